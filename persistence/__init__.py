@@ -1,0 +1,1 @@
+"""Durable state: the store protocol and its back ends."""

@@ -1,0 +1,130 @@
+"""The store's queries. Each runs on a worker's thread, inside its transaction."""
+
+import time
+from collections.abc import Iterable
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from persistence.store import (
+    MAX_PAGE_BYTES,
+    SETTINGS,
+    Address,
+    Head,
+    Inbox,
+    Lease,
+    LeaseLost,
+    LogPage,
+    Mail,
+    UnknownActor,
+)
+
+_HEAD = "SELECT name, agent, state, busy, pending, last_seq, created_ms, updated_ms FROM actors"
+_NAMED = "tenant = ? AND kind = ? AND name = ?"
+
+
+class ActorRow(NamedTuple):
+    id: int
+    agent: str
+    busy: bool
+    pending: int
+    pending_bytes: int
+    last_seq: int
+    last_position: int
+    commit_epoch: int | None
+    commit_number: int | None
+    lease_epoch: int | None
+    due_ms: int | None
+
+    def is_held_by(self, lease: Lease) -> bool:
+        return self.lease_epoch == lease.epoch and self.due_ms is not None and self.due_ms > now_ms()
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def find(db: Connection, address: Address) -> ActorRow | None:
+    row = db.execute(
+        "SELECT id, agent, busy, pending, pending_bytes, last_seq, last_position, commit_epoch,"
+        " commit_number, epoch, due_ms FROM actors LEFT JOIN schedule ON actor = id"
+        f" WHERE actors.{_NAMED}",
+        (address.tenant, address.kind, address.name),
+    ).fetchone()
+    return ActorRow(*row) if row else None
+
+
+def existing(db: Connection, address: Address) -> ActorRow:
+    if actor := find(db, address):
+        return actor
+    raise UnknownActor
+
+
+def head(db: Connection, address: Address) -> Head:
+    if row := db.execute(f"{_HEAD} WHERE {_NAMED}", (address.tenant, address.kind, address.name)).fetchone():
+        return _head(*row)
+    raise UnknownActor
+
+
+def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+    query = f"{_HEAD} WHERE tenant = ? AND kind = ? AND name > ? ORDER BY name LIMIT ?"
+    return [_head(*row) for row in db.execute(query, (tenant, kind, after, limit))]
+
+
+def _head(name: str, agent: str, state: bytes | None, busy: int, *numbers: int) -> Head:
+    return Head(name, agent, state, bool(busy), *numbers)
+
+
+def inbox(db: Connection, lease: Lease, after: int) -> Inbox:
+    actor = find(db, lease.address)
+    if not actor or not actor.is_held_by(lease):
+        raise LeaseLost
+    settings = record_of(db, actor.id, SETTINGS)
+    return Inbox(mail_of(db, actor.id, after), actor.last_position, actor.agent, settings)
+
+
+def mail_of(db: Connection, actor_id: int, after: int) -> list[Mail]:
+    query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position"
+    return [Mail(*row) for row in db.execute(query, (actor_id, after))]
+
+
+def log(db: Connection, address: Address, after: int, limit: int) -> LogPage:
+    actor = existing(db, address)
+    query = "SELECT entry FROM log WHERE actor = ? AND seq > ? ORDER BY seq LIMIT ?"
+    return _page(actor, db.execute(query, (actor.id, after, limit)))
+
+
+def log_backwards(db: Connection, address: Address, before: int, limit: int) -> LogPage:
+    actor = existing(db, address)
+    query = "SELECT entry FROM log WHERE actor = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
+    return _page(actor, db.execute(query, (actor.id, before, limit)))
+
+
+def _page(actor: ActorRow, rows: Iterable[tuple[bytes]]) -> LogPage:
+    entries, size = [], 0
+    for (entry,) in rows:
+        entries.append(entry)
+        size += len(entry)
+        if size >= MAX_PAGE_BYTES:
+            break
+    return LogPage(actor.id, actor.last_seq, entries)
+
+
+def record(db: Connection, address: Address, name: str) -> bytes | None:
+    return record_of(db, existing(db, address).id, name)
+
+
+def record_of(db: Connection, actor_id: int, name: str) -> bytes | None:
+    return _blob(db, "SELECT value FROM records WHERE actor = ? AND name = ?", actor_id, name)
+
+
+def receipt(db: Connection, address: Address, mail_id: str) -> bytes | None:
+    return receipt_of(db, existing(db, address).id, mail_id)
+
+
+def receipt_of(db: Connection, actor_id: int, mail_id: str) -> bytes | None:
+    return _blob(db, "SELECT receipt FROM receipts WHERE actor = ? AND id = ?", actor_id, mail_id)
+
+
+def _blob(db: Connection, query: str, *parameters: Any) -> bytes | None:
+    row = db.execute(query, parameters).fetchone()
+    return row[0] if row else None

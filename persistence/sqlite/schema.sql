@@ -1,0 +1,66 @@
+CREATE TABLE tenants (
+    name      TEXT PRIMARY KEY,
+    epoch     INTEGER NOT NULL DEFAULT 0,
+    served_at INTEGER NOT NULL DEFAULT 0  -- place in the rotation: the lowest goes next
+) WITHOUT ROWID;
+
+CREATE TABLE actors (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, so it is also the incarnation
+    tenant        TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    busy          INTEGER NOT NULL DEFAULT 0,
+    pending       INTEGER NOT NULL DEFAULT 0,
+    pending_bytes INTEGER NOT NULL DEFAULT 0,
+    last_seq      INTEGER NOT NULL DEFAULT 0,
+    last_position INTEGER NOT NULL DEFAULT 0,
+    commit_epoch  INTEGER,
+    commit_number INTEGER,
+    created_ms    INTEGER NOT NULL,
+    updated_ms    INTEGER NOT NULL,
+    state         BLOB,
+    UNIQUE (tenant, kind, name)
+);
+
+-- Only actors that are leased or will be due have a row. For a leased one, due_ms is the lease's
+-- expiry, so one index finds both new work and the work of a dead node.
+CREATE TABLE schedule (
+    actor  INTEGER PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    due_ms INTEGER NOT NULL,
+    epoch  INTEGER,
+    urgent INTEGER NOT NULL DEFAULT 0  -- not leased, and has control mail
+);
+CREATE INDEX schedule_due ON schedule (tenant, due_ms);
+CREATE INDEX schedule_urgent ON schedule (due_ms) WHERE urgent;
+
+CREATE TABLE mail (
+    actor    INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    id       TEXT,
+    control  INTEGER NOT NULL,
+    payload  BLOB NOT NULL,
+    PRIMARY KEY (actor, position)
+) WITHOUT ROWID;
+
+CREATE TABLE receipts (
+    actor   INTEGER NOT NULL,
+    id      TEXT NOT NULL,
+    receipt BLOB NOT NULL,
+    PRIMARY KEY (actor, id)
+) WITHOUT ROWID;
+
+CREATE TABLE log (
+    actor INTEGER NOT NULL,
+    seq   INTEGER NOT NULL,
+    entry BLOB NOT NULL,
+    PRIMARY KEY (actor, seq)
+);
+
+CREATE TABLE records (
+    actor INTEGER NOT NULL,
+    name  TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (actor, name)
+);
