@@ -1,0 +1,1 @@
+"""Model protocols: one module for each wire format, with retry and fallback above them."""

@@ -1,0 +1,153 @@
+"""Anthropic's Messages protocol."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+import msgspec
+
+from actors.models.conversation import Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.models.errors import ContextOverflow, classify
+from actors.models.model import Prompt
+from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.models.wire import Exchange
+
+DEFAULT_MAX_TOKENS = 8192
+_CACHE = {"type": "ephemeral"}
+_FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filter"}
+
+
+class AnthropicMessages(Exchange):
+    path = "/messages"
+
+    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, prompt, reply)
+        # Thinking is signed together with all that came before it, and refused if any of that changed.
+        prefix = msgspec.json.encode([prompt.system, prompt.tools, prompt.revision])
+        self.binding += " " + hashlib.blake2b(prefix, digest_size=8).hexdigest()
+        self._blocks: dict[int, Json] = {}
+        self._calls: dict[int, PartialCall] = {}
+        self._thinking: list[str] = []
+        self._usage: dict[str, int] = {}
+
+    @staticmethod
+    def headers(api_key: str | None) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": api_key} if api_key else {})
+
+    def request(self, max_output_tokens: int | None) -> Json:
+        prompt = self.prompt
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in prompt.tools
+        ]
+        # The mark on the system prompt is shared by sessions; the one at the top follows this conversation.
+        system = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
+        return {
+            "model": self.model,
+            "system": system if prompt.system.strip() else None,
+            "messages": prompt.encode_items(self.binding, self._messages),
+            "tools": tools or None,
+            "output_config": {"effort": prompt.effort} if prompt.effort else None,
+            "max_tokens": max_output_tokens or DEFAULT_MAX_TOKENS,
+            "cache_control": _CACHE,
+            "stream": True,
+        }
+
+    def _messages(self, item: Item) -> Iterator[Json]:
+        if isinstance(item, UserMessage):
+            yield {"role": "user", "content": list(self._user_blocks(item))}
+            return
+        blocks: list[Json] = []
+        for part, extra in item.parts(self.binding):
+            match part:
+                case None:
+                    blocks.append(extra)
+                case str():
+                    blocks.append({"type": "text", "text": part})
+                case ToolCall():
+                    use = {"type": "tool_use", "id": part.id, "name": part.legal_name()}
+                    blocks.append(use | {"input": part.legal_arguments()})
+        yield {"role": "assistant", "content": blocks}
+        if item.results:
+            results = [
+                {"type": "tool_result", "tool_use_id": r.call, "content": r.output, "is_error": r.failed}
+                for r in item.results
+            ]
+            yield {"role": "user", "content": results}
+
+    def _user_blocks(self, message: UserMessage) -> Iterator[Json]:
+        for part in message.content:
+            if isinstance(part, str):
+                yield {"type": "text", "text": part}
+            else:
+                source = {"type": "base64", "media_type": part.media_type, "data": self.prompt.base64(part)}
+                yield {"type": "image", "source": source}
+
+    def read(self, frame: Json) -> None:
+        match frame.get("type", "error" if frame.get("error") else None):
+            case "content_block_delta":
+                self._continue_block(frame.get("index", 0), frame["delta"])
+            case "content_block_start":
+                self._begin_block(frame.get("index", 0), frame["content_block"])
+            case "content_block_stop":
+                self._end_block(frame.get("index", 0))
+            case "message_start":
+                self._read_usage(frame["message"].get("usage"))
+            case "message_delta":
+                self._read_usage(frame.get("usage"))
+                self._read_stop_reason(frame["delta"].get("stop_reason"))
+            case "message_stop":
+                self.reply.finish = self.reply.finish or "stop"
+                self.reply.closed = True
+            case "error":
+                raise classify(frame)
+
+    def _begin_block(self, index: int, block: Json) -> None:
+        self._blocks[index] = block
+        match block.get("type"):
+            case "text":
+                self.reply.text(block.get("text") or "")
+            case "thinking":
+                self._thinking = [block.get("thinking") or ""]
+            case "tool_use":
+                self._calls[index] = self.reply.begin_call(block.get("id") or "", block.get("name") or "")
+
+    def _continue_block(self, index: int, delta: Json) -> None:
+        match delta.get("type"):
+            case "text_delta":
+                self.reply.text(delta["text"])
+            case "thinking_delta":
+                self._thinking.append(delta["thinking"])
+                self.reply.reasoning(delta["thinking"])
+            case "signature_delta":
+                block = self._blocks[index]
+                block["signature"] = (block.get("signature") or "") + delta["signature"]
+            # Tools that the provider runs itself stream their input too.
+            case "input_json_delta" if index in self._calls:
+                self.reply.arguments(self._calls[index], delta["partial_json"])
+
+    def _end_block(self, index: int) -> None:
+        block = self._blocks.pop(index, {})
+        match block.get("type"):
+            case "thinking":
+                self.reply.thought(block | {"thinking": "".join(self._thinking)})
+            case "redacted_thinking":
+                self.reply.thought(block)
+            case "tool_use":
+                call = self._calls.pop(index)
+                if not call.fragments and block.get("input"):
+                    self.reply.arguments(call, json.dumps(block["input"]))
+
+    def _read_stop_reason(self, reason: str | None) -> None:
+        if reason == "model_context_window_exceeded":
+            raise ContextOverflow("the reply ran into the end of the context window", retryable=False)
+        if reason:
+            self.reply.finish = _FINISHES.get(reason, "stop")
+
+    def _read_usage(self, usage: Json | None) -> None:
+        # The counts are running totals, and a later frame may leave some out.
+        self._usage |= {key: token_count(value) for key, value in (usage or {}).items() if token_count(value)}
+        if self._usage:
+            cached = self._usage.get("cache_read_input_tokens", 0)
+            fresh = self._usage.get("input_tokens", 0) + self._usage.get("cache_creation_input_tokens", 0)
+            self.reply.usage = Usage(fresh + cached, cached, self._usage.get("output_tokens", 0))

@@ -1,0 +1,196 @@
+"""OpenAI's chat completions, and the dialects of the servers that imitate it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from actors.models.conversation import Finish, Item, Json, ToolCall, Usage, UserMessage, text_of
+from actors.models.errors import classify
+from actors.models.model import Prompt
+from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.models.think_tags import ThinkTags
+from actors.models.wire import Exchange
+
+_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
+
+
+class ChatCompletions(Exchange):
+    path = "/chat/completions"
+
+    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, prompt, reply)
+        self._content = ThinkTags(reply.text, reply.reasoning)
+        self._calls_by_index: dict[object, PartialCall] = {}
+        self._latest_call: PartialCall | None = None
+        self._reasoning_content: list[str] = []
+        self._reasoning_details: list[Json] = []
+
+    def request(self, max_output_tokens: int | None) -> Json:
+        prompt = self.prompt
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        return {
+            "model": self.model,
+            "messages": [*system, *prompt.encode_items(self.binding, self._messages)],
+            "tools": [{"type": "function", "function": tool} for tool in prompt.tools] or None,
+            "reasoning_effort": prompt.effort,
+            "max_completion_tokens": max_output_tokens,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+
+    def _messages(self, item: Item) -> Iterator[Json]:
+        if isinstance(item, UserMessage):
+            yield {"role": "user", "content": self._user_content(item)}
+            return
+        message: Json = {"role": "assistant", "content": item.text or None}
+        for part, extra in item.parts(self.binding):
+            if isinstance(part, ToolCall):
+                function = {"name": part.legal_name(), "arguments": part.legal_arguments_text()}
+                call = {"id": part.id, "type": "function", "function": function}
+                message.setdefault("tool_calls", []).append(call | extra)
+            else:
+                message |= extra
+        yield message
+        for result in item.results:
+            yield {"role": "tool", "tool_call_id": result.call, "content": result.output}
+
+    def _user_content(self, message: UserMessage) -> str | list[Json]:
+        if all(isinstance(part, str) for part in message.content):
+            return text_of(message.content)
+        return [
+            {"type": "text", "text": part}
+            if isinstance(part, str)
+            else {"type": "image_url", "image_url": {"url": self.prompt.data_url(part)}}
+            for part in message.content
+        ]
+
+    def read(self, frame: Json) -> None:
+        if frame.get("error") or frame.get("object") == "error":
+            raise classify(frame)
+        if usage := frame.get("usage") or (frame.get("x_groq") or {}).get("usage"):
+            self._read_usage(usage)
+        for choice in (frame.get("choices") or ())[:1]:
+            finish = choice.get("finish_reason")
+            if choice.get("error") or finish == "error":
+                raise classify(choice)
+            # A server that ignores `stream` sends one whole `message`.
+            self._read_delta(choice.get("delta") or choice.get("message") or {})
+            if finish:
+                self.reply.finish = _FINISHES.get(finish, "stop")
+
+    def end(self, *, saw_done: bool) -> None:
+        self._content.flush()
+        if saw_done:
+            self.reply.finish = self.reply.finish or "stop"
+        echo = {
+            "reasoning_content": "".join(self._reasoning_content),
+            "reasoning_details": self._reasoning_details,
+        }
+        if self._latest_call and any(echo.values()):
+            self.reply.thought({key: value for key, value in echo.items() if value})
+
+    def _read_usage(self, usage: Json) -> None:
+        cached = (
+            (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            or usage.get("prompt_cache_hit_tokens")
+            or usage.get("cached_tokens")
+        )
+        counts = [
+            token_count(n) for n in (usage.get("prompt_tokens"), cached, usage.get("completion_tokens"))
+        ]
+        if any(counts):
+            self.reply.usage = Usage(counts[0], counts[1], counts[2])
+
+    def _read_delta(self, delta: Json) -> None:
+        self._read_reasoning(delta)
+        content = delta.get("content")
+        if isinstance(content, list):
+            self._read_parts(content)
+        elif content:
+            self._content.feed(content)
+        if refusal := delta.get("refusal"):
+            self.reply.text(refusal)
+        for fragment in delta.get("tool_calls") or ():
+            self._read_call(fragment)
+
+    def _read_reasoning(self, delta: Json) -> None:
+        details = delta.get("reasoning_details") or ()
+        for detail in details:
+            self._merge_detail(detail)
+        if echoed := delta.get("reasoning_content"):
+            self._reasoning_content.append(echoed)
+        # Some servers send the same words in several of these fields.
+        if text := (
+            echoed
+            or delta.get("reasoning")
+            or delta.get("reasoning_text")
+            or "".join(detail.get("text") or detail.get("summary") or "" for detail in details)
+        ):
+            self.reply.reasoning(text)
+
+    def _merge_detail(self, detail: Json) -> None:
+        last = self._reasoning_details[-1] if self._reasoning_details else {}
+        if "data" in detail or any(last.get(key) != detail.get(key) for key in ("type", "index")) or not last:
+            self._reasoning_details.append(dict(detail))
+            return
+        for key, value in detail.items():
+            if value:
+                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+
+    def _read_parts(self, parts: list[Json]) -> None:
+        for part in parts:
+            if part.get("type") == "text":
+                self._content.feed(part.get("text") or "")
+            elif part.get("type") in ("thinking", "reasoning"):
+                self.reply.reasoning(
+                    _words(part.get("thinking") or part.get("reasoning") or part.get("text"))
+                )
+
+    def _read_call(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        index, call_id, name = (
+            fragment.get("index"),
+            str(fragment.get("id") or ""),
+            function.get("name") or "",
+        )
+        arguments = function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments)
+        call = self._latest_call if index is None else self._calls_by_index.get(index)
+        if call is None and not name:
+            call = None if call_id else self._latest_call
+        if call is None or _begins_another(call, call_id, name, arguments):
+            call = self.reply.begin_call()
+        self._latest_call = self._calls_by_index[index] = call
+        call.id = call.id or call_id
+        call.name = call.name or name
+        if extra := fragment.get("extra_content"):
+            call.extra["extra_content"] = extra
+        self.reply.arguments(call, arguments)
+
+
+def _begins_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
+    """Whether a fragment starts a new call, although its index, or its lack of one, points at `call`.
+
+    Some servers number every call 0, some repeat the name in each fragment, and some repeat or
+    leave out ids, so no single field can tell.
+    """
+    if not name or not call.name:
+        return False
+    if name != call.name or (call_id and call.id and call_id != call.id):
+        return True
+    return arguments.lstrip().startswith("{") and _is_json("".join(call.fragments))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _words(thinking: Any) -> str:
+    if isinstance(thinking, list):
+        return "".join(part.get("text") or "" for part in thinking)
+    return thinking or ""

@@ -1,0 +1,159 @@
+"""A conversation in the form that all protocols share."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+Json = dict[str, Any]
+Finish = Literal["stop", "length", "content_filter", "aborted"]
+MAX_JSON_DEPTH = 64
+
+
+class Usage(Struct, frozen=True):
+    input: int = 0
+    """All of the prompt's tokens, the cached ones too."""
+    cached_input: int = 0
+    output: int = 0
+    estimated: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.cached_input + other.cached_input,
+            self.output + other.output,
+            self.estimated or other.estimated,
+        )
+
+
+class Image(Struct, frozen=True):
+    """A picture that is stored apart, under the hash of its bytes."""
+
+    media_type: str
+    digest: str
+
+
+Content = tuple[str | Image, ...]
+
+
+def text_of(content: Content) -> str:
+    return "\n".join(part for part in content if isinstance(part, str))
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+    def parse_arguments(self) -> Json:
+        """Raises `ValueError`, with the cause, unless they are a JSON object."""
+        try:
+            arguments = msgspec.json.decode(self.arguments, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+        if is_too_deep(arguments):
+            raise ValueError(f"they are nested more than {MAX_JSON_DEPTH} deep")
+        return arguments
+
+    # Providers refuse a whole history for one malformed call, so it is sent back in a legal form.
+    def legal_arguments(self) -> Json:
+        try:
+            return self.parse_arguments()
+        except ValueError:
+            return {"unreadable_arguments": self.arguments}
+
+    def legal_arguments_text(self) -> str:
+        return msgspec.json.encode(self.legal_arguments()).decode()
+
+    def legal_name(self) -> str:
+        return re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"
+
+
+def is_too_deep(value: object, allowed: int = MAX_JSON_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner_values = value.values() if isinstance(value, dict) else value
+    return not allowed or any(is_too_deep(inner, allowed - 1) for inner in inner_values)
+
+
+class ToolResult(Struct, frozen=True):
+    call: str
+    output: str
+    failed: bool = False
+
+
+class Thought(Struct, frozen=True, tag=True):
+    """Reasoning in its provider's own form."""
+
+    item: Json
+
+
+class Said(Struct, frozen=True, tag=True):
+    """The next `length` characters of the text."""
+
+    length: int
+    extra: Json = {}
+
+
+class Called(Struct, frozen=True, tag=True):
+    """The next tool call."""
+
+    extra: Json = {}
+
+
+class Replay(Struct, frozen=True):
+    """What a provider wants back besides text and calls, in the order that it came."""
+
+    binding: str
+    """Only a request with the same binding may carry it."""
+    layout: tuple[Thought | Said | Called, ...]
+
+
+class UserMessage(Struct, frozen=True, tag="user"):
+    content: Content
+
+
+class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True):
+    """A reply and the results of its calls. They are one item, so nothing can cut them apart."""
+
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+    replay: Replay | None = None
+
+    def parts(self, binding: str) -> Iterator[tuple[str | ToolCall | None, Json]]:
+        """Text, calls and thoughts (None) in order, each with the provider's own fields."""
+        if self.replay and self.replay.binding == binding:
+            layout = self.replay.layout
+        else:
+            layout = (Said(len(self.text)), *(Called() for _ in self.calls))
+        offset, calls = 0, iter(self.calls)
+        for part in layout:
+            match part:
+                case Thought(item):
+                    yield None, item
+                case Called(extra):
+                    yield next(calls), extra
+                case Said(length, extra):
+                    if (text := self.text[offset : offset + length]).strip():
+                        yield text, extra
+                    offset += length
+
+
+Item = UserMessage | AssistantMessage
+
+
+class ToolSchema(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Reply(Struct, frozen=True):
+    model: str
+    message: AssistantMessage
+    usage: Usage
+    finish: Finish = "stop"

@@ -1,0 +1,67 @@
+"""What the turn loop knows of a model."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import msgspec
+
+from actors.models.conversation import Image, Item, Json, Reply, ToolSchema
+
+_MAX_ENCODINGS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    items: Sequence[Item]
+    tokens: int
+    """An estimate of the whole prompt's size."""
+    tools: Sequence[ToolSchema] = ()
+    images: Mapping[str, bytes] = field(default_factory=dict)
+    effort: str | None = None
+    cache_key: str | None = None
+    revision: int = 0
+    """Changes whenever an earlier item does."""
+    encodings: dict[str, list[bytes]] = field(default_factory=dict)
+    """Items that earlier prompts of this revision have encoded, by binding."""
+
+    def base64(self, image: Image) -> str:
+        return b64encode(self.images[image.digest]).decode()
+
+    def data_url(self, image: Image) -> str:
+        return f"data:{image.media_type};base64,{self.base64(image)}"
+
+    def encode_items(self, binding: str, to_wire: Callable[[Item], Iterable[Json]]) -> list[msgspec.Raw]:
+        """The elements of the request's list of messages. Each item is encoded only once."""
+        if binding not in self.encodings and len(self.encodings) >= _MAX_ENCODINGS:
+            self.encodings.clear()
+        encoded = self.encodings.setdefault(binding, [])
+        for item in self.items[len(encoded) :]:
+            encoded.append(b",".join(map(msgspec.json.encode, to_wire(item))))
+        return [msgspec.Raw(b",".join(encoded))]
+
+
+class Listener(Protocol):
+    """Hears a reply as it arrives."""
+
+    def on_bytes(self) -> None:
+        """Anything at all came, even a keep-alive."""
+
+    def on_text(self, text: str) -> None: ...
+
+    def on_reasoning(self, text: str) -> None: ...
+
+    def on_arguments(self, text: str) -> None: ...
+
+
+class Model(Protocol):
+    name: str
+    context_tokens: int
+    retries: int
+    cooling_until: float
+    """The trio time until which the provider has asked all sessions to stay away."""
+
+    async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
+        """Makes one call, or raises `ModelError`. Cancellation closes the connection."""

@@ -1,0 +1,141 @@
+"""Puts a reply together from the pieces that a protocol reads."""
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Any
+
+from actors.models.conversation import (
+    AssistantMessage,
+    Called,
+    Finish,
+    Json,
+    Replay,
+    Reply,
+    Said,
+    Thought,
+    ToolCall,
+    Usage,
+)
+from actors.models.errors import ModelError
+from actors.models.model import Listener
+from actors.text import BYTES_PER_TOKEN
+
+MAX_REPLY_CHARACTERS = 8 * 2**20
+MAX_CALLS = 256
+_Utf16Decoder = codecs.getincrementaldecoder("utf-16-le")
+
+
+def well_formed(value: Any) -> Any:
+    """Joins the halves of surrogate pairs, and replaces those that have no partner."""
+    match value:
+        case str():
+            return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        case list():
+            return [well_formed(inner) for inner in value]
+        case dict():
+            return {well_formed(key): well_formed(inner) for key, inner in value.items()}
+    return value
+
+
+@dataclass(slots=True)
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    fragments: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _PartialText:
+    extra: Json
+    length: int = 0
+
+
+class ReplyBuilder:
+    def __init__(self, listener: Listener) -> None:
+        self.usage: Usage | None = None
+        self.finish: Finish | None = None
+        """Set once the provider has said that the reply is whole."""
+        self.closed = False
+        """Set once nothing more can follow, not even the usage."""
+        self._listener = listener
+        self._layout: list[Thought | _PartialText | PartialCall] = []
+        self._text: list[str] = []
+        self._calls = 0
+        self._characters = 0
+        # A provider may split an emoji's surrogate pair between two frames.
+        self._text_decoder = _Utf16Decoder("replace")
+        self._reasoning_decoder = _Utf16Decoder("replace")
+
+    def begin_text(self, extra: Json) -> None:
+        self._layout.append(_PartialText(extra))
+
+    def text(self, text: str) -> None:
+        if text := self._take(text, self._text_decoder):
+            if not self._layout or not isinstance(part := self._layout[-1], _PartialText):
+                self._layout.append(part := _PartialText({}))
+            part.length += len(text)
+            self._text.append(text)
+            self._listener.on_text(text)
+
+    def reasoning(self, text: str) -> None:
+        if text := self._take(text, self._reasoning_decoder):
+            self._listener.on_reasoning(text)
+
+    def thought(self, item: Json) -> None:
+        self._layout.append(Thought(well_formed(item)))
+
+    def begin_call(self, call_id: str = "", name: str = "") -> PartialCall:
+        self._calls += 1
+        if self._calls > MAX_CALLS:
+            raise ModelError(f"the reply has more than {MAX_CALLS} tool calls", retryable=False)
+        self._layout.append(call := PartialCall(call_id, name))
+        self._listener.on_arguments("")
+        return call
+
+    def arguments(self, call: PartialCall, fragment: str) -> None:
+        if fragment:
+            self._count(fragment)
+            call.fragments.append(fragment)
+            self._listener.on_arguments(fragment)
+
+    def build(self, model: str, binding: str, prompt_tokens: int) -> Reply:
+        if self.finish is None:
+            raise ModelError("the stream stopped before the reply was finished")
+        # No arguments at all mean an empty object, unless the reply was cut off.
+        nothing = "{}" if self.finish == "stop" else ""
+        calls = tuple(
+            ToolCall(*well_formed([part.id, part.name, "".join(part.fragments).strip() or nothing]))
+            for part in self._layout
+            if isinstance(part, PartialCall)
+        )
+        layout = tuple(map(_settle, self._layout))
+        needed = any(isinstance(part, Thought) or part.extra for part in layout)
+        message = AssistantMessage(
+            "".join(self._text), calls, replay=Replay(binding, layout) if needed else None
+        )
+        guess = Usage(prompt_tokens, 0, -(-self._characters // BYTES_PER_TOKEN), estimated=True)
+        return Reply(model, message, self.usage or guess, self.finish)
+
+    def _take(self, text: str, decoder: codecs.IncrementalDecoder) -> str:
+        self._count(text)
+        return decoder.decode(text.encode("utf-16-le", "surrogatepass"))
+
+    def _count(self, text: str) -> None:
+        self._characters += len(text)
+        if self._characters > MAX_REPLY_CHARACTERS:
+            raise ModelError(f"the reply is longer than {MAX_REPLY_CHARACTERS} characters", retryable=False)
+
+
+def _settle(part: Thought | _PartialText | PartialCall) -> Thought | Said | Called:
+    match part:
+        case _PartialText():
+            return Said(part.length, part.extra)
+        case PartialCall():
+            return Called(well_formed(part.extra))
+    return part
+
+
+def token_count(value: object) -> int:
+    """A count from a provider's usage, in which null and absent both mean 0."""
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**40 else 0

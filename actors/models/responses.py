@@ -1,0 +1,141 @@
+"""OpenAI's Responses protocol, used without state on the provider's side."""
+
+from collections.abc import Iterator
+
+from actors.models.conversation import Item, Json, ToolCall, Usage, UserMessage
+from actors.models.errors import classify
+from actors.models.model import Prompt
+from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.models.wire import Exchange
+
+
+class Responses(Exchange):
+    path = "/responses"
+
+    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, prompt, reply)
+        self._open_calls: dict[object, PartialCall] = {}
+        self._message_streamed = False
+        self._message_extra: Json | None = None
+        self._any_text = False
+        self._any_item = False
+
+    def request(self, max_output_tokens: int | None) -> Json:
+        prompt = self.prompt
+        tools = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                "strict": False,
+            }
+            for tool in prompt.tools
+        ]
+        return {
+            "model": self.model,
+            "instructions": prompt.system or None,
+            "input": prompt.encode_items(self.binding, self._input),
+            "tools": tools or None,
+            "reasoning": {"effort": prompt.effort} if prompt.effort else None,
+            "max_output_tokens": max_output_tokens,
+            "prompt_cache_key": prompt.cache_key,
+            "include": ["reasoning.encrypted_content"],
+            "store": False,
+            "stream": True,
+        }
+
+    def _input(self, item: Item) -> Iterator[Json]:
+        if isinstance(item, UserMessage):
+            content = [
+                {"type": "input_text", "text": part}
+                if isinstance(part, str)
+                else {"type": "input_image", "image_url": self.prompt.data_url(part), "detail": "auto"}
+                for part in item.content
+            ]
+            yield {"type": "message", "role": "user", "content": content}
+            return
+        for part, extra in item.parts(self.binding):
+            match part:
+                case None:
+                    yield extra
+                case str():
+                    yield {"type": "message", "role": "assistant", "content": part} | extra
+                case ToolCall():
+                    yield {
+                        "type": "function_call",
+                        "call_id": part.id,
+                        "name": part.legal_name(),
+                        "arguments": part.legal_arguments_text(),
+                    }
+        for result in item.results:
+            yield {"type": "function_call_output", "call_id": result.call, "output": result.output}
+
+    def read(self, frame: Json) -> None:
+        index = frame.get("output_index")
+        match frame.get("type", "error" if frame.get("error") else None):
+            case "response.output_text.delta" | "response.refusal.delta":
+                self._message_streamed = True
+                self._text(frame["delta"])
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                self.reply.reasoning(frame["delta"])
+            case "response.output_item.added" if frame["item"].get("type") == "function_call":
+                self._open_calls[index] = self._begin_call(frame["item"])
+            case "response.function_call_arguments.delta" if index in self._open_calls:
+                self.reply.arguments(self._open_calls[index], frame["delta"])
+            case "response.output_item.done":
+                self._finish_item(index, frame["item"])
+            case "response.completed" | "response.incomplete":
+                self._finish(frame.get("response") or {})
+            case "response.failed":
+                raise classify((frame.get("response") or {}).get("error") or "the response failed")
+            case "error":
+                raise classify(frame)
+
+    def _text(self, text: str) -> None:
+        if self._message_extra is None:
+            self._message_extra = {}
+            self.reply.begin_text(self._message_extra)
+            if self._any_text:
+                self.reply.text("\n\n")
+        self._any_text = True
+        self.reply.text(text)
+
+    def _begin_call(self, item: Json) -> PartialCall:
+        return self.reply.begin_call(item.get("call_id") or "", item.get("name") or "")
+
+    def _finish_item(self, index: object, item: Json) -> None:
+        self._any_item = True
+        match item.get("type"):
+            case "message":
+                if not self._message_streamed:
+                    parts = item.get("content") or ()
+                    self._text("".join(part.get("text") or part.get("refusal") or "" for part in parts))
+                if self._message_extra is not None and item.get("phase"):
+                    self._message_extra["phase"] = item["phase"]
+                self._message_streamed, self._message_extra = False, None
+            case "function_call":
+                call = self._open_calls.pop(index, None) or self._begin_call(item)
+                call.id, call.name = item.get("call_id") or call.id, item.get("name") or call.name
+                if item.get("arguments"):
+                    call.fragments = [item["arguments"]]
+            # With nothing stored at the provider, an item that has only an id cannot be sent back.
+            case "reasoning" if item.get("encrypted_content") or item.get("content"):
+                self.reply.thought({key: value for key, value in item.items() if key != "status"})
+
+    def _finish(self, response: Json) -> None:
+        if not (self._any_item or self._any_text or self._open_calls):
+            for index, item in enumerate(response.get("output") or ()):
+                self._finish_item(index, item)
+        if usage := response.get("usage"):
+            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+            self.reply.usage = Usage(
+                token_count(usage.get("input_tokens")),
+                token_count(cached),
+                token_count(usage.get("output_tokens")),
+            )
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        self.reply.finish = (
+            "stop" if not reason else "content_filter" if reason == "content_filter" else "length"
+        )
+        self.reply.closed = True

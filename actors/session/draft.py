@@ -1,0 +1,88 @@
+"""The output of a model call that is still in flight."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from actors.models.conversation import Reply, Usage
+from actors.models.errors import ModelError
+from actors.models.model import Model, Prompt
+from actors.session.events import Delta
+from actors.session.inputs import ModelCall
+from actors.session.state import Turn
+from actors.session.vitals import Vitals
+from actors.text import BYTES_PER_TOKEN
+
+
+class _Track:
+    """One kind of output: what has been published, and what has not yet."""
+
+    def __init__(self, kind: Literal["text.delta", "reasoning.delta"]) -> None:
+        self.kind = kind
+        self.published: list[str] = []
+        self.published_length = 0
+        self.fresh: list[str] = []
+
+
+class Draft:
+    def __init__(self, turn: Turn, vitals: Vitals, on_output: Callable[[], None]) -> None:
+        self._turn = turn
+        self._vitals = vitals
+        self._on_output = on_output
+        self._text = _Track("text.delta")
+        self._reasoning = _Track("reasoning.delta")
+        self._model = ""
+        self._prompt_tokens = 0
+        self._characters = 0
+        self._shown = True
+
+    async def call(self, model: Model, prompt: Prompt, *, shown: bool = True) -> Reply:
+        self._model, self._prompt_tokens, self._shown = model.name, prompt.tokens, shown
+        try:
+            reply = await model.stream(prompt, self)
+        except ModelError:
+            if not self._characters:
+                self._prompt_tokens = 0  # A refusal costs nothing.
+            raise
+        self._vitals.progressed()
+        return reply
+
+    def snapshot(self) -> ModelCall:
+        output = -(-self._characters // BYTES_PER_TOKEN)
+        usage = Usage(self._prompt_tokens, 0, output, estimated=bool(self._prompt_tokens or output))
+        return ModelCall(self._model, "".join(self._text.published), usage)
+
+    def deltas(self, *, from_start: bool) -> list[Delta]:
+        """What has come since the last call, or all of it."""
+        deltas = []
+        for track in (self._reasoning, self._text):
+            fresh, offset = "".join(track.fresh), track.published_length
+            if fresh:
+                track.fresh.clear()
+                track.published.append(fresh)
+                track.published_length += len(fresh)
+            if from_start:
+                fresh, offset = "".join(track.published), 0
+            if fresh:
+                deltas.append(
+                    Delta(track.kind, self._turn.id, self._turn.step, self._turn.attempt, offset, fresh)
+                )
+        return deltas
+
+    def on_bytes(self) -> None:
+        self._vitals.alive()
+
+    def on_text(self, text: str) -> None:
+        self._add(self._text, text)
+
+    def on_reasoning(self, text: str) -> None:
+        self._add(self._reasoning, text)
+
+    def on_arguments(self, text: str) -> None:
+        self._add(None, text)
+
+    def _add(self, track: _Track | None, text: str) -> None:
+        self._vitals.progressed()
+        self._characters += len(text)
+        if track and self._shown:
+            track.fresh.append(text)
+            self._on_output()

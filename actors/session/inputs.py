@@ -1,0 +1,100 @@
+"""What the state machine is told, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from actors.models.conversation import Reply, ToolCall, Usage, UserMessage
+from actors.session.endings import Failure, Interrupt, Source
+from actors.session.events import Event, ToolStatus
+from actors.session.mail import Letter, Outcome
+from actors.session.state import SessionState
+
+
+class Activated(Struct, frozen=True):
+    """This node has just taken the lease."""
+
+
+class Nudged(Struct, frozen=True):
+    """Only the situation has changed: there is new mail."""
+
+
+class Draining(Struct, frozen=True):
+    """This node is shutting down, and must leave the turn to another."""
+
+
+class CallingModel(Struct, frozen=True):
+    """The turn is about to call the model. If a call is still open, that one has failed."""
+
+
+class Responded(Struct, frozen=True):
+    reply: Reply
+
+
+class Summarised(Struct, frozen=True):
+    summary: str
+    keep_from: int
+    pinned: tuple[UserMessage, ...]
+    usage: Usage
+
+
+class StartingTool(Struct, frozen=True):
+    call: ToolCall
+
+
+class ToolReturned(Struct, frozen=True):
+    call: str
+    status: ToolStatus
+    output: str
+    exit_code: int | None = None
+
+
+class Stalling(Struct, frozen=True):
+    source: Source
+
+
+Report = CallingModel | Responded | Summarised | StartingTool | ToolReturned | Stalling | Failure | Interrupt
+"""From the running turn or its watchdogs."""
+Input = Activated | Nudged | Draining | Report
+
+
+class ModelCall(Struct, frozen=True):
+    """The model call that is in flight: what it has shown, and what it is thought to have cost."""
+
+    model: str
+    text: str
+    usage: Usage
+
+
+class Situation(Struct, frozen=True, kw_only=True):
+    now: str
+    node: str
+    fresh_id: str
+    agent: str
+    max_resumes: int
+    has_slot: bool
+    mail: Mapping[int, Letter]
+    """What is unread, by position, oldest first."""
+    model_call: ModelCall | None
+
+
+class Effect(Enum):
+    HALT = auto()
+    """Cancel the turn's task, with its model call and tools."""
+    RUN = auto()
+    """Start a task that carries the turn on from its state."""
+    OPEN_MODEL_CALL = auto()
+    CLOSE_MODEL_CALL = auto()
+    ASK_TOOLS_TO_YIELD = auto()
+
+
+class Decision(Struct, frozen=True):
+    state: SessionState
+    events: Sequence[Event]
+    consumed: Mapping[int, Outcome]
+    effects: Sequence[Effect]
+    running: bool
+    """Whether this node runs a turn afterwards."""
+    wake_after_s: float | None
+    """If it does not: when the session next needs a slot."""

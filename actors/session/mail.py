@@ -1,0 +1,70 @@
+"""What can be posted to a session, and what became of it."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.models.conversation import Content, Item, Json
+
+Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
+AppliedAs = Literal["turn", "steer", "redirect"]
+DropReason = Literal["user_stop", "withdrawn"]
+Origin = Literal["user", "job", "process", "policy"]
+
+
+class Message(Struct, frozen=True, tag="message", omit_defaults=True):
+    id: str
+    content: Content
+    mode: Mode
+    origin: Origin = "user"
+    sender: str | None = None
+    metadata: Json = {}
+    prelude: tuple[Item, ...] = ()
+    """A conversation that took place elsewhere, and enters the history ahead of this message."""
+
+
+class Stop(Struct, frozen=True, tag="stop"):
+    """Applies to what was accepted before it, and to nothing later."""
+
+    keep_pending: bool = False
+    turn: str | None = None
+
+
+class Undo(Struct, frozen=True, tag="undo"):
+    pass
+
+
+class Withdrawal(Struct, frozen=True, tag="withdrawal"):
+    """Stands in the mailbox for a message that was taken out, so that the log can record it."""
+
+    message: str
+
+
+Control = Stop | Undo | Withdrawal
+Letter = Message | Control
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """The stored part of a receipt."""
+
+    state: Literal["pending", "applied", "dropped"]
+    turn: str | None = None
+    applied_as: AppliedAs | None = field(default=None, name="as")
+    reason: DropReason | None = None
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    instructions: str = ""
+    metadata: Json = {}
+
+
+decode_letter = msgspec.json.Decoder(Letter).decode
+
+
+def decode_outcome(receipt: bytes) -> Outcome:
+    return msgspec.json.decode(receipt, type=Outcome) if receipt else Outcome("pending")
+
+
+def decode_settings(stored: bytes | None) -> Settings:
+    return msgspec.json.decode(stored, type=Settings) if stored else Settings()
