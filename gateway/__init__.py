@@ -1,0 +1,1 @@
+"""The daemon: everything that faces outward or spans sessions."""

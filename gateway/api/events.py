@@ -1,0 +1,94 @@
+"""Routes that read a session's log: its events, live or paged, its turns and its transcript."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from actors.models.conversation import Json
+from actors.session.events import Delta, Event, decode_event, public
+from actors.session.live import SessionGone, follow
+from actors.session.log import END, SessionLog
+from actors.session.mailbox import patiently
+from actors.session.state import decode_state
+from actors.session.transcript import read_transcript
+from gateway.api.call import Call, sse
+from gateway.api.errors import bad_request, not_found
+from gateway.api.routes import Routes
+from gateway.api.sessions import MAX_PAGE, PageSize
+
+Position = Annotated[int, Meta(ge=0, le=END)]
+
+routes = Routes()
+
+
+class EventsQuery(Struct):
+    after: Position = 0
+    limit: PageSize = MAX_PAGE
+
+
+class EventPage(Struct):
+    events: list[Event]
+    last_seq: int
+
+
+class TranscriptQuery(Struct):
+    before: Position = END
+    limit: PageSize = MAX_PAGE
+
+
+class Transcript(Struct):
+    messages: list[Json]
+    next: int | None
+
+
+@routes.add("GET", "/v1/sessions/{session}/events")
+async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
+    """A page of events or, with `Accept: text/event-stream`, a live stream that honours `Last-Event-ID`."""
+    if "text/event-stream" in call.headers.get("accept", ""):
+        await _stream(call, _last_event_id(call, query.after))
+        return None
+    page = await call.store.read_log(call.session, query.after, min(query.limit, MAX_PAGE))
+    if query.after > page.last_seq:
+        raise SessionGone
+    return EventPage([public(decode_event(entry)) for entry in page.entries], page.last_seq)
+
+
+@routes.add("GET", "/v1/sessions/{session}/turns/{turn}")
+async def get_turn(call: Call) -> Json:
+    """The fields of the turn's `turn.ended`, plus `scores`. An open turn has the status `running`."""
+    turn = decode_state((await call.store.head(call.session)).state).turn
+    if turn and turn.id == call.path["turn"]:
+        return {"turn": turn.id, "status": "running", "usage": turn.usage, "scores": {}}
+    if ended := await SessionLog(call.store, call.session).ending(call.path["turn"]):
+        return {**msgspec.to_builtins(ended), "scores": {}}
+    raise not_found("turn")
+
+
+@routes.add("GET", "/v1/sessions/{session}/transcript")
+async def get_transcript(call: Call, query: TranscriptQuery) -> Transcript:
+    """The newest messages in OpenAI's form, oldest first. Pass `next` as `before` for earlier ones."""
+    log = SessionLog(call.store, call.session)
+    return Transcript(*await read_transcript(log, query.before, min(query.limit, MAX_PAGE)))
+
+
+def _last_event_id(call: Call, default: int) -> int:
+    try:
+        position: int = msgspec.convert(call.headers.get("last-event-id") or default, Position, strict=False)
+    except msgspec.ValidationError:
+        raise bad_request("Last-Event-ID: must be the seq of an event") from None
+    return position
+
+
+async def _stream(call: Call, after: int) -> None:
+    async with follow(call.store, call.session, after) as follower, call.until_disconnect():
+        items = await follower.receive()
+        await call.start_event_stream()
+        try:
+            while True:
+                await call.write(
+                    b"".join(sse(item, None if isinstance(item, Delta) else item.seq) for item in items)
+                )
+                items = await patiently(follower.receive)
+        except SessionGone:
+            await call.write(b"", last=True)

@@ -1,0 +1,74 @@
+"""The OpenAPI document, derived from the routes."""
+
+import inspect
+from collections.abc import Sequence
+from functools import reduce
+from importlib.metadata import version
+from operator import or_
+from types import NoneType
+from typing import Any, get_args
+
+import msgspec
+
+from actors.models.conversation import Json
+from gateway.api.call import SESSION_NAME
+from gateway.api.errors import ErrorBody
+from gateway.api.routes import Route, needs_key
+
+_PATH_SCHEMAS = {"session": {"type": "string", "pattern": f"^{SESSION_NAME.pattern}$"}}
+
+
+def describe(routes: Sequence[Route]) -> Json:
+    components: Json = {}
+
+    def schema(kind: Any) -> Json:
+        [reference], found = msgspec.json.schema_components(
+            [kind], ref_template="#/components/schemas/{name}"
+        )
+        components.update(found)
+        return reference
+
+    def as_json(kind: Any) -> Json:
+        return {"application/json": {"schema": schema(kind)}}
+
+    paths: Json = {}
+    for route in routes:
+        parameters = [
+            {
+                "name": name,
+                "in": "path",
+                "required": True,
+                "schema": _PATH_SCHEMAS.get(name, {"type": "string"}),
+            }
+            for name in route.path_parameters
+        ]
+        for field in msgspec.structs.fields(route.query_type) if route.query_type else ():
+            parameters.append({"name": field.name, "in": "query", "schema": schema(field.type)})
+        answers = get_args(route.response_type)
+        if NoneType in answers:
+            content = as_json(reduce(or_, (kind for kind in answers if kind is not NoneType)))
+            content["text/event-stream"] = {"schema": {"type": "string"}}
+        else:
+            content = as_json(route.response_type)
+        operation: Json = {
+            "operationId": route.handler.__name__,
+            "description": inspect.getdoc(route.handler),
+            "parameters": parameters,
+            "security": [{"key": []}] if needs_key(route.path) else [],
+            "responses": {
+                str(route.status): {"description": "Success.", "content": content},
+                "default": {"description": "A refusal.", "content": as_json(ErrorBody)},
+            },
+        }
+        if route.body_type:
+            operation["requestBody"] = {"content": as_json(route.body_type)}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Turnkeeper", "version": version("turnkeeper")},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }

@@ -1,0 +1,198 @@
+"""Routes that send to a session, change it and describe it."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep
+from actors.session.mail import Mode, Outcome, Stop, decode_settings
+from actors.session.state import decode_state
+from gateway.api.call import Call
+from gateway.api.content import Parts, read_content
+from gateway.api.errors import ApiError, bad_request, not_found
+from gateway.api.routes import Routes
+from gateway.router import Submission
+from persistence.store import SETTINGS, Head
+
+MAX_METADATA_BYTES = 64 * 2**10
+Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
+PageSize = Annotated[int, Meta(ge=1)]
+MAX_PAGE = 1000
+
+routes = Routes()
+
+
+class NewMessage(Struct, forbid_unknown_fields=True):
+    text: str | None = None
+    content: Parts | None = None
+    id: Label | None = None
+    mode: Mode | None = None
+    agent: Label | None = None
+    sender: Label | None = None
+    metadata: Json | None = None
+
+
+class Accepted(Struct):
+    id: str
+
+
+class Receipt(Outcome, frozen=True, kw_only=True):
+    id: str
+
+
+class StopRequest(Struct, forbid_unknown_fields=True):
+    keep_pending: bool = False
+    turn: Label | None = None
+
+
+class SessionChanges(Struct, forbid_unknown_fields=True):
+    agent: Label | None = None
+    instructions: str | None = None
+    metadata: Json | None = None
+
+
+class SessionSummary(Struct):
+    id: str
+    agent: str
+    state: Literal["idle", "waiting", "running"]
+    busy: bool
+    turn: str | None
+    pending: int
+    last_seq: int
+    created_at: datetime
+    updated_at: datetime
+
+
+class Session(SessionSummary):
+    instructions: str
+    metadata: Json
+
+
+class SessionsQuery(Struct):
+    after: str = ""
+    limit: PageSize = 100
+
+
+class SessionPage(Struct):
+    sessions: list[SessionSummary]
+    next: str | None
+
+
+class Done(Struct):
+    ok: bool = True
+
+
+@routes.add("POST", "/v1/sessions/{session}/messages", 202)
+async def post_message(call: Call, body: NewMessage) -> Accepted:
+    """Answers once the message is durable. The same `id` again adds nothing."""
+    parts = body.text if body.content is None else body.content
+    if parts is None or (body.text is not None and body.content is not None):
+        raise bad_request("text: give either text or content")
+    images: dict[str, bytes] = {}
+    submission = Submission(
+        content=read_content(parts, "text" if body.content is None else "content", images),
+        images=images,
+        mode=body.mode,
+        agent=body.agent,
+        sender=body.sender,
+        metadata=_checked(body.metadata or {}),
+    )
+    if body.id:
+        submission = msgspec.structs.replace(submission, id=body.id)
+    await call.router.post(call.session, submission)
+    return Accepted(submission.id)
+
+
+@routes.add("GET", "/v1/sessions/{session}/messages/{message:path}")
+async def get_receipt(call: Call) -> Receipt:
+    """What became of a message."""
+    return _receipt(call, await call.router.receipt(call.session, call.path["message"]))
+
+
+@routes.add("DELETE", "/v1/sessions/{session}/messages/{message:path}")
+async def withdraw_message(call: Call) -> Receipt:
+    """Withdraws a pending message."""
+    receipt = _receipt(call, await call.router.withdraw(call.session, call.path["message"]))
+    if receipt.state == "applied":
+        raise ApiError(409, "already_applied", f"the message was already applied, in turn {receipt.turn}")
+    return receipt
+
+
+@routes.add("POST", "/v1/sessions/{session}/stop", 202)
+async def stop_session(call: Call, body: StopRequest) -> Done:
+    """Ends the open turn, and drops the messages accepted before this unless `keep_pending`."""
+    await call.router.stop(call.session, Stop(body.keep_pending, body.turn))
+    return Done()
+
+
+@routes.add("POST", "/v1/sessions/{session}/undo")
+async def undo_message(call: Call) -> Done:
+    """Hides the last user message, and all after it, from the model."""
+    await call.router.undo(call.session)
+    return Done()
+
+
+@routes.add("PUT", "/v1/sessions/{session}")
+async def configure_session(call: Call, body: SessionChanges) -> Session:
+    """Creates or changes a session, from its next turn on. What is left out stays as it is."""
+    changes = {"instructions": body.instructions, "metadata": body.metadata and _checked(body.metadata)}
+    await call.router.configure(
+        call.session, body.agent, {key: value for key, value in changes.items() if value is not None}
+    )
+    return await get_session(call)
+
+
+@routes.add("GET", "/v1/sessions/{session}")
+async def get_session(call: Call) -> Session:
+    """A session's state."""
+    head = await call.store.head(call.session)
+    settings = decode_settings(await call.store.read_record(call.session, SETTINGS))
+    return Session(**asdict(_summary(head)), **asdict(settings))
+
+
+@routes.add("DELETE", "/v1/sessions/{session}")
+async def erase_session(call: Call) -> Done:
+    """Stops a session and erases it for good."""
+    await call.router.erase(call.session)
+    return Done()
+
+
+@routes.add("GET", "/v1/sessions")
+async def list_sessions(call: Call, query: SessionsQuery) -> SessionPage:
+    """Sessions in order of name. Pass `next` as `after` for the following page."""
+    limit = min(query.limit, MAX_PAGE)
+    heads = await call.store.heads(call.tenant, "session", query.after, limit + 1)
+    return SessionPage(
+        [_summary(head) for head in heads[:limit]], heads[limit - 1].name if heads[limit:] else None
+    )
+
+
+def _receipt(call: Call, outcome: Outcome | None) -> Receipt:
+    if not outcome:
+        raise not_found("message")
+    return Receipt(id=call.path["message"], **asdict(outcome))
+
+
+def _summary(head: Head) -> SessionSummary:
+    turn = decode_state(head.state).turn
+    busy = head.busy or head.pending > 0
+    return SessionSummary(
+        id=head.name,
+        agent=head.agent,
+        state="running" if turn and not turn.left_by else "waiting" if busy else "idle",
+        busy=busy,
+        turn=turn.id if turn else None,
+        pending=head.pending,
+        last_seq=head.last_seq,
+        created_at=datetime.fromtimestamp(head.created_ms / 1000, UTC),
+        updated_at=datetime.fromtimestamp(head.updated_ms / 1000, UTC),
+    )
+
+
+def _checked(metadata: Json) -> Json:
+    if is_too_deep(metadata) or len(msgspec.json.encode(metadata)) > MAX_METADATA_BYTES:
+        raise bad_request(f"metadata: at most {MAX_METADATA_BYTES // 1024} KiB, nested {MAX_JSON_DEPTH} deep")
+    return metadata

@@ -1,0 +1,1 @@
+"""The `turnkeeper` command."""

@@ -1,0 +1,147 @@
+"""The interactive chat. The prompt runs on asyncio, and one thread follows the session's events."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import click
+from prompt_toolkit import ANSI, PromptSession
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.patch_stdout import StdoutProxy
+from rich.console import Console
+
+from gateway.cli.chat_view import ChatView
+from gateway.cli.client import Session, Unreachable, new_message_id
+from gateway.cli.session_commands import turn_events
+from gateway.story import tell
+
+HELP = """\
+TEXT          send it; while the agent works, this redirects it (or as the agent is set up)
+/steer TEXT   add to the running turn, without cutting the answer off
+/queue TEXT   wait for a turn of its own
+/stop         stop the turn, as Ctrl-C does
+/undo         take back your last message and its answer
+/why          tell the last turn's story
+/quit         leave, as Ctrl-D does; the turn goes on"""
+RESEND_INTERVAL_S = 0.5
+
+
+class Chat:
+    def __init__(self, session: Session, agent: str | None) -> None:
+        self._session = session
+        self._agent = agent
+        self._requests: asyncio.Queue[Callable[[], str | None]] = asyncio.Queue()
+
+    def run(self) -> None:
+        asyncio.run(self._converse(self._session.last_seq()))
+
+    async def _converse(self, after: int) -> None:
+        keys = KeyBindings()
+        keys.add("c-c")(self._on_ctrl_c)
+        self._prompt = PromptSession[str](
+            lambda: ANSI(self._view.unsettled() + "\x1b[1m> \x1b[0m"),
+            bottom_toolbar=lambda: f"{self._session.name}: {self._view.status()}",
+            key_bindings=keys,
+            erase_when_done=True,
+        )
+        self._prompt.app.min_redraw_interval = 0.04
+        with StdoutProxy(sleep_between_writes=0.01, raw=True) as output:
+            self._view = ChatView(Console(file=sys.stdout), lambda text: _write(output, text))
+            self._view.note(f"Session {self._session.name} on {self._session.client.url}")
+            loop = asyncio.get_running_loop()
+            threading.Thread(target=self._follow, args=(loop, after), daemon=True).start()
+            sender = asyncio.create_task(self._make_requests())
+            with suppress(EOFError):
+                while (line := (await self._prompt.prompt_async()).strip()) != "/quit":
+                    self._take_line(line)
+            try:
+                await asyncio.wait_for(self._requests.join(), 2)
+            except TimeoutError:
+                self._view.note("The daemon is away, so your last lines may not have been sent.", "red")
+            sender.cancel()
+
+    def _on_ctrl_c(self, key: KeyPressEvent) -> None:
+        if self._view.turn or self._view.pending:
+            self._requests.put_nowait(self._stop)
+        elif key.current_buffer.text:
+            key.current_buffer.reset()
+        else:
+            key.app.exit(exception=EOFError)
+
+    def _take_line(self, line: str) -> None:
+        if not line:
+            return
+        self._view.note(f"> {line}", "bold cyan")
+        command, _, rest = line.partition(" ")
+        match command:
+            case "/steer" | "/queue" if rest:
+                self._send(rest, command[1:])
+            case "/stop":
+                self._requests.put_nowait(self._stop)
+            case "/undo":
+                self._requests.put_nowait(self._undo)
+            case "/why":
+                self._requests.put_nowait(lambda: "\n".join(tell(turn_events(self._session, None))))
+            case _ if command.startswith("/") and command[1:].isalpha():
+                self._view.note(HELP)
+            case _:
+                self._send(line, None)
+
+    def _send(self, text: str, mode: str | None) -> None:
+        message = new_message_id()
+        self._view.pending[message] = text
+
+        def post() -> None:
+            try:
+                self._session.send(text, id=message, mode=mode, agent=self._agent)
+            except Unreachable:
+                raise
+            except click.ClickException as refusal:
+                del self._view.pending[message]
+                raise click.ClickException(f"Not sent: {refusal.message}") from None
+
+        self._requests.put_nowait(post)
+
+    def _stop(self) -> None:
+        self._session.request("POST", "/stop", {})
+
+    def _undo(self) -> str:
+        try:
+            self._session.request("POST", "/undo")
+        except Unreachable as error:  # It may have landed, and a second undo would take back more.
+            raise click.ClickException(error.message) from None
+        return "· Your last message and its answer are taken back."
+
+    async def _make_requests(self) -> None:
+        """One at a time, so that they keep their order. A message's id makes sending it again safe."""
+        while True:
+            request = await self._requests.get()
+            while True:
+                try:
+                    if said := await asyncio.to_thread(request):
+                        self._view.note(said)
+                except Unreachable:
+                    await asyncio.sleep(RESEND_INTERVAL_S)
+                    continue
+                except click.ClickException as refusal:
+                    self._view.note(f"· {refusal.message}", "red")
+                break
+            self._requests.task_done()
+            self._prompt.app.invalidate()
+
+    def _follow(self, loop: asyncio.AbstractEventLoop, after: int) -> None:
+        with suppress(RuntimeError):  # The chat has been left, and its loop is closed.
+            try:
+                for event in self._session.follow(after, keep_trying=lambda _: True):
+                    loop.call_soon_threadsafe(self._view.show, event)
+                    self._prompt.app.invalidate()
+            except click.ClickException as error:
+                loop.call_soon_threadsafe(partial(self._prompt.app.exit, exception=error))
+
+
+def _write(output: StdoutProxy, text: str) -> None:
+    output.write(text)
+    output.flush()

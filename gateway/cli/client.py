@@ -1,0 +1,152 @@
+"""How the commands talk to a daemon."""
+
+import json
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import click
+import httpx2
+
+from gateway import state_folder
+from gateway.config.load import load_config
+from gateway.config.schema import BadSetting, require_http_url
+
+Json = dict[str, Any]
+RECONNECT_INTERVAL_S = 0.5
+
+
+class Unreachable(click.ClickException):
+    pass
+
+
+class Refused(click.ClickException):
+    def __init__(self, response: httpx2.Response) -> None:
+        self.status = response.status_code
+        try:
+            super().__init__(response.json()["error"]["message"])
+        except (ValueError, LookupError, TypeError):
+            super().__init__(f"{response.url} answered {response.status_code}. Is that a Turnkeeper daemon?")
+
+
+class Client:
+    def __init__(self, url: str, key: str) -> None:
+        self.url = url
+        local = httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
+        headers = {"authorization": f"Bearer {key}"}
+        self._http = httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=not local)
+
+    @classmethod
+    def find(cls, config_path: Path | None) -> Self:
+        """From `TURNKEEPER_URL` and `TURNKEEPER_KEY`, else from the daemon's state folder."""
+        server = load_config(config_path).server if config_path else None
+        state_dir = server.state_dir if server else state_folder.default_state_dir()
+        url = os.environ.get("TURNKEEPER_URL", "").strip() or state_folder.read(
+            state_dir, state_folder.URL_FILE
+        )
+        if not url:
+            raise Unreachable(
+                f"no daemon has run from {state_dir}. Start one with 'turnkeeper serve',"
+                " or point to yours with --config or TURNKEEPER_URL."
+            )
+        key = os.environ.get("TURNKEEPER_KEY", "").strip() or (server and server.admin_key)
+        if not (key := key or state_folder.read(state_dir, state_folder.KEY_FILE)):
+            raise click.ClickException(
+                f"there is no key in {state_dir}. Set TURNKEEPER_KEY, or pass --config."
+            )
+        try:
+            require_http_url("TURNKEEPER_URL", url)
+        except BadSetting as error:
+            raise click.ClickException(str(error)) from None
+        if not (key.isascii() and key.isprintable()):
+            raise click.ClickException("TURNKEEPER_KEY: must be printable ASCII")
+        return cls(url, key)
+
+    def request(self, method: str, path: str, body: Json | None = None, **query: str | int) -> Json:
+        try:
+            content = None if body is None else json.dumps(body)
+            response = self._http.request(method, path, content=content, params=query)
+        except httpx2.TransportError as error:
+            raise self._unreachable(error) from None
+        if not response.is_success or "json" not in response.headers.get("content-type", ""):
+            raise Refused(response)
+        answer: Json = response.json()
+        return answer
+
+    def pages(self, path: str, key: str) -> Iterator[Json]:
+        page = self.request("GET", path, limit=1000)
+        yield from page[key]
+        while page["next"]:
+            page = self.request("GET", path, limit=1000, after=page["next"])
+            yield from page[key]
+
+    def stream(self, path: str, after: int) -> Iterator[Json]:
+        try:
+            with self._http.sse(path, params={"after": after}, max_event_size=None) as events:
+                if not events.response.is_success:
+                    events.response.read()
+                    raise Refused(events.response)
+                yield {"type": "connected"}
+                yield from (json.loads(event.data) for event in events)
+        except httpx2.TransportError as error:
+            raise self._unreachable(error) from None
+
+    def session(self, name: str) -> "Session":
+        return Session(self, name)
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        return Unreachable(f"cannot reach the daemon at {self.url} ({error}). Is 'turnkeeper serve' running?")
+
+
+class Session:
+    def __init__(self, client: Client, name: str) -> None:
+        self.client = client
+        self.name = name
+        # Dots are escaped so that the names "." and ".." are not read as steps in the path.
+        self._path = "/v1/sessions/" + quote(name, safe="", errors="replace").replace(".", "%2E")
+
+    def request(self, method: str, path: str = "", body: Json | None = None, **query: str | int) -> Json:
+        return self.client.request(method, self._path + path, body, **query)
+
+    def send(self, text: str, **fields: str | None) -> str:
+        body = {"text": text, **{key: value for key, value in fields.items() if value}}
+        return str(self.request("POST", "/messages", body)["id"])
+
+    def last_seq(self) -> int:
+        try:
+            return int(self.request("GET")["last_seq"])
+        except Refused as refusal:
+            if refusal.status == 404:
+                return 0
+            raise
+
+    def events(self, after: int, until: int) -> list[Json]:
+        found: list[Json] = []
+        while (position := after + len(found)) < until:
+            found += self.request("GET", "/events", after=position, limit=until - position)["events"]
+        return found
+
+    def follow(self, after: int, keep_trying: Callable[[float], bool]) -> Iterator[Json]:
+        """Live events, across restarts of the daemon. `keep_trying` is told how long it has been away."""
+        lost_at = None
+        while True:
+            try:
+                for event in self.client.stream(self._path + "/events", after):
+                    after, lost_at = event.get("seq", after), None
+                    yield event
+            except (Unreachable, Refused) as error:
+                if lost_at is None:
+                    lost_at = time.monotonic()
+                    yield {"type": "disconnected"}
+                passing = isinstance(error, Unreachable) or error.status >= 500
+                if not (passing and keep_trying(time.monotonic() - lost_at)):
+                    raise
+            time.sleep(RECONNECT_INTERVAL_S)
+
+
+def new_message_id() -> str:
+    return "m_" + secrets.token_hex(10)

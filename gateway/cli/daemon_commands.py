@@ -1,0 +1,59 @@
+"""Commands that run or examine a daemon. They import it late, so that the others start quickly."""
+
+from pathlib import Path
+
+import click
+import msgspec
+import trio
+from msgspec.structs import replace
+
+from gateway.cli.options import config_option, json_option
+from gateway.config.load import load_config
+from gateway.config.schema import BadSetting
+from gateway.plain_text import excerpt
+
+
+@click.command()
+@config_option
+@click.option("--listen", metavar="HOST:PORT", help="In place of server.listen.")
+def serve(config_path: Path | None, listen: str | None) -> None:
+    """Run the daemon."""
+    from gateway import daemon
+
+    config = load_config(config_path)
+    try:
+        if listen:
+            config = replace(config, server=replace(config.server, listen=listen))
+        trio.run(daemon.serve, config)
+    except (BadSetting, daemon.CannotStart) as error:
+        raise click.ClickException(str(error)) from None
+
+
+@click.command()
+@config_option
+def check(config_path: Path | None) -> None:
+    """Check the configuration, without connecting to anything."""
+    config = load_config(config_path)
+    agents = ", ".join(f"{name} (model {agent.model})" for name, agent in config.agents.items())
+    click.echo(
+        f"The {'configuration' if config_path else 'built-in configuration'} is valid. Agents: {agents}."
+    )
+
+
+@click.command()
+@config_option
+@json_option
+def doctor(config_path: Path | None, as_json: bool) -> None:
+    """Try the store and every model for real."""
+    from gateway.doctor import examine
+
+    findings = trio.run(examine, load_config(config_path))
+    if as_json:
+        click.echo(msgspec.json.encode({"checks": findings}))
+    else:
+        for finding in findings:
+            click.echo(
+                f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}: {excerpt(finding.detail, 500)}"
+            )
+    if failed := [finding.subject for finding in findings if not finding.ok]:
+        raise click.ClickException(f"not working: {', '.join(failed)}")

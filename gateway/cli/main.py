@@ -1,0 +1,28 @@
+"""The entry point. A user's mistake ends here, as one short message."""
+
+import click
+
+from gateway.cli.daemon_commands import check, doctor, serve
+from gateway.cli.session_commands import chat, send, sessions, stop, why
+from gateway.config.convert import ConfigError
+from persistence.store import IncompatibleStore, StoreUnavailable
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ConfigError, IncompatibleStore, StoreUnavailable, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[serve, check, doctor, chat, send, stop, sessions, why],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="turnkeeper")
+def main() -> None:
+    """A messaging gateway for LLM agents."""

@@ -1,0 +1,156 @@
+"""Commands that talk to a running daemon about its sessions."""
+
+import json
+import sys
+from pathlib import Path
+from typing import get_args
+from urllib.parse import quote
+
+import click
+
+from actors.session.mail import Mode
+from gateway.cli.client import Client, Json, Session
+from gateway.cli.options import config_option, json_option
+from gateway.plain_text import harmless
+from gateway.story import describe, tell
+
+WAIT_FOR_DAEMON_S = 30
+agent_option = click.option("--agent", help="The agent, if this creates the session.")
+
+
+@click.command()
+@click.argument("session", default="chat")
+@agent_option
+@config_option
+def chat(session: str, agent: str | None, config_path: Path | None) -> None:
+    """Talk to an agent. You can type while it answers."""
+    target = Client.find(config_path).session(session)
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from gateway.cli.chat import Chat
+
+        Chat(target, agent).run()
+        return
+    for line in filter(str.strip, sys.stdin):
+        _print_answer(_ask(target, line.strip(), mode="queue", agent=agent))
+
+
+@click.command()
+@click.argument("session")
+@click.argument("text")
+@click.option("--mode", type=click.Choice(get_args(Mode)), help="What to do if the session is busy.")
+@click.option("--id", "message_id", help="Makes sending the message again harmless.")
+@click.option("--no-wait", is_flag=True, help="Print the message's id once it is stored, not the answer.")
+@agent_option
+@json_option
+@config_option
+def send(
+    session: str,
+    text: str,
+    mode: str | None,
+    message_id: str | None,
+    no_wait: bool,
+    agent: str | None,
+    as_json: bool,
+    config_path: Path | None,
+) -> None:
+    """Send TEXT ("-" for standard input) and print the answer."""
+    target = Client.find(config_path).session(session)
+    text = sys.stdin.read() if text == "-" else text
+    if no_wait:
+        sent = target.send(text, mode=mode, id=message_id, agent=agent)
+        click.echo(json.dumps({"id": sent}) if as_json else sent)
+    else:
+        _print_answer(_ask(target, text, mode=mode, id=message_id, agent=agent), as_json=as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.option("--keep-pending", is_flag=True, help="Let waiting messages run.")
+@click.option("--turn", help="Stop only this turn.")
+@config_option
+def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path | None) -> None:
+    """Stop a session's turn, and drop its waiting messages."""
+    Client.find(config_path).session(session).request(
+        "POST", "/stop", {"keep_pending": keep_pending, "turn": turn}
+    )
+    click.echo("The stop is on record.")
+
+
+@click.command()
+@json_option
+@config_option
+def sessions(as_json: bool, config_path: Path | None) -> None:
+    """List sessions."""
+    found = list(Client.find(config_path).pages("/v1/sessions", "sessions"))
+    if as_json:
+        click.echo(json.dumps({"sessions": found}))
+        return
+    rows = [[s["id"], s["agent"], s["state"], str(s["pending"]), s["updated_at"][:19] + "Z"] for s in found]
+    print_table(["SESSION", "AGENT", "STATE", "PENDING", "UPDATED"], rows)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("turn", required=False)
+@json_option
+@config_option
+def why(session: str, turn: str | None, as_json: bool, config_path: Path | None) -> None:
+    """Tell a turn's story: what came in, what ran, and who ended it. By default, the latest turn's."""
+    events = turn_events(Client.find(config_path).session(session), turn)
+    click.echo(json.dumps({"events": events}) if as_json else "\n".join(tell(events)))
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def turn_events(session: Session, turn: str | None) -> list[Json]:
+    """Reads back from the turn's end, or else the log's, to where it started."""
+    record = session.request("GET", "/turns/" + quote(turn, safe="")) if turn else {}
+    position = record.get("seq") or session.request("GET")["last_seq"]
+    events: list[Json] = []
+    while position:
+        earlier = max(0, position - 200)
+        events[:0], position = session.events(earlier, position), earlier
+        starts = [index for index, event in enumerate(events[:200]) if event["type"] == "turn.started"]
+        if starts:
+            ends = [
+                index
+                for index, event in enumerate(events)
+                if event["type"] == "turn.ended" and index > starts[-1]
+            ]
+            return events[starts[-1] : ends[0] + 1 if ends else None]
+    raise click.ClickException(f"the session {session.name} has had no turn yet")
+
+
+def _ask(session: Session, text: str, **fields: str | None) -> Json:
+    """Sends a message, and returns the ending of the turn that reads it."""
+    after = session.last_seq()
+    message = session.send(text, **fields)
+    receipt = session.request("GET", "/messages/" + quote(message, safe=""))
+    if receipt["state"] == "dropped":
+        raise click.ClickException(f"the message was dropped ({receipt['reason']})")
+    turn = receipt.get("turn")
+    if turn and (record := session.request("GET", f"/turns/{turn}"))["status"] != "running":
+        return record
+    for event in session.follow(after, lambda away_s: away_s < WAIT_FOR_DAEMON_S):
+        if event["type"] == "message.dropped" and event["message"] == message:
+            raise click.ClickException(str(describe(event)))
+        if event["type"] == "message.applied" and event["message"] == message:
+            turn = event["turn"]
+        if event["type"] == "turn.ended" and event["turn"] == turn:
+            return event
+    raise AssertionError("following never ends by itself")
+
+
+def _print_answer(ended: Json, *, as_json: bool = False) -> None:
+    if as_json:
+        click.echo(json.dumps(ended))
+    elif ended["text"]:
+        click.echo(harmless(ended["text"]))
+    if ended["status"] != "completed":
+        raise click.ClickException(harmless(ended.get("notice") or ended["exit_reason"]))
+    if "notice" in ended:
+        click.echo(harmless(ended["notice"]), err=True)

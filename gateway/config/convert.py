@@ -1,0 +1,93 @@
+"""Turns parsed TOML into typed tables. Every error names its key, and none repeats a secret."""
+
+import difflib
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from gateway.config.schema import BadSetting, Table
+from gateway.durations import Duration
+
+T = TypeVar("T", bound=Table)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+
+
+class ConfigError(Exception):
+    pass
+
+
+def convert_table(values: object, table: type[T], folder: Path, prefix: str = "") -> T:
+    values = _require_table(values, prefix)
+    fields = {field.name: field for field in msgspec.structs.fields(table)}
+    for key in (key for key in values if key not in fields):
+        raise ConfigError(f"{prefix}{key}: unknown setting{did_you_mean(key, list(fields))}")
+    for key in (name for name, field in fields.items() if field.required and name not in values):
+        raise ConfigError(f"{prefix}{key}: this setting is required")
+    try:
+        return table(
+            **{key: _convert(value, fields[key].type, folder, prefix + key) for key, value in values.items()}
+        )
+    except BadSetting as error:
+        raise ConfigError(f"{prefix}{error}") from None
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    if close := difflib.get_close_matches(word.lower(), known, n=1):
+        return f". Did you mean {close[0]!r}?"
+    return f". Known: {', '.join(known) or 'none'}"
+
+
+def _convert(value: object, kind: Any, folder: Path, key: str) -> object:
+    if _is_table(kind):
+        return convert_table(value, kind, folder, f"{key}.")
+    if get_origin(kind) is dict and _is_table(inner := get_args(kind)[1]):
+        tables = _require_table(value, key)
+        for name in tables:
+            if not _NAME.fullmatch(name):
+                raise ConfigError(f"{key}.{name}: a name is 1 to 64 letters, digits, '.', '_' and '-'")
+        return {name: convert_table(table, inner, folder, f"{key}.{name}.") for name, table in tables.items()}
+
+    def build(custom: type, raw: Any) -> object:
+        if custom is Duration:
+            return Duration.parse(raw)
+        return folder / Path(msgspec.convert(raw, str)).expanduser()
+
+    try:
+        # Not strict, because a number from the environment arrives as a string.
+        return msgspec.convert(_expand(value, key), kind, strict=False, dec_hook=build)
+    except msgspec.ValidationError as error:
+        choices = f". Choose from: {', '.join(get_args(kind))}" if get_origin(kind) is Literal else ""
+        raise ConfigError(f"{key}: {error}{choices}") from None
+
+
+def _is_table(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Table)
+
+
+def _require_table(value: object, key: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ConfigError(f"{key.rstrip('.')}: must be a table, written as [{key.rstrip('.')}]")
+    return value
+
+
+def _expand(value: object, key: str) -> object:
+    def lookup(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if escaped:
+            return match[0][1:]
+        if name not in os.environ:
+            raise ConfigError(f"{key}: the environment variable {name} is not set")
+        return os.environ[name]
+
+    match value:
+        case str():
+            return _VARIABLE.sub(lookup, value)
+        case list():
+            return [_expand(inner, key) for inner in value]
+        case dict():
+            return {name: _expand(inner, f"{key}.{name}") for name, inner in value.items()}
+    return value

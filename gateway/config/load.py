@@ -1,0 +1,81 @@
+"""Reads the configuration from a file or, with no file, from the environment."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gateway.config.convert import ConfigError, convert_table, did_you_mean
+from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.durations import Duration
+
+DEMO_MODEL = "demo"
+MAX_FILE_BYTES = 16 * 2**20
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return _from_environment()
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
+        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: the file must be saved as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path}: not valid TOML: {error}") from None
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def _build(values: dict[str, Any], folder: Path) -> Config:
+    config = convert_table(values, Config, folder)
+    _check_references(config)
+    if config.store.url and config.store.url.startswith("sqlite:///"):
+        path = folder / Path(config.store.url.removeprefix("sqlite:///")).expanduser()
+        config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
+    return config
+
+
+def _check_references(config: Config) -> None:
+    if not config.agents:
+        raise ConfigError(
+            'agents: there is none. Add [agents.default], with model = "NAME" for a [models.NAME]'
+        )
+    references = [(f"agents.{name}.model", agent.model) for name, agent in config.agents.items()]
+    for name, model in config.models.items():
+        references += [(f"models.{name}.fallback", fallback) for fallback in model.fallback]
+    for key, name in references:
+        if name not in config.models:
+            raise ConfigError(f"{key}: there is no [models.{name}]{did_you_mean(name, list(config.models))}")
+
+
+def _from_environment() -> Config:
+    def variable(name: str) -> str:
+        return os.environ.get(name, "").strip()
+
+    if variable("OPENAI_BASE_URL") or variable("OPENAI_API_KEY"):
+        api, vendor, default_url = "openai", "OPENAI", "https://api.openai.com/v1"
+        base_url = variable("OPENAI_BASE_URL") or default_url
+    elif variable("ANTHROPIC_API_KEY"):
+        api, vendor, base_url = "anthropic", "ANTHROPIC", "https://api.anthropic.com/v1"
+    elif variable("TURNKEEPER_MODEL"):
+        raise ConfigError(
+            "TURNKEEPER_MODEL is set, but none of OPENAI_BASE_URL, OPENAI_API_KEY and ANTHROPIC_API_KEY is"
+        )
+    else:
+        # Short enough for a newcomer to see the watchdog fire.
+        return Config(agents={"default": Agent(model=DEMO_MODEL)}, watchdogs=Watchdogs(liveness=Duration(10)))
+    if not (name := variable("TURNKEEPER_MODEL")):
+        raise ConfigError(
+            f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables"
+        )
+    model = {"api": api, "base_url": base_url, "model": name, "api_key": variable(f"{vendor}_API_KEY")}
+    try:
+        return _build({"models": {"main": model}, "agents": {"default": {"model": "main"}}}, Path.cwd())
+    except ConfigError as error:
+        raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None

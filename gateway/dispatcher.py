@@ -1,0 +1,112 @@
+"""Claims sessions that are due, as far as this node has room, and runs an actor for each."""
+
+from typing import NoReturn
+
+import structlog
+import trio
+
+from actors.agent.history import History
+from actors.session.actor import Node, SessionActor
+from actors.session.log import SessionLog
+from gateway.agent_cache import AgentCache
+from gateway.leases import LeaseTable
+from persistence.store import MAX_URGENT_CLAIMS, Address, Grant, Hint, LeaseLost, StoreUnavailable
+
+POLL_INTERVAL_S = 0.2
+MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
+MAX_QUEUED_HINTS = 10_000
+HAND_BACK_TIMEOUT_S = 3
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(self, node: Node, leases: LeaseTable, cache: AgentCache, max_running_turns: int) -> None:
+        self._node = node
+        self._leases = leases
+        self._cache = cache
+        self._free_slots = max_running_turns
+        self._look = trio.Event()
+        self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
+        self._store_away = False
+        self._all_done = trio.Event()
+        self.draining = False
+
+    async def run(self) -> None:
+        """Returns after `drain`, once every actor has."""
+        with self._node.store.listen(self._queue_hint):
+            async with trio.open_nursery() as background:
+                background.start_soon(self._deliver_hints)
+                async with trio.open_nursery() as actors:
+                    while not self.draining:
+                        await self._claim(actors)
+                        with trio.move_on_after(POLL_INTERVAL_S):
+                            await self._look.wait()
+                background.cancel_scope.cancel()
+        self._all_done.set()
+
+    async def drain(self, patience: trio.CancelScope) -> None:
+        """Takes no more turns, lets running ones finish within `patience`, and hands back the rest."""
+        self.draining = True
+        self._look.set()
+        with patience:
+            await self._all_done.wait()
+        with trio.move_on_after(HAND_BACK_TIMEOUT_S):
+            for holder in await self._leases.holders():
+                holder.hand_back()
+            await self._all_done.wait()
+
+    async def _claim(self, actors: trio.Nursery) -> None:
+        self._look, asked_at = trio.Event(), trio.current_time()
+        room = min(self._free_slots, MAX_CLAIMS_AT_ONCE)
+        try:
+            grants = await self._node.store.claim(room, self._leases.store_ttl_s)
+        except StoreUnavailable as error:
+            if not self._store_away:
+                log.error("store.unavailable", cause=str(error))
+            self._store_away = True
+            return
+        if self._store_away:
+            log.info("store.available")
+            self._store_away = False
+        if len(grants) >= MAX_CLAIMS_AT_ONCE:
+            self._look.set()
+        for grant in grants:
+            self._free_slots -= grant.has_slot
+            actors.start_soon(self._activate, grant, asked_at)
+
+    async def _activate(self, grant: Grant, asked_at: float) -> None:
+        address = grant.lease.address
+        structlog.contextvars.bind_contextvars(tenant=address.tenant, session=address.name)
+        session_log = SessionLog(self._node.store, address)
+        try:
+            async with self._cache.borrow(
+                address, grant.incarnation, lambda: History(session_log)
+            ) as history:
+                actor = SessionActor(
+                    self._node, grant, history, has_slot=grant.has_slot and not self.draining
+                )
+                async with self._leases.hold(grant.lease, actor, asked_at):
+                    await actor.run()
+        except* LeaseLost:
+            pass
+        except* Exception:
+            # Its lease runs out, which paces the next attempt and spares every other session.
+            log.exception("session.crashed")
+        finally:
+            self._free_slots += grant.has_slot
+            self._look.set()
+
+    def _queue_hint(self, address: Address, hint: Hint) -> None:
+        try:
+            self._hints_in.send_nowait((address, hint))
+        except trio.WouldBlock:
+            self._look.set()
+
+    async def _deliver_hints(self) -> NoReturn:
+        while True:
+            address, hint = await self._hints_out.receive()
+            if holder := await self._leases.holder_of(address):
+                holder.hint(hint)
+            elif hint == "mail":
+                self._look.set()

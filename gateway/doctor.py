@@ -1,0 +1,68 @@
+"""Tries what the daemon depends on."""
+
+import trio
+from msgspec import Struct
+
+from actors.models.conversation import UserMessage
+from actors.models.demo import HOW_TO_ATTACH_A_MODEL
+from actors.models.errors import ModelError
+from actors.models.model import Prompt
+from actors.models.remote import RemoteModel
+from gateway.agents import build_models
+from gateway.config.schema import Config
+from gateway.stores import open_store
+from persistence.store import IncompatibleStore, StoreUnavailable
+
+MODEL_TIMEOUT_S = 20
+
+
+class Finding(Struct):
+    subject: str
+    ok: bool
+    detail: str
+
+
+async def examine(config: Config) -> list[Finding]:
+    findings = [await _try_store(config)]
+    findings += [await _try_model(model) for model in build_models(config).values()]
+    if not config.models:
+        findings.append(Finding("model demo", True, f"a scripted stand-in. {HOW_TO_ATTACH_A_MODEL}"))
+    return findings
+
+
+async def _try_store(config: Config) -> Finding:
+    try:
+        async with open_store(config.store_url) as store:
+            await store.ping()
+    except (StoreUnavailable, IncompatibleStore) as error:
+        return Finding("store", False, str(error))
+    return Finding("store", True, "takes writes")
+
+
+class _FirstOutput:
+    """Hangs up as soon as the model says anything, so that the check costs next to nothing."""
+
+    def __init__(self) -> None:
+        self.scope = trio.CancelScope()
+
+    def on_bytes(self) -> None:
+        pass
+
+    def on_text(self, text: str) -> None:
+        self.scope.cancel()
+
+    on_reasoning = on_arguments = on_text
+
+
+async def _try_model(model: RemoteModel) -> Finding:
+    subject, started, listener = f"model {model.name}", trio.current_time(), _FirstOutput()
+    try:
+        with trio.fail_after(MODEL_TIMEOUT_S), listener.scope:
+            await model.stream(Prompt("", [UserMessage(("Say OK.",))], tokens=3), listener)
+    except ModelError as error:
+        return Finding(subject, False, str(error))
+    except trio.TooSlowError:
+        return Finding(subject, False, f"no answer within {MODEL_TIMEOUT_S} s")
+    finally:
+        await model.aclose()
+    return Finding(subject, True, f"began to answer after {trio.current_time() - started:.2f} s")

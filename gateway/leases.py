@@ -1,0 +1,90 @@
+"""The leases that this node holds.
+
+Each holder works inside a cancel scope whose deadline only a renewal moves. The deadline is counted
+from before the store was asked, so a node that cannot renew stops before another can take over.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+import trio
+
+from persistence.store import Address, Hint, Lease, Store, StoreUnavailable
+
+MAX_RENEWAL_INTERVAL_S = 0.5
+CLOCK_MARGIN_S = 0.1
+
+
+class Holder(Protocol):
+    @property
+    def mail_seen(self) -> int: ...
+
+    def hint(self, hint: Hint) -> None: ...
+
+    def hand_back(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Held:
+    lease: Lease
+    holder: Holder
+    scope: trio.CancelScope
+
+
+class LeaseTable:
+    def __init__(self, store: Store, ttl_s: float) -> None:
+        self._store = store
+        self._interval_s = min(ttl_s / 4, MAX_RENEWAL_INTERVAL_S)
+        # An outage may begin just before a renewal is due, and must still be survived for `ttl_s`.
+        self._validity_s = ttl_s + self._interval_s
+        self.store_ttl_s = self._validity_s + CLOCK_MARGIN_S
+        self._lock = trio.Lock()
+        self._held: dict[Address, _Held] = {}
+
+    @asynccontextmanager
+    async def hold(self, lease: Lease, holder: Holder, asked_at: float) -> AsyncIterator[None]:
+        """Keeps the lease renewed, and cancels the block once it can no longer be proved."""
+        held = _Held(lease, holder, trio.CancelScope(deadline=asked_at + self._validity_s))
+        async with self._lock:
+            self._held[lease.address] = held
+        try:
+            with held.scope:
+                yield
+        finally:
+            with trio.CancelScope(shield=True):
+                async with self._lock:
+                    if self._held.get(lease.address) is held:
+                        del self._held[lease.address]
+
+    async def holder_of(self, address: Address) -> Holder | None:
+        async with self._lock:
+            held = self._held.get(address)
+            return held.holder if held else None
+
+    async def holders(self) -> list[Holder]:
+        async with self._lock:
+            return [held.holder for held in self._held.values()]
+
+    async def keep_renewed(self) -> NoReturn:
+        while True:
+            asked_at = trio.current_time()
+            with suppress(StoreUnavailable):
+                await self._renew(asked_at)
+            await trio.sleep_until(asked_at + self._interval_s)
+
+    async def _renew(self, asked_at: float) -> None:
+        async with self._lock:
+            all_held = [held for held in self._held.values() if not held.scope.cancel_called]
+        if not all_held:
+            return
+        positions = await self._store.renew([held.lease for held in all_held], self.store_ttl_s)
+        async with self._lock:
+            for held, position in zip(all_held, positions, strict=True):
+                if position is not None:
+                    held.scope.deadline = asked_at + self._validity_s
+                # This is the poll behind the store's hints. A holder whose lease is gone learns it
+                # from its next read; cancelling it here could cut off its own release.
+                if position is None or position > held.holder.mail_seen:
+                    held.holder.hint("mail")

@@ -1,0 +1,75 @@
+"""A turn's events, told in plain words."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from actors.session.endings import Interrupt
+from gateway.plain_text import excerpt
+
+Json = dict[str, Any]
+_HOW_APPLIED = {"turn": "began the turn", "steer": "steered the turn", "redirect": "redirected the turn"}
+_WHY_DROPPED = {"user_stop": "the user stopped the session", "withdrawn": "it was withdrawn"}
+_HOW_FINISHED = {
+    "ok": "succeeded",
+    "error": "failed",
+    "denied": "was denied",
+    "cancelled": "was cancelled",
+    "yielded_to_background": "went on in the background",
+    "unknown": "has an unknown outcome",
+}
+
+
+def tell(events: Sequence[Json]) -> Iterator[str]:
+    """`events` begin with the turn's `turn.started`."""
+    first, last = events[0], events[-1]
+    start = datetime.fromisoformat(first["at"])
+    yield f"Turn {first['turn']}, agent {first['agent']}, {start.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    for event in events:
+        if sentence := describe(event):
+            yield f"{(datetime.fromisoformat(event['at']) - start).total_seconds():8.2f} s  {sentence}"
+    if last["type"] != "turn.ended":
+        yield "The turn is still open."
+        return
+    usage = last["usage"]
+    about = "about " if usage["estimated"] else ""
+    yield f"Tokens: {about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out."
+
+
+def describe(event: Json) -> str | None:
+    match event["type"]:
+        case "turn.started":
+            return f"Started on node {event['node']}."
+        case "message.applied":
+            who = excerpt(event.get("sender") or f"the {event['origin']}")
+            return f'A message from {who} {_HOW_APPLIED[event["as"]]}: "{excerpt(event["text"])}"'
+        case "message.dropped":
+            return (
+                f"Message {excerpt(event['message'])} was dropped, because {_WHY_DROPPED[event['reason']]}."
+            )
+        case "model.responded":
+            return _reply(event)
+        case "tool.started":
+            arguments = json.dumps(event["arguments"], ensure_ascii=False)
+            return f"Running {excerpt(event['name'])} {excerpt(arguments)}"
+        case "tool.finished":
+            return f"The call {_HOW_FINISHED[event['status']]}: {excerpt(event['output'], 120)}"
+        case "history.compacted":
+            return "Older messages were summarised, to fit the model's context."
+        case "watchdog.warned":
+            return f"No progress for half the limit of {event['source']}."
+        case "turn.resumed":
+            return f"{Interrupt(event['source']).notice} Resumed on node {event['node']}."
+        case "turn.ended":
+            notice = f" {excerpt(event['notice'], 500)}" if "notice" in event else ""
+            return f"Ended: {event['status']}, {event['exit_reason']}.{notice}"
+    return None
+
+
+def _reply(event: Json) -> str:
+    verb = "was cut off after saying" if event["finish"] == "aborted" else "said"
+    deeds = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
+    if calls := event.get("calls"):
+        deeds.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
+    return f"The model {event['model']} {' and '.join(deeds) or 'said nothing'}."
