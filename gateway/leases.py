@@ -5,7 +5,7 @@ from before the store was asked, so a node that cannot renew stops before anothe
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
@@ -14,6 +14,7 @@ import trio
 from persistence.store import Address, Hint, Lease, Store, StoreUnavailable
 
 MAX_RENEWAL_INTERVAL_S = 0.5
+RETRY_INTERVAL_S = 0.05
 CLOCK_MARGIN_S = 0.1
 
 
@@ -70,9 +71,12 @@ class LeaseTable:
     async def keep_renewed(self) -> NoReturn:
         while True:
             asked_at = trio.current_time()
-            with suppress(StoreUnavailable):
+            try:
                 await self._renew(asked_at)
-            await trio.sleep_until(asked_at + self._interval_s)
+            except StoreUnavailable:
+                await trio.sleep(RETRY_INTERVAL_S)
+            else:
+                await trio.sleep_until(asked_at + self._interval_s)
 
     async def _renew(self, asked_at: float) -> None:
         async with self._lock:

@@ -1,0 +1,81 @@
+"""Starts and ends the processes of a run."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+KEY = "the-admin-key-of-the-rig"
+HEADERS = {"authorization": f"Bearer {KEY}"}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
+    for _ in range(3000):
+        if process.poll() is not None:
+            break
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.01)
+    raise RuntimeError(f"{process.args!r} did not start")
+
+
+@contextmanager
+def stand_in() -> Iterator[str]:
+    with subprocess.Popen([sys.executable, "-m", "ops.rig.stand_in"], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}/v1"
+        finally:
+            process.kill()
+
+
+class Node:
+    def __init__(self, folder: Path, name: str, model_url: str, settings: Mapping[str, object]) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / f"{name}.log"
+        self._config = folder / f"{name}.toml"
+        defaults = {
+            "server.listen": f"127.0.0.1:{self.port}",
+            "server.node": name,
+            "server.state_dir": "state",
+            "server.admin_key": KEY,
+            "models.main.base_url": model_url,
+            "models.main.model": "stand-in",
+            "agents.default.model": "main",
+        }
+        lines = [f"{key} = {json.dumps(value)}" for key, value in {**defaults, **settings}.items()]
+        self._config.write_text("\n".join(lines))
+
+    def start(self) -> None:
+        command = [str(Path(sys.executable).with_name("turnkeeper")), "serve", "--config", str(self._config)]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(command, stderr=log)
+        wait_for_port(self.port, self.process)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def cpu_s(self) -> float:
+        return float(sum(psutil.Process(self.process.pid).cpu_times()[:2]))
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()

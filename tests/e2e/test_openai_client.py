@@ -1,0 +1,99 @@
+"""The OpenAI-compatible routes, through the official client."""
+
+import json
+
+import openai
+import pytest
+
+from tests.support.daemon import KEY
+
+HELLO = [{"role": "user", "content": "Hello."}]
+
+
+@pytest.fixture
+def daemon(start):
+    return start({"models.main.retries": 1})
+
+
+@pytest.fixture
+def client(daemon):
+    with openai.OpenAI(base_url=daemon.url + "/v1", api_key=KEY) as client:
+        yield client
+
+
+def test_models_are_the_agents(client):
+    assert [model.id for model in client.models.list()] == ["default"]
+    with pytest.raises(openai.NotFoundError, match="nobody"):
+        client.chat.completions.create(model="nobody", messages=HELLO)
+
+
+def test_without_a_session_the_request_is_the_whole_history(client, model):
+    model.always_answer("Four.")
+    call = {"id": "c1", "type": "function", "function": {"name": "add", "arguments": '{"a":2}'}}
+    history = [
+        {"role": "system", "content": "Be exact."},
+        {"role": "user", "content": "2 + 2?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "4"},
+        {"role": "user", "content": "In words?"},
+    ]
+    completion = client.chat.completions.create(model="default", messages=history)
+    assert model.calls[0].body["messages"] == history
+    assert (completion.choices[0].message.content, completion.usage.total_tokens) == ("Four.", 47)
+    for broken in (history[:3] + history[4:], history[3:], history[:4]):
+        with pytest.raises(openai.BadRequestError, match="messages"):
+            client.chat.completions.create(model="default", messages=broken)
+
+
+def test_a_session_keeps_its_own_history(client, model):
+    model.always_answer("[DONE]")
+    options = {
+        "extra_headers": {"X-Session-Id": "s"},
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    for text in ("one", "two"):
+        messages = [*HELLO, {"role": "user", "content": text}]
+        *chunks, last = client.chat.completions.create(model="default", messages=messages, **options)
+    assert [(c.choices[0].delta.content, c.choices[0].finish_reason) for c in chunks] == [
+        ("[DONE]", None),
+        (None, "stop"),
+    ]
+    assert last.usage.prompt_tokens_details.cached_tokens == 32
+    assert model.calls[-1].texts("user") == ["one", "two"]
+
+
+@pytest.mark.parametrize(("retry", "rest"), [("It is sunny.", "sunny."), ("Sunny.", "\n\nSunny.")])
+def test_a_retry_repeats_nothing_that_was_streamed(client, model, retry, rest):
+    stream = client.chat.completions.create(model="default", messages=HELLO, stream=True)
+    call = model.next().say("It is ")
+    assert next(stream).choices[0].delta.content == "It is "
+    call.hang_up()
+    model.next().answer(retry)
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == rest
+
+
+@pytest.mark.parametrize("said", ["", "Half."])
+def test_a_providers_error_is_the_last_frame(daemon, model, said):
+    error = {"error": {"message": "too rude", "code": 403}}
+    model.autopilot = lambda call: call.say(said).frames(error).end()
+    wire = daemon.http.post(
+        "/v1/chat/completions", json={"model": "default", "messages": HELLO, "stream": True}
+    ).text
+    *frames, last = [json.loads(frame.removeprefix("data: ")) for frame in wire.split("\n\n")[:-1]]
+    assert last["error"]["status"] == 403 and "too rude" in last["error"]["message"]
+    summary = [(frame["choices"][0]["delta"].get("content"), "usage" in frame) for frame in frames]
+    assert summary == ([("Half.", False), (None, True)] if said else [])
+
+
+def test_a_failed_turn_is_not_posted_again_by_the_client(client, model):
+    model.autopilot = lambda call: call.refuse(400)
+    with pytest.raises(openai.InternalServerError, match="status 400"):
+        client.chat.completions.create(model="default", messages=HELLO)
+    assert len(model.calls) == 1
+
+
+def test_hanging_up_stops_a_turn_that_nobody_else_can_read(client, model):
+    with client.chat.completions.create(model="default", messages=HELLO, stream=True):
+        call = model.next()
+    call.wait_until_abandoned()

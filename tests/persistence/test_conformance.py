@@ -1,0 +1,305 @@
+"""What every back end must do."""
+
+import pytest
+import trio
+
+from persistence import store as protocol
+from persistence.store import (
+    SETTINGS,
+    ActorBusy,
+    Address,
+    Commit,
+    LeaseLost,
+    MailboxFull,
+    OtherAgent,
+    Outdated,
+    Post,
+    UnknownActor,
+)
+
+A = Address("acme", "a")
+LONG_S, BRIEF_S = 60, 0.05
+
+
+def message(name, **options):
+    return Post(name.encode(), id=name, **{"agent": "default"} | options)
+
+
+def change(number=1, seen=1, **fields):
+    return Commit(number=number, seen=seen, **{"state": b"state", "busy": False} | fields)
+
+
+async def claim_one(store, ttl_s=LONG_S):
+    with trio.fail_after(10):
+        while not (grants := await store.claim(1, ttl_s)):
+            await trio.sleep(0.01)
+    [grant] = grants
+    return grant
+
+
+@pytest.fixture
+async def lease(store):
+    await store.post(A, message("one"))
+    return (await claim_one(store)).lease
+
+
+async def test_a_claim_brings_the_mail_in_order(store):
+    for name in ("one", "two"):
+        await store.post(A, message(name, records={SETTINGS: b"set"}))
+    grant = await claim_one(store)
+    assert [(mail.position, mail.payload) for mail in grant.inbox.mail] == [(1, b"one"), (2, b"two")]
+    assert (grant.lease.address, grant.state, grant.has_slot) == (A, None, True)
+    assert (grant.inbox.agent, grant.inbox.settings, grant.inbox.last_position) == ("default", b"set", 2)
+    assert await store.claim(10, LONG_S) == []
+
+
+async def test_payloads_are_opaque(store):
+    everything = bytes(range(256))
+    await store.post(A, Post(everything, id="é {x} \x00:*", agent="default"))
+    grant = await claim_one(store)
+    await store.commit(grant.lease, change(entries=[everything], state=everything, consumed={1: everything}))
+    assert grant.inbox.mail[0].payload == everything
+    assert (await store.read_log(A, 0, 9)).entries == [everything]
+    assert (await store.head(A)).state == await store.read_receipt(A, "é {x} \x00:*") == everything
+
+
+async def test_a_duplicate_is_recognised_before_any_refusal(store, lease):
+    strict = {"only_if_idle": True, "limit": 1}
+    await store.post(A, message("one", agent="other", **strict))
+    with pytest.raises(OtherAgent, match="default"):
+        await store.post(A, message("two", agent="other", **strict))
+    with pytest.raises(ActorBusy):
+        await store.post(A, message("two", **strict))
+    with pytest.raises(MailboxFull):
+        await store.post(A, message("two", limit=1))
+    assert (await store.head(A)).pending == 1
+    assert await store.read_receipt(A, "two") is None
+
+
+async def test_a_duplicate_of_consumed_mail_adds_nothing(store, lease):
+    assert await store.read_receipt(A, "one") == b""
+    await store.commit(lease, change(consumed={1: b"applied"}, entries=[b"e"], release=True))
+    assert await store.post(A, message("one")) == 1
+    assert await store.read_receipt(A, "one") == b"applied"
+    assert await store.claim(10, LONG_S) == []
+
+
+async def test_concurrent_posts_respect_the_limit(store):
+    accepted = []
+
+    async def post(name):
+        try:
+            await store.post(A, message(name, limit=5))
+        except MailboxFull:
+            return
+        accepted.append(name)
+
+    async with trio.open_nursery() as nursery:
+        for number in range(40):
+            nursery.start_soon(post, str(number))
+    assert len(accepted) == len((await claim_one(store)).inbox.mail) == 5
+
+
+async def test_a_mailbox_is_bounded_in_bytes_too(store):
+    big = bytes(protocol.MAX_MAILBOX_BYTES // 8)
+    for _ in range(8):
+        await store.post(A, Post(big, agent="default", limit=100))
+    with pytest.raises(MailboxFull):
+        await store.post(A, message("more", limit=100))
+
+
+async def test_an_open_turn_is_busy_but_control_mail_is_not(store, lease):
+    await store.commit(lease, change(consumed={1: b"r"}, busy=True))
+    with pytest.raises(ActorBusy):
+        await store.post(A, message("two", only_if_idle=True))
+    await store.commit(lease, change(2))
+    await store.post(A, Post(b"stop", control=True))
+    await store.post(A, message("two", only_if_idle=True, limit=1))
+
+
+async def test_an_unknown_actor_is_not_created_by_accident(store):
+    for call in (
+        store.post(A, Post(b"stop", control=True)),
+        store.head(A),
+        store.read_log(A, 0, 1),
+        store.read_log_backwards(A, 9, 1),
+        store.read_receipt(A, "x"),
+        store.read_record(A, "x"),
+        store.withdraw(A, "x", b"", b""),
+        store.erase(A),
+    ):
+        with pytest.raises(UnknownActor):
+            await call
+
+
+async def test_an_expired_lease_passes_on_and_fences_its_holder(store):
+    await store.post(A, message("one"))
+    old = (await claim_one(store, BRIEF_S)).lease
+    new = (await claim_one(store)).lease
+    assert new.epoch > old.epoch
+    with pytest.raises(LeaseLost):
+        await store.commit(old, change(entries=[b"late"], consumed={1: b"r"}))
+    with pytest.raises(LeaseLost):
+        await store.read_inbox(old, 0)
+    assert await store.renew([old, new], LONG_S) == [None, 1]
+    assert (await store.read_log(A, 0, 9)).entries == []
+
+
+async def test_renewal_sets_the_expiry(store, lease):
+    assert await store.renew([lease], BRIEF_S) == [1]
+    assert (await claim_one(store)).lease.epoch > lease.epoch
+
+
+async def test_a_commit_can_be_repeated(store, lease):
+    commit = change(entries=[b"e"], consumed={1: b"r"}, release=True)
+    assert [await store.commit(lease, commit) for _ in range(2)] == [1, 1]
+    assert (await store.read_log(A, 0, 9)).entries == [b"e"]
+    with pytest.raises(LeaseLost):
+        await store.commit(lease, change(2))
+
+
+async def test_withdrawn_mail_cannot_be_consumed(store, lease):
+    assert await store.withdraw(A, "one", b"withdrawn", b"notice")
+    with pytest.raises(Outdated):
+        await store.commit(lease, change(entries=[b"e"], consumed={1: b"applied"}))
+    assert await store.read_receipt(A, "one") == b"withdrawn"
+    assert [mail.payload for mail in (await store.read_inbox(lease, 0)).mail] == [b"notice"]
+    assert ((await store.head(A)).pending, (await store.head(A)).last_seq) == (0, 0)
+    assert not await store.withdraw(A, "one", b"again", b"notice")
+
+
+async def test_consumed_mail_cannot_be_withdrawn(store, lease):
+    await store.commit(lease, change(consumed={1: b"applied"}))
+    assert not await store.withdraw(A, "one", b"withdrawn", b"notice")
+    assert await store.read_receipt(A, "one") == b"applied"
+
+
+async def test_a_commit_defers_to_unread_control_mail_only(store, lease):
+    await store.post(A, message("two"))
+    assert await store.commit(lease, change(defer_to_controls=True)) == 2
+    await store.post(A, Post(b"stop", control=True))
+    with pytest.raises(Outdated):
+        await store.commit(lease, change(2, defer_to_controls=True))
+    await store.commit(lease, change(3, seen=3, defer_to_controls=True))
+
+
+async def test_mail_that_arrives_during_a_release_leaves_the_actor_due(store, lease):
+    await store.post(A, message("two"))
+    await store.commit(lease, change(consumed={1: b"r"}, release=True))
+    [grant] = await store.claim(1, LONG_S)
+    assert ([mail.payload for mail in grant.inbox.mail], grant.state) == ([b"two"], b"state")
+
+
+async def test_seen_mail_waits_for_the_wake_time(store, lease):
+    await store.commit(lease, change(release=True, wake_after_s=LONG_S))
+    assert await store.claim(1, LONG_S) == []
+    await store.post(A, message("two"))
+    [grant] = await store.claim(1, LONG_S)
+    await store.commit(grant.lease, change(seen=2, release=True, wake_after_s=BRIEF_S))
+    assert (await claim_one(store)).lease.address == A
+
+
+async def test_control_mail_is_claimed_without_room(store):
+    await store.post(A, message("one"))
+    assert await store.claim(0, LONG_S) == []
+    await store.post(A, Post(b"stop", control=True))
+    [grant] = await store.claim(0, LONG_S)
+    assert not grant.has_slot
+    await store.post(A, Post(b"stop", control=True))
+    assert await store.claim(0, LONG_S) == []
+    await store.commit(grant.lease, change(seen=2, release=True))
+    assert len(await store.claim(0, LONG_S)) == 1
+
+
+async def test_tenants_take_turns(store):
+    for number in range(20):
+        await store.post(Address("flood", f"s{number}"), message("m"))
+    for tenant in ("quiet", "calm"):
+        await store.post(Address(tenant, "s"), message("m"))
+    served = [(await claim_one(store)).lease.address.tenant for _ in range(3)]
+    assert sorted(served) == ["calm", "flood", "quiet"]
+    assert len(await store.claim(100, LONG_S)) == 19
+
+
+async def test_a_commit_posts_to_other_actors_in_the_same_step(store, lease):
+    other = Address("acme", "b", kind="outbox")
+    sends = [(other, message("sent")), (Address("acme", "missing"), Post(b"stop", control=True))]
+    await store.commit(lease, change(sends=sends))
+    grant = await claim_one(store)
+    assert (grant.lease.address, grant.inbox.mail[0].payload) == (other, b"sent")
+
+
+async def test_the_log_is_read_in_pages_from_either_end(store, lease):
+    await store.commit(lease, change(entries=[b"1", b"2", b"3"], records={"r": b"v"}))
+    await store.commit(lease, change(2, entries=[b"4"]))
+    page = await store.read_log(A, 1, 2)
+    assert (page.entries, page.last_seq) == ([b"2", b"3"], 4)
+    assert (await store.read_log_backwards(A, 4, 2)).entries == [b"3", b"2"]
+    assert (await store.read_log_backwards(A, 2**53, 9)).entries == [b"4", b"3", b"2", b"1"]
+    assert (
+        (await store.read_log(A, 2**53, 9)).entries == (await store.read_log_backwards(A, 1, 9)).entries == []
+    )
+    assert (await store.read_record(A, "r"), await store.read_record(A, "other")) == (b"v", None)
+
+
+async def test_a_page_is_bounded_in_bytes(store, lease):
+    await store.commit(lease, change(entries=[bytes(protocol.MAX_PAGE_BYTES)] * 2))
+    assert len((await store.read_log(A, 0, 9)).entries) == 1
+    assert len((await store.read_log_backwards(A, 9, 9)).entries) == 1
+
+
+async def test_settings_change_only_from_what_was_read(store):
+    await store.configure(A, "first", b"1", None)
+    with pytest.raises(Outdated):
+        await store.configure(A, "second", b"2", None)
+    await store.configure(A, "second", b"2", b"1")
+    assert ((await store.head(A)).agent, await store.read_record(A, SETTINGS)) == ("second", b"2")
+    assert await store.claim(1, LONG_S) == []
+
+
+async def test_erasure_leaves_nothing_but_a_higher_epoch(store):
+    await store.post(A, message("one", records={"image": b"x"}))
+    old = await claim_one(store)
+    await store.commit(old.lease, change(entries=[b"e"]))
+    await store.erase(A)
+    assert await store.heads("acme", "session", "", 9) == []
+    await store.post(A, message("one"))
+    with pytest.raises(LeaseLost):
+        await store.commit(old.lease, change(2))
+    new = await claim_one(store)
+    assert new.lease.epoch > old.lease.epoch and new.incarnation != old.incarnation
+    assert (new.state, len(new.inbox.mail), await store.read_record(A, "image")) == (None, 1, None)
+    assert (await store.read_log(A, 0, 9)).entries == []
+
+
+async def test_listing_keeps_to_one_tenant_and_kind(store):
+    for address in (
+        Address("acme", "c"),
+        A,
+        Address("acme", "b"),
+        Address("bolt", "b"),
+        Address("acme", "j", "job"),
+    ):
+        await store.post(address, message("m"))
+    assert [head.name for head in await store.heads("acme", "session", "", 2)] == ["a", "b"]
+    assert [head.name for head in await store.heads("acme", "session", "b", 2)] == ["c"]
+
+
+async def test_hints_tell_of_mail_and_of_subscribers_that_are_behind(store, lease):
+    hints_in, hints = trio.open_memory_channel(10)
+    with store.listen(lambda *hint: hints_in.send_nowait(hint)), trio.fail_after(10):
+        await store.post(A, message("two"))
+        store.ask_to_catch_up(A)
+        while await hints.receive() != (A, "mail"):
+            pass
+        while await hints.receive() != (A, "catch_up"):
+            pass
+
+
+async def test_notices_reach_the_subscribers_of_their_actor_only(store, lease):
+    async with store.subscribe(A) as subscription:
+        store.publish(Address("bolt", "a"), b"theirs")
+        store.publish(A, b"ours")
+        assert await subscription.receive() == [b"ours"]
+        await store.erase(A)
+        assert await subscription.receive() == [b""]

@@ -1,0 +1,80 @@
+"""The five promises in docs/architecture.md hold for every seed, and breaking any of them is noticed."""
+
+from collections import Counter
+
+import pytest
+
+from actors.session import mailbox
+from actors.session.endings import Interrupt
+from actors.session.machine import _Transition
+from actors.session.mail import Outcome
+from persistence.sqlite.reads import ActorRow
+from tests.simulation.world import BrokenPromise, World
+
+SEEDS, STEPS = range(300), 150
+
+
+def explore():
+    seen = Counter()
+    for seed in SEEDS:
+        try:
+            events = World(seed).run(STEPS)
+        except Exception as error:
+            error.add_note(f"replay with World({seed}).run({STEPS})")
+            raise
+        seen.update(
+            event.get(key) for event in events for key in ("type", "as", "source", "status", "reason")
+        )
+    return seen
+
+
+def test_the_promises_hold():
+    seen = explore()
+    hard_cases = [
+        *("redirect", "steer", "withdrawn", "unknown", "cancelled", "failed", "turn.resumed"),
+        *("history.compacted", "history.undone", "history.rolled_back"),
+        *("user_stop", "user_message", "turn_liveness_watchdog", "turn_lease_lost", "gateway_shutdown"),
+    ]
+    assert [case for case in hard_cases if seen[case] < 10] == []
+
+
+real_end_turn = _Transition._end_turn
+
+
+def forget_unread_steers(self, ending):
+    for position, _ in self._waiting(["steer"]):
+        self._consume(position, Outcome("applied"))
+    real_end_turn(self, ending)
+
+
+def blame_the_user(self, ending):
+    real_end_turn(self, Interrupt("user_stop") if isinstance(ending, Interrupt) else ending)
+
+
+def end_twice(self, ending):
+    real_end_turn(self, ending)
+    self._emit(self._events[-1])
+
+
+def leave_started_calls_open(self):
+    if self._running:
+        self._update(left_by="turn_lease_lost")
+
+
+@pytest.mark.parametrize(
+    ("number", "target", "name", "sabotage"),
+    [
+        (1, _Transition, "_end_turn", forget_unread_steers),
+        (1, mailbox, "_would_defy_a_stop", lambda event: False),
+        (2, ActorRow, "is_held_by", lambda row, lease: True),
+        (3, _Transition, "_end_turn", blame_the_user),
+        (3, _Transition, "_end_turn", end_twice),
+        (4, _Transition, "_cancel_call", lambda self, call, ending: None),
+        (5, _Transition, "_recover", leave_started_calls_open),
+    ],
+    ids=["lost steer", "overtaken stop", "no fencing", "wrong source", "two endings", "no result", "rerun"],
+)
+def test_a_broken_promise_is_caught(monkeypatch, number, target, name, sabotage):
+    monkeypatch.setattr(target, name, sabotage)
+    with pytest.raises(BrokenPromise, match=f"promise {number}"):
+        explore()
