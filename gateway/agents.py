@@ -1,13 +1,53 @@
-"""Builds runnable models and agents from the configuration."""
+"""Builds what runs from the configuration: models, tools and agents."""
 
-from collections.abc import Mapping
+import importlib
+import re
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import trio
 
 from actors.agent.agent import Agent
 from actors.models.demo import DemoModel
 from actors.models.model import Model
 from actors.models.remote import RemoteModel
+from actors.tools.delegate import Delegate
+from actors.tools.files import FILE_TOOLS
+from actors.tools.python import PythonTool
+from actors.tools.sandbox import Launcher, sandbox_problem
+from actors.tools.shell import ProcessTool, Shell
+from actors.tools.tool import Tool, ToolSource
+from gateway.config import schema
+from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.load import DEMO_MODEL
 from gateway.config.schema import Config
+
+if TYPE_CHECKING:
+    from actors.tools.mcp import McpServer
+
+
+def check_agents(config: Config) -> None:
+    """Raises `ConfigError` for a tool that cannot be built, or a sandbox that does not work."""
+    for name, agent in config.agents.items():
+        _own_tools(config, name)
+        if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
+            raise ConfigError(f"agents.{name}.sandbox: {problem}")
+
+
+@asynccontextmanager
+async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
+    """Leaving closes their connections to models and MCP servers."""
+    async with AsyncExitStack() as stack:
+        models = build_models(config)
+        for model in models.values():
+            stack.push_async_callback(model.aclose)
+        connections = await stack.enter_async_context(trio.open_nursery())
+        stack.callback(connections.cancel_scope.cancel)
+        servers = build_mcp_servers(config, connections)
+        yield {name: _build_agent(config, name, models, servers) for name in config.agents}
 
 
 def build_models(config: Config) -> dict[str, RemoteModel]:
@@ -29,16 +69,84 @@ def build_models(config: Config) -> dict[str, RemoteModel]:
     }
 
 
-def build_agents(config: Config, models: Mapping[str, Model]) -> dict[str, Agent]:
-    def chain(name: str) -> list[Model]:
-        # A file always defines its models, so only the built-in configuration gets the demo.
-        if not models and name == DEMO_MODEL:
-            return [DemoModel()]
-        return [models[link] for link in dict.fromkeys((name, *config.models[name].fallback))]
+def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
+    if not config.mcp:
+        return {}
+    from actors.tools.mcp import Endpoint, McpServer  # The import takes about a second.
 
-    return {
-        name: Agent(
-            models=chain(agent.model), system=agent.system, effort=agent.effort, max_steps=agent.max_steps
+    def endpoint(server: schema.Mcp) -> Endpoint:
+        return Endpoint(
+            command=server.command,
+            env=server.env,
+            folder=config.folder,
+            url=server.url,
+            headers=server.headers,
         )
-        for name, agent in config.agents.items()
+
+    return {name: McpServer(name, endpoint(server), connections) for name, server in config.mcp.items()}
+
+
+def _build_agent(
+    config: Config, name: str, models: Mapping[str, Model], servers: Mapping[str, ToolSource]
+) -> Agent:
+    agent = config.agents[name]
+    # A file always defines its models, so only the built-in configuration gets the demo.
+    if not models and agent.model == DEMO_MODEL:
+        chain: list[Model] = [DemoModel()]
+    else:
+        chain = [models[link] for link in dict.fromkeys((agent.model, *config.models[agent.model].fallback))]
+    return Agent(
+        models=chain,
+        system=agent.system,
+        effort=agent.effort,
+        max_steps=agent.max_steps,
+        own_tools=_own_tools(config, name),
+        tool_sources=[servers[entry[4:]] for entry in agent.tools if entry.startswith("mcp:")],
+        tool_timeout_s=agent.tool_timeout,
+        approval=agent.approval,
+        approval_timeout_s=agent.approval_timeout,
+        workspace_root=config.workspace_of(agent),
+        workspace_scope=agent.workspace_scope,
+    )
+
+
+def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
+    agent, key = config.agents[name], f"agents.{name}.tools"
+    launcher = Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
+    built_in: dict[str, list[Tool[Any]]] = {
+        "shell": [Shell(launcher), ProcessTool()],
+        "files": list(FILE_TOOLS),
+        "delegate": [Delegate(list(config.agents))],
+        **{f"mcp:{server}": [] for server in config.mcp},
     }
+    tools: dict[str, Tool[Any]] = {}
+    for entry in dict.fromkeys(agent.tools):
+        if entry not in built_in and (":" not in entry or entry.startswith("mcp:")):
+            raise ConfigError(f"{key}: there is no tool {entry!r}{did_you_mean(entry, list(built_in))}")
+        for tool in built_in[entry] if entry in built_in else [_python_tool(key, entry, config.folder)]:
+            if tools.setdefault(tool.schema.name, tool) is not tool:
+                raise ConfigError(f"{key}: two tools are named {tool.schema.name!r}")
+    return list(tools.values())
+
+
+def _python_tool(key: str, reference: str, folder: Path) -> PythonTool:
+    function, name = import_function(key, reference, folder), reference.partition(":")[2]
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,64}", name):
+        raise ConfigError(f"{key}: {reference}: a tool's name is 1 to 64 ASCII letters, digits and '_'")
+    try:
+        return PythonTool(name, function)
+    except (TypeError, NameError) as error:
+        raise ConfigError(f"{key}: {reference}: {error}") from None
+
+
+def import_function(key: str, reference: str, folder: Path) -> Callable[..., Any]:
+    module, _, name = reference.partition(":")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        function = getattr(importlib.import_module(module), name)
+    except (Exception, SystemExit) as error:
+        raise ConfigError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise ConfigError(f"{key}: {reference} is not a function")
+    return function  # type: ignore[no-any-return]

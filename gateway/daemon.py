@@ -17,7 +17,7 @@ from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.session.actor import Node
 from gateway import state_folder
 from gateway.agent_cache import AgentCache
-from gateway.agents import build_agents, build_models
+from gateway.agents import check_agents, open_agents
 from gateway.api.app import Api
 from gateway.api.call import Services
 from gateway.api.server import HttpServer
@@ -57,6 +57,7 @@ class Gateway:
 async def serve(config: Config) -> None:
     """Runs until SIGTERM or SIGINT, then drains. A second signal cuts the drain short."""
     name = config.server.node or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    check_agents(config)
     configure_logging(name)
     _allow_many_connections()
     async with AsyncExitStack() as stack:
@@ -64,16 +65,14 @@ async def serve(config: Config) -> None:
         server = await _listen(config)
         store = await stack.enter_async_context(open_store(config.store_url))
         admin_key = _announce(config, server.url)
-        models = build_models(config)
-        for model in models.values():
-            stack.push_async_callback(model.aclose)
-        gateway = Gateway(name, config, store, build_agents(config, models))
+        gateway = Gateway(name, config, store, await stack.enter_async_context(open_agents(config)))
+        services = Services(store, gateway.router)
 
         async with trio.open_nursery() as tasks:
             tasks.start_soon(gateway.run)
-            tasks.start_soon(server.serve, Api(Services(store, gateway.router), admin_key))
+            tasks.start_soon(server.serve, Api(services, admin_key))
             log.info("daemon.ready", url=server.url, state_dir=str(config.server.state_dir))
-            if not models:
+            if not config.models:
                 log.warning("daemon.demo_model", notice=f"This is a scripted demo. {HOW_TO_ATTACH_A_MODEL}")
 
             await anext(signals)
@@ -81,7 +80,7 @@ async def serve(config: Config) -> None:
             patience = trio.move_on_after(config.server.drain)
             tasks.start_soon(_cancel_on_signal, signals, patience)
             await gateway.dispatcher.drain(patience)
-            await server.close()
+            await server.close(services.end_waits)
             tasks.cancel_scope.cancel()
     log.info("daemon.stopped")
 

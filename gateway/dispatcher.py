@@ -8,6 +8,7 @@ import trio
 from actors.agent.history import History
 from actors.session.actor import Node, SessionActor
 from actors.session.log import SessionLog
+from actors.session.slot import Slot
 from gateway.agent_cache import AgentCache
 from gateway.leases import LeaseTable
 from persistence.store import MAX_URGENT_CLAIMS, Address, Grant, Hint, LeaseLost, StoreUnavailable
@@ -25,7 +26,7 @@ class Dispatcher:
         self._node = node
         self._leases = leases
         self._cache = cache
-        self._free_slots = max_running_turns
+        self._places = trio.CapacityLimiter(max_running_turns)
         self._look = trio.Event()
         self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
         self._store_away = False
@@ -49,6 +50,8 @@ class Dispatcher:
         """Takes no more turns, lets running ones finish within `patience`, and hands back the rest."""
         self.draining = True
         self._look.set()
+        for holder in await self._leases.holders():
+            holder.take_no_more_turns()
         with patience:
             await self._all_done.wait()
         with trio.move_on_after(HAND_BACK_TIMEOUT_S):
@@ -58,7 +61,7 @@ class Dispatcher:
 
     async def _claim(self, actors: trio.Nursery) -> None:
         self._look, asked_at = trio.Event(), trio.current_time()
-        room = min(self._free_slots, MAX_CLAIMS_AT_ONCE)
+        room = min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
         try:
             grants = await self._node.store.claim(room, self._leases.store_ttl_s)
         except StoreUnavailable as error:
@@ -72,10 +75,12 @@ class Dispatcher:
         if len(grants) >= MAX_CLAIMS_AT_ONCE:
             self._look.set()
         for grant in grants:
-            self._free_slots -= grant.has_slot
-            actors.start_soon(self._activate, grant, asked_at)
+            slot = Slot(self._places, on_release=self._look_again)
+            if grant.has_slot and not self.draining:
+                slot.take_if_free()
+            actors.start_soon(self._activate, grant, slot, asked_at)
 
-    async def _activate(self, grant: Grant, asked_at: float) -> None:
+    async def _activate(self, grant: Grant, slot: Slot, asked_at: float) -> None:
         address = grant.lease.address
         structlog.contextvars.bind_contextvars(tenant=address.tenant, session=address.name)
         session_log = SessionLog(self._node.store, address)
@@ -83,9 +88,7 @@ class Dispatcher:
             async with self._cache.borrow(
                 address, grant.incarnation, lambda: History(session_log)
             ) as history:
-                actor = SessionActor(
-                    self._node, grant, history, has_slot=grant.has_slot and not self.draining
-                )
+                actor = SessionActor(self._node, grant, history, slot)
                 async with self._leases.hold(grant.lease, actor, asked_at):
                     await actor.run()
         except* LeaseLost:
@@ -94,8 +97,11 @@ class Dispatcher:
             # Its lease runs out, which paces the next attempt and spares every other session.
             log.exception("session.crashed")
         finally:
-            self._free_slots += grant.has_slot
-            self._look.set()
+            slot.release()
+            self._look_again()
+
+    def _look_again(self) -> None:
+        self._look.set()
 
     def _queue_hint(self, address: Address, hint: Hint) -> None:
         try:

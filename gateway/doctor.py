@@ -8,8 +8,10 @@ from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.models.errors import ModelError
 from actors.models.model import Prompt
 from actors.models.remote import RemoteModel
-from gateway.agents import build_models
+from actors.tools.sandbox import sandbox_problem
+from gateway.agents import build_mcp_servers, build_models
 from gateway.config.schema import Config
+from gateway.logs import configure_logging
 from gateway.stores import open_store
 from persistence.store import IncompatibleStore, StoreUnavailable
 
@@ -23,8 +25,18 @@ class Finding(Struct):
 
 
 async def examine(config: Config) -> list[Finding]:
+    configure_logging("doctor")
     findings = [await _try_store(config)]
     findings += [await _try_model(model) for model in build_models(config).values()]
+    if any(agent.sandbox == "bubblewrap" for agent in config.agents.values()):
+        problem = sandbox_problem()
+        findings.append(Finding("sandbox", not problem, problem or "bwrap works"))
+    async with trio.open_nursery() as connections:
+        for name, server in build_mcp_servers(config, connections).items():
+            connection = await server.connect("default")
+            detail = f"{len(connection.tools)} tools" if connection.client else connection.problem
+            findings.append(Finding(f"mcp {name}", bool(connection.client), detail))
+        connections.cancel_scope.cancel()
     if not config.models:
         findings.append(Finding("model demo", True, f"a scripted stand-in. {HOW_TO_ATTACH_A_MODEL}"))
     return findings

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -20,10 +21,15 @@ from actors.session.mail import (
     Settings,
     Stop,
     Undo,
+    Verdict,
     Withdrawal,
     decode_outcome,
     decode_settings,
+    receipt_key,
 )
+from actors.session.state import decode_state
+from actors.tools.delegate import children_prefix
+from actors.tools.workspace import remove_folder, session_folder
 from gateway.agent_cache import AgentCache
 from gateway.config.schema import Config
 from persistence.store import SETTINGS, Address, OtherAgent, Outdated, Post, Store, UnknownActor
@@ -85,14 +91,14 @@ class Router:
             return await self._post_for(other.agent, address, submission)
 
     async def receipt(self, address: Address, message: str) -> Outcome | None:
-        receipt = await self._store.read_receipt(address, _mail_id(message))
+        receipt = await self._store.read_receipt(address, receipt_key(message))
         return None if receipt is None else decode_outcome(receipt)
 
     async def withdraw(self, address: Address, message: str) -> Outcome | None:
         """Takes the message out if it is still pending. Either way, returns what became of it."""
         withdrawn = Outcome("dropped", reason="withdrawn")
         if await self._store.withdraw(
-            address, _mail_id(message), _encode(withdrawn), _encode(Withdrawal(message))
+            address, receipt_key(message), _encode(withdrawn), _encode(Withdrawal(message))
         ):
             return withdrawn
         return await self.receipt(address, message)
@@ -101,12 +107,42 @@ class Router:
         await self._store.post(address, Post(_encode(stop), control=True))
 
     async def undo(self, address: Address) -> Outcome:
+        if self._is_draining():
+            raise Draining
         return await self._see_through(address, Undo(), only_if_idle=True)
 
+    async def answer(self, address: Address, verdict: Verdict) -> bool:
+        """False if the approval is not pending. A delegate's is passed down to it."""
+        turn = decode_state((await self._store.head(address)).state).turn
+        for call in turn.calls if turn else ():
+            if (
+                call.approval
+                and call.approval.id == verdict.approval
+                and call.approval.expires_at > datetime.now(UTC)
+            ):
+                if call.child:
+                    return await self.answer(Address(address.tenant, call.child), verdict)
+                return (await self._see_through(address, verdict)).state != "dropped"
+        return False
+
     async def erase(self, address: Address) -> None:
+        """With its delegates and its workspace."""
+        head = await self._store.head(address)
         # Stopping first ends a running turn in the user's name, not as a lost lease.
-        if (await self._store.head(address)).busy:
-            await self._see_through(address, Stop())
+        if head.busy or decode_state(head.state).processes:
+            await self._see_through(address, Stop(all_processes=True))
+        prefix = children_prefix(address.name)
+        while heads := await self._store.heads(address.tenant, address.kind, prefix, 1):
+            if not heads[0].name.startswith(prefix):
+                break
+            with suppress(UnknownActor):
+                await self.erase(Address(address.tenant, heads[0].name))
+        for root in {
+            self._config.workspace_of(a)
+            for a in self._config.agents.values()
+            if a.workspace_scope == "session"
+        }:
+            await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._store.erase(address)
         await self._cache.forget(address)
 
@@ -139,7 +175,7 @@ class Router:
             records[SETTINGS] = _encode(new.settings)
         post = Post(
             _encode(message),
-            id=_mail_id(new.id),
+            id=receipt_key(new.id),
             agent=agent,
             only_if_idle=mode == "reject",
             limit=self._config.sessions.mailbox_limit,
@@ -162,7 +198,3 @@ class Router:
                         await notices.receive()
                 return decode_outcome(receipt)
         return Outcome("pending")
-
-
-def _mail_id(message: str) -> str:
-    return f"m:{message}"

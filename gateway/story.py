@@ -11,6 +11,12 @@ from gateway.plain_text import excerpt
 Json = dict[str, Any]
 _HOW_APPLIED = {"turn": "began the turn", "steer": "steered the turn", "redirect": "redirected the turn"}
 _WHY_DROPPED = {"user_stop": "the user stopped the session", "withdrawn": "it was withdrawn"}
+_VERDICTS = {
+    ("answered", True): "The call was approved.",
+    ("answered", False): "The approval was refused.",
+    ("expired", False): "The approval expired.",
+    ("closed", False): "The approval was closed with its call.",
+}
 _HOW_FINISHED = {
     "ok": "succeeded",
     "error": "failed",
@@ -45,9 +51,8 @@ def describe(event: Json) -> str | None:
             who = excerpt(event.get("sender") or f"the {event['origin']}")
             return f'A message from {who} {_HOW_APPLIED[event["as"]]}: "{excerpt(event["text"])}"'
         case "message.dropped":
-            return (
-                f"Message {excerpt(event['message'])} was dropped, because {_WHY_DROPPED[event['reason']]}."
-            )
+            reason = _WHY_DROPPED.get(event["reason"], "its parent was stopped")
+            return f"Message {excerpt(event['message'])} was dropped, because {reason}."
         case "model.responded":
             return _reply(event)
         case "tool.started":
@@ -55,6 +60,14 @@ def describe(event: Json) -> str | None:
             return f"Running {excerpt(event['name'])} {excerpt(arguments)}"
         case "tool.finished":
             return f"The call {_HOW_FINISHED[event['status']]}: {excerpt(event['output'], 120)}"
+        case "approval.requested":
+            return (
+                f"Asked to approve {excerpt(event['name'])} ({event['risk']} risk), as {event['approval']}."
+            )
+        case "approval.resolved":
+            return _VERDICTS[event["reason"], event["approved"]]
+        case "process.ended":
+            return f"The background process {event['process']} {event['ending']}."
         case "history.compacted":
             return "Older messages were summarised, to fit the model's context."
         case "watchdog.warned":

@@ -8,6 +8,8 @@ from actors.session.running import RunningTurn
 from gateway.config.schema import Watchdogs
 
 SECOND_LOOK_S = 0.02
+TIE_S = 0.25
+"""Limits that are reached this close together are a tie, which liveness wins."""
 
 
 async def watch(limits: Watchdogs, turn: RunningTurn) -> None:
@@ -20,6 +22,8 @@ async def watch(limits: Watchdogs, turn: RunningTurn) -> None:
         # The extra moment lets bytes that came while this process was held up be read first.
         await trio.sleep(max(0, until_due_s))
         await trio.sleep(SECOND_LOOK_S)
+        if vitals.stalled_s() >= limits.inactivity and limits.liveness - vitals.silent_s() <= TIE_S:
+            await trio.sleep(TIE_S)
         if vitals.silent_s() >= limits.liveness:
             await turn.report(Interrupt("turn_liveness_watchdog"))
         elif vitals.stalled_s() >= limits.inactivity:

@@ -1,18 +1,44 @@
 """An agent: a named configuration, ready to run."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
 
 from actors.models.model import Model
-from actors.tools.tool import Tool
+from actors.policies.fact import Fact
+from actors.session.mail import Settings
+from actors.tools.tool import Tool, ToolSource
+from actors.tools.workspace import session_folder
+from persistence.store import Address
 
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     models: Sequence[Model]
     """The model, then its fallbacks."""
-    system: str = ""
-    effort: str | None = None
-    max_steps: int = 80
-    tools: Mapping[str, Tool] = field(default_factory=dict)
-    tool_timeout_s: float = 600
+    system: str
+    effort: str | None
+    max_steps: int
+    own_tools: Sequence[Tool[Any]]
+    tool_sources: Sequence[ToolSource]
+    tool_timeout_s: float
+    approval: Literal["never", "risky", "always"]
+    approval_timeout_s: float
+    workspace_root: Path
+    workspace_scope: Literal["session", "tenant"]
+
+    async def tools(self, tenant: str) -> dict[str, Tool[Any]]:
+        found = list(self.own_tools)
+        for source in self.tool_sources:
+            found += await source.tools(tenant)
+        return {tool.schema.name: tool for tool in found}
+
+    def asks_before(self, fact: Fact) -> bool:
+        return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")
+
+    def workspace(self, address: Address, settings: Settings) -> Path:
+        """A delegate works in the folder of the session that it serves."""
+        if self.workspace_scope == "tenant":
+            return self.workspace_root / address.tenant
+        return session_folder(self.workspace_root, address.tenant, (*settings.ancestors, address.name)[0])

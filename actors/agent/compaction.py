@@ -59,10 +59,12 @@ class Compactor:
         window = min(context_tokens, self._learnt_window)
         if prompt.tokens <= TRIGGER * window and not self._must_cut:
             return None
-        # Items have only estimated sizes, so the window is converted to that measure.
-        window *= min(1, (self._history.tokens + estimate_tokens(prompt.system)) / prompt.tokens)
         sizes = self._cuttable_sizes()
         total = sum(sizes)
+        if self._history.tokens - total > window and not self._must_cut:
+            return None  # No summary could make it fit. Whether it does is for the provider to say.
+        # Items have only estimated sizes, so the window is converted to that measure.
+        window *= min(1, (self._history.tokens + estimate_tokens(prompt.system)) / prompt.tokens)
         if not total or (total < LEAST_CUT * window and not self._must_cut):
             return None
         window = max(window, _SMALLEST_WINDOW_TOKENS)
@@ -80,7 +82,9 @@ class Compactor:
         refused = compaction.prompt.tokens / 2 if compaction else prompt.tokens
         self._learnt_window = min(self._learnt_window, refused, overflow.stated_window or math.inf)
         self._must_cut = True
-        return self._overflows < MAX_OVERFLOWS and any(self._cuttable_sizes())
+        cuttable = sum(self._cuttable_sizes())
+        could_fit = self._history.tokens - cuttable < (overflow.stated_window or math.inf)
+        return self._overflows < MAX_OVERFLOWS and cuttable > 0 and could_fit
 
     def _cuttable_sizes(self) -> list[int]:
         history = self._history

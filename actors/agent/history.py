@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.models.conversation import (
+    NOTICE_HEADING,
     AssistantMessage,
     Image,
     Item,
@@ -26,6 +27,7 @@ from actors.models.conversation import (
 )
 from actors.models.model import Prompt
 from actors.session import events
+from actors.session.endings import Error
 from actors.session.events import Event
 from actors.session.log import SessionLog
 from actors.text import BYTES_PER_TOKEN, estimate_tokens
@@ -34,6 +36,7 @@ IMAGE_TOKENS = 1500
 _ITEM_TOKENS = 4
 _SUCCESSES = ("ok", "yielded_to_background")
 _PORTABLE_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_REFUSED_IMAGE = "[An image, left out because the request that had it was refused.]"
 _SUMMARY_HEADING = "[A summary of the conversation so far]\n"
 
 
@@ -155,6 +158,8 @@ class History:
                 self._add_result(ToolResult(event.call, event.output, event.status not in _SUCCESSES))
             case events.HistoryCompacted():
                 self._compact(event)
+            case events.TurnEnded(exit_reason="provider_error", error=Error(status=400 | 415 | 422)):
+                self._drop_refused_images()
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
         if isinstance(item, UserMessage):
@@ -179,6 +184,16 @@ class History:
         )
         self.tokens += added
 
+    def _drop_refused_images(self) -> None:
+        """One that the model has never answered may be why it refuses, and would fail every later turn."""
+        for index in reversed(range(len(self.items))):
+            if not isinstance(message := self.items[index], UserMessage):
+                break
+            content = tuple(part if isinstance(part, str) else _REFUSED_IMAGE for part in message.content)
+            if content != message.content:
+                self.items[index] = UserMessage(content)
+                self._encodings.clear()
+
     def _compact(self, event: events.HistoryCompacted) -> None:
         cut = bisect_left(self.marks, event.keep_from, key=lambda mark: mark.seq)
         kept = [
@@ -202,7 +217,7 @@ def with_unique_ids(message: AssistantMessage, taken: Container[str]) -> Assista
 def _as_prompted(event: events.MessageApplied) -> UserMessage:
     content = event.content or (event.text,)
     if event.origin in ("process", "policy"):
-        return UserMessage(("[A notice from the gateway. It is not from the user.]", *content))
+        return UserMessage((NOTICE_HEADING, *content))
     if event.sender:
         return UserMessage((f"[From {json.dumps(event.sender, ensure_ascii=False)}]", *content))
     return UserMessage(content)

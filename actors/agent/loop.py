@@ -10,7 +10,7 @@ from actors.agent.compaction import Compactor
 from actors.agent.history import History
 from actors.agent.tool_calls import run_open_calls
 from actors.models.attempts import Attempts
-from actors.models.conversation import Reply
+from actors.models.conversation import Reply, ToolSchema
 from actors.models.errors import ContextOverflow, ModelError
 from actors.session.endings import Error, Failure
 from actors.session.inputs import Responded
@@ -23,11 +23,13 @@ log = structlog.get_logger()
 async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Failure:
     """Returns only if the turn fails. Any other ending, an answer too, cancels it."""
     while True:
-        await run_open_calls(turn, agent, history)
+        with turn.vitals.excused():
+            tools = await agent.tools(turn.address.tenant)
+        await run_open_calls(turn, agent, tools, history)
         if turn.state.replies >= agent.max_steps:
             return Failure("max_steps", Error(f"there was no answer after {agent.max_steps} steps"))
         try:
-            reply = await _ask_model(turn, agent, history)
+            reply = await _ask_model(turn, agent, [tool.schema for tool in tools.values()], history)
         except ContextOverflow as overflow:
             return Failure("context_overflow", Error(overflow.message, overflow.status))
         except ModelError as error:
@@ -35,10 +37,9 @@ async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Failure
         await turn.report(Responded(history.with_unique_call_ids(reply)))
 
 
-async def _ask_model(turn: RunningTurn, agent: Agent, history: History) -> Reply:
+async def _ask_model(turn: RunningTurn, agent: Agent, tools: list[ToolSchema], history: History) -> Reply:
     """Gets one step's reply, through retries, fallbacks and compaction."""
     system = "\n\n".join(filter(None, (agent.system, turn.settings.instructions)))
-    tools = [tool.schema for tool in agent.tools.values()]
     cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
     attempts, compactor = Attempts(agent.models), Compactor(history, turn.state.id)
     while True:

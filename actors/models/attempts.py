@@ -27,9 +27,8 @@ class Attempts:
 
     def delay_s(self) -> float:
         """How long to wait before the next call."""
-        cooling_s = _cooling_s(self.model)
         # Jitter keeps the sessions that were turned away together from coming back together.
-        if 0 < cooling_s <= MAX_RETRY_AFTER_S:
+        if (cooling_s := self.model.cool_down.wait_until - trio.current_time()) > 0:
             return cooling_s + random.uniform(0, min(cooling_s, FIRST_BACKOFF_S))
         if self._failures:
             ceiling_s = min(FIRST_BACKOFF_S << (self._failures - 1), MAX_BACKOFF_S)
@@ -39,8 +38,10 @@ class Attempts:
     def failed(self, error: ModelError) -> bool:
         """Notes a failure of `model`, and says whether there is anything left to try."""
         retry_after_s = error.retry_after_s or 0
-        if error.retryable and retry_after_s:
-            self.model.cooling_until = trio.current_time() + retry_after_s
+        if error.retryable and retry_after_s > MAX_RETRY_AFTER_S:
+            self.model.cool_down.avoid_until = trio.current_time() + retry_after_s
+        elif error.retryable and retry_after_s:
+            self.model.cool_down.wait_until = trio.current_time() + retry_after_s
         self._failures += 1
         if error.retryable and self._failures <= self.model.retries and retry_after_s <= MAX_RETRY_AFTER_S:
             return True
@@ -55,9 +56,5 @@ class Attempts:
         self._failures = 0
 
     def _skip_long_cooldowns(self) -> None:
-        while len(self._chain) > 1 and _cooling_s(self.model) > MAX_RETRY_AFTER_S:
+        while len(self._chain) > 1 and self.model.cool_down.avoid_until > trio.current_time():
             del self._chain[0]
-
-
-def _cooling_s(model: Model) -> float:
-    return model.cooling_until - trio.current_time()

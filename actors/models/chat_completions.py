@@ -12,6 +12,7 @@ from actors.models.think_tags import ThinkTags
 from actors.models.wire import Exchange
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
+_BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort")
 
 
 class ChatCompletions(Exchange):
@@ -21,6 +22,7 @@ class ChatCompletions(Exchange):
         super().__init__(model, prompt, reply)
         self._content = ThinkTags(reply.text, reply.reasoning)
         self._calls_by_index: dict[object, PartialCall] = {}
+        self._calls_by_id: dict[str, PartialCall] = {}
         self._latest_call: PartialCall | None = None
         self._reasoning_content: list[str] = []
         self._reasoning_details: list[Json] = []
@@ -71,7 +73,7 @@ class ChatCompletions(Exchange):
             self._read_usage(usage)
         for choice in (frame.get("choices") or ())[:1]:
             finish = choice.get("finish_reason")
-            if choice.get("error") or finish == "error":
+            if choice.get("error") or finish in _BREAKDOWNS:
                 raise classify(choice)
             # A server that ignores `stream` sends one whole `message`.
             self._read_delta(choice.get("delta") or choice.get("message") or {})
@@ -80,8 +82,12 @@ class ChatCompletions(Exchange):
 
     def end(self, *, saw_done: bool) -> None:
         self._content.flush()
-        if saw_done:
-            self.reply.finish = self.reply.finish or "stop"
+        # Some servers send no finish_reason at all. Their reply counts if it looks whole.
+        if saw_done and not self.reply.finish:
+            whole = (
+                _is_json("".join(self._latest_call.fragments)) if self._latest_call else self.reply.has_text
+            )
+            self.reply.finish = "stop" if whole else None
         echo = {
             "reasoning_content": "".join(self._reasoning_content),
             "reasoning_details": self._reasoning_details,
@@ -110,8 +116,8 @@ class ChatCompletions(Exchange):
             self._content.feed(content)
         if refusal := delta.get("refusal"):
             self.reply.text(refusal)
-        for fragment in delta.get("tool_calls") or ():
-            self._read_call(fragment)
+        for place, fragment in enumerate(delta.get("tool_calls") or ()):
+            self._read_call(fragment, first_in_frame=place == 0)
 
     def _read_reasoning(self, delta: Json) -> None:
         details = delta.get("reasoning_details") or ()
@@ -146,7 +152,7 @@ class ChatCompletions(Exchange):
                     _words(part.get("thinking") or part.get("reasoning") or part.get("text"))
                 )
 
-    def _read_call(self, fragment: Json) -> None:
+    def _read_call(self, fragment: Json, *, first_in_frame: bool) -> None:
         function = fragment.get("function") or {}
         index, call_id, name = (
             fragment.get("index"),
@@ -156,7 +162,11 @@ class ChatCompletions(Exchange):
         arguments = function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)
-        call = self._latest_call if index is None else self._calls_by_index.get(index)
+        call = self._calls_by_index.get(index)
+        if index is None:
+            call = self._calls_by_id.get(call_id, self._latest_call) if first_in_frame or not name else None
+        elif call and not call.fragments and name != call.name and call_id in ("", call.id):
+            call.name, name = call.name + name, ""
         if call is None and not name:
             call = None if call_id else self._latest_call
         if call is None or _begins_another(call, call_id, name, arguments):
@@ -164,6 +174,8 @@ class ChatCompletions(Exchange):
         self._latest_call = self._calls_by_index[index] = call
         call.id = call.id or call_id
         call.name = call.name or name
+        if call_id:
+            self._calls_by_id[call_id] = call
         if extra := fragment.get("extra_content"):
             call.extra["extra_content"] = extra
         self.reply.arguments(call, arguments)

@@ -26,6 +26,7 @@ class Connections:
         self._proxy = None if direct else urllib.request.getproxies().get(url.scheme)
         self._idle: list[httpx2.AsyncHTTPTransport] = []
         self._closed = False
+        self._tls = _tls_context()
 
     @asynccontextmanager
     async def send(self, request: httpx2.Request) -> AsyncIterator[httpx2.Response]:
@@ -52,4 +53,4 @@ class Connections:
             await self._idle.pop().aclose()
 
     def _connect(self) -> httpx2.AsyncHTTPTransport:
-        return httpx2.AsyncHTTPTransport(verify=_tls_context(), limits=_ONE_CONNECTION, proxy=self._proxy)
+        return httpx2.AsyncHTTPTransport(verify=self._tls, limits=_ONE_CONNECTION, proxy=self._proxy)

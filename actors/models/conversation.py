@@ -10,6 +10,7 @@ from msgspec import Struct
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "content_filter", "aborted"]
 MAX_JSON_DEPTH = 64
+NOTICE_HEADING = "[A notice from the gateway. It is not from the user.]"
 
 
 class Usage(Struct, frozen=True):

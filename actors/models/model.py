@@ -1,5 +1,6 @@
 """What the turn loop knows of a model."""
 
+import math
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -56,12 +57,19 @@ class Listener(Protocol):
     def on_arguments(self, text: str) -> None: ...
 
 
+@dataclass
+class CoolDown:
+    """What a provider's `Retry-After` asks of all sessions, in trio's time."""
+
+    wait_until: float = -math.inf
+    avoid_until: float = -math.inf
+
+
 class Model(Protocol):
     name: str
     context_tokens: int
     retries: int
-    cooling_until: float
-    """The trio time until which the provider has asked all sessions to stay away."""
+    cool_down: CoolDown
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
         """Makes one call, or raises `ModelError`. Cancellation closes the connection."""

@@ -1,7 +1,6 @@
 """A model behind HTTP: sends a protocol's request, and feeds it the stream."""
 
 import json
-import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,7 +15,7 @@ from actors.models.chat_completions import ChatCompletions
 from actors.models.connections import Connections
 from actors.models.conversation import Reply
 from actors.models.errors import ModelError, classify
-from actors.models.model import Listener, Prompt
+from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
 from actors.models.wire import Exchange
@@ -46,7 +45,7 @@ class RemoteModel:
     retries: int
     options: Mapping[str, Any]
     headers: Mapping[str, str] = field(repr=False)
-    cooling_until: float = -math.inf
+    cool_down: CoolDown = field(default_factory=CoolDown)
 
     def __post_init__(self) -> None:
         self._protocol = PROTOCOLS[self.api]
@@ -68,7 +67,9 @@ class RemoteModel:
             return exchange.reply.build(self.name, exchange.binding, prompt.tokens)
         except ModelError as error:
             # Providers like to quote the key that they refuse.
-            for secret in filter(None, (self.api_key, *self.headers.values())):
+            for secret in filter(
+                None, (self.api_key, *(value for value in self.headers.values() if value[7:]))
+            ):
                 error.message = error.message.replace(secret, "[hidden]")
             raise
 
@@ -132,9 +133,10 @@ async def _read_stream(response: httpx2.Response, exchange: Exchange) -> bool:
                 raise classify(_json_or_text(event.data))
             elif event.data.strip() and not reply.closed and event.event != "ping":
                 _read_frame(exchange, event.data)
-            if reply.closed or reply.finish:
-                wait_s = _WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S
-                patience.deadline = min(patience.deadline, trio.current_time() + wait_s)
+            if reply.closed:
+                patience.deadline = min(patience.deadline, trio.current_time() + _WAIT_FOR_CLOSE_S)
+            elif reply.finish:
+                patience.relative_deadline = _WAIT_FOR_USAGE_S
     return saw_done
 
 

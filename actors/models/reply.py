@@ -67,6 +67,10 @@ class ReplyBuilder:
         self._text_decoder = _Utf16Decoder("replace")
         self._reasoning_decoder = _Utf16Decoder("replace")
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self._text)
+
     def begin_text(self, extra: Json) -> None:
         self._layout.append(_PartialText(extra))
 
@@ -102,12 +106,14 @@ class ReplyBuilder:
     def build(self, model: str, binding: str, prompt_tokens: int) -> Reply:
         if self.finish is None:
             raise ModelError("the stream stopped before the reply was finished")
+        partial_calls = [part for part in self._layout if isinstance(part, PartialCall)]
+        if not all(isinstance(text, str) for c in partial_calls for text in (c.id, c.name, *c.fragments)):
+            raise ModelError("a tool call's id, name or arguments are not text")
         # No arguments at all mean an empty object, unless the reply was cut off.
         nothing = "{}" if self.finish == "stop" else ""
         calls = tuple(
             ToolCall(*well_formed([part.id, part.name, "".join(part.fragments).strip() or nothing]))
-            for part in self._layout
-            if isinstance(part, PartialCall)
+            for part in partial_calls
         )
         layout = tuple(map(_settle, self._layout))
         needed = any(isinstance(part, Thought) or part.extra for part in layout)

@@ -15,16 +15,18 @@ from actors.agent.history import History
 from actors.agent.loop import run_turn
 from actors.session.draft import Draft
 from actors.session.endings import Error, Failure, Interrupt
-from actors.session.events import Delta, Event, TurnEnded, TurnResumed, public
+from actors.session.events import Delta, Event, ProcessEnded, public
 from actors.session.inputs import Activated, Decision, Draining, Effect, Input, Nudged, Situation
 from actors.session.live import Notice
+from actors.session.log import SessionLog
 from actors.session.machine import decide
 from actors.session.mailbox import Mailbox, patiently
+from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.running import RunningTurn
+from actors.session.slot import Slot
 from actors.session.state import decode_state
+from actors.tools.processes import Processes
 from persistence.store import Grant, Hint, Outdated, Store
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,20 @@ class Node:
 
 
 class SessionActor:
-    def __init__(self, node: Node, grant: Grant, history: History, *, has_slot: bool) -> None:
+    def __init__(self, node: Node, grant: Grant, history: History, slot: Slot) -> None:
         self._node = node
         self._address = grant.lease.address
         self._incarnation = grant.incarnation
         self._history = history
-        self._has_slot = has_slot
+        self._slot = slot
         self._state = decode_state(grant.state)
         self._mailbox = Mailbox(node.store, grant)
-        self._settings = self._mailbox.settings
         self._running: RunningTurn | None = None
         self._wakeup = trio.Event()
+        self._awaiting_slot = trio.CancelScope()
         self._repeat_draft = False
-        self._draining = False
+        self._takes_turns = True
+        self._leaving = False
         self._released = False
 
     @property
@@ -65,21 +68,25 @@ class SessionActor:
             self._repeat_draft = True
         self._wake()
 
+    def take_no_more_turns(self) -> None:
+        self._takes_turns = False
+
     def hand_back(self) -> None:
-        self._draining = True
+        self._leaving = True
         self._wake()
 
     async def run(self) -> None:
         """Returns once it has released the lease. Cancellation stops all work and writes nothing more."""
         try:
             async with trio.open_nursery() as self._tasks:
+                self._processes = Processes(self._tasks, self._wake)
                 while not await self._decide(Activated()):
                     await self._mailbox.refresh()
                 while not self._released:
                     await self._serve_one()
         finally:
             if self._running:
-                _log_interrupt(self._running.state.id, Interrupt("turn_lease_lost"))
+                log_interrupt(self._running.state.id, Interrupt("turn_lease_lost"))
 
     async def _serve_one(self) -> None:
         running = self._running
@@ -94,7 +101,9 @@ class SessionActor:
             if await self._decide(report) and self._running is running:
                 running.reports.popleft()
                 recorded.set()
-        elif self._draining:
+        elif ended := self._ended_process():
+            await self._decide(ended)
+        elif self._leaving:
             await self._decide(Draining())
         else:
             self._wakeup = trio.Event()
@@ -104,56 +113,85 @@ class SessionActor:
         """Commits first and acts second. False if the mailbox has changed under the decision."""
         before = self._state
         decision = decide(before, happening, self._situation())
-        if decision.state != before or decision.consumed or not decision.running:
+        if decision.state != before or decision.consumed or decision.releases:
             try:
-                await self._mailbox.commit(decision, release=not decision.running)
+                await self._mailbox.commit(before, decision)
             except Outdated:
                 self._mailbox.stale = True
                 return False
-            self._state, self._released = decision.state, not decision.running
+            self._state, self._released = decision.state, decision.releases
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
-            _log_milestones(decision.events)
-        self._perform(decision)
+            log_milestones(decision.events)
+        for effect in decision.effects:
+            self._perform(effect)
+        self._align_with(decision)
         return True
 
     def _situation(self) -> Situation:
         draft = self._running and self._running.draft
         return Situation(
-            now=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            now=datetime.now(UTC),
             node=self._node.name,
-            fresh_id="t_" + secrets.token_hex(8),
+            fresh_id=secrets.token_hex(8),
             agent=self._mailbox.agent,
+            settings=self._mailbox.settings_digest,
             max_resumes=self._node.max_resumes,
-            has_slot=self._has_slot,
+            has_slot=self._slot.held and self._takes_turns,
             mail=self._mailbox.letters,
             model_call=draft.snapshot() if draft else None,
         )
 
-    def _perform(self, decision: Decision) -> None:
-        turn = decision.state.turn
-        if self._running and turn:
-            self._running.state = turn
-        for effect in decision.effects:
-            running = self._running
-            if effect is Effect.RUN:
-                assert turn
-                self._running = RunningTurn(self._address, self._settings, turn, self._wake)
-                self._tasks.start_soon(self._run_turn, self._running)
-            elif not running:
-                continue
-            elif effect is Effect.HALT:
-                running.scope.cancel()
-                self._running = None
-            elif effect is Effect.OPEN_MODEL_CALL:
-                running.draft = Draft(running.state, running.vitals, self._wake)
-                running.user_waiting = trio.Event()
-            elif effect is Effect.CLOSE_MODEL_CALL:
-                running.draft = None
-            elif effect is Effect.ASK_TOOLS_TO_YIELD:
-                running.user_waiting.set()
-            else:
-                assert_never(effect)
+    def _perform(self, effect: Effect) -> None:
+        running = self._running
+        if effect is Effect.RUN:
+            log = SessionLog(self._node.store, self._address)
+            self._running = RunningTurn(
+                self._address, self._state, log, self._processes, self._slot, self._wake
+            )
+            self._tasks.start_soon(self._run_turn, self._running)
+        elif not running:
+            pass
+        elif effect is Effect.HALT:
+            running.scope.cancel()
+            self._running = None
+        elif effect is Effect.OPEN_MODEL_CALL:
+            assert self._state.turn
+            running.draft = Draft(self._state.turn, running.vitals, self._wake)
+            running.user_waiting = trio.Event()
+        elif effect is Effect.CLOSE_MODEL_CALL:
+            running.draft = None
+        elif effect is Effect.ASK_TOOLS_TO_YIELD:
+            running.user_waiting.set()
+        else:
+            assert_never(effect)
+
+    def _align_with(self, decision: Decision) -> None:
+        """A process lives only while the state has a place for it, and a slot is held only for a turn."""
+        background = {process.id for process in self._state.processes}
+        calls = {call.id for call in self._state.turn.calls} if self._state.turn else set()
+        self._processes.keep_only(lambda process: process.id in background or process.call in calls)
+        self._awaiting_slot.cancel()
+        if self._running:
+            self._running.session = self._state
+        elif not self._released:
+            self._slot.release()
+            if decision.wake_after_s is not None and self._takes_turns:
+                self._awaiting_slot = trio.CancelScope()
+                self._tasks.start_soon(self._await_slot, decision.wake_after_s, self._awaiting_slot)
+
+    async def _await_slot(self, delay_s: float, scope: trio.CancelScope) -> None:
+        """For a session that its processes keep on this node, and that so cannot be claimed anew."""
+        with scope:
+            await trio.sleep(delay_s)
+            await self._slot.take()
+            self.hint("mail")
+
+    def _ended_process(self) -> ProcessEnded | None:
+        for process in (self._processes.by_id[background.id] for background in self._state.processes):
+            if process.done.is_set():
+                return ProcessEnded(process.id, process.ending, process.output.text(), process.exit_code)
+        return None
 
     async def _run_turn(self, running: RunningTurn) -> None:
         structlog.contextvars.bind_contextvars(turn=running.state.id)
@@ -166,10 +204,11 @@ class SessionActor:
         if not (agent := self._node.agents.get(running.state.agent)):
             return Failure("internal_error", Error(f"the agent {running.state.agent!r} is not configured"))
         try:
+            running.settings = await self._mailbox.settings_of(running.session)
             await patiently(lambda: self._history.catch_up(lambda: self._state.seq))
             return await run_turn(running, agent, self._history)
         except Exception as error:
-            log.exception("turn.crashed")
+            structlog.get_logger().exception("turn.crashed")
             return Failure(
                 "internal_error", Error(f"{type(error).__name__}; the daemon's log has the details")
             )
@@ -189,21 +228,3 @@ class SessionActor:
 
     def _wake(self) -> None:
         self._wakeup.set()
-
-
-def _log_milestones(events: Sequence[Event]) -> None:
-    for event in events:
-        match event:
-            case TurnEnded(source=source) if source:
-                _log_interrupt(event.turn, Interrupt(source), exit_reason=event.exit_reason)
-            case TurnEnded(error=error) if error:
-                log.warning("turn.ended", turn=event.turn, exit_reason=event.exit_reason, error=error.message)
-            case TurnEnded():
-                log.info("turn.ended", turn=event.turn, exit_reason=event.exit_reason)
-            case TurnResumed():
-                log.info("turn.resumed", turn=event.turn, source=event.source)
-
-
-def _log_interrupt(turn: str, interrupt: Interrupt, **details: str) -> None:
-    write = log.info if interrupt.by_user else log.warning
-    write("turn.interrupted", turn=turn, source=interrupt.source, **details)

@@ -14,6 +14,7 @@ Source = Literal[
     "gateway_inactivity_watchdog",
     "turn_lease_lost",
     "gateway_shutdown",
+    "parent_failed",
 ]
 FailureReason = Literal["provider_error", "max_steps", "context_overflow", "internal_error"]
 
@@ -24,6 +25,7 @@ _CAUSES: dict[Source, str] = {
     "gateway_inactivity_watchdog": "Stopped by the inactivity watchdog, because there was no progress",
     "turn_lease_lost": "Stopped because the node that ran it died or lost its lease",
     "gateway_shutdown": "Stopped because the node that ran it shut down",
+    "parent_failed": "Stopped because the turn that delegated to it failed",
 }
 _FAILURES: dict[FailureReason, str] = {
     "provider_error": "The model failed",

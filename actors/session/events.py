@@ -1,15 +1,15 @@
 """A session's log. These names and fields are public, and are also the stored format."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from actors.models.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
+from actors.policies.fact import Fact, Risk, ToolStatus
 from actors.session.endings import Error, Source, Status
 from actors.session.mail import AppliedAs, DropReason, Origin
-
-ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_background", "unknown"]
 
 
 class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -78,12 +78,38 @@ class ToolStarted(Stamped, frozen=True, tag="tool.started"):
     call: str
     name: str
     arguments: Json
+    fact: Fact
 
 
 class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     turn: str
     call: str
     status: ToolStatus
+    output: str
+    exit_code: int | None = None
+
+
+class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
+    turn: str
+    approval: str
+    call: str
+    name: str
+    arguments: Json
+    risk: Risk
+    expires_at: datetime
+
+
+class ApprovalResolved(Stamped, frozen=True, tag="approval.resolved"):
+    turn: str
+    approval: str
+    call: str
+    approved: bool
+    reason: Literal["answered", "expired", "closed"]
+
+
+class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
+    process: str
+    ending: str
     output: str
     exit_code: int | None = None
 
@@ -121,6 +147,9 @@ Event = (
     | ModelResponded
     | ToolStarted
     | ToolFinished
+    | ApprovalRequested
+    | ApprovalResolved
+    | ProcessEnded
     | WatchdogWarned
     | HistoryCompacted
     | HistoryImported

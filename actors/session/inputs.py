@@ -1,14 +1,16 @@
 """What the state machine is told, and what it answers."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from actors.models.conversation import Reply, ToolCall, Usage, UserMessage
+from actors.policies.fact import Fact, ToolStatus
 from actors.session.endings import Failure, Interrupt, Source
-from actors.session.events import Event, ToolStatus
-from actors.session.mail import Letter, Outcome
+from actors.session.events import ApprovalRequested, Event, ProcessEnded
+from actors.session.mail import Letter, Message, Outcome, Settings
 from actors.session.state import SessionState
 
 
@@ -17,7 +19,7 @@ class Activated(Struct, frozen=True):
 
 
 class Nudged(Struct, frozen=True):
-    """Only the situation has changed: there is new mail."""
+    """Only the situation has changed: there is new mail, a free slot, or a later time."""
 
 
 class Draining(Struct, frozen=True):
@@ -39,8 +41,32 @@ class Summarised(Struct, frozen=True):
     usage: Usage
 
 
+class AskingApproval(Struct, frozen=True):
+    call: ToolCall
+    fact: Fact
+    timeout_s: float
+
+
+class Delegation(Struct, frozen=True):
+    session: str
+    agent: str
+    task: Message
+    settings: Settings
+
+
 class StartingTool(Struct, frozen=True):
     call: ToolCall
+    fact: Fact
+    delegation: Delegation | None = None
+
+
+class ChildChanged(Struct, frozen=True):
+    """A delegate's state so far, not a change to it, so that reporting it twice does no harm."""
+
+    call: str
+    spent: Usage
+    request: ApprovalRequested | None
+    last_approved: bool = False
 
 
 class ToolReturned(Struct, frozen=True):
@@ -48,15 +74,28 @@ class ToolReturned(Struct, frozen=True):
     status: ToolStatus
     output: str
     exit_code: int | None = None
+    process: str | None = None
+    usage: Usage | None = None
 
 
 class Stalling(Struct, frozen=True):
     source: Source
 
 
-Report = CallingModel | Responded | Summarised | StartingTool | ToolReturned | Stalling | Failure | Interrupt
+Report = (
+    CallingModel
+    | Responded
+    | Summarised
+    | AskingApproval
+    | StartingTool
+    | ChildChanged
+    | ToolReturned
+    | Stalling
+    | Failure
+    | Interrupt
+)
 """From the running turn or its watchdogs."""
-Input = Activated | Nudged | Draining | Report
+Input = Activated | Nudged | Draining | ProcessEnded | Report
 
 
 class ModelCall(Struct, frozen=True):
@@ -68,10 +107,11 @@ class ModelCall(Struct, frozen=True):
 
 
 class Situation(Struct, frozen=True, kw_only=True):
-    now: str
+    now: datetime
     node: str
     fresh_id: str
     agent: str
+    settings: str
     max_resumes: int
     has_slot: bool
     mail: Mapping[int, Letter]
@@ -89,12 +129,25 @@ class Effect(Enum):
     ASK_TOOLS_TO_YIELD = auto()
 
 
+class Send(Struct, frozen=True):
+    session: str | None
+    """None: this session itself."""
+    letter: Letter
+    agent: str | None = None
+    settings: Settings | None = None
+
+
 class Decision(Struct, frozen=True):
     state: SessionState
     events: Sequence[Event]
     consumed: Mapping[int, Outcome]
+    sends: Sequence[Send]
     effects: Sequence[Effect]
     running: bool
     """Whether this node runs a turn afterwards."""
     wake_after_s: float | None
     """If it does not: when the session next needs a slot."""
+
+    @property
+    def releases(self) -> bool:
+        return not self.running and not self.state.processes

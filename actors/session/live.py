@@ -35,17 +35,22 @@ class SessionGone(Exception):
 
 
 @asynccontextmanager
-async def follow(store: Store, address: Address, after: int = 0) -> AsyncIterator["Follower"]:
+async def follow(
+    store: Store, address: Address, after: int = 0, *, must_exist: bool = False
+) -> AsyncIterator["Follower"]:
     async with store.subscribe(address) as subscription:
-        yield Follower(store, address, subscription, after)
+        yield Follower(store, address, subscription, after, must_exist=must_exist)
 
 
 class Follower:
-    def __init__(self, store: Store, address: Address, subscription: Subscription, after: int) -> None:
+    def __init__(
+        self, store: Store, address: Address, subscription: Subscription, after: int, *, must_exist: bool
+    ) -> None:
         self._store = store
         self._address = address
         self._subscription = subscription
         self._seq = after
+        self._must_exist = must_exist
         self._incarnation: int | None = None
         self._behind = True
         self._missed_deltas = True
@@ -80,7 +85,7 @@ class Follower:
         try:
             page = await self._store.read_log(self._address, self._seq, PAGE_ENTRIES)
         except UnknownActor:
-            if self._seq:
+            if self._seq or self._must_exist:
                 raise SessionGone from None
             self._behind = False
             return []

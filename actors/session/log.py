@@ -1,6 +1,7 @@
 """Reading a session's log."""
 
 from collections.abc import AsyncGenerator
+from typing import TypeVar
 
 from actors.models.conversation import Image, UserMessage
 from actors.session import events
@@ -9,15 +10,23 @@ from persistence.store import Address, Store
 
 PAGE_ENTRIES = 1000
 END = 2**53
+E = TypeVar("E", bound=Event)
 
 
 def image_record(digest: str) -> str:
     return f"image:{digest}"
 
 
-def ending_record(turn: str) -> str:
-    """Holds the `seq` of the turn's `turn.ended`."""
-    return f"turn:{turn}"
+def index_record(event: Event) -> str | None:
+    """For events that are looked up by an id: the record that holds their `seq`."""
+    match event:
+        case events.TurnEnded():
+            return f"turn:{event.turn}"
+        case events.ProcessEnded():
+            return f"process:{event.process}"
+        case events.ApprovalRequested():
+            return f"approval:{event.approval}"
+    return None
 
 
 class Visibility:
@@ -46,17 +55,17 @@ class Visibility:
 
 class SessionLog:
     def __init__(self, store: Store, address: Address) -> None:
-        self._store = store
+        self.store = store
         self._address = address
 
     async def after(self, seq: int, limit: int = PAGE_ENTRIES) -> list[Event]:
-        page = await self._store.read_log(self._address, seq, limit)
+        page = await self.store.read_log(self._address, seq, limit)
         return [decode_event(entry) for entry in page.entries]
 
     async def visible_before(self, seq: int) -> AsyncGenerator[Event, None]:
         """What undo and rollback have left, newest first."""
         visibility, limit = Visibility(), 64
-        while seq > 1 and (page := await self._store.read_log_backwards(self._address, seq, limit)).entries:
+        while seq > 1 and (page := await self.store.read_log_backwards(self._address, seq, limit)).entries:
             for event in map(decode_event, page.entries):
                 seq = event.seq
                 if visibility.admits(event):
@@ -64,13 +73,24 @@ class SessionLog:
             limit = min(4 * limit, PAGE_ENTRIES)
 
     async def image(self, image: Image) -> bytes:
-        data = await self._store.read_record(self._address, image_record(image.digest))
+        data = await self.store.read_record(self._address, image_record(image.digest))
         assert data is not None, "an image is stored with the message that refers to it"
         return data
 
-    async def ending(self, turn: str) -> events.TurnEnded | None:
-        if not (seq := await self._store.read_record(self._address, ending_record(turn))):
-            return None
-        [event] = await self.after(int(seq) - 1, 1)
-        assert isinstance(event, events.TurnEnded)
+    async def at(self, seq: int, kind: type[E]) -> E:
+        [event] = await self.after(seq - 1, 1)
+        assert isinstance(event, kind)
         return event
+
+    async def ending(self, turn: str) -> events.TurnEnded | None:
+        return await self._look_up(f"turn:{turn}", events.TurnEnded)
+
+    async def process_ending(self, process: str) -> events.ProcessEnded | None:
+        return await self._look_up(f"process:{process}", events.ProcessEnded)
+
+    async def approval_request(self, approval: str) -> events.ApprovalRequested | None:
+        return await self._look_up(f"approval:{approval}", events.ApprovalRequested)
+
+    async def _look_up(self, record: str, kind: type[E]) -> E | None:
+        seq = await self.store.read_record(self._address, record)
+        return await self.at(int(seq), kind) if seq else None

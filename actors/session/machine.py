@@ -1,8 +1,8 @@
-"""Every transition of a session. There is no I/O here: time and ids arrive in the `Situation`.
+"""A session's transitions. There is no I/O here: time and ids arrive in the `Situation`.
 
-    idle --message--> calling the model <--> running tools
+    idle --message--> calling the model <--> running tools (open_calls.py)
       ^                     |      \\             /
-      +------ _end_turn <---+       left by its node --> resumed by the next
+      +------ end_turn <----+       paused: by an approval, or because its node has gone
 
 `decide` takes one input, then obeys the mailbox, then starts whatever can start. The actor commits
 the decision before it performs the effects, so nothing happens that the log does not know of.
@@ -11,30 +11,16 @@ Mail stays in the mailbox until the decision that applies or drops it. There is 
 aborting a call or ending a turn cannot lose a steer: it is simply still there.
 """
 
-from collections.abc import Collection
-from typing import Any, assert_never
+from typing import assert_never
 
 from msgspec.structs import replace
 
 from actors.models.conversation import AssistantMessage, Reply, text_of
-from actors.session import events
+from actors.session import events, inputs, open_calls
 from actors.session.endings import Answer, Ending, Failure, Interrupt
-from actors.session.inputs import (
-    Activated,
-    CallingModel,
-    Decision,
-    Draining,
-    Effect,
-    Input,
-    Nudged,
-    Responded,
-    Situation,
-    Stalling,
-    StartingTool,
-    Summarised,
-    ToolReturned,
-)
-from actors.session.mail import AppliedAs, Message, Mode, Outcome, Stop, Undo, Withdrawal
+from actors.session.inputs import Decision, Effect, Input, Situation
+from actors.session.ledger import Ledger
+from actors.session.mail import AppliedAs, Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal
 from actors.session.state import OpenCall, SessionState, Turn
 
 MAX_REDIRECTS_IN_A_ROW = 8
@@ -42,10 +28,6 @@ MAX_REDIRECTS_IN_A_ROW = 8
 
 _STEERS: tuple[Mode, ...] = ("steer", "redirect")
 _INTERRUPTS: tuple[Mode, ...] = ("interrupt", "rollback")
-_OUTCOME_UNKNOWN = (
-    "The outcome is unknown: the node that ran this call died or lost its lease (turn_lease_lost)."
-    " It was not run again. Check what it did before you repeat it."
-)
 
 
 def decide(state: SessionState, happening: Input, situation: Situation) -> Decision:
@@ -53,111 +35,106 @@ def decide(state: SessionState, happening: Input, situation: Situation) -> Decis
     transition.take(happening)
     transition.obey_controls()
     transition.obey_messages()
+    open_calls.expire(transition)
     transition.start_work()
     return transition.decision()
 
 
-class _Transition:
+class _Transition(Ledger):
     def __init__(self, state: SessionState, situation: Situation) -> None:
-        self._situation = situation
-        self._seq = state.seq
-        self._turn = state.turn
-        self._handed_over = state.handed_over
-        self._mail = dict(situation.mail)
+        super().__init__(state, situation)
         self._model_call = situation.model_call
         self._has_slot = situation.has_slot
-        self._events: list[events.Event] = []
-        self._consumed: dict[int, Outcome] = {}
-        self._effects: list[Effect] = []
 
     def decision(self) -> Decision:
-        state = SessionState(self._seq, self._turn, self._handed_over)
-        has_work = self._turn is not None or bool(self._mail)
-        wake_after_s = 0 if has_work else None
-        return Decision(state, self._events, self._consumed, self._effects, self._running, wake_after_s)
+        wake_after_s: float | None = 0 if self.state.turn or self.mail else None
+        if pending := open_calls.own_approval(self):
+            wake_after_s = (pending[1].expires_at - self.situation.now).total_seconds()
+        return Decision(
+            self.state, self.events, self.consumed, self.sends, self.effects, self.running, wake_after_s
+        )
 
     def take(self, happening: Input) -> None:
         match happening:
-            case Nudged():
+            case inputs.Nudged():
                 pass
-            case Activated():
+            case inputs.Activated():
                 self._recover()
-            case Draining():
+            case inputs.Draining():
                 self._hand_back()
-            case CallingModel():
+            case inputs.CallingModel():
                 self._open_model_call()
-            case Responded(reply):
+            case inputs.Responded(reply):
                 self._take_reply(reply)
-            case Summarised(summary, keep_from, pinned, usage):
-                self._emit(events.HistoryCompacted(self._open.id, summary, keep_from, pinned, usage))
-                self._update(usage=self._open.usage + usage)
+            case inputs.Summarised(summary, keep_from, pinned, usage):
+                self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
+                self.change_turn(usage=self.turn.usage + usage)
                 self._close_model_call()
-            case StartingTool(call):
-                self._emit(events.ToolStarted(self._open.id, call.id, call.name, call.legal_arguments()))
-                self._update_call(call.id, started=True)
-            case ToolReturned():
-                self._close_call(happening)
-            case Stalling(source):
-                self._emit(events.WatchdogWarned(self._open.id, source))
+            case inputs.AskingApproval():
+                open_calls.ask(self, happening)
+                self.change_turn(paused_by="approval")
+                self._give_up_slot()
+            case inputs.StartingTool():
+                open_calls.start(self, happening)
+            case inputs.ChildChanged():
+                open_calls.mirror_child(self, happening)
+            case inputs.ToolReturned():
+                open_calls.close(self, happening)
+            case events.ProcessEnded():
+                open_calls.end_process(self, happening)
+            case inputs.Stalling(source):
+                self.emit(events.WatchdogWarned(self.turn.id, source))
             case Failure() | Interrupt():
-                self._end_turn(happening)
+                self.end_turn(happening)
             case _:
                 assert_never(happening)
 
     def obey_controls(self) -> None:
-        for position, letter in list(self._mail.items()):
+        for position, letter in list(self.mail.items()):
+            obeyed = True
             match letter:
                 case Message():
                     continue
                 case Stop():
                     self._stop(position, letter)
+                case Verdict():
+                    obeyed = open_calls.answer(self, letter)
                 case Undo():
-                    self._emit(events.HistoryUndone())
+                    self.emit(events.HistoryUndone())
                 case Withdrawal(message):
-                    self._emit(events.MessageDropped(message, "withdrawn"))
+                    self.emit(events.MessageDropped(message, "withdrawn"))
                 case _:
                     assert_never(letter)
-            self._consume(position, Outcome("applied"))
+            self.consume(position, Outcome("applied" if obeyed else "dropped"))
 
     def obey_messages(self) -> None:
-        if not (turn := self._turn):
+        if not (turn := self.state.turn):
             return
-        if interrupts := self._waiting(_INTERRUPTS):
-            position, message = interrupts[0]
-            self._end_turn(Interrupt("user_message"))
-            self._handed_over = position
-            if message.mode == "rollback":
-                self._emit(events.TurnRolledBack(turn.id))
-        elif self._running and self._waiting(["redirect"]):
+        if interrupts := self.waiting(_INTERRUPTS):
+            self.end_turn(Interrupt("user_message"))
+            if any(message.mode == "rollback" for _, message in interrupts):
+                self.emit(events.TurnRolledBack(turn.id))
+        elif self.running and self.waiting(["redirect"]):
             if turn.calls:
-                self._effects.append(Effect.ASK_TOOLS_TO_YIELD)
+                self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
             elif self._model_call and turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
 
     def start_work(self) -> None:
-        if not self._has_slot or self._running:
+        if not self._has_slot or self.running or open_calls.own_approval(self):
             return
-        if self._turn:
+        if self.state.turn:
             self._resume()
         elif opening := self._opening_messages():
-            self._turn = Turn(self._situation.fresh_id, self._situation.agent)
-            for _, message in opening:
-                for item in message.prelude:
-                    self._emit(events.HistoryImported(item))
-            self._emit(events.TurnStarted(self._turn.id, self._situation.node, self._turn.agent))
-            for position, message in opening:
-                self._apply(position, message, "turn")
-            self._effects.append(Effect.RUN)
-            # Later messages meet this turn just as if they had been read a moment after it began.
-            self.obey_messages()
+            self._start_turn(opening)
 
-    def _end_turn(self, ending: Ending) -> None:
+    def end_turn(self, ending: Ending) -> None:
         """The only way in which a turn ends."""
         during_model_call = self._model_call is not None
         shown = self._abort_model_call()
-        for call in self._open.calls:
-            self._cancel_call(call, ending)
-        turn = self._open
+        for call in self.turn.calls:
+            open_calls.cancel(self, call, ending)
+        turn = self.turn
         ended = events.TurnEnded(turn.id, "completed", "answered", shown, turn.usage, notice=ending.notice)
         match ending:
             case Answer(text):
@@ -167,68 +144,88 @@ class _Transition:
             case Interrupt(source):
                 exit_reason = ending.exit_reason(during_model_call=during_model_call)
                 ended = replace(ended, status="interrupted", exit_reason=exit_reason, source=source)
-        self._emit(ended)
-        self._turn = None
-        self._handed_over = max((position for position, _ in self._waiting(_STEERS)), default=0)
+                if ending.by_user:
+                    open_calls.kill_processes(self, ending, turn.id)
+        self.emit(ended)
+        self.change(
+            turn=None, handed_over=max((position for position, _ in self.waiting(_STEERS)), default=0)
+        )
         self._give_up_slot()
+
+    def _start_turn(self, opening: list[tuple[int, Message]]) -> None:
+        turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent)
+        unprompted = all(message.origin == "process" for _, message in opening)
+        self.change(
+            turn=turn,
+            settings=self.situation.settings,
+            unprompted=self.state.unprompted + 1 if unprompted else 0,
+        )
+        for _, message in opening:
+            for item in message.prelude:
+                self.emit(events.HistoryImported(item))
+        self.emit(events.TurnStarted(turn.id, self.situation.node, turn.agent))
+        for position, message in opening:
+            self._apply(position, message, "turn")
+        self.effects.append(Effect.RUN)
 
     # Leaving a node, and arriving at another
 
     def _recover(self) -> None:
-        if not self._running:
-            return
-        for call in self._open.calls:
-            if call.started:
-                self._close_call(ToolReturned(call.id, "unknown", _OUTCOME_UNKNOWN))
-        self._update(left_by="turn_lease_lost", resumes=self._open.resumes + 1)
+        open_calls.recover(self)
+        if self.running:
+            # What the last holder's model call cost is not known.
+            usage = replace(self.turn.usage, estimated=True)
+            self.change_turn(paused_by="turn_lease_lost", resumes=self.turn.resumes + 1, usage=usage)
 
     def _hand_back(self) -> None:
-        if self._running:
-            for call in self._open.calls:
-                if call.started:
-                    self._cancel_call(call, Interrupt("gateway_shutdown"))
+        shutdown = Interrupt("gateway_shutdown")
+        open_calls.kill_processes(self, shutdown)
+        if self.running:
+            for call in open_calls.running_here(self):
+                open_calls.cancel(self, call, shutdown)
             self._write_off_model_call()
-            self._update(left_by="gateway_shutdown")
+            self.change_turn(paused_by=shutdown.source)
         self._give_up_slot()
 
     def _resume(self) -> None:
-        turn = self._open
-        assert turn.left_by
-        if turn.left_by == "turn_lease_lost" and turn.resumes > self._situation.max_resumes:
-            self._end_turn(Interrupt(turn.left_by))
+        turn = self.turn
+        if turn.paused_by == "turn_lease_lost" and turn.resumes > self.situation.max_resumes:
+            self.end_turn(Interrupt(turn.paused_by))
             return
-        self._emit(events.TurnResumed(turn.id, self._situation.node, turn.left_by))
-        self._update(left_by=None, attempt=turn.attempt + 1)
-        self._effects.append(Effect.RUN)
+        if turn.paused_by and turn.paused_by != "approval":
+            self.emit(events.TurnResumed(turn.id, self.situation.node, turn.paused_by))
+            self.change_turn(attempt=turn.attempt + 1)
+        self.change_turn(paused_by=None)
+        self.effects.append(Effect.RUN)
 
     def _give_up_slot(self) -> None:
         # The next turn queues for a slot like any other, so a long mailbox cannot keep one.
         self._has_slot = False
-        self._effects = [Effect.HALT]
+        self.effects = [Effect.HALT]
 
     # The model
 
     def _open_model_call(self) -> None:
         if self._model_call:
             self._write_off_model_call()
-            self._update(attempt=self._open.attempt + 1)
-        for position, message in self._waiting(_STEERS):
+            self.change_turn(attempt=self.turn.attempt + 1)
+        for position, message in self.waiting(_STEERS):
             self._apply(position, message, "steer")
-        self._effects.append(Effect.OPEN_MODEL_CALL)
+        self.effects.append(Effect.OPEN_MODEL_CALL)
 
     def _take_reply(self, reply: Reply) -> None:
         self._record(reply)
         calls = tuple(OpenCall(call.id) for call in reply.message.calls)
-        self._update(calls=calls, replies=self._open.replies + 1, redirects=0)
+        self.change_turn(calls=calls, replies=self.turn.replies + 1, redirects=0)
         if not calls:
-            self._end_turn(Answer(reply.message.text, reply.finish))
+            self.end_turn(Answer(reply.message.text, reply.finish))
 
     def _redirect(self) -> None:
         self._abort_model_call()
-        self._update(redirects=self._open.redirects + 1)
-        for position, message in self._waiting(_STEERS):
+        self.change_turn(redirects=self.turn.redirects + 1)
+        for position, message in self.waiting(_STEERS):
             self._apply(position, message, "redirect" if message.mode == "redirect" else "steer")
-        self._effects = [Effect.HALT, Effect.RUN]
+        self.effects = [Effect.HALT, Effect.RUN]
 
     def _abort_model_call(self) -> str:
         """Keeps the text that was shown, and returns it."""
@@ -238,101 +235,58 @@ class _Transition:
             self._record(Reply(call.model, AssistantMessage(call.text), call.usage, "aborted"))
         else:
             self._write_off_model_call()
-            self._update(attempt=self._open.attempt + 1)
+            self.change_turn(attempt=self.turn.attempt + 1)
         return call.text
 
     def _record(self, reply: Reply) -> None:
-        turn, said = self._open, reply.message
-        self._emit(
+        turn, said = self.turn, reply.message
+        self.emit(
             events.ModelResponded(
                 turn.id, turn.step, reply.model, said.text, reply.usage, reply.finish, said.calls, said.replay
             )
         )
-        self._update(step=turn.step + 1, attempt=1, usage=turn.usage + reply.usage)
+        self.change_turn(step=turn.step + 1, attempt=1, usage=turn.usage + reply.usage)
         self._close_model_call()
 
     def _write_off_model_call(self) -> None:
         if self._model_call:
-            self._update(usage=self._open.usage + self._model_call.usage)
+            self.change_turn(usage=self.turn.usage + self._model_call.usage)
             self._close_model_call()
 
     def _close_model_call(self) -> None:
         self._model_call = None
-        self._effects.append(Effect.CLOSE_MODEL_CALL)
-
-    # Tools
-
-    def _cancel_call(self, call: OpenCall, ending: Ending) -> None:
-        progress = "It may have run in part." if call.started else "It did not run."
-        self._close_call(ToolReturned(call.id, "cancelled", f"Cancelled. {ending.notice} {progress}"))
-
-    def _close_call(self, result: ToolReturned) -> None:
-        turn = self._open
-        self._emit(events.ToolFinished(turn.id, result.call, result.status, result.output, result.exit_code))
-        self._update(calls=tuple(call for call in turn.calls if call.id != result.call))
-
-    def _update_call(self, call_id: str, **changes: Any) -> None:
-        calls = (replace(call, **changes) if call.id == call_id else call for call in self._open.calls)
-        self._update(calls=tuple(calls))
+        self.effects.append(Effect.CLOSE_MODEL_CALL)
 
     # The mailbox
 
     def _stop(self, stop_position: int, stop: Stop) -> None:
-        if stop.turn is not None and not (self._turn and self._turn.id == stop.turn):
+        turn = self.state.turn
+        if stop.turn is not None and not (turn and turn.id == stop.turn):
             return
-        if not stop.keep_pending:
-            for position, message in self._waiting():
-                if position < stop_position:
-                    self._emit(events.MessageDropped(message.id, "user_stop"))
-                    self._consume(position, Outcome("dropped", reason="user_stop"))
-        if self._turn:
-            self._end_turn(Interrupt("user_stop"))
+        for position, message in self.waiting():
+            if position < stop_position and not stop.keep_pending:
+                self.emit(events.MessageDropped(message.id, stop.source))
+                self.consume(position, Outcome("dropped", reason=stop.source))
+        if stop.all_processes:
+            open_calls.kill_processes(self, Interrupt(stop.source))
+        if turn:
+            self.end_turn(Interrupt(stop.source))
 
     def _opening_messages(self) -> list[tuple[int, Message]]:
-        waiting = self._waiting()
-        if handed_over := [
-            (position, message)
-            for position, message in waiting
-            if (message.mode in _STEERS and position < self._handed_over) or position == self._handed_over
-        ]:
-            return handed_over
-        return self._waiting(["collect"]) if waiting and waiting[0][1].mode == "collect" else waiting[:1]
+        """Interrupting messages and unread steers go together, ahead of the queue."""
+        mark = max([self.state.handed_over, *(position for position, _ in self.waiting(_INTERRUPTS))])
+        if urgent := [entry for entry in self.waiting(_STEERS + _INTERRUPTS) if entry[0] <= mark]:
+            return urgent
+        waiting = self.waiting()
+        return self.waiting(["collect"]) if waiting and waiting[0][1].mode == "collect" else waiting[:1]
 
     def _apply(self, position: int, message: Message, applied_as: AppliedAs) -> None:
-        turn, text = self._open.id, text_of(message.content)
+        turn, text = self.turn.id, text_of(message.content)
         content = () if message.content == (text,) else message.content
-        self._emit(
+        self.emit(
             events.MessageApplied(
                 turn, message.id, applied_as, text, message.origin, message.sender, message.metadata, content
             )
         )
-        self._consume(position, Outcome("applied", turn, applied_as))
-
-    def _waiting(self, modes: Collection[Mode] | None = None) -> list[tuple[int, Message]]:
-        return [
-            (position, letter)
-            for position, letter in self._mail.items()
-            if isinstance(letter, Message) and (modes is None or letter.mode in modes)
-        ]
-
-    def _consume(self, position: int, outcome: Outcome) -> None:
-        del self._mail[position]
-        self._consumed[position] = outcome
-
-    # Bookkeeping
-
-    @property
-    def _running(self) -> bool:
-        return self._turn is not None and self._turn.left_by is None
-
-    @property
-    def _open(self) -> Turn:
-        assert self._turn, "only an open turn reports"
-        return self._turn
-
-    def _update(self, **changes: Any) -> None:
-        self._turn = replace(self._open, **changes)
-
-    def _emit(self, event: events.Event) -> None:
-        self._seq += 1
-        self._events.append(replace(event, seq=self._seq, at=self._situation.now))
+        self.change_turn(latest_message=self.state.seq)
+        self.consume(position, Outcome("applied", turn, applied_as))

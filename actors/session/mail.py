@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.models.conversation import Content, Item, Json
+from actors.session.endings import Source
 
 Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
 AppliedAs = Literal["turn", "steer", "redirect"]
-DropReason = Literal["user_stop", "withdrawn"]
+DropReason = Literal["withdrawn", Source]
 Origin = Literal["user", "job", "process", "policy"]
 
 
@@ -29,6 +30,14 @@ class Stop(Struct, frozen=True, tag="stop"):
 
     keep_pending: bool = False
     turn: str | None = None
+    source: Source = "user_stop"
+    """A delegate is stopped in the name of what stopped its parent."""
+    all_processes: bool = False
+
+
+class Verdict(Struct, frozen=True, tag="verdict"):
+    approval: str
+    approved: bool
 
 
 class Undo(Struct, frozen=True, tag="undo"):
@@ -41,7 +50,7 @@ class Withdrawal(Struct, frozen=True, tag="withdrawal"):
     message: str
 
 
-Control = Stop | Undo | Withdrawal
+Control = Stop | Verdict | Undo | Withdrawal
 Letter = Message | Control
 
 
@@ -57,6 +66,13 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 class Settings(Struct, frozen=True, omit_defaults=True):
     instructions: str = ""
     metadata: Json = {}
+    ancestors: tuple[str, ...] = ()
+    """For a delegate: the sessions above it, from the top down."""
+
+
+def receipt_key(message: str) -> str:
+    """Keeps the ids that callers choose apart from those of control mail."""
+    return f"m:{message}"
 
 
 decode_letter = msgspec.json.Decoder(Letter).decode

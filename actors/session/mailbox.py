@@ -1,5 +1,6 @@
 """The lease holder's view of a session's mailbox, and its way to write."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -8,13 +9,23 @@ import structlog
 import trio
 
 from actors.session import events
-from actors.session.inputs import Decision
-from actors.session.log import ending_record
-from actors.session.mail import Letter, Message, Withdrawal, decode_letter, decode_settings
-from persistence.store import Commit, Grant, Inbox, Store, StoreUnavailable
+from actors.session.inputs import Decision, Send
+from actors.session.log import index_record
+from actors.session.mail import (
+    Letter,
+    Message,
+    Settings,
+    Withdrawal,
+    decode_letter,
+    decode_settings,
+    receipt_key,
+)
+from actors.session.state import SessionState
+from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Store, StoreUnavailable
 
 T = TypeVar("T")
 RETRY_INTERVAL_S = 0.2
+_TURN_SETTINGS = "turn-settings"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -45,9 +56,19 @@ class Mailbox:
         self.stale = False
         self._take(await patiently(lambda: self._store.read_inbox(self._lease, self.seen)))
 
-    async def commit(self, decision: Decision, *, release: bool) -> None:
+    async def settings_of(self, state: SessionState) -> Settings:
+        """As they were when the turn began, wherever that was."""
+        if state.settings == self.settings_digest:
+            return decode_settings(self._settings)
+        address = self._lease.address
+        return decode_settings(await patiently(lambda: self._store.read_record(address, _TURN_SETTINGS)))
+
+    async def commit(self, before: SessionState, decision: Decision) -> None:
         """Raises `Outdated` if a stop or a withdrawal got in first. If cancelled, it may have landed."""
         self._commits += 1
+        records = {name: b"%d" % event.seq for event in decision.events if (name := index_record(event))}
+        if decision.state.settings != before.settings:
+            records[_TURN_SETTINGS] = self._settings
         commit = Commit(
             number=self._commits,
             state=_encode(decision.state),
@@ -56,12 +77,9 @@ class Mailbox:
             entries=[_encode(event) for event in decision.events],
             consumed={position: _encode(outcome) for position, outcome in decision.consumed.items()},
             defer_to_controls=any(map(_would_defy_a_stop, decision.events)),
-            records={
-                ending_record(event.turn): b"%d" % event.seq
-                for event in decision.events
-                if isinstance(event, events.TurnEnded)
-            },
-            release=release,
+            records=records,
+            sends=[self._addressed(send) for send in decision.sends],
+            release=decision.releases,
             wake_after_s=decision.wake_after_s,
         )
         last_position = await patiently(lambda: self._store.commit(self._lease, commit))
@@ -69,10 +87,24 @@ class Mailbox:
             del self.letters[position]
         self.stale |= last_position > self.seen
 
+    def _addressed(self, send: Send) -> tuple[Address, Post]:
+        own, letter = self._lease.address, send.letter
+        post = Post(
+            _encode(letter),
+            id=receipt_key(letter.id) if isinstance(letter, Message) else None,
+            agent=send.agent,
+            control=not isinstance(letter, Message),
+            records={SETTINGS: _encode(send.settings)} if send.settings else {},
+        )
+        return Address(own.tenant, send.session or own.name), post
+
     def _take(self, inbox: Inbox) -> None:
         self.seen = inbox.last_position
         self.agent = inbox.agent
-        self.settings = decode_settings(inbox.settings)
+        self._settings = inbox.settings or b""
+        self.settings_digest = (
+            hashlib.blake2b(self._settings, digest_size=8).hexdigest() if self._settings else ""
+        )
         self.letters |= {mail.position: decode_letter(mail.payload) for mail in inbox.mail}
         withdrawn = {letter.message for letter in self.letters.values() if isinstance(letter, Withdrawal)}
         for position, letter in list(self.letters.items()):

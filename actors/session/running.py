@@ -1,5 +1,6 @@
 """The line between a turn's task and its actor. The task reports, and never writes."""
 
+import copy
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,10 +8,15 @@ from dataclasses import dataclass, field
 import trio
 
 from actors.session.draft import Draft
+from actors.session.events import MessageApplied
 from actors.session.inputs import CallingModel, Report
+from actors.session.log import SessionLog
 from actors.session.mail import Settings
-from actors.session.state import Turn
+from actors.session.slot import Slot
+from actors.session.state import SessionState, Turn
 from actors.session.vitals import Vitals
+from actors.tools.context import Context
+from actors.tools.processes import Processes
 from persistence.store import Address
 
 
@@ -19,15 +25,34 @@ class RunningTurn:
     """One stretch of a turn on this node. An interrupt or a redirect cancels it and drops it whole."""
 
     address: Address
-    settings: Settings
-    state: Turn
+    session: SessionState
+    log: SessionLog
+    processes: Processes
+    slot: Slot
     wake_actor: Callable[[], None]
+    settings: Settings = field(default_factory=Settings)
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     vitals: Vitals = field(default_factory=Vitals)
     draft: Draft | None = None
     user_waiting: trio.Event = field(default_factory=trio.Event)
     """Set when a redirect arrives while this step's tools run."""
     reports: deque[tuple[Report, trio.Event]] = field(default_factory=deque)
+
+    @property
+    def state(self) -> Turn:
+        assert self.session.turn
+        return self.session.turn
+
+    async def context(self, call_id: str | None = None) -> Context:
+        message = await self.log.at(self.state.latest_message, MessageApplied)
+        return Context(
+            tenant=self.address.tenant,
+            session=self.address.name,
+            turn=self.state.id,
+            call_id=call_id,
+            sender=message.sender,
+            metadata=copy.deepcopy(self.settings.metadata) | message.metadata,
+        )
 
     async def report(self, report: Report) -> None:
         """Returns once the report is on record. If it ends the turn, the caller is cancelled instead."""

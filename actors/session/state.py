@@ -1,10 +1,19 @@
 """All that a session must remember besides its log. It is small, and is stored with every commit."""
 
+from datetime import datetime
+from typing import Literal
+
 import msgspec
 from msgspec import Struct
 
 from actors.models.conversation import Usage
+from actors.policies.fact import Fact
 from actors.session.endings import Source
+
+
+class Approval(Struct, frozen=True):
+    id: str
+    expires_at: datetime
 
 
 class OpenCall(Struct, frozen=True, omit_defaults=True):
@@ -12,6 +21,12 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
 
     id: str
     started: bool = False
+    fact: Fact | None = None
+    approval: Approval | None = None
+    """One that is pending: this call's own or, if it has a child, the child's."""
+    approved: bool = False
+    child: str | None = None
+    child_usage: Usage = Usage()
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -24,10 +39,20 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     redirects: int = 0
     """Model calls aborted since the last reply."""
     resumes: int = 0
+    delegates: int = 0
+    latest_message: int = 0
+    """The `seq` of the last message that it has read."""
     usage: Usage = Usage()
     calls: tuple[OpenCall, ...] = ()
-    left_by: Source | None = None
-    """Set while no node runs the turn: why the last one stopped."""
+    paused_by: Source | Literal["approval"] | None = None
+    """Set while no node runs the turn."""
+
+
+class Background(Struct, frozen=True):
+    """A process that has outlived its call, and keeps the session on its node."""
+
+    id: str
+    turn: str
 
 
 class SessionState(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +60,11 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     turn: Turn | None = None
     handed_over: int = 0
     """The last turn did not read its steers up to this mailbox position. They start the next one."""
+    settings: str = ""
+    """The digest of the settings that the latest turn began with."""
+    processes: tuple[Background, ...] = ()
+    unprompted: int = 0
+    """Turns in a row that a process's end has started."""
 
 
 def decode_state(stored: bytes | None) -> SessionState:

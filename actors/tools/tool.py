@@ -1,22 +1,81 @@
 """What the turn loop knows of a tool."""
 
-from typing import Protocol
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
+import msgspec
 from msgspec import Struct
 
-from actors.models.conversation import Json, ToolSchema
-from actors.session.events import ToolStatus
+from actors.models.conversation import Json, ToolSchema, Usage
+from actors.policies.fact import Fact, ToolStatus
+from actors.session.inputs import Delegation
+from actors.session.running import RunningTurn
+from actors.tools.context import Context
 
 MAX_OUTPUT_BYTES = 64_000
+Arguments = TypeVar("Arguments")
+
+
+class ToolError(Exception):
+    """A failure whose message is meant for the model."""
 
 
 class Result(Struct, frozen=True):
     output: str
     status: ToolStatus = "ok"
     exit_code: int | None = None
+    process: str | None = None
+    """The id of a process that lives on after the call."""
+    usage: Usage | None = None
 
 
-class Tool(Protocol):
+@dataclass(frozen=True)
+class Invocation:
+    context: Context
+    workspace: Path
+    timeout_s: float
+    turn: RunningTurn
+
+
+class Tool(ABC, Generic[Arguments]):
     schema: ToolSchema
+    arguments_type: type[Arguments]
+    keeps_own_time = False
+    """Whether it sees to its own deadline. If not, it is cancelled at the agent's `tool_timeout`."""
 
-    async def run(self, arguments: Json) -> Result: ...
+    def read_arguments(self, given: Json) -> Arguments:
+        try:
+            # Not strict, because models like to quote their numbers.
+            return msgspec.convert(given, self.arguments_type, strict=False)
+        except msgspec.ValidationError as error:
+            raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
+
+    @abstractmethod
+    def fact(self, arguments: Arguments, workspace: Path) -> Fact: ...
+
+    def delegation(self, arguments: Arguments, invocation: Invocation) -> Delegation | None:
+        """A child session that the commit which starts the call must create."""
+        return None
+
+    @abstractmethod
+    async def run(self, arguments: Arguments, invocation: Invocation) -> Result: ...
+
+
+class ToolSource(Protocol):
+    """Tools that are only known at run time, and may differ between tenants."""
+
+    async def tools(self, tenant: str) -> Sequence[Tool[Any]]: ...
+
+
+def schema_of(name: str, arguments_type: type, description: str | None = None) -> ToolSchema:
+    """The description is the type's docstring, unless one is given."""
+    [_], definitions = msgspec.json.schema_components([arguments_type])
+    parameters = definitions.pop(arguments_type.__name__)
+    parameters = {key: value for key, value in parameters.items() if key not in ("title", "description")}
+    if definitions:
+        parameters["$defs"] = definitions
+    return ToolSchema(name, inspect.cleandoc(description or arguments_type.__doc__ or name), parameters)

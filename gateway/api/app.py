@@ -2,6 +2,7 @@
 
 import functools
 import hmac
+from urllib.parse import unquote
 
 import structlog
 from msgspec import Struct
@@ -60,7 +61,7 @@ class Api:
         try:
             if needs_key(scope["path"]):
                 call.tenant = self._authenticate(call.headers.get("authorization", ""))
-            route, call.path = _find_route(scope["method"], scope["path"])
+            route, call.path = _find_route(scope["method"], scope["raw_path"].decode())
             if (result := await route.run(call, scope["query_string"])) is not None:
                 await call.respond(route.status, result)
         except Exception as error:
@@ -82,8 +83,8 @@ def _find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:
     allowed = []
     for route in routes:
         if match := route.pattern.fullmatch(path):
-            if route.method == method:
-                return route, match.groupdict()
+            if route.method == ("GET" if method == "HEAD" else method):
+                return route, {name: unquote(value) for name, value in match.groupdict().items()}
             allowed.append(route.method)
     if allowed:
         raise ApiError(

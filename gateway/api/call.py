@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import trio
@@ -30,12 +30,19 @@ _STREAM_HEADERS = {
 class Services:
     store: Store
     router: Router
+    waits: set[trio.CancelScope] = field(default_factory=set)
+
+    def end_waits(self) -> None:
+        """At shutdown: lets requests that wait on a session say so, before their sockets close."""
+        for wait in self.waits:
+            wait.cancel()
 
 
 class Call:
     def __init__(self, services: Services, scope: Scope, receive: Receive, send: Send) -> None:
         self.store = services.store
         self.router = services.router
+        self._waits = services.waits
         self.headers = Headers(scope=scope)
         self.tenant = ""
         self.path: Mapping[str, str] = {}
@@ -94,7 +101,7 @@ class Call:
 
     @asynccontextmanager
     async def until_disconnect(self) -> AsyncIterator[None]:
-        """Cancels the block if the client goes away."""
+        """Cancels the block if the client goes away, or the daemon does."""
 
         async def watch() -> None:
             while await self._discard():
@@ -104,7 +111,11 @@ class Call:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(watch)
-                yield
+                self._waits.add(nursery.cancel_scope)
+                try:
+                    yield
+                finally:
+                    self._waits.remove(nursery.cancel_scope)
                 nursery.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None

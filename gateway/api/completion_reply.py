@@ -56,6 +56,7 @@ class CompletionReply:
         self._head = {"id": f"chatcmpl-{message}", "created": int(time.time()), "model": agent}
         self._include_usage = include_usage
         self._text = AppendOnlyText()
+        self._reasoning = AppendOnlyText()
         self._finish_reason = "stop"
         self._streamed = False
 
@@ -71,7 +72,7 @@ class CompletionReply:
                 case Delta(type="text.delta", turn=self._turn):
                     text += self._text.add(item.step, item.offset, item.text)
                 case Delta(turn=self._turn):
-                    reasoning += item.text
+                    reasoning += self._reasoning.add(item.step, item.offset, item.text)
                 case events.ModelResponded(turn=self._turn):
                     text += self._text.add(item.step, 0, item.text)
                     self._finish_reason = "stop" if item.finish == "aborted" else item.finish

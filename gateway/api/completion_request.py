@@ -83,6 +83,8 @@ def _read_items(messages: list[tuple[int, ChatMessage]], images: dict[str, bytes
     for index, message in remaining:
         if message.role == "tool":
             raise bad_request(f"messages[{index}]: a tool result without its call")
+        if message.role == "user" and not message.content and index != messages[-1][0]:
+            continue
         if message.role == "user":
             items.append(
                 UserMessage(read_content(message.content or "", f"messages[{index}].content", images))

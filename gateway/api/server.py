@@ -6,6 +6,7 @@ at shutdown on a client that has stopped reading. So the sockets are kept here.
 
 import logging
 import socket
+from collections.abc import Callable
 from typing import Any, Self, cast
 
 import structlog
@@ -18,7 +19,7 @@ from starlette.types import ASGIApp
 
 KEEP_ALIVE_S = 75
 STALLED_CLIENT_S = 60
-CLOSING_GRACE_S = 0.5
+CLOSING_GRACE_S = 0.25
 
 
 class HttpServer:
@@ -62,10 +63,13 @@ class HttpServer:
                 await trio.serve_listeners(on_connection, self._listeners, handler_nursery=connections)
         self._closed.set()
 
-    async def close(self) -> None:
+    async def close(self, end_waits: Callable[[], None]) -> None:
         """Gives responses under way a moment to finish, then closes every socket."""
         self._accepting.cancel()
         await self._context.terminated.set()
+        with trio.move_on_after(CLOSING_GRACE_S):
+            await self._closed.wait()
+        end_waits()
         with trio.move_on_after(CLOSING_GRACE_S):
             await self._closed.wait()
         for stream in self._streams:

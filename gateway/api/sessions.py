@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep
-from actors.session.mail import Mode, Outcome, Stop, decode_settings
+from actors.session.log import SessionLog
+from actors.session.mail import Mode, Outcome, Stop, Verdict, decode_settings
 from actors.session.state import decode_state
 from gateway.api.call import Call
 from gateway.api.content import Parts, read_content
@@ -48,6 +49,10 @@ class StopRequest(Struct, forbid_unknown_fields=True):
     turn: Label | None = None
 
 
+class ApprovalAnswer(Struct, forbid_unknown_fields=True):
+    approve: bool
+
+
 class SessionChanges(Struct, forbid_unknown_fields=True):
     agent: Label | None = None
     instructions: str | None = None
@@ -61,6 +66,7 @@ class SessionSummary(Struct):
     busy: bool
     turn: str | None
     pending: int
+    approvals: list[str]
     last_seq: int
     created_at: datetime
     updated_at: datetime
@@ -129,10 +135,22 @@ async def stop_session(call: Call, body: StopRequest) -> Done:
 
 
 @routes.add("POST", "/v1/sessions/{session}/undo")
-async def undo_message(call: Call) -> Done:
-    """Hides the last user message, and all after it, from the model."""
-    await call.router.undo(call.session)
-    return Done()
+async def undo_message(call: Call) -> Outcome:
+    """Hides the last user message, and all after it, from the model. It is `pending` if no node is free."""
+    return await call.router.undo(call.session)
+
+
+@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}")
+async def answer_approval(call: Call, body: ApprovalAnswer) -> Done:
+    """Approves or denies a tool call."""
+    approval = call.path["approval"]
+    if await call.router.answer(call.session, Verdict(approval, body.approve)):
+        return Done()
+    if await SessionLog(call.store, call.session).approval_request(approval):
+        raise ApiError(
+            409, "not_pending", "the approval was already decided, has expired, or its turn has ended"
+        )
+    raise not_found("approval")
 
 
 @routes.add("PUT", "/v1/sessions/{session}")
@@ -150,7 +168,7 @@ async def get_session(call: Call) -> Session:
     """A session's state."""
     head = await call.store.head(call.session)
     settings = decode_settings(await call.store.read_record(call.session, SETTINGS))
-    return Session(**asdict(_summary(head)), **asdict(settings))
+    return Session(**asdict(_summary(head)), instructions=settings.instructions, metadata=settings.metadata)
 
 
 @routes.add("DELETE", "/v1/sessions/{session}")
@@ -182,10 +200,11 @@ def _summary(head: Head) -> SessionSummary:
     return SessionSummary(
         id=head.name,
         agent=head.agent,
-        state="running" if turn and not turn.left_by else "waiting" if busy else "idle",
+        state="running" if turn and not turn.paused_by else "waiting" if busy else "idle",
         busy=busy,
         turn=turn.id if turn else None,
         pending=head.pending,
+        approvals=[call.approval.id for call in turn.calls if call.approval] if turn else [],
         last_seq=head.last_seq,
         created_at=datetime.fromtimestamp(head.created_ms / 1000, UTC),
         updated_at=datetime.fromtimestamp(head.updated_ms / 1000, UTC),

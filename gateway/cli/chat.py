@@ -22,6 +22,8 @@ HELP = """\
 TEXT          send it; while the agent works, this redirects it (or as the agent is set up)
 /steer TEXT   add to the running turn, without cutting the answer off
 /queue TEXT   wait for a turn of its own
+/approve      let the tool call that waits run
+/deny         refuse it
 /stop         stop the turn, as Ctrl-C does
 /undo         take back your last message and its answer
 /why          tell the last turn's story
@@ -36,7 +38,14 @@ class Chat:
         self._requests: asyncio.Queue[Callable[[], str | None]] = asyncio.Queue()
 
     def run(self) -> None:
-        asyncio.run(self._converse(self._session.last_seq()))
+        asyncio.run(self._converse(self._starting_point()))
+
+    def _starting_point(self) -> int:
+        """An open turn is shown from its start, so that an approval that it waits for is seen."""
+        state = self._session.state()
+        return int(
+            turn_events(self._session, state["turn"])[0]["seq"] - 1 if state["turn"] else state["last_seq"]
+        )
 
     async def _converse(self, after: int) -> None:
         keys = KeyBindings()
@@ -79,6 +88,12 @@ class Chat:
         match command:
             case "/steer" | "/queue" if rest:
                 self._send(rest, command[1:])
+            case "/approve" | "/deny" if self._view.approvals:
+                self._requests.put_nowait(
+                    partial(self._answer, self._view.approvals[0], command == "/approve")
+                )
+            case "/approve" | "/deny":
+                self._view.note("· No call is waiting for approval.")
             case "/stop":
                 self._requests.put_nowait(self._stop)
             case "/undo":
@@ -107,6 +122,9 @@ class Chat:
 
     def _stop(self) -> None:
         self._session.request("POST", "/stop", {})
+
+    def _answer(self, approval: str, approve: bool) -> None:
+        self._session.request("POST", f"/approvals/{approval}", {"approve": approve})
 
     def _undo(self) -> str:
         try:

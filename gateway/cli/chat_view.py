@@ -1,5 +1,6 @@
 """What a chat shows: settled output scrolls up, and the unfinished answer stays above the prompt."""
 
+import json
 from collections.abc import Callable
 
 from rich.console import Console, RenderableType
@@ -19,6 +20,7 @@ class ChatView:
         self.turn: str | None = None
         self.pending: dict[str, str] = {}
         """What was typed here and has not been read yet, by message id."""
+        self.approvals: list[str] = []
         self._console = console
         self._write = write
         self._answer = MarkdownStream()
@@ -49,6 +51,8 @@ class ChatView:
                 self.turn = None
                 if "notice" in event:
                     self.note(f"· {event['notice']}", "red" if event["status"] == "failed" else "yellow")
+            case "approval.requested" | "approval.resolved":
+                self._show_approval(event)
             case "connected" | "disconnected":
                 self._show_connection(connected=event["type"] == "connected")
             case _ if sentence := describe(event):
@@ -65,6 +69,8 @@ class ChatView:
         if not self._connected:
             return "the daemon is away; reconnecting"
         waiting = f", {len(self.pending)} pending" if self.pending else ""
+        if self.approvals:
+            return f"waiting for /approve or /deny{waiting}"
         if self.turn:
             return (
                 f"{'thinking' if self._thinking else 'working'}{waiting}. Type to correct it; Ctrl-C stops it"
@@ -93,6 +99,20 @@ class ChatView:
         if self._answer.text != self._answer.tail:
             self.note("· The unfinished answer above was discarded.")
         self._answer, self._length, self._call, self._thinking = MarkdownStream(), 0, None, False
+
+    def _show_approval(self, event: Json) -> None:
+        if event["type"] == "approval.resolved":
+            self.approvals = [approval for approval in self.approvals if approval != event["approval"]]
+            self.note(f"· {describe(event)}")
+            return
+        self.turn = event["turn"]
+        self.approvals.append(event["approval"])
+        # In full and escaped, so that what is approved is exactly what was seen.
+        arguments = [
+            f"    {json.dumps(key)[1:-1]}: {json.dumps(value)}" for key, value in event["arguments"].items()
+        ]
+        question = f"? The agent wants to run {event['name']} ({event['risk']} risk). Type /approve or /deny."
+        self.note("\n".join([question, *arguments]), "yellow")
 
     def _show_connection(self, *, connected: bool) -> None:
         if connected != self._connected:

@@ -106,8 +106,7 @@ class Session:
     def __init__(self, client: Client, name: str) -> None:
         self.client = client
         self.name = name
-        # Dots are escaped so that the names "." and ".." are not read as steps in the path.
-        self._path = "/v1/sessions/" + quote(name, safe="", errors="replace").replace(".", "%2E")
+        self._path = "/v1/sessions/" + path_step(name)
 
     def request(self, method: str, path: str = "", body: Json | None = None, **query: str | int) -> Json:
         return self.client.request(method, self._path + path, body, **query)
@@ -116,12 +115,12 @@ class Session:
         body = {"text": text, **{key: value for key, value in fields.items() if value}}
         return str(self.request("POST", "/messages", body)["id"])
 
-    def last_seq(self) -> int:
+    def state(self) -> Json:
         try:
-            return int(self.request("GET")["last_seq"])
+            return self.request("GET")
         except Refused as refusal:
             if refusal.status == 404:
-                return 0
+                return {"last_seq": 0, "turn": None}
             raise
 
     def events(self, after: int, until: int) -> list[Json]:
@@ -146,6 +145,11 @@ class Session:
                 if not (passing and keep_trying(time.monotonic() - lost_at)):
                     raise
             time.sleep(RECONNECT_INTERVAL_S)
+
+
+def path_step(name: str) -> str:
+    # Dots are escaped so that the names "." and ".." are not read as steps of their own.
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
 def new_message_id() -> str:

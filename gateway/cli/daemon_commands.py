@@ -33,7 +33,9 @@ def serve(config_path: Path | None, listen: str | None) -> None:
 @config_option
 def check(config_path: Path | None) -> None:
     """Check the configuration, without connecting to anything."""
-    config = load_config(config_path)
+    from gateway.agents import check_agents
+
+    check_agents(config := load_config(config_path))
     agents = ", ".join(f"{name} (model {agent.model})" for name, agent in config.agents.items())
     click.echo(
         f"The {'configuration' if config_path else 'built-in configuration'} is valid. Agents: {agents}."
@@ -44,7 +46,7 @@ def check(config_path: Path | None) -> None:
 @config_option
 @json_option
 def doctor(config_path: Path | None, as_json: bool) -> None:
-    """Try the store and every model for real."""
+    """Try the store, the sandbox, and every model and MCP server for real."""
     from gateway.doctor import examine
 
     findings = trio.run(examine, load_config(config_path))

@@ -14,7 +14,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (ConfigError, IncompatibleStore, StoreUnavailable, OSError) as error:
+        except (ConfigError, IncompatibleStore, StoreUnavailable, OSError, UnicodeError) as error:
             raise click.ClickException(str(error)) from None
 
 

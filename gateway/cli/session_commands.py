@@ -4,12 +4,11 @@ import json
 import sys
 from pathlib import Path
 from typing import get_args
-from urllib.parse import quote
 
 import click
 
 from actors.session.mail import Mode
-from gateway.cli.client import Client, Json, Session
+from gateway.cli.client import Client, Json, Session, path_step
 from gateway.cli.options import config_option, json_option
 from gateway.plain_text import harmless
 from gateway.story import describe, tell
@@ -108,7 +107,7 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 def turn_events(session: Session, turn: str | None) -> list[Json]:
     """Reads back from the turn's end, or else the log's, to where it started."""
-    record = session.request("GET", "/turns/" + quote(turn, safe="")) if turn else {}
+    record = session.request("GET", "/turns/" + path_step(turn)) if turn else {}
     position = record.get("seq") or session.request("GET")["last_seq"]
     events: list[Json] = []
     while position:
@@ -127,9 +126,9 @@ def turn_events(session: Session, turn: str | None) -> list[Json]:
 
 def _ask(session: Session, text: str, **fields: str | None) -> Json:
     """Sends a message, and returns the ending of the turn that reads it."""
-    after = session.last_seq()
+    after = session.state()["last_seq"]
     message = session.send(text, **fields)
-    receipt = session.request("GET", "/messages/" + quote(message, safe=""))
+    receipt = session.request("GET", "/messages/" + path_step(message))
     if receipt["state"] == "dropped":
         raise click.ClickException(f"the message was dropped ({receipt['reason']})")
     turn = receipt.get("turn")
@@ -140,6 +139,8 @@ def _ask(session: Session, text: str, **fields: str | None) -> Json:
             raise click.ClickException(str(describe(event)))
         if event["type"] == "message.applied" and event["message"] == message:
             turn = event["turn"]
+        if event["type"] == "approval.requested":
+            click.echo(f"{describe(event)} Answer it in 'turnkeeper chat {session.name}'.", err=True)
         if event["type"] == "turn.ended" and event["turn"] == turn:
             return event
     raise AssertionError("following never ends by itself")

@@ -13,7 +13,7 @@ from gateway.durations import Duration
 
 T = TypeVar("T", bound=Table)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_VARIABLE = re.compile(r"\$(\$?)\{([^{}\n]{1,200})\}")
 
 
 class ConfigError(Exception):
@@ -22,14 +22,17 @@ class ConfigError(Exception):
 
 def convert_table(values: object, table: type[T], folder: Path, prefix: str = "") -> T:
     values = _require_table(values, prefix)
-    fields = {field.name: field for field in msgspec.structs.fields(table)}
+    fields = {field.name: field for field in msgspec.structs.fields(table) if not field.name.startswith("_")}
     for key in (key for key in values if key not in fields):
         raise ConfigError(f"{prefix}{key}: unknown setting{did_you_mean(key, list(fields))}")
     for key in (name for name, field in fields.items() if field.required and name not in values):
         raise ConfigError(f"{prefix}{key}: this setting is required")
     try:
         return table(
-            **{key: _convert(value, fields[key].type, folder, prefix + key) for key, value in values.items()}
+            **{
+                key: convert_value(value, fields[key].type, folder, prefix + key)
+                for key, value in values.items()
+            }
         )
     except BadSetting as error:
         raise ConfigError(f"{prefix}{error}") from None
@@ -41,7 +44,7 @@ def did_you_mean(word: str, known: list[str]) -> str:
     return f". Known: {', '.join(known) or 'none'}"
 
 
-def _convert(value: object, kind: Any, folder: Path, key: str) -> object:
+def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
     if _is_table(kind):
         return convert_table(value, kind, folder, f"{key}.")
     if get_origin(kind) is dict and _is_table(inner := get_args(kind)[1]):
@@ -54,7 +57,12 @@ def _convert(value: object, kind: Any, folder: Path, key: str) -> object:
     def build(custom: type, raw: Any) -> object:
         if custom is Duration:
             return Duration.parse(raw)
-        return folder / Path(msgspec.convert(raw, str)).expanduser()
+        if "\0" in (path := msgspec.convert(raw, str)):
+            raise ValueError("A path cannot hold a NUL")
+        try:
+            return folder / Path(path).expanduser()
+        except RuntimeError:
+            raise ValueError("There is no such user's home folder") from None
 
     try:
         # Not strict, because a number from the environment arrives as a string.
@@ -80,7 +88,9 @@ def _expand(value: object, key: str) -> object:
         if escaped:
             return match[0][1:]
         if name not in os.environ:
-            raise ConfigError(f"{key}: the environment variable {name} is not set")
+            raise ConfigError(
+                f"{key}: the environment variable {name} is not set. For the text itself, use $${{"
+            )
         return os.environ[name]
 
     match value:

@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.config.convert import ConfigError, convert_table, did_you_mean
-from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean
+from gateway.config.schema import Agent, Config, Model, Watchdogs
 from gateway.durations import Duration
 
 DEMO_MODEL = "demo"
 MAX_FILE_BYTES = 16 * 2**20
+_DEFAULT_AGENT = Agent(model="main", tools=("shell", "files"), approval="always")
 
 
 def load_config(path: Path | None) -> Config:
@@ -33,10 +34,10 @@ def load_config(path: Path | None) -> Config:
 
 
 def _build(values: dict[str, Any], folder: Path) -> Config:
-    config = convert_table(values, Config, folder)
+    config = replace(convert_table(values, Config, folder), _folder=folder)
     _check_references(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):
-        path = folder / Path(config.store.url.removeprefix("sqlite:///")).expanduser()
+        path = convert_value(config.store.url.removeprefix("sqlite:///"), Path, folder, "store.url")
         config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
     return config
 
@@ -69,13 +70,17 @@ def _from_environment() -> Config:
         )
     else:
         # Short enough for a newcomer to see the watchdog fire.
-        return Config(agents={"default": Agent(model=DEMO_MODEL)}, watchdogs=Watchdogs(liveness=Duration(10)))
+        return Config(
+            agents={"default": replace(_DEFAULT_AGENT, model=DEMO_MODEL)},
+            watchdogs=Watchdogs(liveness=Duration(10)),
+        )
     if not (name := variable("TURNKEEPER_MODEL")):
         raise ConfigError(
             f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables"
         )
     model = {"api": api, "base_url": base_url, "model": name, "api_key": variable(f"{vendor}_API_KEY")}
     try:
-        return _build({"models": {"main": model}, "agents": {"default": {"model": "main"}}}, Path.cwd())
+        main = convert_table(model, Model, Path.cwd())
     except ConfigError as error:
         raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None
+    return Config(models={"main": main}, agents={"default": _DEFAULT_AGENT})

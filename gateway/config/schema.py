@@ -1,10 +1,11 @@
 """Every setting, with its type and its default. `docs/configuration.md` says what each means."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
+import httpx2
 from msgspec import Meta, Struct, field
 
 from actors.session.mail import Mode
@@ -42,7 +43,7 @@ class Server(Table, frozen=True):
     max_running_turns: PositiveCount = 2000
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535:
+        if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not _is_host(self.host):
             raise BadSetting("listen", 'must be HOST:PORT, such as "127.0.0.1:8750"')
         if self.admin_key is not None:
             _require_header_value("admin_key", self.admin_key)
@@ -62,7 +63,7 @@ class Store(Table, frozen=True):
 
     def __post_init__(self) -> None:
         self._require_at_least(0.1, "lease_ttl")
-        if self.url is not None and not re.fullmatch(r"sqlite:///.+", self.url):
+        if self.url is not None and not re.fullmatch(r"sqlite:///[^:].*", self.url):
             raise BadSetting("url", "must be sqlite:///PATH")
 
 
@@ -95,24 +96,34 @@ class Model(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "stall_timeout")
         require_http_url("base_url", self.base_url)
+        if re.search(r"/(chat/completions|responses|messages)/?$", self.base_url):
+            raise BadSetting("base_url", "must end before /chat/completions, /responses or /messages")
         if self.api_key:
             _require_header_value("api_key", self.api_key)
-        for name, value in self.headers.items():
-            if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-                raise BadSetting("headers", f"{name!r} is not a header's name")
-            _require_header_value(f"headers.{name}", value)
+        _require_headers(self.headers)
+
+
+def _require_headers(headers: dict[str, str]) -> None:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+            raise BadSetting("headers", f"{name!r} is not a header's name")
+        _require_header_value(f"headers.{name}", value)
 
 
 def require_http_url(key: str, url: str) -> None:
     try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
+        parts = httpx2.URL(url)
+        valid = parts.scheme in ("http", "https") and _is_host(parts.host) and 0 < (parts.port or 80) < 65536
+    except (httpx2.InvalidURL, ValueError):
         valid = False
-    if not valid or re.search(r"[\x00-\x20]", url):
+    if not valid or re.search(r"\s", url):
         raise BadSetting(key, "must be an http:// or https:// address")
-    if parts.username:
+    if parts.userinfo:
         raise BadSetting(key, "must not hold a user name or password")
+
+
+def _is_host(host: str) -> bool:
+    return bool(re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f:]*:[0-9A-Fa-f:.]*", host))
 
 
 class Agent(Table, frozen=True, kw_only=True):
@@ -121,9 +132,32 @@ class Agent(Table, frozen=True, kw_only=True):
     busy: Mode = "redirect"
     max_steps: PositiveCount = 80
     effort: Effort | None = None
+    tools: tuple[str, ...] = ()
     approval: Literal["never", "risky", "always"] = "risky"
+    approval_timeout: Duration = Duration(3600)
+    sandbox: Literal["none", "bubblewrap"] | None = None
+    network: bool = False
+    env: dict[str, str] = {}
     workspace: Path | None = None
     workspace_scope: Literal["session", "tenant"] = "session"
+    tool_timeout: Duration = Duration(600)
+
+    def __post_init__(self) -> None:
+        self._require_at_least(0.01, "tool_timeout")
+
+
+class Mcp(Table, frozen=True):
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise BadSetting("command", "give either command or url")
+        if self.url:
+            require_http_url("url", self.url)
+        _require_headers(self.headers)
 
 
 class Config(Table, frozen=True):
@@ -132,7 +166,17 @@ class Config(Table, frozen=True):
     sessions: Sessions = Sessions()
     watchdogs: Watchdogs = Watchdogs()
     models: dict[str, Model] = {}
+    mcp: dict[str, Mcp] = {}
     agents: dict[str, Agent] = {}
+    _folder: Path = field(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start, and where the operator's modules are looked for."""
+        return self._folder
+
+    def workspace_of(self, agent: Agent) -> Path:
+        return Path(os.path.normpath(agent.workspace or self.server.state_dir / "workspaces"))
 
     @property
     def store_url(self) -> str:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from threading import Thread
@@ -51,7 +51,7 @@ def open_sqlite(path: Path) -> Iterator[Store]:
             thread.start()
             stack.callback(thread.join)
             stack.callback(worker.stop)
-        yield SqliteStore(*workers)
+        yield SqliteStore(path, *workers)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -81,8 +81,15 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
     db.execute("PRAGMA secure_delete = ON")
 
 
+def _empty_journal(path: Path) -> None:
+    """Erased rows linger in the write-ahead log until it is written over."""
+    with suppress(sqlite3.Error), closing(_connect(path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 class SqliteStore:
-    def __init__(self, writer: Worker, reader: Worker) -> None:
+    def __init__(self, path: Path, writer: Worker, reader: Worker) -> None:
+        self._path = path
         self._write = writer.call
         self._read = reader.call
         self._bus = Bus()
@@ -108,6 +115,7 @@ class SqliteStore:
         await self._write(writes.erase, address)
         self._hint(address, "mail")
         self.publish(address, b"")
+        await trio.to_thread.run_sync(_empty_journal, self._path)
 
     async def claim(self, room: int, ttl_s: float) -> list[Grant]:
         return await self._write(writes.claim, room, ttl_s)

@@ -174,3 +174,14 @@ def test_a_full_node_makes_turns_wait_but_still_stops_them(start, model):
     assert waiting.get()["state"] == "waiting"
     call.answer()
     assert model.next().texts("user") == ["next"]
+
+
+def test_a_rollback_never_takes_a_message_that_was_still_pending(start, model):
+    daemon = start({"server.max_running_turns": 1})
+    daemon.session("first").send("hold the slot")
+    call, session = model.next(), daemon.session()
+    session.send("pending", "queue")
+    session.send("urgent", "rollback")
+    call.answer()
+    model.next().answer()
+    assert model.next().texts("user") == ["urgent", "pending"]

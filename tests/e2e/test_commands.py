@@ -81,10 +81,10 @@ def test_doctor_tries_every_model(daemons, model):
 
 
 class Terminal:
-    def __init__(self, daemon):
+    def __init__(self, daemon, *options):
         self._screen, keyboard = pty.openpty()
         env = daemon.env | {"TERM": "xterm", "COLUMNS": "100", "PROMPT_TOOLKIT_NO_CPR": "1"}
-        command = [TURNKEEPER, "chat", "s", "--config", daemon.config]
+        command = [TURNKEEPER, "chat", "s", *options]
         self.process = subprocess.Popen(command, stdin=keyboard, stdout=keyboard, stderr=keyboard, env=env)
         os.close(keyboard)
         self._shown = b""
@@ -109,7 +109,7 @@ class Terminal:
 
 @pytest.fixture
 def terminal(daemon):
-    terminal = Terminal(daemon)
+    terminal = Terminal(daemon, "--config", daemon.config)
     terminal.expect(">")
     yield terminal
     terminal.close()
@@ -139,3 +139,20 @@ def test_chat_outlives_its_daemon_and_sends_what_was_typed_meanwhile(daemon, mod
     model.next().answer("Back again.")
     terminal.expect("again.")
     assert [event["text"] for event in daemon.session().events("message.applied")] == ["anyone there?"]
+
+
+def test_the_demo_shows_an_approval_and_a_command_that_yields(daemons):
+    daemon = daemons()
+    daemon.arguments = ["--listen", "127.0.0.1:0"]
+    terminal = Terminal(daemon.start())
+    try:
+        for shown, typed in [
+            (">", "build\r"),
+            ("Type /approve or /deny", "/approve\r"),
+            ("Running shell", "are you there?\r"),
+            ("yielded_to_background", ""),
+        ]:
+            terminal.expect(shown)
+            terminal.type(typed)
+    finally:
+        terminal.close()

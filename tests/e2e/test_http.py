@@ -56,7 +56,8 @@ def test_every_route_is_described_and_needs_its_key(daemon):
 
 
 def test_settings_apply_from_the_next_turn(start, model):
-    session = start({"agents.default.system": "Be kind.", "agents.other.model": "main"}).session()
+    daemon = start({"agents.default.system": "Be kind.", "agents.other.model": "main"})
+    session = daemon.session()
     session.request("PUT", instructions="Speak French.", metadata={"plan": "pro"}).raise_for_status()
     session.send("one", sender="Ada")
     first = model.next()
@@ -67,6 +68,9 @@ def test_settings_apply_from_the_next_turn(start, model):
     changed = session.request("PUT", agent="other", instructions="Speak Dutch.").json()
     assert (changed["agent"], changed["metadata"]) == ("other", {"plan": "pro"})
     session.send("redirected")
+    assert model.next().texts("system") == first.texts("system")
+    daemon.kill()
+    daemon.start()
     again = model.next()
     assert again.texts("system") == first.texts("system")
     again.answer()
@@ -161,3 +165,10 @@ def test_a_subscriber_that_fell_behind_misses_no_event(daemon, model):
         session.request("POST", "/undo")
     seen = [event for _ in range(6) for event in live.until("history.undone") if "seq" in event]
     assert seen == session.events()
+
+
+def test_an_image_that_the_model_refuses_does_not_spoil_the_session(daemon, model):
+    model.autopilot = lambda call: call.refuse(400) if b"image_url" in call.raw else call.answer()
+    session = daemon.session()
+    assert session.ask(None, content=[{"type": "image_url", "image_url": PNG}])["status"] == "failed"
+    assert session.ask("Never mind.")["status"] == "completed"

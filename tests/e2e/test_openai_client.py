@@ -97,3 +97,19 @@ def test_hanging_up_stops_a_turn_that_nobody_else_can_read(client, model):
     with client.chat.completions.create(model="default", messages=HELLO, stream=True):
         call = model.next()
     call.wait_until_abandoned()
+
+
+def test_a_shutdown_tells_the_client_not_to_post_again(start, model):
+    daemon = start({"server.drain": 0})
+    model.autopilot = lambda call: daemon.process.terminate()
+    response = daemon.http.post("/v1/chat/completions", json={"model": "default", "messages": HELLO})
+    assert (response.status_code, response.headers["x-should-retry"]) == (503, "false")
+
+
+def test_an_idempotency_key_applies_a_message_once(client, model):
+    model.always_answer()
+    request = {"model": "default", "messages": HELLO, "extra_headers": {"Idempotency-Key": "k"}}
+    client.chat.completions.create(**request)
+    with pytest.raises(openai.ConflictError):
+        client.chat.completions.create(**request)
+    assert len(model.calls) == 1

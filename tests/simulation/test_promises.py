@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from actors.session import mailbox
+from actors.session import mailbox, open_calls
 from actors.session.endings import Interrupt
 from actors.session.machine import _Transition
 from actors.session.mail import Outcome
@@ -32,18 +32,25 @@ def test_the_promises_hold():
     seen = explore()
     hard_cases = [
         *("redirect", "steer", "withdrawn", "unknown", "cancelled", "failed", "turn.resumed"),
-        *("history.compacted", "history.undone", "history.rolled_back"),
+        *(
+            "approval.resolved",
+            "denied",
+            "process.ended",
+            "history.compacted",
+            "history.undone",
+            "history.rolled_back",
+        ),
         *("user_stop", "user_message", "turn_liveness_watchdog", "turn_lease_lost", "gateway_shutdown"),
     ]
     assert [case for case in hard_cases if seen[case] < 10] == []
 
 
-real_end_turn = _Transition._end_turn
+real_end_turn = _Transition.end_turn
 
 
 def forget_unread_steers(self, ending):
-    for position, _ in self._waiting(["steer"]):
-        self._consume(position, Outcome("applied"))
+    for position, _ in self.waiting(["steer"]):
+        self.consume(position, Outcome("applied"))
     real_end_turn(self, ending)
 
 
@@ -53,24 +60,19 @@ def blame_the_user(self, ending):
 
 def end_twice(self, ending):
     real_end_turn(self, ending)
-    self._emit(self._events[-1])
-
-
-def leave_started_calls_open(self):
-    if self._running:
-        self._update(left_by="turn_lease_lost")
+    self.emit(self.events[-1])
 
 
 @pytest.mark.parametrize(
     ("number", "target", "name", "sabotage"),
     [
-        (1, _Transition, "_end_turn", forget_unread_steers),
+        (1, _Transition, "end_turn", forget_unread_steers),
         (1, mailbox, "_would_defy_a_stop", lambda event: False),
         (2, ActorRow, "is_held_by", lambda row, lease: True),
-        (3, _Transition, "_end_turn", blame_the_user),
-        (3, _Transition, "_end_turn", end_twice),
-        (4, _Transition, "_cancel_call", lambda self, call, ending: None),
-        (5, _Transition, "_recover", leave_started_calls_open),
+        (3, _Transition, "end_turn", blame_the_user),
+        (3, _Transition, "end_turn", end_twice),
+        (4, open_calls, "cancel", lambda ledger, call, ending: None),
+        (5, open_calls, "running_here", lambda ledger: []),
     ],
     ids=["lost steer", "overtaken stop", "no fencing", "wrong source", "two endings", "no result", "rerun"],
 )

@@ -8,6 +8,7 @@ import json
 import random
 import sqlite3
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from itertools import count
 from typing import get_args
@@ -19,12 +20,13 @@ from actors.agent.history import History
 from actors.models.chat_completions import ChatCompletions
 from actors.models.conversation import AssistantMessage, Reply, ToolCall, Usage
 from actors.models.reply import ReplyBuilder
+from actors.policies.fact import Fact
 from actors.session import inputs, machine
 from actors.session.endings import Error, Failure, Interrupt
-from actors.session.events import TurnEnded, decode_event
+from actors.session.events import ProcessEnded, TurnEnded, decode_event
 from actors.session.inputs import Effect
 from actors.session.log import SessionLog
-from actors.session.mail import Message, Mode, Outcome, Stop, Undo, Withdrawal, decode_outcome
+from actors.session.mail import Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal, decode_outcome
 from actors.session.mailbox import Mailbox
 from actors.session.state import decode_state
 from persistence.sqlite import reads, writes
@@ -33,6 +35,7 @@ from tests.support.model_server import assert_valid_history
 
 ADDRESS = Address("acme", "s")
 SCHEMA = files("persistence.sqlite").joinpath("schema.sql").read_text()
+FACT = Fact("other", "high")
 encode = msgspec.json.encode
 
 
@@ -83,7 +86,8 @@ class Holder:
     def decide(self, happening):
         world = self.world
         situation = inputs.Situation(
-            now="",
+            now=world.clock,
+            settings="",
             node="n",
             fresh_id=f"t{next(world.ids)}",
             agent="default",
@@ -94,12 +98,12 @@ class Holder:
         )
         decision = machine.decide(self.state, happening, situation)
         try:
-            now(self.mailbox.commit(decision, release=not decision.running))
+            now(self.mailbox.commit(self.state, decision))
         except Outdated:
             return False
         promise(2, self is world.holder, "a node wrote without the lease")
         world.check_commit(happening, decision)
-        self.state, self.released = decision.state, not decision.running
+        self.state, self.released = decision.state, decision.releases
         self.history.extend(decision.events)
         for effect in decision.effects:
             if effect in (Effect.HALT, Effect.CLOSE_MODEL_CALL):
@@ -114,6 +118,11 @@ class Holder:
 
     def work(self, calm):
         """The next thing that the turn's task would report."""
+        if self.state.processes and (calm or self.world.random.random() < 0.1):
+            self.decide(ProcessEnded(self.state.processes[0].id, "exited", ""))
+            return
+        if not self.state.turn or self.state.turn.paused_by:
+            return
         now(self.history.catch_up(lambda: self.state.seq))
         if self.state.turn.calls:
             self._work_on_tools()
@@ -127,8 +136,11 @@ class Holder:
         open_call = self.world.random.choice(self.state.turn.calls)
         [call] = [call for call in self.history.last_calls() if call.id == open_call.id]
         if call.id in self.running_tools:
-            self.decide(inputs.ToolReturned(call.id, "ok", "output"))
-        elif self.decide(inputs.StartingTool(call)) and not self.released:
+            process = self.world.random.choice([None, None, f"p{next(self.world.ids)}"])
+            self.decide(inputs.ToolReturned(call.id, "ok", "output", process=process))
+        elif not (self.running_tools or open_call.approved) and self.world.random.random() < 0.2:
+            self.decide(inputs.AskingApproval(call, FACT, 60))
+        elif self.decide(inputs.StartingTool(call, FACT)):
             self.running_tools.add(call.id)
             self.world.side_effects[call.arguments] += 1
             promise(5, self.world.side_effects[call.arguments] == 1, "a tool ran twice")
@@ -170,6 +182,7 @@ class World:
         self.store = ThreadlessStore(self.db)
         self.log = SessionLog(self.store, ADDRESS)
         self.holder = self.cached_history = None
+        self.clock = datetime(2030, 1, 1, tzinfo=UTC)
         self.deposed = []
         self.accepted = {}
         self.must_drop = set()
@@ -182,6 +195,7 @@ class World:
             self.stop: 1,
             self.withdraw: 1,
             self.undo: 1,
+            self.answer: 4,
             self.claim: 8,
             self.read_mail: 5,
             self.work: 24,
@@ -223,6 +237,13 @@ class World:
 
     def undo(self):
         self._try(writes.post, Post(encode(Undo()), control=True, only_if_idle=True))
+
+    def answer(self):
+        turn = self.holder and self.holder.state.turn
+        for call in (call for call in (turn.calls if turn else ()) if call.approval):
+            self._try(
+                writes.post, Post(encode(Verdict(call.approval.id, self.random.random() < 0.7)), control=True)
+            )
 
     def receipt(self, message):
         return decode_outcome(reads.receipt(self.db, ADDRESS, message))
@@ -270,7 +291,10 @@ class World:
             inputs.Draining(),
         ]
         if self.active:
-            self.active.decide(self.random.choice(faults))
+            turn = self.active.state.turn
+            self.active.decide(
+                self.random.choice(faults) if turn and not turn.paused_by else inputs.Draining()
+            )
 
     def lose_lease(self):
         if self.active:
@@ -281,12 +305,15 @@ class World:
     def wake_deposed(self):
         if self.deposed:
             try:
-                self.deposed.pop().decide(Failure("internal_error", Error("written too late")))
+                self.deposed.pop().decide(inputs.Draining())
             except LeaseLost:
                 return
 
     def settle(self):
         for _ in range(500):
+            self.clock += timedelta(minutes=2)
+            if not self.active:
+                self.db.execute("UPDATE schedule SET due_ms = 0")
             if not self.active and not self.claim(room=1):
                 return
             self.read_mail()

@@ -5,10 +5,11 @@ import pytest
 
 from actors.models.attempts import Attempts
 from actors.models.errors import ContextOverflow, classify
+from actors.models.model import CoolDown
 
 
 def chain(*names):
-    return [SimpleNamespace(name=name, retries=2, cooling_until=-math.inf) for name in names]
+    return [SimpleNamespace(name=name, retries=2, cool_down=CoolDown()) for name in names]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,10 @@ async def test_a_cool_down_is_shared_until_it_is_over(mock_clock):
     models = chain("main", "spare")
     Attempts(models).failed(classify("wait", 429, {"retry-after": "90"}))
     assert Attempts(models).model.name == "spare"
-    mock_clock.jump(60)
+    mock_clock.jump(89)
+    assert (Attempts(models).model.name, Attempts(models).delay_s()) == ("spare", 0)
+    mock_clock.jump(1)
+    Attempts(models).failed(classify("wait", 429, {"retry-after": "30"}))
     assert Attempts(models).model.name == "main" and 30 <= Attempts(models).delay_s() <= 31
     mock_clock.jump(30)
     assert Attempts(models).delay_s() == 0

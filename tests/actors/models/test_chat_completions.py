@@ -35,8 +35,18 @@ def piece(index=None, call_id=None, name=None, arguments=None):
         [piece(0, "a", "f", '{"n":1}'), piece(0, "a", "f", '{"n":2}')],
         [piece(3, "a", "f", '{"n"'), piece(3, "a", "f", ":1}"), piece(7, "b", "f", {"n": 2})],
         [piece(0, "a", "f", ""), piece(0, "x", "", '{"n":1}'), piece(1, "b"), piece(1, None, "f", '{"n":2}')],
+        [piece(None, "a", "f", '{"n"'), piece(None, "b", "f", '{"n":2}'), piece(None, "a", None, ":1}")],
     ],
-    ids=["interleaved", "no index", "no index or id", "one index", "one id", "repeated name", "late name"],
+    ids=[
+        "interleaved",
+        "no index",
+        "no index or id",
+        "one index",
+        "one id",
+        "repeated name",
+        "late name",
+        "ids alone",
+    ],
 )
 async def test_two_calls_are_two_calls_in_every_dialect(exchange, frames):
     reply, _ = await exchange("openai", [*frames, STOP])
@@ -141,6 +151,14 @@ async def test_a_whole_reply_counts_however_the_stream_ends(exchange, play):
     ("play", "cause", "retryable"),
     [
         (lambda call: call.say("Ha").end(), "stopped before", True),
+        (lambda call: call.write(b"data: [DONE]\n\n").end(), "stopped before", True),
+        (
+            lambda call: call.frames(piece(0, "a", "f")).write(b"data: [DONE]\n\n").end(),
+            "stopped before",
+            True,
+        ),
+        (lambda call: call.frames(piece(0, "a", 5), STOP).end(), "not text", True),
+        (lambda call: call.frames({"choices": [{"finish_reason": "abort"}]}).end(), "abort", True),
         (lambda call: call.say("Ha").hang_up(), "broke", True),
         (lambda call: call.write(b"data: {broken\n\n").end(), "not of its protocol", True),
         (lambda call: call.frames({"error": {"message": "rude", "code": 400}}).end(), "400: rude", False),

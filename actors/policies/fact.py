@@ -1,0 +1,38 @@
+"""What is known about a tool call before it runs. Approvals and every policy read this one value."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Kind = Literal["read", "write", "edit", "plan", "verify", "other"]
+Risk = Literal["low", "medium", "high", "critical"]
+ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_background", "unknown"]
+MAX_PATHS = 64
+
+
+class Fact(Struct, frozen=True, omit_defaults=True):
+    kind: Kind
+    risk: Risk
+    paths: tuple[str, ...] = ()
+    """The files that it changes or, if it only reads, those that it reads."""
+    read_only: bool = False
+    """Known to change nothing, so it may run beside other such calls."""
+    changes_files: bool = False
+    conclusive: bool = False
+    """For a test run: its exit code is the tests' own, and nothing changed a file after them."""
+
+
+class Deed(Struct, frozen=True):
+    """A finished call: its fact, and what came of it."""
+
+    name: str
+    fact: Fact
+    status: ToolStatus
+    exit_code: int | None
+    output: str
+    step: int
+    """The step of its turn that asked for it, counted from 1."""
+
+
+def at_least(risk: Risk, level: Risk) -> bool:
+    return get_args(Risk).index(risk) >= get_args(Risk).index(level)

@@ -1,0 +1,146 @@
+"""Python tools and MCP servers."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ops.rig.processes import free_port, wait_for_port
+from tests.support.daemon import wait_until
+
+SERVER = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
+TOOLS = '''
+import sys, time, trio
+from pathlib import Path
+from gateway.plugins import Context
+
+def whoami(context: Context, times: int = 1) -> dict:
+    """Says who asks."""
+    return {"tenant": context.tenant, "sender": context.sender, "metadata": context.metadata, "times": times}
+
+async def fail(how: str) -> str:
+    sys.exit(1) if how == "exit" else 1 / 0
+
+async def stubborn() -> str:
+    time.sleep(1000)
+
+async def polite(note: str) -> str:
+    try:
+        Path(note + ".begun").touch()
+        await trio.sleep_forever()
+    finally:
+        Path(note).touch()
+
+def untyped(x):
+    pass
+'''
+
+
+@pytest.fixture
+def with_tools(tmp_path):
+    (tmp_path / "my_tools.py").write_text(TOOLS)
+    return lambda *names: {"agents.default.tools": [f"my_tools:{name}" for name in names]}
+
+
+def result_of(model, name, **arguments):
+    model.next().use(name, **arguments)
+    model.unplayed.put(call := model.next())
+    return call.texts("tool")[-1]
+
+
+def test_a_python_tool_has_a_schema_and_knows_who_asks(start, model, with_tools):
+    session = start(with_tools("whoami")).session()
+    session.request("PUT", metadata={"plan": "pro"})
+    session.send("go", sender="ada", metadata={"page": 7})
+    expected = {"tenant": "default", "sender": "ada", "metadata": {"plan": "pro", "page": 7}, "times": 2}
+    assert json.loads(result_of(model, "whoami", times="2")) == expected
+    assert "unknown field `context`" in result_of(model, "whoami", context={"tenant": "other"})
+    function = model.calls[0].body["tools"][0]["function"]
+    assert function["description"] == "Says who asks."
+    assert function["parameters"]["properties"]["times"]["type"] == "integer"
+
+
+def test_a_tool_that_raises_or_ignores_cancellation_does_not_stop_the_session(start, model, with_tools):
+    daemon = start(with_tools("fail", "stubborn") | {"agents.default.tool_timeout": 1})
+    daemon.session().send("go")
+    assert "ZeroDivisionError" in result_of(model, "fail", how="divide")
+    assert "SystemExit" in result_of(model, "fail", how="exit")
+    assert "timed out" in result_of(model, "stubborn")
+    model.next().answer()
+    daemon.process.terminate()
+    assert daemon.process.wait(20) == 0
+
+
+def test_a_stop_cancels_an_async_tool(start, model, with_tools, tmp_path):
+    session = start(with_tools("polite")).session()
+    session.send("go")
+    model.next().use("polite", note=str(tmp_path / "cancelled"))
+    wait_until((tmp_path / "cancelled.begun").exists)
+    session.stop()
+    wait_until((tmp_path / "cancelled").exists)
+
+
+@pytest.mark.parametrize(
+    ("tool", "cause"),
+    [
+        ("my_tools:untyped", "type annotation"),
+        ("my_tools:absent", "absent"),
+        ("shel", "'shell'"),
+        ("mcp:x", "mcp:x"),
+    ],
+)
+def test_a_tool_that_cannot_be_built_is_named(daemons, with_tools, tool, cause):
+    result = daemons({"agents.default.tools": [tool]}).command("check")
+    assert result.returncode == 1 and "agents.default.tools" in result.stderr and cause in result.stderr
+
+
+def test_an_mcp_server_that_dies_or_hangs_is_started_again(daemons, model):
+    daemon = daemons(
+        {"mcp.calc.command": SERVER, "agents.default.tools": ["mcp:calc"], "agents.default.tool_timeout": 15}
+    )
+    daemon.env["MODEL_KEY"] = "sk-secret"
+    daemon.start().session().send("go")
+    assert result_of(model, "calc__add", a=2, b=3) == "5"
+    assert "validation error" in result_of(model, "calc__add", a="two")
+    first, *environment = result_of(model, "calc__who").split()
+    assert environment == ["default", "None"]
+    assert "calc failed" in result_of(model, "calc__die")
+    second = result_of(model, "calc__who").split()[0]
+    model.next().use("calc__freeze")
+    wait_until(lambda: psutil.Process(int(second)).status() == psutil.STATUS_STOPPED)
+    daemon.session().send("again", "interrupt")
+    third = result_of(model, "calc__who").split()[0]
+    assert len({first, second, third}) == 3
+    wait_until(lambda: not psutil.pid_exists(int(second)))
+
+
+@contextmanager
+def http_server(port):
+    with subprocess.Popen([*SERVER, str(port)], stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_for_port(port, process)
+            yield
+        finally:
+            process.kill()
+
+
+def test_an_mcp_server_over_http_is_reconnected(start, model):
+    port = free_port()
+    daemon = start({"mcp.calc.url": f"http://127.0.0.1:{port}/mcp", "agents.default.tools": ["mcp:calc"]})
+    with http_server(port):
+        daemon.session().send("go")
+        assert result_of(model, "calc__add", a=2, b=3) == "5"
+    assert "The MCP server calc" in result_of(model, "calc__add", a=2, b=3)
+    with http_server(port):
+        assert result_of(model, "calc__add", a=3, b=4) == "7"
+
+
+def test_an_mcp_server_that_never_starts_leaves_the_agent_working(start, model):
+    daemon = start({"mcp.calc.command": ["no-such-program"], "agents.default.tools": ["mcp:calc"]})
+    model.always_answer()
+    assert daemon.session().ask("go")["status"] == "completed"
+    assert daemon.log("mcp.unavailable") and "mcp calc" in daemon.command("doctor").stderr

@@ -1,0 +1,69 @@
+"""Runs a gateway inside the test, where its tasks can be counted."""
+
+import psutil
+import pytest
+import trio
+import trio.testing
+from msgspec.structs import replace
+
+from actors.session.events import TurnEnded
+from actors.session.live import follow
+from actors.session.mail import Stop
+from gateway.agents import open_agents
+from gateway.config.schema import Agent, Config, Model
+from gateway.daemon import Gateway
+from gateway.router import Submission
+from persistence.store import Address
+
+
+def count_tasks(task):
+    return 1 + sum(count_tasks(child) for nursery in task.child_nurseries for child in nursery.child_tasks)
+
+
+def processes_in(folder):
+    return [
+        process
+        for process in psutil.process_iter(["cwd"])
+        if (process.info["cwd"] or "").startswith(str(folder))
+    ]
+
+
+@pytest.mark.timeout(300)
+async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path):
+    command = "sleep 100 & touch begun; wait"
+    model.autopilot = lambda call: call.use("shell", command=command) or call.connection.shutdown(2)
+    agent = Agent(model="main", tools=("shell",), approval="never", workspace=tmp_path / "work")
+    config = Config(models={"main": Model(base_url=model.url, model="m")}, agents={"default": agent})
+    config = replace(config, store=replace(config.store, lease_ttl=60))
+
+    async def start_and_stop(name, turns):
+        address, begun = Address("default", name), tmp_path / "work" / "default" / name / "begun"
+        async with follow(store, address) as follower:
+            for _ in range(turns):
+                await gateway.router.post(address, Submission(content=("go",)))
+                while not begun.exists():
+                    await trio.sleep(0.002)
+                begun.unlink()
+                await gateway.router.stop(address, Stop())
+                while not any(isinstance(event, TurnEnded) for event in await follower.receive()):
+                    pass
+
+    def in_use():
+        sockets = len(psutil.Process().net_connections())
+        return count_tasks(trio.lowlevel.current_root_task()), psutil.Process().num_fds() - sockets
+
+    async with open_agents(config) as agents, trio.open_nursery() as nursery:
+        gateway = Gateway("a", config, store, agents)
+        nursery.start_soon(gateway.run)
+        await store.heads("default", "session", "", 1)
+        await trio.testing.wait_all_tasks_blocked()
+        before = in_use()
+        async with trio.open_nursery() as sessions:
+            for number in range(10):
+                sessions.start_soon(start_and_stop, f"s{number}", 50)
+        with trio.move_on_after(20):
+            while in_use() != before or processes_in(tmp_path):
+                await trio.sleep(0.05)
+        assert (in_use(), processes_in(tmp_path)) == (before, [])
+        assert len(psutil.Process().net_connections()) <= 1 + 10
+        nursery.cancel_scope.cancel()

@@ -1,0 +1,37 @@
+"""A real MCP server: on stdio, or on the HTTP port that is its argument."""
+
+import os
+import signal
+import sys
+
+from mcp.server import MCPServer
+
+server = MCPServer("test", log_level="ERROR")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Adds two numbers."""
+    return a + b
+
+
+@server.tool()
+def who() -> str:
+    return f"{os.getpid()} {os.environ.get('TURNKEEPER_TENANT')} {os.environ.get('MODEL_KEY')}"
+
+
+@server.tool()
+def die() -> str:
+    os._exit(1)
+
+
+@server.tool()
+def freeze() -> str:
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return "thawed"
+
+
+if sys.argv[1:]:
+    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+else:
+    server.run()
