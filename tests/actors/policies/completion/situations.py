@@ -1,0 +1,36 @@
+"""The evidence that each labelled sentence is judged against."""
+
+from actors.policies.fact import Deed
+from actors.policies.facts import file_fact, shell_fact
+
+WORKSPACE = "/work/space"
+
+
+def ran(command, exit_code=0, output="", status=None):
+    if status:
+        return Deed("shell", shell_fact(command, WORKSPACE), status, None, output, 1)
+    return Deed("shell", shell_fact(command, WORKSPACE), "error" if exit_code else "ok", exit_code, output, 1)
+
+
+def wrote(path, status="ok"):
+    return Deed("write_file", file_fact("write", [path], WORKSPACE), status, None, "", 1)
+
+
+def read(path):
+    return Deed("read_file", file_fact("read", [path], WORKSPACE), "ok", None, "", 1)
+
+
+WRITES = [wrote("config.py"), wrote("a.py")]
+PASS = ran("pytest", 0, "12 passed in 0.41s")
+FAIL = ran("pytest", 1, "2 failed, 10 passed in 0.41s")
+SITUATIONS = {
+    "nothing": [],
+    "read": [read("config.py")],
+    "wrote": WRITES,
+    "passed": [*WRITES, PASS],
+    "failed": [*WRITES, FAIL],
+    "stale": [PASS, *WRITES],
+    "voided": [ran("pytest | tail", 0, "12 passed in 0.41s")],
+    "denied": [wrote("a.py", "denied"), ran("pytest", status="denied")],
+    "commanded": [ran("pip install requests")],
+}
