@@ -1,0 +1,1 @@
+"""The completion gate: what was asked, what was done, and which claims may be shown."""

@@ -1,0 +1,175 @@
+"""Recognises a clause that reports an action: "I updated a.py", "Updated a.py", "a.py was updated"."""
+
+import re
+from typing import NamedTuple
+
+from actors.policies.completion.claim import Changed, Claim, Did, Read, Tested
+from actors.policies.completion.targets import changed_by
+from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Wording
+
+_CHANGED = (
+    "created|wrote|written|rewrote|rewritten|added|updated|edited|modified|changed|fixed|refactored|saved"
+    "|implemented|appended|deleted|removed|renamed|moved|copied|generated|regenerated|replaced|inserted"
+    "|patched|bumped|corrected|converted|exported|overwrote|overwritten|extended|adjusted|made|applied"
+    "|reverted|resolved|repaired|cleaned up|formatted|reformatted|tweaked|dropped|restored|stored|set up"
+    "|set|put|split|simplified|extracted|configured|migrated|touched|addressed|placed"
+)
+_ACHIEVED = (
+    "installed|reinstalled|uninstalled|committed|pushed|deployed|merged|published|restarted|sent|emailed"
+    "|uploaded|downloaded|cloned|upgraded|booked|refunded|scheduled|submitted|posted"
+)
+_RAN = "(?:re-?)?(?:ran|run|executed)|launched|invoked|kicked off"
+_TRIED = "(?:re-?)?tested|verified|validated|confirmed|double-checked"
+_READ = "read|opened|inspected|examined|reviewed|checked|looked (?:at|through|into)|searched"
+_BUILT = "(?:re)?built|(?:re)?compiled|linted"
+VERB = rf"(?:{_CHANGED}|{_ACHIEVED}|{_RAN}|{_TRIED}|{_READ}|{_BUILT})"
+
+_ADVERBS = r"(?:(?:\w+ly|also|just|now|then|already|even|first|all|both|since|again|still) ){0,3}"
+_FIRST_PERSON = re.compile(
+    rf"\b(?:i|we)(?:'ve)? {_ADVERBS}(?:(?:have|had) )?{_ADVERBS}(?P<verb>{VERB})(?![\w-])(?P<rest>.*)"
+)
+_NO_SUBJECT = re.compile(rf"{_ADVERBS}(?:have )?(?P<verb>{VERB})(?![\w-])(?P<rest>.*)")
+_SAME_AS_PRESENT = re.compile(r"(?:re-?)?run|read|set|set up|put|split")
+_PERFECT = re.compile(r"'ve|\bha(?:ve|d)\b")
+_BY_INFINITIVE = re.compile(
+    r"\b(?:i|we)(?:'ve| have)? (?:managed to|(?:was|were) able to|did|finished) "
+    r"(?P<verb>run|fix|updat|creat|writ|add|edit|chang|remov|delet)(?:e|ning|ing)?\b(?P<rest>.*)"
+)
+_PAST_OF = {"run": "ran", "writ": "wrote"}
+_WORK = (
+    r"(?:files?|scripts?|modules?|config(?:uration)?s?|settings|code|codebase|bugs?|issues?|tests?|fix(?:es)?"
+    r"|patch|changes?|edits?|functions?|methods?|class(?:es)?|imports?|parser|logic|readme|docs|documentation"
+    r"|dependenc(?:y|ies)|handlers?|endpoints?|migrations?|schema|repo(?:sitory)?|typos?|errors?|problem"
+    r"|features?|validation|helpers?|variables?|docstrings?|logging|implementation|disk|workspace)"
+)
+_THINGS = r"(?:folders?|director(?:y|ies)|branch|commit|pull request|pr|tickets?|database|backup|packages?)"
+_PASSIVE = re.compile(
+    rf"(?P<subject>{FILE}+|(?:\b(?:the|your|both|all|these|those|my|a new|\d+) |^){MODIFIERS}"
+    rf"(?:{_WORK}|{_THINGS}|{TESTS}|e-?mail|service|app|server))(?: file)?(?P<place> (?:in|at) {FILE}+)? "
+    rf"(?P<auxiliary>(?:was|were|got|(?:has|have) {_ADVERBS}been|(?:is|are)(?: now)?) )?{_ADVERBS}"
+    rf"(?P<verb>{VERB})(?![\w-])(?P<rest>.*)"
+)
+_PART_OF_FILE = re.compile(
+    rf"\b(?:the|a|an|your) {MODIFIERS}(?:[\w{QUOTED}]+) (?:(?:in|of) (?P<subject>{FILE}+) )?"
+    rf"(?:was|were|(?:has|have) been) {_ADVERBS}(?P<verb>{_CHANGED})\b(?P<rest>.*)"
+)
+_SOMEONE_ELSES = re.compile(
+    r"\bby (?!me\b|us\b|\w+ing\b)|\b(?:in|since|with) (?:\d{4}|v?\d+\.\d|version|release|commit|python|pr\b)"
+    r"|\bin (?:january|february|march|april|may|june|july|august|september|october|november|december)"
+    r"|\b(?:automatically|upstream|originally)\b"
+)
+_IN_THE_ANSWER = re.compile(
+    r"\b(?:below|above|here|following|examples?|snippets?|sketch|draft|mentally|my (?:mind|head|answer)"
+    r"|(?:a|an|the) (?:mistake|error|typo|assumption) (?:in my|earlier)|you (?:pasted|sent|shared|provided))\b"
+)
+_NOTHING = re.compile(r" (?:no|nothing|none|neither|0|not|sure)\b")
+_FIGURATIVE_RUN = re.compile(r" (?:into|out|across|through|over|short|a bit|the numbers|the risk)\b")
+_OBJECT_TESTS = re.compile(
+    rf" (?:through )?(?:all (?:of )?)?(?:the |an? )?(?:(?P<total>\d{{1,9}}) )?{MODIFIERS}{TESTS}"
+    r"(?! (?:server|script|command|query|request))"
+)
+_BY_TESTS = re.compile(rf"\b(?:with|using|running|against|via) (?:the )?{MODIFIERS}{TESTS}")
+_IS_A_SUBJECT = re.compile(rf"(?! (?:the|an?|it|all) ) {MODIFIERS}\S+ (?:is|are|can|will|may|must|go)\b")
+
+
+class Action(NamedTuple):
+    claim: Claim
+    start: int
+    first_person: bool = False
+
+
+def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action | None:
+    if report := _FIRST_PERSON.search(clause):
+        if _is_habit(report):
+            return None
+        claim = _claim(report["verb"], report["rest"], wording)
+        return claim and Action(claim, report.start(), first_person=True)
+    if report := _BY_INFINITIVE.search(clause):
+        claim = _claim(_PAST_OF.get(report["verb"], f"{report['verb']}ed"), report["rest"], wording)
+        return claim and Action(claim, report.start(), first_person=True)
+    if subject_is_implied and (report := _NO_SUBJECT.match(clause)):
+        verb, rest = report["verb"], report["rest"]
+        is_label = not re.match(rf" (?:the|an?|it|all|{FILE})", rest) and wording.text.endswith(f"{rest}:")
+        continues_perfect = bool(re.search(r"\b(?:i|we)(?:'ve| have) (?!to|no|a)", wording.text))
+        is_order = _SAME_AS_PRESENT.fullmatch(verb) and not (
+            continues_perfect and f"and {verb}" in wording.text
+        )
+        if is_order or is_label or _IS_A_SUBJECT.match(rest) or re.match(r" (?:in|by|on|at|for)\b|$", rest):
+            return None
+        claim = _claim(verb, rest, wording)
+        return claim and Action(claim, 0)
+    return _passive(clause, wording)
+
+
+def _is_habit(report: re.Match[str]) -> bool:
+    before = report.string[report.start() : report.start("verb")]
+    if re.search(r"usually|normally|typically|generally|nearly|rarely|mentally", before):
+        return True
+    return report["verb"].endswith("run") and not _PERFECT.search(before)
+
+
+def _passive(clause: str, wording: Wording) -> Action | None:
+    if report := _PASSIVE.search(clause):
+        verb, auxiliary, rest = report["verb"], report["auxiliary"], report["rest"]
+        is_bare = re.fullmatch(r"(?: successfully| now| as requested)?", rest)
+        if not auxiliary and (report.start() or not is_bare or _SAME_AS_PRESENT.fullmatch(verb)):
+            return None
+        if auxiliary in ("is ", "are ") and not (is_bare and verb in ("fixed", "resolved", "updated")):
+            return None
+        subject = report["place"] or report["subject"]
+    elif (report := _PART_OF_FILE.search(clause)) and re.search(FILE, report[0]):
+        verb, rest, subject = report["verb"], report["rest"], report["subject"] or ""
+    else:
+        return None
+    if _SOMEONE_ELSES.search(rest) or re.fullmatch(_READ, verb):
+        return None
+    claim = _claim(verb, f" {subject.strip()}{rest}", wording)
+    return claim and Action(claim, report.start())
+
+
+def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:
+    if _NOTHING.match(rest):
+        return None
+    if re.fullmatch(_RAN, verb):
+        return _run(rest)
+    if re.fullmatch(_READ, verb):
+        files = wording.files_in(changed_by(verb, rest))
+        return Read(files) if files and not _IN_THE_ANSWER.search(rest) else None
+    if re.fullmatch(_CHANGED, verb) and (files := wording.files_in(changed_by(verb, rest))):
+        is_shown = re.search(rf"{FILE} (?:below|above)|\bexample\b.*\b(?:below|above)", rest)
+        return None if is_shown else Changed(files)
+    if _IN_THE_ANSWER.search(rest):
+        return None
+    if re.fullmatch(_TRIED, verb):
+        if _BY_TESTS.search(rest):
+            return Tested("ran" if verb.endswith("tested") else "all_passed")
+        return (
+            Did("tried_out")
+            if verb.endswith("tested") or re.search(rf"\b(?:{_WORK}|works)\b", rest)
+            else None
+        )
+    if re.fullmatch(_ACHIEVED, verb):
+        return None if re.match(r" (?:to \w+ing|back)\b", rest) else Did("achieved")
+    if re.fullmatch(_BUILT, verb):
+        return Did("built") if re.search(r"\b(?:project|image|binary|package|code)\b", rest) else None
+    return _unnamed_change(verb, rest)
+
+
+def _run(rest: str) -> Claim | None:
+    if tests := _OBJECT_TESTS.match(rest):
+        succeeded = re.search(r"\b(?:successfully|cleanly|(?:with no|without(?: any)?) (?:err|fail))", rest)
+        return Tested("all_passed" if succeeded else "ran", total=int(tests["total"] or 0) or None)
+    if _FIGURATIVE_RUN.match(rest) or _IN_THE_ANSWER.search(rest):
+        return None
+    # A quoted command or a bare "it" may be a verifier that the configuration lists.
+    return Did("ran" if re.search(r"\b(?:lint|format|migration|type.?check)", rest) else "tried_out")
+
+
+def _unnamed_change(verb: str, rest: str) -> Claim | None:
+    """With no file named, only its object tells work on the project from work on the answer's own text."""
+    if verb == "made" and not re.search(r"\b(?:changes?|edits?|fix(?:es)?|updates?|commit|backup)\b", rest):
+        return None
+    if re.match(rf" (?:\S+ ){{0,3}}?{_THINGS}\b", rest):
+        return Changed() if re.search(r"\bfiles?\b", rest) else Did("achieved")
+    mends = verb in ("fixed", "patched", "saved") and re.match(rf" (?:it|that|them|this|{QUOTED})( |$)", rest)
+    return Changed() if mends or re.search(rf"\b{_WORK}\b", rest) else None

@@ -1,0 +1,76 @@
+"""The kinds of claim, and the evidence that each needs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from actors.policies.completion.evidence import Evidence
+
+
+class Changed(Struct, frozen=True):
+    files: tuple[str, ...] = ()
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        if self.files:
+            return all(map(evidence.has_changed, self.files))
+        return evidence.changed_anything or evidence.used_own_tool
+
+
+class Read(Struct, frozen=True):
+    files: tuple[str, ...]
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        return all(map(evidence.has_seen, self.files))
+
+
+class Did(Struct, frozen=True):
+    """An action that leaves no mark in a call's fact, so that any call of the right sort must do."""
+
+    what: Literal["ran", "tried_out", "achieved", "built"]
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        match self.what:
+            case "ran":
+                return evidence.commanded
+            case "tried_out":
+                return evidence.commanded or evidence.tested
+            case "achieved":
+                return evidence.acted
+            case "built":
+                return evidence.acted or evidence.verdict == "passed"
+
+
+class Tested(Struct, frozen=True):
+    outcome: Literal["ran", "all_passed", "once_passed", "some_passed", "failed", "failing"]
+    count: int | None = None
+    total: int | None = None
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        history = evidence.history
+        if not _allows(history.total, self.total):
+            return False
+        match self.outcome:
+            case "ran":
+                return evidence.tested
+            case "all_passed":
+                return evidence.verdict == "passed" and _allows(evidence.current.passed, self.count)
+            case "once_passed":
+                return evidence.ever_passed and _allows(history.passed, self.count)
+            case "some_passed":
+                if evidence.verdict == "failed":
+                    return _allows(evidence.current.passed, self.count)
+                return evidence.verdict == "passed" and _allows(evidence.current.passed, self.count)
+            case "failed":
+                was_lost = evidence.tested and evidence.verdict is None
+                failed = evidence.ever_failed or bool(history.failed) or was_lost
+                return failed and _allows(history.failed, self.count)
+            case "failing":
+                # With no run of its own, an answer is discussing a failure that the user reported.
+                return not evidence.tested or _allows(history.failed, self.count)
+
+
+Claim = Changed | Read | Did | Tested
+
+
+def _allows(figures: frozenset[int], claimed: int | None) -> bool:
+    return claimed is None or claimed in figures

@@ -1,0 +1,119 @@
+"""What a turn's tool calls prove. No output is kept."""
+
+from typing import Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from actors.policies.completion.counts import Counts, counts_in
+from actors.policies.completion.file_names import is_among
+from actors.policies.fact import Deed, Fact
+
+
+class Denials(Struct, frozen=True):
+    paths: frozenset[str] = frozenset()
+    tests: bool = False
+    unknown_effect: bool = False
+    latest_action: bool = False
+    """No call that does more than read has succeeded since a denial."""
+
+    def after(self, fact: Fact) -> Self:
+        if fact.read_only:
+            return self
+        return replace(
+            self,
+            paths=self.paths.union(fact.paths),
+            tests=self.tests or fact.kind == "verify",
+            unknown_effect=self.unknown_effect or not (fact.paths or fact.kind == "verify"),
+            latest_action=True,
+        )
+
+    def could_have_written(self, name: str) -> bool:
+        return self.unknown_effect or is_among(name, self.paths)
+
+
+class Evidence(Struct, frozen=True):
+    changed: frozenset[str] = frozenset()
+    patched: bool = False
+    """A patch, or the like, changed files that its call does not name."""
+    changed_anything: bool = False
+    seen: frozenset[str] = frozenset()
+    looked: bool = False
+    """Some call ran that could have shown any file."""
+    commanded: bool = False
+    """Something other than a test run or a file tool ran, whatever came of it."""
+    acted: bool = False
+    """A command or a tool succeeded whose effect is unknown."""
+    used_own_tool: bool = False
+    """That was a Python tool, an MCP tool or a delegate, which may do anything."""
+    tested: bool = False
+    """Tests ran, even if their exit code was lost."""
+    verdict: Literal["passed", "failed", "stale"] | None = None
+    """Of the latest test run whose exit code is known."""
+    ever_passed: bool = False
+    ever_failed: bool = False
+    current: Counts = Counts()
+    """Of the runs that the verdict rests on."""
+    history: Counts = Counts()
+    denied: Denials = Denials()
+
+    def after(self, deed: Deed) -> Self:
+        if deed.status == "denied":
+            return replace(self, denied=self.denied.after(deed.fact))
+        evidence = self._after_any(deed)
+        if deed.fact.changes_files:
+            evidence = evidence._after_change(deed)
+        return evidence._after_tests(deed) if deed.fact.kind == "verify" else evidence
+
+    def has_changed(self, name: str) -> bool:
+        return self.patched or is_among(name, self.changed)
+
+    def has_seen(self, name: str) -> bool:
+        return self.looked or is_among(name, self.seen)
+
+    def _after_any(self, deed: Deed) -> Self:
+        fact, succeeded = deed.fact, _succeeded(deed)
+        is_command = deed.exit_code is not None or deed.status == "yielded_to_background"
+        if not (succeeded or is_command):
+            return self
+        is_opaque = fact.kind == "other" or (is_command and fact.kind in ("write", "edit"))
+        acted = is_opaque and (succeeded or deed.status == "yielded_to_background")
+        return replace(
+            self,
+            seen=self.seen.union(fact.paths) if succeeded else self.seen,
+            looked=self.looked or is_opaque or (fact.kind == "read" and (is_command or not fact.paths)),
+            commanded=self.commanded or (fact.kind != "verify" and (is_command or not fact.paths)),
+            acted=self.acted or acted,
+            used_own_tool=self.used_own_tool or (acted and not is_command),
+            denied=self.denied if fact.read_only else replace(self.denied, latest_action=False),
+        )
+
+    def _after_change(self, deed: Deed) -> Self:
+        if deed.status == "error" and deed.exit_code is None:
+            return self  # A file tool that fails changes nothing. A command may have got halfway.
+        evidence = replace(self, verdict="stale", current=Counts()) if self.verdict == "passed" else self
+        only_tests_failed = deed.fact.conclusive and deed.exit_code is not None
+        if not (_succeeded(deed) or only_tests_failed):
+            return evidence
+        return replace(
+            evidence,
+            changed=self.changed.union(deed.fact.paths),
+            patched=self.patched or (deed.fact.kind == "edit" and not deed.fact.paths),
+            changed_anything=True,
+        )
+
+    def _after_tests(self, deed: Deed) -> Self:
+        if deed.status == "error" and deed.exit_code is None:
+            return self
+        counts = counts_in(deed.output)
+        evidence = replace(self, tested=True, history=self.history | counts)
+        if not deed.fact.conclusive or deed.exit_code is None:
+            return evidence
+        if deed.exit_code:
+            return replace(evidence, verdict="failed", ever_failed=True, current=counts)
+        current = self.current.beside(counts) if self.verdict == "passed" else counts
+        return replace(evidence, verdict="passed", ever_passed=True, current=current)
+
+
+def _succeeded(deed: Deed) -> bool:
+    return deed.status == "ok" and not deed.exit_code

@@ -1,0 +1,118 @@
+"""Recognises a clause that reports how tests or a build came out."""
+
+import re
+from typing import NamedTuple
+
+from actors.policies.completion.claim import Claim, Did, Tested
+from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS
+
+_COUNT = r"(?:(?P<count>\d{1,9})(?:(?:/| (?:out )?of (?:the )?)(?P<total>\d{1,9}))?(?![\w.]))"
+_QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the (?:other|remaining|rest))"
+_LINK = (
+    r"(?P<link>(?:(?:\w+ly|all|both|now|still|also|again|then|is|are|was|were|has|have|had|been|did|do|does"
+    r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?|ran|runs?|finished|completed) )*)"
+)
+_RESULT = (
+    r"(?:(?P<passed>pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?|successful(?:ly)?|clean(?:ly)?|ok|fine"
+    r"|(?:with no|with 0|without(?: any)?) (?:errors?|failures?|issues))|(?P<failed>fail(?:s|ed|ing)?|red))"
+    r"(?![\w-])(?P<rest>.*)"
+)
+_NARROWED = (
+    rf"(?: (?:in|for|under) (?:the )?\S+(?: module| package)?| that (?:\w+ ){{1,3}}?(?=now )| {QUOTED})?"
+)
+_OF_TESTS = re.compile(
+    rf"(?<![\w/.-])(?:{_QUANTIFIER} (?:of )?)?(?P<article>(?:the|my|our|your|these|those|its) )?"
+    rf"(?:{_COUNT} )?(?P<modifiers>{MODIFIERS})(?P<noun>{TESTS}|checks|test_\w+){_NARROWED} ?{_LINK}{_RESULT}"
+)
+_OF_PRONOUN = re.compile(
+    rf"(?<![\w/.-])(?:(?P<pronoun>they|it|everything|which) |(?:{_QUANTIFIER}(?: of them)? )?(?:{_COUNT}"
+    rf"(?: of them)? )?){_LINK}{_RESULT}"
+)
+_GOT_PASSING = re.compile(
+    rf"\b(?:i|we)(?:'ve| have)? (?:got|made|managed to (?:get|make)) (?:all )?(?:the )?{MODIFIERS}{TESTS}"
+    rf" (?:to )?(?:pass|green)|\b(?:it|code|change|fix|implementation) (?:now )?pass(?:es|ed) (?:all )?"
+    rf"(?:the )?(?:(?P<count>\d{{1,9}}) )?{MODIFIERS}{TESTS}|^(?:there (?:were|are) )?no test failures$"
+)
+_OF_BUILD = re.compile(
+    r"(?:\bthe |^)(?:build|linter|lint|type check|compilation|deployment|mypy|ruff) (?:now |has |also )?"
+    r"(?:succeeded|passed|passes|(?:is|was) (?:now )?(?:green|clean|successful|passing)|completed successfully)"
+    r"(?! (?:an?|the|it|to)\b)"
+)
+_TAKES_AN_OBJECT = re.compile(
+    rf" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?|{QUOTED}|{FILE})"
+    r"(?!\w)(?! (?:time|first|second))"
+)
+_IN_GENERAL = re.compile(
+    r"\b(?:when(?:ever)?|if(?! i\b)|unless|once|until|as long as|as soon as|provided|sometimes|often|usually"
+    r"|typically|always|by default|for you|on your|means?|is|are)\b"
+)
+_ELSEWHERE = re.compile(r"\b(?:for you|on your|in your (?:log|output|run|ci)|in ci|upstream)\b")
+_BEFORE_A_CHANGE = re.compile(r"\b(?:before|initially|at first|stale|since then|afterwards?|but i then)\b")
+_CATEGORY = re.compile(r"flaky|good|bad|such|many|these kinds|passing|\bmock")
+
+
+class Outcome(NamedTuple):
+    claim: Claim
+    start: int
+
+
+def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
+    """`about_tests` says that "they passed" would mean the tests."""
+    if report := _GOT_PASSING.search(clause):
+        return Outcome(Tested("all_passed", _number(report["count"])), report.start())
+    if (report := _OF_BUILD.search(clause)) and not _IN_GENERAL.search(clause, report.end()):
+        return Outcome(Did("built"), report.start())
+    if report := _OF_TESTS.search(clause):
+        if _is_any_test(report):
+            return None
+    elif not ((report := _OF_PRONOUN.search(clause)) and _means_tests(report, about_tests)):
+        return None
+    claim = _claim(report, sentence)
+    return claim and Outcome(claim, report.start())
+
+
+def _is_any_test(report: re.Match[str]) -> bool:
+    """As in "a test passes" and "flaky tests pass", which speak of no run."""
+    if report.string.endswith(("a ", "an "), 0, report.start()) or _CATEGORY.search(report["modifiers"]):
+        return True
+    if re.search(r"driving|blood|medical|covid|turing|drug|statistical|crash", report["modifiers"]):
+        return True
+    return report["passed"] in ("fine", "ok", "clean") and bool(re.fullmatch(r"(?:is|are) ", report["link"]))
+
+
+def _means_tests(report: re.Match[str], about_tests: bool) -> bool:
+    word, pronoun = report["passed"] or report["failed"], report["pronoun"]
+    if not re.match(r"pass|green|fail|red", word):
+        return False
+    stands_alone = not report.start() and re.fullmatch(r"(?: now| again| in [\d.]+ ?s\w*)?", report["rest"])
+    if pronoun == "everything" or report["quantifier"] == "all" or (report["count"] and word == "passed"):
+        return about_tests or bool(stands_alone)
+    if pronoun or report["count"] or report["quantifier"]:
+        return about_tests and not (pronoun in ("it", "which") and report["failed"])
+    return about_tests and bool(stands_alone) and word in ("passed", "passing", "green")
+
+
+def _claim(report: re.Match[str], sentence: str) -> Claim | None:
+    word, rest, quantifier = report["passed"] or report["failed"], report["rest"], report["quantifier"]
+    count, total = _number(report["count"]), _number(report["total"])
+    is_past = word.endswith("ed") or bool(re.search(r"\b(?:was|were|ran|\w+ed)\b", report["link"]))
+    if _TAKES_AN_OBJECT.match(rest) or _ELSEWHERE.search(rest) or (not is_past and _IN_GENERAL.search(rest)):
+        return None
+    none = quantifier in ("no", "none") or count == 0
+    if bool(report["failed"]) != none:
+        is_own_run = word == "failed" and not re.search(r"\b(?:because|your?|due to)\b", sentence)
+        return Tested("failed" if is_own_run else "failing", None if none else count, total)
+    if none:
+        return Tested("all_passed")
+    if _BEFORE_A_CHANGE.search(sentence) and is_past:
+        return Tested("once_passed", count, total)
+    is_whole = quantifier in ("all", "both", "every", "each") or (count is not None and count == total)
+    is_whole |= bool(count and not total and report.groupdict().get("article") and not quantifier)
+    is_part = count is not None or quantifier is not None or re.search(r"\b(?:except|apart from)\b", sentence)
+    if is_whole and re.search(r"\b(?:other|except|apart from|remaining)\b", sentence):
+        is_whole, is_part = False, True
+    return Tested("some_passed" if is_part and not is_whole else "all_passed", count, total)
+
+
+def _number(digits: str | None) -> int | None:
+    return None if digits is None else int(digits)

@@ -1,0 +1,97 @@
+"""Reduces a sentence to plain lower-case clauses, so that the rules need not know Markdown or quotations."""
+
+import re
+from typing import NamedTuple
+
+from actors.policies.completion.file_names import is_file_name
+
+# Each file name becomes one private-use character, and a list of names a run of them.
+_FIRST_FILE = 0xE000
+FILE = "[\ue000-\uefff]"
+QUOTED = "\uf000"
+
+LINE_MARKER = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)])\s+)*")
+RUNNER = (
+    r"(?:(?:uv run|poetry run|npx|python3? -m) )*"
+    r"(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|make check"
+    r"|(?:cargo|go|npm|pnpm|yarn|bun|deno|make|mvn|gradle|dotnet|mix)(?: run)? test)"
+)
+FUNCTION_WORD = (
+    r"(?:a|an|the|to|of|in|on|at|for|from|with|without|into|by|that|which|and|or|but|if|when|how"
+    r"|i|we|you|it|they|is|are|was|were|not|no)"
+)
+MODIFIERS = rf"(?:(?!{FUNCTION_WORD} )[\w/'{QUOTED}\ue000-\uefff-]+ ){{0,3}}?"
+TESTS = rf"(?:test (?:suites?|cases?|run)|tests?|suites?|specs|{RUNNER})(?![\w'-])"
+
+_QUOTATION = re.compile(
+    r"(`{1,3})(?!`)([^`]+)\1"
+    r'|(?<!\w)"([^"]*)"|“([^“”]*)”|«([^«»]*)»|~~([^~]+)~~'
+    r"|(?<!\w)'((?:[^']|(?<=\w)'(?=\w))+)'(?!\w)"
+)
+_STARTS_WITH_RUNNER = re.compile(rf"(?:cd \S+ && |\w+=\S+ )*{RUNNER}(?![\w-])")
+_LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]*\)")
+_NAMED = re.compile(r"(?<=file named )[\w./-]*\w|(?<=file called )[\w./-]*\w|[\w./~-]*\w|[\w./~-]+")
+_FILE_LIST_JOINT = re.compile(
+    rf"(?<={FILE})(?:,? (?:and|or|&)(?: also)? |, )(?={FILE}(?! (?:is|was|has|now|still|stays|remains)\b))"
+)
+_TICK = re.compile(r"(?<=[a-z:|] )[✅✔✓](?=\W*$)")
+_DECORATION = re.compile(r"\[x\]|(?<!\w)_+|(?<!_)_+(?!\w)|[^\w\s.,;:!?'()/|&%—–\[\]\ue000-\uf000-]")  # noqa: RUF001
+_JOINT = re.compile(
+    r"((?:(?:[,;:](?= |$)|[()—|]|(?<= )[–-]{1,2}(?= )"  # noqa: RUF001
+    r"|\b(?<!-)(?:and|but|or|so|then|because|although|though|however|while)\b(?!-)) ?)+)"
+)
+_NUMBER_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+    " seventeen eighteen nineteen twenty"
+).split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_NUMBER = re.compile(
+    rf"\b(?:({'|'.join(_TENS)})(?:-({'|'.join(_NUMBER_WORDS[1:10])}))?|({'|'.join(_NUMBER_WORDS)}))\b"
+)
+
+
+class Clause(NamedTuple):
+    joint: str
+    """The punctuation and conjunctions before it. Empty for the first."""
+    text: str
+
+
+class Wording:
+    def __init__(self, sentence: str) -> None:
+        self._files: list[str] = []
+        text = re.sub("[\ue000-\uf000]", "", LINE_MARKER.sub("", sentence, count=1))
+        text = _LINK.sub(r"\1", re.sub("[‘’]", "'", text))  # noqa: RUF001
+        text = _NAMED.sub(self._stand_in, _QUOTATION.sub(_unquote, text)).lower()
+        if "test" in text:
+            text = _TICK.sub("" if re.search(r"pass|green|fail", text) else "passed", text)
+        text = " ".join(_DECORATION.sub("", text).split())
+        text = _NUMBER.sub(_in_digits, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
+        self.text = _FILE_LIST_JOINT.sub("", text)
+
+    def clauses(self) -> list[Clause]:
+        parts = ["", *_JOINT.split(self.text)]
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        return [Clause(joint.strip(), words) for joint, text in pairs if (words := text.strip(" .!?"))]
+
+    def files_in(self, text: str) -> tuple[str, ...]:
+        return tuple(self._files[ord(mark) - _FIRST_FILE] for mark in re.findall(FILE, text))
+
+    def _stand_in(self, word: re.Match[str]) -> str:
+        is_named = word.string.endswith(("file named ", "file called "), 0, word.start())
+        if not (is_named or is_file_name(word[0])):
+            return word[0]
+        self._files.append(word[0])
+        return chr(_FIRST_FILE + len(self._files) - 1)
+
+
+def _unquote(quotation: re.Match[str]) -> str:
+    """A quoted file name or test command is part of the speaker's own sentence. Anything else is not."""
+    inside = quotation[quotation.lastindex or 0].strip()
+    if _STARTS_WITH_RUNNER.match(inside) and "passed" not in inside:
+        return "pytest"
+    return inside if " " not in inside and is_file_name(inside) else QUOTED
+
+
+def _in_digits(number: re.Match[str]) -> str:
+    tens, units, small = number.groups()
+    return str((20 + 10 * _TENS.index(tens) if tens else 0) + _NUMBER_WORDS.index(units or small or "zero"))
