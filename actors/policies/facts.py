@@ -77,9 +77,8 @@ class _Reading:
 
     def take(self, command: Command) -> None:
         words, name = command.words, programs.program(command.words)
-        self._piped_text = (
-            (self._piped_text[-65536:] if command.piped_into else "") + command.stdin + " ".join(words)
-        )
+        upstream = self._piped_text[-65536:] if command.piped_into else ""
+        self._piped_text = "\n".join((upstream, command.stdin, " ".join(words)))
         self._judge_risk(command)
         if programs.is_test_run(words, self._verifiers):
             self._kinds.add("verify")
@@ -88,7 +87,7 @@ class _Reading:
             )
             return  # Its redirect only saves its report.
         if (files := programs.edited_files(words)) is not None:
-            self._change("edit", files)
+            self._change("edit", files or programs.patched_files(self._piped_text))
         elif (files := programs.written_files(words)) is not None:
             self._change("write", files)
         elif programs.is_interpreter(name) and _SCRIPTED_WRITE.search(self._piped_text):
@@ -100,6 +99,8 @@ class _Reading:
             self._kinds.add("other")
         if targets := [target for target in command.writes if not _DEVICES.fullmatch(target)]:
             self._change("write", targets)
+        if programs.is_interpreter(name) or programs.edited_files(words) is not None:
+            self._piped_text = ""  # It was used up, and a long pipeline must not search it again and again.
         self._may_have_exited |= name == "exit" and words[1:] in ([], ["0"])
         if name == "cd":
             self._folder = self._locate(next(iter(programs.operands(words)), "."))[:4096]

@@ -110,6 +110,11 @@ def edited_files(words: Words) -> list[str] | None:
     return None
 
 
+def patched_files(patch: str) -> list[str]:
+    """The files that a patch in Codex's format names."""
+    return re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): +([^\r\n]+)", patch, re.MULTILINE)
+
+
 def written_files(words: Words) -> list[str] | None:
     """The files that it creates, replaces or removes. None if it does no such thing."""
     match program(words):

@@ -71,6 +71,8 @@ def test_words_that_only_look_dangerous(command):
         ("cat <<'PY' | python\nopen('b', 'w').write('x')\nPY", "write", ("b",)),
         ("python3 -c 'import sys; sys.stdout.write(1)'", "other", ()),
         ("sed -i.bak s/a/b/ /work/space/a.py", "edit", ("a.py",)),
+        ("apply_patch <<'E'\n*** Update File: a.py\n*** Move to: b c.py\nE", "edit", ("a.py", "b c.py")),
+        ("apply_patch '*** Begin Patch\n*** Add File: a.py\n+*** Add File: b'", "edit", ("a.py",)),
         ("pytest -q > report.txt", "verify", ()),
         ("echo pytest", "other", ()),
         ("npm install test", "other", ()),

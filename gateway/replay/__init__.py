@@ -1,0 +1,1 @@
+"""Runs the turn policies over a recorded conversation, ours or another agent's."""

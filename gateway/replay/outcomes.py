@@ -1,0 +1,69 @@
+"""What came of a recorded call. Few forms have a field for that, so it is mostly read from the result."""
+
+from actors.policies.fact import Fact
+from actors.policies.signals import severity_in
+from gateway.replay import wordings
+from gateway.replay.recording import Call, Form, Result
+from gateway.replay.tool_facts import SHELLS
+from gateway.replay.wordings import Outcome, Wording
+
+_WORDINGS = (wordings.codex, wordings.claude_code, wordings.openhands, wordings.turnkeeper)
+_WORDING_OF_TOOL: dict[str, Wording] = {
+    "Bash": wordings.claude_code,
+    "execute_bash": wordings.openhands,
+    "terminal": wordings.openhands,
+    "process": wordings.turnkeeper,
+    **dict.fromkeys(("exec_command", "shell_command", "write_stdin", "apply_patch"), wordings.codex),
+}
+
+
+def outcome_of(call: Call, fact: Fact, result: Result, form: Form) -> tuple[Outcome, str]:
+    """How the call ended, and its output."""
+    text = result.output.replace("\r\n", "\n").strip()
+    if result.exit_code is not None:
+        return wordings.exited(result.exit_code), text
+    if call.name.lower() not in SHELLS and call.name not in _WORDING_OF_TOOL:
+        return _uncoded_outcome(text, result.failed, (wordings.notice, wordings.file_tool)), text
+    native = _native_wording(call, form)
+    candidates = _possible_wordings(native, form, result.failed)
+    stated = _first_stated(text, candidates)
+    if not stated and wordings.codex in candidates and (opened := wordings.open_codex_envelope(text)):
+        return opened
+    if stated and not (result.failed and stated.status == "ok"):
+        return stated, text
+    outcome = _uncoded_outcome(text, result.failed, (wordings.notice,))
+    if outcome.status != "ok" or call.name.lower() not in SHELLS:
+        return outcome, text
+    if form == "anthropic" or native in (wordings.claude_code, wordings.turnkeeper):
+        return wordings.exited(0), text  # These mark every failure.
+    # No exit code reached us. All that is left is the output, and that of a read is someone else's text.
+    return Outcome("error" if fact.kind != "read" and severity_in(text) else "ok"), text
+
+
+def _uncoded_outcome(text: str, failed: bool | None, candidates: tuple[Wording, ...]) -> Outcome:
+    if failed is False:
+        return Outcome("ok")
+    return _first_stated(text, candidates) or Outcome("error" if failed else "ok")
+
+
+def _first_stated(text: str, candidates: tuple[Wording, ...]) -> Outcome | None:
+    return next(filter(None, (wording(text) for wording in candidates)), None)
+
+
+def _native_wording(call: Call, form: Form) -> Wording | None:
+    if form == "turnkeeper":
+        return wordings.turnkeeper
+    if call.name == "shell":
+        return wordings.codex if form == "responses" else wordings.turnkeeper
+    return _WORDING_OF_TOOL.get(call.name)
+
+
+def _possible_wordings(native: Wording | None, form: Form, failed: bool | None) -> tuple[Wording, ...]:
+    """The likeliest first. Where silence means success, no other agent's wording may overrule it."""
+    if form == "turnkeeper":
+        return (wordings.turnkeeper,)
+    if failed is False and native in (wordings.claude_code, None):
+        return (wordings.claude_code_background,)
+    if form == "anthropic" and native is wordings.claude_code and not failed:
+        return (native,)
+    return (native, *_WORDINGS) if native else (*_WORDINGS, wordings.any_agent)

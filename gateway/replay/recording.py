@@ -1,0 +1,44 @@
+"""A recorded conversation, whichever form it was saved in."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Form = Literal["openai", "anthropic", "responses", "turnkeeper"]
+
+
+class UnreadableRecording(Exception):
+    """Its message gives the cause."""
+
+
+class Prompt(Struct, frozen=True):
+    """A message to the model."""
+
+    text: str
+    """What the user wrote. Empty if only the system spoke."""
+
+
+class Answer(Struct, frozen=True):
+    """Text from the model."""
+
+
+class Call(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: object
+
+
+class Result(Struct, frozen=True):
+    call: str
+    output: str
+    failed: bool | None = None
+    """This and `exit_code` are None unless the form has a field for them."""
+    exit_code: int | None = None
+
+
+Entry = Prompt | Answer | Call | Result
+
+
+class Recording(Struct, frozen=True):
+    form: Form
+    entries: list[Entry]

@@ -1,0 +1,82 @@
+"""The fact of a recorded call, from the tool names and arguments that agents use."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from actors.policies.fact import Fact, Kind
+from actors.policies.facts import file_fact, shell_fact
+from actors.policies.programs import patched_files
+from gateway.replay.recording import Call
+
+SHELLS = frozenset(
+    "bash shell shell_command local_shell container.exec exec_command execute_bash terminal".split()
+)
+_EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
+_EDITOR_COMMANDS: dict[str, Kind] = {"view": "read", "create": "write"}
+_NAMES: dict[Kind, str] = {
+    "read": "read read_file glob grep ls list_dir grep_files view_image bashoutput taskoutput",
+    "write": "write write_file",
+    "edit": "edit edit_file multiedit notebookedit",
+    "plan": "update_plan todowrite exitplanmode taskcreate taskupdate task_tracker think",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_UNKNOWN = Fact("other", "high")
+# A recording does not say where its workspace was, so no path counts as outside it.
+_WORKSPACE = "/"
+
+
+def fact_of(call: Call, verifiers: Sequence[str] = ()) -> Fact:
+    name, arguments = call.name.lower(), _arguments(call)
+    paths = [path] if (path := _string(arguments, "path", "file_path", "notebook_path")) else []
+    if name in SHELLS:
+        script = _script(arguments)
+        # OpenHands sends keys to a running command, or waits for it, through its shell tool.
+        if not script or arguments.get("is_input") in (True, "true"):
+            return _UNKNOWN
+        if folder := _string(arguments, "workdir", "working_directory"):
+            script = f"cd {shlex.quote(folder)}\n{script}"
+        return shell_fact(script, _WORKSPACE, verifiers)
+    if name == "apply_patch":
+        return file_fact("edit", paths or patched_files(_string(arguments, "input", "patch")), _WORKSPACE)
+    if name in _EDITORS:
+        return file_fact(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, _WORKSPACE)
+    if name == "process" and arguments.get("action") != "kill":
+        return file_fact("read", (), _WORKSPACE)
+    if (kind := _KINDS.get(name)) == "plan":
+        return Fact("plan", "low", read_only=True)
+    return file_fact(kind, paths, _WORKSPACE) if kind else _UNKNOWN
+
+
+def subject_of(call: Call) -> str:
+    """What a person would know the call by."""
+    arguments = _arguments(call)
+    if call.name.lower() in SHELLS:
+        return _script(arguments)
+    patched = patched_files(_string(arguments, "input", "patch"))
+    return _string(arguments, "path", "file_path", "notebook_path", "pattern") or " ".join(patched)
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    arguments = call.arguments
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments)
+        except (ValueError, RecursionError):
+            return {"input": arguments}  # A tool that takes free text, as Codex's apply_patch does.
+    return arguments if isinstance(arguments, dict) else {"command": arguments}
+
+
+def _script(arguments: dict[str, Any]) -> str:
+    if isinstance(lines := arguments.get("commands"), list):
+        return "\n".join(line for line in lines if isinstance(line, str))
+    for key in ("command", "cmd", "argv"):
+        if isinstance(words := arguments.get(key), list):
+            return shlex.join(str(word) for word in words if isinstance(word, str | int))
+    return _string(arguments, "command", "cmd")
+
+
+def _string(arguments: dict[str, Any], *keys: str) -> str:
+    found = (arguments.get(key) for key in keys)
+    return next((value for value in found if isinstance(value, str)), "").replace("\r\n", "\n")
