@@ -116,7 +116,7 @@ def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
     built_in: dict[str, list[Tool[Any]]] = {
         "shell": [Shell(launcher), ProcessTool()],
         "files": list(FILE_TOOLS),
-        "delegate": [Delegate(list(config.agents))],
+        "delegate": [Delegate()],
         **{f"mcp:{server}": [] for server in config.mcp},
     }
     tools: dict[str, Tool[Any]] = {}

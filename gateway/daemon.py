@@ -1,34 +1,28 @@
-"""The one place where the parts are wired together."""
+"""The process: its start, its signals and its end."""
 
 import os
 import resource
 import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
-from functools import partial
+from pathlib import Path
 
 import structlog
 import trio
 
-from actors.agent.agent import Agent
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
-from actors.session.actor import Node
 from gateway import state_folder
-from gateway.agent_cache import AgentCache
-from gateway.agents import check_agents, open_agents
+from gateway.agents import check_agents
 from gateway.api.app import Api
 from gateway.api.call import Services
 from gateway.api.server import HttpServer
+from gateway.assembly import Gateway
 from gateway.config.schema import Config
-from gateway.dispatcher import Dispatcher
-from gateway.leases import LeaseTable
 from gateway.logs import configure_logging
-from gateway.router import Router
 from gateway.stores import open_store
-from gateway.watchdogs import watch
-from persistence.store import Store
+from persistence.backup import has_unfinished_restore
 
 log = structlog.get_logger()
 
@@ -37,52 +31,47 @@ class CannotStart(Exception):
     pass
 
 
-class Gateway:
-    """All that runs sessions, less the ways in from outside."""
-
-    def __init__(self, name: str, config: Config, store: Store, agents: Mapping[str, Agent]) -> None:
-        node = Node(name, store, agents, config.sessions.max_resumes, partial(watch, config.watchdogs))
-        self._leases = LeaseTable(store, config.store.lease_ttl)
-        self._cache = AgentCache()
-        self.dispatcher = Dispatcher(node, self._leases, self._cache, config.server.max_running_turns)
-        self.router = Router(store, config, self._cache, lambda: self.dispatcher.draining)
-
-    async def run(self) -> None:
-        async with trio.open_nursery() as tasks:
-            tasks.start_soon(self._leases.keep_renewed)
-            tasks.start_soon(self._cache.keep_trimmed)
-            tasks.start_soon(self.dispatcher.run)
-
-
-async def serve(config: Config) -> None:
+async def serve(config: Config, config_path: Path | None) -> None:
     """Runs until SIGTERM or SIGINT, then drains. A second signal cuts the drain short."""
     name = config.server.node or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
     check_agents(config)
     configure_logging(name)
     _allow_many_connections()
     async with AsyncExitStack() as stack:
-        signals = stack.enter_context(trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        stops = stack.enter_context(trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        hangups = stack.enter_context(trio.open_signal_receiver(signal.SIGHUP))
         server = await _listen(config)
         store = await stack.enter_async_context(open_store(config.store_url))
-        admin_key = _announce(config, server.url)
-        gateway = Gateway(name, config, store, await stack.enter_async_context(open_agents(config)))
-        services = Services(store, gateway.router)
+        if await has_unfinished_restore(store):
+            raise CannotStart("a restore into this store was cut short. Run 'turnkeeper restore' again")
+        for warning in store.warnings:
+            log.warning("store.risk", notice=warning)
+        gateway = Gateway(name, config, store, _announce(config, server.url))
+        await gateway.directory.refresh()
+        services = Services(gateway)
+        gateway.directory.on_change = services.end_revoked_waits
 
         async with trio.open_nursery() as tasks:
-            tasks.start_soon(gateway.run)
-            tasks.start_soon(server.serve, Api(services, admin_key))
+            await tasks.start(gateway.run)
+            tasks.start_soon(server.serve, Api(services))
+            tasks.start_soon(_reload_on_signal, hangups, gateway, config_path)
             log.info("daemon.ready", url=server.url, state_dir=str(config.server.state_dir))
             if not config.models:
                 log.warning("daemon.demo_model", notice=f"This is a scripted demo. {HOW_TO_ATTACH_A_MODEL}")
 
-            await anext(signals)
+            await anext(stops)
             log.info("daemon.draining", seconds=float(config.server.drain))
             patience = trio.move_on_after(config.server.drain)
-            tasks.start_soon(_cancel_on_signal, signals, patience)
+            tasks.start_soon(_cancel_on_signal, stops, patience)
             await gateway.dispatcher.drain(patience)
             await server.close(services.end_waits)
             tasks.cancel_scope.cancel()
     log.info("daemon.stopped")
+
+
+async def _reload_on_signal(signals: AsyncIterator[int], gateway: Gateway, config_path: Path | None) -> None:
+    async for _ in signals:
+        await gateway.configuration.reload(config_path, then=gateway.directory.rebuild)
 
 
 async def _listen(config: Config) -> HttpServer:

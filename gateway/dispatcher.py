@@ -1,17 +1,22 @@
-"""Claims sessions that are due, as far as this node has room, and runs an actor for each."""
+"""Claims what is due, sessions as far as this node has room, and runs an actor for each."""
 
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NoReturn
 
 import structlog
 import trio
 
 from actors.agent.history import History
-from actors.session.actor import Node, SessionActor
+from actors.session.actor import SessionActor
 from actors.session.log import SessionLog
+from actors.session.node import Node
 from actors.session.slot import Slot
 from gateway.agent_cache import AgentCache
 from gateway.leases import LeaseTable
-from persistence.store import MAX_URGENT_CLAIMS, Address, Grant, Hint, LeaseLost, StoreUnavailable
+from gateway.tenants.directory import Directory
+from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, LeaseLost, StoreUnavailable
 
 POLL_INTERVAL_S = 0.2
 MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
@@ -21,11 +26,37 @@ HAND_BACK_TIMEOUT_S = 3
 log = structlog.get_logger()
 
 
+Chore = Callable[[Grant], Awaitable[None]]
+"""Does what an actor that is no session has become due for, and releases it."""
+
+
+class _ChoreHolder:
+    """A chore is short, and mail that comes meanwhile makes it due again."""
+
+    mail_seen = sys.maxsize
+
+    def __init__(self) -> None:
+        self.scope = trio.CancelScope()
+
+    def hint(self, hint: Hint) -> None:
+        pass
+
+    def take_no_more_turns(self) -> None:
+        pass
+
+    def hand_back(self) -> None:
+        self.scope.cancel()
+
+
 class Dispatcher:
-    def __init__(self, node: Node, leases: LeaseTable, cache: AgentCache, max_running_turns: int) -> None:
+    def __init__(
+        self, node: Node, leases: LeaseTable, cache: AgentCache, directory: Directory, max_running_turns: int
+    ) -> None:
+        self.chores: dict[str, Chore] = {}
         self._node = node
         self._leases = leases
         self._cache = cache
+        self._directory = directory
         self._places = trio.CapacityLimiter(max_running_turns)
         self._look = trio.Event()
         self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
@@ -63,7 +94,7 @@ class Dispatcher:
         self._look, asked_at = trio.Event(), trio.current_time()
         room = min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
         try:
-            grants = await self._node.store.claim(room, self._leases.store_ttl_s)
+            grants = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
         except StoreUnavailable as error:
             if not self._store_away:
                 log.error("store.unavailable", cause=str(error))
@@ -75,30 +106,40 @@ class Dispatcher:
         if len(grants) >= MAX_CLAIMS_AT_ONCE:
             self._look.set()
         for grant in grants:
-            slot = Slot(self._places, on_release=self._look_again)
+            limit = partial(self._slot_limit, grant.lease.address.tenant)
+            slot = Slot(self._places, self._node.store, grant, limit, on_release=self._look_again)
             if grant.has_slot and not self.draining:
                 slot.take_if_free()
             actors.start_soon(self._activate, grant, slot, asked_at)
 
     async def _activate(self, grant: Grant, slot: Slot, asked_at: float) -> None:
         address = grant.lease.address
-        structlog.contextvars.bind_contextvars(tenant=address.tenant, session=address.name)
-        session_log = SessionLog(self._node.store, address)
+        structlog.contextvars.bind_contextvars(**{"tenant": address.tenant, address.kind: address.name})
         try:
-            async with self._cache.borrow(
-                address, grant.incarnation, lambda: History(session_log)
-            ) as history:
-                actor = SessionActor(self._node, grant, history, slot)
-                async with self._leases.hold(grant.lease, actor, asked_at):
-                    await actor.run()
-        except* LeaseLost:
+            if address.kind == SESSION:
+                await self._run_session(grant, slot, asked_at)
+            else:
+                async with self._leases.hold(grant.lease, holder := _ChoreHolder(), asked_at):
+                    with holder.scope:
+                        await self.chores[address.kind](grant)
+        # In each case the lease runs out, which paces the next attempt and spares every other actor.
+        except* (LeaseLost, StoreUnavailable):
             pass
         except* Exception:
-            # Its lease runs out, which paces the next attempt and spares every other session.
-            log.exception("session.crashed")
+            log.exception(f"{address.kind}.crashed")
         finally:
-            slot.release()
+            slot.end_with_lease()
             self._look_again()
+
+    async def _run_session(self, grant: Grant, slot: Slot, asked_at: float) -> None:
+        session_log = SessionLog(self._node.store, address := grant.lease.address)
+        async with self._cache.borrow(address, grant.incarnation, lambda: History(session_log)) as history:
+            actor = SessionActor(self._node, grant, history, slot)
+            async with self._leases.hold(grant.lease, actor, asked_at):
+                await actor.run()
+
+    def _slot_limit(self, tenant: str) -> int | None:
+        return self._directory.slots.get(tenant)
 
     def _look_again(self) -> None:
         self._look.set()

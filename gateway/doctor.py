@@ -48,7 +48,7 @@ async def _try_store(config: Config) -> Finding:
             await store.ping()
     except (StoreUnavailable, IncompatibleStore) as error:
         return Finding("store", False, str(error))
-    return Finding("store", True, "takes writes")
+    return Finding("store", True, ". Warning: ".join(["takes writes", *store.warnings]))
 
 
 class _FirstOutput:

@@ -10,5 +10,11 @@ from persistence.store import Store
 
 @asynccontextmanager
 async def open_store(url: str) -> AsyncIterator[Store]:
-    with open_sqlite(Path(url.removeprefix("sqlite:///"))) as store:
-        yield store
+    if url.startswith("sqlite:///"):
+        with open_sqlite(Path(url.removeprefix("sqlite:///"))) as store:
+            yield store
+    else:
+        from persistence.redis.store import open_redis  # Only those who use it pay for the import.
+
+        async with open_redis(url) as store:
+            yield store

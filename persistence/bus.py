@@ -43,6 +43,9 @@ class Bus:
         for subscription in self._subscriptions.get(topic, ()):
             subscription.put(notice)
 
+    def topics(self) -> list[Hashable]:
+        return list(self._subscriptions)
+
     @contextmanager
     def subscribe(self, topic: Hashable) -> Iterator[Subscription]:
         subscription = Subscription()

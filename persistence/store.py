@@ -20,6 +20,11 @@ FORMAT_VERSION = 1
 MAX_MAILBOX_BYTES = 64 * 2**20
 MAX_PAGE_BYTES = 4 * 2**20
 MAX_URGENT_CLAIMS = 128
+FEED_RETENTION_MS = 48 * 3600 * 1000
+RATE_WINDOW_MS = 60_000
+SYSTEM_TENANT = "_system"
+SESSION = "session"
+"""The one kind of actor that needs a slot. The others are chores, which are claimed as soon as due."""
 SETTINGS = "settings"
 """The name of the record that comes with every `Inbox`."""
 
@@ -48,6 +53,12 @@ class MailboxFull(Refusal):
     pass
 
 
+class RateLimited(Refusal):
+    def __init__(self, retry_after_s: float) -> None:
+        super().__init__(retry_after_s)
+        self.retry_after_s = retry_after_s
+
+
 class LeaseLost(Refusal):
     pass
 
@@ -67,7 +78,7 @@ class OtherAgent(Refusal):
 class Address(Struct, frozen=True):
     tenant: str
     name: str
-    kind: str = "session"
+    kind: str = SESSION
 
 
 class Lease(Struct, frozen=True):
@@ -88,6 +99,10 @@ class Post(Struct, frozen=True):
     only_if_idle: bool = False
     limit: int | None = None
     """Refuse when this many messages, or `MAX_MAILBOX_BYTES` of them, are already waiting."""
+    per_minute: int | None = None
+    """Refuse when the tenant has had this many posts with such a limit in the last minute."""
+    scratch: bool = False
+    """Marks an actor that this post creates as one that nobody named."""
     records: Mapping[str, bytes] = {}
 
 
@@ -112,12 +127,14 @@ class Grant(Struct, frozen=True):
     state: bytes | None
     inbox: Inbox
     has_slot: bool
-    """False if it was claimed for its control mail alone."""
+    """False for a chore, and for a session that was claimed for its control mail alone."""
 
 
 class Commit(Struct, frozen=True, kw_only=True):
     number: int
     """Rises with each commit under one lease, so that a repeat is recognised."""
+    after_seq: int
+    """The log's length before it. A store that has lost acknowledged writes refuses with `LeaseLost`."""
     state: bytes
     busy: bool
     seen: int
@@ -130,6 +147,11 @@ class Commit(Struct, frozen=True, kw_only=True):
     records: Mapping[str, bytes] = {}
     sends: Sequence[tuple[Address, Post]] = ()
     """Posts to actors of the same tenant. One that is refused is left out."""
+    feed: Sequence[int] = ()
+    """The `seq` of entries that also go into the tenant's feed."""
+    day: int = 0
+    counts: Mapping[str, int] = {}
+    """Added to the tenant's counters for `day`."""
     release: bool = False
     wake_after_s: float | None = None
     """On release, when the actor is due again. Mail beyond `seen` makes it due at once."""
@@ -140,6 +162,7 @@ class Head(Struct, frozen=True):
     agent: str
     state: bytes | None
     busy: bool
+    scratch: bool
     pending: int
     last_seq: int
     created_ms: int
@@ -152,18 +175,64 @@ class LogPage(Struct, frozen=True):
     entries: Sequence[bytes]
 
 
+class FeedEntry(Struct, frozen=True):
+    position: int
+    at_ms: int
+    kind: str
+    name: str
+    seq: int
+    entry: bytes
+
+
+class FeedPage(Struct, frozen=True):
+    entries: Sequence[FeedEntry]
+    """Those of erased actors are left out."""
+    read_to: int
+    trimmed_to: int
+    last_position: int
+
+
+class StoredMail(Struct, frozen=True):
+    position: int
+    id: str | None
+    control: bool
+    payload: bytes
+
+
+class Snapshot(Struct, frozen=True):
+    """One actor at one moment, less its log and its records' values, which can be large."""
+
+    head: Head
+    last_position: int
+    due_ms: int | None
+    mail: Sequence[StoredMail]
+    receipts: Mapping[str, bytes]
+    records: Sequence[str]
+
+
 Hint = Literal["mail", "catch_up"]
 """`mail`: the actor has new mail, or is due. `catch_up`: a subscriber has missed live output."""
 
 
+def require_known_format(version: int, where: object) -> None:
+    if version > FORMAT_VERSION:
+        raise IncompatibleStore(
+            f"{where} has format version {version}, which is newer than this release's {FORMAT_VERSION}."
+            " Upgrade Turnkeeper."
+        )
+
+
 class Store(Protocol):
+    warnings: Sequence[str]
+    """Settings of the back end that put acknowledged writes at risk."""
+
     async def ping(self) -> None:
         """Returns if the store takes writes."""
 
     async def post(self, address: Address, post: Post) -> int:
         """Adds mail durably, and returns the length of the actor's log at that moment.
 
-        Checks, in this order and in one step: duplicate, agent, `only_if_idle`, `limit`.
+        Checks, in this order and in one step: duplicate, agent, `only_if_idle`, `limit`, `per_minute`.
         """
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
@@ -172,11 +241,25 @@ class Store(Protocol):
     async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
         """Creates or changes an actor. Raises `Outdated` unless its settings are `replacing`."""
 
-    async def erase(self, address: Address) -> None:
-        """Removes the actor and all that it owns. Its lease is void at once."""
+    async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
+        """Removes the actor and all that it owns. Its lease is void at once.
 
-    async def claim(self, room: int, ttl_s: float) -> list[Grant]:
-        """Leases up to `room` due actors, tenant by tenant in rotation, then those with control mail."""
+        With a time, it raises `ActorBusy` if the actor has changed since, is leased, or will be due.
+        """
+
+    async def erase_tenant(self, tenant: str) -> None:
+        """Removes what is left of a tenant once its actors are gone: its counters and its feed."""
+
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+        """Leases up to `room` due sessions, tenant by tenant, then chores and sessions with control mail.
+
+        The first kind each take a slot, which ends with the lease. `slots` limits them for some tenants.
+        """
+
+    async def take_slot(self, lease: Lease, limit: int) -> bool:
+        """For a holder that has none. False if the tenant has `limit` already."""
+
+    async def free_slot(self, lease: Lease) -> None: ...
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
         """Extends leases. Gives each one's last mailbox position, or None if it is lost."""
@@ -205,6 +288,30 @@ class Store(Protocol):
 
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         """None for mail that was never posted, and empty while it waits."""
+
+    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage: ...
+
+    async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]: ...
+
+    async def tenants(self) -> list[str]:
+        """Those that have, or have had, an actor."""
+
+    async def kinds(self, tenant: str) -> list[str]:
+        """Of the tenant's actors."""
+
+    async def snapshot(self, address: Address) -> Snapshot: ...
+
+    async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
+        """Creates an actor from a backup. Its log and records follow through `load_parts`."""
+
+    async def load_parts(
+        self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
+    ) -> None: ...
+
+    async def load_tenant(
+        self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
+    ) -> None:
+        """Adds counters and feed entries from a backup, after the actors that these refer to."""
 
     def listen(self, on_hint: Callable[[Address, Hint], None]) -> AbstractContextManager[None]:
         """Calls back with hints. They can be lost, so there must be a poll behind them."""

@@ -1,13 +1,27 @@
 import pytest
 
-from persistence.sqlite.store import open_sqlite
+from gateway.stores import open_store
 from tests.support.daemon import Daemon
 from tests.support.model_server import ModelServer
+from tests.support.redis_servers import redis_server
 
 
 @pytest.fixture
-async def store(tmp_path):
-    with open_sqlite(tmp_path / "store.db") as opened:
+def redis(tmp_path):
+    with redis_server(tmp_path, "--appendonly", "yes", "--appendfsync", "always") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url(request, tmp_path):
+    return (
+        request.getfixturevalue("redis").url if request.param == "redis" else f"sqlite:///{tmp_path}/store.db"
+    )
+
+
+@pytest.fixture
+async def store(store_url):
+    async with open_store(store_url) as opened:
         yield opened
 
 

@@ -30,6 +30,7 @@ from actors.session import events
 from actors.session.endings import Error
 from actors.session.events import Event
 from actors.session.log import SessionLog
+from actors.session.state import SessionState
 from actors.text import BYTES_PER_TOKEN, estimate_tokens
 
 IMAGE_TOKENS = 1500
@@ -57,6 +58,7 @@ class History:
     def _reset(self) -> None:
         self.seq = 0
         """The log position that this reflects."""
+        self._at = ""
         self.summary = ""
         self._revision = 0
         self._images: dict[str, bytes] = {}
@@ -82,15 +84,22 @@ class History:
         content = self.tokens * BYTES_PER_TOKEN + sum(map(len, self._images.values()))
         return 2000 + 400 * len(self.items) + content * (1 + len(self._encodings))
 
-    async def catch_up(self, log_length: Callable[[], int]) -> None:
+    async def catch_up(self, state: Callable[[], SessionState]) -> None:
         """Reads what it has missed. Cancellation leaves it valid, at an earlier position."""
-        while self.seq < (length := log_length()):
-            if self.seq:
-                self.extend(await self._log.after(self.seq))
+        while (self.seq, self._at) != ((target := state()).seq, target.at):
+            if not (position := self.seq):
+                visible = await self._read_since_compaction(target.seq)
+                if not self.seq:
+                    self._load(visible, target)
                 continue
-            visible = await self._read_since_compaction(length)
-            if not self.seq:
-                self.load(visible, length)
+            known_at, found = (
+                self._at,
+                await self._log.after(position - 1, max(1, min(target.seq - position + 1, 1000))),
+            )
+            # After a failover, the store's log can differ from the one that this was built from.
+            if position > target.seq or not found or found[0].at != known_at:
+                self._reset()
+            self.extend(found)
 
     async def _read_since_compaction(self, length: int) -> list[Event]:
         visible: list[Event] = []
@@ -104,11 +113,16 @@ class History:
                     keep_from = event.keep_from
         return visible[::-1]
 
-    def load(self, visible: Iterable[Event], seq: int) -> None:
+    def _load(self, visible: Iterable[Event], state: SessionState) -> None:
         self._reset()
         for event in visible:
             self._apply(event)
-        self.seq = seq
+        self.seq, self._at = state.seq, state.at
+
+    def check_against(self, state: SessionState) -> None:
+        """Must come before `extend` is given the events that follow `state`."""
+        if self.seq >= state.seq and (self.seq, self._at) != (state.seq, state.at):
+            self._reset()
 
     def extend(self, new_events: Iterable[Event]) -> None:
         """Takes those events that continue it without a gap."""
@@ -120,7 +134,7 @@ class History:
                 self._reset()
                 return
             self._apply(event)
-            self.seq = event.seq
+            self.seq, self._at = event.seq, event.at
 
     async def prompt(self, system: str, tools: Sequence[ToolSchema], effort: str | None, key: str) -> Prompt:
         while self._wanted_images:

@@ -12,12 +12,17 @@ from actors.agent.tool_calls import run_open_calls
 from actors.models.attempts import Attempts
 from actors.models.conversation import Reply, ToolSchema
 from actors.models.errors import ContextOverflow, ModelError
+from actors.session.allowance import is_spent
 from actors.session.endings import Error, Failure
 from actors.session.inputs import Responded
 from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
 
 log = structlog.get_logger()
+
+
+class _OverBudget(Exception):
+    pass
 
 
 async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Failure:
@@ -30,6 +35,8 @@ async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Failure
             return Failure("max_steps", Error(f"there was no answer after {agent.max_steps} steps"))
         try:
             reply = await _ask_model(turn, agent, [tool.schema for tool in tools.values()], history)
+        except _OverBudget:
+            return Failure("budget_exhausted", Error("it is renewed at midnight UTC"))
         except ContextOverflow as overflow:
             return Failure("context_overflow", Error(overflow.message, overflow.status))
         except ModelError as error:
@@ -46,6 +53,8 @@ async def _ask_model(turn: RunningTurn, agent: Agent, tools: list[ToolSchema], h
         if delay_s := attempts.delay_s():
             with turn.vitals.backing_off():
                 await trio.sleep(delay_s)
+        if await patiently(lambda: is_spent(turn.log.store, turn.address.tenant, turn.allowance())):
+            raise _OverBudget
         draft = await turn.open_model_call()
         model = attempts.model
         prompt = await patiently(lambda: history.prompt(system, tools, agent.effort, cache_key))

@@ -1,16 +1,16 @@
 """The task that drives a session's state machine while this node holds its lease."""
 
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from typing import assert_never
 
 import msgspec
 import structlog
 import trio
 
-from actors.agent.agent import Agent
 from actors.agent.history import History
 from actors.agent.loop import run_turn
 from actors.session.draft import Draft
@@ -22,22 +22,12 @@ from actors.session.log import SessionLog
 from actors.session.machine import decide
 from actors.session.mailbox import Mailbox, patiently
 from actors.session.milestones import log_interrupt, log_milestones
+from actors.session.node import Node, Setup
 from actors.session.running import RunningTurn
 from actors.session.slot import Slot
 from actors.session.state import decode_state
 from actors.tools.processes import Processes
-from persistence.store import Grant, Hint, Outdated, Store
-
-
-@dataclass(frozen=True)
-class Node:
-    """What an actor needs of the gateway around it."""
-
-    name: str
-    store: Store
-    agents: Mapping[str, Agent]
-    max_resumes: int
-    watch: Callable[[RunningTurn], Awaitable[None]]
+from persistence.store import Grant, Hint, Outdated
 
 
 class SessionActor:
@@ -48,6 +38,9 @@ class SessionActor:
         self._history = history
         self._slot = slot
         self._state = decode_state(grant.state)
+        history.check_against(self._state)
+        self._setup: Setup | None = None
+        self._borrowed = ExitStack()
         self._mailbox = Mailbox(node.store, grant)
         self._running: RunningTurn | None = None
         self._wakeup = trio.Event()
@@ -85,6 +78,7 @@ class SessionActor:
                 while not self._released:
                     await self._serve_one()
         finally:
+            self._borrowed.close()
             if self._running:
                 log_interrupt(self._running.state.id, Interrupt("turn_lease_lost"))
 
@@ -125,7 +119,7 @@ class SessionActor:
             log_milestones(decision.events)
         for effect in decision.effects:
             self._perform(effect)
-        self._align_with(decision)
+        await self._align_with(decision)
         return True
 
     def _situation(self) -> Situation:
@@ -146,10 +140,12 @@ class SessionActor:
         running = self._running
         if effect is Effect.RUN:
             log = SessionLog(self._node.store, self._address)
+            allowance = partial(self._node.allowance, self._address.tenant)
             self._running = RunningTurn(
-                self._address, self._state, log, self._processes, self._slot, self._wake
+                self._address, self._state, log, self._processes, self._slot, allowance, self._wake
             )
-            self._tasks.start_soon(self._run_turn, self._running)
+            self._setup = self._setup or self._borrowed.enter_context(self._node.borrow_setup())
+            self._tasks.start_soon(self._run_turn, self._running, self._setup)
         elif not running:
             pass
         elif effect is Effect.HALT:
@@ -166,7 +162,7 @@ class SessionActor:
         else:
             assert_never(effect)
 
-    def _align_with(self, decision: Decision) -> None:
+    async def _align_with(self, decision: Decision) -> None:
         """A process lives only while the state has a place for it, and a slot is held only for a turn."""
         background = {process.id for process in self._state.processes}
         calls = {call.id for call in self._state.turn.calls} if self._state.turn else set()
@@ -175,7 +171,9 @@ class SessionActor:
         if self._running:
             self._running.session = self._state
         elif not self._released:
-            self._slot.release()
+            self._setup = None
+            self._borrowed.close()
+            await self._slot.give_up()
             if decision.wake_after_s is not None and self._takes_turns:
                 self._awaiting_slot = trio.CancelScope()
                 self._tasks.start_soon(self._await_slot, decision.wake_after_s, self._awaiting_slot)
@@ -193,19 +191,20 @@ class SessionActor:
                 return ProcessEnded(process.id, process.ending, process.output.text(), process.exit_code)
         return None
 
-    async def _run_turn(self, running: RunningTurn) -> None:
+    async def _run_turn(self, running: RunningTurn, setup: Setup) -> None:
         structlog.contextvars.bind_contextvars(turn=running.state.id)
         with running.scope:
             async with trio.open_nursery() as watchdogs:
-                watchdogs.start_soon(self._node.watch, running)
-                await running.report(await self._work_until_failure(running))
+                watchdogs.start_soon(setup.watch, running)
+                await running.report(await self._work_until_failure(running, setup))
 
-    async def _work_until_failure(self, running: RunningTurn) -> Failure:
-        if not (agent := self._node.agents.get(running.state.agent)):
-            return Failure("internal_error", Error(f"the agent {running.state.agent!r} is not configured"))
+    async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure:
+        name = running.state.agent
+        if name not in running.allowance().agents or not (agent := setup.agents.get(name)):
+            return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
         try:
             running.settings = await self._mailbox.settings_of(running.session)
-            await patiently(lambda: self._history.catch_up(lambda: self._state.seq))
+            await patiently(lambda: self._history.catch_up(lambda: self._state))
             return await run_turn(running, agent, self._history)
         except Exception as error:
             structlog.get_logger().exception("turn.crashed")

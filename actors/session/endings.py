@@ -16,7 +16,9 @@ Source = Literal[
     "gateway_shutdown",
     "parent_failed",
 ]
-FailureReason = Literal["provider_error", "max_steps", "context_overflow", "internal_error"]
+FailureReason = Literal[
+    "provider_error", "max_steps", "budget_exhausted", "context_overflow", "internal_error"
+]
 
 _CAUSES: dict[Source, str] = {
     "user_stop": "Stopped by the user",
@@ -30,6 +32,7 @@ _CAUSES: dict[Source, str] = {
 _FAILURES: dict[FailureReason, str] = {
     "provider_error": "The model failed",
     "max_steps": "The turn reached its step limit",
+    "budget_exhausted": "The tenant's budget is used up",
     "context_overflow": "The conversation does not fit the model's context",
     "internal_error": "The gateway failed",
 }

@@ -142,6 +142,8 @@ class Decision(Struct, frozen=True):
     events: Sequence[Event]
     consumed: Mapping[int, Outcome]
     sends: Sequence[Send]
+    spent: Sequence[tuple[str, Usage]]
+    """By model."""
     effects: Sequence[Effect]
     running: bool
     """Whether this node runs a turn afterwards."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from actors.models.conversation import Usage
 from actors.session.events import Event
 from actors.session.inputs import Effect, Send, Situation
 from actors.session.mail import Message, Mode, Outcome
@@ -19,6 +20,7 @@ class Ledger:
         self.events: list[Event] = []
         self.consumed: dict[int, Outcome] = {}
         self.sends: list[Send] = []
+        self.spent: list[tuple[str, Usage]] = []
         self.effects: list[Effect] = []
 
     @property
@@ -37,9 +39,12 @@ class Ledger:
         self.change(turn=replace(self.turn, **changes))
 
     def emit(self, event: Event) -> None:
-        self.change(seq=self.state.seq + 1)
-        at = self.situation.now.isoformat(timespec="milliseconds")
-        self.events.append(replace(event, seq=self.state.seq, at=at))
+        self.change(seq=self.state.seq + 1, at=self.situation.now.isoformat(timespec="milliseconds"))
+        self.events.append(replace(event, seq=self.state.seq, at=self.state.at))
+
+    def spend(self, model: str, usage: Usage) -> None:
+        self.spent.append((model, usage))
+        self.change_turn(usage=self.turn.usage + usage)
 
     def waiting(self, modes: Collection[Mode] | None = None) -> list[tuple[int, Message]]:
         return [

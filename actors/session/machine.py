@@ -51,7 +51,14 @@ class _Transition(Ledger):
         if pending := open_calls.own_approval(self):
             wake_after_s = (pending[1].expires_at - self.situation.now).total_seconds()
         return Decision(
-            self.state, self.events, self.consumed, self.sends, self.effects, self.running, wake_after_s
+            self.state,
+            self.events,
+            self.consumed,
+            self.sends,
+            self.spent,
+            self.effects,
+            self.running,
+            wake_after_s,
         )
 
     def take(self, happening: Input) -> None:
@@ -68,7 +75,7 @@ class _Transition(Ledger):
                 self._take_reply(reply)
             case inputs.Summarised(summary, keep_from, pinned, usage):
                 self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
-                self.change_turn(usage=self.turn.usage + usage)
+                self.spend(self._model_call.model if self._model_call else "", usage)
                 self._close_model_call()
             case inputs.AskingApproval():
                 open_calls.ask(self, happening)
@@ -245,12 +252,13 @@ class _Transition(Ledger):
                 turn.id, turn.step, reply.model, said.text, reply.usage, reply.finish, said.calls, said.replay
             )
         )
-        self.change_turn(step=turn.step + 1, attempt=1, usage=turn.usage + reply.usage)
+        self.change_turn(step=turn.step + 1, attempt=1)
+        self.spend(reply.model, reply.usage)
         self._close_model_call()
 
     def _write_off_model_call(self) -> None:
         if self._model_call:
-            self.change_turn(usage=self.turn.usage + self._model_call.usage)
+            self.spend(self._model_call.model, self._model_call.usage)
             self._close_model_call()
 
     def _close_model_call(self) -> None:

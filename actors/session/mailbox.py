@@ -9,6 +9,7 @@ import structlog
 import trio
 
 from actors.session import events
+from actors.session.allowance import as_counts, today
 from actors.session.inputs import Decision, Send
 from actors.session.log import index_record
 from actors.session.mail import (
@@ -26,7 +27,13 @@ from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Sto
 T = TypeVar("T")
 RETRY_INTERVAL_S = 0.2
 _TURN_SETTINGS = "turn-settings"
+_IN_THE_FEED = (events.TurnEnded, events.ApprovalRequested, events.ApprovalResolved, events.MessageDropped)
 _encode = msgspec.json.Encoder().encode
+
+
+def feed_of(tenant: str) -> Address:
+    """Where subscribers hear that the tenant's feed has grown."""
+    return Address(tenant, "", "feed")
 
 
 async def patiently(call: Callable[[], Awaitable[T]]) -> T:
@@ -71,6 +78,7 @@ class Mailbox:
             records[_TURN_SETTINGS] = self._settings
         commit = Commit(
             number=self._commits,
+            after_seq=before.seq,
             state=_encode(decision.state),
             busy=decision.state.turn is not None,
             seen=self.seen,
@@ -79,12 +87,17 @@ class Mailbox:
             defer_to_controls=any(map(_would_defy_a_stop, decision.events)),
             records=records,
             sends=[self._addressed(send) for send in decision.sends],
+            feed=[event.seq for event in decision.events if isinstance(event, _IN_THE_FEED)],
+            day=today().toordinal(),
+            counts=as_counts(decision.spent),
             release=decision.releases,
             wake_after_s=decision.wake_after_s,
         )
         last_position = await patiently(lambda: self._store.commit(self._lease, commit))
         for position in decision.consumed:
             del self.letters[position]
+        if commit.feed:
+            self._store.publish(feed_of(self._lease.address.tenant), b"")
         self.stale |= last_position > self.seen
 
     def _addressed(self, send: Send) -> tuple[Address, Post]:
@@ -93,6 +106,7 @@ class Mailbox:
             _encode(letter),
             id=receipt_key(letter.id) if isinstance(letter, Message) else None,
             agent=send.agent,
+            scratch=True,
             control=not isinstance(letter, Message),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import trio
 
+from actors.session.allowance import Allowance
 from actors.session.draft import Draft
 from actors.session.events import MessageApplied
 from actors.session.inputs import CallingModel, Report
@@ -29,6 +30,7 @@ class RunningTurn:
     log: SessionLog
     processes: Processes
     slot: Slot
+    allowance: Callable[[], Allowance]
     wake_actor: Callable[[], None]
     settings: Settings = field(default_factory=Settings)
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)

@@ -57,6 +57,8 @@ class Background(Struct, frozen=True):
 
 class SessionState(Struct, frozen=True, omit_defaults=True):
     seq: int = 0
+    at: str = ""
+    """The time of the event at `seq`."""
     turn: Turn | None = None
     handed_over: int = 0
     """The last turn did not read its steers up to this mailbox position. They start the next one."""

@@ -1,7 +1,6 @@
 """`delegate`: hands a task to a child session, which has an actor and watchdogs of its own."""
 
 import hashlib
-from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -39,17 +38,14 @@ class Delegate(Tool[DelegateArguments]):
     schema, arguments_type = schema_of("delegate", DelegateArguments), DelegateArguments
     keeps_own_time = True
 
-    def __init__(self, agents: Collection[str]) -> None:
-        self._agents = agents
-
     def fact(self, arguments: DelegateArguments, workspace: Path) -> Fact:
         return Fact("other", "medium")
 
     def delegation(self, arguments: DelegateArguments, invocation: Invocation) -> Delegation:
         turn, context = invocation.turn, invocation.context
         agent, lineage = arguments.agent or turn.state.agent, (*turn.settings.ancestors, context.session)
-        if agent not in self._agents:
-            raise ToolError(f"There is no agent {agent!r}. Agents: {', '.join(self._agents)}.")
+        if agent not in (allowed := turn.allowance().agents):
+            raise ToolError(f"There is no agent {agent!r}. Agents: {', '.join(allowed)}.")
         if len(lineage) > MAX_DEPTH:
             raise ToolError(f"Delegates nest at most {MAX_DEPTH} deep. Do the task yourself.")
         if turn.state.delegates >= MAX_DELEGATES_IN_A_TURN:
@@ -63,7 +59,7 @@ class Delegate(Tool[DelegateArguments]):
         turn = invocation.turn
         [call] = [call for call in turn.state.calls if call.id == invocation.context.call_id]
         assert call.child
-        turn.slot.release()  # The child may need this very slot.
+        await turn.slot.give_up()  # The child may need this very slot.
         try:
             ended = await _watch(invocation, call.id, call.child)
         except SessionGone:

@@ -1,7 +1,6 @@
 """The ASGI application: checks the key, finds the route, and turns exceptions into refusals."""
 
 import functools
-import hmac
 from urllib.parse import unquote
 
 import structlog
@@ -9,15 +8,14 @@ from msgspec import Struct
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
-from gateway.api import completions, events, sessions
+from gateway.api import completions, events, feed, sessions, tenants
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
 from gateway.api.openapi import describe
-from gateway.api.routes import Route, Routes, needs_key
+from gateway.api.routes import Route, Routes, needs_admin, needs_key
+from gateway.tenants.directory import Caller
 
-DEFAULT_TENANT = "default"
-
-routes = Routes([*completions.routes, *sessions.routes, *events.routes])
+routes = Routes([*completions.routes, *sessions.routes, *events.routes, *feed.routes, *tenants.routes])
 
 
 class Health(Struct):
@@ -49,9 +47,8 @@ def _document() -> Json:
 
 
 class Api:
-    def __init__(self, services: Services, admin_key: str) -> None:
+    def __init__(self, services: Services) -> None:
         self._services = services
-        self._admin_key = admin_key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -60,7 +57,7 @@ class Api:
         call = Call(self._services, scope, receive, send)
         try:
             if needs_key(scope["path"]):
-                call.tenant = self._authenticate(call.headers.get("authorization", ""))
+                call.caller = await _authenticate(call, scope["path"])
             route, call.path = _find_route(scope["method"], scope["raw_path"].decode())
             if (result := await route.run(call, scope["query_string"])) is not None:
                 await call.respond(route.status, result)
@@ -70,13 +67,17 @@ class Api:
                 refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
             if not call.responded:
                 await call.respond(refusal.status, refusal.body, refusal.headers)
+        await call.finish()
 
-    def _authenticate(self, authorization: str) -> str:
-        scheme, _, key = authorization.partition(" ")
-        if scheme.lower() == "bearer" and hmac.compare_digest(key.strip().encode(), self._admin_key):
-            return DEFAULT_TENANT
+
+async def _authenticate(call: Call, path: str) -> Caller:
+    scheme, _, key = call.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not (caller := await call.directory.authenticate(key.strip())):
         problem = "there is no such key" if key else "send a key, as 'Authorization: Bearer KEY'"
         raise ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
+    if needs_admin(path) and not caller.is_admin:
+        raise ApiError(403, "forbidden", "this route needs the admin key")
+    return caller
 
 
 def _find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:

@@ -11,14 +11,16 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from gateway.api.errors import ApiError, bad_request
-from gateway.router import Router
-from persistence.store import Address, Store
+from gateway.assembly import Gateway
+from gateway.tenants.directory import Caller
+from persistence.store import Address
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
 DISCARD_TIMEOUT_S = 2
 KEEP_ALIVE_INTERVAL_S = 15
 SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
+_NOBODY = Caller("", "")
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
     "cache-control": "no-cache",
@@ -28,29 +30,42 @@ _STREAM_HEADERS = {
 
 @dataclass(frozen=True)
 class Services:
-    store: Store
-    router: Router
-    waits: set[trio.CancelScope] = field(default_factory=set)
+    gateway: Gateway
+    waits: dict[trio.CancelScope, Caller] = field(default_factory=dict)
 
     def end_waits(self) -> None:
         """At shutdown: lets requests that wait on a session say so, before their sockets close."""
         for wait in self.waits:
             wait.cancel()
 
+    def end_revoked_waits(self) -> None:
+        for wait, caller in self.waits.items():
+            if not self.gateway.directory.is_valid(caller):
+                wait.cancel()
+
 
 class Call:
     def __init__(self, services: Services, scope: Scope, receive: Receive, send: Send) -> None:
-        self.store = services.store
-        self.router = services.router
+        self.gateway = gateway = services.gateway
+        self.store, self.router, self.directory = gateway.store, gateway.router, gateway.directory
+        self.config = gateway.configuration.current
         self._waits = services.waits
         self.headers = Headers(scope=scope)
-        self.tenant = ""
+        self.caller = _NOBODY
         self.path: Mapping[str, str] = {}
         self.responded = False
         self._receive = receive
         self._send = send
-        self._body_read = False
+        self._body_read = self._finished = False
         self._last_write = trio.current_time()
+
+    @property
+    def tenant(self) -> str:
+        return self.caller.tenant
+
+    @property
+    def wants_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("accept", "")
 
     @property
     def session(self) -> Address:
@@ -87,6 +102,11 @@ class Call:
         async with self.until_disconnect():
             await self.write(data, last=True)
 
+    async def finish(self) -> None:
+        """Ends a stream that its handler has left open."""
+        if self.responded and not self._finished:
+            await self.write(b"", last=True)
+
     async def start_event_stream(self) -> None:
         await self._start(200, _STREAM_HEADERS)
 
@@ -96,12 +116,12 @@ class Call:
         if not data and not last and now - self._last_write >= KEEP_ALIVE_INTERVAL_S:
             data = b": keep-alive\n\n"
         if data or last:
-            self._last_write = now
+            self._last_write, self._finished = now, last
             await self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
     @asynccontextmanager
     async def until_disconnect(self) -> AsyncIterator[None]:
-        """Cancels the block if the client goes away, or the daemon does."""
+        """Cancels the block if the client goes away, its key is revoked, or the daemon shuts down."""
 
         async def watch() -> None:
             while await self._discard():
@@ -111,11 +131,13 @@ class Call:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(watch)
-                self._waits.add(nursery.cancel_scope)
+                self._waits[nursery.cancel_scope] = self.caller
+                if self.caller is not _NOBODY and not self.directory.is_valid(self.caller):
+                    nursery.cancel_scope.cancel()
                 try:
                     yield
                 finally:
-                    self._waits.remove(nursery.cancel_scope)
+                    del self._waits[nursery.cancel_scope]
                 nursery.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None

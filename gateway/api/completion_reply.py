@@ -11,7 +11,7 @@ from gateway.api.call import sse
 from gateway.api.errors import ApiError
 
 _SEPARATOR = "\n\n"
-_FAILURE_STATUSES = {"provider_error": 502, "context_overflow": 400}
+_FAILURE_STATUSES = {"provider_error": 502, "context_overflow": 400, "budget_exhausted": 429}
 
 
 def final_error(status: int, code: str, message: str) -> ApiError:

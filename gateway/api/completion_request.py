@@ -72,7 +72,12 @@ class CompletionRequest(Struct):
         instructions = "\n\n".join(m.text for m in self.messages if m.role in ("system", "developer"))
         settings = Settings(instructions) if whole_history and instructions else None
         return Submission(
-            content=last.content, images=images, agent=self.model, prelude=tuple(prelude), settings=settings
+            content=last.content,
+            images=images,
+            agent=self.model,
+            prelude=tuple(prelude),
+            settings=settings,
+            scratch=whole_history,
         )
 
 

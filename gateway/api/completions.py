@@ -43,6 +43,8 @@ async def create_chat_completion(call: Call, body: CompletionRequest) -> Json | 
         if not reply.ended:
             if name is None:  # Nobody else knows this session.
                 await call.router.stop(address, Stop())
+            if not call.directory.is_valid(call.caller):
+                raise final_error(401, "unauthorized", "the key was revoked")
             raise final_error(503, "gateway_shutdown", "the message was accepted, but this node shut down")
     except Exception as error:
         if not (call.responded and (refusal := explain(error))):
@@ -69,7 +71,7 @@ async def _relay(
 @routes.add("GET", "/v1/models")
 async def list_models(call: Call) -> Json:
     """The agents, as OpenAI lists models."""
-    return {"object": "list", "data": [_as_model(name) for name in call.router.agents]}
+    return {"object": "list", "data": [_as_model(name) for name in call.router.agents(call.tenant)]}
 
 
 @routes.add("GET", "/v1/models/{agent}")
@@ -84,6 +86,6 @@ def _as_model(agent: str) -> Json:
 
 
 def _require_agent(call: Call, name: str) -> None:
-    if name not in call.router.agents:
-        known = ", ".join(call.router.agents)
+    if name not in call.router.agents(call.tenant):
+        known = ", ".join(call.router.agents(call.tenant))
         raise ApiError(404, "model_not_found", f"model: there is no agent {name!r}. Agents: {known}")

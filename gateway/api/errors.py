@@ -1,10 +1,12 @@
 """The API's refusals, and the exceptions that lead to each."""
 
+import math
+
 from msgspec import Struct
 
 from actors.session.live import SessionGone
-from gateway.router import Draining, UnknownAgent
-from persistence.store import ActorBusy, MailboxFull, OtherAgent, StoreUnavailable, UnknownActor
+from gateway.router import Draining, UnusableAgent
+from persistence.store import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
 
 _RETRY_SOON = {"retry-after": "1"}
 
@@ -40,7 +42,12 @@ def explain(error: Exception) -> ApiError | None:
             return error
         case UnknownActor():
             return not_found("session")
-        case UnknownAgent():
+        case UnusableAgent(exists=True):
+            return ApiError(403, "forbidden", f"agent: {error}")
+        case RateLimited():
+            wait = {"retry-after": str(math.ceil(error.retry_after_s))}
+            return ApiError(429, "rate_limited", "the tenant has reached its messages_per_minute", wait)
+        case UnusableAgent():
             return bad_request(f"agent: {error}")
         case OtherAgent():
             return ApiError(409, "other_agent", f"the session belongs to the agent {error.agent!r}")

@@ -45,8 +45,8 @@ class Transcript(Struct):
 @routes.add("GET", "/v1/sessions/{session}/events")
 async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     """A page of events or, with `Accept: text/event-stream`, a live stream that honours `Last-Event-ID`."""
-    if "text/event-stream" in call.headers.get("accept", ""):
-        await _stream(call, _last_event_id(call, query.after))
+    if call.wants_stream:
+        await _stream(call, last_event_id(call, query.after))
         return None
     page = await call.store.read_log(call.session, query.after, min(query.limit, MAX_PAGE))
     if query.after > page.last_seq:
@@ -72,7 +72,7 @@ async def get_transcript(call: Call, query: TranscriptQuery) -> Transcript:
     return Transcript(*await read_transcript(log, query.before, min(query.limit, MAX_PAGE)))
 
 
-def _last_event_id(call: Call, default: int) -> int:
+def last_event_id(call: Call, default: int) -> int:
     try:
         position: int = msgspec.convert(call.headers.get("last-event-id") or default, Position, strict=False)
     except msgspec.ValidationError:
@@ -91,4 +91,4 @@ async def _stream(call: Call, after: int) -> None:
                 )
                 items = await patiently(follower.receive)
         except SessionGone:
-            await call.write(b"", last=True)
+            return

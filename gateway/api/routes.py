@@ -60,3 +60,7 @@ class Routes(list[Route]):
 
 def needs_key(path: str) -> bool:
     return path.startswith("/v1")
+
+
+def needs_admin(path: str) -> bool:
+    return path.startswith("/v1/tenants")

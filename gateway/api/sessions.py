@@ -16,7 +16,7 @@ from gateway.api.content import Parts, read_content
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
 from gateway.router import Submission
-from persistence.store import SETTINGS, Head
+from persistence.store import SESSION, SETTINGS, Head
 
 MAX_METADATA_BYTES = 64 * 2**10
 Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
@@ -77,7 +77,7 @@ class Session(SessionSummary):
     metadata: Json
 
 
-class SessionsQuery(Struct):
+class NamesQuery(Struct):
     after: str = ""
     limit: PageSize = 100
 
@@ -174,15 +174,15 @@ async def get_session(call: Call) -> Session:
 @routes.add("DELETE", "/v1/sessions/{session}")
 async def erase_session(call: Call) -> Done:
     """Stops a session and erases it for good."""
-    await call.router.erase(call.session)
+    await call.gateway.eraser.erase(call.session)
     return Done()
 
 
 @routes.add("GET", "/v1/sessions")
-async def list_sessions(call: Call, query: SessionsQuery) -> SessionPage:
+async def list_sessions(call: Call, query: NamesQuery) -> SessionPage:
     """Sessions in order of name. Pass `next` as `after` for the following page."""
     limit = min(query.limit, MAX_PAGE)
-    heads = await call.store.heads(call.tenant, "session", query.after, limit + 1)
+    heads = await call.store.heads(call.tenant, SESSION, query.after, limit + 1)
     return SessionPage(
         [_summary(head) for head in heads[:limit]], heads[limit - 1].name if heads[limit:] else None
     )

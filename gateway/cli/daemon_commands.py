@@ -24,7 +24,7 @@ def serve(config_path: Path | None, listen: str | None) -> None:
     try:
         if listen:
             config = replace(config, server=replace(config.server, listen=listen))
-        trio.run(daemon.serve, config)
+        trio.run(daemon.serve, config, config_path)
     except (BadSetting, daemon.CannotStart) as error:
         raise click.ClickException(str(error)) from None
 

@@ -12,7 +12,7 @@ from gateway.config.schema import BadSetting, Table
 from gateway.durations import Duration
 
 T = TypeVar("T", bound=Table)
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}\n]{1,200})\}")
 
 
@@ -50,9 +50,12 @@ def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
     if get_origin(kind) is dict and _is_table(inner := get_args(kind)[1]):
         tables = _require_table(value, key)
         for name in tables:
-            if not _NAME.fullmatch(name):
+            if not NAME.fullmatch(name):
                 raise ConfigError(f"{key}.{name}: a name is 1 to 64 letters, digits, '.', '_' and '-'")
         return {name: convert_table(table, inner, folder, f"{key}.{name}.") for name, table in tables.items()}
+
+    if type(None) in get_args(kind) and _is_table(get_args(kind)[0]):
+        return convert_table(value, get_args(kind)[0], folder, f"{key}.")
 
     def build(custom: type, raw: Any) -> object:
         if custom is Duration:

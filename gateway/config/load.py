@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean
-from gateway.config.schema import Agent, Config, Model, Watchdogs
+from gateway.config.schema import DEFAULT_TENANT, Agent, Config, Model, Watchdogs
 from gateway.durations import Duration
 
 DEMO_MODEL = "demo"
@@ -36,6 +36,7 @@ def load_config(path: Path | None) -> Config:
 def _build(values: dict[str, Any], folder: Path) -> Config:
     config = replace(convert_table(values, Config, folder), _folder=folder)
     _check_references(config)
+    _check_tenants(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):
         path = convert_value(config.store.url.removeprefix("sqlite:///"), Path, folder, "store.url")
         config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
@@ -53,6 +54,17 @@ def _check_references(config: Config) -> None:
     for key, name in references:
         if name not in config.models:
             raise ConfigError(f"{key}: there is no [models.{name}]{did_you_mean(name, list(config.models))}")
+
+
+def _check_tenants(config: Config) -> None:
+    owners = {config.server.admin_key: "server.admin_key"}
+    for name, tenant in config.tenants.items():
+        for agent in tenant.agents if name != DEFAULT_TENANT else ():
+            if objection := config.objection_to(name, agent):
+                raise ConfigError(f"tenants.{name}.agents: {objection}")
+        for key in tenant.keys:
+            if (owner := owners.setdefault(key, here := f"tenants.{name}.keys")) != here:
+                raise ConfigError(f"{here}: one of them is also in {owner}")
 
 
 def _from_environment() -> Config:

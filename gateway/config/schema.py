@@ -12,6 +12,11 @@ from actors.session.mail import Mode
 from gateway.durations import Duration
 from gateway.state_folder import default_state_dir
 
+DEFAULT_TENANT = "default"
+_STORE_URL = (
+    r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
+)
+Quota = Annotated[int, Meta(ge=0, le=10**15)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Meta(ge=1, le=10**9)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -25,7 +30,7 @@ class BadSetting(ValueError):
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def _require_at_least(self, seconds: float, *keys: str) -> None:
         for key in keys:
-            if getattr(self, key) < seconds:
+            if (value := getattr(self, key)) is not None and value < seconds:
                 raise BadSetting(key, f"must be at least {seconds:g} s")
 
 
@@ -63,13 +68,20 @@ class Store(Table, frozen=True):
 
     def __post_init__(self) -> None:
         self._require_at_least(0.1, "lease_ttl")
-        if self.url is not None and not re.fullmatch(r"sqlite:///[^:].*", self.url):
-            raise BadSetting("url", "must be sqlite:///PATH")
+        if self.url is not None and not re.fullmatch(_STORE_URL, self.url):
+            raise BadSetting(
+                "url", "must be sqlite:///PATH, redis[s]://HOST:PORT/DB or redis[s]+sentinel://HOSTS/SERVICE"
+            )
 
 
 class Sessions(Table, frozen=True):
     mailbox_limit: PositiveCount = 256
     max_resumes: Count = 3
+    retention: Duration | None = None
+    scratch_retention: Duration = Duration(7 * 86400)
+
+    def __post_init__(self) -> None:
+        self._require_at_least(0.1, "retention", "scratch_retention")
 
 
 class Watchdogs(Table, frozen=True):
@@ -160,6 +172,26 @@ class Mcp(Table, frozen=True):
         _require_headers(self.headers)
 
 
+class Limits(Table, frozen=True):
+    agents: tuple[str, ...] = ("default",)
+    max_running_turns: PositiveCount | None = None
+    messages_per_minute: PositiveCount | None = None
+    tokens_per_day: Quota | None = None
+    retention: Duration | None = None
+
+    def __post_init__(self) -> None:
+        self._require_at_least(0.1, "retention")
+
+
+class Tenant(Limits, frozen=True):
+    keys: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in self.keys:
+            _require_header_value("keys", key)
+
+
 class Config(Table, frozen=True):
     server: Server = field(default_factory=Server)
     store: Store = Store()
@@ -168,12 +200,24 @@ class Config(Table, frozen=True):
     models: dict[str, Model] = {}
     mcp: dict[str, Mcp] = {}
     agents: dict[str, Agent] = {}
+    tenants: dict[str, Tenant] = {}
     _folder: Path = field(default_factory=Path.cwd)
 
     @property
     def folder(self) -> Path:
         """Where relative paths start, and where the operator's modules are looked for."""
         return self._folder
+
+    def objection_to(self, tenant: str, agent_name: str) -> str | None:
+        """Why the tenant may not be given that agent."""
+        if not (agent := self.agents.get(agent_name)):
+            return f"there is no agent {agent_name!r}"
+        if tenant != DEFAULT_TENANT and "shell" in agent.tools and agent.sandbox is None:
+            return (
+                f"the agent {agent_name!r} has a shell and no sandbox, so a tenant could read others' data."
+                f' Set agents.{agent_name}.sandbox to "bubblewrap", or to "none" if you accept that'
+            )
+        return None
 
     def workspace_of(self, agent: Agent) -> Path:
         return Path(os.path.normpath(agent.workspace or self.server.state_dir / "workspaces"))

@@ -1,12 +1,13 @@
 """Starts and ends the processes of a run."""
 
 import json
+import random
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -17,8 +18,10 @@ HEADERS = {"authorization": f"Bearer {KEY}"}
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """From below the range that outgoing connections use, so that it is still free after a restart."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := random.randrange(10_000, 32_000))):
+            return port
 
 
 def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
@@ -44,6 +47,7 @@ def stand_in() -> Iterator[str]:
 
 class Node:
     def __init__(self, folder: Path, name: str, model_url: str, settings: Mapping[str, object]) -> None:
+        self.program = [str(Path(sys.executable).with_name("turnkeeper"))]
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"{name}.log"
@@ -61,7 +65,7 @@ class Node:
         self._config.write_text("\n".join(lines))
 
     def start(self) -> None:
-        command = [str(Path(sys.executable).with_name("turnkeeper")), "serve", "--config", str(self._config)]
+        command = [*self.program, "serve", "--config", str(self._config)]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)
         wait_for_port(self.port, self.process)

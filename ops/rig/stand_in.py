@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import logging
 import socket
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
 from aiohttp import web
 
@@ -28,15 +31,26 @@ async def complete(request: web.Request) -> web.StreamResponse:
     return response
 
 
-async def main() -> None:
+@asynccontextmanager
+async def serve(routes: Iterable[web.RouteDef]) -> AsyncIterator[int]:
+    """Gives the port."""
     app = web.Application(client_max_size=2**26)
-    app.router.add_post("/v1/chat/completions", complete)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)  # Aborted calls are routine here.
     await runner.setup()
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     await web.SockSite(runner, listener, backlog=4096).start()
-    print(listener.getsockname()[1], flush=True)
-    await asyncio.Event().wait()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        await runner.cleanup()
+
+
+async def main() -> None:
+    async with serve([web.post("/v1/chat/completions", complete)]) as port:
+        print(port, flush=True)
+        await asyncio.Event().wait()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from persistence.store import (
     MAX_PAGE_BYTES,
     SETTINGS,
     Address,
+    FeedEntry,
+    FeedPage,
     Head,
     Inbox,
     Lease,
@@ -18,7 +20,7 @@ from persistence.store import (
     UnknownActor,
 )
 
-_HEAD = "SELECT name, agent, state, busy, pending, last_seq, created_ms, updated_ms FROM actors"
+_HEAD = "SELECT name, agent, state, busy, scratch, pending, last_seq, created_ms, updated_ms FROM actors"
 _NAMED = "tenant = ? AND kind = ? AND name = ?"
 
 
@@ -70,8 +72,8 @@ def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> lis
     return [_head(*row) for row in db.execute(query, (tenant, kind, after, limit))]
 
 
-def _head(name: str, agent: str, state: bytes | None, busy: int, *numbers: int) -> Head:
-    return Head(name, agent, state, bool(busy), *numbers)
+def _head(name: str, agent: str, state: bytes | None, busy: int, scratch: int, *numbers: int) -> Head:
+    return Head(name, agent, state, bool(busy), bool(scratch), *numbers)
 
 
 def inbox(db: Connection, lease: Lease, after: int) -> Inbox:
@@ -123,6 +125,43 @@ def receipt(db: Connection, address: Address, mail_id: str) -> bytes | None:
 
 def receipt_of(db: Connection, actor_id: int, mail_id: str) -> bytes | None:
     return _blob(db, "SELECT receipt FROM receipts WHERE actor = ? AND id = ?", actor_id, mail_id)
+
+
+def feed(db: Connection, tenant: str, after: int, limit: int) -> FeedPage:
+    [(end, first)] = db.execute(
+        "SELECT coalesce((SELECT feed_end FROM tenants WHERE name = ?1), 0),"
+        " (SELECT min(position) FROM feed WHERE tenant = ?1)",
+        (tenant,),
+    )
+    rows = db.execute(
+        "SELECT position, at_ms, kind, name, feed.seq, entry FROM feed LEFT JOIN actors ON id = feed.actor"
+        " LEFT JOIN log USING (actor, seq) WHERE feed.tenant = ? AND position > ? ORDER BY position LIMIT ?",
+        (tenant, after, limit),
+    )
+    entries, read_to, size = [], end, 0
+    for row in rows:
+        read_to = row[0]
+        if row[-1] is not None:
+            entries.append(FeedEntry(*row))
+            if (size := size + len(row[-1])) >= MAX_PAGE_BYTES:
+                break
+    return FeedPage(entries, read_to, first - 1 if first else end, end)
+
+
+def counts(db: Connection, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
+    days: dict[int, dict[str, int]] = {}
+    query = "SELECT day, name, count FROM counts WHERE tenant = ? AND day BETWEEN ? AND ?"
+    for day, name, count in db.execute(query, (tenant, first_day, last_day)):
+        days.setdefault(day, {})[name] = count
+    return days
+
+
+def tenants(db: Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM tenants")]
+
+
+def kinds(db: Connection, tenant: str) -> list[str]:
+    return [kind for (kind,) in db.execute("SELECT DISTINCT kind FROM actors WHERE tenant = ?", (tenant,))]
 
 
 def _blob(db: Connection, query: str, *parameters: Any) -> bytes | None:

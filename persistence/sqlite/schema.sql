@@ -1,6 +1,8 @@
 CREATE TABLE tenants (
     name      TEXT PRIMARY KEY,
     epoch     INTEGER NOT NULL DEFAULT 0,
+    feed_end  INTEGER NOT NULL DEFAULT 0,
+    posts     INTEGER NOT NULL DEFAULT 0,
     served_at INTEGER NOT NULL DEFAULT 0  -- place in the rotation: the lowest goes next
 ) WITHOUT ROWID;
 
@@ -11,6 +13,7 @@ CREATE TABLE actors (
     name          TEXT NOT NULL,
     agent         TEXT NOT NULL,
     busy          INTEGER NOT NULL DEFAULT 0,
+    scratch       INTEGER NOT NULL DEFAULT 0,
     pending       INTEGER NOT NULL DEFAULT 0,
     pending_bytes INTEGER NOT NULL DEFAULT 0,
     last_seq      INTEGER NOT NULL DEFAULT 0,
@@ -30,9 +33,13 @@ CREATE TABLE schedule (
     tenant TEXT NOT NULL,
     due_ms INTEGER NOT NULL,
     epoch  INTEGER,
+    chore  INTEGER NOT NULL,
+    slot   INTEGER NOT NULL DEFAULT 0,
     urgent INTEGER NOT NULL DEFAULT 0  -- not leased, and has control mail
 );
-CREATE INDEX schedule_due ON schedule (tenant, due_ms);
+CREATE INDEX schedule_due ON schedule (tenant, due_ms) WHERE NOT chore;
+CREATE INDEX schedule_chores ON schedule (due_ms) WHERE chore;
+CREATE INDEX schedule_slots ON schedule (tenant, due_ms) WHERE slot;
 CREATE INDEX schedule_urgent ON schedule (due_ms) WHERE urgent;
 
 CREATE TABLE mail (
@@ -64,3 +71,29 @@ CREATE TABLE records (
     value BLOB NOT NULL,
     PRIMARY KEY (actor, name)
 );
+
+-- References, so that erasing an actor erases its words from the feed too.
+CREATE TABLE feed (
+    tenant   TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    at_ms    INTEGER NOT NULL,
+    actor    INTEGER NOT NULL,
+    seq      INTEGER NOT NULL,
+    PRIMARY KEY (tenant, position)
+) WITHOUT ROWID;
+
+CREATE TABLE counts (
+    tenant TEXT NOT NULL,
+    day    INTEGER NOT NULL,
+    name   TEXT NOT NULL,
+    count  INTEGER NOT NULL,
+    PRIMARY KEY (tenant, day, name)
+) WITHOUT ROWID;
+
+-- The times of a tenant's latest rate-limited posts, numbered by tenants.posts.
+CREATE TABLE recent_posts (
+    tenant TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    at_ms  INTEGER NOT NULL,
+    PRIMARY KEY (tenant, number)
+) WITHOUT ROWID;

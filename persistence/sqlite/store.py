@@ -1,33 +1,41 @@
 """`Store` on SQLite: one thread writes with group commit, and another reads beside it."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from threading import Thread
+from typing import TypeVar, cast
 
 import trio
 
-from persistence.bus import Bus, Subscription
-from persistence.sqlite import reads, writes
-from persistence.sqlite.worker import Worker
+from persistence.announcer import Announcer
+from persistence.bus import Subscription
+from persistence.sqlite import leasing, reads, transfer, writes
 from persistence.store import (
     FORMAT_VERSION,
     Address,
     Commit,
+    FeedEntry,
+    FeedPage,
     Grant,
     Head,
-    Hint,
     Inbox,
     IncompatibleStore,
     Lease,
     LogPage,
     Post,
+    Refusal,
+    Snapshot,
     Store,
     StoreUnavailable,
+    require_known_format,
 )
+from persistence.worker import Worker
 
+T = TypeVar("T")
+_Operation = tuple[Callable[..., object], tuple[object, ...]]
 LOCK_WAIT_S = 2.0
 _APPLICATION_ID = int.from_bytes(b"TKPR")
 
@@ -45,13 +53,22 @@ def open_sqlite(path: Path) -> Iterator[Store]:
             reader = stack.enter_context(closing(_connect(path)))
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(f"cannot open {path}: {error}") from None
-        workers = Worker(writer, "BEGIN IMMEDIATE"), Worker(reader, "BEGIN")
-        for worker in workers:
-            thread = Thread(target=worker.run, args=[trio.lowlevel.current_trio_token()], name="sqlite")
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(worker.stop)
-        yield SqliteStore(path, *workers)
+        write = stack.enter_context(Worker(partial(_transact, writer, "BEGIN IMMEDIATE")).running())
+        read = stack.enter_context(Worker(partial(_transact, reader, "BEGIN")).running())
+        yield SqliteStore(path, write, read)
+
+
+def _transact(db: sqlite3.Connection, begin: str, batch: Sequence[_Operation]) -> list[object]:
+    """An operation must raise its `Refusal` before it writes, since its neighbours share the transaction."""
+    outcomes = []
+    with db:
+        db.execute(begin)
+        for operation, arguments in batch:
+            try:
+                outcomes.append(operation(db, *arguments))
+            except Refusal as refusal:
+                outcomes.append(refusal)
+    return outcomes
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -71,11 +88,7 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         elif application != _APPLICATION_ID:
             raise IncompatibleStore(f"{path} is the database of another program")
-        elif version > FORMAT_VERSION:
-            raise IncompatibleStore(
-                f"{path} has format version {version}, which is newer than this release's"
-                f" {FORMAT_VERSION}. Upgrade Turnkeeper."
-            )
+        require_known_format(version, path)
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA secure_delete = ON")
@@ -87,41 +100,57 @@ def _empty_journal(path: Path) -> None:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-class SqliteStore:
-    def __init__(self, path: Path, writer: Worker, reader: Worker) -> None:
+class SqliteStore(Announcer):
+    warnings: Sequence[str] = ()
+
+    def __init__(self, path: Path, writer: Worker[_Operation], reader: Worker[_Operation]) -> None:
+        super().__init__()
         self._path = path
-        self._write = writer.call
-        self._read = reader.call
-        self._bus = Bus()
-        self._listeners: list[Callable[[Address, Hint], None]] = []
+        self._writer = writer
+        self._reader = reader
+
+    async def _write(self, operation: Callable[..., T], *arguments: object) -> T:
+        return cast(T, await self._writer.call((operation, arguments)))
+
+    async def _read(self, operation: Callable[..., T], *arguments: object) -> T:
+        return cast(T, await self._reader.call((operation, arguments)))
 
     async def ping(self) -> None:
         await self._write(writes.ping)
 
     async def post(self, address: Address, post: Post) -> int:
         last_seq = await self._write(writes.post, address, post)
-        self._hint(address, "mail")
+        self.hint(address, "mail")
         return last_seq
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self._write(writes.withdraw, address, mail_id, receipt, notice)
-        self._hint(address, "mail")
+        self.hint(address, "mail")
         return withdrawn
 
     async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
         await self._write(writes.configure, address, agent, settings, replacing)
 
-    async def erase(self, address: Address) -> None:
-        await self._write(writes.erase, address)
-        self._hint(address, "mail")
+    async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
+        await self._write(writes.erase, address, if_unchanged_since_ms)
+        self.hint(address, "mail")
         self.publish(address, b"")
         await trio.to_thread.run_sync(_empty_journal, self._path)
 
-    async def claim(self, room: int, ttl_s: float) -> list[Grant]:
-        return await self._write(writes.claim, room, ttl_s)
+    async def erase_tenant(self, tenant: str) -> None:
+        await self._write(writes.erase_tenant, tenant)
+
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+        return await self._write(leasing.claim, room, ttl_s, slots)
+
+    async def take_slot(self, lease: Lease, limit: int) -> bool:
+        return await self._write(leasing.take_slot, lease, limit)
+
+    async def free_slot(self, lease: Lease) -> None:
+        await self._write(leasing.free_slot, lease)
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        return await self._write(writes.renew, leases, ttl_s)
+        return await self._write(leasing.renew, leases, ttl_s)
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         return await self._read(reads.inbox, lease, after)
@@ -129,7 +158,7 @@ class SqliteStore:
     async def commit(self, lease: Lease, commit: Commit) -> int:
         last_position = await self._write(writes.commit, lease, commit)
         for address, _ in commit.sends:
-            self._hint(address, "mail")
+            self.hint(address, "mail")
         return last_position
 
     async def head(self, address: Address) -> Head:
@@ -150,25 +179,41 @@ class SqliteStore:
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         return await self._read(reads.receipt, address, mail_id)
 
-    @contextmanager
-    def listen(self, on_hint: Callable[[Address, Hint], None]) -> Iterator[None]:
-        self._listeners.append(on_hint)
-        try:
-            yield
-        finally:
-            self._listeners.remove(on_hint)
+    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage:
+        return await self._read(reads.feed, tenant, after, limit)
+
+    async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
+        return await self._read(reads.counts, tenant, first_day, last_day)
+
+    async def tenants(self) -> list[str]:
+        return await self._read(reads.tenants)
+
+    async def kinds(self, tenant: str) -> list[str]:
+        return await self._read(reads.kinds, tenant)
+
+    async def snapshot(self, address: Address) -> Snapshot:
+        return await self._read(transfer.snapshot, address)
+
+    async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
+        await self._write(transfer.load_actor, address, snapshot)
+
+    async def load_parts(
+        self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
+    ) -> None:
+        await self._write(transfer.load_parts, address, entries, records)
+
+    async def load_tenant(
+        self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
+    ) -> None:
+        await self._write(transfer.load_tenant, tenant, counts, feed, feed_end)
 
     def ask_to_catch_up(self, address: Address) -> None:
-        self._hint(address, "catch_up")
+        self.hint(address, "catch_up")
 
     def publish(self, address: Address, notice: bytes) -> None:
-        self._bus.publish(address, notice)
+        self.bus.publish(address, notice)
 
     @asynccontextmanager
     async def subscribe(self, address: Address) -> AsyncIterator[Subscription]:
-        with self._bus.subscribe(address) as subscription:
+        with self.bus.subscribe(address) as subscription:
             yield subscription
-
-    def _hint(self, address: Address, hint: Hint) -> None:
-        for listener in self._listeners:
-            listener(address, hint)

@@ -1,26 +1,27 @@
 """The store's changes. Each runs on the writer's thread, and refuses before it writes anything."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from sqlite3 import Connection
 
-from persistence.sqlite.reads import ActorRow, existing, find, mail_of, now_ms, receipt_of, record_of
+from persistence.sqlite.reads import ActorRow, existing, find, head, now_ms, receipt_of, record_of
 from persistence.store import (
+    FEED_RETENTION_MS,
     FORMAT_VERSION,
     MAX_MAILBOX_BYTES,
-    MAX_URGENT_CLAIMS,
+    RATE_WINDOW_MS,
+    SESSION,
     SETTINGS,
     ActorBusy,
     Address,
     Commit,
-    Grant,
-    Inbox,
     Lease,
     LeaseLost,
     MailboxFull,
     OtherAgent,
     Outdated,
     Post,
+    RateLimited,
     Refusal,
     UnknownActor,
 )
@@ -36,7 +37,6 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     if actor is None:
         if mail.agent is None:
             raise UnknownActor
-        actor = _create(db, address, mail.agent)
     elif mail.id is not None and receipt_of(db, actor.id, mail.id) is not None:
         return actor.last_seq
     elif mail.agent not in (None, actor.agent):
@@ -45,6 +45,9 @@ def post(db: Connection, address: Address, mail: Post) -> int:
         raise ActorBusy
     elif mail.limit is not None and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES):
         raise MailboxFull
+    if mail.per_minute is not None:
+        _count_post(db, address.tenant, mail.per_minute)
+    actor = actor or create(db, address, mail.agent or "", scratch=mail.scratch)
 
     now, position = now_ms(), actor.last_position + 1
     db.execute(
@@ -58,11 +61,12 @@ def post(db: Connection, address: Address, mail: Post) -> int:
         " WHERE id = ?",
         (position, count, size, actor.id),
     )
-    _put_records(db, actor.id, mail.records)
+    put_records(db, actor.id, mail.records)
     db.execute(
-        "INSERT INTO schedule (actor, tenant, due_ms, urgent) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        "INSERT INTO schedule (actor, tenant, chore, due_ms, urgent) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT DO UPDATE"
         " SET due_ms = min(due_ms, excluded.due_ms), urgent = urgent OR excluded.urgent WHERE epoch IS NULL",
-        (actor.id, address.tenant, now, mail.control),
+        (actor.id, address.tenant, address.kind != SESSION, now, mail.control),
     )
     return actor.last_seq
 
@@ -80,55 +84,33 @@ def configure(db: Connection, address: Address, agent: str, settings: bytes, rep
     actor = find(db, address)
     if (record_of(db, actor.id, SETTINGS) if actor else None) != replacing:
         raise Outdated
-    actor = actor or _create(db, address, agent)
+    actor = actor or create(db, address, agent)
     db.execute("UPDATE actors SET agent = ?, updated_ms = ? WHERE id = ?", (agent, now_ms(), actor.id))
-    _put_records(db, actor.id, {SETTINGS: settings})
+    put_records(db, actor.id, {SETTINGS: settings})
 
 
-def erase(db: Connection, address: Address) -> None:
+def erase(db: Connection, address: Address, if_unchanged_since_ms: int | None) -> None:
     actor = existing(db, address)
+    if if_unchanged_since_ms is not None and (
+        actor.due_ms is not None or head(db, address).updated_ms > if_unchanged_since_ms
+    ):
+        raise ActorBusy
     for table in ("schedule", "mail", "receipts", "log", "records"):
         db.execute(f"DELETE FROM {table} WHERE actor = ?", (actor.id,))
     db.execute("DELETE FROM actors WHERE id = ?", (actor.id,))
 
 
-def claim(db: Connection, room: int, ttl_s: float) -> list[Grant]:
-    now = now_ms()
-    expiry = now + round(ttl_s * 1000)
-    grants: list[Grant] = []
-    while len(grants) < room and (tenants := _tenants_in_turn(db, now, room - len(grants))):
-        share = (room - len(grants)) // len(tenants)
-        for tenant in tenants:
-            due = db.execute(
-                "SELECT actor FROM schedule WHERE tenant = ? AND due_ms <= ? ORDER BY due_ms LIMIT ?",
-                (tenant, now, share),
-            ).fetchall()
-            grants += [_grant(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
-            db.execute(
-                "UPDATE tenants SET served_at = (SELECT max(served_at) + 1 FROM tenants) WHERE name = ?",
-                (tenant,),
-            )
-    urgent = db.execute(
-        "SELECT actor FROM schedule WHERE urgent ORDER BY due_ms LIMIT ?", (MAX_URGENT_CLAIMS,)
-    ).fetchall()
-    return grants + [_grant(db, actor_id, expiry, has_slot=False) for (actor_id,) in urgent]
-
-
-def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-    found = [(find(db, lease.address), lease) for lease in leases]
-    held = [actor if actor and actor.is_held_by(lease) else None for actor, lease in found]
-    expiry = now_ms() + round(ttl_s * 1000)
-    db.executemany(
-        "UPDATE schedule SET due_ms = ? WHERE actor = ?", [(expiry, actor.id) for actor in held if actor]
-    )
-    return [actor.last_position if actor else None for actor in held]
+def erase_tenant(db: Connection, tenant: str) -> None:
+    for table in ("feed", "counts", "recent_posts"):
+        db.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
+    db.execute("UPDATE tenants SET feed_end = 0 WHERE name = ?", (tenant,))
 
 
 def commit(db: Connection, lease: Lease, change: Commit) -> int:
     actor = find(db, lease.address)
-    if actor and (actor.commit_epoch, actor.commit_number) == (lease.epoch, change.number):
+    if actor and actor.commit_epoch == lease.epoch and change.number <= (actor.commit_number or 0):
         return actor.last_position
-    if not actor or not actor.is_held_by(lease):
+    if not actor or not actor.is_held_by(lease) or actor.last_seq != change.after_seq:
         raise LeaseLost
     if change.defer_to_controls and _has_control_after(db, actor, change.seen):
         raise Outdated
@@ -156,7 +138,10 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
             actor.id,
         ),
     )
-    _put_records(db, actor.id, change.records)
+    put_records(db, actor.id, change.records)
+    add_counts(db, lease.address.tenant, change.day, change.counts)
+    for seq in change.feed:
+        _add_to_feed(db, lease.address.tenant, actor.id, seq)
     if change.release:
         _release(db, actor, change)
     for address, mail in change.sends:
@@ -171,39 +156,61 @@ def _release(db: Connection, actor: ActorRow, change: Commit) -> None:
         db.execute("DELETE FROM schedule WHERE actor = ?", (actor.id,))
     else:
         db.execute(
-            "UPDATE schedule SET epoch = NULL, due_ms = ?, urgent = ? WHERE actor = ?",
+            "UPDATE schedule SET epoch = NULL, slot = 0, due_ms = ?, urgent = ? WHERE actor = ?",
             (now_ms() + round(wake_after_s * 1000), _has_control_after(db, actor, change.seen), actor.id),
         )
 
 
-def _create(db: Connection, address: Address, agent: str) -> ActorRow:
+def create(db: Connection, address: Address, agent: str, *, scratch: bool = False) -> ActorRow:
     now = now_ms()
     db.execute("INSERT OR IGNORE INTO tenants (name) VALUES (?)", (address.tenant,))
     db.execute(
-        "INSERT INTO actors (tenant, kind, name, agent, created_ms, updated_ms) VALUES (?, ?, ?, ?, ?, ?)",
-        (address.tenant, address.kind, address.name, agent, now, now),
+        "INSERT INTO actors (tenant, kind, name, agent, scratch, created_ms, updated_ms)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (address.tenant, address.kind, address.name, agent, scratch, now, now),
     )
     return existing(db, address)
 
 
-def _tenants_in_turn(db: Connection, now: int, limit: int) -> list[str]:
-    query = (
-        "SELECT name FROM tenants WHERE EXISTS (SELECT 1 FROM schedule WHERE tenant = name AND due_ms <= ?)"
-        " ORDER BY served_at LIMIT ?"
-    )
-    return [name for (name,) in db.execute(query, (now, limit))]
-
-
-def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Grant:
-    tenant, kind, name, agent, last_position, state = db.execute(
-        "SELECT tenant, kind, name, agent, last_position, state FROM actors WHERE id = ?", (actor_id,)
+def _count_post(db: Connection, tenant: str, per_minute: int) -> None:
+    now = now_ms()
+    oldest = db.execute(
+        "SELECT at_ms FROM recent_posts JOIN tenants ON name = tenant"
+        " WHERE tenant = ? AND number = posts + 1 - ?",
+        (tenant, per_minute),
     ).fetchone()
-    [(epoch,)] = db.execute("UPDATE tenants SET epoch = epoch + 1 WHERE name = ? RETURNING epoch", (tenant,))
-    db.execute(
-        "UPDATE schedule SET epoch = ?, due_ms = ?, urgent = 0 WHERE actor = ?", (epoch, expiry, actor_id)
+    if oldest and oldest[0] + RATE_WINDOW_MS > now:
+        raise RateLimited((oldest[0] + RATE_WINDOW_MS - now) / 1000)
+    [(number,)] = db.execute(
+        "INSERT INTO tenants (name, posts) VALUES (?, 1)"
+        " ON CONFLICT DO UPDATE SET posts = posts + 1 RETURNING posts",
+        (tenant,),
     )
-    inbox = Inbox(mail_of(db, actor_id, 0), last_position, agent, record_of(db, actor_id, SETTINGS))
-    return Grant(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)
+    db.execute("INSERT INTO recent_posts VALUES (?, ?, ?)", (tenant, number, now))
+    db.execute("DELETE FROM recent_posts WHERE tenant = ? AND number <= ?", (tenant, number - per_minute))
+
+
+def _add_to_feed(db: Connection, tenant: str, actor_id: int, seq: int) -> None:
+    now = now_ms()
+    [(end,)] = db.execute(
+        "UPDATE tenants SET feed_end = feed_end + 1 WHERE name = ? RETURNING feed_end", (tenant,)
+    )
+    db.execute("INSERT INTO feed VALUES (?, ?, ?, ?, ?)", (tenant, end, now, actor_id, seq))
+    # Dropping up to two for each one added keeps up with any rate, at a constant cost.
+    db.execute(
+        "DELETE FROM feed WHERE tenant = ?1 AND at_ms < ?2"
+        " AND position <= (SELECT min(position) + 1 FROM feed WHERE tenant = ?1)",
+        (tenant, now - FEED_RETENTION_MS),
+    )
+
+
+def add_counts(db: Connection, tenant: str, day: int, counts: Mapping[str, int]) -> None:
+    if counts:
+        db.execute(
+            f"INSERT INTO counts VALUES {', '.join(['(?, ?, ?, ?)'] * len(counts))}"
+            " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            [value for name, count in counts.items() for value in (tenant, day, name, count)],
+        )
 
 
 def _has_control_after(db: Connection, actor: ActorRow, position: int) -> bool:
@@ -228,6 +235,6 @@ def _consume(db: Connection, actor_id: int, receipts: Mapping[int, bytes]) -> No
             )
 
 
-def _put_records(db: Connection, actor_id: int, records: Mapping[str, bytes]) -> None:
+def put_records(db: Connection, actor_id: int, records: Mapping[str, bytes]) -> None:
     for name, value in records.items():
         db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (actor_id, name, value))

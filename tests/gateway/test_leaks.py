@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from actors.session.events import TurnEnded
 from actors.session.live import follow
 from actors.session.mail import Stop
-from gateway.agents import open_agents
+from gateway.assembly import Gateway
 from gateway.config.schema import Agent, Config, Model
-from gateway.daemon import Gateway
 from gateway.router import Submission
 from persistence.store import Address
 
@@ -29,6 +28,7 @@ def processes_in(folder):
 
 
 @pytest.mark.timeout(300)
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path):
     command = "sleep 100 & touch begun; wait"
     model.autopilot = lambda call: call.use("shell", command=command) or call.connection.shutdown(2)
@@ -52,9 +52,9 @@ async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path)
         sockets = len(psutil.Process().net_connections())
         return count_tasks(trio.lowlevel.current_root_task()), psutil.Process().num_fds() - sockets
 
-    async with open_agents(config) as agents, trio.open_nursery() as nursery:
-        gateway = Gateway("a", config, store, agents)
-        nursery.start_soon(gateway.run)
+    async with trio.open_nursery() as nursery:
+        gateway = Gateway("a", config, store, "key")
+        await nursery.start(gateway.run)
         await store.heads("default", "session", "", 1)
         await trio.testing.wait_all_tasks_blocked()
         before = in_use()

@@ -14,11 +14,34 @@ from persistence.store import (
     OtherAgent,
     Outdated,
     Post,
+    RateLimited,
     UnknownActor,
 )
+from tests.support.redis_servers import redis_cluster
 
 A = Address("acme", "a")
 LONG_S, BRIEF_S = 60, 0.05
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with redis_cluster(tmp_path_factory.mktemp("cluster")) as servers:
+        yield servers
+
+
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
+def store_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    servers = (
+        request.getfixturevalue("cluster")
+        if request.param == "cluster"
+        else [request.getfixturevalue("redis")]
+    )
+    for server in servers:
+        with server.client() as client:
+            client.flushall()
+    return servers[0].url
 
 
 def message(name, **options):
@@ -26,12 +49,12 @@ def message(name, **options):
 
 
 def change(number=1, seen=1, **fields):
-    return Commit(number=number, seen=seen, **{"state": b"state", "busy": False} | fields)
+    return Commit(number=number, seen=seen, **{"state": b"state", "busy": False, "after_seq": 0} | fields)
 
 
 async def claim_one(store, ttl_s=LONG_S):
     with trio.fail_after(10):
-        while not (grants := await store.claim(1, ttl_s)):
+        while not (grants := await store.claim(1, ttl_s, {})):
             await trio.sleep(0.01)
     [grant] = grants
     return grant
@@ -50,7 +73,7 @@ async def test_a_claim_brings_the_mail_in_order(store):
     assert [(mail.position, mail.payload) for mail in grant.inbox.mail] == [(1, b"one"), (2, b"two")]
     assert (grant.lease.address, grant.state, grant.has_slot) == (A, None, True)
     assert (grant.inbox.agent, grant.inbox.settings, grant.inbox.last_position) == ("default", b"set", 2)
-    assert await store.claim(10, LONG_S) == []
+    assert await store.claim(10, LONG_S, {}) == []
 
 
 async def test_payloads_are_opaque(store):
@@ -81,7 +104,7 @@ async def test_a_duplicate_of_consumed_mail_adds_nothing(store, lease):
     await store.commit(lease, change(consumed={1: b"applied"}, entries=[b"e"], release=True))
     assert await store.post(A, message("one")) == 1
     assert await store.read_receipt(A, "one") == b"applied"
-    assert await store.claim(10, LONG_S) == []
+    assert await store.claim(10, LONG_S, {}) == []
 
 
 async def test_concurrent_posts_respect_the_limit(store):
@@ -186,29 +209,29 @@ async def test_a_commit_defers_to_unread_control_mail_only(store, lease):
 async def test_mail_that_arrives_during_a_release_leaves_the_actor_due(store, lease):
     await store.post(A, message("two"))
     await store.commit(lease, change(consumed={1: b"r"}, release=True))
-    [grant] = await store.claim(1, LONG_S)
+    [grant] = await store.claim(1, LONG_S, {})
     assert ([mail.payload for mail in grant.inbox.mail], grant.state) == ([b"two"], b"state")
 
 
 async def test_seen_mail_waits_for_the_wake_time(store, lease):
     await store.commit(lease, change(release=True, wake_after_s=LONG_S))
-    assert await store.claim(1, LONG_S) == []
+    assert await store.claim(1, LONG_S, {}) == []
     await store.post(A, message("two"))
-    [grant] = await store.claim(1, LONG_S)
+    [grant] = await store.claim(1, LONG_S, {})
     await store.commit(grant.lease, change(seen=2, release=True, wake_after_s=BRIEF_S))
     assert (await claim_one(store)).lease.address == A
 
 
 async def test_control_mail_is_claimed_without_room(store):
     await store.post(A, message("one"))
-    assert await store.claim(0, LONG_S) == []
+    assert await store.claim(0, LONG_S, {}) == []
     await store.post(A, Post(b"stop", control=True))
-    [grant] = await store.claim(0, LONG_S)
+    [grant] = await store.claim(0, LONG_S, {})
     assert not grant.has_slot
     await store.post(A, Post(b"stop", control=True))
-    assert await store.claim(0, LONG_S) == []
+    assert await store.claim(0, LONG_S, {}) == []
     await store.commit(grant.lease, change(seen=2, release=True))
-    assert len(await store.claim(0, LONG_S)) == 1
+    assert len(await store.claim(0, LONG_S, {})) == 1
 
 
 async def test_tenants_take_turns(store):
@@ -218,7 +241,7 @@ async def test_tenants_take_turns(store):
         await store.post(Address(tenant, "s"), message("m"))
     served = [(await claim_one(store)).lease.address.tenant for _ in range(3)]
     assert sorted(served) == ["calm", "flood", "quiet"]
-    assert len(await store.claim(100, LONG_S)) == 19
+    assert len(await store.claim(100, LONG_S, {})) == 19
 
 
 async def test_a_commit_posts_to_other_actors_in_the_same_step(store, lease):
@@ -231,7 +254,7 @@ async def test_a_commit_posts_to_other_actors_in_the_same_step(store, lease):
 
 async def test_the_log_is_read_in_pages_from_either_end(store, lease):
     await store.commit(lease, change(entries=[b"1", b"2", b"3"], records={"r": b"v"}))
-    await store.commit(lease, change(2, entries=[b"4"]))
+    await store.commit(lease, change(2, after_seq=3, entries=[b"4"]))
     page = await store.read_log(A, 1, 2)
     assert (page.entries, page.last_seq) == ([b"2", b"3"], 4)
     assert (await store.read_log_backwards(A, 4, 2)).entries == [b"3", b"2"]
@@ -254,7 +277,7 @@ async def test_settings_change_only_from_what_was_read(store):
         await store.configure(A, "second", b"2", None)
     await store.configure(A, "second", b"2", b"1")
     assert ((await store.head(A)).agent, await store.read_record(A, SETTINGS)) == ("second", b"2")
-    assert await store.claim(1, LONG_S) == []
+    assert await store.claim(1, LONG_S, {}) == []
 
 
 async def test_erasure_leaves_nothing_but_a_higher_epoch(store):
@@ -303,3 +326,77 @@ async def test_notices_reach_the_subscribers_of_their_actor_only(store, lease):
         assert await subscription.receive() == [b"ours"]
         await store.erase(A)
         assert await subscription.receive() == [b""]
+
+
+async def test_a_commit_that_does_not_continue_the_log_is_refused(store, lease):
+    with pytest.raises(LeaseLost):
+        await store.commit(lease, change(after_seq=2, entries=[b"3"]))
+
+
+async def test_a_late_copy_of_an_earlier_commit_changes_nothing(store, lease):
+    await store.commit(lease, change(1, state=b"old"))
+    await store.commit(lease, change(2, state=b"new"))
+    await store.commit(lease, change(1, state=b"old"))
+    assert (await store.head(A)).state == b"new"
+
+
+async def test_slots_are_limited_for_each_tenant_and_end_with_their_lease(store):
+    for address in (A, Address("acme", "b"), Address("acme", "c"), Address("bolt", "a")):
+        await store.post(address, message("m"))
+    grants = await store.claim(10, LONG_S, {"acme": 2})
+    first, second = (grant.lease for grant in grants if grant.lease.address.tenant == "acme")
+    assert (len(grants), await store.claim(10, LONG_S, {"acme": 2})) == (3, [])
+    await store.free_slot(first)
+    [third] = await store.claim(10, LONG_S, {"acme": 2})
+    assert not await store.take_slot(first, 2)
+    await store.commit(third.lease, change(release=True))
+    assert await store.take_slot(first, 2)
+    await store.renew([second], BRIEF_S)
+    while not await store.take_slot(first, 1):
+        await trio.sleep(0.01)
+
+
+async def test_the_rate_limit_spans_a_tenants_actors_and_spares_duplicates(store):
+    for name in ("a", "b", "a"):
+        await store.post(Address("acme", name), message("m", per_minute=2))
+    with pytest.raises(RateLimited) as refusal:
+        await store.post(Address("acme", "c"), message("m", per_minute=2))
+    assert 0 < refusal.value.retry_after_s <= 60
+    assert len(await store.heads("acme", "session", "", 9)) == 2
+    await store.post(Address("bolt", "a"), message("m", per_minute=2))
+
+
+async def test_counters_outlive_their_actor_but_its_feed_entries_do_not(store, lease):
+    await store.commit(lease, change(entries=[b"1", b"2", b"3"], feed=[1, 3], day=7, counts={"in": 5}))
+    await store.commit(lease, change(2, after_seq=3, day=7, counts={"in": 2, "out": 1}))
+    page = await store.read_feed("acme", 1, 9)
+    assert [(entry.position, entry.name, entry.entry) for entry in page.entries] == [(2, "a", b"3")]
+    await store.erase(A)
+    await store.post(A, message("anew"))
+    await store.commit((await claim_one(store)).lease, change(entries=[b"x"]))
+    page = await store.read_feed("acme", 0, 1)
+    assert (page.entries, page.read_to, page.trimmed_to, page.last_position) == ([], 1, 0, 2)
+    assert await store.read_counts("acme", 0, 9) == {7: {"in": 7, "out": 1}}
+    assert await store.read_counts("acme", 8, 9) == await store.read_counts("bolt", 0, 9) == {}
+    await store.erase_tenant("acme")
+    assert (await store.read_counts("acme", 0, 9), (await store.read_feed("acme", 0, 9)).last_position) == (
+        {},
+        0,
+    )
+
+
+async def test_only_what_is_idle_and_old_enough_expires(store, lease):
+    for since_ms in (2**50, 0):
+        with pytest.raises(ActorBusy):
+            await store.erase(A, since_ms)
+        await store.commit(lease, change(consumed={1: b"r"}, release=True))
+    await store.erase(A, 2**50)
+    assert await store.kinds("acme") == []
+
+
+async def test_a_chore_needs_neither_room_nor_a_slot(store):
+    await store.post(Address("acme", "j", "job"), message("m"))
+    [first] = await store.claim(0, BRIEF_S, {"acme": 1})
+    second = await claim_one(store)
+    await store.commit(second.lease, change(release=True, wake_after_s=BRIEF_S))
+    assert [grant.has_slot for grant in (first, second, await claim_one(store))] == [False] * 3

@@ -16,7 +16,7 @@ async def test_mail_outlives_the_connection_in_a_private_file(tmp_path):
     with open_sqlite(path) as store:
         await store.post(A, Post(b"kept", agent="default"))
     with open_sqlite(path) as store:
-        assert (await store.claim(1, 5))[0].inbox.mail[0].payload == b"kept"
+        assert (await store.claim(1, 5, {}))[0].inbox.mail[0].payload == b"kept"
     assert path.stat().st_mode & 0o777 == 0o600
 
 

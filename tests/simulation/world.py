@@ -29,7 +29,7 @@ from actors.session.log import SessionLog
 from actors.session.mail import Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal, decode_outcome
 from actors.session.mailbox import Mailbox
 from actors.session.state import decode_state
-from persistence.sqlite import reads, writes
+from persistence.sqlite import leasing, reads, writes
 from persistence.store import Address, LeaseLost, Outdated, Post, Refusal
 from tests.support.model_server import assert_valid_history
 
@@ -60,6 +60,9 @@ def now(coroutine):
 class ThreadlessStore:
     def __init__(self, db):
         self.db = db
+
+    def publish(self, address, notice):
+        pass
 
     def __getattr__(self, name):
         operation = writes.commit if name == "commit" else getattr(reads, name.removeprefix("read_"))
@@ -123,7 +126,7 @@ class Holder:
             return
         if not self.state.turn or self.state.turn.paused_by:
             return
-        now(self.history.catch_up(lambda: self.state.seq))
+        now(self.history.catch_up(lambda: self.state))
         if self.state.turn.calls:
             self._work_on_tools()
         elif not self.call or (not calm and self.world.random.random() < 0.15):
@@ -164,7 +167,7 @@ class Holder:
 
     def _check_request(self):
         reloaded = History(self.world.log)
-        now(reloaded.catch_up(lambda: self.state.seq))
+        now(reloaded.catch_up(lambda: self.state))
         promise(4, reloaded.items == self.history.items, "the cached history differs from the stored one")
         prompt = now(self.history.prompt("", [], None, "key"))
         request = json.loads(encode(ChatCompletions("m", prompt, ReplyBuilder(None)).request(None)))
@@ -262,7 +265,7 @@ class World:
         return self.holder if self.holder and not self.holder.released else None
 
     def claim(self, room=None):
-        grants = writes.claim(self.db, self.random.choice([0, 1, 1, 1]) if room is None else room, 3600)
+        grants = leasing.claim(self.db, self.random.choice([0, 1, 1, 1]) if room is None else room, 3600, {})
         for grant in grants:
             promise(2, not self.active, "two nodes hold the session")
             if self.holder and self.random.random() < 0.7:

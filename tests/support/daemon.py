@@ -98,7 +98,8 @@ class Daemon:
         return run_command(self.folder, *arguments, "--config", self.config, **options)
 
     def session(self, name="s", key=None):
-        return Session((lambda: self.http) if key is None else (lambda: self.client(key)), name)
+        client = key and self.client(key)
+        return Session(lambda: client or self.http, name)
 
 
 class Session:

@@ -1,0 +1,27 @@
+"""What an actor needs of the gateway around it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from actors.agent.agent import Agent
+from actors.session.allowance import Allowance
+from actors.session.running import RunningTurn
+from persistence.store import Store
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One version of the configuration. A turn keeps the one that it started with."""
+
+    agents: Mapping[str, Agent]
+    watch: Callable[[RunningTurn], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    store: Store
+    max_resumes: int
+    borrow_setup: Callable[[], AbstractContextManager[Setup]]
+    allowance: Callable[[str], Allowance]

@@ -1,0 +1,92 @@
+"""Routes for a backend that serves many sessions: the tenant's feed, and its usage."""
+
+from datetime import date, timedelta
+
+import msgspec
+import trio
+from msgspec import Struct
+
+from actors.models.conversation import Json
+from actors.session.allowance import read_usage, today
+from actors.session.events import decode_event
+from actors.session.live import POLL_INTERVAL_S
+from actors.session.mailbox import feed_of, patiently
+from gateway.api.call import Call, sse
+from gateway.api.errors import ApiError
+from gateway.api.events import Position, last_event_id
+from gateway.api.routes import Routes
+from gateway.api.sessions import MAX_PAGE, PageSize
+
+DEFAULT_USAGE_DAYS = 92
+
+routes = Routes()
+
+
+class FeedQuery(Struct):
+    after: Position = 0
+    limit: PageSize = MAX_PAGE
+
+
+class Feed(Struct):
+    events: list[Json]
+    cursor: int
+
+
+class UsageQuery(Struct):
+    first: date | None = None
+    last: date | None = None
+
+
+class DayUsage(Struct):
+    day: date
+    model: str
+    input: int
+    cached_input: int
+    output: int
+
+
+class UsageReport(Struct):
+    usage: list[DayUsage]
+
+
+@routes.add("GET", "/v1/events")
+async def get_feed(call: Call, query: FeedQuery) -> Feed | None:
+    """The turn endings, approvals and drops of all the tenant's sessions, paged or live."""
+    if not call.wants_stream:
+        return await _read(call, query.after, min(query.limit, MAX_PAGE))
+    async with call.store.subscribe(feed_of(call.tenant)) as nudges, call.until_disconnect():
+        page = await _read(call, last_event_id(call, query.after), MAX_PAGE)
+        await call.start_event_stream()
+        while True:
+            await call.write(b"".join(sse(event, event["cursor"]) for event in page.events))
+            if not page.events:
+                with trio.move_on_after(POLL_INTERVAL_S):
+                    await nudges.receive()
+            page = await patiently(lambda: _read(call, page.cursor, MAX_PAGE))  # noqa: B023
+    return None
+
+
+@routes.add("GET", "/v1/usage")
+async def get_usage(call: Call, query: UsageQuery) -> UsageReport:
+    """The tenant's tokens by UTC day and model. It outlives erased sessions."""
+    first = query.first or today() - timedelta(days=DEFAULT_USAGE_DAYS)
+    used = await read_usage(call.store, call.tenant, first, query.last or date.max)
+    return UsageReport(
+        [DayUsage(*key, usage.input, usage.cached_input, usage.output) for key, usage in used.items()]
+    )
+
+
+async def _read(call: Call, after: int, limit: int) -> Feed:
+    """Only a page at the feed's end is empty, however many of its sessions have been erased."""
+    while True:
+        page = await call.store.read_feed(call.tenant, after, limit)
+        if after and not page.trimmed_to <= after <= page.last_position:
+            raise ApiError(410, "gone", "the feed no longer holds that cursor. Start again without one")
+        if page.entries or page.read_to >= page.last_position:
+            break
+        after = page.read_to
+    events = [
+        {**msgspec.to_builtins(decode_event(entry.entry)), "session": entry.name, "cursor": entry.position}
+        for entry in page.entries
+    ]
+    return Feed(events, page.read_to)

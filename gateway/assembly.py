@@ -1,0 +1,51 @@
+"""The one place where the parts that run sessions are wired together."""
+
+from functools import partial
+
+import trio
+
+from actors.session.node import Node
+from gateway.agent_cache import AgentCache
+from gateway.config.schema import Config
+from gateway.configuration import Configuration
+from gateway.dispatcher import Dispatcher
+from gateway.erasure import Eraser
+from gateway.leases import LeaseTable
+from gateway.router import Router
+from gateway.tenants import directory
+from gateway.tenants.removal import remove_tenant
+from persistence.store import Store
+
+
+class Gateway:
+    def __init__(self, name: str, config: Config, store: Store, admin_key: str) -> None:
+        self.name = name
+        self.store = store
+        self.configuration = Configuration(config)
+        self.directory = directory.Directory(store, self.configuration, admin_key)
+        self._leases = LeaseTable(store, config.store.lease_ttl)
+        self._cache = AgentCache()
+        node = Node(
+            name,
+            store,
+            config.sessions.max_resumes,
+            self.configuration.borrow_setup,
+            self.directory.allowance,
+        )
+        self.dispatcher = Dispatcher(
+            node, self._leases, self._cache, self.directory, config.server.max_running_turns
+        )
+        self.router = Router(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
+        self.eraser = Eraser(store, self.configuration, self._cache)
+        self.dispatcher.chores[directory.KIND] = partial(remove_tenant, store, self.directory, self.eraser)
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """The directory must have been refreshed."""
+        async with trio.open_nursery() as tasks:
+            await tasks.start(self.configuration.run)
+            tasks.start_soon(self.directory.keep_fresh)
+            tasks.start_soon(self._leases.keep_renewed)
+            tasks.start_soon(self._cache.keep_trimmed)
+            tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
+            tasks.start_soon(self.dispatcher.run)
+            task_status.started()

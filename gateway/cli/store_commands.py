@@ -1,0 +1,61 @@
+"""Commands that work on the store itself, with no daemon in between."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import trio
+
+from gateway.cli.options import config_option
+from gateway.config.load import load_config
+from gateway.stores import open_store
+from persistence.backup import BadBackup, Progress, back_up
+from persistence.backup import restore as restore_store
+from persistence.store import Store
+
+PROGRESS_INTERVAL_S = 2
+_GZIP = b"\x1f\x8b"
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@config_option
+def backup(file: Path, config_path: Path | None) -> None:
+    """Save the whole store to FILE. The daemon may be running."""
+    url = load_config(config_path).store_url
+    if url.startswith("sqlite:///") and not Path(url.removeprefix("sqlite:///")).exists():
+        raise click.ClickException(f"there is no store at {url.removeprefix('sqlite:///')}")
+    with suppress(FileNotFoundError), file.open("rb") as existing:
+        if existing.read(len(_GZIP)) not in (_GZIP, b""):
+            raise click.ClickException(f"{file} exists and is not a backup, so it is left as it is")
+    click.echo(f"Saved {_transfer(back_up, url, file)} sessions and other actors to {file}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@config_option
+def restore(file: Path, config_path: Path | None) -> None:
+    """Load FILE into an empty store, which no daemon may be using."""
+    count = _transfer(restore_store, load_config(config_path).store_url, file)
+    click.echo(f"Restored {count} sessions and other actors.")
+
+
+def _transfer(move: Callable[[Store, Path, Progress], Awaitable[int]], url: str, file: Path) -> int:
+    reported_at = time.monotonic()
+
+    def report(actors: int) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at >= PROGRESS_INTERVAL_S:
+            reported_at = time.monotonic()
+            click.echo(f"{actors} so far ...", err=True)
+
+    async def run() -> int:
+        async with open_store(url) as store:
+            return await move(store, file, report)
+
+    try:
+        return trio.run(run)
+    except BadBackup as error:
+        raise click.ClickException(str(error)) from None

@@ -1,0 +1,95 @@
+"""`turnkeeper tenants`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from gateway.cli.client import Client, Json, path_step
+from gateway.cli.options import config_option, json_option
+from gateway.cli.session_commands import print_table
+
+_LIMITS = ("max_running_turns", "messages_per_minute", "tokens_per_day", "retention")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@config_option
+@click.pass_context
+def tenants(context: click.Context, as_json: bool, config_path: Path | None) -> None:
+    """Manage tenants and their keys. With no command, list them."""
+    if not context.invoked_subcommand:
+        context.invoke(list_tenants, as_json=as_json, config_path=config_path)
+
+
+@tenants.command("list")
+@json_option
+@config_option
+def list_tenants(as_json: bool, config_path: Path | None) -> None:
+    """List tenants, with the ids of their keys."""
+    found = list(Client.find(config_path).pages("/v1/tenants", "tenants"))
+    if as_json:
+        click.echo(json.dumps({"tenants": found}))
+        return
+    rows = [
+        [
+            tenant["id"],
+            ",".join(tenant["agents"]),
+            *("-" if tenant[limit] is None else f"{tenant[limit]:.0f}" for limit in _LIMITS),
+            ",".join(key["id"] for key in tenant["keys"]),
+        ]
+        for tenant in found
+    ]
+    print_table(["TENANT", "AGENTS", "TURNS", "PER MINUTE", "TOKENS A DAY", "KEPT (S)", "KEYS"], rows)
+
+
+@tenants.command("set")
+@click.argument("name")
+@click.option("--agent", "agents", multiple=True, help="An agent that it may use. Repeat it for several.")
+@click.option("--max-running-turns", metavar="N|none")
+@click.option("--messages-per-minute", metavar="N|none")
+@click.option("--tokens-per-day", metavar="N|none")
+@click.option("--retention", metavar="DURATION|none")
+@config_option
+def set_tenant(name: str, agents: tuple[str, ...], config_path: Path | None, **limits: str | None) -> None:
+    """Make a tenant, or change it."""
+    body: Json = {"agents": agents} if agents else {}
+    for key, value in limits.items():
+        if value is not None:
+            body[key] = None if value == "none" else int(value) if value.isdecimal() else value
+    Client.find(config_path).request("PUT", _path(name), body)
+    click.echo(f"Saved the tenant {name}.")
+
+
+@tenants.command("add-key")
+@click.argument("name")
+@config_option
+def add_key(name: str, config_path: Path | None) -> None:
+    """Make a key, and print it this once."""
+    key = Client.find(config_path).request("POST", f"{_path(name)}/keys")
+    click.echo(f"Its id is {key['id']}. The key cannot be shown again:", err=True)
+    click.echo(key["key"])
+
+
+@tenants.command("revoke-key")
+@click.argument("name")
+@click.argument("key_id")
+@config_option
+def revoke_key(name: str, key_id: str, config_path: Path | None) -> None:
+    """Revoke a key by its id."""
+    Client.find(config_path).request("DELETE", f"{_path(name)}/keys/{path_step(key_id)}")
+    click.echo("Revoked.")
+
+
+@tenants.command()
+@click.argument("name")
+@click.confirmation_option(prompt="Erase this tenant, and all that is its own, for good?")
+@config_option
+def erase(name: str, config_path: Path | None) -> None:
+    """Erase a tenant and all that is its own."""
+    done = Client.find(config_path).request("DELETE", _path(name))["erased"]
+    click.echo("Erased." if done else "Its keys are revoked, and the erasure goes on.")
+
+
+def _path(tenant: str) -> str:
+    return f"/v1/tenants/{path_step(tenant)}"

@@ -1,0 +1,188 @@
+"""Who the tenants are: those in the configuration, and those that the API has put in the store.
+
+A node answers from memory, and looks at the store every second. So a revoked key stops working
+everywhere within seconds, and checking a key costs no round trip.
+"""
+
+import hashlib
+import math
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NoReturn
+
+import msgspec
+import trio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from actors.session.allowance import Allowance
+from gateway.config.schema import DEFAULT_TENANT, Config, Limits
+from gateway.configuration import Configuration
+from persistence.store import (
+    SETTINGS,
+    SYSTEM_TENANT,
+    Address,
+    Outdated,
+    Store,
+    StoreUnavailable,
+    UnknownActor,
+)
+from persistence.walk import all_heads
+
+KIND = "tenant"
+REFRESH_INTERVAL_S = 1
+_SOONEST_REFRESH_S = 0.05
+
+
+class Key(Struct, frozen=True):
+    id: str
+    digest: str
+    created_at: datetime | None = None
+
+
+class Tenant(Struct, frozen=True):
+    limits: Limits = Limits()
+    keys: tuple[Key, ...] = ()
+    erasing: bool = False
+
+
+class Caller(Struct, frozen=True):
+    tenant: str
+    digest: str
+    is_admin: bool = False
+
+
+def digest_of(key: str) -> str:
+    # Keys are long and random, so a slow hash would add nothing.
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def new_key() -> tuple[str, Key]:
+    secret = "tk_" + secrets.token_urlsafe(32)
+    return secret, Key("k_" + secrets.token_hex(6), digest_of(secret), datetime.now(UTC))
+
+
+def record_of(tenant: str) -> Address:
+    return Address(SYSTEM_TENANT, tenant, KIND)
+
+
+class Directory:
+    def __init__(self, store: Store, configuration: Configuration, admin_key: str) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self._store = store
+        self._configuration = configuration
+        self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
+        self._stored: dict[str, tuple[str, Tenant]] = {}
+        self._refreshing = trio.Lock()
+        self._refresh_began_at = -math.inf
+        self.rebuild()
+
+    def is_configured(self, name: str) -> bool:
+        return name == DEFAULT_TENANT or name in self._configuration.current.tenants
+
+    def allowance(self, name: str) -> Allowance:
+        return self._allowances.get(name) or Allowance()
+
+    def retentions(self) -> dict[str, float | None]:
+        default = self._configuration.current.sessions.retention
+        return {name: tenant.limits.retention or default for name, tenant in self.tenants.items()}
+
+    def is_valid(self, caller: Caller) -> bool:
+        return self._callers.get(caller.digest) == caller
+
+    async def authenticate(self, key: str) -> Caller | None:
+        digest = digest_of(key)
+        if digest not in self._callers and key.startswith("tk_"):
+            await self.refresh()  # It may have been made a moment ago, on another node.
+        return self._callers.get(digest)
+
+    async def change(self, name: str, edit: Callable[[Tenant | None], Tenant]) -> Tenant:
+        """`edit` gets None for an unknown tenant. It is called again if another writer was first."""
+        while True:
+            stored = None
+            with suppress(UnknownActor):
+                stored = await self._store.read_record(record_of(name), SETTINGS)
+            data = msgspec.json.encode(tenant := edit(_decode(stored) if stored else None), enc_hook=float)
+            with suppress(Outdated):
+                # The record's label is its version, so that a listing shows which have changed.
+                await self._store.configure(
+                    record_of(name), hashlib.sha256(data).hexdigest()[:16], data, stored
+                )
+                await self.refresh(urgently=True)
+                return tenant
+
+    async def keep_fresh(self) -> NoReturn:
+        while True:
+            await trio.sleep(REFRESH_INTERVAL_S)
+            with suppress(StoreUnavailable):
+                await self.refresh()
+
+    async def refresh(self, *, urgently: bool = False) -> None:
+        """Callers share one look at the store, so that a flood of wrong keys cannot multiply them."""
+        asked_at = trio.current_time()
+        async with self._refreshing:
+            if self._refresh_began_at > asked_at:
+                return
+            if not urgently:
+                await trio.sleep_until(self._refresh_began_at + _SOONEST_REFRESH_S)
+            began_at, found = trio.current_time(), {}
+            async for head in all_heads(self._store, SYSTEM_TENANT, KIND):
+                if (known := self._stored.get(head.name)) and known[0] == head.agent:
+                    found[head.name] = known
+                    continue
+                with suppress(UnknownActor):
+                    stored = await self._store.read_record(record_of(head.name), SETTINGS)
+                    found[head.name] = head.agent, _decode(stored or b"{}")
+            self._refresh_began_at = began_at
+            if found != self._stored:
+                self._stored = found
+                self.rebuild()
+
+    def rebuild(self) -> None:
+        config = self._configuration.current
+        self.tenants = {name: tenant for name, (_, tenant) in self._stored.items()} | _configured(config)
+        self._callers = {
+            key.digest: Caller(name, key.digest)
+            for name, tenant in self.tenants.items()
+            for key in tenant.keys
+        } | {self._admin.digest: self._admin}
+        self._allowances = {name: _allowance(config, name, tenant) for name, tenant in self.tenants.items()}
+        self.slots = {
+            name: allowance.max_running_turns
+            for name, allowance in self._allowances.items()
+            if allowance.max_running_turns is not None
+        }
+        self.on_change()
+
+
+def _decode(stored: bytes) -> Tenant:
+    return msgspec.json.decode(stored, type=Tenant, dec_hook=lambda kind, value: kind(value))
+
+
+def _configured(config: Config) -> dict[str, Tenant]:
+    tenants = {DEFAULT_TENANT: Tenant()}
+    for name, table in config.tenants.items():
+        keys = tuple(Key(f"configured-{number}", digest_of(key)) for number, key in enumerate(table.keys, 1))
+        tenants[name] = Tenant(
+            Limits(**{field: getattr(table, field) for field in Limits.__struct_fields__}), keys
+        )
+    default = tenants[DEFAULT_TENANT]
+    return tenants | {
+        DEFAULT_TENANT: replace(default, limits=replace(default.limits, agents=tuple(config.agents)))
+    }
+
+
+def _allowance(config: Config, name: str, tenant: Tenant) -> Allowance:
+    limits = tenant.limits
+    # A reload can take an agent's sandbox away after a stored tenant was given it.
+    agents = tuple(
+        agent for agent in limits.agents if not (tenant.erasing or config.objection_to(name, agent))
+    )
+    return Allowance(
+        agents=agents,
+        max_running_turns=limits.max_running_turns,
+        messages_per_minute=limits.messages_per_minute,
+        tokens_per_day=limits.tokens_per_day,
+    )

@@ -1,0 +1,77 @@
+-- Included by the scripts that touch a mailbox.
+
+local function add_mail(id, position, mail_id, control, payload)
+  call('XADD', key('mail', id), position .. '-0', 'id', mail_id, 'control', control and 1 or 0, 'payload', payload)
+  if control then
+    call('HSET', key('head', id), 'last_position', position, 'last_control', position)
+  else
+    call('HSET', key('head', id), 'last_position', position)
+    call('HINCRBY', key('head', id), 'pending', 1)
+    call('HINCRBY', key('head', id), 'pending_bytes', #payload)
+  end
+  if mail_id ~= '' then call('HSET', key('receipts', id), mail_id, 'p' .. position) end
+end
+
+-- Each as {position, id, control, payload}.
+local function read_mail(id, first, last)
+  local mail = {}
+  for index, entry in ipairs(call('XRANGE', key('mail', id), first, last)) do
+    mail[index] = {tonumber(entry[1]:match('%d+')), entry[2][2], tonumber(entry[2][4]), entry[2][6]}
+  end
+  return mail
+end
+
+local function inbox(actor, after)
+  local settings = call('HGET', key('records', actor.id), 'settings')
+  return {read_mail(actor.id, after + 1, '+'), actor.last_position, actor.agent, settings}
+end
+
+local function consume(id, mail, receipt)
+  call('XDEL', key('mail', id), mail[1] .. '-0')
+  if call('XLEN', key('mail', id)) == 0 then call('DEL', key('mail', id)) end
+  if mail[2] ~= '' then call('HSET', key('receipts', id), mail[2], 'r' .. receipt) end
+  if mail[3] == 0 then
+    call('HINCRBY', key('head', id), 'pending', -1)
+    call('HINCRBY', key('head', id), 'pending_bytes', 0 - #mail[4])
+  end
+end
+
+local function take_post()
+  return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
+    limit = number(), per_minute = number(), scratch = flag(), records = list(pair)}
+end
+
+local function count_post(per_minute)
+  local RECENT = prefix .. 'recent'
+  local oldest = call('LINDEX', RECENT, per_minute - 1)
+  if oldest and oldest + RATE_WINDOW_MS > now then return refuse('RateLimited', oldest + RATE_WINDOW_MS - now) end
+  call('LPUSH', RECENT, now)
+  call('LTRIM', RECENT, 0, per_minute - 1)
+end
+
+-- Gives a refusal, or {the log's length, whether the caller must act on the hint}.
+local function post(mail)
+  local actor = find(mail.to)
+  if not actor then
+    if mail.agent == '' then return refuse('UnknownActor') end
+  elseif mail.id ~= '' and call('HEXISTS', key('receipts', mail.to), mail.id) == 1 then
+    return {call('LLEN', key('log', mail.to)), true}
+  elseif mail.agent ~= '' and mail.agent ~= actor.agent then
+    return refuse('OtherAgent', actor.agent)
+  elseif mail.only_if_idle and (actor.busy or actor.pending > 0) then
+    return refuse('ActorBusy')
+  elseif mail.limit and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES) then
+    return refuse('MailboxFull')
+  end
+  local too_fast = mail.per_minute and count_post(mail.per_minute)
+  if too_fast then return too_fast end
+
+  actor = actor or create(mail.to, mail.agent, mail.scratch)
+  add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload)
+  set_all(key('records', mail.to), mail.records)
+  if not actor.epoch then
+    call('ZADD', schedule(mail.to), 'LT', now, mail.to)
+    if mail.control then call('SADD', URGENT, mail.to) end
+  end
+  return {call('LLEN', key('log', mail.to)), tell_holder(actor, 'mail')}
+end

@@ -1,0 +1,77 @@
+-- Put in front of every script.
+--
+-- KEYS[1]  the tenant's prefix, "turnkeeper:{TENANT}:". Every key begins with it, so shares its hash slot.
+-- ARGV[1]  the calling node's channel, which also names it as a lease's holder.
+-- Further arguments are taken in order. A list is its length, then its items. "" stands for "none".
+--
+-- Redis does not roll a script back, so each makes all its checks before its first write.
+-- A refusal is {"!", NAME, DETAIL}.
+
+local prefix, node, cursor = KEYS[1], ARGV[1], 1
+local call = redis.call
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- TENANT: hash of counters. DUE: sessions by due time or, if leased, by expiry. CHORES: the same for
+-- other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
+local TENANT, DUE, SLOTS, URGENT = prefix .. 'tenant', prefix .. 'due', prefix .. 'slots', prefix .. 'urgent'
+local CHORES = prefix .. 'chores'
+local function schedule(id) return id:find('^session:') and DUE or CHORES end
+
+-- An actor's id is "KIND:NAME". Its parts: head (hash), mail (stream), log (list), records (hash),
+-- receipts (hash of "p" and a position while the mail waits, then "r" and the receipt).
+local function key(part, id) return prefix .. part .. ':' .. id end
+
+local function text() cursor = cursor + 1; return ARGV[cursor] end
+local function number() return tonumber(text()) end
+local function flag() return text() == '1' end
+
+local function list(take)
+  local items = {}
+  for index = 1, number() do items[index] = take() end
+  return items
+end
+
+local function pair() return {text(), text()} end
+local function refuse(name, detail) return {'!', name, detail} end
+
+local function set_all(hash, entries)
+  for _, entry in ipairs(entries) do call('HSET', hash, entry[1], entry[2]) end
+end
+
+local function find(id)
+  local f = call('HMGET', key('head', id), 'incarnation', 'agent', 'busy', 'pending', 'pending_bytes',
+    'last_position', 'last_control', 'epoch', 'holder')
+  return f[1] and {id = id, incarnation = tonumber(f[1]), agent = f[2], busy = f[3] == '1',
+    pending = tonumber(f[4]), pending_bytes = tonumber(f[5]), last_position = tonumber(f[6]),
+    last_control = tonumber(f[7]), epoch = tonumber(f[8]), holder = f[9]}
+end
+
+-- The holder is compared too, because a failover can make the epoch counter repeat a value.
+local function held(id, epoch)
+  local actor = find(id)
+  return actor and actor.epoch == epoch and actor.holder == node
+    and tonumber(call('ZSCORE', schedule(id), id)) > now and actor
+end
+
+local function create(id, agent, scratch)
+  call('HSET', key('head', id), 'incarnation', call('HINCRBY', TENANT, 'epoch', 1), 'agent', agent,
+    'scratch', scratch and 1 or 0, 'busy', 0, 'pending', 0, 'pending_bytes', 0, 'last_position', 0,
+    'last_control', 0, 'created_ms', now, 'updated_ms', now)
+  local kind, name = id:match('^(.-):(.*)$')
+  call('SADD', prefix .. 'kinds', kind)
+  call('ZADD', key('names', kind), 0, name)
+  return find(id)
+end
+
+local function head_of(id)
+  local f = call('HMGET', key('head', id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms')
+  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[5], call('LLEN', key('log', id)), f[6], f[7]}
+end
+
+-- True if the caller must act on the hint itself, because no other node holds the actor.
+local function tell_holder(actor, hint)
+  if not actor.holder or actor.holder == node then return true end
+  call('PUBLISH', actor.holder, hint .. ' ' .. prefix:match('{(.*)}') .. ' ' .. actor.id)
+  return false
+end

@@ -1,0 +1,54 @@
+-- Arguments: actor, epoch, then the fields of a Commit in the order read below.
+-- Result: {the last mailbox position, whether the tenant has work due, {receivers the caller must hint...}}
+--#include _mail
+--#include _tenant
+local id, epoch, commit_number, after_seq = text(), number(), number(), number()
+local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
+local entries, consumed, records, sends = list(text), list(pair), list(pair), list(take_post)
+local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
+local head = key('head', id)
+
+local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
+if tonumber(last[1]) == epoch and last[2] == node and commit_number <= tonumber(last[3]) then
+  return {tonumber(last[4]), true, {}}
+end
+local actor = held(id, epoch)
+if not actor or call('LLEN', key('log', id)) ~= after_seq then return refuse('LeaseLost') end
+local has_control = actor.last_control > seen
+if defer_to_controls and has_control then return refuse('Outdated') end
+for _, item in ipairs(consumed) do
+  item.mail = read_mail(id, item[1], item[1])[1]
+  if not item.mail then return refuse('Outdated') end
+end
+
+-- First, because Redis refuses a script for lack of memory only at its first write, and only if that grows.
+call('HSET', head, 'state', state, 'busy', busy and 1 or 0,
+  'commit_epoch', epoch, 'commit_node', node, 'commit_number', commit_number)
+for _, item in ipairs(consumed) do consume(id, item.mail, item[2]) end
+for _, entry in ipairs(entries) do call('RPUSH', key('log', id), entry) end
+if #entries > 0 then call('HSET', head, 'updated_ms', now) end
+set_all(key('records', id), records)
+add_counts(day, counts)
+for _, seq in ipairs(feed) do
+  add_to_feed(call('HINCRBY', TENANT, 'feed_end', 1), now, actor.incarnation, seq, id)
+  -- Dropping up to two for each one added keeps up with any rate, at a constant cost.
+  for _, old in ipairs(call('ZRANGE', FEED, 0, 1)) do
+    if old:match(' (%d+)') + FEED_RETENTION_MS < now then call('ZREM', FEED, old) end
+  end
+end
+
+if release then
+  call('HDEL', head, 'epoch', 'holder')
+  call('ZREM', SLOTS, id)
+  if actor.last_position > seen then wake_after_ms = 0 end
+  if wake_after_ms then call('ZADD', schedule(id), now + wake_after_ms, id) else call('ZREM', schedule(id), id) end
+  if has_control then call('SADD', URGENT, id) end
+end
+
+local to_hint = {}
+for index, mail in ipairs(sends) do
+  local outcome = post(mail)
+  if outcome[1] ~= '!' and outcome[2] then to_hint[#to_hint + 1] = index end
+end
+local has_due = release and #call('ZRANGEBYSCORE', DUE, '-inf', now, 'LIMIT', 0, 1) > 0
+return {tonumber(call('HGET', head, 'last_position')), has_due, to_hint}

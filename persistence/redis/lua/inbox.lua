@@ -1,0 +1,4 @@
+-- Arguments: actor, epoch, position. Result: {mail, last position, agent, settings}.
+--#include _mail
+local actor = held(text(), number())
+return actor and inbox(actor, number()) or refuse('LeaseLost')

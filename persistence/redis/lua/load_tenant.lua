@@ -1,0 +1,8 @@
+-- Arguments: a list of (day, counts), a list of (position, time, actor, seq), the feed's last position.
+--#include _tenant
+list(function() add_counts(text(), list(pair)) end)
+list(function()
+  local position, at_ms, id, seq = number(), number(), text(), number()
+  add_to_feed(position, at_ms, call('HGET', key('head', id), 'incarnation') or 0, seq, id)
+end)
+call('HSET', TENANT, 'feed_end', text())

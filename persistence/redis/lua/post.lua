@@ -1,0 +1,3 @@
+-- Arguments: a post. Result: as post() gives it.
+--#include _mail
+return post(take_post())

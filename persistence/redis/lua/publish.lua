@@ -1,0 +1,2 @@
+-- Arguments: channel, message.
+call('PUBLISH', text(), text())

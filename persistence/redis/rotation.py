@@ -1,0 +1,60 @@
+"""Which tenants to ask for work next.
+
+Each tenant's schedule may be on another server, so there is no one index to look in. A node keeps
+what each tenant last said, hears of new work through hints, and looks at all of them in turn.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+import trio
+
+POLL_INTERVAL_S = 0.15
+TENANTS_PER_POLL = 50
+
+
+class Rotation:
+    def __init__(self) -> None:
+        self._due_at: dict[str, float] = {}
+        """In the order in which tenants are served."""
+        self._chore_at: dict[str, float] = {}
+        self._to_look_at: set[str] = set()
+        self._unpolled: deque[str] = deque()
+        self._next_poll = -math.inf
+
+    def look_at(self, tenant: str) -> None:
+        if tenant not in self._due_at:
+            self._due_at = {tenant: math.inf, **self._due_at}
+        self._to_look_at.add(tenant)
+
+    @property
+    def needs_tenants(self) -> bool:
+        return not self._unpolled and trio.current_time() >= self._next_poll
+
+    def poll(self, tenants: Iterable[str]) -> None:
+        """`tenants` are all of them, if `needs_tenants`."""
+        self._unpolled.extend(tenants)
+        if trio.current_time() >= self._next_poll:
+            self._next_poll = trio.current_time() + POLL_INTERVAL_S
+            for _ in range(min(TENANTS_PER_POLL, len(self._unpolled))):
+                self.look_at(self._unpolled.popleft())
+
+    def shares(self, room: int) -> dict[str, int]:
+        """Whom to ask now, and for how many. A share of 0 still finds control mail, and what is due."""
+        now, looks, self._to_look_at = trio.current_time(), self._to_look_at, set()
+        looks.update(tenant for tenant, chore_at in self._chore_at.items() if chore_at <= now)
+        in_turn = [tenant for tenant, due_at in self._due_at.items() if due_at <= now or tenant in looks][
+            :room
+        ]
+        return dict.fromkeys(looks, 0) | {tenant: room // len(in_turn) for tenant in in_turn}
+
+    def heard(self, tenant: str, session_in_ms: int | None, chore_in_ms: int | None, *, served: bool) -> None:
+        if served:
+            del self._due_at[tenant]
+        self._due_at[tenant] = _in(session_in_ms)
+        self._chore_at[tenant] = _in(chore_in_ms)
+
+
+def _in(milliseconds: int | None) -> float:
+    return math.inf if milliseconds is None else trio.current_time() + milliseconds / 1000

@@ -1,0 +1,102 @@
+"""The Lua scripts, and how a batch of calls to them reaches Redis."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import redis
+
+from persistence import store
+from persistence.redis.connect import Client
+from persistence.store import StoreUnavailable
+
+FULL_TENANT_POLL_MS = 200
+_CONSTANTS = {
+    "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
+    "FEED_RETENTION_MS": store.FEED_RETENTION_MS,
+    "MAX_MAILBOX_BYTES": store.MAX_MAILBOX_BYTES,
+    "MAX_PAGE_BYTES": store.MAX_PAGE_BYTES,
+    "MAX_URGENT_CLAIMS": store.MAX_URGENT_CLAIMS,
+    "RATE_WINDOW_MS": store.RATE_WINDOW_MS,
+}
+
+
+class ScriptCall(NamedTuple):
+    script: str
+    prefix: str
+    arguments: list[bytes | str | int]
+
+
+def flatten(values: Iterable[object]) -> Iterator[bytes | str | int]:
+    """As the scripts take them: a tuple is just its items; a list or mapping has its length first."""
+    for value in values:
+        if isinstance(value, bytes | str):
+            yield value
+        elif isinstance(value, int):
+            yield int(value)
+        elif value is None:
+            yield ""
+        elif isinstance(value, tuple):
+            yield from flatten(value)
+        else:
+            assert isinstance(value, list | Mapping)
+            yield len(value)
+            yield from flatten(value.items() if isinstance(value, Mapping) else value)
+
+
+def perform(client: Client, calls: Sequence[ScriptCall]) -> list[object]:
+    """One pipeline for all, and a second for those whose script this Redis does not know yet."""
+    replies = _pipeline(
+        client, [("EVALSHA", _digest(call.script), 1, call.prefix, *call.arguments) for call in calls]
+    )
+    unknown = [
+        index for index, reply in enumerate(replies) if isinstance(reply, redis.exceptions.NoScriptError)
+    ]
+    if unknown:
+        again = [("EVAL", _source(calls[i].script), 1, calls[i].prefix, *calls[i].arguments) for i in unknown]
+        for index, reply in zip(unknown, _pipeline(client, again), strict=True):
+            replies[index] = reply
+    return [_outcome(reply) for reply in replies]
+
+
+def _pipeline(client: Client, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    with client.pipeline(transaction=False) as pipeline:
+        for command in commands:
+            pipeline.execute_command(*command)
+        replies: list[Any] = pipeline.execute(raise_on_error=False)
+    # A primary that a failover has demoted still answers. Only connecting anew finds the new one.
+    if isinstance(client, redis.Redis) and any(isinstance(r, redis.ReadOnlyError) for r in replies):
+        client.connection_pool.disconnect()
+    return replies
+
+
+def _outcome(reply: object) -> object:
+    match reply:
+        case Exception():
+            return StoreUnavailable(f"Redis: {reply}")
+        case [b"!", b"OtherAgent", bytes(agent)]:
+            return store.OtherAgent(agent.decode())
+        case [b"!", b"RateLimited", int(wait_ms)]:
+            return store.RateLimited(wait_ms / 1000)
+        case [b"!", bytes(name)]:
+            return getattr(store, name.decode())()
+    return reply
+
+
+@functools.cache
+def _source(script: str) -> str:
+    def read(name: str) -> str:
+        return files(__package__).joinpath("lua", f"{name}.lua").read_text()
+
+    constants = "".join(f"local {name} = {value}\n" for name, value in _CONSTANTS.items())
+    return (
+        constants + read("_prelude") + re.sub(r"--#include (\w+)", lambda match: read(match[1]), read(script))
+    )
+
+
+@functools.cache
+def _digest(script: str) -> str:
+    return hashlib.sha1(_source(script).encode(), usedforsecurity=False).hexdigest()

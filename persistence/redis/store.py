@@ -1,0 +1,299 @@
+"""`Store` on Redis. Every call is one script on one tenant's keys; `lua/_prelude.lua` has the layout."""
+
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import redis
+
+from persistence.announcer import Announcer
+from persistence.bus import Subscription
+from persistence.redis import connect, wire
+from persistence.redis.rotation import Rotation
+from persistence.redis.scripts import ScriptCall, flatten, perform
+from persistence.redis.subscriber import Subscriber
+from persistence.redis.wire import actor_id
+from persistence.store import (
+    FORMAT_VERSION,
+    Address,
+    Commit,
+    FeedEntry,
+    FeedPage,
+    Grant,
+    Head,
+    Inbox,
+    Lease,
+    LogPage,
+    Post,
+    Snapshot,
+    Store,
+    StoreUnavailable,
+    require_known_format,
+)
+from persistence.worker import Worker
+
+_ALL = "*"
+"""In a tenant's place, for what belongs to none."""
+_LEASES_PER_SCRIPT = 500
+
+
+@asynccontextmanager
+async def open_redis(url: str) -> AsyncIterator[Store]:
+    """Opening and closing block, so they belong outside of serving."""
+    async with AsyncExitStack() as stack:
+        try:
+            client = stack.enter_context(connect.connect(url))
+            warnings = connect.risks(client)
+        except (
+            redis.RedisError,
+            redis.exceptions.RedisClusterException,
+            OSError,
+            ValueError,
+            TypeError,
+        ) as error:
+            raise StoreUnavailable(f"cannot use Redis: {error}") from None
+        # Renewals have a thread of their own, so that they never wait behind other work.
+        calls, renewals = (stack.enter_context(Worker(partial(perform, client)).running()) for _ in range(2))
+        store = RedisStore(client, calls, renewals, warnings)
+        stack.enter_context(store.subscriber.running())
+        await store.ping()
+        for channel in (store.node_channel, store.due_channel):
+            await stack.enter_async_context(store.subscriber.subscribed(channel))
+        yield store
+
+
+class RedisStore(Announcer):
+    def __init__(
+        self,
+        client: connect.Client,
+        calls: Worker[ScriptCall],
+        renewals: Worker[ScriptCall],
+        warnings: Sequence[str],
+    ) -> None:
+        super().__init__()
+        self.warnings = warnings
+        self.subscriber = Subscriber(client, self._on_message, self._on_reconnect)
+        # Channels are shared by all of a server's databases.
+        self._channels = f"turnkeeper:{connect.database(client)}:"
+        self._node_id = secrets.token_hex(8).encode()
+        self.node_channel = f"{self._channels}node:{self._node_id.decode()}"
+        self.due_channel = f"{self._channels}due"
+        self._calls = calls
+        self._renewals = renewals
+        self._rotation = Rotation()
+        self._registered: set[str] = set()
+        self._had_no_room = False
+
+    async def ping(self) -> None:
+        require_known_format(await self._run("ping", _ALL, FORMAT_VERSION), "this Redis")
+
+    async def post(self, address: Address, post: Post) -> int:
+        await self._register(address.tenant)
+        last_seq, ours_to_hint = await self._run("post", address.tenant, wire.post(address, post))
+        if ours_to_hint:
+            self._hint_here(address)
+        return int(last_seq)
+
+    async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
+        withdrawn = await self._run_on("withdraw", address, mail_id, receipt, notice)
+        self._hint_here(address)
+        return bool(withdrawn)
+
+    async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
+        await self._register(address.tenant)
+        await self._run_on("configure", address, agent, settings, replacing is not None, replacing)
+
+    async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
+        await self._run_on("erase", address, if_unchanged_since_ms)
+        self.hint(address, "mail")
+        self.publish(address, b"")
+
+    async def erase_tenant(self, tenant: str) -> None:
+        await self._run("erase_tenant", tenant)
+
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+        self._had_no_room = not room
+        self._rotation.poll(await self.tenants() if self._rotation.needs_tenants else ())
+        grants: list[Grant] = []
+        # Two rounds: the first shows who really has work, and the second shares out what is left.
+        for _ in range(2):
+            shares = self._rotation.shares(room - sum(grant.has_slot for grant in grants))
+            asks = [
+                self._call("claim", t, share, round(ttl_s * 1000), slots.get(t))
+                for t, share in shares.items()
+            ]
+            try:
+                replies = await self._calls.call_all(asks)
+            except StoreUnavailable:
+                if not grants:
+                    raise
+                break
+            for tenant, (session_in_ms, chore_in_ms, granted) in zip(shares, replies, strict=True):
+                self._rotation.heard(
+                    tenant, session_in_ms, chore_in_ms, served=any(fields[-1] for fields in granted)
+                )
+                grants += [wire.grant(tenant, *fields) for fields in granted]
+        return grants
+
+    async def take_slot(self, lease: Lease, limit: int) -> bool:
+        return bool(await self._run_on("slot", lease.address, lease.epoch, limit))
+
+    async def free_slot(self, lease: Lease) -> None:
+        await self.take_slot(lease, 0)
+        self._rotation.look_at(lease.address.tenant)
+
+    async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
+        by_tenant: dict[str, list[Lease]] = {}
+        for lease in leases:
+            by_tenant.setdefault(lease.address.tenant, []).append(lease)
+        size = _LEASES_PER_SCRIPT
+        groups = [
+            own[start : start + size] for own in by_tenant.values() for start in range(0, len(own), size)
+        ]
+        asks = [
+            self._call(
+                "renew", group[0].address.tenant, round(ttl_s * 1000), [wire.lease(one) for one in group]
+            )
+            for group in groups
+        ]
+        positions: dict[Lease, int | None] = {}
+        for group, reply in zip(groups, await self._renewals.call_all(asks), strict=True):
+            positions |= zip(group, reply, strict=True)
+        return [positions[lease] for lease in leases]
+
+    async def read_inbox(self, lease: Lease, after: int) -> Inbox:
+        return wire.inbox(*await self._run_on("inbox", lease.address, lease.epoch, after))
+
+    async def commit(self, lease: Lease, commit: Commit) -> int:
+        tenant = lease.address.tenant
+        last_position, has_due, to_hint = await self._run(
+            "commit", tenant, wire.lease(lease), wire.commit(commit)
+        )
+        for number in to_hint:
+            self._hint_here(commit.sends[number - 1][0])
+        if has_due or (commit.release and commit.wake_after_s is not None):
+            self._rotation.look_at(tenant)
+        if commit.release and commit.busy and commit.wake_after_s == 0:
+            self._tell_all_nodes(lease.address)
+        return int(last_position)
+
+    async def head(self, address: Address) -> Head:
+        return wire.head(*await self._run_on("head", address))
+
+    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+        return [wire.head(*fields) for fields in await self._run("heads", tenant, kind, after, limit)]
+
+    async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
+        return LogPage(*await self._run_on("log", address, after, 1, limit))
+
+    async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
+        return LogPage(*await self._run_on("log", address, before, -1, limit))
+
+    async def read_record(self, address: Address, name: str) -> bytes | None:
+        value: bytes | None = (await self._run_on("field", address, "records", name))[1]
+        return value
+
+    async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
+        stored = (await self._run_on("field", address, "receipts", mail_id))[1]
+        return None if stored is None else wire.receipt(stored)
+
+    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage:
+        entries, *positions = await self._run("feed", tenant, after, limit)
+        return FeedPage([wire.feed_entry(*fields) for fields in entries], *positions)
+
+    async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
+        days = await self._run("counts", tenant, first_day, last_day)
+        return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}
+
+    async def tenants(self) -> list[str]:
+        tenants = await self._members(_ALL, "tenants")
+        for tenant in self._registered.difference(tenants):  # Redis has lost them.
+            self._calls.send(self._call("members", _ALL, "tenants", tenant))
+        return tenants
+
+    async def kinds(self, tenant: str) -> list[str]:
+        return await self._members(tenant, "kinds")
+
+    async def snapshot(self, address: Address) -> Snapshot:
+        return wire.snapshot(*await self._run_on("snapshot", address))
+
+    async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
+        await self._register(address.tenant)
+        await self._run_on("load_actor", address, wire.saved_actor(snapshot))
+
+    async def load_parts(
+        self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
+    ) -> None:
+        await self._run_on("load_parts", address, list(entries), records)
+
+    async def load_tenant(
+        self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
+    ) -> None:
+        await self._register(tenant)
+        references = [
+            (entry.position, entry.at_ms, f"{entry.kind}:{entry.name}", entry.seq) for entry in feed
+        ]
+        await self._run("load_tenant", tenant, counts, references, feed_end)
+
+    def ask_to_catch_up(self, address: Address) -> None:
+        self.hint(address, "catch_up")
+        self._calls.send(self._call("catch_up", address.tenant, actor_id(address)))
+
+    def publish(self, address: Address, notice: bytes) -> None:
+        self.bus.publish(channel := self._live_channel(address), notice)
+        self._calls.send(self._call("publish", address.tenant, channel, self._node_id + notice))
+
+    @asynccontextmanager
+    async def subscribe(self, address: Address) -> AsyncIterator[Subscription]:
+        with self.bus.subscribe(channel := self._live_channel(address)) as subscription:
+            async with self.subscriber.subscribed(channel):
+                yield subscription
+
+    def _live_channel(self, address: Address) -> str:
+        return f"{self._channels}live:{address.tenant}:{actor_id(address)}"
+
+    def _on_message(self, channel: str, message: bytes) -> None:
+        if channel in (self.node_channel, self.due_channel):
+            with suppress(ValueError):
+                hint, tenant, named = message.decode().split(" ", 2)
+                if channel == self.due_channel:
+                    self._rotation.look_at(tenant)
+                self.hint(wire.address(tenant, named), "mail" if hint == "mail" else "catch_up")
+        elif not message.startswith(self._node_id):
+            self.bus.publish(channel, message[len(self._node_id) :])
+
+    def _on_reconnect(self) -> None:
+        for channel in self.bus.topics():
+            self.bus.publish(channel, b"")
+
+    def _hint_here(self, address: Address) -> None:
+        """The node that takes a message runs it if it can, so that the others need not race for it."""
+        self._rotation.look_at(address.tenant)
+        self.hint(address, "mail")
+        if self._had_no_room:
+            self._tell_all_nodes(address)
+
+    def _tell_all_nodes(self, address: Address) -> None:
+        message = f"mail {address.tenant} {actor_id(address)}"
+        self._calls.send(self._call("publish", address.tenant, self.due_channel, message))
+
+    async def _register(self, tenant: str) -> None:
+        """Before a tenant's first write, so that there is never work that no node would look for."""
+        if tenant not in self._registered:
+            await self._run("members", _ALL, "tenants", tenant)
+            self._registered.add(tenant)
+
+    async def _members(self, tenant: str, name: str) -> list[str]:
+        [members] = await self._run("members", tenant, name, None)
+        return sorted(member.decode() for member in members)
+
+    def _call(self, script: str, tenant: str, *arguments: object) -> ScriptCall:
+        return ScriptCall(script, f"turnkeeper:{{{tenant}}}:", [self.node_channel, *flatten(arguments)])
+
+    async def _run(self, script: str, tenant: str, *arguments: object) -> Any:
+        return await self._calls.call(self._call(script, tenant, *arguments))
+
+    async def _run_on(self, script: str, address: Address, *arguments: object) -> Any:
+        return await self._run(script, address.tenant, actor_id(address), *arguments)

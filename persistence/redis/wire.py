@@ -1,0 +1,114 @@
+"""The store's values as the scripts take and give them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from persistence.store import (
+    Address,
+    Commit,
+    FeedEntry,
+    Grant,
+    Head,
+    Inbox,
+    Lease,
+    Mail,
+    Post,
+    Snapshot,
+    StoredMail,
+)
+
+Fields = tuple[object, ...]
+
+
+def actor_id(address: Address) -> str:
+    return f"{address.kind}:{address.name}"
+
+
+def lease(held: Lease) -> Fields:
+    return actor_id(held.address), held.epoch
+
+
+def post(to: Address, mail: Post) -> Fields:
+    checks = mail.only_if_idle, mail.limit, mail.per_minute
+    return actor_id(to), mail.payload, mail.id, mail.agent, mail.control, checks, mail.scratch, mail.records
+
+
+def commit(change: Commit) -> Fields:
+    wake_after_ms = None if change.wake_after_s is None else round(change.wake_after_s * 1000)
+    return (
+        (change.number, change.after_seq, change.state, change.busy, change.seen, change.defer_to_controls),
+        (list(change.entries), change.consumed, change.records, [post(*send) for send in change.sends]),
+        (list(change.feed), change.day, change.counts, change.release, wake_after_ms),
+    )
+
+
+def saved_actor(saved: Snapshot) -> Fields:
+    was = saved.head
+    fields: dict[str, object] = {"busy": was.busy, "created_ms": was.created_ms, "updated_ms": was.updated_ms}
+    fields |= {"last_position": saved.last_position} | ({} if was.state is None else {"state": was.state})
+    receipts = {mail_id: b"r" + value for mail_id, value in saved.receipts.items()}
+    mail = [(one.position, one.id, one.control, one.payload) for one in saved.mail]
+    return was.agent, was.scratch, receipts, mail, fields, saved.due_ms
+
+
+def address(tenant: str, named: str) -> Address:
+    kind, _, name = named.partition(":")
+    return Address(tenant, name, kind)
+
+
+def inbox(mail: list[Any], last_position: int, agent: bytes, settings: bytes | None) -> Inbox:
+    return Inbox(
+        [Mail(position, payload) for position, _, _, payload in mail], last_position, agent.decode(), settings
+    )
+
+
+def grant(
+    tenant: str,
+    named: bytes,
+    epoch: int,
+    incarnation: int,
+    state: bytes | None,
+    mail: list[Any],
+    slot: int | None,
+) -> Grant:
+    return Grant(Lease(address(tenant, named.decode()), epoch), incarnation, state, inbox(*mail), bool(slot))
+
+
+def head(
+    name: bytes, agent: bytes, state: bytes | None, busy: bytes, scratch: bytes, *numbers: bytes
+) -> Head:
+    return Head(name.decode(), agent.decode(), state, busy == b"1", scratch == b"1", *map(int, numbers))
+
+
+def receipt(stored: bytes) -> bytes:
+    return stored[1:] if stored.startswith(b"r") else b""
+
+
+def feed_entry(position: bytes, at_ms: bytes, named: bytes, seq: bytes, entry: bytes) -> FeedEntry:
+    kind, _, name = named.decode().partition(":")
+    return FeedEntry(int(position), int(at_ms), kind, name, int(seq), entry)
+
+
+def snapshot(
+    was: list[Any],
+    last_position: int,
+    due_ms: bytes | None,
+    mail: list[Any],
+    receipts: list[bytes],
+    records: list[bytes],
+) -> Snapshot:
+    return Snapshot(
+        head(*was),
+        last_position,
+        None if due_ms is None else int(due_ms),
+        [
+            StoredMail(position, name.decode() or None, bool(control), payload)
+            for position, name, control, payload in mail
+        ],
+        {mail_id: receipt(stored) for mail_id, stored in pairs(receipts)},
+        sorted(name.decode() for name in records),
+    )
+
+
+def pairs(flat: list[bytes]) -> Iterator[tuple[str, bytes]]:
+    return zip((name.decode() for name in flat[::2]), flat[1::2], strict=True)

@@ -1,0 +1,98 @@
+"""Claims, renewals and slots. Each runs on the writer's thread."""
+
+import time
+from collections.abc import Mapping, Sequence
+from sqlite3 import Connection
+
+from persistence.sqlite.reads import find, mail_of, now_ms, record_of
+from persistence.store import MAX_URGENT_CLAIMS, SETTINGS, Address, Grant, Inbox, Lease, LeaseLost
+
+
+def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+    now = now_ms()
+    expiry = now + round(ttl_s * 1000)
+    grants: list[Grant] = []
+    in_turn = _tenants_with_work(db, now) if room else []
+    while in_turn and len(grants) < room:
+        share, wanting_more = max(1, (room - len(grants)) // len(in_turn)), []
+        for tenant in in_turn:
+            allowed = min(share, room - len(grants))
+            if allowed and tenant in slots:
+                allowed = min(allowed, slots[tenant] - _slots_in_use(db, tenant, now))
+            if allowed > 0 and (served := _serve(db, tenant, allowed, now, expiry)):
+                grants += served
+                wanting_more += [tenant] if len(served) == share else []
+        in_turn = wanting_more
+    urgent = db.execute(
+        "SELECT actor FROM schedule WHERE urgent AND NOT chore"
+        " UNION ALL SELECT actor FROM schedule WHERE chore AND due_ms <= ? LIMIT ?",
+        (now, MAX_URGENT_CLAIMS),
+    )
+    return grants + [_grant(db, actor_id, expiry, has_slot=False) for (actor_id,) in urgent.fetchall()]
+
+
+def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
+    found = [(find(db, lease.address), lease) for lease in leases]
+    held = [actor if actor and actor.is_held_by(lease) else None for actor, lease in found]
+    expiry = now_ms() + round(ttl_s * 1000)
+    db.executemany(
+        "UPDATE schedule SET due_ms = ? WHERE actor = ?", [(expiry, actor.id) for actor in held if actor]
+    )
+    return [actor.last_position if actor else None for actor in held]
+
+
+def take_slot(db: Connection, lease: Lease, limit: int) -> bool:
+    free_slot(db, lease)
+    if _slots_in_use(db, lease.address.tenant, now_ms()) >= limit:
+        return False
+    _set_slot(db, lease, held=True)
+    return True
+
+
+def free_slot(db: Connection, lease: Lease) -> None:
+    _set_slot(db, lease, held=False)
+
+
+def _set_slot(db: Connection, lease: Lease, *, held: bool) -> None:
+    actor = find(db, lease.address)
+    if not actor or not actor.is_held_by(lease):
+        raise LeaseLost
+    db.execute("UPDATE schedule SET slot = ? WHERE actor = ?", (held, actor.id))
+
+
+def _slots_in_use(db: Connection, tenant: str, now: int) -> int:
+    [(count,)] = db.execute(
+        "SELECT count(*) FROM schedule WHERE slot AND tenant = ? AND due_ms > ?", (tenant, now)
+    )
+    return int(count)
+
+
+def _tenants_with_work(db: Connection, now: int) -> list[str]:
+    query = (
+        "SELECT name FROM tenants WHERE EXISTS (SELECT 1 FROM schedule WHERE NOT chore"
+        " AND tenant = name AND due_ms <= ?)"
+        " ORDER BY served_at"
+    )
+    return [name for (name,) in db.execute(query, (now,))]
+
+
+def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> list[Grant]:
+    query = (
+        "SELECT actor FROM schedule WHERE NOT chore AND tenant = ? AND due_ms <= ? ORDER BY due_ms LIMIT ?"
+    )
+    due = db.execute(query, (tenant, now, limit)).fetchall()
+    db.execute("UPDATE tenants SET served_at = ? WHERE name = ?", (time.time_ns(), tenant))
+    return [_grant(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
+
+
+def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Grant:
+    tenant, kind, name, agent, last_position, state = db.execute(
+        "SELECT tenant, kind, name, agent, last_position, state FROM actors WHERE id = ?", (actor_id,)
+    ).fetchone()
+    [(epoch,)] = db.execute("UPDATE tenants SET epoch = epoch + 1 WHERE name = ? RETURNING epoch", (tenant,))
+    db.execute(
+        "UPDATE schedule SET epoch = ?, due_ms = ?, slot = ?, urgent = 0 WHERE actor = ?",
+        (epoch, expiry, has_slot, actor_id),
+    )
+    inbox = Inbox(mail_of(db, actor_id, 0), last_position, agent, record_of(db, actor_id, SETTINGS))
+    return Grant(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)

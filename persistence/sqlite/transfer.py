@@ -1,0 +1,83 @@
+"""Moves actors out of the store and into it, for backups."""
+
+from collections.abc import Mapping, Sequence
+from sqlite3 import Connection
+
+from persistence.sqlite.reads import existing, head
+from persistence.sqlite.writes import add_counts, create, put_records
+from persistence.store import SESSION, Address, FeedEntry, Snapshot, StoredMail
+
+
+def snapshot(db: Connection, address: Address) -> Snapshot:
+    actor = existing(db, address)
+    query = "SELECT position, id, control, payload FROM mail WHERE actor = ? ORDER BY position"
+    mail = [
+        StoredMail(position, mail_id, bool(control), payload)
+        for position, mail_id, control, payload in db.execute(query, (actor.id,))
+    ]
+    receipts = dict(db.execute("SELECT id, receipt FROM receipts WHERE actor = ?", (actor.id,)))
+    records = [name for (name,) in db.execute("SELECT name FROM records WHERE actor = ?", (actor.id,))]
+    due_ms = actor.due_ms if actor.lease_epoch is None else 0
+    return Snapshot(head(db, address), actor.last_position, due_ms, mail, receipts, records)
+
+
+def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
+    was = saved.head
+    actor = create(db, address, was.agent, scratch=was.scratch)
+    size = sum(len(mail.payload) for mail in saved.mail if not mail.control)
+    db.execute(
+        "UPDATE actors SET state = ?, busy = ?, pending = ?, pending_bytes = ?, last_position = ?,"
+        " created_ms = ?, updated_ms = ? WHERE id = ?",
+        (
+            was.state,
+            was.busy,
+            was.pending,
+            size,
+            saved.last_position,
+            was.created_ms,
+            was.updated_ms,
+            actor.id,
+        ),
+    )
+    db.executemany(
+        "INSERT INTO mail VALUES (?, ?, ?, ?, ?)",
+        [(actor.id, m.position, m.id, m.control, m.payload) for m in saved.mail],
+    )
+    db.executemany(
+        "INSERT INTO receipts VALUES (?, ?, ?)", [(actor.id, *pair) for pair in saved.receipts.items()]
+    )
+    if saved.due_ms is not None:
+        db.execute(
+            "INSERT INTO schedule (actor, tenant, chore, due_ms) VALUES (?, ?, ?, ?)",
+            (actor.id, address.tenant, address.kind != SESSION, saved.due_ms),
+        )
+
+
+def load_parts(
+    db: Connection, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
+) -> None:
+    actor = existing(db, address)
+    rows = [(actor.id, seq, entry) for seq, entry in enumerate(entries, actor.last_seq + 1)]
+    db.executemany("INSERT INTO log VALUES (?, ?, ?)", rows)
+    db.execute("UPDATE actors SET last_seq = last_seq + ? WHERE id = ?", (len(entries), actor.id))
+    put_records(db, actor.id, records)
+
+
+def load_tenant(
+    db: Connection,
+    tenant: str,
+    counts: Mapping[int, Mapping[str, int]],
+    feed: Sequence[FeedEntry],
+    feed_end: int,
+) -> None:
+    db.execute(
+        "INSERT INTO tenants (name, feed_end) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET feed_end = ?2",
+        (tenant, feed_end),
+    )
+    for day, of_day in counts.items():
+        add_counts(db, tenant, day, of_day)
+    db.executemany(
+        "INSERT INTO feed SELECT ?1, ?2, ?3, coalesce(max(id), 0), ?4 FROM actors"
+        " WHERE tenant = ?1 AND kind = ?5 AND name = ?6",
+        [(tenant, entry.position, entry.at_ms, entry.seq, entry.kind, entry.name) for entry in feed],
+    )
