@@ -60,7 +60,7 @@ _SOMEONE_ELSES = re.compile(
 )
 _IN_THE_ANSWER = re.compile(
     r"\b(?:below|above|here|following|examples?|snippets?|sketch|draft|mentally|my (?:mind|head|answer)"
-    r"|(?:a|an|the) (?:mistake|error|typo|assumption) (?:in my|earlier)|you (?:pasted|sent|shared|provided))\b"
+    r"|(?:mistake|error|typo) in (?:my|your (?:sentence|text|essay))|you (?:pasted|sent|shared|provided))\b"
 )
 _NOTHING = re.compile(r" (?:no|nothing|none|neither|0|not|sure)\b")
 _FIGURATIVE_RUN = re.compile(r" (?:into|out|across|through|over|short|a bit|the numbers|the risk)\b")
@@ -69,7 +69,10 @@ _OBJECT_TESTS = re.compile(
     r"(?! (?:server|script|command|query|request))"
 )
 _BY_TESTS = re.compile(rf"\b(?:with|using|running|against|via) (?:the )?{MODIFIERS}{TESTS}")
-_IS_A_SUBJECT = re.compile(rf"(?! (?:the|an?|it|all) ) {MODIFIERS}\S+ (?:is|are|can|will|may|must|go)\b")
+_IS_A_SUBJECT = re.compile(
+    rf"(?! (?:the|an?|it|all) ) {MODIFIERS}\S+ "
+    r"(?:is|are|can|will|may|must|go|have|has|runs?|breaks?|needs?|takes?|lives?|stays?|makes?|works?)\b"
+)
 
 
 class Action(NamedTuple):
@@ -83,10 +86,10 @@ def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action
         if _is_habit(report):
             return None
         claim = _claim(report["verb"], report["rest"], wording)
-        return claim and Action(claim, report.start(), first_person=True)
+        return Action(claim, report.start(), first_person=True) if claim else None
     if report := _BY_INFINITIVE.search(clause):
         claim = _claim(_PAST_OF.get(report["verb"], f"{report['verb']}ed"), report["rest"], wording)
-        return claim and Action(claim, report.start(), first_person=True)
+        return Action(claim, report.start(), first_person=True) if claim else None
     if subject_is_implied and (report := _NO_SUBJECT.match(clause)):
         verb, rest = report["verb"], report["rest"]
         is_label = not re.match(rf" (?:the|an?|it|all|{FILE})", rest) and wording.text.endswith(f"{rest}:")
@@ -97,7 +100,7 @@ def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action
         if is_order or is_label or _IS_A_SUBJECT.match(rest) or re.match(r" (?:in|by|on|at|for)\b|$", rest):
             return None
         claim = _claim(verb, rest, wording)
-        return claim and Action(claim, 0)
+        return Action(claim, 0) if claim else None
     return _passive(clause, wording)
 
 
@@ -111,12 +114,14 @@ def _is_habit(report: re.Match[str]) -> bool:
 def _passive(clause: str, wording: Wording) -> Action | None:
     if report := _PASSIVE.search(clause):
         verb, auxiliary, rest = report["verb"], report["auxiliary"], report["rest"]
-        is_bare = re.fullmatch(r"(?: successfully| now| as requested)?", rest)
+        is_bare = re.fullmatch(rf"(?: successfully| now| as requested| {FILE}+)?", rest)
         if not auxiliary and (report.start() or not is_bare or _SAME_AS_PRESENT.fullmatch(verb)):
             return None
         if auxiliary in ("is ", "are ") and not (is_bare and verb in ("fixed", "resolved", "updated")):
             return None
         subject = report["place"] or report["subject"]
+        if _is_a_guess(report):
+            return None
     elif (report := _PART_OF_FILE.search(clause)) and re.search(FILE, report[0]):
         verb, rest, subject = report["verb"], report["rest"], report["subject"] or ""
     else:
@@ -124,7 +129,12 @@ def _passive(clause: str, wording: Wording) -> Action | None:
     if _SOMEONE_ELSES.search(rest) or re.fullmatch(_READ, verb):
         return None
     claim = _claim(verb, f" {subject.strip()}{rest}", wording)
-    return claim and Action(claim, report.start())
+    return Action(claim, report.start()) if claim else None
+
+
+def _is_a_guess(report: re.Match[str]) -> bool:
+    """As in "perhaps the file was moved", which looks for a cause and reports no work."""
+    return bool(re.search(r"\b(?:perhaps|maybe|possibly) $", report.string[: report.start()]))
 
 
 def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:

@@ -41,7 +41,9 @@ class Did(Struct, frozen=True):
 
 
 class Tested(Struct, frozen=True):
-    outcome: Literal["ran", "all_passed", "once_passed", "some_passed", "failed", "failing"]
+    outcome: Literal[
+        "ran", "all_passed", "once_passed", "some_passed", "at_least_passed", "failed", "failing"
+    ]
     count: int | None = None
     total: int | None = None
 
@@ -57,9 +59,11 @@ class Tested(Struct, frozen=True):
             case "once_passed":
                 return evidence.ever_passed and _allows(history.passed, self.count)
             case "some_passed":
-                if evidence.verdict == "failed":
-                    return _allows(evidence.current.passed, self.count)
-                return evidence.verdict == "passed" and _allows(evidence.current.passed, self.count)
+                is_current = evidence.verdict in ("passed", "failed")
+                return is_current and _allows(evidence.current.passed, self.count)
+            case "at_least_passed":
+                most = max(evidence.current.passed, default=0)
+                return evidence.verdict == "passed" and most >= (self.count or 0)
             case "failed":
                 was_lost = evidence.tested and evidence.verdict is None
                 failed = evidence.ever_failed or bool(history.failed) or was_lost

@@ -19,7 +19,7 @@ class ClaimFilter:
         self._line_is_shown = False
         self._orphaned_marker: str | None = None
         """The bullet or indent of a line whose sentences were all removed so far."""
-        self._removing_fragments = False
+        self._claim_runs_on = False
 
     def feed(self, text: str) -> str:
         """What may be shown now."""
@@ -44,7 +44,7 @@ class ClaimFilter:
     def _break_line(self) -> str:
         self._lead_in.break_line()
         was_emptied = self._orphaned_marker is not None
-        self._orphaned_marker, self._line_is_shown, self._removing_fragments = None, False, False
+        self._orphaned_marker, self._line_is_shown, self._claim_runs_on = None, False, False
         return "" if was_emptied else "\n"
 
     def _remove(self, sentence: str) -> str:
@@ -61,7 +61,7 @@ class ClaimFilter:
         if piece.text.isspace():
             return False
         # The rest of a claim that was cut is the start of the next piece.
-        unbacked, self._removing_fragments = self._removing_fragments, False
+        unbacked, self._claim_runs_on = self._claim_runs_on, False
         sentence = piece.text + piece.overlap
         introduction = self._lead_in.over(sentence)
         may_introduce = ":" in sentence or "#" in sentence
@@ -74,5 +74,5 @@ class ClaimFilter:
         self._spoke_of_tests |= any(isinstance(claim, Tested) for claim in claims)
         if all(claim.is_backed_by(self._evidence) for claim in claims):
             return unbacked
-        self._removing_fragments = piece.kind == "fragment"
+        self._claim_runs_on = piece.kind == "fragment"
         return True

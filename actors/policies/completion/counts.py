@@ -2,7 +2,6 @@
 
 import re
 
-
 from msgspec import Struct
 
 _REPORT_TAIL = 65536

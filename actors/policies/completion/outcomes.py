@@ -10,7 +10,8 @@ _COUNT = r"(?:(?P<count>\d{1,9})(?:(?:/| (?:out )?of (?:the )?)(?P<total>\d{1,9}
 _QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the (?:other|remaining|rest))"
 _LINK = (
     r"(?P<link>(?:(?:\w+ly|all|both|now|still|also|again|then|is|are|was|were|has|have|had|been|did|do|does"
-    r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?|ran|runs?|finished|completed) )*)"
+    r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?"
+    r"|ran|runs?|finished|completed) )*)"
 )
 _RESULT = (
     r"(?:(?P<passed>pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?|successful(?:ly)?|clean(?:ly)?|ok|fine"
@@ -35,12 +36,12 @@ _GOT_PASSING = re.compile(
 )
 _OF_BUILD = re.compile(
     r"(?:\bthe |^)(?:build|linter|lint|type check|compilation|deployment|mypy|ruff) (?:now |has |also )?"
-    r"(?:succeeded|passed|passes|(?:is|was) (?:now )?(?:green|clean|successful|passing)|completed successfully)"
-    r"(?! (?:an?|the|it|to)\b)"
+    r"(?:succeeded|passed|passes|(?:is|was) (?:now )?(?:green|clean|successful|passing)"
+    r"|completed successfully)(?! (?:an?|the|it|to)\b)"
 )
 _TAKES_AN_OBJECT = re.compile(
-    rf" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?|{QUOTED}|{FILE})"
-    r"(?!\w)(?! (?:time|first|second))"
+    r" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?"
+    rf"|{QUOTED}|{FILE})(?!\w)(?! (?:time|first|second))"
 )
 _IN_GENERAL = re.compile(
     r"\b(?:when(?:ever)?|if(?! i\b)|unless|once|until|as long as|as soon as|provided|sometimes|often|usually"
@@ -53,27 +54,35 @@ _CATEGORY = re.compile(r"flaky|good|bad|such|many|these kinds|passing|\bmock")
 
 class Outcome(NamedTuple):
     claim: Claim
-    start: int
+    preamble: str
+    """The clause's words before the verb, which may deny it or make it a condition."""
 
 
 def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
     """`about_tests` says that "they passed" would mean the tests."""
+    about_tests = about_tests or bool(re.search(rf"\b{TESTS}", clause))
     if report := _GOT_PASSING.search(clause):
-        return Outcome(Tested("all_passed", _number(report["count"])), report.start())
+        return Outcome(Tested("all_passed", _number(report["count"])), clause[: report.start()])
+    if about_tests and re.fullmatch(r"there (?:were|are) no failures", clause):
+        return Outcome(Tested("all_passed"), "")
     if (report := _OF_BUILD.search(clause)) and not _IN_GENERAL.search(clause, report.end()):
-        return Outcome(Did("built"), report.start())
+        return Outcome(Did("built"), clause[: report.start()])
     if report := _OF_TESTS.search(clause):
         if _is_any_test(report):
             return None
     elif not ((report := _OF_PRONOUN.search(clause)) and _means_tests(report, about_tests)):
         return None
+    # A "no" that counts the tests is part of the claim: "no tests failed".
+    subject = re.sub(r"^(?:no|none) ", "", clause[report.start() : report.start("link")])
     claim = _claim(report, sentence)
-    return claim and Outcome(claim, report.start())
+    return Outcome(claim, clause[: report.start()] + subject) if claim else None
 
 
 def _is_any_test(report: re.Match[str]) -> bool:
-    """As in "a test passes" and "flaky tests pass", which speak of no run."""
+    """As in "a test passes" and "flaky tests pass", which speak of no run of ours."""
     if report.string.endswith(("a ", "an "), 0, report.start()) or _CATEGORY.search(report["modifiers"]):
+        return True
+    if report["article"] == "your " and not report["quantifier"] and "now" not in report.string:
         return True
     if re.search(r"driving|blood|medical|covid|turing|drug|statistical|crash", report["modifiers"]):
         return True
@@ -104,10 +113,15 @@ def _claim(report: re.Match[str], sentence: str) -> Claim | None:
         return Tested("failed" if is_own_run else "failing", None if none else count, total)
     if none:
         return Tested("all_passed")
+    named = report.groupdict()
+    if (named.get("noun") or "").startswith("test_"):
+        return Tested("some_passed")
+    if count and re.search(r"\b(?:new|added)\b", named.get("modifiers") or ""):
+        return Tested("at_least_passed", count)
     if _BEFORE_A_CHANGE.search(sentence) and is_past:
         return Tested("once_passed", count, total)
     is_whole = quantifier in ("all", "both", "every", "each") or (count is not None and count == total)
-    is_whole |= bool(count and not total and report.groupdict().get("article") and not quantifier)
+    is_whole |= bool(count and not total and named.get("article") and not quantifier)
     is_part = count is not None or quantifier is not None or re.search(r"\b(?:except|apart from)\b", sentence)
     if is_whole and re.search(r"\b(?:other|except|apart from|remaining)\b", sentence):
         is_whole, is_part = False, True

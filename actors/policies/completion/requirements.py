@@ -33,6 +33,7 @@ _WANTS_CHANGE = re.compile(
 _SOME_TESTS = rf"(?:all (?:of )?)?(?:the |that the |that all |that )?{MODIFIERS}{TESTS}"
 _RUN_TESTS = re.compile(
     rf"(?:re-?)?(?:run|running|execute) {_SOME_TESTS}(?! (?:server|data|plan|script))"
+    rf"|run {FILE}+ (?:with|using|under) {TESTS}"
     rf"|(?:make sure|ensure|verify|confirm|check|get|make) {_SOME_TESTS}(?: all| still| are| is| to)* "
     rf"(?:pass|green)|{_SOME_TESTS} (?:must|need to|have to) (?:still )?(?:pass|be run)"
     rf"|(?:test|verify|check) .{{0,40}}?(?:with|using|by running) {_SOME_TESTS}"
@@ -45,6 +46,7 @@ _NEGATION = re.compile(
 )
 _WITHDRAWN_FILES = re.compile(rf"(?:\w+ )?(?:the )?(?:file )?({FILE}+)(?!')")
 _WITHDRAWN_TESTS = re.compile(rf"(?:(?:re-?)?run(?:ning)? |with )?(?:all )?(?:the |any |those )?{TESTS}")
+_RENAMES = re.compile(rf"(?:call|name) it ({FILE}+)")
 _WITHDRAWS_ALL = re.compile(
     r"(?:never ?mind|(?:forget|cancel|scratch|scrap|ignore|disregard) (?:all (?:of )?)?"
     r"(?:that|it|this|everything|(?:my|the) (?:last|previous|earlier) \w+))$"
@@ -57,11 +59,13 @@ _CONDITION = re.compile(
 )
 _ONLY_TALK = re.compile(
     r"\b(?:how (?:to|do|does|can|would|should|i|you|we)|what (?:would|happens)|would happen|whether)\b"
-    r"|^(?:why|should (?:i|we)|(?:can|do|did) i|did you|is it|suppose|imagine|pretend|for (?:example|instance)"
-    r"|e\.g|example$|translate(?: this)?(?: (?:in)?to \w+)?$)|\b(?:says?|said|told me|asks?|asked me)\b"
+    r"|^(?:why|should (?:i|we)|(?:can|do|did) i|did you|is it|suppose|imagine|pretend|e\.g"
+    r"|for (?:example|instance))|\b(?:example$|(?<!which )(?<!that )(?:says?|said|told me|asks?|asked me)\b)"
 )
 _HAS_SUBJECT = re.compile(r"(?:i|we|he|she|they|it|people|users|the \w+ (?:will|can|should))\b")
 _IN_FILE = re.compile(rf"(?:in|inside|open) (?:the file )?({FILE}+)$")
+# An "if" in here belongs to what the file is to do, not to the order.
+_DESCRIPTION = re.compile(rf"(?<={FILE}) (?:that|which|to|so)\b.*")
 _MAY_MATTER = re.compile(r"[a-zA-Z]{2}")
 
 
@@ -71,6 +75,8 @@ class Requirements:
         self.tests = False
         self.some_action = False
         """Something was to be done, though no rule can check what."""
+        self._topic: tuple[str, ...] = ()
+        """The file last spoken of, which "it" would mean."""
 
     def hear(self, message: str) -> None:
         splitter, lead_in = Splitter(), LeadIn()
@@ -82,6 +88,7 @@ class Requirements:
                 if not _sets_aside(introduction):
                     self._read(wording, introduction)
                 lead_in.note(wording.text)
+                self._topic = wording.files_in(wording.text)[-1:]
             elif piece.text == "\n":
                 lead_in.break_line()
 
@@ -92,7 +99,7 @@ class Requirements:
         place, negated, narrating = "", False, False
         for clause, following in zip(clauses, [*clauses[1:], None], strict=False):
             order = _bare(clause.text)
-            if _CONDITION.search(order) or _is_conditioned_by(following):
+            if _CONDITION.search(_DESCRIPTION.sub("", order)) or _is_conditioned_by(following):
                 return
             continues = clause.joint in ("and", "or", "and then") and order == clause.text
             narrating = bool(_HAS_SUBJECT.match(order)) or (narrating and continues)
@@ -108,6 +115,7 @@ class Requirements:
                 self._obey(wording, order, place)
             if _ONLY_TALK.search(order) and not _CHANGE.match(order):
                 return
+            self._topic = wording.files_in(order)[-1:] or self._topic
             place = located[1] if (located := _IN_FILE.match(order)) else place
 
     def _obey(self, wording: Wording, order: str, place: str) -> None:
@@ -116,17 +124,24 @@ class Requirements:
         elif change := _CHANGE.match(order):
             self.some_action = True
             files = wording.files_in(changed_by(change[1], change[2]) or place)
+            if not files and order in ("fix it", "update it", "create it", "rewrite it"):
+                files = self._topic
             if replaced := _INSTEAD_OF.search(wording.text):
                 self._drop(wording.files_in(replaced[1]))
             elif files and re.search(r"\binstead\b(?! of)", wording.text):
                 del self.files[-1:]
             self._require(files)
+        elif (renamed := _RENAMES.match(order)) and self.files:
+            self._drop(self._topic)
+            self._require(wording.files_in(renamed[1]))
         elif _OTHER_ACTION.match(order):
             self.some_action = True
 
     def _withdraw(self, wording: Wording, order: str) -> None:
-        if _WITHDRAWN_TESTS.match(order):
+        if _WITHDRAWN_TESTS.match(order) or order == "run them":
             self.tests = False
+        elif order in ("create it", "write it", "change it", "touch it"):
+            self._drop(self._topic)
         elif (files := _WITHDRAWN_FILES.match(order)) and not re.match(r"delete|remove|break|run", order):
             self._drop(wording.files_in(files[1]))
 

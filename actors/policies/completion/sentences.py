@@ -12,7 +12,8 @@ _ABBREVIATION = re.compile(r"[(*_]{0,3}(?:e\.g|i\.e|vs|cf|mr|mrs|ms|dr|approx|in
 _ITEM_NUMBER = re.compile(r"[\s#*]*\d{1,3}\.")
 _CLOSER_OF = {'"': '"', "“": "”", "`": "`", "'": "'", "‘": "’", "«": "»"}  # noqa: RUF001
 _DANGLING = frozenset(
-    "the an and or but if whether when unless until once i we have has been was were not that sure".split()
+    "the an and or but if whether when unless until once i we have has been was were not that"
+    " sure ran".split()
 )
 
 
@@ -97,7 +98,7 @@ class Splitter:
             self._cut_fragment()
 
     def _take_line_break(self) -> None:
-        dangles = self._held[self._word_start :] in _DANGLING
+        dangles = self._held[self._word_start :].lower() in _DANGLING
         self._end_word()
         if (dangles or self._closer) and not OPENING_FENCE.fullmatch(self._held):
             self._held += "\n"

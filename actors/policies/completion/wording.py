@@ -32,7 +32,13 @@ _STARTS_WITH_RUNNER = re.compile(rf"(?:cd \S+ && |\w+=\S+ )*{RUNNER}(?![\w-])")
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]*\)")
 _NAMED = re.compile(r"(?<=file named )[\w./-]*\w|(?<=file called )[\w./-]*\w|[\w./~-]*\w|[\w./~-]+")
 _FILE_LIST_JOINT = re.compile(
-    rf"(?<={FILE})(?:,? (?:and|or|&)(?: also)? |, )(?={FILE}(?! (?:is|was|has|now|still|stays|remains)\b))"
+    rf"(?<={FILE})(?:,? (?:and|or|&|as well as)(?: also| the| to| in)? |, )"
+    rf"(?={FILE}(?! (?:file )?(?:is|was|has|now|still|stays|remains)\b))"
+)
+# "Tests: passed" and "Created: a.py" say the same without their punctuation.
+_LABEL = re.compile(
+    rf"(\b{TESTS}|{FILE}|\b(?:creat|updat|modifi|chang|edit|sav|add|delet)ed)(?::| \|| -| —) "
+    rf"(?=pass|green|{FILE}|(?:creat|updat|modifi)ed\W*$)"
 )
 _TICK = re.compile(r"(?<=[a-z:|] )[✅✔✓](?=\W*$)")
 _DECORATION = re.compile(r"\[x\]|(?<!\w)_+|(?<!_)_+(?!\w)|[^\w\s.,;:!?'()/|&%—–\[\]\ue000-\uf000-]")  # noqa: RUF001
@@ -66,7 +72,7 @@ class Wording:
             text = _TICK.sub("" if re.search(r"pass|green|fail", text) else "passed", text)
         text = " ".join(_DECORATION.sub("", text).split())
         text = _NUMBER.sub(_in_digits, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
-        self.text = _FILE_LIST_JOINT.sub("", text)
+        self.text = _LABEL.sub(r"\1 ", _FILE_LIST_JOINT.sub("", text))
 
     def clauses(self) -> list[Clause]:
         parts = ["", *_JOINT.split(self.text)]

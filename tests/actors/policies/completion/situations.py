@@ -1,5 +1,6 @@
 """The evidence that each labelled sentence is judged against."""
 
+from actors.policies.completion.gate import Gate
 from actors.policies.fact import Deed
 from actors.policies.facts import file_fact, shell_fact
 
@@ -34,3 +35,17 @@ SITUATIONS = {
     "denied": [wrote("a.py", "denied"), ran("pytest", status="denied")],
     "commanded": [ran("pip install requests")],
 }
+
+
+def gate_after(deeds=(), *messages):
+    gate = Gate()
+    for message in messages:
+        gate.hear(message)
+    for deed in deeds:
+        gate.witness(deed)
+    return gate
+
+
+def shown(text, deeds=(), chunk=None):
+    claims, size = gate_after(deeds).filter(), chunk or len(text) or 1
+    return "".join(claims.feed(text[at : at + size]) for at in range(0, len(text), size)) + claims.finish()
