@@ -1,9 +1,7 @@
 """Builds what runs from the configuration: models, tools and agents."""
 
-import importlib
 import re
-import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,15 +22,18 @@ from gateway.config import schema
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.load import DEMO_MODEL
 from gateway.config.schema import Config
+from gateway.imports import import_function
+from gateway.policies import build_policies
 
 if TYPE_CHECKING:
     from actors.tools.mcp import McpServer
 
 
 def check_agents(config: Config) -> None:
-    """Raises `ConfigError` for a tool that cannot be built, or a sandbox that does not work."""
+    """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
     for name, agent in config.agents.items():
         _own_tools(config, name)
+        build_policies(config, name, _launcher(agent), lambda _: ())
         if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
             raise ConfigError(f"agents.{name}.sandbox: {problem}")
 
@@ -90,13 +91,16 @@ def _build_agent(
     config: Config, name: str, models: Mapping[str, Model], servers: Mapping[str, ToolSource]
 ) -> Agent:
     agent = config.agents[name]
-    # A file always defines its models, so only the built-in configuration gets the demo.
-    if not models and agent.model == DEMO_MODEL:
-        chain: list[Model] = [DemoModel()]
-    else:
-        chain = [models[link] for link in dict.fromkeys((agent.model, *config.models[agent.model].fallback))]
+
+    def chain(first: str) -> list[Model]:
+        # A file always defines its models, so only the built-in configuration gets the demo.
+        if not models and first == DEMO_MODEL:
+            return [DemoModel()]
+        return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
+
     return Agent(
-        models=chain,
+        models=chain(agent.main_model),
+        policies=build_policies(config, name, _launcher(agent), chain),
         system=agent.system,
         effort=agent.effort,
         max_steps=agent.max_steps,
@@ -110,11 +114,14 @@ def _build_agent(
     )
 
 
+def _launcher(agent: schema.Agent) -> Launcher:
+    return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
+
+
 def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
     agent, key = config.agents[name], f"agents.{name}.tools"
-    launcher = Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
     built_in: dict[str, list[Tool[Any]]] = {
-        "shell": [Shell(launcher), ProcessTool()],
+        "shell": [Shell(_launcher(agent), agent.verify), ProcessTool()],
         "files": list(FILE_TOOLS),
         "delegate": [Delegate()],
         **{f"mcp:{server}": [] for server in config.mcp},
@@ -137,16 +144,3 @@ def _python_tool(key: str, reference: str, folder: Path) -> PythonTool:
         return PythonTool(name, function)
     except (TypeError, NameError) as error:
         raise ConfigError(f"{key}: {reference}: {error}") from None
-
-
-def import_function(key: str, reference: str, folder: Path) -> Callable[..., Any]:
-    module, _, name = reference.partition(":")
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    try:
-        function = getattr(importlib.import_module(module), name)
-    except (Exception, SystemExit) as error:
-        raise ConfigError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise ConfigError(f"{key}: {reference} is not a function")
-    return function  # type: ignore[no-any-return]

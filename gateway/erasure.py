@@ -13,6 +13,7 @@ from actors.session.mail import Stop
 from actors.session.state import decode_state
 from actors.tools.delegate import children_prefix
 from actors.tools.workspace import remove_folder, session_folder
+from gateway import scores
 from gateway.agent_cache import AgentCache
 from gateway.configuration import Configuration
 from gateway.controls import see_through
@@ -82,6 +83,11 @@ class Eraser:
         async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):
             with suppress(UnknownActor):
                 await self.erase(Address(address.tenant, child.name))
+        async for scored in all_heads(
+            self._store, address.tenant, scores.KIND, scores.prefix_of(address.name)
+        ):
+            with suppress(UnknownActor):
+                await self._store.erase(Address(address.tenant, scored.name, scores.KIND))
         for root in self._workspace_roots("session"):
             await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._cache.forget(address)

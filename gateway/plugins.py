@@ -1,6 +1,33 @@
 """The Python API for an operator's own code. It is the only one that stays stable across releases."""
 
+from actors.policies.intercept import (
+    FinishedTurn,
+    Message,
+    Request,
+    Response,
+    Terminate,
+    ToolCall,
+    ToolResult,
+    on_request,
+    on_response,
+    on_tool_call,
+    on_tool_result,
+)
 from actors.tools.context import Context
 from actors.tools.python import read_only
 
-__all__ = ["Context", "read_only"]
+__all__ = [
+    "Context",
+    "FinishedTurn",
+    "Message",
+    "Request",
+    "Response",
+    "Terminate",
+    "ToolCall",
+    "ToolResult",
+    "on_request",
+    "on_response",
+    "on_tool_call",
+    "on_tool_result",
+    "read_only",
+]

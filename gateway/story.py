@@ -38,12 +38,14 @@ def tell(events: Sequence[Json]) -> Iterator[str]:
     if last["type"] != "turn.ended":
         yield "The turn is still open."
         return
+    if scores := last.get("scores"):
+        yield "Scores: " + excerpt(", ".join(f"{name} {value:g}" for name, value in scores.items()), 500)
     usage = last["usage"]
     about = "about " if usage["estimated"] else ""
     yield f"Tokens: {about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out."
 
 
-def describe(event: Json) -> str | None:
+def describe(event: Json) -> str | None:  # noqa: C901
     match event["type"]:
         case "turn.started":
             return f"Started on node {event['node']}."
@@ -68,6 +70,15 @@ def describe(event: Json) -> str | None:
             return _VERDICTS[event["reason"], event["approved"]]
         case "process.ended":
             return f"The background process {event['process']} {event['ending']}."
+        case "route.decided":
+            return f"Routed to the {event['tier']} tier ({event['reason']})."
+        case "posture.escalated":
+            return f"Escalated beyond its profile, because of {event['trigger']}."
+        case "self_correct.ran":
+            return f"The self-correction check {'passed' if event['exit_code'] == 0 else 'failed'}."
+        case "completion.decided":
+            missing = excerpt("".join(f"; {phrase}" for phrase in event["missing"]), 500)
+            return f"The completion gate found it {event['status']}{missing}."
         case "history.compacted":
             return "Older messages were summarised, to fit the model's context."
         case "watchdog.warned":
@@ -76,7 +87,7 @@ def describe(event: Json) -> str | None:
             return f"{Interrupt(event['source']).notice} Resumed on node {event['node']}."
         case "turn.ended":
             notice = f" {excerpt(event['notice'], 500)}" if "notice" in event else ""
-            return f"Ended: {event['status']}, {event['exit_reason']}.{notice}"
+            return f"Ended: {event['status']}, {excerpt(event['exit_reason'])}.{notice}"
     return None
 
 

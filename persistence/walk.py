@@ -1,8 +1,10 @@
-"""Going through all of a tenant's actors, a page at a time."""
+"""What takes several calls to a store: walking through its actors, and changing one's settings."""
 
-from collections.abc import AsyncIterator
+import hashlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 
-from persistence.store import Address, Head, Store
+from persistence.store import SETTINGS, Address, Head, Outdated, Store, UnknownActor
 
 _PAGE = 500
 
@@ -24,3 +26,17 @@ async def all_addresses(store: Store, tenant: str) -> AsyncIterator[Address]:
     for kind in await store.kinds(tenant):
         async for head in all_heads(store, tenant, kind):
             yield Address(tenant, head.name, kind)
+
+
+async def change_settings(store: Store, address: Address, edit: Callable[[bytes | None], bytes]) -> None:
+    """For actors that are only their settings. `edit` is called again if another writer was first.
+
+    The actor's label becomes a digest of them, so that a listing shows which have changed.
+    """
+    while True:
+        stored = None
+        with suppress(UnknownActor):
+            stored = await store.read_record(address, SETTINGS)
+        edited = edit(stored)
+        with suppress(Outdated):
+            return await store.configure(address, hashlib.sha256(edited).hexdigest()[:16], edited, stored)

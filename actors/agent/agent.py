@@ -1,22 +1,56 @@
 """An agent: a named configuration, ready to run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from actors.models.model import Model
 from actors.policies.fact import Fact
+from actors.policies.intercept import Boundary
+from actors.policies.posture import Stance, Triggers
+from actors.policies.routing import Tier
 from actors.session.mail import Settings
+from actors.tools.sandbox import Launcher
 from actors.tools.tool import Tool, ToolSource
+from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
 from persistence.store import Address
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    call: UserCode
+
+
+@dataclass(frozen=True)
+class Routing:
+    tiers: Mapping[Tier, Sequence[Model]]
+    start: Tier
+    threshold: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policies:
+    hooks: Mapping[Boundary, Sequence[Plugin]]
+    scorers: Sequence[Plugin]
+    hook_timeout_s: float
+    own_stance: Stance
+    stance: Stance
+    """The agent's own, less what its profile displaces."""
+    triggers: Triggers
+    routing: Routing | None
+    self_correct: str | None
+    launcher: Launcher
+    verifiers: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     models: Sequence[Model]
     """The model, then its fallbacks."""
+    policies: Policies | None
     system: str
     effort: str | None
     max_steps: int

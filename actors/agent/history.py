@@ -29,7 +29,7 @@ from actors.models.model import Prompt
 from actors.session import events
 from actors.session.endings import Error
 from actors.session.events import Event
-from actors.session.log import SessionLog
+from actors.session.log import SessionLog, hides_its_input
 from actors.session.state import SessionState
 from actors.text import BYTES_PER_TOKEN, estimate_tokens
 
@@ -94,7 +94,7 @@ class History:
                 continue
             known_at, found = (
                 self._at,
-                await self._log.after(position - 1, max(1, min(target.seq - position + 1, 1000))),
+                await self._log.after(position - 1, max(1, target.seq - position + 1)),
             )
             # After a failover, the store's log can differ from the one that this was built from.
             if position > target.seq or not found or found[0].at != known_at:
@@ -130,7 +130,7 @@ class History:
             if event.seq != self.seq + 1:
                 continue
             # These can hide a compaction and bring back what it replaced, so the log must be read anew.
-            if isinstance(event, events.HistoryUndone | events.TurnRolledBack):
+            if isinstance(event, events.HistoryUndone | events.TurnRolledBack) or hides_its_input(event):
                 self._reset()
                 return
             self._apply(event)

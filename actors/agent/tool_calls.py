@@ -10,6 +10,7 @@ import structlog
 import trio
 
 from actors.agent.agent import Agent
+from actors.agent.checkpoints import Checkpoints
 from actors.agent.history import History
 from actors.models.conversation import ToolCall
 from actors.policies.fact import Fact
@@ -42,8 +43,9 @@ class _Planned:
 
 
 async def run_open_calls(
-    turn: RunningTurn, agent: Agent, tools: Mapping[str, Tool[Any]], history: History
+    turn: RunningTurn, policies: Checkpoints, tools: Mapping[str, Tool[Any]], history: History
 ) -> None:
+    agent = policies.agent
     stored = {call.id: call for call in turn.state.calls}
     plans = [
         _plan(call, stored[call.id], turn, agent, tools) for call in history.last_calls() if call.id in stored
@@ -62,7 +64,7 @@ async def run_open_calls(
         async with trio.open_nursery() as nursery:
             for plan in group:
                 await places.acquire()
-                await nursery.start(_carry_out, plan, turn, agent, places)
+                await nursery.start(_carry_out, plan, turn, policies, places)
         with turn.vitals.excused():
             await turn.slot.take()
 
@@ -89,10 +91,11 @@ def _plan(
 async def _carry_out(
     plan: _Planned,
     turn: RunningTurn,
-    agent: Agent,
+    policies: Checkpoints,
     places: trio.Semaphore,
     task_status: trio.TaskStatus[None],
 ) -> None:
+    agent = policies.agent
     context = await patiently(lambda: turn.context(plan.call.id))
     invocation = Invocation(context, agent.workspace(turn.address, turn.settings), agent.tool_timeout_s, turn)
     if not plan.stored.started:
@@ -105,6 +108,7 @@ async def _carry_out(
     task_status.started()
     with turn.vitals.excused():
         result = await _run(plan, invocation)
+    result = await policies.after_tool(plan.call, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
     await turn.report(
         ToolReturned(plan.call.id, result.status, output, result.exit_code, result.process, result.usage)

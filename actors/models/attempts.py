@@ -52,9 +52,6 @@ class Attempts:
         self._skip_long_cooldowns()
         return True
 
-    def succeeded(self) -> None:
-        self._failures = 0
-
     def _skip_long_cooldowns(self) -> None:
         while len(self._chain) > 1 and self.model.cool_down.avoid_until > trio.current_time():
             del self._chain[0]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "content_filter", "aborted"]
@@ -124,6 +125,17 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
     calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     replay: Replay | None = None
+
+    def with_text(self, text: str) -> "AssistantMessage":
+        """The new text takes the place of the first piece of the old, among the thoughts and calls."""
+        if text == self.text or not self.replay:
+            return replace(self, text=text)
+        lengths = iter([len(text)])
+        layout = [
+            replace(p, length=next(lengths, 0)) if isinstance(p, Said) else p for p in self.replay.layout
+        ]
+        layout += [Said(length) for length in lengths]
+        return replace(self, text=text, replay=Replay(self.replay.binding, tuple(layout)))
 
     def parts(self, binding: str) -> Iterator[tuple[str | ToolCall | None, Json]]:
         """Text, calls and thoughts (None) in order, each with the provider's own fields."""

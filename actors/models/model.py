@@ -3,7 +3,7 @@
 import math
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import msgspec
@@ -27,6 +27,9 @@ class Prompt:
     """Changes whenever an earlier item does."""
     encodings: dict[str, list[bytes]] = field(default_factory=dict)
     """Items that earlier prompts of this revision have encoded, by binding."""
+
+    def rewritten(self, system: str, items: Sequence[Item]) -> "Prompt":
+        return replace(self, system=system, items=items, encodings={})
 
     def base64(self, image: Image) -> str:
         return b64encode(self.images[image.digest]).decode()

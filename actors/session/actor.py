@@ -16,7 +16,7 @@ from actors.agent.loop import run_turn
 from actors.session.draft import Draft
 from actors.session.endings import Error, Failure, Interrupt
 from actors.session.events import Delta, Event, ProcessEnded, public
-from actors.session.inputs import Activated, Decision, Draining, Effect, Input, Nudged, Situation
+from actors.session.inputs import Activated, Concluded, Decision, Draining, Effect, Input, Nudged, Situation
 from actors.session.live import Notice
 from actors.session.log import SessionLog
 from actors.session.machine import decide
@@ -105,7 +105,9 @@ class SessionActor:
 
     async def _decide(self, happening: Input) -> bool:
         """Commits first and acts second. False if the mailbox has changed under the decision."""
-        before = self._state
+        before, running = self._state, self._running
+        if running and running.termination:
+            happening = running.termination
         decision = decide(before, happening, self._situation())
         if decision.state != before or decision.consumed or decision.releases:
             try:
@@ -117,6 +119,9 @@ class SessionActor:
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
             log_milestones(decision.events)
+            if running and running.observer and decision.running:
+                for event in decision.events:
+                    running.observer(event)
         for effect in decision.effects:
             self._perform(effect)
         await self._align_with(decision)
@@ -188,7 +193,9 @@ class SessionActor:
     def _ended_process(self) -> ProcessEnded | None:
         for process in (self._processes.by_id[background.id] for background in self._state.processes):
             if process.done.is_set():
-                return ProcessEnded(process.id, process.ending, process.output.text(), process.exit_code)
+                return ProcessEnded(
+                    process.id, process.ending, process.output.text(), process.exit_code, process.withheld
+                )
         return None
 
     async def _run_turn(self, running: RunningTurn, setup: Setup) -> None:
@@ -198,7 +205,7 @@ class SessionActor:
                 watchdogs.start_soon(setup.watch, running)
                 await running.report(await self._work_until_failure(running, setup))
 
-    async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure:
+    async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure | Concluded:
         name = running.state.agent
         if name not in running.allowance().agents or not (agent := setup.agents.get(name)):
             return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))

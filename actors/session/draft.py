@@ -1,7 +1,7 @@
 """The output of a model call that is still in flight."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, Protocol
 
 from actors.models.conversation import Reply, Usage
 from actors.models.errors import ModelError
@@ -11,6 +11,12 @@ from actors.session.inputs import ModelCall
 from actors.session.state import Turn
 from actors.session.vitals import Vitals
 from actors.text import BYTES_PER_TOKEN
+
+
+class TextFilter(Protocol):
+    def feed(self, text: str) -> str: ...
+
+    def finish(self) -> str: ...
 
 
 class _Track:
@@ -25,6 +31,10 @@ class _Track:
 
 class Draft:
     def __init__(self, turn: Turn, vitals: Vitals, on_output: Callable[[], None]) -> None:
+        self.withheld = False
+        """Nothing is shown until `release`, and reasoning never."""
+        self.filter: TextFilter | None = None
+        self._reported: Usage | None = None
         self._turn = turn
         self._vitals = vitals
         self._on_output = on_output
@@ -44,12 +54,22 @@ class Draft:
                 self._prompt_tokens = 0  # A refusal costs nothing.
             raise
         self._vitals.progressed()
+        self._reported = reply.usage
         return reply
+
+    def release(self, text: str) -> str:
+        """Shows what is left of the finished reply, whose text is `text`. Returns all that was shown."""
+        if self.withheld:
+            self._show(self._text, text)
+        if self.filter:
+            rest, self.filter = self.filter.finish(), None
+            self._show(self._text, rest)
+        return "".join(self._text.published + self._text.fresh)
 
     def snapshot(self) -> ModelCall:
         output = -(-self._characters // BYTES_PER_TOKEN)
         usage = Usage(self._prompt_tokens, 0, output, estimated=bool(self._prompt_tokens or output))
-        return ModelCall(self._model, "".join(self._text.published), usage)
+        return ModelCall(self._model, "".join(self._text.published), self._reported or usage)
 
     def deltas(self, *, from_start: bool) -> list[Delta]:
         """What has come since the last call, or all of it."""
@@ -83,6 +103,10 @@ class Draft:
     def _add(self, track: _Track | None, text: str) -> None:
         self._vitals.progressed()
         self._characters += len(text)
-        if track and self._shown:
+        if track and self._shown and not self.withheld:
+            self._show(track, text)
+
+    def _show(self, track: _Track, text: str) -> None:
+        if text := self.filter.feed(text) if self.filter and track is self._text else text:
             track.fresh.append(text)
             self._on_output()

@@ -5,8 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.models.conversation import Finish
+from actors.policies.completion.gate import Completion
+from actors.policies.intercept import Boundary
 
-Status = Literal["completed", "failed", "interrupted"]
+Status = Literal["completed", "failed", "interrupted", "terminated"]
 Source = Literal[
     "user_stop",
     "user_message",
@@ -17,7 +19,13 @@ Source = Literal[
     "parent_failed",
 ]
 FailureReason = Literal[
-    "provider_error", "max_steps", "budget_exhausted", "context_overflow", "internal_error"
+    "provider_error",
+    "max_steps",
+    "repeated_tool_failure",
+    "hook_error",
+    "budget_exhausted",
+    "context_overflow",
+    "internal_error",
 ]
 
 _CAUSES: dict[Source, str] = {
@@ -32,6 +40,8 @@ _CAUSES: dict[Source, str] = {
 _FAILURES: dict[FailureReason, str] = {
     "provider_error": "The model failed",
     "max_steps": "The turn reached its step limit",
+    "repeated_tool_failure": "A tool kept failing",
+    "hook_error": "A hook failed",
     "budget_exhausted": "The tenant's budget is used up",
     "context_overflow": "The conversation does not fit the model's context",
     "internal_error": "The gateway failed",
@@ -87,4 +97,27 @@ class Interrupt(Struct, frozen=True):
         return f"{_CAUSES[self.source]} ({self.source})."
 
 
-Ending = Answer | Failure | Interrupt
+class Termination(Struct, frozen=True):
+    """A hook's verdict. It is the one record from which a terminated turn's status and scores follow."""
+
+    reason: str
+    hook: str
+    boundary: Boundary
+    score: float
+
+    @property
+    def notice(self) -> str:
+        return f"Ended by the rule {self.hook}: {self.reason}"
+
+
+class Judgement(Struct, frozen=True):
+    """What the finalizers make of a turn that ends by itself."""
+
+    completion: Completion | None = None
+    scores: dict[str, float] = {}
+
+    def headed(self, text: str) -> str:
+        return "\n\n".join(filter(None, (self.completion.notice if self.completion else None, text)))
+
+
+Ending = Answer | Failure | Interrupt | Termination

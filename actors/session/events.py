@@ -7,8 +7,12 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.models.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
+from actors.policies.completion import gate
 from actors.policies.fact import Fact, Risk, ToolStatus
-from actors.session.endings import Error, Source, Status
+from actors.policies.posture import Trigger
+from actors.policies.routing import Reason, Tier
+from actors.policies.signals import Signals
+from actors.session.endings import Error, Source, Status, Termination
 from actors.session.mail import AppliedAs, DropReason, Origin
 
 
@@ -35,10 +39,16 @@ class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
     exit_reason: str
     text: str
     usage: Usage
+    first_seq: int
     source: Source | None = None
     error: Error | None = None
     notice: str | None = None
     """What to tell the user, unless the turn ended with a whole answer."""
+    termination: Termination | None = None
+    can_complete: bool | None = None
+    scores: dict[str, float] = {}
+    tier_switches: int = 0
+    posture_escalations: int = 0
 
 
 class TurnRolledBack(Stamped, frozen=True, tag="history.rolled_back"):
@@ -96,7 +106,10 @@ class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
     name: str
     arguments: Json
     risk: Risk
+    fact: Fact
     expires_at: datetime
+    child: str | None = None
+    """The delegate that asks, if it is not this session itself."""
 
 
 class ApprovalResolved(Stamped, frozen=True, tag="approval.resolved"):
@@ -112,6 +125,39 @@ class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
     ending: str
     output: str
     exit_code: int | None = None
+    withheld: bool = False
+    """The output has not passed the agent's hooks, so only the `process` tool may read it."""
+
+
+class CompletionDecided(Stamped, frozen=True, tag="completion.decided"):
+    turn: str
+    step: int
+    status: gate.Status
+    can_complete: bool
+    missing: tuple[str, ...]
+
+    @property
+    def notice(self) -> str | None:
+        return gate.Completion(self.status, self.can_complete, self.missing).notice
+
+
+class RouteDecided(Stamped, frozen=True, tag="route.decided"):
+    turn: str
+    tier: Tier
+    reason: Reason
+    signals: Signals
+
+
+class PostureEscalated(Stamped, frozen=True, tag="posture.escalated"):
+    turn: str
+    trigger: Trigger
+
+
+class SelfCorrected(Stamped, frozen=True, tag="self_correct.ran"):
+    turn: str
+    fact: Fact
+    exit_code: int | None
+    output: str
 
 
 class WatchdogWarned(Stamped, frozen=True, tag="watchdog.warned"):
@@ -150,6 +196,10 @@ Event = (
     | ApprovalRequested
     | ApprovalResolved
     | ProcessEnded
+    | CompletionDecided
+    | RouteDecided
+    | PostureEscalated
+    | SelfCorrected
     | WatchdogWarned
     | HistoryCompacted
     | HistoryImported
@@ -174,7 +224,9 @@ decode_event = _decoder.decode
 
 
 def public(event: Event) -> Event:
-    """The event as clients see it: without what is kept for the provider alone."""
+    """The event as clients see it: without what is kept for the provider or the tools alone."""
     if isinstance(event, ModelResponded) and event.replay:
         return msgspec.structs.replace(event, replay=None)
+    if isinstance(event, ProcessEnded) and event.withheld:
+        return msgspec.structs.replace(event, output="")
     return event

@@ -8,8 +8,15 @@ from msgspec import Struct
 
 from actors.models.conversation import Reply, ToolCall, Usage, UserMessage
 from actors.policies.fact import Fact, ToolStatus
-from actors.session.endings import Failure, Interrupt, Source
-from actors.session.events import ApprovalRequested, Event, ProcessEnded
+from actors.session.endings import Failure, Interrupt, Judgement, Source, Termination
+from actors.session.events import (
+    ApprovalRequested,
+    Event,
+    PostureEscalated,
+    ProcessEnded,
+    RouteDecided,
+    SelfCorrected,
+)
 from actors.session.mail import Letter, Message, Outcome, Settings
 from actors.session.state import SessionState
 
@@ -32,6 +39,21 @@ class CallingModel(Struct, frozen=True):
 
 class Responded(Struct, frozen=True):
     reply: Reply
+    judgement: Judgement | None = None
+    nudge: str | None = None
+    """Keeps the turn going after a reply without calls."""
+
+
+class Concluded(Struct, frozen=True):
+    failure: Failure
+    judgement: Judgement | None = None
+
+
+class Noted(Struct, frozen=True):
+    """A policy's decision, and what it has to say to the model."""
+
+    event: RouteDecided | PostureEscalated | SelfCorrected
+    message: str | None = None
 
 
 class Summarised(Struct, frozen=True):
@@ -90,6 +112,9 @@ Report = (
     | StartingTool
     | ChildChanged
     | ToolReturned
+    | Noted
+    | Concluded
+    | Termination
     | Stalling
     | Failure
     | Interrupt

@@ -11,7 +11,7 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from actors.session.events import Delta, Event, decode_event, public
+from actors.session.events import CompletionDecided, Delta, Event, decode_event, public
 from actors.session.log import PAGE_ENTRIES
 from persistence.bus import Subscription
 from persistence.store import Address, Store, UnknownActor
@@ -102,7 +102,12 @@ class Follower:
 
     def _take(self, notice: Notice) -> list[Event | Delta]:
         self._incarnation = notice.incarnation
-        items: list[Event | Delta] = [event for event in notice.events if event.seq > self._seq]
+        items: list[Event | Delta] = []
+        for event in (event for event in notice.events if event.seq > self._seq):
+            # The stored answer begins with this notice, but a stream can only have it at its end.
+            if isinstance(event, CompletionDecided) and event.notice:
+                items.append(Delta("text.delta", event.turn, event.step, 1, 0, event.notice))
+            items.append(event)
         if notice.after == self._seq:
             items += filter(None, map(self._unseen_part, notice.deltas))
         self._seq = max(self._seq, notice.after + len(notice.events))

@@ -1,7 +1,7 @@
 """Reading a session's log."""
 
 from collections.abc import AsyncGenerator
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from actors.models.conversation import Image, UserMessage
 from actors.session import events
@@ -30,17 +30,22 @@ def index_record(event: Event) -> str | None:
 
 
 class Visibility:
-    """Applies undo and rollback to a log that is read from its end."""
+    """Applies undo, rollback and terminated requests to a log that is read from its end."""
 
     def __init__(self) -> None:
         self._undos = 0
         self._rolled_back: str | None = None
+        self._refused: Literal["input", "messages"] | None = None
 
     def admits(self, event: Event) -> bool:
         if self._rolled_back:
             if isinstance(event, events.TurnStarted) and event.turn == self._rolled_back:
                 self._rolled_back = None
             return False
+        if self._refused and self._was_refused(event):
+            return False
+        if hides_its_input(event):
+            self._refused = "input"
         match event:
             case events.TurnRolledBack(hidden_turn=turn):
                 self._rolled_back = turn
@@ -52,6 +57,26 @@ class Visibility:
                 self._undos -= 1
         return False
 
+    def _was_refused(self, event: Event) -> bool:
+        """What was new in a terminated request: its messages or, if it had none, the last tool results."""
+        match event:
+            case events.MessageApplied():
+                self._refused = "messages"
+            case events.ToolFinished() | events.ModelResponded() if self._refused == "input":
+                self._refused = None if isinstance(event, events.ModelResponded) else "input"
+            case events.ToolFinished() | events.ModelResponded() | events.TurnStarted():
+                self._refused = None
+                return False
+        return True
+
+
+def hides_its_input(event: Event) -> bool:
+    return (
+        isinstance(event, events.TurnEnded)
+        and event.termination is not None
+        and event.termination.boundary == "request"
+    )
+
 
 class SessionLog:
     def __init__(self, store: Store, address: Address) -> None:
@@ -59,8 +84,14 @@ class SessionLog:
         self._address = address
 
     async def after(self, seq: int, limit: int = PAGE_ENTRIES) -> list[Event]:
-        page = await self.store.read_log(self._address, seq, limit)
+        page = await self.store.read_log(self._address, seq, min(limit, PAGE_ENTRIES))
         return [decode_event(entry) for entry in page.entries]
+
+    async def between(self, first: int, last: int) -> list[Event]:
+        found: list[Event] = []
+        while (seq := first - 1 + len(found)) < last and (page := await self.after(seq, last - seq)):
+            found += page
+        return found
 
     async def visible_before(self, seq: int) -> AsyncGenerator[Event, None]:
         """What undo and rollback have left, newest first."""

@@ -17,7 +17,8 @@ from msgspec.structs import replace
 
 from actors.models.conversation import AssistantMessage, Reply, text_of
 from actors.session import events, inputs, open_calls
-from actors.session.endings import Answer, Ending, Failure, Interrupt
+from actors.session.ending_record import describe_ending
+from actors.session.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
 from actors.session.inputs import Decision, Effect, Input, Situation
 from actors.session.ledger import Ledger
 from actors.session.mail import AppliedAs, Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal
@@ -61,7 +62,7 @@ class _Transition(Ledger):
             wake_after_s,
         )
 
-    def take(self, happening: Input) -> None:
+    def take(self, happening: Input) -> None:  # noqa: C901
         match happening:
             case inputs.Nudged():
                 pass
@@ -71,8 +72,12 @@ class _Transition(Ledger):
                 self._hand_back()
             case inputs.CallingModel():
                 self._open_model_call()
-            case inputs.Responded(reply):
-                self._take_reply(reply)
+            case inputs.Responded():
+                self._take_reply(happening)
+            case inputs.Noted():
+                self._note(happening)
+            case inputs.Concluded(failure, judgement):
+                self.end_turn(failure, judgement)
             case inputs.Summarised(summary, keep_from, pinned, usage):
                 self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
                 self.spend(self._model_call.model if self._model_call else "", usage)
@@ -91,7 +96,7 @@ class _Transition(Ledger):
                 open_calls.end_process(self, happening)
             case inputs.Stalling(source):
                 self.emit(events.WatchdogWarned(self.turn.id, source))
-            case Failure() | Interrupt():
+            case Failure() | Interrupt() | Termination():
                 self.end_turn(happening)
             case _:
                 assert_never(happening)
@@ -122,9 +127,9 @@ class _Transition(Ledger):
             if any(message.mode == "rollback" for _, message in interrupts):
                 self.emit(events.TurnRolledBack(turn.id))
         elif self.running and self.waiting(["redirect"]):
-            if turn.calls:
+            if not self._model_call:
                 self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
-            elif self._model_call and turn.redirects < MAX_REDIRECTS_IN_A_ROW:
+            elif turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
 
     def start_work(self) -> None:
@@ -135,41 +140,43 @@ class _Transition(Ledger):
         elif opening := self._opening_messages():
             self._start_turn(opening)
 
-    def end_turn(self, ending: Ending) -> None:
+    def end_turn(self, ending: Ending, judgement: Judgement | None = None) -> None:
         """The only way in which a turn ends."""
         during_model_call = self._model_call is not None
         shown = self._abort_model_call()
         for call in self.turn.calls:
             open_calls.cancel(self, call, ending)
         turn = self.turn
-        ended = events.TurnEnded(turn.id, "completed", "answered", shown, turn.usage, notice=ending.notice)
-        match ending:
-            case Answer(text):
-                ended = replace(ended, text=text)
-            case Failure(reason, error):
-                ended = replace(ended, status="failed", exit_reason=reason, error=error)
-            case Interrupt(source):
-                exit_reason = ending.exit_reason(during_model_call=during_model_call)
-                ended = replace(ended, status="interrupted", exit_reason=exit_reason, source=source)
-                if ending.by_user:
-                    open_calls.kill_processes(self, ending, turn.id)
-        self.emit(ended)
+        if isinstance(ending, Termination) or (isinstance(ending, Interrupt) and ending.by_user):
+            open_calls.kill_processes(self, ending, turn.id)
+        if judgement and (found := judgement.completion):
+            # A step of its own, so that its notice replaces nothing in a stream.
+            self.emit(
+                events.CompletionDecided(
+                    turn.id, turn.step + 1, found.status, found.can_complete, found.missing
+                )
+            )
+        self.emit(
+            describe_ending(
+                turn, ending, judgement or Judgement(), shown, during_model_call=during_model_call
+            )
+        )
         self.change(
             turn=None, handed_over=max((position for position, _ in self.waiting(_STEERS)), default=0)
         )
         self._give_up_slot()
 
     def _start_turn(self, opening: list[tuple[int, Message]]) -> None:
-        turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent)
+        for _, message in opening:
+            for item in message.prelude:
+                self.emit(events.HistoryImported(item))
+        turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent, first_seq=self.state.seq + 1)
         unprompted = all(message.origin == "process" for _, message in opening)
         self.change(
             turn=turn,
             settings=self.situation.settings,
             unprompted=self.state.unprompted + 1 if unprompted else 0,
         )
-        for _, message in opening:
-            for item in message.prelude:
-                self.emit(events.HistoryImported(item))
         self.emit(events.TurnStarted(turn.id, self.situation.node, turn.agent))
         for position, message in opening:
             self._apply(position, message, "turn")
@@ -220,12 +227,14 @@ class _Transition(Ledger):
             self._apply(position, message, "steer")
         self.effects.append(Effect.OPEN_MODEL_CALL)
 
-    def _take_reply(self, reply: Reply) -> None:
-        self._record(reply)
-        calls = tuple(OpenCall(call.id) for call in reply.message.calls)
+    def _take_reply(self, responded: inputs.Responded) -> None:
+        self._record(reply := responded.reply)
+        calls = tuple(OpenCall(call.id, call.name[:64]) for call in reply.message.calls)
         self.change_turn(calls=calls, replies=self.turn.replies + 1, redirects=0)
-        if not calls:
-            self.end_turn(Answer(reply.message.text, reply.finish))
+        if responded.nudge:
+            self._tell_the_model(responded.nudge)
+        elif not calls:
+            self.end_turn(Answer(reply.message.text, reply.finish), responded.judgement)
 
     def _redirect(self) -> None:
         self._abort_model_call()
@@ -264,6 +273,25 @@ class _Transition(Ledger):
     def _close_model_call(self) -> None:
         self._model_call = None
         self.effects.append(Effect.CLOSE_MODEL_CALL)
+
+    # Policies
+
+    def _note(self, noted: inputs.Noted) -> None:
+        self.emit(event := noted.event)
+        turn = self.turn
+        if isinstance(event, events.RouteDecided):
+            self.change_turn(
+                tier=event.tier, tier_switches=turn.tier_switches + (turn.tier not in (None, event.tier))
+            )
+        elif isinstance(event, events.PostureEscalated):
+            self.change_turn(escalations=turn.escalations + 1)
+        if noted.message:
+            self._tell_the_model(noted.message)
+
+    def _tell_the_model(self, text: str) -> None:
+        self.emit(
+            events.MessageApplied(self.turn.id, f"policy-{self.state.seq + 1}", "steer", text, "policy")
+        )
 
     # The mailbox
 

@@ -128,5 +128,5 @@ class Mailbox:
 
 def _would_defy_a_stop(event: events.Event) -> bool:
     if isinstance(event, events.TurnEnded):
-        return event.source != "user_stop"
+        return event.source != "user_stop" and not event.termination
     return isinstance(event, events.MessageApplied | events.ToolStarted)

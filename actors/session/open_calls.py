@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from actors.session import events
-from actors.session.endings import Ending, Interrupt
+from actors.session.endings import Ending, Interrupt, Termination
 from actors.session.inputs import AskingApproval, ChildChanged, Send, StartingTool, ToolReturned
 from actors.session.ledger import Ledger
 from actors.session.mail import Message, Stop, Verdict
@@ -38,7 +38,8 @@ def close(ledger: Ledger, result: ToolReturned) -> None:
     _resolve(ledger, call, "closed", approved=False)
     ledger.emit(events.ToolFinished(turn.id, call.id, result.status, result.output, result.exit_code))
     others = tuple(other for other in turn.calls if other.id != call.id)
-    ledger.change_turn(calls=others, usage=turn.usage + (result.usage or call.child_usage))
+    streak = turn.streak.after(call.name, result.status, result.exit_code, result.output)
+    ledger.change_turn(calls=others, streak=streak, usage=turn.usage + (result.usage or call.child_usage))
     if result.process:
         ledger.change(processes=(*ledger.state.processes, Background(result.process, turn.id)))
 
@@ -72,7 +73,14 @@ def ask(ledger: Ledger, asking: AskingApproval) -> None:
     call, situation = asking.call, ledger.situation
     expires_at = situation.now + timedelta(seconds=asking.timeout_s)
     request = events.ApprovalRequested(
-        "", f"a_{situation.fresh_id}", "", call.name, call.legal_arguments(), asking.fact.risk, expires_at
+        "",
+        f"a_{situation.fresh_id}",
+        "",
+        call.name,
+        call.legal_arguments(),
+        asking.fact.risk,
+        asking.fact,
+        expires_at,
     )
     _request(ledger, call.id, request)
     _change(ledger, call.id, fact=asking.fact)
@@ -105,7 +113,7 @@ def mirror_child(ledger: Ledger, child: ChildChanged) -> None:
         )
         _resolve(ledger, call, "expired" if expired else "answered", approved=child.last_approved)
         if child.request:
-            _request(ledger, call.id, child.request)
+            _request(ledger, call.id, replace(child.request, child=call.child))
     _change(ledger, call.id, child_usage=child.spent)
 
 
@@ -140,17 +148,20 @@ def end_process(ledger: Ledger, ended: events.ProcessEnded, *, announce: bool = 
     ledger.change(processes=tuple(p for p in ledger.state.processes if p.id != ended.process))
     if announce:
         text = f"The background process {ended.process} {ended.ending}."
-        if ended.output:
+        if ended.withheld:
+            text += " The `process` tool has its output."
+        elif ended.output:
             text += f" Its last output:\n{ended.output[-ANNOUNCED_CHARACTERS:]}"
         ledger.sends.append(Send(None, Message(f"end-of-{ended.process}", (text,), "queue", "process")))
 
 
-def kill_processes(ledger: Ledger, interrupt: Interrupt, turn: str | None = None) -> None:
-    """All of them, or one turn's. What a user has stopped must not start another turn by being announced."""
+def kill_processes(ledger: Ledger, cause: Interrupt | Termination, turn: str | None = None) -> None:
+    """All of them, or one turn's. What was stopped on purpose must not start a turn by being announced."""
+    name = cause.source if isinstance(cause, Interrupt) else cause.hook
     for process in ledger.state.processes:
         if turn in (None, process.turn):
-            killed = events.ProcessEnded(process.id, f"was killed ({interrupt.source})", "")
-            end_process(ledger, killed, announce=not interrupt.by_user)
+            killed = events.ProcessEnded(process.id, f"was killed ({name})", "")
+            end_process(ledger, killed, announce=name == "gateway_shutdown")
 
 
 def _find(ledger: Ledger, call_id: str) -> OpenCall:

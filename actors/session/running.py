@@ -9,7 +9,8 @@ import trio
 
 from actors.session.allowance import Allowance
 from actors.session.draft import Draft
-from actors.session.events import MessageApplied
+from actors.session.endings import Termination
+from actors.session.events import Event, MessageApplied
 from actors.session.inputs import CallingModel, Report
 from actors.session.log import SessionLog
 from actors.session.mail import Settings
@@ -38,6 +39,11 @@ class RunningTurn:
     draft: Draft | None = None
     user_waiting: trio.Event = field(default_factory=trio.Event)
     """Set when a redirect arrives while this step's tools run."""
+    observer: Callable[[Event], None] | None = None
+    """Is told each event as it is committed."""
+    termination: Termination | None = None
+    withholds_output: bool = False
+    """Whether a background process's output must pass the hooks before anyone sees it."""
     reports: deque[tuple[Report, trio.Event]] = field(default_factory=deque)
 
     @property
@@ -47,14 +53,12 @@ class RunningTurn:
 
     async def context(self, call_id: str | None = None) -> Context:
         message = await self.log.at(self.state.latest_message, MessageApplied)
-        return Context(
-            tenant=self.address.tenant,
-            session=self.address.name,
-            turn=self.state.id,
-            call_id=call_id,
-            sender=message.sender,
-            metadata=copy.deepcopy(self.settings.metadata) | message.metadata,
-        )
+        return context_of(self.address, self.settings, message, call_id)
+
+    async def terminate(self, termination: Termination) -> None:
+        """From this moment no other ending can get ahead of it, and the first of several wins."""
+        self.termination = self.termination or termination
+        await self.report(termination)
 
     async def report(self, report: Report) -> None:
         """Returns once the report is on record. If it ends the turn, the caller is cancelled instead."""
@@ -67,3 +71,16 @@ class RunningTurn:
         await self.report(CallingModel())
         assert self.draft
         return self.draft
+
+
+def context_of(
+    address: Address, settings: Settings, message: MessageApplied, call_id: str | None = None
+) -> Context:
+    return Context(
+        tenant=address.tenant,
+        session=address.name,
+        turn=message.turn,
+        call_id=call_id,
+        sender=message.sender,
+        metadata=copy.deepcopy(settings.metadata) | message.metadata,
+    )

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from actors.models.conversation import Usage
 from actors.policies.fact import Fact
+from actors.policies.streak import Streak
 from actors.session.endings import Source
 
 
@@ -20,6 +21,7 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     """A tool call that has no result yet."""
 
     id: str
+    name: str
     started: bool = False
     fact: Fact | None = None
     approval: Approval | None = None
@@ -32,6 +34,7 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
 class Turn(Struct, frozen=True, omit_defaults=True):
     id: str
     agent: str
+    first_seq: int
     step: int = 1
     attempt: int = 1
     replies: int = 0
@@ -40,6 +43,10 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Model calls aborted since the last reply."""
     resumes: int = 0
     delegates: int = 0
+    streak: Streak = Streak()
+    tier: str | None = None
+    tier_switches: int = 0
+    escalations: int = 0
     latest_message: int = 0
     """The `seq` of the last message that it has read."""
     usage: Usage = Usage()

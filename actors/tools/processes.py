@@ -31,6 +31,7 @@ class Process:
         self.output = Output()
         self.exit_code: int | None = None
         self.ending = "is running"
+        self.withheld = False
         self.done = trio.Event()
         self._timeout_s = timeout_s
         self._life = trio.move_on_after(timeout_s)

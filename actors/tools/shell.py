@@ -54,6 +54,7 @@ class Shell(Tool[ShellArguments]):
             raise ToolError("Background processes have started too many turns in a row. Report to the user.")
         timeout_s = min(arguments.timeout or invocation.timeout_s, invocation.timeout_s)
         process = Process(arguments.command, invocation.context.call_id or "", timeout_s)
+        process.withheld = turn.withholds_output
         command_line = self._launcher.command_line(arguments.command, workspace)
         turn.processes.start(process, command_line, workspace, self._launcher.environment(workspace))
         if not arguments.background:

@@ -8,14 +8,16 @@ from msgspec import Struct
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
-from gateway.api import completions, events, feed, sessions, tenants
+from gateway.api import completions, events, feed, sessions, tenants, turns
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
 from gateway.api.openapi import describe
 from gateway.api.routes import Route, Routes, needs_admin, needs_key
 from gateway.tenants.directory import Caller
 
-routes = Routes([*completions.routes, *sessions.routes, *events.routes, *feed.routes, *tenants.routes])
+routes = Routes(
+    [*completions.routes, *sessions.routes, *events.routes, *turns.routes, *feed.routes, *tenants.routes]
+)
 
 
 class Health(Struct):

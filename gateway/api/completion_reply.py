@@ -59,16 +59,22 @@ class CompletionReply:
         self._reasoning = AppendOnlyText()
         self._finish_reason = "stop"
         self._streamed = False
+        self._decision: events.CompletionDecided | None = None
 
     def take(self, items: list[Event | Delta]) -> Json:
         """What these add to the answer, as a chunk's `delta`."""
         text = reasoning = ""
+        notices = {(item.turn, item.step) for item in items if isinstance(item, events.CompletionDecided)}
         for item in items:
             match item:
                 case events.MessageApplied(message=self._message):
                     self._turn = item.turn
                 case events.MessageDropped(message=self._message):
                     raise final_error(409, "message_dropped", f"the message was dropped ({item.reason})")
+                case Delta() if (item.turn, item.step) in notices:
+                    pass  # It goes with the decision, since an error with nothing before it stands alone.
+                case events.CompletionDecided(turn=self._turn):
+                    self._decision = item
                 case Delta(type="text.delta", turn=self._turn):
                     text += self._text.add(item.step, item.offset, item.text)
                 case Delta(turn=self._turn):
@@ -100,7 +106,11 @@ class CompletionReply:
         if not (ended := self.ended):
             return frames
         usage = _usage(ended.usage)
-        if error := _error(ended):
+        error = _error(ended)
+        if (decision := self._decision) and (self._streamed or not error):
+            notice = self._text.add(decision.step, 0, decision.notice or "")
+            frames += self._chunk({"content": notice} if notice else {}, completion=decision)
+        if error:
             if self._streamed:
                 frames += self._chunk(None if self._include_usage else {}, usage=usage)
             return frames + error_frame(error, ended.error.status if ended.error else None)

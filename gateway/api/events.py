@@ -10,10 +10,9 @@ from actors.session.events import Delta, Event, decode_event, public
 from actors.session.live import SessionGone, follow
 from actors.session.log import END, SessionLog
 from actors.session.mailbox import patiently
-from actors.session.state import decode_state
 from actors.session.transcript import read_transcript
 from gateway.api.call import Call, sse
-from gateway.api.errors import bad_request, not_found
+from gateway.api.errors import bad_request
 from gateway.api.routes import Routes
 from gateway.api.sessions import MAX_PAGE, PageSize
 
@@ -52,17 +51,6 @@ async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     if query.after > page.last_seq:
         raise SessionGone
     return EventPage([public(decode_event(entry)) for entry in page.entries], page.last_seq)
-
-
-@routes.add("GET", "/v1/sessions/{session}/turns/{turn}")
-async def get_turn(call: Call) -> Json:
-    """The fields of the turn's `turn.ended`, plus `scores`. An open turn has the status `running`."""
-    turn = decode_state((await call.store.head(call.session)).state).turn
-    if turn and turn.id == call.path["turn"]:
-        return {"turn": turn.id, "status": "running", "usage": turn.usage, "scores": {}}
-    if ended := await SessionLog(call.store, call.session).ending(call.path["turn"]):
-        return {**msgspec.to_builtins(ended), "scores": {}}
-    raise not_found("turn")
 
 
 @routes.add("GET", "/v1/sessions/{session}/transcript")

@@ -40,6 +40,8 @@ class ChatView:
                 self.turn, self._thinking = event["turn"], True
             case "model.responded":
                 self._finish_answer(event["text"])
+            case "route.decided":
+                pass
             case "turn.started":
                 self.turn = event["turn"]
             case "message.applied" if self.pending.pop(event["message"], None) is not None:

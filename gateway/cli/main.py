@@ -4,7 +4,7 @@ import click
 
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.replay_command import replay
-from gateway.cli.session_commands import chat, send, sessions, stop, why
+from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
 from gateway.cli.tenant_commands import tenants
 from gateway.config.convert import ConfigError
@@ -23,7 +23,21 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, doctor, chat, send, stop, sessions, why, replay, backup, restore, tenants],
+    commands=[
+        serve,
+        rescore,
+        check,
+        doctor,
+        chat,
+        send,
+        stop,
+        sessions,
+        why,
+        replay,
+        backup,
+        restore,
+        tenants,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="turnkeeper")

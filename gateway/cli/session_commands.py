@@ -99,6 +99,27 @@ def why(session: str, turn: str | None, as_json: bool, config_path: Path | None)
     click.echo(json.dumps({"events": events}) if as_json else "\n".join(tell(events)))
 
 
+@click.command()
+@click.argument("session", required=False)
+@click.argument("turn", required=False)
+@json_option
+@config_option
+def rescore(session: str | None, turn: str | None, as_json: bool, config_path: Path | None) -> None:
+    """Run the present scorers on a turn, on a session's turns, or on all."""
+    client, results = Client.find(config_path), []
+    for name in [session] if session else [found["id"] for found in client.pages("/v1/sessions", "sessions")]:
+        target = client.session(name)
+        events = [] if turn else target.events(0, target.request("GET")["last_seq"])
+        for ended in [turn] if turn else [event["turn"] for event in events if event["type"] == "turn.ended"]:
+            result = target.request("POST", f"/turns/{path_step(ended)}/rescore")
+            results.append({"session": name, **result})
+            if not as_json:
+                outcome = result["reason"] or json.dumps(result["scores"])
+                click.echo(f"{name} {ended} {result['status']}: {outcome}")
+    if as_json:
+        click.echo(json.dumps({"turns": results}))
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):

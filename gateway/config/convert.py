@@ -71,7 +71,10 @@ def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
         # Not strict, because a number from the environment arrives as a string.
         return msgspec.convert(_expand(value, key), kind, strict=False, dec_hook=build)
     except msgspec.ValidationError as error:
-        choices = f". Choose from: {', '.join(get_args(kind))}" if get_origin(kind) is Literal else ""
+        words = [
+            word for one in (kind, *get_args(kind)) if get_origin(one) is Literal for word in get_args(one)
+        ]
+        choices = f". Choose from: {', '.join(words)}" if words else ""
         raise ConfigError(f"{key}: {error}{choices}") from None
 
 

@@ -48,7 +48,13 @@ def _check_references(config: Config) -> None:
         raise ConfigError(
             'agents: there is none. Add [agents.default], with model = "NAME" for a [models.NAME]'
         )
-    references = [(f"agents.{name}.model", agent.model) for name, agent in config.agents.items()]
+    references = [(f"agents.{name}.model", agent.main_model) for name, agent in config.agents.items()]
+    for name, agent in config.agents.items():
+        if agent.profile is not None and agent.profile not in config.all_profiles:
+            hint = did_you_mean(agent.profile, list(config.all_profiles))
+            raise ConfigError(f"agents.{name}.profile: there is no {agent.profile!r}{hint}")
+        for tier in ("capable", "efficient") if agent.routing else ():
+            references.append((f"agents.{name}.routing.{tier}", getattr(agent.routing, tier)))
     for name, model in config.models.items():
         references += [(f"models.{name}.fallback", fallback) for fallback in model.fallback]
     for key, name in references:

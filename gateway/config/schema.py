@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import httpx2
 from msgspec import Meta, Struct, field
 
+from actors.policies.fact import Risk
 from actors.session.mail import Mode
 from gateway.durations import Duration
 from gateway.state_folder import default_state_dir
@@ -138,8 +139,35 @@ def _is_host(host: str) -> bool:
     return bool(re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f:]*:[0-9A-Fa-f:.]*", host))
 
 
+class Routing(Table, frozen=True, kw_only=True):
+    capable: str
+    efficient: str
+    start: Literal["efficient", "capable"] = "efficient"
+    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
+
+
+class Triggers(Table, frozen=True):
+    tool_failure_streak: PositiveCount | None = None
+    uncertain_completions: PositiveCount | None = None
+    self_correct_failure: bool = False
+    risk: Risk | None = None
+
+
+class Profile(Table, frozen=True):
+    max_steps: PositiveCount | None = None
+    effort: Effort | None = None
+    completion_gate: bool | None = None
+    escalate_on: Triggers = Triggers()
+
+
+_BUILT_IN_PROFILES = {
+    "fast": Profile(30, "low", False, Triggers(2, 2, True, "critical")),
+    "thorough": Profile(160, "high", True),
+}
+
+
 class Agent(Table, frozen=True, kw_only=True):
-    model: str
+    model: str | None = None
     system: str = ""
     busy: Mode = "redirect"
     max_steps: PositiveCount = 80
@@ -153,9 +181,23 @@ class Agent(Table, frozen=True, kw_only=True):
     workspace: Path | None = None
     workspace_scope: Literal["session", "tenant"] = "session"
     tool_timeout: Duration = Duration(600)
+    hooks: tuple[str, ...] = ()
+    scorers: tuple[str, ...] = ()
+    hook_timeout: Duration = Duration(10)
+    completion_gate: bool = False
+    verify: tuple[str, ...] = ()
+    routing: Routing | None = None
+    profile: str | None = None
+    self_correct: str | None = None
 
     def __post_init__(self) -> None:
-        self._require_at_least(0.01, "tool_timeout")
+        self._require_at_least(0.01, "tool_timeout", "hook_timeout")
+        if not self.main_model:
+            raise BadSetting("model", "this setting is required")
+
+    @property
+    def main_model(self) -> str:
+        return self.model or (self.routing.capable if self.routing else "")
 
 
 class Mcp(Table, frozen=True):
@@ -201,6 +243,7 @@ class Config(Table, frozen=True):
     mcp: dict[str, Mcp] = {}
     agents: dict[str, Agent] = {}
     tenants: dict[str, Tenant] = {}
+    profiles: dict[str, Profile] = {}
     _folder: Path = field(default_factory=Path.cwd)
 
     @property
@@ -208,11 +251,19 @@ class Config(Table, frozen=True):
         """Where relative paths start, and where the operator's modules are looked for."""
         return self._folder
 
+    @property
+    def all_profiles(self) -> dict[str, Profile]:
+        return _BUILT_IN_PROFILES | self.profiles
+
     def objection_to(self, tenant: str, agent_name: str) -> str | None:
         """Why the tenant may not be given that agent."""
         if not (agent := self.agents.get(agent_name)):
             return f"there is no agent {agent_name!r}"
-        if tenant != DEFAULT_TENANT and "shell" in agent.tools and agent.sandbox is None:
+        if (
+            tenant != DEFAULT_TENANT
+            and ("shell" in agent.tools or agent.self_correct)
+            and agent.sandbox is None
+        ):
             return (
                 f"the agent {agent_name!r} has a shell and no sandbox, so a tenant could read others' data."
                 f' Set agents.{agent_name}.sandbox to "bubblewrap", or to "none" if you accept that'

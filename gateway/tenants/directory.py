@@ -24,12 +24,11 @@ from persistence.store import (
     SETTINGS,
     SYSTEM_TENANT,
     Address,
-    Outdated,
     Store,
     StoreUnavailable,
     UnknownActor,
 )
-from persistence.walk import all_heads
+from persistence.walk import all_heads, change_settings
 
 KIND = "tenant"
 REFRESH_INTERVAL_S = 1
@@ -100,18 +99,15 @@ class Directory:
 
     async def change(self, name: str, edit: Callable[[Tenant | None], Tenant]) -> Tenant:
         """`edit` gets None for an unknown tenant. It is called again if another writer was first."""
-        while True:
-            stored = None
-            with suppress(UnknownActor):
-                stored = await self._store.read_record(record_of(name), SETTINGS)
-            data = msgspec.json.encode(tenant := edit(_decode(stored) if stored else None), enc_hook=float)
-            with suppress(Outdated):
-                # The record's label is its version, so that a listing shows which have changed.
-                await self._store.configure(
-                    record_of(name), hashlib.sha256(data).hexdigest()[:16], data, stored
-                )
-                await self.refresh(urgently=True)
-                return tenant
+        edited = []
+
+        def encode(stored: bytes | None) -> bytes:
+            edited.append(edit(_decode(stored) if stored else None))
+            return msgspec.json.encode(edited[-1], enc_hook=float)
+
+        await change_settings(self._store, record_of(name), encode)
+        await self.refresh(urgently=True)
+        return edited[-1]
 
     async def keep_fresh(self) -> NoReturn:
         while True:

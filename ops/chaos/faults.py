@@ -17,7 +17,9 @@ async def strike(
     kind: str, nodes: Sequence[tuple[Node, Proxy]], redis: RedisServer, dice: random.Random
 ) -> None:
     node, proxy = dice.choice(nodes)
-    seconds, drop = dice.choice([0.4, 1.7, 2.1]) * LEASE_TTL_S, dice.random() < 0.5
+    # A freeze always outlasts the lease. A cut or an outage may be shorter.
+    seconds = dice.choice([2.1, 2.5] if kind == "freeze" else [0.4, 1.7, 2.1]) * LEASE_TTL_S
+    drop = dice.random() < 0.5
     match kind:
         case "freeze":
             node.process.send_signal(signal.SIGSTOP)

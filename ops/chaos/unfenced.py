@@ -5,13 +5,14 @@ import math
 from gateway import leases
 from gateway.cli.main import main
 from persistence.redis import scripts
+from persistence.store import Store
 
 _FENCES = (
     "and actor.epoch == epoch and actor.holder == node\n"
     "    and tonumber(call('ZSCORE', schedule(id), id)) > now ",
     "or call('LLEN', key('log', id)) ~= after_seq ",
 )
-_fenced_source, _hold = scripts._source, leases.LeaseTable.hold
+_fenced_source, _init = scripts._source, leases.LeaseTable.__init__
 
 
 def _unfenced_source(script: str) -> str:
@@ -21,7 +22,12 @@ def _unfenced_source(script: str) -> str:
     return source
 
 
+def _never_give_up(table: leases.LeaseTable, store: Store, ttl_s: float) -> None:
+    _init(table, store, ttl_s)
+    table._validity_s = math.inf
+
+
 assert all(fence in _fenced_source("commit") for fence in _FENCES)
 scripts._source = _unfenced_source
-leases.LeaseTable.hold = lambda table, lease, holder, _: _hold(table, lease, holder, math.inf)
+leases.LeaseTable.__init__ = _never_give_up
 main()

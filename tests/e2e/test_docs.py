@@ -2,6 +2,8 @@
 
 import runpy
 
+import pytest
+
 from tests.support.examples import start_example
 
 
@@ -24,3 +26,35 @@ def test_backend(daemons, model, tmp_path):
         assert next(answers) == (user, f"{language}.")
     assert next(backend.answers()) == ("bo", "Dutch.")
     assert [message["content"] for message in backend.page("ada")] == ["Hello.", "French."]
+
+
+def test_interception(daemons, model):
+    session = start_example("interception.md", daemons(), model).session()
+    model.autopilot = lambda call: call.answer(call.texts("user")[-1])
+    masked, leaked = session.ask("Use 1234567812345678."), session.ask("PRIVATE KEY")
+    assert (masked["text"], masked["scores"], leaked["status"]) == (
+        "Use [card].",
+        {"word_count": 2},
+        "terminated",
+    )
+
+
+def test_completion_gate(daemons, model):
+    model.always_answer("I ran the tests.")
+    ended = start_example("completion-gate.md", daemons(), model).session().ask("Run the tests.")
+    assert ended["text"] == "The task is incomplete: the tests were not run."
+
+
+@pytest.mark.parametrize(
+    ("page", "field", "values"),
+    [
+        ("routing.md", "model", ["small", "big", "big"]),
+        ("posture.md", "reasoning_effort", ["low", "low", "high"]),
+    ],
+)
+def test_failures_bring_more_strength(daemons, model, page, field, values):
+    start_example(page, daemons(), model).session().send("go")
+    for _ in range(2):
+        model.next().use("shell", command="echo out of memory; exit 1")
+    model.next()
+    assert [call.body[field] for call in model.calls] == values

@@ -48,17 +48,17 @@ def test_the_promises_hold():
 real_end_turn = _Transition.end_turn
 
 
-def forget_unread_steers(self, ending):
+def forget_unread_steers(self, ending, *judgement):
     for position, _ in self.waiting(["steer"]):
         self.consume(position, Outcome("applied"))
     real_end_turn(self, ending)
 
 
-def blame_the_user(self, ending):
+def blame_the_user(self, ending, *judgement):
     real_end_turn(self, Interrupt("user_stop") if isinstance(ending, Interrupt) else ending)
 
 
-def end_twice(self, ending):
+def end_twice(self, ending, *judgement):
     real_end_turn(self, ending)
     self.emit(self.events[-1])
 

@@ -1,0 +1,214 @@
+"""Connects an agent's policies to one turn.
+
+The policies keep no state of their own in the store. They are told the turn's events: those in the
+log when this node takes the turn up, and then each as it is committed. So a takeover changes nothing.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import trio
+from msgspec.structs import replace
+
+from actors.agent.agent import Agent, Policies
+from actors.agent.checkpoints import Checkpoints
+from actors.agent.hooks import Hooks
+from actors.agent.scoring import calls_in, score
+from actors.models.conversation import Reply, ToolCall
+from actors.models.model import Model, Prompt
+from actors.policies.completion import gate
+from actors.policies.fact import Deed, Fact, ToolStatus
+from actors.policies.facts import shell_fact
+from actors.policies.intercept import FinishedTurn
+from actors.policies.posture import NUDGE, Posture
+from actors.policies.routing import TierRouter
+from actors.session import events
+from actors.session.draft import Draft
+from actors.session.endings import Answer, Failure, Judgement
+from actors.session.inputs import Concluded, Noted, Responded
+from actors.session.mailbox import patiently
+from actors.session.running import RunningTurn
+from actors.tools.processes import Process
+from actors.tools.tool import Result
+
+_UNKNOWN_FACT = Fact("other", "low")
+_CORRECTION_OUTPUT_CHARACTERS = 8000
+
+
+class Oversight(Checkpoints):
+    def __init__(self, agent: Agent, policies: Policies, turn: RunningTurn) -> None:
+        super().__init__(agent)
+        self._policies = policies
+        self._turn = turn
+        self._hooks = Hooks(turn, policies)
+        self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
+        gated = policies.own_stance.completion_gate or policies.stance.completion_gate
+        self._gate = gate.Gate() if gated else None
+        routing = policies.routing
+        self._router = TierRouter(routing.start, routing.threshold) if routing else None
+        self._open_calls: dict[str, tuple[str, Fact]] = {}
+        self._step = 0
+        self._unchecked_changes = False
+        turn.withholds_output = self._hooks.watch("tool_result")
+
+    @classmethod
+    async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
+        oversight, seq = cls(agent, policies, turn), turn.state.first_seq - 1
+        while seq < turn.session.seq:
+            for event in await patiently(lambda: turn.log.after(seq, turn.session.seq - seq)):  # noqa: B023
+                oversight._observe(event)
+                seq = event.seq
+        turn.observer = oversight._observe
+        return oversight
+
+    @property
+    def max_steps(self) -> int:
+        return self._posture.stance.max_steps
+
+    @property
+    def effort(self) -> str | None:
+        return self._posture.stance.effort
+
+    async def after_tools(self) -> None:
+        if self._policies.self_correct and self._unchecked_changes and self._posture.may_correct:
+            await self._self_correct(self._policies.self_correct)
+        if trigger := self._posture.due:
+            await self._turn.report(Noted(events.PostureEscalated(self._turn.state.id, trigger)))
+
+    async def choose_models(self) -> Sequence[Model]:
+        if not (self._router and self._policies.routing):
+            return self.agent.models
+        route = self._router.choose(self._turn.state.step)
+        await self._turn.report(
+            Noted(events.RouteDecided(self._turn.state.id, route.tier, route.reason, route.signals))
+        )
+        return self._policies.routing.tiers[route.tier]
+
+    async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
+        if self._hooks.watch("response"):
+            draft.withheld = True
+        elif active := self._active_gate:
+            draft.filter = active.filter()
+        return await self._hooks.request(prompt)
+
+    async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
+        message = await self._hooks.response(reply.message)
+        if draft.withheld and (active := self._active_gate):
+            draft.filter = active.filter()
+        message = message.with_text(draft.release(message.text))
+        reply = replace(reply, message=message)
+        if message.calls:
+            return Responded(reply)
+        if self._posture.should_nudge(message.text):
+            return Responded(reply, nudge=NUDGE)
+        return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
+
+    async def after_tool(self, call: ToolCall, result: Result) -> Result:
+        return await self._hooks.tool_result(call, result)
+
+    async def on_failure(self, failure: Failure) -> Concluded:
+        how: gate.Ending = (
+            "provider_failed" if failure.reason in ("provider_error", "context_overflow") else "out_of_steps"
+        )
+        return Concluded(failure, await self._judge(failure, how))
+
+    @property
+    def _active_gate(self) -> gate.Gate | None:
+        return self._gate if self._posture.stance.completion_gate else None
+
+    async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> Judgement:
+        completion = active.decide(how) if (active := self._active_gate) else None
+        if (
+            completion
+            and isinstance(ending, Failure)
+            and ending.reason in ("budget_exhausted", "repeated_tool_failure")
+        ):
+            completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
+        judgement = Judgement(completion)
+        if not self._policies.scorers:
+            return judgement
+        turn = self._turn
+        context = await patiently(turn.context)
+        calls = tuple(
+            calls_in(
+                await patiently(lambda: turn.log.between(turn.state.first_seq, turn.session.seq)), context
+            )
+        )
+        status, reason, text = (
+            ("completed", "answered", ending.text)
+            if isinstance(ending, Answer)
+            else ("failed", ending.reason, "")
+        )
+        with turn.vitals.excused():
+            finished = FinishedTurn(context, status, reason, judgement.headed(text), calls)
+            return replace(judgement, scores=await score(self._policies, finished))
+
+    async def _self_correct(self, command: str) -> None:
+        """A redirect calls it off until after the next step, since the user should not wait for it."""
+        turn, launcher = self._turn, self._policies.launcher
+        workspace = self.agent.workspace(turn.address, turn.settings)
+        process = Process(command, "", self.agent.tool_timeout_s)
+
+        async def run() -> None:
+            await process.run(
+                launcher.command_line(command, workspace), workspace, launcher.environment(workspace)
+            )
+            nursery.cancel_scope.cancel()
+
+        with turn.vitals.excused():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(run)
+                await turn.user_waiting.wait()
+                nursery.cancel_scope.cancel()
+        if not process.done.is_set():
+            return
+        output = process.output.text()[-_CORRECTION_OUTPUT_CHARACTERS:]
+        result = Result(output, "error" if process.exit_code != 0 else "ok", process.exit_code)
+        output = (
+            await self._hooks.tool_result(ToolCall("self_correct", "self_correct", "{}"), result)
+        ).output
+        fact = shell_fact(command, str(workspace), self._policies.verifiers)
+        checked = events.SelfCorrected(turn.state.id, fact, process.exit_code, output)
+        complaint = f"The check `{command}` {process.ending} after your changes. Mend that.\n{output}"
+        await turn.report(Noted(checked, complaint if process.exit_code != 0 else None))
+
+    def _observe(self, event: events.Event) -> None:
+        match event:
+            case events.MessageApplied(origin="user" | "job") if self._gate:
+                self._gate.hear(event.text)
+            case events.MessageApplied(origin="policy") if event.text == NUDGE:
+                self._posture.nudged()
+            case events.ModelResponded():
+                self._step, self._open_calls = (
+                    event.step,
+                    {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls},
+                )
+            case events.ToolStarted() | events.ApprovalRequested(child=None):
+                self._open_calls[event.call] = event.name, event.fact
+            case events.ToolFinished():
+                name, fact = self._open_calls.pop(event.call)
+                self._witness(Deed(name, fact, event.status, event.exit_code, event.output, self._step))
+            case events.SelfCorrected():
+                self._take_correction(event)
+            case events.HistoryCompacted() if self._router:
+                self._router.compacted()
+            case events.PostureEscalated():
+                self._posture.escalated()
+
+    def _witness(self, deed: Deed) -> None:
+        for policy in (self._posture, self._gate, self._router):
+            if policy:
+                policy.witness(deed)
+        self._unchecked_changes |= deed.fact.changes_files and (
+            deed.status == "ok" or deed.exit_code is not None
+        )
+
+    def _take_correction(self, check: events.SelfCorrected) -> None:
+        self._unchecked_changes = False
+        if check.exit_code != 0:
+            self._posture.correction_failed()
+        if self._gate and check.fact.kind == "verify":
+            status: ToolStatus = "ok" if check.exit_code == 0 else "error"
+            self._gate.witness(
+                Deed("self_correct", check.fact, status, check.exit_code, check.output, self._step)
+            )

@@ -1,0 +1,100 @@
+"""Profiles, and the one escalation that gives a turn back what its profile displaced."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from actors.policies.fact import Deed, Risk, at_least
+from actors.policies.streak import Streak
+
+Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]
+MAX_NUDGES = 3
+MAX_CORRECTIONS = 3
+NUDGE = "You announced a next step but called no tool. Take that step now, or give your final answer."
+# With none set, the provider chooses, and providers choose about medium.
+_EFFORTS = ("none", "minimal", "low", None, "medium", "high", "xhigh", "max")
+_ANNOUNCEMENT = re.compile(
+    r"(?:(?:ok(?:ay)?|alright|sure|great|now|next|first|then|so)\b[\s,]*)*"
+    r"(?:i will|i'll|i am going to|i'm going to|i need to|let me|let's|let us)\s+"
+    r"(?:(?:now|next|first|then|also|just|quickly|go ahead and|try to|start by|begin by)\s+)*"
+    r"(?!(?:know|be|not|never|wait|keep|remember|stop|leave"
+    r"|explain|say|do my best|get back|let you|need)\b)\w",
+    re.IGNORECASE,
+)
+_MAX_ANNOUNCEMENT_CHARACTERS = 400
+
+
+class Stance(Struct, frozen=True):
+    max_steps: int
+    effort: str | None
+    completion_gate: bool
+
+    def at_least(self, other: "Stance") -> "Stance":
+        effort = max(self.effort, other.effort, key=_EFFORTS.index)
+        return Stance(
+            max(self.max_steps, other.max_steps), effort, self.completion_gate or other.completion_gate
+        )
+
+
+class Triggers(Struct, frozen=True):
+    tool_failure_streak: int | None = None
+    uncertain_completions: int | None = None
+    self_correct_failure: bool = False
+    risk: Risk | None = None
+
+
+class Posture:
+    """For one turn. It is told what happened, in order, and says what follows."""
+
+    def __init__(self, own: Stance, profile: Stance, triggers: Triggers) -> None:
+        self.stance = profile
+        self._restored = profile.at_least(own)
+        self._triggers = triggers
+        self._streak = Streak()
+        self._nudges = 0
+        self._failed_corrections = 0
+        self._fired: Trigger | None = None
+        self._escalated = False
+
+    @property
+    def due(self) -> Trigger | None:
+        return None if self._escalated else self._fired
+
+    @property
+    def may_correct(self) -> bool:
+        return self._failed_corrections < MAX_CORRECTIONS
+
+    def should_nudge(self, answer: str) -> bool:
+        watching = self._triggers.uncertain_completions is not None and self._nudges < MAX_NUDGES
+        return watching and only_announces(answer)
+
+    def witness(self, deed: Deed) -> None:
+        self._streak = self._streak.after(deed.name, deed.status, deed.exit_code, deed.output)
+        self._fire_at("tool_failure_streak", self._streak.length, self._triggers.tool_failure_streak)
+        if self._triggers.risk and deed.status != "denied" and at_least(deed.fact.risk, self._triggers.risk):
+            self._fired = self._fired or "risk"
+
+    def nudged(self) -> None:
+        self._nudges += 1
+        self._fire_at("uncertain_completions", self._nudges, self._triggers.uncertain_completions)
+
+    def correction_failed(self) -> None:
+        self._failed_corrections += 1
+        self._fire_at("self_correct_failure", 1, 1 if self._triggers.self_correct_failure else None)
+
+    def escalated(self) -> None:
+        self._escalated, self.stance = True, self._restored
+
+    def _fire_at(self, trigger: Trigger, count: int, threshold: int | None) -> None:
+        if threshold is not None and count >= threshold:
+            self._fired = self._fired or trigger
+
+
+def only_announces(answer: str) -> bool:
+    """Whether a short answer ends by saying what the model is about to do."""
+    text = answer.strip().replace("\u2019", "'")
+    if len(text) > _MAX_ANNOUNCEMENT_CHARACTERS or text.endswith("?") or "```" in text:
+        return False
+    last = re.split(r"(?<=[.!])\s+|\n", text)[-1].strip("*_ ")
+    return bool(_ANNOUNCEMENT.match(last)) and not re.search(r"\b(if|once|when|unless) you\b|: \S", last)

@@ -1,0 +1,195 @@
+"""The gate, routing and posture, through real turns."""
+
+import json
+
+import pytest
+
+FAIL = {"command": "cat missing"}
+
+
+@pytest.fixture
+def agent(start, model):
+    def agent(more=None, **settings):
+        own = {"tools": ["shell", "files"], "approval": "never", **settings}
+        return start({f"agents.default.{key}": value for key, value in own.items()} | (more or {}))
+
+    return agent
+
+
+def test_a_false_claim_is_in_no_delta_event_or_prompt(agent, model):
+    session = agent(completion_gate=True).session()
+    live = session.live()
+    session.send("Create notes.txt.")
+    call = model.next().say("Here is the plan. I created no")
+    assert live.until("text.delta")[-1]["text"].startswith("Here is the plan.")
+    session.send("And run the tests.")
+    call = model.next()
+    call.answer("I ran the tests and they passed.")
+    *seen, decided, ended = live.until("turn.ended")
+    assert (decided["status"], len(decided["missing"]), ended["can_complete"]) == ("blocked", 2, False)
+    assert ended["text"].startswith("The task is incomplete:") and seen[-1]["text"] == ended["text"]
+    everything = json.dumps([seen, session.events(), session.get("/transcript"), call.body])
+    assert "I created" not in everything and "I ran" not in everything
+
+
+def test_evidence_survives_a_takeover(agent, model):
+    daemon = agent(completion_gate=True, verify=["true"])
+    daemon.session().send("Create a.txt and run the tests.")
+    model.next().use(("write_file", {"path": "a.txt", "content": "x"}), ("shell", {"command": "true"}))
+    model.next()
+    daemon.kill()
+    daemon.start()
+    model.next().answer(text := "I created a.txt. The tests passed.")
+    assert daemon.session().ending()["text"] == text and "verified" in daemon.command("why", "s").stdout
+
+
+@pytest.mark.parametrize("status", ["awaiting_user", "exhausted"])
+def test_the_gate_tells_why_it_could_not_complete(agent, model, status):
+    session = agent(
+        completion_gate=True, approval="always", max_steps=1 if status == "exhausted" else 9
+    ).session()
+    session.send("Create a.txt.")
+    model.next().use("write_file", path="a.txt", content="x")
+    model.always_answer()
+    session.request("POST", f"/approvals/{session.wait_for('approval.requested')['approval']}", approve=False)
+    assert session.wait_for("completion.decided")["status"] == status
+
+
+def test_a_failed_stream_ends_with_text_decision_usage_and_error(agent, model):
+    model.autopilot = lambda call: call.say("Fine so far. I ran the").frames({"error": {"code": 403}}).end()
+    body = {"model": "default", "stream": True, "messages": [{"role": "user", "content": "go"}]}
+    wire = agent(completion_gate=True).http.post("/v1/chat/completions", json=body).text
+    text, decision, usage, error = (json.loads(frame[6:]) for frame in wire.split("\n\n")[:-1])
+    assert text["choices"][0]["delta"]["content"].strip() == "Fine so far." and "I ran" not in wire
+    assert (decision["completion"]["status"], "usage" in usage, error["error"]["status"]) == (
+        "failed",
+        True,
+        403,
+    )
+
+
+def test_a_switch_of_tier_across_protocols_keeps_the_history_valid(agent, model):
+    big = {"models.big.api": "anthropic", "models.big.base_url": model.url, "models.big.model": "big"}
+    session = agent(
+        big, **{"routing.capable": "big", "routing.efficient": "main", "verify": ["true"]}
+    ).session()
+    session.send("go")
+    model.next().frames({"choices": [{"delta": {"reasoning_content": "Hmm"}}]}).use(
+        "shell", command="echo out of memory; exit 1"
+    )
+    call = model.next()
+    assert call.path == "/v1/messages" and b"Hmm" not in call.raw
+    assert (
+        call.body["messages"][2]["content"][0]["tool_use_id"] == call.body["messages"][1]["content"][0]["id"]
+    )
+    for index, command in enumerate(["echo 1 > a", "echo 2 > a", "true"]):
+        block = {"type": "tool_use", "id": "same", "name": "shell", "input": {"command": command}}
+        call.frames(
+            {"type": "content_block_start", "index": index, "content_block": block},
+            {"type": "content_block_stop", "index": index},
+        )
+    call.frames({"type": "message_stop"}).end()
+    model.next().answer()
+    assert session.ending()["tier_switches"] == 2
+    assert [event["reason"] for event in session.events("route.decided")] == [
+        "default",
+        "override",
+        "tests_passed",
+    ]
+
+
+def test_a_compaction_routes_to_the_capable_tier(agent, model):
+    small = {
+        "models.small.base_url": model.url,
+        "models.small.model": "small",
+        "models.small.context_tokens": 2000,
+    }
+    session = agent(small, tools=[], **{"routing.capable": "main", "routing.efficient": "small"}).session()
+    model.always_answer()
+    for _ in range(2):
+        session.ask("words " * 700)
+    assert [call.body["model"] for call in model.calls] == ["small", "small", "large"]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "plays"),
+    [
+        ("tool_failure_streak", [lambda call: call.use("shell", **FAIL)] * 2),
+        ("uncertain_completions", [lambda call: call.answer("Now I will run the tests:")] * 2),
+        ("risk", [lambda call: call.use("shell", command="rm -r missing")]),
+        ("self_correct_failure", [lambda call: call.use("write_file", path="broken", content="")]),
+    ],
+)
+def test_each_trigger_restores_effort_steps_and_gate_for_the_very_next_call(agent, model, trigger, plays):
+    triggers = {
+        "tool_failure_streak": 2,
+        "uncertain_completions": 2,
+        "self_correct_failure": True,
+        "risk": "critical",
+    }
+    profile = {"max_steps": len(plays), "effort": "low", "completion_gate": False}
+    profile |= {f"escalate_on.{key}": value for key, value in triggers.items()}
+    settings = {
+        "profile": "tight",
+        "effort": "high",
+        "completion_gate": True,
+        "self_correct": "test ! -e broken",
+    }
+    session = agent({f"profiles.tight.{key}": value for key, value in profile.items()}, **settings).session()
+    session.send("go")
+    for play in plays * 2:
+        play(model.next())
+    if trigger != "uncertain_completions":
+        model.next().answer()
+    ended = session.ending()
+    efforts = [call.body["reasoning_effort"] for call in model.calls]
+    assert (
+        efforts[: len(plays) + 1] == ["low"] * len(plays) + ["high"] == [*efforts[: len(plays)], efforts[-1]]
+    )
+    assert [event["trigger"] for event in session.events("posture.escalated")] == [trigger]
+    assert (ended["status"], ended["posture_escalations"], "can_complete" in ended) == ("completed", 1, True)
+    model.always_answer()
+    session.ask("a new turn")
+    assert model.calls[-1].body["reasoning_effort"] == "low"
+
+
+def test_a_denied_call_does_not_escalate(agent, model):
+    session = agent(profile="fast", effort="high", approval="risky").session()
+    session.send("go")
+    model.next().use("shell", command="rm -r x")
+    session.request("POST", f"/approvals/{session.wait_for('approval.requested')['approval']}", approve=False)
+    assert model.next().body["reasoning_effort"] == "low"
+
+
+def test_self_correction_has_three_rounds_and_only_after_changes(agent, model):
+    session = agent(self_correct="echo still broken; false").session()
+    session.send("go")
+    model.next().use("shell", command="ls")
+    for number in range(4):
+        model.next().use("write_file", path="a", content=str(number))
+    assert ["still broken" in text for text in model.next().texts("user")] == [False, True, True, True]
+
+
+def test_six_like_failures_end_any_turn_but_unlike_ones_do_not(agent, model):
+    session = agent().session()
+    session.send("go")
+    for number in range(7):
+        model.next().use("shell", command=f"cat missing{number}")
+    for _ in range(6):
+        model.next().use("shell", **FAIL)
+    assert session.ending()["exit_reason"] == "repeated_tool_failure" and len(model.calls) == 7 + 6
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"agents.default.profile": "fats"}, "Did you mean 'fast'"),
+        ({"profiles.p.escalate_on.risk": "severe"}, "profiles.p.escalate_on.risk"),
+        (
+            {"agents.default.routing.capable": "huge", "agents.default.routing.efficient": "main"},
+            "models.huge",
+        ),
+    ],
+)
+def test_what_is_unknown_is_named(daemons, settings, cause):
+    assert cause in daemons(settings).command("check").stderr

@@ -1,0 +1,57 @@
+import sys
+from pathlib import Path
+
+import trio
+
+from actors.session.events import TurnEnded
+from actors.session.live import follow
+from gateway.assembly import Gateway
+from gateway.config.schema import Agent, Config, Model
+from gateway.plugins import on_request
+from gateway.router import Submission
+from persistence.store import Address
+
+POLICY_CODE = (
+    "oversight.py",
+    "hooks.py",
+    "scoring.py",
+    "posture.py",
+    "routing.py",
+    "signals.py",
+    "intercept.py",
+)
+
+
+@on_request
+def idle(request):
+    pass
+
+
+async def test_without_a_policy_none_runs_and_an_idle_one_changes_no_byte(store, model, tmp_path):
+    model.autopilot = lambda call: call.answer() if call.texts("tool") else call.use("read_file", path="x")
+    plain = {"model": "main", "tools": ("files",), "workspace": tmp_path}
+    agents = {
+        "plain": Agent(**plain),
+        "watched": Agent(**plain, hooks=(f"{__name__}:idle",), completion_gate=True),
+    }
+    gateway = Gateway(
+        "a", Config(models={"main": Model(base_url=model.url, model="m")}, agents=agents), store, "key"
+    )
+
+    async def policy_files_run_by(agent):
+        files = set()
+        async with follow(store, address := Address("default", agent)) as follower:
+            sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename)))
+            await gateway.router.post(address, Submission(content=("go",), agent=agent))
+            while not any(isinstance(event, TurnEnded) for event in await follower.receive()):
+                pass
+            sys.setprofile(None)
+        ours = {file for file in files if "actors" in file.parts}
+        return {file.name for file in ours if file.name in POLICY_CODE or file.parent.name == "completion"}
+
+    async with trio.open_nursery() as nursery:
+        await nursery.start(gateway.run)
+        assert await policy_files_run_by("plain") == set()
+        assert {"gate.py", "hooks.py"} <= await policy_files_run_by("watched")
+        nursery.cancel_scope.cancel()
+    assert [call.raw for call in model.calls[:2]] == [call.raw for call in model.calls[2:]]
