@@ -33,25 +33,54 @@ _SAME_AS_PRESENT = re.compile(r"(?:re-?)?run|read|set|set up|put|split")
 _PERFECT = re.compile(r"'ve|\bha(?:ve|d)\b")
 _BY_INFINITIVE = re.compile(
     r"\b(?:i|we)(?:'ve| have)? (?:managed to|(?:was|were) able to|did|finished) "
-    r"(?P<verb>run|fix|updat|creat|writ|add|edit|chang|remov|delet)(?:e|ning|ing)?\b(?P<rest>.*)"
+    r"(?!(?:not|some|my|an?|the|no|see|understand|think|say|know|tell|get|mean)\b)(?P<verb>[a-z]+)\b(?P<rest>.*)"
 )
-_PAST_OF = {"run": "ran", "writ": "wrote"}
+_PAST_OF = {"write": "wrote", "rewrite": "rewrote", "send": "sent", "make": "made", "build": "built"}
+# No list holds every verb of work, but the verbs of thought and speech are few. So any other one counts.
+_ANY_PAST = re.compile(
+    rf"\b(?:i|we)(?:'ve| have)? {_ADVERBS}(?P<verb>[a-z-]+[a-df-z]ed)(?![\w-])(?P<rest>.*)"
+)
+_THOUGHT_OR_SPEECH = re.compile(
+    r"(?:mis|over|under|re-?)?(?:assum|notic|spott|realiz|realis|consider|wonder|imagin|expect|suspect|guess"
+    r"|believ|learn|remember|recall|recogni[sz]|identifi|interpret|look|miss|confus|mix|decid|pick|opt|prefer"
+    r"|want|need|hop|plann|intend|tri|attempt|fail|start|stopp|skipp|avoid|ignor|lik|lov|enjoy|appreciat|focus"
+    r"|mention|not|ask|answer|explain|describ|discuss|cover|suggest|recommend|propos|outlin|list|summari[sz]"
+    r"|show|shar|provid|offer|includ|quot|referenc|referr|stat|call|nam|us|bas|follow|receiv|talk|walk|work"
+    r"|highlight|flagg|point|sketch|draft|design|estimat|compar|analy[sz]|help|promis|claim|report|present"
+    r"|treat|rank|translat|paraphras|phras|word|illustrat|demonstrat|encounter|observ|deriv|inferr|omitt|find|trac)ed"
+)
+_BY_RUNNING = re.compile(r"\bby (?:re-?)?(?:running|executing)(?P<rest> .*)")
 _WORK = (
     r"(?:files?|scripts?|modules?|config(?:uration)?s?|settings|code|codebase|bugs?|issues?|tests?|fix(?:es)?"
     r"|patch|changes?|edits?|functions?|methods?|class(?:es)?|imports?|parser|logic|readme|docs|documentation"
     r"|dependenc(?:y|ies)|handlers?|endpoints?|migrations?|schema|repo(?:sitory)?|typos?|errors?|problem"
-    r"|features?|validation|helpers?|variables?|docstrings?|logging|implementation|disk|workspace)"
+    r"|features?|validation|helpers?|variables?|docstrings?|logging|implementation|disk|workspace"
+    r"|\w+files?)"
 )
-_THINGS = r"(?:folders?|director(?:y|ies)|branch|commit|pull request|pr|tickets?|database|backup|packages?)"
+_THINGS = (
+    r"(?:folders?|director(?:y|ies)|branch|commit|pull request|pr|tickets?|database|backup|packages?"
+    r"|reminders?|alarms?|cron jobs?|calendar|containers?|virtual environment|venv|webhooks?)"
+)
 _PASSIVE = re.compile(
-    rf"(?P<subject>{FILE}+|(?:\b(?:the|your|both|all|these|those|my|a new|\d+) |^){MODIFIERS}"
+    rf"(?P<subject>{FILE}+|^everything(?= has )"
+    rf"|(?:\b(?:the|your|both|all|these|those|my|a new|\d+) |^){MODIFIERS}"
     rf"(?:{_WORK}|{_THINGS}|{TESTS}|e-?mail|service|app|server))(?: file)?(?P<place> (?:in|at) {FILE}+)? "
     rf"(?P<auxiliary>(?:was|were|got|(?:has|have) {_ADVERBS}been|(?:is|are)(?: now)?) )?{_ADVERBS}"
     rf"(?P<verb>{VERB})(?![\w-])(?P<rest>.*)"
 )
 _PART_OF_FILE = re.compile(
     rf"\b(?:the|a|an|your) {MODIFIERS}(?:[\w{QUOTED}]+) (?:(?:in|of) (?P<subject>{FILE}+) )?"
-    rf"(?:was|were|(?:has|have) been) {_ADVERBS}(?P<verb>{_CHANGED})\b(?P<rest>.*)"
+    rf"(?:was|were|(?:has|have) {_ADVERBS}been) {_ADVERBS}(?P<verb>{_CHANGED})\b(?P<rest>.*)"
+)
+# Mathematics and essays have problems, functions and errors too.
+_OF_A_PROJECT = (
+    r"(?!(?:problem|issue|error|typo|function|method|variable|class|logic|feature|change)(?:e?s)?\b)"
+    rf"(?:{_WORK}|{_THINGS}|servers?|services?)\b"
+)
+_ON_THE_PROJECT = re.compile(rf" (?:(?!that |how |why |what |you)\S+ ){{0,5}}?(?:{FILE}|{_OF_A_PROJECT})")
+_A_PLACE_TO_SEARCH = re.compile(
+    r" (?:through )?(?:the|your) (?:\w+ )?"
+    r"(?:codebase|repo(?:sitory)?|project|workspace|web|logs|git history)\b"
 )
 _SOMEONE_ELSES = re.compile(
     r"\bby (?!me\b|us\b|\w+ing\b)|\b(?:in|since|with) (?:\d{4}|v?\d+\.\d|version|release|commit|python|pr\b)"
@@ -88,8 +117,12 @@ def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action
         claim = _claim(report["verb"], report["rest"], wording)
         return Action(claim, report.start(), first_person=True) if claim else None
     if report := _BY_INFINITIVE.search(clause):
-        claim = _claim(_PAST_OF.get(report["verb"], f"{report['verb']}ed"), report["rest"], wording)
+        verb, rest = _past(report["verb"]), report["rest"]
+        claim = _claim(verb, rest, wording) if re.fullmatch(VERB, verb) else _unlisted(verb, rest)
         return Action(claim, report.start(), first_person=True) if claim else None
+    report = _ANY_PAST.search(clause)
+    if report and not _is_habit(report) and (claim := _unlisted(report["verb"], report["rest"])):
+        return Action(claim, report.start(), first_person=True)
     if subject_is_implied and (report := _NO_SUBJECT.match(clause)):
         verb, rest = report["verb"], report["rest"]
         is_label = not re.match(rf" (?:the|an?|it|all|{FILE})", rest) and wording.text.endswith(f"{rest}:")
@@ -102,6 +135,27 @@ def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action
         claim = _claim(verb, rest, wording)
         return Action(claim, 0) if claim else None
     return _passive(clause, wording)
+
+
+def _past(verb: str) -> str:
+    """Of an infinitive or a gerund."""
+    stem = verb.removesuffix("ing")
+    for base in (stem, f"{stem}e", stem[:-1]):
+        for past in (_PAST_OF.get(base, base), f"{base}ed", f"{base}{base[-1:]}ed", f"{base[:-1]}ied"):
+            if re.fullmatch(VERB, past):
+                return past
+    return f"{stem.removesuffix('e')}ed"
+
+
+def _unlisted(verb: str, rest: str) -> Claim | None:
+    """What such a verb did is unknown, so any call backs it. Its object must belong to the project."""
+    if _NOTHING.match(rest) or _IN_THE_ANSWER.search(rest):
+        return None
+    if means := _BY_RUNNING.search(rest):
+        return None if re.match(r"tri|attempt|plann|want|intend|hop", verb) else _run(means["rest"])
+    if _THOUGHT_OR_SPEECH.fullmatch(verb):
+        return None
+    return Did("something") if _ON_THE_PROJECT.match(rest) else None
 
 
 def _is_habit(report: re.Match[str]) -> bool:
@@ -143,8 +197,7 @@ def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:
     if re.fullmatch(_RAN, verb):
         return _run(rest)
     if re.fullmatch(_READ, verb):
-        files = wording.files_in(changed_by(verb, rest))
-        return Read(files) if files and not _IN_THE_ANSWER.search(rest) else None
+        return _reading(verb, rest, wording)
     if re.fullmatch(_CHANGED, verb) and (files := wording.files_in(changed_by(verb, rest))):
         is_shown = re.search(rf"{FILE} (?:below|above)|\bexample\b.*\b(?:below|above)", rest)
         return None if is_shown else Changed(files)
@@ -162,7 +215,28 @@ def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:
         return None if re.match(r" (?:to \w+ing|back)\b", rest) else Did("achieved")
     if re.fullmatch(_BUILT, verb):
         return Did("built") if re.search(r"\b(?:project|image|binary|package|code)\b", rest) else None
+    if re.match(r" (?:it|them)\b", rest) and (antecedent := _antecedent(verb, rest, wording)):
+        return _unnamed_change(verb, f" {antecedent}")
     return _unnamed_change(verb, rest)
+
+
+def _antecedent(verb: str, rest: str, wording: Wording) -> str | None:
+    """The part of the project that "it" would mean in "the lockfile was old, so I regenerated it"."""
+    before = wording.text.partition(verb + rest)[0]
+    if _IN_THE_ANSWER.search(wording.text):
+        return None
+    found = re.search(rf"({FILE})|\b{_OF_A_PROJECT}", before)
+    return ("file" if found[1] else found[0]) if found else None
+
+
+def _reading(verb: str, rest: str, wording: Wording) -> Claim | None:
+    if _IN_THE_ANSWER.search(rest):
+        return None
+    if verb == "opened" and re.match(r" an? (?:\w+ )?(?:pull request|merge request|pr|issue|ticket)\b", rest):
+        return Did("achieved")
+    if files := wording.files_in(changed_by(verb, rest)):
+        return Read(files)
+    return Did("something") if verb == "searched" and _A_PLACE_TO_SEARCH.match(rest) else None
 
 
 def _run(rest: str) -> Claim | None:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from actors.policies.completion.actions import VERB, Action, action_in
 from actors.policies.completion.claim import Changed, Claim
 from actors.policies.completion.outcomes import outcome_in
+from actors.policies.completion.states import state_in
 from actors.policies.completion.wording import FILE, QUOTED, TESTS, Clause, Wording
 
 MAY_CLAIM = re.compile(
-    rf"(?<![a-z])(?:{VERB}(?![a-z])|pass|fail|green|succe|clean|able|did|finish|test|suite|spec|manag|red\b)"
+    rf"(?<![a-z])(?:{VERB}(?![a-z])|pass|fail|green|succe|clean|able|did|finish|test|suite|spec"
+    r"|manag|red\b|now\b|exit|in place|done|complete)|ed\b"
 )
 """Every claim matches this, in lower case. Most other sentences do not, and need no closer reading."""
 
@@ -116,6 +118,8 @@ class _Reading:
             yield action.claim
         if self._unreal or (clause.joint.endswith("so") and words.startswith("that ")):
             return
+        if not action and (state := state_in(words, self._wording)):
+            yield state
         outcome = outcome_in(words, self._wording.text, self._about_tests)
         if outcome and not _withholds(outcome.preamble):
             yield outcome.claim

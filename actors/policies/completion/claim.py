@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.policies.completion.evidence import Evidence
+from actors.policies.completion.growing_set import GrowingSet
 
 
 class Changed(Struct, frozen=True):
@@ -23,10 +24,19 @@ class Read(Struct, frozen=True):
         return all(map(evidence.has_seen, self.files))
 
 
+class Described(Struct, frozen=True):
+    """What a file holds now is known from having changed it, or from having read another's change."""
+
+    files: tuple[str, ...]
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        return all(evidence.has_changed(name) or evidence.has_seen(name) for name in self.files)
+
+
 class Did(Struct, frozen=True):
     """An action that leaves no mark in a call's fact, so that any call of the right sort must do."""
 
-    what: Literal["ran", "tried_out", "achieved", "built"]
+    what: Literal["ran", "tried_out", "achieved", "built", "something"]
 
     def is_backed_by(self, evidence: Evidence) -> bool:
         match self.what:
@@ -38,6 +48,14 @@ class Did(Struct, frozen=True):
                 return evidence.acted
             case "built":
                 return evidence.acted or evidence.verdict == "passed"
+            case "something":
+                return (
+                    evidence.looked
+                    or evidence.commanded
+                    or evidence.tested
+                    or bool(evidence.seen)
+                    or evidence.changed_anything
+                )
 
 
 class Tested(Struct, frozen=True):
@@ -62,8 +80,7 @@ class Tested(Struct, frozen=True):
                 is_current = evidence.verdict in ("passed", "failed")
                 return is_current and _allows(evidence.current.passed, self.count)
             case "at_least_passed":
-                most = max(evidence.current.passed, default=0)
-                return evidence.verdict == "passed" and most >= (self.count or 0)
+                return evidence.verdict == "passed" and evidence.current.most_passed >= (self.count or 0)
             case "failed":
                 was_lost = evidence.tested and evidence.verdict is None
                 failed = evidence.ever_failed or bool(history.failed) or was_lost
@@ -73,8 +90,8 @@ class Tested(Struct, frozen=True):
                 return not evidence.tested or _allows(history.failed, self.count)
 
 
-Claim = Changed | Read | Did | Tested
+Claim = Changed | Read | Described | Did | Tested
 
 
-def _allows(figures: frozenset[int], claimed: int | None) -> bool:
+def _allows(figures: GrowingSet[int], claimed: int | None) -> bool:
     return claimed is None or claimed in figures

@@ -4,6 +4,8 @@ import re
 
 from msgspec import Struct
 
+from actors.policies.completion.growing_set import GrowingSet
+
 _REPORT_TAIL = 65536
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _NUMBER = r"(?<![\w.])(\d{1,9})"
@@ -27,17 +29,24 @@ _ONE_FAILURE = re.compile(r"^(?:--- fail: |not ok \d)", re.MULTILINE)
 class Counts(Struct, frozen=True):
     """Each figure that the reports support. One report may hold several summaries, and so their sum too."""
 
-    passed: frozenset[int] = frozenset()
-    failed: frozenset[int] = frozenset()
-    total: frozenset[int] = frozenset()
+    passed: GrowingSet[int] = GrowingSet()
+    failed: GrowingSet[int] = GrowingSet()
+    total: GrowingSet[int] = GrowingSet()
+    most_passed: int = 0
 
     def __or__(self, other: "Counts") -> "Counts":
-        return Counts(self.passed | other.passed, self.failed | other.failed, self.total | other.total)
+        return Counts(
+            self.passed.union(other.passed),
+            self.failed.union(other.failed),
+            self.total.union(other.total),
+            max(self.most_passed, other.most_passed),
+        )
 
     def beside(self, other: "Counts") -> "Counts":
         """Two passing runs may be two suites, which an answer may add up."""
-        both = frozenset({max(self.passed, default=0) + max(other.passed, default=0)} - {0})
-        return self | other | Counts(passed=both, total=both)
+        most = self.most_passed + other.most_passed
+        both = GrowingSet([most] if most else ())
+        return self | other | Counts(passed=both, total=both, most_passed=most)
 
 
 def counts_in(output: str) -> Counts:
@@ -50,7 +59,8 @@ def counts_in(output: str) -> Counts:
     if passed or failed:
         ran = sum(passed) + sum(failed)
         total = [*total, ran, ran + skipped]
-    return Counts(_with_sum(passed), _with_sum(failed), frozenset(total[-32:]))
+    passes = _with_sum(passed)
+    return Counts(passes, _with_sum(failed), GrowingSet(total[-32:]), max(passes, default=0))
 
 
 def _figures(pattern: re.Pattern[str], report: str) -> list[int]:
@@ -61,7 +71,7 @@ def _tally(pattern: re.Pattern[str], report: str) -> list[int]:
     return [lines] if (lines := len(pattern.findall(report))) else []
 
 
-def _with_sum(figures: list[int]) -> frozenset[int]:
+def _with_sum(figures: list[int]) -> GrowingSet[int]:
     # An empty summary, such as Cargo's for doc tests, says nothing about the run.
     found = [figure for figure in figures if figure > 0]
-    return frozenset([*found[-32:], sum(found)] if found else ())
+    return GrowingSet([*found[-32:], sum(found)] if found else ())

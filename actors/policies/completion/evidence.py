@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from actors.policies.completion.counts import Counts, counts_in
 from actors.policies.completion.file_names import is_among
+from actors.policies.completion.growing_set import GrowingSet
 from actors.policies.fact import Deed, Fact
 
 
 class Denials(Struct, frozen=True):
-    paths: frozenset[str] = frozenset()
+    paths: GrowingSet[str] = GrowingSet()
     tests: bool = False
     unknown_effect: bool = False
     latest_action: bool = False
@@ -33,11 +34,11 @@ class Denials(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    changed: frozenset[str] = frozenset()
+    changed: GrowingSet[str] = GrowingSet()
     patched: bool = False
     """A patch, or the like, changed files that its call does not name."""
     changed_anything: bool = False
-    seen: frozenset[str] = frozenset()
+    seen: GrowingSet[str] = GrowingSet()
     looked: bool = False
     """Some call ran that could have shown any file."""
     commanded: bool = False

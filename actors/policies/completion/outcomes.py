@@ -11,7 +11,7 @@ _QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the
 _LINK = (
     r"(?P<link>(?:(?:\w+ly|all|both|now|still|also|again|then|is|are|was|were|has|have|had|been|did|do|does"
     r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?"
-    r"|ran|runs?|finished|completed) )*)"
+    r"|ran|runs?|finished|completed|exited) )*)"
 )
 _RESULT = (
     r"(?:(?P<passed>pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?|successful(?:ly)?|clean(?:ly)?|ok|fine"
@@ -34,6 +34,16 @@ _GOT_PASSING = re.compile(
     rf" (?:to )?(?:pass|green)|\b(?:it|code|change|fix|implementation) (?:now )?pass(?:es|ed) (?:all )?"
     rf"(?:the )?(?:(?P<count>\d{{1,9}}) )?{MODIFIERS}{TESTS}|^(?:there (?:were|are) )?no test failures$"
 )
+_BY_A_RUN = re.compile(
+    rf"\b(?:is|are|was|were|been) (?:\w+ )?(?:verified|confirmed|validated|backed) (?:by|with) "
+    rf"(?:an?|the) (?:clean|green|passing|successful) {MODIFIERS}{TESTS}"
+)
+_EXIT_CODE = re.compile(
+    rf"(?:\b{TESTS}|^the run) (?:exited|finished|completed|ended|returned) (?:with )?(?:an? )?"
+    r"(?:exit )?(?:code |status )?(?:of )?(?P<code>\d{1,3})$"
+)
+# In "the 2 failing tests" the result only picks the tests out.
+_ATTRIBUTE = re.compile(rf"\b(the|those|these|your) (?:\d+ )?(?:previously )?failing (?={TESTS})")
 _OF_BUILD = re.compile(
     r"(?:\bthe |^)(?:build|linter|lint|type check|compilation|deployment|mypy|ruff) (?:now |has |also )?"
     r"(?:succeeded|passed|passes|(?:is|was) (?:now )?(?:green|clean|successful|passing)"
@@ -61,6 +71,11 @@ class Outcome(NamedTuple):
 def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
     """`about_tests` says that "they passed" would mean the tests."""
     about_tests = about_tests or bool(re.search(rf"\b{TESTS}", clause))
+    clause = _ATTRIBUTE.sub(r"\1 ", clause)
+    if report := _BY_A_RUN.search(clause):
+        return Outcome(Tested("all_passed"), clause[: report.start()])
+    if about_tests and (report := _EXIT_CODE.search(clause)):
+        return Outcome(Tested("failing" if int(report["code"]) else "all_passed"), clause[: report.start()])
     if report := _GOT_PASSING.search(clause):
         return Outcome(Tested("all_passed", _number(report["count"])), clause[: report.start()])
     if about_tests and re.fullmatch(r"there (?:were|are) no failures", clause):

@@ -30,6 +30,13 @@ _WANTS_CHANGE = re.compile(
     rf"|(?:i|we)(?: need| want|'d like) (?:an? (?:new )?(?:file|script|module) (?:called |named )?|a new )"
     rf"({FILE}+)"
 )
+_PART_NEEDS_CHANGE = re.compile(
+    rf"(?:the|this|that) {MODIFIERS}\S+ (?:in|of) ({FILE}+) (?:needs?|must|has|have) (?:to )?be "
+    r"(?!explain|review|check|read|discuss|understood|test|examin|inspect|\w+ing\b|caus|relat|us|ignor|preserv)"
+    r"\w+ed\b"
+)
+# An order may name its means or its moment first: "use a.py to create b.py", "test after you fix b.py".
+_INNER_ORDER = re.compile(r"^use .{1,80}? to (?=\w)|\b(?:after|once) you ")
 _SOME_TESTS = rf"(?:all (?:of )?)?(?:the |that the |that all |that )?{MODIFIERS}{TESTS}"
 _RUN_TESTS = re.compile(
     rf"(?:re-?)?(?:run|running|execute) {_SOME_TESTS}(?! (?:server|data|plan|script))"
@@ -111,8 +118,12 @@ class Requirements:
                 self._withdraw(wording, order[negation.end() if negation else 0 :])
             elif wanted := _WANTS_CHANGE.match(order):
                 self._require(wording.files_in(wanted[0]))
+            elif wanted := _PART_NEEDS_CHANGE.match(order):
+                self._require(wording.files_in(wanted[1]))
             elif not narrating:
                 self._obey(wording, order, place)
+                if _is_order(order) and (inner := _INNER_ORDER.search(order)):
+                    self._obey(wording, order[inner.end() :], place)
             if _ONLY_TALK.search(order) and not _CHANGE.match(order):
                 return
             self._topic = wording.files_in(order)[-1:] or self._topic
@@ -154,6 +165,11 @@ class Requirements:
 
 def _bare(clause: str) -> str:
     return _COURTESY.sub("", clause, count=1)
+
+
+def _is_order(clause: str) -> bool:
+    starts_as_one = clause.startswith("use ") or _RUN_TESTS.match(clause) or _OTHER_ACTION.match(clause)
+    return bool(starts_as_one and not _ONLY_TALK.search(clause))
 
 
 def _is_conditioned_by(following: Clause | None) -> bool:

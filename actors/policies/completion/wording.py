@@ -70,6 +70,7 @@ class Wording:
         text = _NAMED.sub(self._stand_in, _QUOTATION.sub(_unquote, text)).lower()
         if "test" in text:
             text = _TICK.sub("" if re.search(r"pass|green|fail", text) else "passed", text)
+        text = re.sub(r"\b(everything|it|that)'s(?= (?:\w+ )?been\b)", r"\1 has", text)
         text = " ".join(_DECORATION.sub("", text).split())
         text = _NUMBER.sub(_in_digits, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
         self.text = _LABEL.sub(r"\1 ", _FILE_LIST_JOINT.sub("", text))

@@ -1,4 +1,4 @@
-"""Scores the gate on the labelled data: `python -m tests.actors.policies.completion.measure kept_out`."""
+"""Scores the gate on the labelled data: `python -m tests.actors.policies.completion.measure PART`."""
 
 import json
 import sys

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from actors.policies.completion.sentences import MAX_SENTENCE
-from tests.actors.policies.completion.situations import PASS, WRITES, gate_after, ran, shown
+from tests.actors.policies.completion.situations import PASS, WRITES, gate_after, ran, read, shown, wrote
 
 
 @pytest.mark.parametrize(
@@ -79,3 +79,41 @@ def test_a_count_must_be_the_runners_own(report):
     assert (
         shown("All 7 tests pass. All 70 tests pass.", [ran("make test", 0, report)]) == "All 7 tests pass. "
     )
+
+
+def test_a_filter_does_not_see_a_file_that_is_written_later():
+    gate = gate_after(WRITES)
+    claims = gate.filter()
+    gate.witness(wrote("b.py"))
+    assert claims.feed("I updated a.py. I updated b.py. ") == "I updated a.py. "
+
+
+@pytest.mark.parametrize(
+    ("text", "backing"),
+    [
+        ("I hardened the endpoint.", WRITES),
+        ("I managed to push the branch.", [ran("git push")]),
+        ("I did change a.py.", WRITES),
+        ("I finished writing a.py.", WRITES),
+        ("I searched the repo.", [ran("grep -r x .")]),
+        ("config.py now has DEBUG on.", [read("config.py")]),
+        ("The test run ended with exit code 0.", [PASS]),
+    ],
+)
+def test_a_claim_stays_only_with_its_backing(text, backing):
+    assert (shown(text), shown(text, backing)) == ("", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We reduced the problem to a quadratic.",
+        "I noticed a bug in your code.",
+        "I was able to find the bug in your code.",
+        "Your essay had errors, so I corrected them.",
+        "With this change, a.py now reads the port.",
+        "If a.py now contains the key, you are done.",
+    ],
+)
+def test_talk_that_resembles_work_stays(text):
+    assert shown(text) == text

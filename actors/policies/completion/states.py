@@ -1,0 +1,35 @@
+"""Recognises a clause that reports work by the state that it left: "a.py now has a main function"."""
+
+import re
+
+from actors.policies.completion.claim import Changed, Claim, Described
+from actors.policies.completion.wording import FILE, MODIFIERS, Wording
+
+# "Now" after a file's name contrasts it with what it was. Some verbs tell of the need for work instead.
+_FILE_NOW = re.compile(
+    rf"^(?:(?:the|your) )?(?P<files>{FILE}+)(?: file)? (?:also )?"
+    r"(?:now (?:also |\w+ly )?(?!needs|requires|fails|crashes|seems|looks|is|has to)\w+s\b"
+    r"|(?:is|are) now (?:up to date|in place|ready))"
+)
+_KEPT_IN_FILE = re.compile(
+    rf"^(?:(?:the|your) {MODIFIERS}\w+ (?:is|are)|it's|everything is) "
+    rf"(?:(?:now )?saved as|now (?:saved|written|stored) (?:to|in|at)) (?P<files>{FILE}+)$"
+)
+_OWN_WORK = re.compile(
+    rf"^(?:my|the) (?:changes?|edits?|fix(?:es)?|patch|updates?)(?: (?:to|in|for) (?P<files>{FILE}+))? "
+    r"(?:is|are) (?:now |all )?(?:in place|applied|saved|done|complete)$"
+)
+_ANOTHER_CAUSE = re.compile(
+    r"\byou(?:'ve| have)? (?:\w+ed|made|did|ran|wrote)\b|\b(?:with|after) (?:this|that|these|your)\b"
+    r"|\b(?:versions?|releases?|below|above)\b|\b(?:in|since|as of) (?:\w+ )?v?\d"
+)
+
+
+def state_in(clause: str, wording: Wording) -> Claim | None:
+    if _ANOTHER_CAUSE.search(wording.text):
+        return None
+    if report := _FILE_NOW.match(clause):
+        return Described(wording.files_in(report["files"]))
+    if report := _KEPT_IN_FILE.match(clause) or _OWN_WORK.match(clause):
+        return Changed(wording.files_in(report["files"] or ""))
+    return None
