@@ -22,6 +22,7 @@ from gateway.config import schema
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.load import DEMO_MODEL
 from gateway.config.schema import Config
+from gateway.cron.tool import ScheduleTool
 from gateway.imports import import_function
 from gateway.policies import build_policies
 
@@ -124,6 +125,7 @@ def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
         "shell": [Shell(_launcher(agent), agent.verify), ProcessTool()],
         "files": list(FILE_TOOLS),
         "delegate": [Delegate()],
+        "schedule": [ScheduleTool()],
         **{f"mcp:{server}": [] for server in config.mcp},
     }
     tools: dict[str, Tool[Any]] = {}

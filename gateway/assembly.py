@@ -5,9 +5,12 @@ from functools import partial
 import trio
 
 from actors.session.node import Node
+from actors.session.onward import JOB, OUTBOX
 from gateway.agent_cache import AgentCache
+from gateway.channels.outbox import OutboxChore
 from gateway.config.schema import Config
 from gateway.configuration import Configuration
+from gateway.cron.chore import JobChore
 from gateway.dispatcher import Dispatcher
 from gateway.erasure import Eraser
 from gateway.leases import LeaseTable
@@ -38,6 +41,8 @@ class Gateway:
         self.router = Router(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
         self.eraser = Eraser(store, self.configuration, self._cache)
         self.dispatcher.chores[directory.KIND] = partial(remove_tenant, store, self.directory, self.eraser)
+        self.dispatcher.chores[JOB] = JobChore(store, self.router)
+        self.dispatcher.chores[OUTBOX] = OutboxChore(store, self.configuration)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """The directory must have been refreshed."""

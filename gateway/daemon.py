@@ -13,6 +13,7 @@ import structlog
 import trio
 
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
+from actors.session.mailbox import patiently
 from gateway import state_folder
 from gateway.agents import check_agents
 from gateway.api.app import Api
@@ -20,6 +21,7 @@ from gateway.api.call import Services
 from gateway.api.server import HttpServer
 from gateway.assembly import Gateway
 from gateway.config.schema import Config
+from gateway.cron.jobs import sync_configured
 from gateway.logs import configure_logging
 from gateway.stores import open_store
 from persistence.backup import has_unfinished_restore
@@ -48,6 +50,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
             log.warning("store.risk", notice=warning)
         gateway = Gateway(name, config, store, _announce(config, server.url))
         await gateway.directory.refresh()
+        await sync_configured(store, config)
         services = Services(gateway)
         gateway.directory.on_change = services.end_revoked_waits
 
@@ -72,6 +75,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
 async def _reload_on_signal(signals: AsyncIterator[int], gateway: Gateway, config_path: Path | None) -> None:
     async for _ in signals:
         await gateway.configuration.reload(config_path, then=gateway.directory.rebuild)
+        await patiently(lambda: sync_configured(gateway.store, gateway.configuration.current))
 
 
 async def _listen(config: Config) -> HttpServer:

@@ -10,13 +10,16 @@ import structlog
 import trio
 
 from actors.session.mail import Stop
+from actors.session.onward import JOB
 from actors.session.state import decode_state
 from actors.tools.delegate import children_prefix
-from actors.tools.workspace import remove_folder, session_folder
+from actors.tools.workspace import remove_folder, session_folder, sessions_folder
 from gateway import scores
 from gateway.agent_cache import AgentCache
 from gateway.configuration import Configuration
 from gateway.controls import see_through
+from gateway.cron.jobs import state_of
+from gateway.cron.tool import jobs_prefix
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads
 
@@ -45,7 +48,8 @@ class Eraser:
             with suppress(UnknownActor):
                 await (self.erase if address.kind == SESSION else self._store.erase)(address)
         for root in self._workspace_roots("session") | self._workspace_roots("tenant"):
-            await trio.to_thread.run_sync(remove_folder, root / tenant)
+            for folder in (root / tenant, sessions_folder(root, tenant)):
+                await trio.to_thread.run_sync(remove_folder, folder)
         await self._store.erase_tenant(tenant)
 
     async def keep_sweeping(self, retentions: Callable[[], dict[str, float | None]]) -> NoReturn:
@@ -64,9 +68,13 @@ class Eraser:
                     else started + min(interval_s, FIRST_SWEEP_S)
                 )
                 if trio.current_time() >= due_at:
-                    with suppress(StoreUnavailable):
+                    try:
                         await self._sweep(tenant, named_s, min(scratch_s, named_s or scratch_s))
-                        swept_at[tenant] = trio.current_time()
+                    except StoreUnavailable:
+                        continue
+                    except Exception:
+                        structlog.get_logger().exception("sweep.crashed", tenant=tenant)
+                    swept_at[tenant] = trio.current_time()
 
     async def _sweep(self, tenant: str, named_s: float | None, scratch_s: float) -> None:
         async for head in all_heads(self._store, tenant, SESSION):
@@ -74,20 +82,29 @@ class Eraser:
             if retention_s is not None and head.updated_ms < (
                 since_ms := round((time.time() - retention_s) * 1000)
             ):
+                if await self._awaits_a_reminder(tenant, head.name):
+                    continue
                 with suppress(ActorBusy, UnknownActor):
                     await self._store.erase(address := Address(tenant, head.name), since_ms)
                     await self._erase_belongings(address)
                     structlog.get_logger().info("session.expired", tenant=tenant, session=head.name)
 
+    async def _awaits_a_reminder(self, tenant: str, session: str) -> bool:
+        return any(
+            [
+                state_of(job).next_due
+                async for job in all_heads(self._store, tenant, JOB, jobs_prefix(session))
+            ]
+        )
+
     async def _erase_belongings(self, address: Address) -> None:
         async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):
             with suppress(UnknownActor):
                 await self.erase(Address(address.tenant, child.name))
-        async for scored in all_heads(
-            self._store, address.tenant, scores.KIND, scores.prefix_of(address.name)
-        ):
-            with suppress(UnknownActor):
-                await self._store.erase(Address(address.tenant, scored.name, scores.KIND))
+        for kind, prefix in ((scores.KIND, scores.prefix_of(address.name)), (JOB, jobs_prefix(address.name))):
+            async for owned in all_heads(self._store, address.tenant, kind, prefix):
+                with suppress(UnknownActor):
+                    await self._store.erase(Address(address.tenant, owned.name, kind))
         for root in self._workspace_roots("session"):
             await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._cache.forget(address)

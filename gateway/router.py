@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -29,8 +30,18 @@ from actors.session.state import decode_state
 from gateway.configuration import Configuration
 from gateway.controls import see_through
 from gateway.tenants.directory import Directory
-from persistence.store import SETTINGS, Address, OtherAgent, Outdated, Post, Store, UnknownActor
+from persistence.store import (
+    SETTINGS,
+    Address,
+    OtherAgent,
+    Outdated,
+    Post,
+    Store,
+    StoreUnavailable,
+    UnknownActor,
+)
 
+READY_TIMEOUT_S = 2.5
 _encode = msgspec.json.encode
 
 
@@ -86,7 +97,9 @@ class Router:
     async def check_ready(self) -> None:
         if self._is_draining():
             raise Draining
-        await self._store.ping()
+        with trio.move_on_after(READY_TIMEOUT_S):
+            return await self._store.ping()
+        raise StoreUnavailable(f"it did not answer within {READY_TIMEOUT_S} s")
 
     async def post(self, address: Address, submission: Submission) -> int:
         """Returns once the message is durable, with the length of the log before it can be applied."""

@@ -11,6 +11,7 @@ from actors.policies.intercept import Boundary
 from actors.policies.posture import Stance, Triggers
 from actors.policies.routing import Tier
 from actors.session.mail import Settings
+from actors.session.running import RunningTurn
 from actors.tools.sandbox import Launcher
 from actors.tools.tool import Tool, ToolSource
 from actors.tools.user_code import UserCode
@@ -62,11 +63,11 @@ class Agent:
     workspace_root: Path
     workspace_scope: Literal["session", "tenant"]
 
-    async def tools(self, tenant: str) -> dict[str, Tool[Any]]:
+    async def tools(self, turn: RunningTurn) -> dict[str, Tool[Any]]:
         found = list(self.own_tools)
         for source in self.tool_sources:
-            found += await source.tools(tenant)
-        return {tool.schema.name: tool for tool in found}
+            found += await source.tools(turn.address.tenant, turn.allowance().incarnation)
+        return {tool.schema.name: tool for tool in found if tool.is_offered(turn)}
 
     def asks_before(self, fact: Fact) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from actors.agent.agent import Agent
 from actors.models.conversation import Reply, ToolCall
 from actors.models.model import Model, Prompt
+from actors.policies.fact import Fact
 from actors.session.draft import Draft
 from actors.session.endings import Failure
 from actors.session.inputs import Concluded, Responded
@@ -34,6 +35,9 @@ class Checkpoints:
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         return Responded(reply)
+
+    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+        pass
 
     async def after_tool(self, call: ToolCall, result: Result) -> Result:
         return result

@@ -114,7 +114,7 @@ class Hooks:
     async def _call(self, hook: Plugin, subject: object) -> Any:
         try:
             with self._turn.vitals.excused(), trio.fail_after(self._timeout_s):
-                return await hook.call(subject)
+                return await hook.call(self._turn.address.tenant, subject)
         except trio.TooSlowError:
             await self._fail(hook, f"did not return within {self._timeout_s:g} s")
         except UserCodeFailed as failure:

@@ -29,7 +29,7 @@ async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Conclud
     policies = await Oversight.take_up(agent, agent.policies, turn) if agent.policies else Checkpoints(agent)
     while True:
         with turn.vitals.excused():
-            tools = await agent.tools(turn.address.tenant)
+            tools = await agent.tools(turn)
         await run_open_calls(turn, policies, tools, history)
         await policies.after_tools()
         schemas = [tool.schema for tool in tools.values()]

@@ -17,7 +17,7 @@ from actors.agent.scoring import calls_in, score
 from actors.models.conversation import Reply, ToolCall
 from actors.models.model import Model, Prompt
 from actors.policies.completion import gate
-from actors.policies.fact import Deed, Fact, ToolStatus
+from actors.policies.fact import MAX_PATHS, Deed, Fact
 from actors.policies.facts import shell_fact
 from actors.policies.intercept import FinishedTurn
 from actors.policies.posture import NUDGE, Posture
@@ -28,6 +28,7 @@ from actors.session.endings import Answer, Failure, Judgement
 from actors.session.inputs import Concluded, Noted, Responded
 from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
+from actors.tools.changes import Stamps, changed_between, stamp_files
 from actors.tools.processes import Process
 from actors.tools.tool import Result
 
@@ -47,6 +48,8 @@ class Oversight(Checkpoints):
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
         self._open_calls: dict[str, tuple[str, Fact]] = {}
+        self._files_before: dict[str, Stamps | None] = {}
+        self._background_tests: dict[str, Fact] = {}
         self._step = 0
         self._unchecked_changes = False
         turn.withholds_output = self._hooks.watch("tool_result")
@@ -103,7 +106,15 @@ class Oversight(Checkpoints):
             return Responded(reply, nudge=NUDGE)
         return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
 
+    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+        # What a script or a delegate changes cannot be read from the call.
+        if (self._gate or self._policies.self_correct) and fact.kind == "other" and not fact.read_only:
+            self._files_before[call.id] = await self._stamp_files()
+
     async def after_tool(self, call: ToolCall, result: Result) -> Result:
+        if call.id in self._files_before:
+            changed = changed_between(self._files_before.pop(call.id), await self._stamp_files())
+            result = replace(result, changed=tuple(changed[:MAX_PATHS]))
         return await self._hooks.tool_result(call, result)
 
     async def on_failure(self, failure: Failure) -> Concluded:
@@ -111,6 +122,12 @@ class Oversight(Checkpoints):
             "provider_failed" if failure.reason in ("provider_error", "context_overflow") else "out_of_steps"
         )
         return Concluded(failure, await self._judge(failure, how))
+
+    async def _stamp_files(self) -> Stamps | None:
+        with self._turn.vitals.excused():
+            return await trio.to_thread.run_sync(
+                stamp_files, self.agent.workspace(self._turn.address, self._turn.settings)
+            )
 
     @property
     def _active_gate(self) -> gate.Gate | None:
@@ -186,8 +203,11 @@ class Oversight(Checkpoints):
             case events.ToolStarted() | events.ApprovalRequested(child=None):
                 self._open_calls[event.call] = event.name, event.fact
             case events.ToolFinished():
-                name, fact = self._open_calls.pop(event.call)
-                self._witness(Deed(name, fact, event.status, event.exit_code, event.output, self._step))
+                self._take_result(event)
+            case events.ProcessEnded() if self._gate and event.process in self._background_tests:
+                self._witness_test(
+                    "shell", self._background_tests.pop(event.process), event.exit_code, event.output
+                )
             case events.SelfCorrected():
                 self._take_correction(event)
             case events.HistoryCompacted() if self._router:
@@ -195,7 +215,15 @@ class Oversight(Checkpoints):
             case events.PostureEscalated():
                 self._posture.escalated()
 
-    def _witness(self, deed: Deed) -> None:
+    def _take_result(self, result: events.ToolFinished) -> None:
+        name, fact = self._open_calls.pop(result.call)
+        if result.changed:
+            fact = replace(fact, kind="write", paths=result.changed, changes_files=True)
+        if fact.changes_files:
+            self._background_tests.clear()
+        if result.process and fact.kind == "verify":
+            self._background_tests[result.process] = fact
+        deed = Deed(name, fact, result.status, result.exit_code, result.output, self._step)
         for policy in (self._posture, self._gate, self._router):
             if policy:
                 policy.witness(deed)
@@ -207,8 +235,10 @@ class Oversight(Checkpoints):
         self._unchecked_changes = False
         if check.exit_code != 0:
             self._posture.correction_failed()
-        if self._gate and check.fact.kind == "verify":
-            status: ToolStatus = "ok" if check.exit_code == 0 else "error"
+        self._witness_test("self_correct", check.fact, check.exit_code, check.output)
+
+    def _witness_test(self, name: str, fact: Fact, exit_code: int | None, output: str) -> None:
+        if self._gate and fact.kind == "verify":
             self._gate.witness(
-                Deed("self_correct", check.fact, status, check.exit_code, check.output, self._step)
+                Deed(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
             )

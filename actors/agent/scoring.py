@@ -19,7 +19,7 @@ async def score(policies: Policies, turn: FinishedTurn) -> dict[str, float]:
     for scorer in policies.scorers:
         try:
             with trio.fail_after(policies.hook_timeout_s):
-                value = await scorer.call(turn)
+                value = await scorer.call(turn.context.tenant, turn)
             if not isinstance(value, int | float) or not math.isfinite(value):
                 raise ValueError("it did not return a finite number")
             scores[scorer.name] = float(value)

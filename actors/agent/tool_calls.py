@@ -59,7 +59,8 @@ async def run_open_calls(
                 and agent.asks_before(plan.fact)
             ):
                 # The turn leaves this node's hands until the answer comes, and is then run anew.
-                await turn.report(AskingApproval(plan.call, plan.fact, agent.approval_timeout_s))
+                timeout_s = agent.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
+                await turn.report(AskingApproval(plan.call, plan.fact, timeout_s))
         places = trio.Semaphore(MAX_CALLS_AT_ONCE)
         async with trio.open_nursery() as nursery:
             for plan in group:
@@ -107,11 +108,20 @@ async def _carry_out(
         await turn.report(StartingTool(plan.call, plan.fact, delegation))
     task_status.started()
     with turn.vitals.excused():
+        await policies.before_tool(plan.call, plan.fact)
         result = await _run(plan, invocation)
     result = await policies.after_tool(plan.call, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
     await turn.report(
-        ToolReturned(plan.call.id, result.status, output, result.exit_code, result.process, result.usage)
+        ToolReturned(
+            plan.call.id,
+            result.status,
+            output,
+            result.exit_code,
+            result.process,
+            result.usage,
+            result.changed,
+        )
     )
     places.release()
 

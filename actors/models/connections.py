@@ -1,4 +1,4 @@
-"""Kept-alive connections to one model server."""
+"""Kept-alive connections to one server."""
 
 import functools
 import ssl
@@ -21,11 +21,11 @@ def _tls_context() -> ssl.SSLContext:
 class Connections:
     """A stack of one-connection transports. A shared pool would scan all its streams on every call."""
 
-    def __init__(self, url: httpx2.URL) -> None:
+    def __init__(self, url: httpx2.URL, *, keep_alive: bool = True) -> None:
         direct = urllib.request.proxy_bypass(url.host)
         self._proxy = None if direct else urllib.request.getproxies().get(url.scheme)
         self._idle: list[httpx2.AsyncHTTPTransport] = []
-        self._closed = False
+        self._closed = not keep_alive
         self._tls = _tls_context()
 
     @asynccontextmanager

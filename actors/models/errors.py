@@ -78,7 +78,7 @@ def classify(
         return overflow
     transient = (status in (408, 429) or status >= 500) and not _OUT_OF_MONEY.search(whole)
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
-    return ModelError(message, status=status, retryable=retryable, retry_after_s=_retry_after_s(headers))
+    return ModelError(message, status=status, retryable=retryable, retry_after_s=retry_after_s(headers))
 
 
 def _innermost(error: object) -> Mapping[str, object]:
@@ -98,7 +98,7 @@ def _status_within(details: Mapping[str, object]) -> int:
     return next((status for word, status in _STATUS_BY_KIND.items() if word in kind), 502)
 
 
-def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+def retry_after_s(headers: Mapping[str, str]) -> float | None:
     for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit_s):

@@ -32,9 +32,10 @@ _TEST_TASK_RUNNERS = frozenset(
     " playwright stack cabal zig hatch".split()
 )
 _RUNS_NO_TEST = frozenset(
-    "--help -h --version --collect-only --co --no-run --list -list --listTests --dry-run --fixtures --markers"
-    " --setup-plan --setup-only --just-print".split()
+    "--help -h -V --version --collect-only --co --no-run --list -list --listTests --dry-run --fixtures"
+    " --markers --setup-plan --setup-only --just-print".split()
 )
+_PYTHON_MODULE = re.compile(r"(?:-[bBEIOqsu]+ |-[WX] ?\S+ )*-m ")
 # Programs that run the rest of their arguments, each with its options that take a value.
 _WRAPPERS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("env",): ("-u", "-C"),
@@ -67,8 +68,10 @@ def unwrap(words: Words) -> Words:
     start = 0
     while start < len(words):
         name, second = posixpath.basename(words[start]), "".join(words[start + 1 : start + 2])
-        if name.startswith("python") and second == "-m":
-            start += 2
+        if name.startswith("python") and (
+            flags := _PYTHON_MODULE.match(" ".join(words[start + 1 : start + 8]) + " ")
+        ):
+            start += 1 + len(flags[0].split())
             continue
         wrapper = (name, second) if (name, second) in _WRAPPERS else (name,)
         if wrapper not in _WRAPPERS or (name, second) == ("command", "-v"):
@@ -96,7 +99,9 @@ def is_test_run(words: Words, listed: Sequence[Words]) -> bool:
 
 
 def runs_no_test(words: Words) -> bool:
-    return not _RUNS_NO_TEST.isdisjoint(words) or (program(words) == "make" and "-n" in words)
+    return not _RUNS_NO_TEST.isdisjoint(words) or any(
+        flag in words for flag in {"make": ("-n", "-i"), "go": ("-c",)}.get(program(words), ())
+    )
 
 
 def edited_files(words: Words) -> list[str] | None:
@@ -135,7 +140,8 @@ def only_reads(words: Words) -> bool:
     name = program(words)
     if name == "git":
         return _git_verb(words) in _GIT_READERS
-    return name in _READERS and not nested_command(words)
+    writes_too = (name == "awk" and "inplace" in words) or (name == "uniq" and len(operands(words)) > 1)
+    return name in _READERS and not (writes_too or nested_command(words))
 
 
 def is_destructive(words: Words) -> bool:
@@ -156,7 +162,12 @@ def is_destructive(words: Words) -> bool:
             forced = _has_flag(words, "fD") or any(
                 word.startswith(("--force", "--hard", "+")) for word in words
             )
-            return forced and _git_verb(words) in ("reset", "clean", "push", "checkout", "branch")
+            discards_all = (
+                _git_verb(words) in ("checkout", "restore") and "." in words and "--staged" not in words
+            )
+            return discards_all or (
+                forced and _git_verb(words) in ("reset", "clean", "push", "checkout", "branch")
+            )
     return name in _DESTROYERS or name.startswith("mkfs")
 
 
@@ -178,7 +189,9 @@ def nested_script(words: Words, stdin: str) -> str | None:
 
 
 def runs_its_input(words: Words) -> bool:
-    takes_stdin = not operands(words) or "-" in words or (program(words) in SHELLS and "-s" in words)
+    takes_stdin = (
+        not _without_values(words, "-o") or "-" in words or (program(words) in SHELLS and "-s" in words)
+    )
     return is_interpreter(program(words)) and takes_stdin
 
 
@@ -191,7 +204,10 @@ def path_arguments(words: Words) -> list[str]:
     first_is_no_path = (
         name in ("grep", "egrep", "rg", "ag", "sed", "awk", "jq", "tr", "git") and "-f" not in words
     )
-    return operands(words)[first_is_no_path:] + values
+    named = (
+        _without_values(words, "-A", "-B", "-C", "-m") if "grep" in name or name == "rg" else operands(words)
+    )
+    return named[first_is_no_path:] + values
 
 
 def _has_flag(words: Words, letters: str) -> bool:

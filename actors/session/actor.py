@@ -132,6 +132,8 @@ class SessionActor:
         return Situation(
             now=datetime.now(UTC),
             node=self._node.name,
+            session=self._address.name,
+            listeners=self._node.allowance(self._address.tenant).listeners,
             fresh_id=secrets.token_hex(8),
             agent=self._mailbox.agent,
             settings=self._mailbox.settings_digest,
@@ -179,7 +181,9 @@ class SessionActor:
             self._setup = None
             self._borrowed.close()
             await self._slot.give_up()
-            if decision.wake_after_s is not None and self._takes_turns:
+            if decision.wake_after_s == 0 and not self._takes_turns:
+                self.hand_back()  # Its processes must not keep a message from a node that would take it.
+            elif decision.wake_after_s is not None:
                 self._awaiting_slot = trio.CancelScope()
                 self._tasks.start_soon(self._await_slot, decision.wake_after_s, self._awaiting_slot)
 
@@ -202,6 +206,7 @@ class SessionActor:
         structlog.contextvars.bind_contextvars(turn=running.state.id)
         with running.scope:
             async with trio.open_nursery() as watchdogs:
+                running.settings = await self._mailbox.settings_of(running.session)
                 watchdogs.start_soon(setup.watch, running)
                 await running.report(await self._work_until_failure(running, setup))
 
@@ -210,7 +215,6 @@ class SessionActor:
         if name not in running.allowance().agents or not (agent := setup.agents.get(name)):
             return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
         try:
-            running.settings = await self._mailbox.settings_of(running.session)
             await patiently(lambda: self._history.catch_up(lambda: self._state))
             return await run_turn(running, agent, self._history)
         except Exception as error:

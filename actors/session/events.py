@@ -97,6 +97,8 @@ class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     status: ToolStatus
     output: str
     exit_code: int | None = None
+    process: str | None = None
+    changed: tuple[str, ...] = ()
 
 
 class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):

@@ -98,6 +98,7 @@ class ToolReturned(Struct, frozen=True):
     exit_code: int | None = None
     process: str | None = None
     usage: Usage | None = None
+    changed: tuple[str, ...] = ()
 
 
 class Stalling(Struct, frozen=True):
@@ -134,6 +135,9 @@ class ModelCall(Struct, frozen=True):
 class Situation(Struct, frozen=True, kw_only=True):
     now: datetime
     node: str
+    session: str
+    listeners: Sequence[str]
+    """The channels that get all of the tenant's turn endings."""
     fresh_id: str
     agent: str
     settings: str
@@ -155,11 +159,12 @@ class Effect(Enum):
 
 
 class Send(Struct, frozen=True):
-    session: str | None
+    name: str | None
     """None: this session itself."""
-    letter: Letter
+    letter: Struct
     agent: str | None = None
     settings: Settings | None = None
+    kind: str = "session"
 
 
 class Decision(Struct, frozen=True):

@@ -1,9 +1,11 @@
 """Reading a session's log."""
 
 from collections.abc import AsyncGenerator
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from actors.models.conversation import Image, UserMessage
+from msgspec.structs import replace
+
+from actors.models.conversation import AssistantMessage, Image, UserMessage
 from actors.session import events
 from actors.session.events import Event, decode_event
 from persistence.store import Address, Store
@@ -35,39 +37,35 @@ class Visibility:
     def __init__(self) -> None:
         self._undos = 0
         self._rolled_back: str | None = None
-        self._refused: Literal["input", "messages"] | None = None
+        self._refused_at: int | None = None
+        """While in what a hook refused to send: the number of undos that were pending at its start."""
 
-    def admits(self, event: Event) -> bool:
+    def shown(self, event: Event) -> Event | None:
         if self._rolled_back:
             if isinstance(event, events.TurnStarted) and event.turn == self._rolled_back:
                 self._rolled_back = None
-            return False
-        if self._refused and self._was_refused(event):
-            return False
-        if hides_its_input(event):
-            self._refused = "input"
+            return None
+        if hides_its_input(event) and self._refused_at is None:
+            self._refused_at = self._undos
+        # All that was new since the model's last reply. A call keeps its result, but not its output.
+        if self._refused_at == self._undos:
+            match event:
+                case events.MessageApplied() | events.HistoryCompacted():
+                    return None
+                case events.ToolFinished():
+                    event = replace(event, output="[Withheld by a rule.]")
+                case events.ModelResponded() | events.HistoryImported(item=AssistantMessage()):
+                    self._refused_at = None
         match event:
             case events.TurnRolledBack(hidden_turn=turn):
                 self._rolled_back = turn
             case events.HistoryUndone():
                 self._undos += 1
             case _ if not self._undos:
-                return True
+                return event
             case events.MessageApplied(origin="user" | "job") | events.HistoryImported(item=UserMessage()):
                 self._undos -= 1
-        return False
-
-    def _was_refused(self, event: Event) -> bool:
-        """What was new in a terminated request: its messages or, if it had none, the last tool results."""
-        match event:
-            case events.MessageApplied():
-                self._refused = "messages"
-            case events.ToolFinished() | events.ModelResponded() if self._refused == "input":
-                self._refused = None if isinstance(event, events.ModelResponded) else "input"
-            case events.ToolFinished() | events.ModelResponded() | events.TurnStarted():
-                self._refused = None
-                return False
-        return True
+        return None
 
 
 def hides_its_input(event: Event) -> bool:
@@ -99,8 +97,8 @@ class SessionLog:
         while seq > 1 and (page := await self.store.read_log_backwards(self._address, seq, limit)).entries:
             for event in map(decode_event, page.entries):
                 seq = event.seq
-                if visibility.admits(event):
-                    yield event
+                if shown := visibility.shown(event):
+                    yield shown
             limit = min(4 * limit, PAGE_ENTRIES)
 
     async def image(self, image: Image) -> bytes:

@@ -11,12 +11,13 @@ Mail stays in the mailbox until the decision that applies or drops it. There is 
 aborting a call or ending a turn cannot lose a steer: it is simply still there.
 """
 
+from datetime import timedelta
 from typing import assert_never
 
 from msgspec.structs import replace
 
 from actors.models.conversation import AssistantMessage, Reply, text_of
-from actors.session import events, inputs, open_calls
+from actors.session import events, inputs, onward, open_calls
 from actors.session.ending_record import describe_ending
 from actors.session.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
 from actors.session.inputs import Decision, Effect, Input, Situation
@@ -36,7 +37,7 @@ def decide(state: SessionState, happening: Input, situation: Situation) -> Decis
     transition.take(happening)
     transition.obey_controls()
     transition.obey_messages()
-    open_calls.expire(transition)
+    transition.obey_clock()
     transition.start_work()
     return transition.decision()
 
@@ -50,7 +51,9 @@ class _Transition(Ledger):
     def decision(self) -> Decision:
         wake_after_s: float | None = 0 if self.state.turn or self.mail else None
         if pending := open_calls.own_approval(self):
-            wake_after_s = (pending[1].expires_at - self.situation.now).total_seconds()
+            wake_after_s = (
+                min(pending[1].expires_at, self.turn.deadline or pending[1].expires_at) - self.situation.now
+            ).total_seconds()
         return Decision(
             self.state,
             self.events,
@@ -132,7 +135,16 @@ class _Transition(Ledger):
             elif turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
 
+    def obey_clock(self) -> None:
+        if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.situation.now:
+            self.end_turn(Interrupt("cron_timeout"))
+        open_calls.expire(self)
+
     def start_work(self) -> None:
+        for position, message in self.waiting() if not self.state.turn else ():
+            if message.already_said:
+                self.emit(events.HistoryImported(AssistantMessage(text_of(message.content))))
+                self.consume(position, Outcome("applied"))
         if not self._has_slot or self.running or open_calls.own_approval(self):
             return
         if self.state.turn:
@@ -144,6 +156,7 @@ class _Transition(Ledger):
         """The only way in which a turn ends."""
         during_model_call = self._model_call is not None
         shown = self._abort_model_call()
+        open_calls.stop_children(self, ending)
         for call in self.turn.calls:
             open_calls.cancel(self, call, ending)
         turn = self.turn
@@ -156,11 +169,11 @@ class _Transition(Ledger):
                     turn.id, turn.step + 1, found.status, found.can_complete, found.missing
                 )
             )
-        self.emit(
-            describe_ending(
-                turn, ending, judgement or Judgement(), shown, during_model_call=during_model_call
-            )
+        ended = describe_ending(
+            turn, ending, judgement or Judgement(), shown, during_model_call=during_model_call
         )
+        self.emit(ended)
+        self.sends += onward.sends_for(self.situation.session, ended, turn.run, self.situation.listeners)
         self.change(
             turn=None, handed_over=max((position for position, _ in self.waiting(_STEERS)), default=0)
         )
@@ -171,6 +184,9 @@ class _Transition(Ledger):
             for item in message.prelude:
                 self.emit(events.HistoryImported(item))
         turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent, first_seq=self.state.seq + 1)
+        if run := opening[0][1].run:
+            deadline = self.situation.now + timedelta(seconds=run.timeout_s) if run.timeout_s else None
+            turn = replace(turn, run=run, deadline=deadline)
         unprompted = all(message.origin == "process" for _, message in opening)
         self.change(
             turn=turn,

@@ -14,6 +14,21 @@ DropReason = Literal["withdrawn", Source]
 Origin = Literal["user", "job", "process", "policy"]
 
 
+class Destination(Struct, frozen=True):
+    channel: str
+    to: str | None = None
+
+
+class Run(Struct, frozen=True):
+    """One run of a job. It travels with the run's message, and then with its turn."""
+
+    job: str
+    due: str
+    deliver: Destination | None
+    timeout_s: float | None
+    approval_timeout_s: float
+
+
 class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     id: str
     content: Content
@@ -23,6 +38,9 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     metadata: Json = {}
     prelude: tuple[Item, ...] = ()
     """A conversation that took place elsewhere, and enters the history ahead of this message."""
+    run: Run | None = None
+    already_said: bool = False
+    """The agent said this to the chat from elsewhere. It enters the history, and starts no turn."""
 
 
 class Stop(Struct, frozen=True, tag="stop"):
@@ -68,6 +86,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     metadata: Json = {}
     ancestors: tuple[str, ...] = ()
     """For a delegate: the sessions above it, from the top down."""
+    unattended_s: float | None = None
+    """Set if it works for a scheduled run: how long its approvals wait."""
 
 
 def receipt_key(message: str) -> str:

@@ -16,6 +16,7 @@ from actors.session.mail import (
     Letter,
     Message,
     Settings,
+    Stop,
     Withdrawal,
     decode_letter,
     decode_settings,
@@ -27,7 +28,6 @@ from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Sto
 T = TypeVar("T")
 RETRY_INTERVAL_S = 0.2
 _TURN_SETTINGS = "turn-settings"
-_IN_THE_FEED = (events.TurnEnded, events.ApprovalRequested, events.ApprovalResolved, events.MessageDropped)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -87,7 +87,7 @@ class Mailbox:
             defer_to_controls=any(map(_would_defy_a_stop, decision.events)),
             records=records,
             sends=[self._addressed(send) for send in decision.sends],
-            feed=[event.seq for event in decision.events if isinstance(event, _IN_THE_FEED)],
+            feed=[event.seq for event in decision.events if self._is_for_the_feed(event)],
             day=today().toordinal(),
             counts=as_counts(decision.spent),
             release=decision.releases,
@@ -100,6 +100,11 @@ class Mailbox:
             self._store.publish(feed_of(self._lease.address.tenant), b"")
         self.stale |= last_position > self.seen
 
+    def _is_for_the_feed(self, event: events.Event) -> bool:
+        if isinstance(event, events.ApprovalRequested | events.ApprovalResolved):
+            return not decode_settings(self._settings).ancestors  # A delegate's are repeated by its parent.
+        return isinstance(event, events.TurnEnded | events.MessageDropped)
+
     def _addressed(self, send: Send) -> tuple[Address, Post]:
         own, letter = self._lease.address, send.letter
         post = Post(
@@ -107,10 +112,10 @@ class Mailbox:
             id=receipt_key(letter.id) if isinstance(letter, Message) else None,
             agent=send.agent,
             scratch=True,
-            control=not isinstance(letter, Message),
+            control=isinstance(letter, Stop),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
         )
-        return Address(own.tenant, send.session or own.name), post
+        return Address(own.tenant, send.name or own.name, send.kind), post
 
     def _take(self, inbox: Inbox) -> None:
         self.seen = inbox.last_position

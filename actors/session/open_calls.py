@@ -30,13 +30,17 @@ def start(ledger: Ledger, starting: StartingTool) -> None:
     _change(ledger, call.id, started=True, fact=starting.fact, child=child and child.session)
     if child:
         ledger.sends.append(Send(child.session, child.task, child.agent, child.settings))
-        ledger.change_turn(delegates=ledger.turn.delegates + 1)
+        ledger.change_turn(children=(*ledger.turn.children, child.session))
 
 
 def close(ledger: Ledger, result: ToolReturned) -> None:
     turn, call = ledger.turn, _find(ledger, result.call)
     _resolve(ledger, call, "closed", approved=False)
-    ledger.emit(events.ToolFinished(turn.id, call.id, result.status, result.output, result.exit_code))
+    ledger.emit(
+        events.ToolFinished(
+            turn.id, call.id, result.status, result.output, result.exit_code, result.process, result.changed
+        )
+    )
     others = tuple(other for other in turn.calls if other.id != call.id)
     streak = turn.streak.after(call.name, result.status, result.exit_code, result.output)
     ledger.change_turn(calls=others, streak=streak, usage=turn.usage + (result.usage or call.child_usage))
@@ -45,11 +49,17 @@ def close(ledger: Ledger, result: ToolReturned) -> None:
 
 
 def cancel(ledger: Ledger, call: OpenCall, ending: Ending) -> None:
-    if call.child:
-        source = ending.source if isinstance(ending, Interrupt) else "parent_failed"
-        ledger.sends.append(Send(call.child, Stop(source=source)))
     progress = "It may have run in part." if call.started else "It did not run."
     close(ledger, ToolReturned(call.id, "cancelled", f"Cancelled. {ending.notice} {progress}"))
+
+
+def stop_children(ledger: Ledger, ending: Ending) -> None:
+    """An interrupt also reaches those that have answered, since they may have left processes behind."""
+    at_work = {call.child for call in ledger.turn.calls}
+    source = ending.source if isinstance(ending, Interrupt) else "parent_failed"
+    for child in ledger.turn.children:
+        if child in at_work or isinstance(ending, Interrupt):
+            ledger.sends.append(Send(child, Stop(source=source, all_processes=True)))
 
 
 def running_here(ledger: Ledger) -> list[OpenCall]:

@@ -51,6 +51,11 @@ class RunningTurn:
         assert self.session.turn
         return self.session.turn
 
+    @property
+    def unattended_s(self) -> float | None:
+        """None if a person may be there. For a scheduled run, how long its approvals wait."""
+        return self.state.run.approval_timeout_s if self.state.run else self.settings.unattended_s
+
     async def context(self, call_id: str | None = None) -> Context:
         message = await self.log.at(self.state.latest_message, MessageApplied)
         return context_of(self.address, self.settings, message, call_id)

@@ -10,6 +10,7 @@ from actors.models.conversation import Usage
 from actors.policies.fact import Fact
 from actors.policies.streak import Streak
 from actors.session.endings import Source
+from actors.session.mail import Run
 
 
 class Approval(Struct, frozen=True):
@@ -35,6 +36,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     id: str
     agent: str
     first_seq: int
+    run: Run | None = None
+    deadline: datetime | None = None
     step: int = 1
     attempt: int = 1
     replies: int = 0
@@ -42,7 +45,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     redirects: int = 0
     """Model calls aborted since the last reply."""
     resumes: int = 0
-    delegates: int = 0
+    children: tuple[str, ...] = ()
     streak: Streak = Streak()
     tier: str | None = None
     tier_switches: int = 0

@@ -48,11 +48,16 @@ class Delegate(Tool[DelegateArguments]):
             raise ToolError(f"There is no agent {agent!r}. Agents: {', '.join(allowed)}.")
         if len(lineage) > MAX_DEPTH:
             raise ToolError(f"Delegates nest at most {MAX_DEPTH} deep. Do the task yourself.")
-        if turn.state.delegates >= MAX_DELEGATES_IN_A_TURN:
+        if len(turn.state.children) >= MAX_DELEGATES_IN_A_TURN:
             raise ToolError(f"A turn has at most {MAX_DELEGATES_IN_A_TURN} delegates. Do the task yourself.")
-        name = f"{children_prefix(context.session)}{context.turn}-{turn.state.delegates + 1}"
+        name = f"{children_prefix(context.session)}{context.turn}-{len(turn.state.children) + 1}"
         message = Message("task", (arguments.task,), "queue", "user", context.sender)
-        return Delegation(name, agent, message, Settings(metadata=dict(context.metadata), ancestors=lineage))
+        return Delegation(
+            name,
+            agent,
+            message,
+            Settings(metadata=dict(context.metadata), ancestors=lineage, unattended_s=turn.unattended_s),
+        )
 
     async def run(self, arguments: DelegateArguments, invocation: Invocation) -> Result:
         """Only watches the child, so a takeover can run it again."""

@@ -92,10 +92,16 @@ class McpServer:
         self._endpoint = endpoint
         self._nursery = nursery
         self._connections: dict[str, _Connection] = {}
+        self._incarnations: dict[str, str] = {}
         self._known: dict[str, list[Tool[Any]]] = {}
 
-    async def tools(self, tenant: str) -> Sequence[Tool[Any]]:
+    async def tools(self, tenant: str, incarnation: str) -> Sequence[Tool[Any]]:
         """As last listed. They stay on offer while the server is away, so that a call can say so."""
+        if self._incarnations.setdefault(tenant, incarnation) != incarnation:
+            self._incarnations[tenant] = incarnation
+            self._known.pop(tenant, None)
+            if former_owners := self._connections.pop(tenant, None):
+                former_owners.life.cancel()
         if tenant not in self._known:
             earlier = self._connections.get(tenant)
             if (

@@ -15,12 +15,30 @@ from actors.tools.output import Output
 _FULL_SPEED_BYTES = 8 * 2**20
 _LAST_OUTPUT_WAIT_S = 0.2
 # Standard input is a pipe that only the daemon holds open. A guard inside the process group waits
-# for it to close, and then kills the group. That works even when the daemon dies by SIGKILL.
+# for it to close, and then does as `_kill_session` does.
+# That works even when the daemon dies by SIGKILL.
 _GUARDED = """
 exec 3<&0 </dev/null
-( trap '' HUP INT TERM; { read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & )
+kill_session() {
+  for stat in /proc/[0-9]*/stat; do
+    read -r line <"$stat" && set -- ${line##*) } && [ "$4" = $$ ] && [ "$3" != $$ ] && kill -KILL "-$3"
+  done
+  kill -KILL 0
+}
+( trap '' HUP INT TERM; { read -r _ <&3; kill_session; } >/dev/null 2>&1 & )
 exec "$@" 3<&-
 """
+
+
+def _kill_session(leader: int) -> None:
+    """Its own group and, on Linux, the groups that programs such as `timeout` make inside its session."""
+    with suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
+    with suppress(FileNotFoundError):
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
+            with suppress(OSError):
+                if os.getsid(pid) == leader:
+                    os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
 class Process:
@@ -68,8 +86,7 @@ class Process:
                 with self._life:
                     await child.wait()
             finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                _kill_session(child.pid)
                 with trio.move_on_after(5, shield=True):
                     await child.wait()
             # A descendant that left the group could keep the pipe open for ever.

@@ -1,6 +1,7 @@
 """A typed Python function as a tool."""
 
 import inspect
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -56,10 +57,14 @@ class PythonTool(Tool[Struct]):
     async def run(self, arguments: Struct, invocation: Invocation) -> Result:
         keywords = msgspec.structs.asdict(arguments) | dict.fromkeys(self._context_names, invocation.context)
         try:
-            value = await self._call(**keywords)
+            value = await self._call(invocation.context.tenant, **keywords)
         except UserCodeFailed as failure:
             raise ToolError(f"{self.schema.name} raised {failure}") from None
-        return Result(value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode())
+        return Result(
+            value
+            if isinstance(value, str)
+            else json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
+        )
 
 
 def _constant(value: object) -> Callable[[], object]:

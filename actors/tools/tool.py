@@ -31,6 +31,8 @@ class Result(Struct, frozen=True):
     process: str | None = None
     """The id of a process that lives on after the call."""
     usage: Usage | None = None
+    changed: tuple[str, ...] = ()
+    """Files that it was seen to change, if anyone looked."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Tool(ABC, Generic[Arguments]):
     arguments_type: type[Arguments]
     keeps_own_time = False
     """Whether it sees to its own deadline. If not, it is cancelled at the agent's `tool_timeout`."""
+
+    def is_offered(self, turn: RunningTurn) -> bool:
+        return True
 
     def read_arguments(self, given: Json) -> Arguments:
         try:
@@ -68,7 +73,7 @@ class Tool(ABC, Generic[Arguments]):
 class ToolSource(Protocol):
     """Tools that are only known at run time, and may differ between tenants."""
 
-    async def tools(self, tenant: str) -> Sequence[Tool[Any]]: ...
+    async def tools(self, tenant: str, incarnation: str) -> Sequence[Tool[Any]]: ...
 
 
 def schema_of(name: str, arguments_type: type, description: str | None = None) -> ToolSchema:

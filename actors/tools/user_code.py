@@ -5,6 +5,7 @@ or ignores cancellation, is simply left behind.
 """
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -21,10 +22,12 @@ class UserCodeFailed(Exception):
 class UserCode:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        # An abandoned call keeps its place until it returns, which bounds what one function can leak.
-        self._threads = trio.CapacityLimiter(MAX_CALLS_AT_ONCE)
+        # An abandoned call keeps its place until it returns, which bounds what one tenant can leak.
+        self._threads = defaultdict[str, trio.CapacityLimiter](
+            lambda: trio.CapacityLimiter(MAX_CALLS_AT_ONCE)
+        )
 
-    async def __call__(self, *arguments: object, **keywords: object) -> Any:
+    async def __call__(self, tenant: str, /, *arguments: object, **keywords: object) -> Any:
         """Raises `UserCodeFailed`. Cancellation returns at once, and is passed on to an async function."""
         scope = trio.CancelScope()
         loops: list[trio.lowlevel.TrioToken] = []
@@ -45,7 +48,9 @@ class UserCode:
                 raise UserCodeFailed(f"{type(error).__name__}: {error}") from error
 
         try:
-            return await trio.to_thread.run_sync(in_thread, abandon_on_cancel=True, limiter=self._threads)
+            return await trio.to_thread.run_sync(
+                in_thread, abandon_on_cancel=True, limiter=self._threads[tenant]
+            )
         finally:
             abandoned = True
             for loop in loops:

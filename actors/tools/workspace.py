@@ -6,8 +6,8 @@ So a command that swaps a folder for a link in between gets an error, not a way 
 
 import os
 import secrets
-import shutil
 import stat
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,19 +18,21 @@ from actors.tools.tool import ToolError
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
+def sessions_folder(root: Path, tenant: str) -> Path:
+    # Outside of the tenant's shared folder, where a command could put a link in a session's place.
+    return root / "_sessions" / tenant
+
+
 def session_folder(root: Path, tenant: str, session: str) -> Path:
     # "." and ".." are valid session names, and "%" is in none.
-    return root / tenant / ("%2E" + session[1:] if session.startswith(".") else session)
+    return sessions_folder(root, tenant) / ("%2E" + session[1:] if session.startswith(".") else session)
 
 
 def remove_folder(folder: Path) -> None:
-    """Even the read-only folders that some tools leave behind."""
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            if not child.is_symlink():
-                with suppress(OSError):
-                    child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    """Even one that is read-only, or nested too deeply for `shutil.rmtree`."""
+    if folder.exists():
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, folder.absolute()], capture_output=True, check=False)
 
 
 @contextmanager

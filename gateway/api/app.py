@@ -8,7 +8,7 @@ from msgspec import Struct
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
-from gateway.api import completions, events, feed, sessions, tenants, turns
+from gateway.api import completions, deliveries, events, feed, jobs, sessions, tenants, turns
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
 from gateway.api.openapi import describe
@@ -16,7 +16,16 @@ from gateway.api.routes import Route, Routes, needs_admin, needs_key
 from gateway.tenants.directory import Caller
 
 routes = Routes(
-    [*completions.routes, *sessions.routes, *events.routes, *turns.routes, *feed.routes, *tenants.routes]
+    [
+        *completions.routes,
+        *sessions.routes,
+        *events.routes,
+        *turns.routes,
+        *jobs.routes,
+        *deliveries.routes,
+        *feed.routes,
+        *tenants.routes,
+    ]
 )
 
 

@@ -1,5 +1,6 @@
 """The admin's routes for tenants and their keys."""
 
+import secrets
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -165,7 +166,7 @@ async def _save(call: Call, name: str, body: TenantChanges, *, must_be_new: bool
             raise ApiError(409, "exists", f"the tenant {name!r} exists already")
         if not tenant and len(call.directory.tenants) >= MAX_TENANTS:
             raise ApiError(409, "too_many_tenants", f"there are {MAX_TENANTS} tenants already")
-        tenant = _existing(tenant or Tenant())
+        tenant = _existing(tenant or Tenant(incarnation=secrets.token_hex(8)))
         try:
             if changes.get("retention") is not None:
                 changes["retention"] = Duration.parse(str(changes["retention"]))

@@ -2,6 +2,7 @@
 
 import click
 
+from gateway.cli.cron_commands import cron, deliveries
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.replay_command import replay
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
@@ -25,7 +26,6 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         serve,
-        rescore,
         check,
         doctor,
         chat,
@@ -33,10 +33,13 @@ class _Commands(click.Group):
         stop,
         sessions,
         why,
+        cron,
+        deliveries,
+        tenants,
         replay,
+        rescore,
         backup,
         restore,
-        tenants,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -39,7 +40,9 @@ def convert_table(values: object, table: type[T], folder: Path, prefix: str = ""
 
 
 def did_you_mean(word: str, known: list[str]) -> str:
-    if close := difflib.get_close_matches(word.lower(), known, n=1):
+    if close := difflib.get_close_matches(word, known, n=1) or difflib.get_close_matches(
+        word.lower(), known, n=1
+    ):
         return f". Did you mean {close[0]!r}?"
     return f". Known: {', '.join(known) or 'none'}"
 
@@ -102,6 +105,8 @@ def _expand(value: object, key: str) -> object:
     match value:
         case str():
             return _VARIABLE.sub(lookup, value)
+        case date():  # TOML has times of its own, written without quotes.
+            return value.isoformat()
         case list():
             return [_expand(inner, key) for inner in value]
         case dict():

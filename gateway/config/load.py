@@ -8,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean
-from gateway.config.schema import DEFAULT_TENANT, Agent, Config, Model, Watchdogs
+from gateway.config.schema import DEFAULT_TENANT, Agent, BadSetting, Config, Model, Watchdogs
+from gateway.cron.jobs import check_job
 from gateway.durations import Duration
 
 DEMO_MODEL = "demo"
@@ -37,6 +38,7 @@ def _build(values: dict[str, Any], folder: Path) -> Config:
     config = replace(convert_table(values, Config, folder), _folder=folder)
     _check_references(config)
     _check_tenants(config)
+    _check_jobs(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):
         path = convert_value(config.store.url.removeprefix("sqlite:///"), Path, folder, "store.url")
         config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
@@ -71,6 +73,20 @@ def _check_tenants(config: Config) -> None:
         for key in tenant.keys:
             if (owner := owners.setdefault(key, here := f"tenants.{name}.keys")) != here:
                 raise ConfigError(f"{here}: one of them is also in {owner}")
+
+
+def _check_jobs(config: Config) -> None:
+    for name, job in config.jobs.items():
+        try:
+            # A one-shot whose time has passed must not keep the daemon from starting again.
+            check_job(config, job.tenant, job, now=None)
+            if job.tenant not in (DEFAULT_TENANT, *config.tenants):
+                raise BadSetting("tenant", f"there is no [tenants.{job.tenant}]")
+            usable = config.agents if job.tenant == DEFAULT_TENANT else config.tenants[job.tenant].agents
+            if job.agent is not None and job.agent not in usable:
+                raise BadSetting("agent", f"the tenant has no agent {job.agent!r}")
+        except BadSetting as error:
+            raise ConfigError(f"jobs.{name}.{error}") from None
 
 
 def _from_environment() -> Config:

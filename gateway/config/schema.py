@@ -1,5 +1,6 @@
 """Every setting, with its type and its default. `docs/configuration.md` says what each means."""
 
+import base64
 import os
 import re
 from pathlib import Path
@@ -88,9 +89,10 @@ class Sessions(Table, frozen=True):
 class Watchdogs(Table, frozen=True):
     liveness: Duration = Duration(600)
     inactivity: Duration = Duration(1800)
+    cron_inactivity: Duration = Duration(600)
 
     def __post_init__(self) -> None:
-        self._require_at_least(0.01, "liveness", "inactivity")
+        self._require_at_least(0.01, "liveness", "inactivity", "cron_inactivity")
 
 
 class Model(Table, frozen=True, kw_only=True):
@@ -234,6 +236,65 @@ class Tenant(Limits, frozen=True):
             _require_header_value("keys", key)
 
 
+class Channel(Table, frozen=True, kw_only=True):
+    type: Literal["webhook"]
+    url: str
+    secret: str
+    tenant: str = DEFAULT_TENANT
+    agent: str = "default"
+    turn_endings: bool = False
+
+    def __post_init__(self) -> None:
+        require_http_url("url", self.url)
+        if (
+            not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{2,}={0,2}", self.secret)
+            or len(self._encoded_key) % 4 == 1
+        ):
+            raise BadSetting("secret", "must be whsec_ and then a key in base64")
+
+    @property
+    def key(self) -> bytes:
+        return base64.b64decode(self._encoded_key + "==")
+
+    @property
+    def _encoded_key(self) -> str:
+        return self.secret.removeprefix("whsec_").rstrip("=")
+
+
+class Schedule(Table, frozen=True, omit_defaults=True):
+    cron: Annotated[str, Meta(max_length=1000)] | None = None
+    timezone: str = "UTC"
+    every: float | str | None = None
+    at: str | None = None
+
+
+class Deliver(Table, frozen=True, kw_only=True, omit_defaults=True):
+    channel: str
+    to: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+
+
+class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
+    """Its durations stay as they were written, so that the API can give them back so."""
+
+    schedule: Schedule
+    prompt: Annotated[str, Meta(pattern=r"\S", max_length=2**18)]
+    agent: str | None = None
+    session: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._:@-]{1,200}$")] | None = None
+    deliver: Deliver | None = None
+    catch_up: Literal["once", "skip"] = "once"
+    timeout: float | str | None = None
+    jitter: float | str = 0
+    approval_timeout: float | str = 0
+    paused: bool = False
+
+
+class ConfiguredJob(Job, frozen=True, kw_only=True):
+    tenant: str = DEFAULT_TENANT
+
+    def as_job(self) -> Job:
+        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
+
+
 class Config(Table, frozen=True):
     server: Server = field(default_factory=Server)
     store: Store = Store()
@@ -244,6 +305,8 @@ class Config(Table, frozen=True):
     agents: dict[str, Agent] = {}
     tenants: dict[str, Tenant] = {}
     profiles: dict[str, Profile] = {}
+    channels: dict[str, Channel] = {}
+    jobs: dict[str, ConfiguredJob] = {}
     _folder: Path = field(default_factory=Path.cwd)
 
     @property

@@ -45,6 +45,7 @@ class Tenant(Struct, frozen=True):
     limits: Limits = Limits()
     keys: tuple[Key, ...] = ()
     erasing: bool = False
+    incarnation: str = ""
 
 
 class Caller(Struct, frozen=True):
@@ -177,7 +178,11 @@ def _allowance(config: Config, name: str, tenant: Tenant) -> Allowance:
         agent for agent in limits.agents if not (tenant.erasing or config.objection_to(name, agent))
     )
     return Allowance(
+        incarnation=tenant.incarnation,
         agents=agents,
+        listeners=tuple(
+            key for key, one in config.channels.items() if one.tenant == name and one.turn_endings
+        ),
         max_running_turns=limits.max_running_turns,
         messages_per_minute=limits.messages_per_minute,
         tokens_per_day=limits.tokens_per_day,

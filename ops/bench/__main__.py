@@ -1,46 +1,44 @@
-"""The daemon's CPU for a streamed turn, with 32 sessions at once."""
+"""Prints the figures of docs/performance.md. Name some of them to run only those."""
 
+import argparse
 import asyncio
 import tempfile
-import time
+from contextlib import ExitStack
 from pathlib import Path
 
-import aiohttp
+from ops.bench import jobs, policies, tenants, turns
+from ops.bench.bed import Bed
+from ops.rig.processes import stand_in
+from ops.rig.redis_server import RedisServer
 
-from ops.rig.processes import HEADERS, Node, stand_in
-from ops.rig.stand_in import CHUNKS
+ON_A_STORE = {
+    "cpu": turns.cpu_for_a_turn,
+    "takeover": turns.takeover,
+    "fairness": tenants.fairness,
+    "listing": tenants.listing,
+    "idle-jobs": jobs.idle,
+    "due-jobs": jobs.due_together,
+}
+IN_PROCESS = {"routing": policies.routing, "gate": policies.gate}
 
-SESSIONS, TURNS_PER_SESSION, ROUNDS = 32, 10, 5
-SYSTEM_PROMPT = "You are careful and brief. " * 1111
+parser = argparse.ArgumentParser("ops/bench/run", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="|".join([*ON_A_STORE, *IN_PROCESS]))
+parser.add_argument("--store", choices=["sqlite", "redis"])
+options = parser.parse_args()
 
-
-async def converse(http: aiohttp.ClientSession, session: str) -> None:
-    body = {"model": "default", "stream": True, "messages": [{"role": "user", "content": "Hello."}]}
-    for _ in range(TURNS_PER_SESSION):
-        async with http.post(
-            "/v1/chat/completions", json=body, headers={"x-session-id": session}
-        ) as response:
-            answer = await response.text()
-        if answer.count("word") != CHUNKS or not answer.endswith("[DONE]\n\n"):
-            raise RuntimeError(f"an incomplete answer: {answer[-300:]}")
-
-
-async def measure(node: Node) -> None:
-    async with aiohttp.ClientSession(node.url, headers=HEADERS) as http:
-        await converse(http, "warm-up")
-        cpu_s, started = node.cpu_s(), time.monotonic()
-        for round_ in range(ROUNDS):
-            await asyncio.gather(*(converse(http, f"s{round_}-{number}") for number in range(SESSIONS)))
-        turns = ROUNDS * SESSIONS * TURNS_PER_SESSION
-        cpu_ms, rate = (node.cpu_s() - cpu_s) * 1000 / turns, turns / (time.monotonic() - started)
-    print(
-        f"CPU for a streamed turn, {SESSIONS} sessions: {cpu_ms:.2f} ms ({turns} turns, {rate:.0f} a second)"
-    )
-
-
-with (
-    tempfile.TemporaryDirectory() as folder,
-    stand_in() as model_url,
-    Node(Path(folder), "a", model_url, {"agents.default.system": SYSTEM_PROMPT}) as node,
-):
-    asyncio.run(measure(node))
+for name in options.names or [*ON_A_STORE, *IN_PROCESS]:
+    if name in IN_PROCESS:
+        print(f"{name}: {IN_PROCESS[name]()}", flush=True)
+        continue
+    if name not in ON_A_STORE:
+        parser.error(f"there is no measure {name!r}")
+    for store in [options.store] if options.store else ["sqlite", "redis"]:
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            url = f"sqlite:///{folder}/store.db"
+            if store == "redis":
+                url = stack.enter_context(
+                    RedisServer(folder, "--appendonly", "yes", "--appendfsync", "always")
+                ).url
+            bed = Bed(folder, url, stack.enter_context(stand_in()))
+            print(f"{name}, {store}: {asyncio.run(ON_A_STORE[name](bed))}", flush=True)

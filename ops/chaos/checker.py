@@ -1,6 +1,6 @@
 """Compares what the clients were told with the stored events, the model's requests and the side effects."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from ops.chaos.record import Json, Record, SessionRecord
 
@@ -12,9 +12,12 @@ def check(record: Record) -> Counter[str]:
     found = Counter({"invalid model requests": record.invalid_requests})
     found["messages applied twice"] = len(record.prompted_twice)
     for session in record.sessions.values():
-        found.update(_check_messages(session))
-        found.update(_check_turns(session))
+        if session.accepted or session.events:
+            found.update(_check_messages(session))
+            found.update(_check_turns(session))
     events = [event for session in record.sessions.values() for event in session.events]
+    events += [event for runs in record.runs.values() for run in runs for event in run.get("events", ())]
+    found.update(_check_jobs(record))
     found.update(_check_tools(events, record.side_effects))
     # A node that lost its lease logs that too, though another goes on with the turn.
     sources = {event["turn"]: event.get("source") for event in events if event["type"] == "turn.ended"}
@@ -82,6 +85,26 @@ def _check_turns(session: SessionRecord) -> dict[str, int]:
     return {
         "turns overlapping or unended": broken + (open_turn is not None),
         "interrupts with the wrong source": wrong,
+    }
+
+
+def _check_jobs(record: Record) -> dict[str, int]:
+    """A webhook may arrive twice after a crash, but then with one id."""
+    ids: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for webhook_id, data in record.deliveries:
+        ids[data["job"], data["due"]].add(webhook_id)
+    started = [(job, run) for job, runs in record.runs.items() for run in runs if run["session"]]
+    turns = [sum(event["type"] == "turn.ended" for event in run["events"]) for _, run in started]
+    repeated_dues = sum(len(runs) - len({run["due"] for run in runs}) for runs in record.runs.values())
+    return {
+        "job runs lost": sum(not runs for runs in record.runs.values()) + turns.count(0),
+        "job runs doubled": repeated_dues + sum(count > 1 for count in turns),
+        "deliveries lost or doubled": sum(
+            len(ids[job, run["due"]]) != 1 or run["delivery"] != "sent"
+            for job, run in started
+            if "delivery" in run
+        )
+        + sum("delivery" not in run for _, run in started),
     }
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import aiohttp
 
@@ -55,8 +57,39 @@ class Clients:
         for message in seen.accepted:
             seen.receipts[message] = await self.insist("GET", f"/v1/sessions/{name}/messages/{message}")
 
+    async def set_jobs(self, count: int, span_s: float) -> None:
+        """Some repeat. The others fire once each, spread over the run."""
+        for number in range(count * 10):
+            at = datetime.now(UTC) + timedelta(seconds=self._random.uniform(3, span_s))
+            schedule = {"at": at.isoformat()} if number % 10 else {"every": 7}
+            job = {
+                "schedule": schedule,
+                "prompt": f"j{number}/run",
+                "deliver": {"channel": "hook", "to": f"c{number % 7}"},
+            }
+            if "name" in await self.insist("PUT", f"/v1/jobs/j{number}", job):
+                self._record.runs[f"j{number}"] = []
+
+    async def collect_jobs(self, give_up_at: float) -> None:
+        for name in self._record.runs:
+            if "every" in (await self.insist("GET", f"/v1/jobs/{name}"))["schedule"]:
+                await self.insist("POST", f"/v1/jobs/{name}/pause")
+        for name in self._record.runs:
+            while True:
+                runs = self._record.runs[name] = (await self.insist("GET", f"/v1/jobs/{name}/runs"))["runs"]
+                at_work = not runs or any(
+                    run["status"] == "running" or run.get("delivery") == "pending" for run in runs
+                )
+                if not at_work or time.monotonic() > give_up_at:
+                    break
+                await asyncio.sleep(0.2)
+            for run in filter(lambda run: run["session"], runs):
+                run["events"] = (await self.insist("GET", f"/v1/sessions/{run['session']}/events")).get(
+                    "events", []
+                )
+
     async def any_busy(self) -> bool:
-        page = await self.insist("GET", "/v1/sessions?limit=1000")
+        page = await self.insist("GET", "/v1/sessions?limit=1000&after=r")
         return any(session["busy"] for session in page["sessions"])
 
     async def insist(self, method: str, path: str, body: Json | None = None) -> Json:

@@ -1,4 +1,4 @@
-"""A model that answers at random, and checks every request that it gets."""
+"""A model and a webhook receiver that answer at random, and note every request that they get."""
 
 import asyncio
 import json
@@ -18,6 +18,13 @@ class ChaosModel:
         self._record = record
         self._random = random.Random(seed)
         self._effects = count()
+
+    async def receive_webhook(self, request: web.Request) -> web.Response:
+        data = (await request.json())["data"]
+        if not self.calm and self._random.random() < 0.1:
+            return web.Response(status=503)
+        self._record.deliveries.append((request.headers["webhook-id"], data))
+        return web.Response()
 
     async def complete(self, request: web.Request) -> web.StreamResponse:
         messages = (await request.json())["messages"]

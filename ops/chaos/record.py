@@ -25,6 +25,10 @@ class SessionRecord:
 class Record:
     sessions: defaultdict[str, SessionRecord] = field(default_factory=lambda: defaultdict(SessionRecord))
     faults: Counter[str] = field(default_factory=Counter)
+    runs: dict[str, list[Json]] = field(default_factory=dict)
+    """By job."""
+    deliveries: list[tuple[str, Json]] = field(default_factory=list)
+    """Each as the receiver got it: its id, and its data."""
     invalid_requests: int = 0
     prompted_twice: set[str] = field(default_factory=set)
     side_effects: Counter[str] = field(default_factory=Counter)

@@ -1,8 +1,9 @@
-"""A chat completions server that answers at once, in 20 chunks. It prints its port and serves."""
+"""A chat completions server that answers in 20 chunks: at once, or after a message's "wait:SECONDS"."""
 
 import asyncio
 import json
 import logging
+import re
 import socket
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -22,7 +23,8 @@ END = frame({}, "stop", usage={"prompt_tokens": 7500, "completion_tokens": CHUNK
 
 
 async def complete(request: web.Request) -> web.StreamResponse:
-    await request.read()
+    if wait := re.search(rb"wait:([\d.]+)", (await request.read())[-200:]):
+        await asyncio.sleep(float(wait[1]))
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
     for word in WORDS:

@@ -8,7 +8,11 @@ from tests.support.programs import require_program
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize(("options", "status"), [([], 0), (["--no-fencing"], 1)], ids=["fenced", "unfenced"])
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [([], 0), (["--no-fencing", "--only", "freeze", "--faults", "3"], 1)],
+    ids=["fenced", "unfenced"],
+)
 def test_a_short_chaos_run(options, status):
     require_program("redis-server", "redis-server")
     command = [

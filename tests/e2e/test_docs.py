@@ -58,3 +58,11 @@ def test_failures_bring_more_strength(daemons, model, page, field, values):
         model.next().use("shell", command="echo out of memory; exit 1")
     model.next()
     assert [call.body[field] for call in model.calls] == values
+
+
+def test_scheduled_agents(daemons, model):
+    daemon = daemons()
+    daemon.env |= {"WEBHOOK_URL": f"{model.url}/in", "WEBHOOK_SECRET": "whsec_c2VjcmV0"}
+    start_example("scheduled-agents.md", daemon, model).http.post("/v1/jobs/digest/runs")
+    model.next().answer("Three orders.")
+    assert model.next().body["data"]["text"] == "Three orders."

@@ -120,7 +120,8 @@ def test_terminated_input_stays_in_the_events_but_in_no_prompt(hooked, model):
     assert session.ending()["status"] == "terminated"
     session.send("next")
     call = model.next()
-    assert (call.texts("user"), call.texts("tool")) == (["kept", "next"], ["result\n"])
+    assert (call.texts("user"), call.texts("tool")) == (["kept", "next"], ["[Withheld by a rule.]"])
+    session.send("an innocent steer", "steer")
     call.use("shell", command=PRINT_IT)
     assert session.ending(2)["status"] == "terminated"
     session.send("last")

@@ -193,3 +193,25 @@ def test_six_like_failures_end_any_turn_but_unlike_ones_do_not(agent, model):
 )
 def test_what_is_unknown_is_named(daemons, settings, cause):
     assert cause in daemons(settings).command("check").stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "status"), [("echo 2 > app.py", "blocked"), ("mkdir .cache; touch .cache/x", "verified")]
+)
+def test_what_a_script_really_changed_makes_a_pass_stale(agent, model, script, status):
+    session = agent(completion_gate=True, verify=["true"]).session()
+    session.send("Run the tests.")
+    model.next().use(("write_file", {"path": "x.sh", "content": script}), ("shell", {"command": "true"}))
+    model.next().use("shell", command="sh x.sh")
+    model.next().answer()
+    assert session.wait_for("completion.decided")["status"] == status
+
+
+def test_a_test_run_that_ends_in_the_background_counts(agent, model):
+    session = agent(completion_gate=True, verify=["true"]).session()
+    session.send("Run the tests.")
+    model.next().use("shell", command="true", background=True)
+    call = model.next()
+    session.wait_for("process.ended")
+    call.answer()
+    assert session.wait_for("completion.decided")["status"] == "verified"

@@ -26,7 +26,7 @@ def session(daemon):
 
 @pytest.fixture
 def home(daemon):
-    (home := daemon.folder / "work" / "default" / "s").mkdir(parents=True, exist_ok=True)
+    (home := daemon.folder / "work/_sessions/default/s").mkdir(parents=True, exist_ok=True)
     os.mkfifo(home / "gate")
     return home
 
@@ -39,8 +39,9 @@ def run(model, command, **options):
 
 
 def start_family(model, home, **options):
-    """A command with a child that ignores SIGTERM. Gives both processes."""
-    command = "(trap '' TERM; sleep 100) & echo $$ $! > pids.new; mv pids.new pids; echo begun; cat gate"
+    """A command with a child that ignores SIGTERM, and one that makes its own group. Gives all three."""
+    children = "(trap '' TERM; sleep 100) & a=$!; timeout 100 sleep 100 &"
+    command = f"{children} echo $$ $a $! > pids.new; mv pids.new pids; echo begun; cat gate"
     model.next().use("shell", command=command, **options)
     wait_until((home / "pids").exists)
     return [psutil.Process(int(pid)) for pid in (home / "pids").read_text().split()]
@@ -202,7 +203,7 @@ def test_the_sandbox_shows_only_the_system_and_the_workspace(start, model, tmp_p
     reach_the_model = f"echo > /dev/tcp/127.0.0.1/{model.server_port}"
     assert "refused" in run(model, reach_the_model)
     model.next().use("shell", command="setsid sleep 100 & touch begun; wait")
-    wait_until((tmp_path / "work/default/s/begun").exists)
+    wait_until((tmp_path / "work/_sessions/default/s/begun").exists)
     family = psutil.Process(daemon.process.pid).children(recursive=True)
     daemon.kill()
     wait_until_gone(family)

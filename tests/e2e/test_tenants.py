@@ -114,9 +114,8 @@ def test_erasing_a_tenant_erases_all_that_is_its_own(start, model, store_url, tm
     call = model.next()
     assert daemon.http.delete("/v1/tenants/cora").json() == {"erased": True}
     call.wait_until_abandoned()
-    assert (
-        daemon.client(old).get("/v1/sessions").status_code == 401
-        and not (tmp_path / "work" / "cora").exists()
+    assert daemon.client(old).get("/v1/sessions").status_code == 401 and not list(
+        tmp_path.glob("work/**/cora")
     )
     client = daemon.client(make())
     assert [client.get(f"/v1/{path}").json()[path] for path in ("sessions", "events", "usage")] == [

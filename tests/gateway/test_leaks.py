@@ -37,7 +37,7 @@ async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path)
     config = replace(config, store=replace(config.store, lease_ttl=60))
 
     async def start_and_stop(name, turns):
-        address, begun = Address("default", name), tmp_path / "work" / "default" / name / "begun"
+        address, begun = Address("default", name), tmp_path / "work/_sessions/default" / name / "begun"
         async with follow(store, address) as follower:
             for _ in range(turns):
                 await gateway.router.post(address, Submission(content=("go",)))

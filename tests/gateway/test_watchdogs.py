@@ -2,6 +2,7 @@ import pytest
 import trio
 
 from actors.session.endings import Interrupt
+from actors.session.state import Turn
 from actors.session.vitals import Vitals
 from gateway.config.schema import Watchdogs
 from gateway.watchdogs import watch
@@ -10,6 +11,8 @@ LIVENESS, INACTIVITY = Interrupt("turn_liveness_watchdog"), Interrupt("gateway_i
 
 
 class WatchedTurn:
+    state, unattended_s = Turn("t", "default", 1), None
+
     def __init__(self):
         self.vitals, self.reports, self.scope = Vitals(), [], trio.CancelScope()
 

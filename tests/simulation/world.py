@@ -92,6 +92,8 @@ class Holder:
             now=world.clock,
             settings="",
             node="n",
+            session="s",
+            listeners=(),
             fresh_id=f"t{next(world.ids)}",
             agent="default",
             max_resumes=2,

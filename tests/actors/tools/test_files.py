@@ -6,7 +6,7 @@ from actors.tools import workspace as workspace_module
 from actors.tools.files import EditArguments, EditFile, ReadArguments, ReadFile, WriteArguments, WriteFile
 from actors.tools.output import Output
 from actors.tools.tool import MAX_OUTPUT_BYTES, ToolError
-from actors.tools.workspace import session_folder
+from actors.tools.workspace import remove_folder, session_folder
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_an_edit_needs_exactly_one_match_and_keeps_all_else(home):
 
 def test_no_session_name_is_another_folder(tmp_path):
     folders = {session_folder(tmp_path, "t", name).resolve() for name in (".", "..", "a", ".a")}
-    assert len(folders) == 4 and {folder.parent for folder in folders} == {tmp_path / "t"}
+    assert len(folders) == 4 and {folder.parent for folder in folders} == {tmp_path / "_sessions/t"}
 
 
 def test_output_keeps_both_ends_within_the_limit():
@@ -105,3 +105,9 @@ def test_output_keeps_both_ends_within_the_limit():
         output.add(data)
     text = output.text()
     assert text.startswith("first") and text.endswith("last") and len(text.encode()) < MAX_OUTPUT_BYTES
+
+
+def test_a_very_deep_folder_can_be_removed(home):
+    write(home, "a/" * 1200 + "f", "x")
+    remove_folder(home)
+    assert not home.exists()

@@ -1,0 +1,67 @@
+"""What an outbox stores. There is one outbox for each destination.
+
+Its deliveries are numbered, and kept in a ring of records. So it writes only the one that changed,
+however long its backlog, and its history has a bound.
+"""
+
+import base64
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.session.onward import Parcel
+from persistence.store import Address, Store
+
+RING_SIZE = 10_000
+DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
+
+
+class Retry(Struct, frozen=True, tag="retry"):
+    number: int
+
+
+class Delivery(Struct, omit_defaults=True):
+    number: int
+    key: str
+    """Stays the same through all attempts, so that the receiver can tell a repeat."""
+    parcel: Parcel
+    queued_at: str
+    state: DeliveryState = "pending"
+    attempts: int = 0
+    receipts: list[str] = field(default_factory=list)
+    """One for each part that has been sent."""
+    maybe_sent: bool = False
+    error: str | None = None
+    retried: bool = False
+    """An operator has queued it again, under a new number."""
+
+
+class OutboxState(Struct):
+    queued: int = 0
+    settled: int = 0
+    not_before: float = 0
+
+
+def record_name(number: int) -> str:
+    return f"delivery:{number % RING_SIZE}"
+
+
+def decode_outbox(stored: bytes | None) -> OutboxState:
+    return msgspec.json.decode(stored or b"{}", type=OutboxState)
+
+
+async def read_delivery(store: Store, outbox: Address, number: int) -> Delivery | None:
+    stored = await store.read_record(outbox, record_name(number))
+    delivery = msgspec.json.decode(stored, type=Delivery) if stored else None
+    return delivery if delivery and delivery.number == number else None
+
+
+def public_id(outbox: str, number: int) -> str:
+    return f"{base64.urlsafe_b64encode(outbox.encode()).decode().rstrip('=')}.{number}"
+
+
+def parse_id(delivery_id: str) -> tuple[str, int]:
+    """Raises `ValueError`."""
+    outbox, _, number = delivery_id.partition(".")
+    return base64.urlsafe_b64decode(outbox + "==").decode(), int(number)

@@ -1,0 +1,163 @@
+"""`turnkeeper cron` and `turnkeeper deliveries`."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from gateway.channels.deliveries import DeliveryState
+from gateway.cli.client import Client, Json, path_step
+from gateway.cli.options import config_option, json_option
+from gateway.cli.session_commands import print_table
+from gateway.config.schema import BadSetting, Schedule
+from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
+from gateway.plain_text import excerpt
+
+
+@click.group()
+def cron() -> None:
+    """Manage scheduled agents."""
+
+
+@cron.command()
+@click.argument("name")
+@click.argument("prompt")
+@click.option("--cron", "expression", help='Five fields, such as "0 9 * * 1-5".')
+@click.option("--timezone", help="For --cron. By default, UTC.")
+@click.option("--every", help='An interval, such as "15m".')
+@click.option("--at", help="One time, with its offset.")
+@click.option("--agent")
+@click.option("--session", help="Run in this session, not in a fresh one each time.")
+@click.option("--deliver", metavar="CHANNEL[:CHAT]")
+@click.option("--catch-up", type=click.Choice(["once", "skip"]))
+@click.option("--timeout")
+@click.option("--jitter")
+@config_option
+def add(name: str, prompt: str, deliver: str | None, config_path: Path | None, **options: str | None) -> None:
+    """Make or replace a job."""
+    given = {key.replace("expression", "cron"): value for key, value in options.items() if value is not None}
+    schedule = {key: given.pop(key) for key in ("cron", "timezone", "every", "at") if key in given}
+    body: Json = {"schedule": schedule, "prompt": prompt, **given}
+    if deliver:
+        channel, _, chat = deliver.partition(":")
+        body["deliver"] = {"channel": channel, "to": chat or None}
+    click.echo(f"Saved. It is next due at {_request(config_path, 'PUT', name, body=body)['next_due']}.")
+
+
+@cron.command("list")
+@json_option
+@config_option
+def list_jobs(as_json: bool, config_path: Path | None) -> None:
+    """List jobs."""
+    found = list(Client.find(config_path).pages("/v1/jobs", "jobs"))
+    for job in [] if as_json else found:
+        job["schedule"] = " ".join(f"{key} {value}" for key, value in job["schedule"].items())
+    _print("jobs", found, ["name", "schedule", "next_due", "paused", "failures", "prompt"], as_json=as_json)
+
+
+@cron.command()
+@click.argument("name")
+@json_option
+@config_option
+def runs(name: str, as_json: bool, config_path: Path | None) -> None:
+    """List a job's latest runs."""
+    found = _request(config_path, "GET", name, "/runs")["runs"]
+    _print(
+        "runs",
+        found,
+        ["due", "status", "exit_reason", "can_complete", "delivery", "session"],
+        as_json=as_json,
+    )
+
+
+@cron.command()
+@click.argument("name")
+@config_option
+def run(name: str, config_path: Path | None) -> None:
+    """Run a job now."""
+    started = _request(config_path, "POST", name, "/runs")
+    click.echo(
+        f"The run is {started['status']}" + (f", in {started['session']}." if started["session"] else ".")
+    )
+
+
+@cron.command()
+@click.argument("name")
+@config_option
+def pause(name: str, config_path: Path | None) -> None:
+    """Stop a job from firing."""
+    _request(config_path, "POST", name, "/pause")
+    click.echo("Paused.")
+
+
+@cron.command()
+@click.argument("name")
+@config_option
+def resume(name: str, config_path: Path | None) -> None:
+    """Let a paused job fire again."""
+    due = _request(config_path, "POST", name, "/resume")["next_due"]
+    click.echo(f"Resumed. It is next due at {due}." if due else "Resumed, but its one time has passed.")
+
+
+@cron.command()
+@click.argument("name")
+@config_option
+def remove(name: str, config_path: Path | None) -> None:
+    """Remove a job."""
+    _request(config_path, "DELETE", name)
+    click.echo("Removed.")
+
+
+@cron.command("next")
+@click.argument("expression")
+@click.option("--timezone", default="UTC")
+@click.option("--after", help="A time with its offset. By default, now.")
+@click.option("--count", type=click.IntRange(1, 100_000), default=5)
+def next_times(expression: str, timezone: str, after: str | None, count: int) -> None:
+    """Print an expression's coming times. It needs no daemon."""
+    try:
+        time: datetime | None = read_time("--after", after) if after else datetime.now(UTC)
+        check_schedule(schedule := Schedule(cron=expression, timezone=timezone), time)
+    except BadSetting as error:
+        raise click.ClickException(str(error).removeprefix("schedule.")) from None
+    for _ in range(count):
+        if time := next_after(schedule, time) if time and time.year < 9900 else None:
+            click.echo(time.astimezone(zone_named(timezone)).isoformat())
+
+
+@click.command()
+@click.option("--state", type=click.Choice(get_args(DeliveryState)))
+@click.option("--retry", metavar="ID", help="Send this one again.")
+@json_option
+@config_option
+def deliveries(state: str | None, retry: str | None, as_json: bool, config_path: Path | None) -> None:
+    """List the outbox's deliveries, or send one again."""
+    client = Client.find(config_path)
+    if retry:
+        client.request("POST", f"/v1/deliveries/{path_step(retry)}/retry")
+        click.echo("Queued.")
+        return
+    found = [one for one in client.pages("/v1/deliveries", "deliveries") if state in (None, one["state"])]
+    _print("deliveries", found, ["id", "channel", "to", "state", "attempts", "job", "error"], as_json=as_json)
+
+
+def _request(
+    config_path: Path | None, method: str, name: str, path: str = "", body: Json | None = None
+) -> Json:
+    return Client.find(config_path).request(method, f"/v1/jobs/{path_step(name)}{path}", body)
+
+
+def _print(name: str, found: list[Json], columns: list[str], *, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps({name: found}))
+        return
+    rows = [
+        [
+            "-" if one.get(key) is None else excerpt(str(one[key]), 40 if key == "prompt" else 400)
+            for key in columns
+        ]
+        for one in found
+    ]
+    print_table([column.upper() for column in columns], rows)

@@ -1,0 +1,87 @@
+"""Saves, finds and changes jobs."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+import trio
+
+from actors.session.onward import JOB
+from gateway.config.schema import BadSetting, Config, Job
+from gateway.cron.machine import JobState, Letter, Switch
+from gateway.cron.schedule import check_schedule, read_duration
+from persistence.store import SETTINGS, Address, Head, OtherAgent, Post, Store, UnknownActor
+from persistence.walk import all_heads
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+CONFIGURED, SAVED = "configuration", "api"
+"""A job's label says who defined it, and the store keeps the one from overwriting the other."""
+MAX_WAITING_LETTERS = 256
+SETTLE_S = 3
+
+
+def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> None:
+    """Raises `BadSetting`."""
+    check_schedule(job.schedule, now)
+    read_duration("jitter", job.jitter)
+    read_duration("approval_timeout", job.approval_timeout)
+    if job.timeout is not None and not read_duration("timeout", job.timeout):
+        raise BadSetting("timeout", "must be more than 0")
+    own = [name for name, channel in config.channels.items() if channel.tenant == tenant]
+    if job.deliver and job.deliver.channel not in own:
+        raise BadSetting(
+            "deliver.channel",
+            f"the tenant has no channel {job.deliver.channel!r}. It has: {', '.join(own) or 'none'}",
+        )
+
+
+async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:
+    letter = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
+    records = {SETTINGS: msgspec.json.encode(job)}
+    await store.post(address, Post(letter, agent=label, limit=MAX_WAITING_LETTERS, records=records))
+
+
+async def tell(store: Store, address: Address, letter: Letter) -> None:
+    await store.post(address, Post(msgspec.json.encode(letter), limit=MAX_WAITING_LETTERS))
+
+
+async def settled_head(store: Store, address: Address) -> Head:
+    """Waits a little for the job to read its mail, so that a caller sees the effect of its own change."""
+    head, pause_s = await store.head(address), 0.002
+    with trio.move_on_after(SETTLE_S):
+        while head.pending:
+            await trio.sleep(pause_s := min(2 * pause_s, 0.1))
+            head = await store.head(address)
+    return head
+
+
+async def definition(store: Store, address: Address) -> Job:
+    return msgspec.json.decode(await store.read_record(address, SETTINGS) or b"", type=Job)
+
+
+def state_of(head: Head) -> JobState:
+    return msgspec.json.decode(head.state or b"{}", type=JobState)
+
+
+async def sync_configured(store: Store, config: Config) -> None:
+    """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
+    wanted = {Address(job.tenant, name, JOB): job.as_job() for name, job in config.jobs.items()}
+    for tenant in await store.tenants():
+        async for head in all_heads(store, tenant, JOB):
+            if head.agent == CONFIGURED and (address := Address(tenant, head.name, JOB)) not in wanted:
+                with suppress(UnknownActor):
+                    await store.erase(address)
+    for address, job in wanted.items():
+        with suppress(UnknownActor):
+            if (await store.head(address)).agent != CONFIGURED:
+                await store.erase(address)
+            elif await definition(store, address) == job:
+                continue
+        with suppress(OtherAgent):
+            await save(store, address, job, CONFIGURED)
+
+
+def now_to_the_millisecond() -> datetime:
+    now = datetime.now(UTC)
+    return now.replace(microsecond=now.microsecond // 1000 * 1000)

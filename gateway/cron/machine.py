@@ -1,0 +1,174 @@
+"""A job's transitions. Like a session's, they do no I/O, and the time arrives as an input."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct, field
+
+from actors.session.onward import RunEnded
+from gateway.config.schema import Job, Schedule
+from gateway.cron.schedule import latest_due, next_after
+from gateway.durations import Duration
+
+MAX_RUNS_KEPT = 100
+FAILURES_BEFORE_PAUSE = 5
+MAX_BACKOFF = timedelta(hours=1)
+MAX_LATENESS = timedelta(minutes=1)
+CHECK_ON_RUN = timedelta(seconds=15)
+
+Delivery = Literal["pending", "sent", "failed", "uncertain", "silent"]
+
+
+class Switch(Struct, frozen=True, tag="switch"):
+    """The job was saved, paused or resumed."""
+
+    at: datetime
+    paused: bool
+
+
+class RunNow(Struct, frozen=True, tag="run"):
+    at: datetime
+
+
+class Delivered(Struct, frozen=True, tag="delivered"):
+    due: str
+    state: Delivery
+
+
+Letter = Switch | RunNow | RunEnded | Delivered
+
+
+class RunRecord(Struct, omit_defaults=True):
+    due: str
+    status: str
+    session: str | None
+    exit_reason: str | None = None
+    can_complete: bool | None = None
+    delivery: Delivery | None = None
+
+
+class JobState(Struct, omit_defaults=True):
+    schedule: Schedule | None = None
+    next_due: datetime | None = None
+    paused: bool = False
+    failures: int = 0
+    backs_off_until: datetime | None = None
+    runs: list[RunRecord] = field(default_factory=list)
+
+    @property
+    def running(self) -> RunRecord | None:
+        return next((run for run in self.runs if run.status == "running"), None)
+
+
+class JobStep:
+    """One activation. It changes `state`, and lists the runs to start and the notices to send."""
+
+    def __init__(self, name: str, job: Job, state: JobState, now: datetime, serving_since: datetime) -> None:
+        self.state = state
+        self.started: list[RunRecord] = []
+        self.notices: list[tuple[RunRecord, str]] = []
+        self._name = name
+        self._job = job
+        self._now = now
+        self._serving_since = serving_since
+
+    def take(self, letters: Iterable[Letter]) -> None:
+        for letter in letters:
+            match letter:
+                case Switch():
+                    self._switch(letter)
+                case RunNow():
+                    self._begin(letter.at)
+                case RunEnded():
+                    self._end(letter)
+                case Delivered():
+                    for run in self._runs_due_at(letter.due):
+                        run.delivery = letter.state
+
+    def fire_if_due(self) -> None:
+        state, job = self.state, self._job
+        if not state.next_due or self._fire_time(state.next_due) > self._now:
+            return
+        *earlier, latest = latest_due(job.schedule, state.next_due, self._now)
+        state.next_due = next_after(job.schedule, latest)
+        # A busy store may hand a job over some seconds late. That is no miss; having been down is.
+        fire_time = self._fire_time(latest)
+        missed = fire_time < max(self._now - MAX_LATENESS, self._serving_since)
+        if job.catch_up == "skip":
+            for due in [*earlier, latest] if missed else earlier:
+                self._record(RunRecord(stamp(due), "missed", None))
+        if missed and job.catch_up == "skip":
+            return
+        if state.backs_off_until and self._now < state.backs_off_until:
+            self._record(RunRecord(stamp(latest), "skipped", None, "backing_off"))
+        else:
+            self._begin(latest)
+
+    def wake_at(self) -> datetime | None:
+        times = [self._fire_time(self.state.next_due)] if self.state.next_due else []
+        return min([*times, self._now + CHECK_ON_RUN] if self.state.running else times, default=None)
+
+    def _switch(self, switch: Switch) -> None:
+        state, schedule = self.state, self._job.schedule
+        if switch.paused:
+            state.next_due = None
+        elif state.paused or state.schedule != schedule:
+            state.next_due = next_after(schedule, switch.at)
+        state.schedule, state.paused, state.failures, state.backs_off_until = schedule, switch.paused, 0, None
+
+    def _begin(self, due: datetime) -> None:
+        if self._runs_due_at(stamp(due)):
+            return
+        if self.state.running:
+            self._record(RunRecord(stamp(due), "skipped", None))
+            return
+        session = self._job.session or f"job-{self._name}-{due:%Y%m%dT%H%M%S.%f}"[:-3]
+        self._record(run := RunRecord(stamp(due), "running", session))
+        self.started.append(run)
+
+    def _end(self, ended: RunEnded) -> None:
+        for run in self._runs_due_at(ended.due):
+            was_running = run.status == "running"
+            run.status, run.exit_reason, run.can_complete = (
+                ended.status,
+                ended.exit_reason,
+                ended.can_complete,
+            )
+            if self._job.deliver or ended.silent:
+                run.delivery = "silent" if ended.silent else run.delivery or "pending"
+            if ended.status == "completed" and ended.can_complete is not False:
+                self.state.failures, self.state.backs_off_until = 0, None
+            elif was_running and not self.state.paused:
+                self._count_failure(run)
+
+    def _count_failure(self, run: RunRecord) -> None:
+        state = self.state
+        state.failures += 1
+        if state.failures >= FAILURES_BEFORE_PAUSE:
+            state.paused, state.next_due = True, None
+            self.notices.append(
+                (run, f"The job {self._name} is paused, after {state.failures} failed runs in a row.")
+            )
+        elif state.next_due and (following := next_after(self._job.schedule, state.next_due)):
+            pause = (following - state.next_due) * (2 ** (state.failures - 1) - 1)
+            state.backs_off_until = self._now + min(pause, MAX_BACKOFF)
+
+    def _record(self, run: RunRecord) -> None:
+        runs = self.state.runs
+        runs.append(run)
+        if len(runs) > MAX_RUNS_KEPT:
+            runs.remove(next(old for old in runs if old.status != "running"))
+
+    def _runs_due_at(self, due: str) -> list[RunRecord]:
+        return [run for run in self.state.runs if run.due == due]
+
+    def _fire_time(self, due: datetime) -> datetime:
+        """The jitter is drawn from a hash, so that every node agrees on it."""
+        draw = int.from_bytes(hashlib.blake2b(f"{self._name} {due}".encode(), digest_size=4).digest()) / 2**32
+        return due + timedelta(seconds=draw * Duration.parse(self._job.jitter))
+
+
+def stamp(due: datetime) -> str:
+    return due.isoformat(timespec="milliseconds" if due.microsecond else "seconds")

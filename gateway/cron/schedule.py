@@ -1,0 +1,113 @@
+"""When a job is due. Times are in UTC, except where they are read or shown."""
+
+import functools
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from gateway.config.convert import did_you_mean
+from gateway.config.schema import BadSetting, Schedule
+from gateway.durations import Duration
+
+SHORTEST_INTERVAL_S = 1
+_LATEST_YEAR = 9000
+_NICKNAMES = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+def check_schedule(schedule: Schedule, now: datetime | None) -> None:
+    """Raises `BadSetting`. Given `now`, it must also fire after that."""
+    if sum(part is not None for part in (schedule.cron, schedule.every, schedule.at)) != 1:
+        raise BadSetting("schedule", "give exactly one of cron, every and at")
+    zone_named(schedule.timezone)
+    if schedule.every is not None and read_duration("schedule.every", schedule.every) < SHORTEST_INTERVAL_S:
+        raise BadSetting("schedule.every", f"must be at least {SHORTEST_INTERVAL_S} s")
+    if schedule.at is not None and read_time("schedule.at", schedule.at) <= (
+        now or datetime.min.replace(tzinfo=UTC)
+    ):
+        raise BadSetting("schedule.at", "that time is in the past, so it would never fire")
+    if schedule.cron is not None and not next_after(schedule, now or datetime.now(UTC)):
+        raise BadSetting("schedule.cron", f"{schedule.cron!r} never fires")
+
+
+def next_after(schedule: Schedule, after: datetime) -> datetime | None:
+    """An interval counts from `after`."""
+    if schedule.every is not None:
+        return after + timedelta(seconds=Duration.parse(schedule.every))
+    if schedule.at is not None:
+        return at if (at := read_time("schedule.at", schedule.at)) > after else None
+    # Started inside a repeated hour, cronsim can give a time of that hour's first round.
+    times = (time.astimezone(UTC) for time in _cron_times(schedule, after))
+    return next((time for time in times if time > after), None)
+
+
+def latest_due(schedule: Schedule, first: datetime, now: datetime) -> list[datetime]:
+    """The last few due times from `first` up to `now`, at a cost that does not grow with the gap."""
+    if schedule.every is not None:
+        step = timedelta(seconds=Duration.parse(schedule.every))
+        passed = (now - first) // step
+        return [first + step * number for number in range(max(0, passed - 19), passed + 1)]
+    window = timedelta(minutes=20)
+    while True:
+        reaches_first = now - first <= window
+        found, time = ([first], first) if reaches_first else ([], now - window)
+        while (following := next_after(schedule, time)) and following <= now:
+            found.append(time := following)
+        if found:
+            return found[-20:]
+        window *= 2
+
+
+def zone_named(name: str) -> ZoneInfo:
+    if not (known := _zone_names().get(name.strip().lower())):
+        hint = did_you_mean(name[:100], list(_zone_names().values()))
+        raise BadSetting(
+            "schedule.timezone", f"there is no time zone {name!r}{hint if 'Known' not in hint else ''}"
+        )
+    return ZoneInfo(known)
+
+
+def read_time(key: str, text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise BadSetting(key, 'must be a time such as "2027-01-04T09:00:00+01:00"') from None
+    if time.tzinfo is None:
+        raise BadSetting(key, "the time needs an offset, such as +01:00 or Z")
+    if not 1970 < time.year < _LATEST_YEAR:
+        raise BadSetting(key, f"the year must be after 1970 and before {_LATEST_YEAR}")
+    return time.astimezone(UTC)
+
+
+def read_duration(key: str, value: float | str) -> float:
+    try:
+        return float(Duration.parse(value))
+    except ValueError as error:
+        raise BadSetting(key, str(error)) from None
+
+
+def _cron_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+    written = " ".join((schedule.cron or "").split())
+    expression = _NICKNAMES.get(written.lower(), written)
+    if len(expression.split()) != 5:
+        raise BadSetting(
+            "schedule.cron", "needs five fields (minute, hour, day, month, weekday), or @daily and its kin"
+        )
+    try:
+        return CronSim(expression, after.astimezone(zone_named(schedule.timezone)))
+    except CronSimError as error:
+        raise BadSetting("schedule.cron", f"{error} in {written!r}, or it never fires") from None
+
+
+@functools.cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

@@ -1,0 +1,101 @@
+"""`schedule`: lets an agent set jobs that run in, and so report to, its own session."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from actors.policies.fact import Fact
+from actors.session.onward import JOB
+from actors.session.running import RunningTurn
+from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
+from gateway.config.schema import BadSetting, Job, Schedule
+from gateway.cron import jobs
+from gateway.cron.schedule import check_schedule, next_after, read_duration
+from persistence.store import Address, Store
+from persistence.walk import all_heads
+
+MAX_JOBS = 20
+SHORTEST_INTERVAL_S = 60
+
+
+def jobs_prefix(session: str) -> str:
+    return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
+
+
+class ScheduleArguments(Struct):
+    """Has `prompt` sent to you later, in this conversation. To `add` a job, give exactly one of `after`,
+    `at`, `every` and `cron`. `list` shows the jobs and the time now, and `remove` takes an `id`.
+    """
+
+    action: Literal["add", "list", "remove"] = "add"
+    prompt: Annotated[str, Meta(pattern=r"\S", max_length=10_000)] | None = None
+    after: Annotated[str, Meta(description='Once, after a time such as "20m".')] | None = None
+    at: Annotated[str, Meta(description="Once, at a time in ISO 8601 with an offset.")] | None = None
+    every: Annotated[str, Meta(description='An interval such as "1h30m".')] | None = None
+    cron: Annotated[str, Meta(description="Five fields.", max_length=1000)] | None = None
+    timezone: Annotated[str, Meta(description='For `cron`, such as "Europe/Berlin".')] = "UTC"
+    id: str | None = None
+
+
+class ScheduleTool(Tool[ScheduleArguments]):
+    schema, arguments_type = schema_of("schedule", ScheduleArguments), ScheduleArguments
+
+    def is_offered(self, turn: RunningTurn) -> bool:
+        # A scheduled run that could schedule more would never stop, and a delegate has no chat.
+        return turn.unattended_s is None and not turn.settings.ancestors
+
+    def fact(self, arguments: ScheduleArguments, workspace: Path) -> Fact:
+        return Fact("read", "low", read_only=True) if arguments.action == "list" else Fact("other", "medium")
+
+    async def run(self, arguments: ScheduleArguments, invocation: Invocation) -> Result:
+        store, session, now = invocation.turn.log.store, invocation.turn.address, datetime.now(UTC)
+        own = await _own_jobs(store, session)
+        if arguments.action == "list":
+            lines = [
+                f"{name}: {msgspec.json.encode(await jobs.definition(store, own[name])).decode()}"
+                for name in own
+            ]
+            return Result("\n".join([f"It is {now:%Y-%m-%dT%H:%M:%SZ}.", *lines]))
+        if arguments.action == "remove":
+            if arguments.id not in own:
+                raise ToolError(f"This conversation has no job {arguments.id!r}.")
+            await store.erase(own[arguments.id])
+            return Result("Removed.")
+        if len(own) >= MAX_JOBS:
+            raise ToolError(f"A conversation has at most {MAX_JOBS} jobs. Remove one first.")
+        if not arguments.prompt:
+            raise ToolError("A job needs a prompt.")
+        name, schedule = secrets.token_hex(4), _schedule(arguments, now)
+        job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
+        await jobs.save(store, Address(session.tenant, jobs_prefix(session.name) + name, JOB), job)
+        return Result(f"The job {name} first runs at {next_after(schedule, now):%Y-%m-%dT%H:%M:%SZ}.")
+
+
+async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
+    """Erases those that have had their one run, so that they do not count."""
+    own, prefix = {}, jobs_prefix(session.name)
+    async for head in all_heads(store, session.tenant, JOB, prefix):
+        state, address = jobs.state_of(head), Address(session.tenant, head.name, JOB)
+        if head.pending or state.next_due or state.running or state.paused:
+            own[head.name.removeprefix(prefix)] = address
+        else:
+            await store.erase(address)
+    return own
+
+
+def _schedule(arguments: ScheduleArguments, now: datetime) -> Schedule:
+    try:
+        at = arguments.at
+        if arguments.after and not at:
+            at = (now + timedelta(seconds=max(1, read_duration("after", arguments.after)))).isoformat()
+        check_schedule(schedule := Schedule(arguments.cron, arguments.timezone, arguments.every, at), now)
+        if arguments.every and read_duration("every", arguments.every) < SHORTEST_INTERVAL_S:
+            raise BadSetting("every", f"must be at least {SHORTEST_INTERVAL_S} s")
+    except BadSetting as error:
+        raise ToolError(str(error)) from None
+    return schedule

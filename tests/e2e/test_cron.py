@@ -1,0 +1,213 @@
+"""Jobs and their deliveries. The model's stand-in plays the webhook receiver too."""
+
+import base64
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from standardwebhooks import Webhook
+
+from tests.e2e.test_operations import reload
+from tests.support.daemon import wait_until
+from tests.support.model_server import ModelServer
+
+SECRET = "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode()
+RARELY = {"every": "100d"}
+
+
+@pytest.fixture
+def receiver():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def hooked(start, receiver):
+    channel = {
+        "channels.hook.type": "webhook",
+        "channels.hook.url": receiver.url,
+        "channels.hook.secret": SECRET,
+    }
+    return lambda settings=None, name="a": start(channel | (settings or {}), name)
+
+
+def save(daemon, **fields):
+    job = {"schedule": RARELY, "prompt": "report", "deliver": {"channel": "hook"}} | fields
+    return daemon.http.put("/v1/jobs/j", json=job)
+
+
+def run_now(daemon, **fields):
+    save(daemon, **fields).raise_for_status()
+    return daemon.http.post("/v1/jobs/j/runs").json()
+
+
+def runs(daemon):
+    return daemon.http.get("/v1/jobs/j/runs").json()["runs"]
+
+
+def wait_for_run(daemon, **expected):
+    return wait_until(lambda: [run for run in runs(daemon) if expected.items() <= run.items()])[-1]
+
+
+def verified(call):
+    return Webhook(SECRET).verify(call.raw, dict(call.headers))["data"]
+
+
+def test_a_job_fires_once_across_nodes_and_its_run_outlives_its_node(hooked, model, receiver, redis):
+    nodes = {name: hooked({"store.url": redis.url}, name) for name in "ab"}
+    save(
+        nodes["a"], schedule={"at": (datetime.now(UTC) + timedelta(seconds=2)).isoformat()}
+    ).raise_for_status()
+    model.next()
+    [run] = runs(nodes["b"])
+    nodes.pop(nodes["a"].session(run["session"]).wait_for("turn.started")["node"]).kill()
+    model.next().answer("All is well.")
+    (call := receiver.next()).refuse(200)
+    assert verified(call)["text"] == "All is well."
+    [survivor] = nodes.values()
+    assert [wait_for_run(survivor, delivery="sent")] == runs(survivor) and len(model.calls) == 2
+
+
+def test_deliveries_keep_their_order_and_id_through_refusals_and_a_crash(hooked, model, receiver):
+    daemon = hooked()
+    for text in ("first", "second"):
+        due = run_now(daemon)["due"]
+        model.next().answer(text)
+        wait_for_run(daemon, due=due, status="completed")
+    receiver.next().refuse(429, headers={"retry-after": "1"})
+    receiver.next()
+    daemon.kill()
+    daemon.start()
+    for _ in range(2):
+        receiver.next().refuse(204, b"")
+    assert [verified(call)["text"] for call in receiver.calls] == ["first"] * 3 + ["second"]
+    assert len({call.headers["webhook-id"] for call in receiver.calls}) == 2 == len(model.calls)
+
+
+def test_a_failed_delivery_is_listed_and_retried_without_the_model(hooked, model, receiver):
+    daemon = hooked()
+    model.always_answer()
+    run_now(daemon)
+    receiver.next().refuse(410)
+    wait_for_run(daemon, delivery="failed")
+    [failed] = json.loads(daemon.command("deliveries", "--state", "failed", "--json").stdout)["deliveries"]
+    assert "410" in failed["error"] and daemon.command("deliveries", "--retry", failed["id"]).returncode == 0
+    receiver.next().refuse(200)
+    assert wait_for_run(daemon, delivery="sent") and len(model.calls) == 1
+
+
+def test_a_refusal_after_an_unknown_outcome_is_uncertain(hooked, model, receiver):
+    daemon = hooked()
+    model.always_answer()
+    run_now(daemon)
+    receiver.next().hang_up()
+    receiver.next().refuse(400)
+    assert wait_for_run(daemon, delivery="uncertain")["status"] == "completed"
+
+
+@pytest.mark.parametrize(
+    ("settings", "job", "words"),
+    [
+        ({"watchdogs.cron_inactivity": 1}, {}, "cron_inactivity_watchdog"),
+        ({}, {"timeout": 1}, "cron_timeout"),
+    ],
+)
+def test_a_run_that_is_stopped_says_by_whom_where_its_results_go(hooked, receiver, settings, job, words):
+    daemon = hooked(settings)
+    run_now(daemon, **job)
+    assert words in verified(receiver.next())["text"]
+    assert (
+        wait_for_run(daemon, status="interrupted")["exit_reason"] == f"interrupted_during_api_call({words})"
+    )
+
+
+def test_silence_is_not_delivered_unless_the_task_is_incomplete(hooked, model, receiver):
+    daemon = hooked({"agents.default.completion_gate": True})
+    model.always_answer(" [SILENT]\n")
+    run_now(daemon)
+    wait_for_run(daemon, delivery="silent")
+    run_now(daemon, prompt="Run the tests.")
+    assert verified(receiver.next())["text"].startswith("The task is incomplete:")
+    assert wait_for_run(daemon, can_complete=False) and len(receiver.calls) == 1
+
+
+def test_overlap_is_skipped_and_approvals_are_denied_at_once(hooked, model):
+    daemon = hooked({"agents.default.tools": ["files", "schedule"], "agents.default.approval": "always"})
+    run_now(daemon)
+    call = model.next()
+    assert b'"schedule"' not in call.raw and daemon.http.post("/v1/jobs/j/runs").json()["status"] == "skipped"
+    call.use("read_file", path="a")
+    assert "denied" in model.next().texts("tool")[0]
+
+
+def test_a_run_whose_message_a_user_drops_is_not_running_for_ever(hooked, model, receiver):
+    daemon = hooked()
+    daemon.session().send("busy")
+    model.next()
+    run_now(daemon, session="s")
+    daemon.session().stop()
+    daemon.session().ending()
+    daemon.http.post("/v1/jobs/j/resume")
+    assert "dropped" in verified(receiver.next())["text"] and wait_for_run(daemon, exit_reason="never_ran")
+
+
+def test_the_chats_session_knows_what_was_delivered_to_it(hooked, model, receiver):
+    daemon = hooked()
+    model.autopilot = lambda call: call.answer(f"About {call.texts('user')[-1]}")
+    daemon.session("chat").ask("hello")
+    run_now(daemon, deliver={"channel": "hook", "to": "chat"})
+    receiver.next().refuse(200)
+    daemon.session("chat").wait_for("history.imported")
+    daemon.session("chat").ask("more")
+    assert model.calls[-1].texts("assistant") == ["About hello", "About report"]
+
+
+def test_a_tenants_endings_go_to_its_own_channel_and_erasure_takes_unsent_ones(hooked, model, receiver):
+    daemon = hooked({"channels.hook.turn_endings": True, "tenants.acme.keys": ["k"]})
+    model.always_answer()
+    job = {"schedule": RARELY, "prompt": "p", "deliver": {"channel": "hook"}}
+    assert "no channel 'hook'" in daemon.client("k").put("/v1/jobs/j", json=job).json()["error"]["message"]
+    for session in (daemon.session("theirs", "k"), *map(daemon.session, ("first", "erased", "last"))):
+        session.ask("go")
+    daemon.session("erased").request("DELETE")
+    for _ in range(2):
+        receiver.next().refuse(200)
+    assert [verified(call)["session"] for call in receiver.calls] == ["first", "last"]
+
+
+def test_configured_jobs_follow_the_file(start, model):
+    model.always_answer()
+    daemon = start({"jobs.j.schedule.every": 1, "jobs.j.prompt": "tick"})
+    wait_for_run(daemon, status="completed")
+    assert daemon.http.delete("/v1/jobs/j").status_code == save(daemon, deliver=None).status_code == 409
+    reload(daemon, {"jobs.j.schedule.every": None, "jobs.j.prompt": None})
+    wait_until(lambda: daemon.http.get("/v1/jobs/j").status_code == 404)
+
+
+def test_the_schedule_tool_reports_to_its_own_session_and_is_bounded(start, model):
+    session = start({"agents.default.tools": ["schedule"]}).session()
+    session.send("remind me")
+    model.next().use(
+        *[("schedule", {"prompt": "later", "every": "1h"})] * 19,
+        ("schedule", {"prompt": "Tea!", "after": "2s"}),
+    )
+    model.next().use("schedule", prompt="one too many", every="1h")
+    (call := model.next()).answer()
+    assert "at most 20" in call.texts("tool")[-1]
+    reminder = model.next()
+    assert reminder.texts("user") == ["remind me", "Tea!"] and "tools" not in reminder.body
+
+
+def test_the_commands(hooked, model):
+    daemon = hooked()
+    model.always_answer()
+    for arguments, shown in [
+        (["add", "j", "report", "--cron", "0 9 * * mon", "--timezone", "Europe/Berlin"], "next due at 20"),
+        (["pause", "j"], "Paused"),
+        (["list"], "True"),
+        (["run", "j"], "job-j-"),
+        (["runs", "j"], "job-j-"),
+        (["resume", "j"], "next due at 20"),
+        (["remove", "j"], "Removed"),
+    ]:
+        assert shown in daemon.command("cron", *arguments).stdout

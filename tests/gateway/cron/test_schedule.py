@@ -1,0 +1,110 @@
+import random
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import msgspec
+import pytest
+
+from actors.session.onward import RunEnded
+from gateway.config.schema import BadSetting, Job, Schedule
+from gateway.cron.machine import JobState, JobStep, Switch
+from gateway.cron.schedule import check_schedule, next_after
+
+START, END = datetime(2027, 1, 1, tzinfo=UTC), datetime(2028, 1, 1, tzinfo=UTC)
+
+
+def first_moment_at_or_after(day, wall_time, zone):
+    """By brute force, with no cron library: walks UTC until the wall clock has got that far."""
+    wanted = datetime.combine(day, wall_time)
+    moment = wanted.replace(tzinfo=UTC) - timedelta(hours=13)
+    while moment.astimezone(zone).replace(tzinfo=None) < wanted:
+        moment += timedelta(minutes=15)
+    return moment
+
+
+def simulate(job, outages):
+    """The runs of one year. The state goes through its stored form at every step."""
+    stored, now, serving_since, letters, runs = b"{}", START, START, [Switch(START, False)], {}
+    while now < END:
+        step = JobStep("j", job, msgspec.json.decode(stored, type=JobState), now, serving_since)
+        step.take(letters)
+        step.fire_if_due()
+        step.take([RunEnded(run.due, "completed", "answered") for run in step.started])
+        assert not runs.keys() & {datetime.fromisoformat(run.due) for run in step.started}
+        runs |= {datetime.fromisoformat(run.due): run.status for run in step.state.runs[-25:]}
+        stored, letters, now = msgspec.json.encode(step.state), [], step.wake_at()
+        for down, up in outages:
+            if down <= now < up:
+                now = serving_since = up
+    return runs
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe"])
+@pytest.mark.parametrize("wall_time", [time(1, 45), time(2, 15), time(9, 0)], ids=str)
+@pytest.mark.parametrize("catch_up", ["once", "skip"])
+def test_a_year_with_restarts_has_exactly_the_expected_runs(zone, wall_time, catch_up):
+    days = [date(2026, 12, 31) + timedelta(number) for number in range(368)]
+    due = [
+        moment
+        for day in days
+        if START < (moment := first_moment_at_or_after(day, wall_time, ZoneInfo(zone))) < END
+    ]
+    dice, outages = random.Random(f"{zone} {wall_time}"), []
+    for week in range(50):
+        down = START + timedelta(weeks=week, days=dice.uniform(0, 3))
+        outages.append((down, down + timedelta(hours=dice.choice([0.01, 5, 30, 80]))))
+    expected = dict.fromkeys(due, "completed")
+    for down, up in outages:
+        missed = [moment for moment in due if down <= moment < up]
+        if catch_up == "skip":
+            expected |= dict.fromkeys(missed, "missed")
+        else:
+            expected = {moment: status for moment, status in expected.items() if moment not in missed[:-1]}
+    schedule = Schedule(cron=f"{wall_time.minute} {wall_time.hour} * * *", timezone=zone)
+    runs = simulate(Job(schedule=schedule, prompt="p", catch_up=catch_up), outages)
+    # After a long outage, only the latest of the missed times need be on record.
+    assert runs.items() <= expected.items() and set(expected.values()) == set(runs.values())
+    assert [moment for moment in expected if moment not in runs and expected[moment] == "completed"] == []
+
+
+def test_a_repeated_time_does_not_run_again_for_one_who_starts_inside_the_repeat():
+    schedule = Schedule(cron="30 2 * * *", timezone="Europe/Berlin")
+    after = datetime.fromisoformat("2027-10-31T02:10:00+01:00")
+    assert next_after(schedule, after) == datetime.fromisoformat("2027-11-01T02:30:00+01:00")
+
+
+@pytest.mark.parametrize("cron", ["@Daily", " 0  0 * *\t* ", "0 0 * jan-DEC Sun-sat"])
+def test_ways_to_write_midnight(cron):
+    assert next_after(Schedule(cron=cron), START) == START + timedelta(days=1)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "cause"),
+    [
+        (Schedule(), "exactly one"),
+        (Schedule(cron="61 * * * *"), "minute"),
+        (Schedule(cron="* * * *"), "five fields"),
+        (Schedule(cron="0 0 30 2 *"), "never fires"),
+        (Schedule(cron="@daily", timezone="Europe/Berln"), "Did you mean 'Europe/Berlin'"),
+        (Schedule(cron="@daily", timezone="../etc"), "no time zone"),
+        (Schedule(every="500ms"), "at least 1 s"),
+        (Schedule(at="2030-01-01T09:00:00"), "offset"),
+        (Schedule(at="2020-01-01T09:00:00Z"), "in the past"),
+    ],
+)
+def test_a_bad_schedule_is_refused_with_its_cause(schedule, cause):
+    with pytest.raises(BadSetting, match=cause):
+        check_schedule(schedule, START)
+
+
+def test_failures_back_off_and_then_pause_with_one_notice():
+    job, state, now = Job(schedule=Schedule(every="1m"), prompt="p", jitter=5), JobState(), START
+    letters, notices = [Switch(START, False)], []
+    while now:
+        step = JobStep("j", job, state, now, START)
+        step.take(letters)
+        step.fire_if_due()
+        letters, now = [RunEnded(run.due, "failed", "provider_error") for run in step.started], step.wake_at()
+        notices += step.notices
+    assert "".join(run.status[0] for run in state.runs) == "ffsfsssfsssssssf"
+    assert state.paused and len(notices) == 1
