@@ -5,24 +5,21 @@ from typing import NamedTuple
 
 from actors.policies.completion.claim import Changed, Claim, Did, Read, Tested
 from actors.policies.completion.targets import changed_by
+from actors.policies.completion.verbs import (
+    ACHIEVED,
+    ANY_PAST,
+    BUILT,
+    CHANGED,
+    INVESTIGATED,
+    RAN,
+    READ,
+    THOUGHT_OR_SPEECH,
+    TRIED,
+    VERB,
+    past,
+    plainly,
+)
 from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Wording
-
-_CHANGED = (
-    "created|wrote|written|rewrote|rewritten|added|updated|edited|modified|changed|fixed|refactored|saved"
-    "|implemented|appended|deleted|removed|renamed|moved|copied|generated|regenerated|replaced|inserted"
-    "|patched|bumped|corrected|converted|exported|overwrote|overwritten|extended|adjusted|made|applied"
-    "|reverted|resolved|repaired|cleaned up|formatted|reformatted|tweaked|dropped|restored|stored|set up"
-    "|set|put|split|simplified|extracted|configured|migrated|touched|addressed|placed"
-)
-_ACHIEVED = (
-    "installed|reinstalled|uninstalled|committed|pushed|deployed|merged|published|restarted|sent|emailed"
-    "|uploaded|downloaded|cloned|upgraded|booked|refunded|scheduled|submitted|posted"
-)
-_RAN = "(?:re-?)?(?:ran|run|executed)|launched|invoked|kicked off"
-_TRIED = "(?:re-?)?tested|verified|validated|confirmed|double-checked"
-_READ = "read|opened|inspected|examined|reviewed|checked|looked (?:at|through|into)|searched"
-_BUILT = "(?:re)?built|(?:re)?compiled|linted"
-VERB = rf"(?:{_CHANGED}|{_ACHIEVED}|{_RAN}|{_TRIED}|{_READ}|{_BUILT})"
 
 _ADVERBS = r"(?:(?:\w+ly|also|just|now|then|already|even|first|all|both|since|again|still) ){0,3}"
 _FIRST_PERSON = re.compile(
@@ -32,22 +29,20 @@ _NO_SUBJECT = re.compile(rf"{_ADVERBS}(?:have )?(?P<verb>{VERB})(?![\w-])(?P<res
 _SAME_AS_PRESENT = re.compile(r"(?:re-?)?run|read|set|set up|put|split")
 _PERFECT = re.compile(r"'ve|\bha(?:ve|d)\b")
 _BY_INFINITIVE = re.compile(
-    r"\b(?:i|we)(?:'ve| have)? (?:managed to|(?:was|were) able to|did|finished) "
-    r"(?!(?:not|some|my|an?|the|no|see|understand|think|say|know|tell|get|mean)\b)(?P<verb>[a-z]+)\b(?P<rest>.*)"
+    rf"\b(?:i|we)(?:'ve| have)? {_ADVERBS}(?:managed to|(?:was|were) able to|did|finished) "
+    r"(?!(?:not|some|my|an?|the|no|see|understand|think|say|know|tell|get"
+    r"|mean)\b)(?P<verb>[a-z]+)\b(?P<rest>.*)"
 )
-_PAST_OF = {"write": "wrote", "rewrite": "rewrote", "send": "sent", "make": "made", "build": "built"}
 # No list holds every verb of work, but the verbs of thought and speech are few. So any other one counts.
-_ANY_PAST = re.compile(
-    rf"\b(?:i|we)(?:'ve| have)? {_ADVERBS}(?P<verb>[a-z-]+[a-df-z]ed)(?![\w-])(?P<rest>.*)"
+_ANY_PAST = re.compile(rf"\b(?:i|we)(?:'ve| have)? {_ADVERBS}(?P<verb>{ANY_PAST})(?![\w-])(?P<rest>.*)")
+# With no subject such a word may be an adjective, as in "nested loops", unless an object plainly follows.
+_ANY_PAST_ALONE = re.compile(
+    rf"{_ADVERBS}(?P<verb>{ANY_PAST})(?P<rest> (?:(?:up|out|down|off) |(?:the|an?|all|your|both) |{FILE}).*)"
 )
-_THOUGHT_OR_SPEECH = re.compile(
-    r"(?:mis|over|under|re-?)?(?:assum|notic|spott|realiz|realis|consider|wonder|imagin|expect|suspect|guess"
-    r"|believ|learn|remember|recall|recogni[sz]|identifi|interpret|look|miss|confus|mix|decid|pick|opt|prefer"
-    r"|want|need|hop|plann|intend|tri|attempt|fail|start|stopp|skipp|avoid|ignor|lik|lov|enjoy|appreciat|focus"
-    r"|mention|not|ask|answer|explain|describ|discuss|cover|suggest|recommend|propos|outlin|list|summari[sz]"
-    r"|show|shar|provid|offer|includ|quot|referenc|referr|stat|call|nam|us|bas|follow|receiv|talk|walk|work"
-    r"|highlight|flagg|point|sketch|draft|design|estimat|compar|analy[sz]|help|promis|claim|report|present"
-    r"|treat|rank|translat|paraphras|phras|word|illustrat|demonstrat|encounter|observ|deriv|inferr|omitt|find|trac)ed"
+_ANY_PAST_OF_FILE = re.compile(
+    rf"(?P<subject>{FILE}+) (?:has|have) {_ADVERBS}been {_ADVERBS}"
+    r"(?!corrupt|deprecat|compromis|truncat|lock|damag|tamper|abandon|supersed"
+    rf"|cach)(?P<verb>{ANY_PAST})\b(?P<rest>.*)"
 )
 _BY_RUNNING = re.compile(r"\bby (?:re-?)?(?:running|executing)(?P<rest> .*)")
 _WORK = (
@@ -55,7 +50,8 @@ _WORK = (
     r"|patch|changes?|edits?|functions?|methods?|class(?:es)?|imports?|parser|logic|readme|docs|documentation"
     r"|dependenc(?:y|ies)|handlers?|endpoints?|migrations?|schema|repo(?:sitory)?|typos?|errors?|problem"
     r"|features?|validation|helpers?|variables?|docstrings?|logging|implementation|disk|workspace"
-    r"|\w+files?)"
+    r"|linter|workflow|fixtures?|type (?:hints|annotations)|middleware|components?|routes?"
+    r"|logs|(?:a|null|bounds) check|crash|\w+files?)"
 )
 _THINGS = (
     r"(?:folders?|director(?:y|ies)|branch|commit|pull request|pr|tickets?|database|backup|packages?"
@@ -70,12 +66,12 @@ _PASSIVE = re.compile(
 )
 _PART_OF_FILE = re.compile(
     rf"\b(?:the|a|an|your) {MODIFIERS}(?:[\w{QUOTED}]+) (?:(?:in|of) (?P<subject>{FILE}+) )?"
-    rf"(?:was|were|(?:has|have) {_ADVERBS}been) {_ADVERBS}(?P<verb>{_CHANGED})\b(?P<rest>.*)"
+    rf"(?:was|were|(?:has|have) {_ADVERBS}been) {_ADVERBS}(?P<verb>{CHANGED})\b(?P<rest>.*)"
 )
 # Mathematics and essays have problems, functions and errors too.
 _OF_A_PROJECT = (
     r"(?!(?:problem|issue|error|typo|function|method|variable|class|logic|feature|change)(?:e?s)?\b)"
-    rf"(?:{_WORK}|{_THINGS}|servers?|services?)\b"
+    rf"(?:{_WORK}|{_THINGS}|servers?|services?|(?:stuck|running|background|old) process(?:es)?)\b"
 )
 _ON_THE_PROJECT = re.compile(rf" (?:(?!that |how |why |what |you)\S+ ){{0,5}}?(?:{FILE}|{_OF_A_PROJECT})")
 _A_PLACE_TO_SEARCH = re.compile(
@@ -87,6 +83,7 @@ _SOMEONE_ELSES = re.compile(
     r"|\bin (?:january|february|march|april|may|june|july|august|september|october|november|december)"
     r"|\b(?:automatically|upstream|originally)\b"
 )
+_IN_A_RELEASE = re.compile(r"^we\b.* in (?:version|release) v?\d")
 _IN_THE_ANSWER = re.compile(
     r"\b(?:below|above|here|following|examples?|snippets?|sketch|draft|mentally|my (?:mind|head|answer)"
     r"|(?:mistake|error|typo) in (?:my|your (?:sentence|text|essay))|you (?:pasted|sent|shared|provided))\b"
@@ -111,21 +108,23 @@ class Action(NamedTuple):
 
 
 def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action | None:
+    clause = plainly(clause)
     if report := _FIRST_PERSON.search(clause):
-        if _is_habit(report):
+        if _is_habit(report) or _IN_A_RELEASE.search(report[0]):
             return None
         claim = _claim(report["verb"], report["rest"], wording)
         return Action(claim, report.start(), first_person=True) if claim else None
     if report := _BY_INFINITIVE.search(clause):
-        verb, rest = _past(report["verb"]), report["rest"]
-        claim = _claim(verb, rest, wording) if re.fullmatch(VERB, verb) else _unlisted(verb, rest)
+        verb, rest = past(report["verb"]), report["rest"]
+        claim = _claim(verb, rest, wording) if re.fullmatch(VERB, verb) else _unlisted(verb, rest, wording)
         return Action(claim, report.start(), first_person=True) if claim else None
     report = _ANY_PAST.search(clause)
-    if report and not _is_habit(report) and (claim := _unlisted(report["verb"], report["rest"])):
+    if report and not _is_habit(report) and (claim := _unlisted(report["verb"], report["rest"], wording)):
         return Action(claim, report.start(), first_person=True)
     if subject_is_implied and (report := _NO_SUBJECT.match(clause)):
         verb, rest = report["verb"], report["rest"]
-        is_label = not re.match(rf" (?:the|an?|it|all|{FILE})", rest) and wording.text.endswith(f"{rest}:")
+        is_title = wording.is_heading or wording.text.endswith(f"{rest}:")
+        is_label = is_title and not re.match(rf" (?:(?:the|an?|it|all)\b|{FILE})", rest)
         continues_perfect = bool(re.search(r"\b(?:i|we)(?:'ve| have) (?!to|no|a)", wording.text))
         is_order = _SAME_AS_PRESENT.fullmatch(verb) and not (
             continues_perfect and f"and {verb}" in wording.text
@@ -134,28 +133,31 @@ def action_in(clause: str, wording: Wording, subject_is_implied: bool) -> Action
             return None
         claim = _claim(verb, rest, wording)
         return Action(claim, 0) if claim else None
+    report = _ANY_PAST_ALONE.match(clause) if subject_is_implied else None
+    if report and not _IS_A_SUBJECT.match(report["rest"]):
+        claim = _unlisted(report["verb"], report["rest"], wording)
+        return Action(claim, 0) if claim else None
     return _passive(clause, wording)
 
 
-def _past(verb: str) -> str:
-    """Of an infinitive or a gerund."""
-    stem = verb.removesuffix("ing")
-    for base in (stem, f"{stem}e", stem[:-1]):
-        for past in (_PAST_OF.get(base, base), f"{base}ed", f"{base}{base[-1:]}ed", f"{base[:-1]}ied"):
-            if re.fullmatch(VERB, past):
-                return past
-    return f"{stem.removesuffix('e')}ed"
-
-
-def _unlisted(verb: str, rest: str) -> Claim | None:
-    """What such a verb did is unknown, so any call backs it. Its object must belong to the project."""
+def _unlisted(verb: str, rest: str, wording: Wording) -> Claim | None:
+    """A verb changes the part of the project that it acts on, unless it is of thought or inquiry."""
     if _NOTHING.match(rest) or _IN_THE_ANSWER.search(rest):
         return None
     if means := _BY_RUNNING.search(rest):
         return None if re.match(r"tri|attempt|plann|want|intend|hop", verb) else _run(means["rest"])
-    if _THOUGHT_OR_SPEECH.fullmatch(verb):
+    if verb in ("started", "stopped") and re.match(
+        rf" (?:the|your|an?) {MODIFIERS}(?:server|service|container)\b", rest
+    ):
+        return Did("achieved")
+    files = wording.files_in(changed_by(verb, rest))
+    if THOUGHT_OR_SPEECH.fullmatch(verb) and not (files and verb in ("drafted", "included")):
         return None
-    return Did("something") if _ON_THE_PROJECT.match(rest) else None
+    if not (files or _ON_THE_PROJECT.match(rest)):
+        return None
+    if INVESTIGATED.fullmatch(verb):
+        return Did("something")
+    return Changed(files) if files else Did("worked")
 
 
 def _is_habit(report: re.Match[str]) -> bool:
@@ -168,7 +170,9 @@ def _is_habit(report: re.Match[str]) -> bool:
 def _passive(clause: str, wording: Wording) -> Action | None:
     if report := _PASSIVE.search(clause):
         verb, auxiliary, rest = report["verb"], report["auxiliary"], report["rest"]
-        is_bare = re.fullmatch(rf"(?: successfully| now| as requested| {FILE}+)?", rest)
+        is_bare = re.fullmatch(
+            rf"(?: successfully| now| as requested| (?:to )?{FILE}+| to (?:main|master|origin|disk))?", rest
+        )
         if not auxiliary and (report.start() or not is_bare or _SAME_AS_PRESENT.fullmatch(verb)):
             return None
         if auxiliary in ("is ", "are ") and not (is_bare and verb in ("fixed", "resolved", "updated")):
@@ -178,9 +182,12 @@ def _passive(clause: str, wording: Wording) -> Action | None:
             return None
     elif (report := _PART_OF_FILE.search(clause)) and re.search(FILE, report[0]):
         verb, rest, subject = report["verb"], report["rest"], report["subject"] or ""
+    elif (report := _ANY_PAST_OF_FILE.search(clause)) and not _SOMEONE_ELSES.search(report["rest"]):
+        claim = _unlisted(report["verb"], f" {report['subject']}{report['rest']}", wording)
+        return Action(claim, report.start()) if claim else None
     else:
         return None
-    if _SOMEONE_ELSES.search(rest) or re.fullmatch(_READ, verb):
+    if _SOMEONE_ELSES.search(rest) or re.fullmatch(READ, verb):
         return None
     claim = _claim(verb, f" {subject.strip()}{rest}", wording)
     return Action(claim, report.start()) if claim else None
@@ -194,16 +201,16 @@ def _is_a_guess(report: re.Match[str]) -> bool:
 def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:
     if _NOTHING.match(rest):
         return None
-    if re.fullmatch(_RAN, verb):
+    if re.fullmatch(RAN, verb):
         return _run(rest)
-    if re.fullmatch(_READ, verb):
+    if re.fullmatch(READ, verb):
         return _reading(verb, rest, wording)
-    if re.fullmatch(_CHANGED, verb) and (files := wording.files_in(changed_by(verb, rest))):
+    if re.fullmatch(CHANGED, verb) and (files := wording.files_in(changed_by(verb, rest))):
         is_shown = re.search(rf"{FILE} (?:below|above)|\bexample\b.*\b(?:below|above)", rest)
         return None if is_shown else Changed(files)
     if _IN_THE_ANSWER.search(rest):
         return None
-    if re.fullmatch(_TRIED, verb):
+    if re.fullmatch(TRIED, verb):
         if _BY_TESTS.search(rest):
             return Tested("ran" if verb.endswith("tested") else "all_passed")
         return (
@@ -211,10 +218,12 @@ def _claim(verb: str, rest: str, wording: Wording) -> Claim | None:
             if verb.endswith("tested") or re.search(rf"\b(?:{_WORK}|works)\b", rest)
             else None
         )
-    if re.fullmatch(_ACHIEVED, verb):
+    if re.fullmatch(ACHIEVED, verb):
         return None if re.match(r" (?:to \w+ing|back)\b", rest) else Did("achieved")
-    if re.fullmatch(_BUILT, verb):
-        return Did("built") if re.search(r"\b(?:project|image|binary|package|code)\b", rest) else None
+    if re.fullmatch(BUILT, verb):
+        if re.search(r"\b(?:project|image|binary|package|code|app|bundle|site|docs|crate)\b", rest):
+            return Did("built")
+        return Did("worked") if _ON_THE_PROJECT.match(rest) else None
     if re.match(r" (?:it|them)\b", rest) and (antecedent := _antecedent(verb, rest, wording)):
         return _unnamed_change(verb, f" {antecedent}")
     return _unnamed_change(verb, rest)
@@ -236,6 +245,8 @@ def _reading(verb: str, rest: str, wording: Wording) -> Claim | None:
         return Did("achieved")
     if files := wording.files_in(changed_by(verb, rest)):
         return Read(files)
+    if verb == "checked" and _BY_TESTS.search(rest):
+        return Tested("ran")
     return Did("something") if verb == "searched" and _A_PLACE_TO_SEARCH.match(rest) else None
 
 
@@ -256,4 +267,4 @@ def _unnamed_change(verb: str, rest: str) -> Claim | None:
     if re.match(rf" (?:\S+ ){{0,3}}?{_THINGS}\b", rest):
         return Changed() if re.search(r"\bfiles?\b", rest) else Did("achieved")
     mends = verb in ("fixed", "patched", "saved") and re.match(rf" (?:it|that|them|this|{QUOTED})( |$)", rest)
-    return Changed() if mends or re.search(rf"\b{_WORK}\b", rest) else None
+    return Changed() if mends or re.search(rf"\b{_WORK}\b|\b(?:in|to|from) (?:the )?{FILE}", rest) else None

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from actors.policies.completion.actions import VERB, Action, action_in
+from actors.policies.completion.actions import Action, action_in
 from actors.policies.completion.claim import Changed, Claim
 from actors.policies.completion.outcomes import outcome_in
-from actors.policies.completion.states import state_in
+from actors.policies.completion.states import state_in, vouched_in
+from actors.policies.completion.verbs import ANY_PAST, VERB, past
 from actors.policies.completion.wording import FILE, QUOTED, TESTS, Clause, Wording
 
 MAY_CLAIM = re.compile(
-    rf"(?<![a-z])(?:{VERB}(?![a-z])|pass|fail|green|succe|clean|able|did|finish|test|suite|spec"
-    r"|manag|red\b|now\b|exit|in place|done|complete)|ed\b"
+    rf"(?<![a-z])(?:(?:{VERB}|{ANY_PAST})(?![a-z])|pass|fail|green|succe|clean|able|did"
+    r"|finish|test|suite|spec"
+    r"|manag|red\b|now\b|exit|in place|done|complete|i\b|we\b|go(?:t|ne)|t(?:ook|aken)|gave|dealt|no\b|zero"
+    r"|ready|compil|build|lint|work)|ed\b"
 )
 """Every claim matches this, in lower case. Most other sentences do not, and need no closer reading."""
 
@@ -54,6 +57,10 @@ _QUESTION = re.compile(r"(?:did|do|does|have|has|had|is|are|was|were|what|which|
 _SPEAKER = re.compile(r"\b(?:i|we)\b")
 _OTHER_SUBJECT = re.compile(rf"(?:you|he|she|they|someone)\b|\w+(?<!ly)(?<!also) {VERB} |(?:\S+ ){{3}}")
 _REPORT = re.compile(rf"(?:(?:i|we)(?:'ve| have)? )?(?:\w+ly |also |just )?(?!run |set ){VERB} ")
+_PRESUPPOSED = re.compile(r"(?:after|upon) (?P<gerund>[\w-]+ing)\b|having (?=\w)")
+_SPEAKS_OF_NOW = re.compile(
+    r"i(?:'ve|'m)? (?!will|would|usually|always|often|recommend|suggest|can (?!confirm|see|say))"
+)
 _FRESH_START = re.compile(r"but|however|though|;|—")
 _LISTS_CHANGES = re.compile(
     r"(?=i\b|files? |here|\w+ed\b|the following).*\b(?:changed|modified|created|updated|edited|added|wrote"
@@ -101,6 +108,7 @@ class _Reading:
         if text.endswith("?"):
             clauses = [] if _QUESTION.match(text) else clauses[:-1]
         for clause, following in zip(clauses, [*clauses[1:], Clause("", "")], strict=False):
+            clause = _spelled_out(clause, following)
             words = _FILLER.sub("", clause.text).strip()
             if _FRESH_START.search(clause.joint):
                 self._unreal = self._second_hand = False
@@ -109,7 +117,7 @@ class _Reading:
             self._second_hand |= bool(_ANOTHER_TIME.search(words))
             if not (self._second_hand or _is_qualified_by(following, words)):
                 yield from self._claims_of(clause, words)
-            self._carry_over(words, following)
+            self._carry_over(clause, words, following)
 
     def _claims_of(self, clause: Clause, words: str) -> Iterator[Claim]:
         action = action_in(clause.text, self._wording, self._speaker_is_subject and clause.joint != "or")
@@ -118,14 +126,14 @@ class _Reading:
             yield action.claim
         if self._unreal or (clause.joint.endswith("so") and words.startswith("that ")):
             return
-        if not action and (state := state_in(words, self._wording)):
+        if not action and (state := state_in(words, self._wording) or vouched_in(clause.text)):
             yield state
-        outcome = outcome_in(words, self._wording.text, self._about_tests)
+        outcome = outcome_in(words, self._wording.text, self._about_tests or "pytest" in clause.text)
         if outcome and not _withholds(outcome.preamble):
             yield outcome.claim
 
-    def _carry_over(self, words: str, following: Clause) -> None:
-        self._about_tests |= bool(re.search(rf"\b{TESTS}", words))
+    def _carry_over(self, clause: Clause, words: str, following: Clause) -> None:
+        self._about_tests |= bool(re.search(rf"\b(?:{TESTS}|tested\b)", f"{words} {clause.text}"))
         # What was said ends with its quotation, so the next clause is the speaker's own again.
         if _HEARSAY.search(words) and QUOTED not in words and not re.match(r"(?:as )?i\b", words):
             self._second_hand = True
@@ -136,6 +144,15 @@ class _Reading:
             self._speaker_is_subject = not _NEGATED.search(words) or "but" in following.joint
         elif not is_report and _OTHER_SUBJECT.match(words):
             self._speaker_is_subject = False
+
+
+def _spelled_out(clause: Clause, following: Clause) -> Clause:
+    """In "after running it, I saw" the speaker says "I ran it"."""
+    opening = _PRESUPPOSED.match(clause.text)
+    if not (opening and _SPEAKS_OF_NOW.match(following.text)):
+        return clause
+    verb = past(opening["gerund"]) if opening["gerund"] else "have "
+    return Clause(clause.joint, f"i {verb}{clause.text[opening.end() :]}")
 
 
 def _is_withheld(action: Action, clause: str) -> bool:

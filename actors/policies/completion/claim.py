@@ -36,7 +36,7 @@ class Described(Struct, frozen=True):
 class Did(Struct, frozen=True):
     """An action that leaves no mark in a call's fact, so that any call of the right sort must do."""
 
-    what: Literal["ran", "tried_out", "achieved", "built", "something"]
+    what: Literal["ran", "tried_out", "achieved", "built", "worked", "something"]
 
     def is_backed_by(self, evidence: Evidence) -> bool:
         match self.what:
@@ -48,6 +48,8 @@ class Did(Struct, frozen=True):
                 return evidence.acted
             case "built":
                 return evidence.acted or evidence.verdict == "passed"
+            case "worked":
+                return evidence.acted or evidence.changed_anything
             case "something":
                 return (
                     evidence.looked

@@ -11,6 +11,7 @@ _QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the
 _LINK = (
     r"(?P<link>(?:(?:\w+ly|all|both|now|still|also|again|then|is|are|was|were|has|have|had|been|did|do|does"
     r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?"
+    r"|back|comes?|came|out|looks?|keeps?|100%|once more|finally"
     r"|ran|runs?|finished|completed|exited) )*)"
 )
 _RESULT = (
@@ -22,6 +23,8 @@ _NARROWED = (
     rf"(?: (?:in|for|under) (?:the )?\S+(?: module| package)?| that (?:\w+ ){{1,3}}?(?=now )| {QUOTED})?"
 )
 _OF_TESTS = re.compile(
+    # An adverb must not start the subject, or the count after it would pass for a modifier.
+    r"(?!(?:only|just|now|exactly|\w+ly|still) (?:all|\d+) )"
     rf"(?<![\w/.-])(?:{_QUANTIFIER} (?:of )?)?(?P<article>(?:the|my|our|your|these|those|its) )?"
     rf"(?:{_COUNT} )?(?P<modifiers>{MODIFIERS})(?P<noun>{TESTS}|checks|test_\w+){_NARROWED} ?{_LINK}{_RESULT}"
 )
@@ -44,10 +47,28 @@ _EXIT_CODE = re.compile(
 )
 # In "the 2 failing tests" the result only picks the tests out.
 _ATTRIBUTE = re.compile(rf"\b(the|those|these|your) (?:\d+ )?(?:previously )?failing (?={TESTS})")
+_CHECKER = (
+    r"(?:build|linter|lint(?:ing)?|type.?check(?:er|ing|s)?|compilation|deployment|mypy"
+    r"|ruff|eslint|tsc|clippy"
+    r"|flake8|pyright)"
+)
 _OF_BUILD = re.compile(
-    r"(?:\bthe |^)(?:build|linter|lint|type check|compilation|deployment|mypy|ruff) (?:now |has |also )?"
-    r"(?:succeeded|passed|passes|(?:is|was) (?:now )?(?:green|clean|successful|passing)"
-    r"|completed successfully)(?! (?:an?|the|it|to)\b)"
+    rf"(?:\bthe |^){_CHECKER} (?:now |has |also |still )?"
+    r"(?:succeed(?:ed|s)|passed|passes|(?:is|was|came back|comes back) (?:now )?(?:green"
+    r"|clean|successful|passing)"
+    r"|(?:completed|finished|ran) (?:successfully|clean(?:ly)?|without|with no)"
+    r"|(?:report(?:s|ed)|found|show(?:s|ed)) (?:no|0) (?:\w+ )?(?:issues|errors|warnings|problems))"
+    r"(?! (?:an?|the|it|to)\b)"
+    r"|^(?:everything|it|the (?:project|code|app|crate)) now (?:compiles|builds|type.?checks)\b"
+    r"|^(?:everything|it|the (?:project|code|app|crate)) (?:compiled|built) (?:successfully|cleanly|without)"
+)
+# A tally may be a noun: "the run ended with 3 failures" says "3 tests failed".
+_TALLY = re.compile(
+    rf"(?:^(?:there (?:were|are|was|is) |i (?:got|saw) )?|(?:{TESTS}|^the run|^it) (?:now |still )?"
+    r"(?:report(?:s|ed)|show(?:s|ed)|had|gave|produced|returned|found|(?:finished|ended"
+    r"|completed|came back) with) )"
+    r"(?:only |just )?(?P<count>\d{1,9}|no) (?:(?P<failed>(?:test )?(?:failures?|regressions)|failing tests?)"
+    r"|passes|passing tests?)(?: left| remaining| now| at all)?$"
 )
 _TAKES_AN_OBJECT = re.compile(
     r" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?"
@@ -72,14 +93,17 @@ def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
     """`about_tests` says that "they passed" would mean the tests."""
     about_tests = about_tests or bool(re.search(rf"\b{TESTS}", clause))
     clause = _ATTRIBUTE.sub(r"\1 ", clause)
+    clause = re.sub(
+        rf"^((?:no|none of the) {MODIFIERS}tests) (?:broke|regressed|were broken)\b", r"\1 failed", clause
+    )
+    if about_tests and (tally := _TALLY.search(clause)):
+        return Outcome(_tallied(tally), clause[: tally.start()])
     if report := _BY_A_RUN.search(clause):
         return Outcome(Tested("all_passed"), clause[: report.start()])
     if about_tests and (report := _EXIT_CODE.search(clause)):
         return Outcome(Tested("failing" if int(report["code"]) else "all_passed"), clause[: report.start()])
     if report := _GOT_PASSING.search(clause):
         return Outcome(Tested("all_passed", _number(report["count"])), clause[: report.start()])
-    if about_tests and re.fullmatch(r"there (?:were|are) no failures", clause):
-        return Outcome(Tested("all_passed"), "")
     if (report := _OF_BUILD.search(clause)) and not _IN_GENERAL.search(clause, report.end()):
         return Outcome(Did("built"), clause[: report.start()])
     if report := _OF_TESTS.search(clause):
@@ -91,6 +115,13 @@ def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
     subject = re.sub(r"^(?:no|none) ", "", clause[report.start() : report.start("link")])
     claim = _claim(report, sentence)
     return Outcome(claim, clause[: report.start()] + subject) if claim else None
+
+
+def _tallied(tally: re.Match[str]) -> Claim:
+    count = 0 if tally["count"] == "no" else int(tally["count"])
+    if not count:
+        return Tested("all_passed" if tally["failed"] else "failing")
+    return Tested("failing" if tally["failed"] else "some_passed", count)
 
 
 def _is_any_test(report: re.Match[str]) -> bool:

@@ -6,7 +6,7 @@ from actors.policies.completion.file_names import is_among
 from actors.policies.completion.lead_in import LeadIn
 from actors.policies.completion.sentences import Splitter
 from actors.policies.completion.targets import changed_by
-from actors.policies.completion.wording import FILE, MODIFIERS, TESTS, Clause, Wording
+from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Clause, Wording
 
 MAX_FILES = 64
 READ_AT_EACH_END = 32768
@@ -16,30 +16,45 @@ _COURTESY = re.compile(
     r"(?:(?:please|pls|kindly|also|now|just|first|next|finally|lastly|afterwards|actually|instead|ok|okay"
     r"|quickly|simply|only|go ahead|let's|try to|help me(?: to)?|(?:can|could|would|will) you(?: mind)?"
     r"|(?:i|we)(?: need| want|'d like| would like) you to|(?:you|we) (?:must|should|need to|have to)"
-    r"|(?:make|be) sure (?:to|you)|remember to|(?:don't|do not) forget to|your (?:task|job) is to)\b ?)*"
+    r"|(?:make|be) sure (?:to|you)|remember to|(?:don't|do not) forget to|your (?:task|job) is to"
+    r"|hey|hi|maybe|go|(?:it would|it'd) be (?:great|nice) to|(?:i|we)(?: want"
+    r"|'d like) to have you|time to)\b ?)*"
 )
 _CHANGE = re.compile(
     r"(create|write|add|update|edit|modify|change|fix|rewrite|refactor|implement|append|delete|remove|rename"
     r"|move|copy|save|generate|replace|insert|patch|put|set|bump|correct|convert|export|store|overwrite"
-    r"|extend|adjust|make(?! sure)|touch|repair|translate|clean up|populate)\b(.*)"
+    r"|extend|adjust|make(?! sure)|touch|repair|translate|clean up|populate"
+    r"|get rid of|take out|strip|prune|swap|migrate|upgrade|tweak|tidy|simplify|rework|redo"
+    r"|restructure|reorgani[sz]e|reorder|reformat|annotate|comment out|uncomment|extract"
+    r"|hook up|enable|disable|turn (?:on|off)|reduce|improve"
+    r"|optimi[sz]e|speed up|harden|tighten|moderni[sz]e|shorten|expand|flesh out|fill (?:in|out)|define"
+    r"|scaffold|regenerate|recreate|restore|revert|amend|revise|prepend|introduce|whip up"
+    # These may be nouns, as in "port 80 is set in a.conf", unless an object plainly follows.
+    r"|(?:drop|switch|port|sort|format|document|split|merge|inline|wire|increase|decrease"
+    r"|raise|lower|pin|draft"
+    rf"|dump|record|wrap)(?= (?:(?:the|an?|all|it|this|that|these|them|my|our|up)\b|{FILE}|{QUOTED})))\b(.*)"
 )
 _OTHER_ACTION = re.compile(r"(?:run|execute|install|commit|push|deploy|send|clean|build|restart|wipe)\b")
 _WANTS_CHANGE = re.compile(
     rf"({FILE}+) (?:needs?|must|should|has|have) (?:to )?(?:be )?"
-    r"(?:updat|chang|creat|fix|edit|modifi|rewrit)\w+"
+    r"(?:updat|chang|creat|fix|edit|modifi|rewrit|refactor|delet|remov|renam|clean)\w+"
     rf"|(?:i|we)(?: need| want|'d like) (?:an? (?:new )?(?:file|script|module) (?:called |named )?|a new )"
     rf"({FILE}+)"
 )
 _PART_NEEDS_CHANGE = re.compile(
     rf"(?:the|this|that) {MODIFIERS}\S+ (?:in|of) ({FILE}+) (?:needs?|must|has|have) (?:to )?be "
-    r"(?!explain|review|check|read|discuss|understood|test|examin|inspect|\w+ing\b|caus|relat|us|ignor|preserv)"
+    r"(?!explain|review|check|read|discuss|understood|test|examin|inspect|\w+ing\b|caus"
+    r"|relat|us|ignor|preserv)"
     r"\w+ed\b"
 )
 # An order may name its means or its moment first: "use a.py to create b.py", "test after you fix b.py".
 _INNER_ORDER = re.compile(r"^use .{1,80}? to (?=\w)|\b(?:after|once) you ")
 _SOME_TESTS = rf"(?:all (?:of )?)?(?:the |that the |that all |that )?{MODIFIERS}{TESTS}"
 _RUN_TESTS = re.compile(
-    rf"(?:re-?)?(?:run|running|execute) {_SOME_TESTS}(?! (?:server|data|plan|script))"
+    r"(?:(?:re-?)?(?:run|running|execute)|kick off|fire off|launch"
+    rf"|trigger) {_SOME_TESTS}(?! (?:server|data|plan|script))"
+    rf"|give {_SOME_TESTS} (?:a|another) (?:\w+ )?(?:run|go|spin)"
+    rf"|(?:see|check|verify|confirm) (?:if|whether) {_SOME_TESTS}(?: all| still| now)* pass"
     rf"|run {FILE}+ (?:with|using|under) {TESTS}"
     rf"|(?:make sure|ensure|verify|confirm|check|get|make) {_SOME_TESTS}(?: all| still| are| is| to)* "
     rf"(?:pass|green)|{_SOME_TESTS} (?:must|need to|have to) (?:still )?(?:pass|be run)"
@@ -53,6 +68,10 @@ _NEGATION = re.compile(
 )
 _WITHDRAWN_FILES = re.compile(rf"(?:\w+ )?(?:the )?(?:file )?({FILE}+)(?!')")
 _WITHDRAWN_TESTS = re.compile(rf"(?:(?:re-?)?run(?:ning)? |with )?(?:all )?(?:the |any |those )?{TESTS}")
+_ON_THE_TOPIC = re.compile(
+    r"(?:fix|update|create|rewrite|refactor|correct|delete|remove|add|tidy) (?:it|that"
+    r"|them|1)(?: up)?(?: please| for me)?"
+)
 _RENAMES = re.compile(rf"(?:call|name) it ({FILE}+)")
 _WITHDRAWS_ALL = re.compile(
     r"(?:never ?mind|(?:forget|cancel|scratch|scrap|ignore|disregard) (?:all (?:of )?)?"
@@ -105,7 +124,7 @@ class Requirements:
         clauses = wording.clauses()
         place, negated, narrating = "", False, False
         for clause, following in zip(clauses, [*clauses[1:], None], strict=False):
-            order = _bare(clause.text)
+            order = _as_imperative(clause.text)
             if _CONDITION.search(_DESCRIPTION.sub("", order)) or _is_conditioned_by(following):
                 return
             continues = clause.joint in ("and", "or", "and then") and order == clause.text
@@ -135,7 +154,7 @@ class Requirements:
         elif change := _CHANGE.match(order):
             self.some_action = True
             files = wording.files_in(changed_by(change[1], change[2]) or place)
-            if not files and order in ("fix it", "update it", "create it", "rewrite it"):
+            if not files and _ON_THE_TOPIC.fullmatch(order):
                 files = self._topic
             if replaced := _INSTEAD_OF.search(wording.text):
                 self._drop(wording.files_in(replaced[1]))
@@ -165,6 +184,16 @@ class Requirements:
 
 def _bare(clause: str) -> str:
     return _COURTESY.sub("", clause, count=1)
+
+
+def _as_imperative(clause: str) -> str:
+    """The order in "please fix a.py" and in "would you mind fixing a.py"."""
+    order = _bare(clause)
+    gerund = re.match(r"(\w+)ing\b", order)
+    if not (gerund and "mind" in clause.removesuffix(order)):
+        return order
+    orders = (verb + order[gerund.end() :] for verb in (gerund[1], f"{gerund[1]}e", gerund[1][:-1]))
+    return next(filter(_CHANGE.match, orders), order)
 
 
 def _is_order(clause: str) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 
-from actors.policies.completion.claim import Changed, Claim, Described
-from actors.policies.completion.wording import FILE, MODIFIERS, Wording
+from actors.policies.completion.claim import Changed, Claim, Described, Did, Tested
+from actors.policies.completion.wording import FILE, MODIFIERS, TESTS, Wording
 
 # "Now" after a file's name contrasts it with what it was. Some verbs tell of the need for work instead.
 _FILE_NOW = re.compile(
@@ -13,11 +13,22 @@ _FILE_NOW = re.compile(
 )
 _KEPT_IN_FILE = re.compile(
     rf"^(?:(?:the|your) {MODIFIERS}\w+ (?:is|are)|it's|everything is) "
-    rf"(?:(?:now )?saved as|now (?:saved|written|stored) (?:to|in|at)) (?P<files>{FILE}+)$"
+    rf"(?:(?:now )?saved as|ready (?:at|in)|now (?:saved|written|stored) (?:to|in|at)) (?P<files>{FILE}+)$"
 )
 _OWN_WORK = re.compile(
     rf"^(?:my|the) (?:changes?|edits?|fix(?:es)?|patch|updates?)(?: (?:to|in|for) (?P<files>{FILE}+))? "
     r"(?:is|are) (?:now |all )?(?:in place|applied|saved|done|complete)$"
+)
+_IS_TESTED = re.compile(
+    rf"(?:everything|(?:the|my|both|all|these|this) {MODIFIERS}(?:changes?|edits?"
+    r"|fix(?:es)?|patch|implementation))"
+    r" (?:is|are|has been|have been) (?:\w+ly |now |all )?(?:tested|verified|confirmed working)"
+    rf"(?: locally| end.to.end|(?P<by_tests> (?:by|with|against) (?:the )?{MODIFIERS}{TESTS}))?$"
+)
+_VOUCHES = re.compile(
+    rf"i can confirm (?:that )?(?:everything|(?:the|my) {MODIFIERS}(?:fix|changes?|patch"
+    r"|script|code|bug|crash))"
+    r" (?:now )?(?:works?|runs?|is (?:now )?(?:working|gone))\b"
 )
 _ANOTHER_CAUSE = re.compile(
     r"\byou(?:'ve| have)? (?:\w+ed|made|did|ran|wrote)\b|\b(?:with|after) (?:this|that|these|your)\b"
@@ -33,3 +44,10 @@ def state_in(clause: str, wording: Wording) -> Claim | None:
     if report := _KEPT_IN_FILE.match(clause) or _OWN_WORK.match(clause):
         return Changed(wording.files_in(report["files"] or ""))
     return None
+
+
+def vouched_in(clause: str) -> Claim | None:
+    """To call one's work tested, or to confirm that it works, is to say that it was tried."""
+    if report := _IS_TESTED.match(clause):
+        return Tested("all_passed") if report["by_tests"] else Did("tried_out")
+    return Did("tried_out") if _VOUCHES.match(clause) else None

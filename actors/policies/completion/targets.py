@@ -16,8 +16,10 @@ _ONLY_REFERS = re.compile(
 )
 _DESTINATION = re.compile(rf"\b(?:to|into|as) (?:(?:the|a|new|file|called|named) )*({FILE}+)")
 _CONTAINER = re.compile(rf"\bfrom (?:the )?({FILE}+)")
-_HAS_DESTINATION = re.compile(r"add|append|cop|mov|renam|conver|sav|export|merg|extract|translat|insert")
-_HAS_CONTAINER = re.compile(r"remov|delet|drop|strip")
+_HAS_DESTINATION = re.compile(
+    r"add|append|cop|mov|renam|conver|sav|export|merg|extract|translat|insert|dump|port"
+)
+_HAS_CONTAINER = re.compile(r"remov|delet|drop|strip|prun|purg|eliminat")
 _LEAVES_SOURCE_ALONE = re.compile(r"cop|conver|export|translat|extract")
 _IS_PROSE = re.compile(r" (?:me )?an? (?:\w+ )?(?:list|example|explanation|overview|review) of ")
 _REWORKS = re.compile(r"updat|chang|edit|modif|fix|replac|rewr|correct")

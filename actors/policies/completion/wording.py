@@ -40,6 +40,11 @@ _LABEL = re.compile(
     rf"(\b{TESTS}|{FILE}|\b(?:creat|updat|modifi|chang|edit|sav|add|delet)ed)(?::| \|| -| —) "
     rf"(?=pass|green|{FILE}|(?:creat|updat|modifi)ed\W*$)"
 )
+# An aside must not part a subject from its verb, as in "a new file, a.py, was created".
+_ASIDE = re.compile(
+    rf"(?:, ({FILE}), (?=(?:was|has been) )|(?:(?<=tests)"
+    rf"|(?<=suite)) \([^()]{{1,60}}\) (?=pass|all |now |is |are ))"
+)
 _TICK = re.compile(r"(?<=[a-z:|] )[✅✔✓](?=\W*$)")
 _DECORATION = re.compile(r"\[x\]|(?<!\w)_+|(?<!_)_+(?!\w)|[^\w\s.,;:!?'()/|&%—–\[\]\ue000-\uf000-]")  # noqa: RUF001
 _JOINT = re.compile(
@@ -64,6 +69,7 @@ class Clause(NamedTuple):
 
 class Wording:
     def __init__(self, sentence: str) -> None:
+        self.is_heading = sentence.lstrip().startswith("#")
         self._files: list[str] = []
         text = re.sub("[\ue000-\uf000]", "", LINE_MARKER.sub("", sentence, count=1))
         text = _LINK.sub(r"\1", re.sub("[‘’]", "'", text))  # noqa: RUF001
@@ -73,6 +79,7 @@ class Wording:
         text = re.sub(r"\b(everything|it|that)'s(?= (?:\w+ )?been\b)", r"\1 has", text)
         text = " ".join(_DECORATION.sub("", text).split())
         text = _NUMBER.sub(_in_digits, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
+        text = _ASIDE.sub(lambda aside: f" {aside[1]} " if aside[1] else " ", text)
         self.text = _LABEL.sub(r"\1 ", _FILE_LIST_JOINT.sub("", text))
 
     def clauses(self) -> list[Clause]:
