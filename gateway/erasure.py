@@ -16,6 +16,7 @@ from actors.tools.delegate import children_prefix
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
 from gateway import scores
 from gateway.agent_cache import AgentCache
+from gateway.channels.deliveries import sessions_with_unsent_output
 from gateway.configuration import Configuration
 from gateway.controls import see_through
 from gateway.cron.jobs import state_of
@@ -77,12 +78,13 @@ class Eraser:
                     swept_at[tenant] = trio.current_time()
 
     async def _sweep(self, tenant: str, named_s: float | None, scratch_s: float) -> None:
+        unsent = await sessions_with_unsent_output(self._store, tenant)
         async for head in all_heads(self._store, tenant, SESSION):
             retention_s = scratch_s if head.scratch else named_s
             if retention_s is not None and head.updated_ms < (
                 since_ms := round((time.time() - retention_s) * 1000)
             ):
-                if await self._awaits_a_reminder(tenant, head.name):
+                if head.name in unsent or await self._awaits_a_reminder(tenant, head.name):
                     continue
                 with suppress(ActorBusy, UnknownActor):
                     await self._store.erase(address := Address(tenant, head.name), since_ms)

@@ -98,7 +98,7 @@ class Oversight(Checkpoints):
         message = await self._hooks.response(reply.message)
         if draft.withheld and (active := self._active_gate):
             draft.filter = active.filter()
-        message = message.with_text(draft.release(message.text))
+        message = message.with_text(await draft.release(message.text))
         reply = replace(reply, message=message)
         if message.calls:
             return Responded(reply)

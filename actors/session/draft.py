@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, Protocol
 
+import trio
+
 from actors.models.conversation import Reply, Usage
 from actors.models.errors import ModelError
 from actors.models.model import Model, Prompt
@@ -11,6 +13,8 @@ from actors.session.inputs import ModelCall
 from actors.session.state import Turn
 from actors.session.vitals import Vitals
 from actors.text import BYTES_PER_TOKEN
+
+_SLICE = 4096
 
 
 class TextFilter(Protocol):
@@ -57,10 +61,11 @@ class Draft:
         self._reported = reply.usage
         return reply
 
-    def release(self, text: str) -> str:
+    async def release(self, text: str) -> str:
         """Shows what is left of the finished reply, whose text is `text`. Returns all that was shown."""
-        if self.withheld:
-            self._show(self._text, text)
+        for start in range(0, len(text), _SLICE) if self.withheld else ():
+            self._show(self._text, text[start : start + _SLICE])
+            await trio.lowlevel.checkpoint()  # A filter must not get a long answer in one go.
         if self.filter:
             rest, self.filter = self.filter.finish(), None
             self._show(self._text, rest)

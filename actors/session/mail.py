@@ -1,5 +1,6 @@
 """What can be posted to a session, and what became of it."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,7 @@ from msgspec import Struct, field
 from actors.models.conversation import Content, Item, Json
 from actors.session.endings import Source
 
+SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
 Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
 AppliedAs = Literal["turn", "steer", "redirect"]
 DropReason = Literal["withdrawn", Source]
@@ -86,6 +88,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     metadata: Json = {}
     ancestors: tuple[str, ...] = ()
     """For a delegate: the sessions above it, from the top down."""
+    short_lived: bool = False
+    """It serves one request, and nobody will look at it afterwards."""
     unattended_s: float | None = None
     """Set if it works for a scheduled run: how long its approvals wait."""
 

@@ -1,6 +1,7 @@
 """What a turn's ending sets off elsewhere. It is posted in the commit that ends the turn."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -19,7 +20,7 @@ class RunEnded(Struct, frozen=True, tag="ended"):
     status: str
     exit_reason: str
     can_complete: bool | None = None
-    silent: bool = False
+    delivery: Literal["pending", "silent"] | None = None
 
 
 class Parcel(Struct, frozen=True, tag="parcel", omit_defaults=True):
@@ -38,7 +39,8 @@ def outbox_name(destination: Destination) -> str:
 
 def run_ended(run: Run, ended: TurnEnded) -> RunEnded:
     silent = ended.status == "completed" and ended.text.strip() == SILENT
-    return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, silent)
+    delivery: Literal["pending", "silent"] | None = "silent" if silent else "pending" if run.deliver else None
+    return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
 
 
 def sends_for(session: str, ended: TurnEnded, run: Run | None, listeners: Sequence[str]) -> Iterator[Send]:
@@ -47,5 +49,5 @@ def sends_for(session: str, ended: TurnEnded, run: Run | None, listeners: Sequen
         yield Send(outbox_name(Destination(channel)), Parcel(session, ended.turn), OUTBOX, kind=OUTBOX)
     if run:
         yield Send(run.job, result := run_ended(run, ended), kind=JOB)
-        if run.deliver and not result.silent:
+        if run.deliver and result.delivery == "pending":
             yield Send(outbox_name(run.deliver), Parcel(session, ended.turn, run), OUTBOX, kind=OUTBOX)

@@ -56,7 +56,12 @@ class Delegate(Tool[DelegateArguments]):
             name,
             agent,
             message,
-            Settings(metadata=dict(context.metadata), ancestors=lineage, unattended_s=turn.unattended_s),
+            Settings(
+                metadata=dict(context.metadata),
+                ancestors=lineage,
+                short_lived=True,
+                unattended_s=turn.unattended_s,
+            ),
         )
 
     async def run(self, arguments: DelegateArguments, invocation: Invocation) -> Result:

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 import structlog
 from msgspec import Struct
+from prometheus_client import generate_latest
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
@@ -44,6 +45,12 @@ async def check_readiness(call: Call) -> Health:
     """The node can take messages: it is not draining, and its store takes writes."""
     await call.router.check_ready()
     return Health("ready")
+
+
+@routes.add("GET", "/metrics")
+async def get_metrics(call: Call) -> str:
+    """This node's metrics, as Prometheus text."""
+    return generate_latest().decode()
 
 
 @routes.add("GET", "/openapi.json")

@@ -1,6 +1,5 @@
 """One HTTP request and its response, on plain ASGI."""
 
-import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ import trio
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
+from actors.session.mail import SESSION_NAME
 from gateway.api.errors import ApiError, bad_request
 from gateway.assembly import Gateway
 from gateway.tenants.directory import Caller
@@ -19,7 +19,6 @@ MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
 DISCARD_TIMEOUT_S = 2
 KEEP_ALIVE_INTERVAL_S = 15
-SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
 _NOBODY = Caller("", "")
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
@@ -87,8 +86,13 @@ class Call:
         raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
 
     async def respond(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> None:
-        data = msgspec.json.encode(body)
-        headers = {"content-type": "application/json", "content-length": str(len(data)), **(headers or {})}
+        is_text = isinstance(body, str)
+        data = str(body).encode() if is_text else msgspec.json.encode(body)
+        headers = {
+            "content-type": "text/plain; charset=utf-8" if is_text else "application/json",
+            "content-length": str(len(data)),
+            **(headers or {}),
+        }
         # Most clients read nothing until they have sent everything, and would see only a reset.
         if not self._body_read:
             with trio.move_on_after(DISCARD_TIMEOUT_S):

@@ -70,7 +70,7 @@ class CompletionRequest(Struct):
         *prelude, last = _read_items(spoken, images)
         assert isinstance(last, UserMessage)
         instructions = "\n\n".join(m.text for m in self.messages if m.role in ("system", "developer"))
-        settings = Settings(instructions) if whole_history and instructions else None
+        settings = Settings(instructions, short_lived=True) if whole_history else None
         return Submission(
             content=last.content,
             images=images,

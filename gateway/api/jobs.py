@@ -12,10 +12,10 @@ from actors.session.onward import JOB
 from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE, Done, NamesQuery
+from gateway.api.sessions import MAX_PAGE, Done, NamesQuery, PageSize
 from gateway.config.schema import BadSetting, Job
 from gateway.cron import jobs
-from gateway.cron.machine import RunNow, RunRecord, Switch, stamp
+from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, stamp
 from persistence.store import Address, Head, OtherAgent, UnknownActor
 
 routes = Routes()
@@ -24,6 +24,10 @@ routes = Routes()
 class JobPage(Struct):
     jobs: list[Json]
     next: str | None
+
+
+class RunsQuery(Struct):
+    limit: PageSize = MAX_RUNS_KEPT
 
 
 class Runs(Struct):
@@ -89,18 +93,19 @@ async def resume_job(call: Call) -> Json:
 
 
 @routes.add("GET", "/v1/jobs/{job}/runs")
-async def list_runs(call: Call) -> Runs:
+async def list_runs(call: Call, query: RunsQuery) -> Runs:
     """The latest runs, oldest first."""
     with _job(call) as address:
-        return Runs(jobs.state_of(await jobs.settled_head(call.store, address)).runs)
+        return Runs(jobs.state_of(await jobs.settled_head(call.store, address)).runs[-query.limit :])
 
 
 @routes.add("POST", "/v1/jobs/{job}/runs", 202)
 async def run_job(call: Call) -> RunRecord:
     """Runs it now, even if it is paused. While the last run still works, this one is `skipped`."""
+    per_minute = call.directory.allowance(call.tenant).messages_per_minute
     with _job(call) as address:
-        await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()))
-    runs = (await list_runs(call)).runs
+        await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()), per_minute)
+    runs = (await list_runs(call, RunsQuery())).runs
     return next((run for run in runs if run.due == stamp(now)), RunRecord(stamp(now), "pending", None))
 
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from actors.models.conversation import Json
-from gateway.api.call import SESSION_NAME
+from actors.session.mail import SESSION_NAME
 from gateway.api.errors import ErrorBody
 from gateway.api.routes import Route, needs_key
 
@@ -28,8 +28,8 @@ def describe(routes: Sequence[Route]) -> Json:
         components.update(found)
         return reference
 
-    def as_json(kind: Any) -> Json:
-        return {"application/json": {"schema": schema(kind)}}
+    def as_content(kind: Any) -> Json:
+        return {"text/plain" if kind is str else "application/json": {"schema": schema(kind)}}
 
     paths: Json = {}
     for route in routes:
@@ -46,10 +46,10 @@ def describe(routes: Sequence[Route]) -> Json:
             parameters.append({"name": field.name, "in": "query", "schema": schema(field.type)})
         answers = get_args(route.response_type)
         if NoneType in answers:
-            content = as_json(reduce(or_, (kind for kind in answers if kind is not NoneType)))
+            content = as_content(reduce(or_, (kind for kind in answers if kind is not NoneType)))
             content["text/event-stream"] = {"schema": {"type": "string"}}
         else:
-            content = as_json(route.response_type)
+            content = as_content(route.response_type)
         operation: Json = {
             "operationId": route.handler.__name__,
             "description": inspect.getdoc(route.handler),
@@ -57,11 +57,11 @@ def describe(routes: Sequence[Route]) -> Json:
             "security": [{"key": []}] if needs_key(route.path) else [],
             "responses": {
                 str(route.status): {"description": "Success.", "content": content},
-                "default": {"description": "A refusal.", "content": as_json(ErrorBody)},
+                "default": {"description": "A refusal.", "content": as_content(ErrorBody)},
             },
         }
         if route.body_type:
-            operation["requestBody"] = {"content": as_json(route.body_type)}
+            operation["requestBody"] = {"content": as_content(route.body_type)}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",

@@ -59,8 +59,8 @@ class Routes(list[Route]):
 
 
 def needs_key(path: str) -> bool:
-    return path.startswith("/v1")
+    return path.startswith(("/v1", "/metrics"))
 
 
 def needs_admin(path: str) -> bool:
-    return path.startswith("/v1/tenants")
+    return path.startswith(("/v1/tenants", "/metrics"))

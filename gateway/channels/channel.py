@@ -19,10 +19,17 @@ class Outgoing(Struct, frozen=True):
 
 class SendFailed(Exception):
     def __init__(
-        self, cause: str, *, final: bool = False, maybe_sent: bool = False, retry_after_s: float | None = None
+        self,
+        cause: str,
+        *,
+        final: bool = False,
+        maybe_sent: bool = False,
+        throttled: bool = False,
+        retry_after_s: float | None = None,
     ) -> None:
         super().__init__(cause)
         self.final = final
+        self.throttled = throttled
         self.maybe_sent = maybe_sent
         self.retry_after_s = retry_after_s
 

@@ -10,8 +10,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from actors.session.onward import Parcel
+from actors.session.onward import OUTBOX, Parcel
 from persistence.store import Address, Store
+from persistence.walk import all_heads
 
 RING_SIZE = 10_000
 DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
@@ -65,3 +66,14 @@ def parse_id(delivery_id: str) -> tuple[str, int]:
     """Raises `ValueError`."""
     outbox, _, number = delivery_id.partition(".")
     return base64.urlsafe_b64decode(outbox + "==").decode(), int(number)
+
+
+async def sessions_with_unsent_output(store: Store, tenant: str) -> set[str]:
+    sessions = set()
+    async for head in all_heads(store, tenant, OUTBOX):
+        state = decode_outbox(head.state)
+        for number in range(state.settled + 1, state.queued + 1):
+            delivery = await read_delivery(store, Address(tenant, head.name, OUTBOX), number)
+            if delivery and delivery.parcel.session:
+                sessions.add(delivery.parcel.session)
+    return sessions

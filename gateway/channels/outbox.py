@@ -4,14 +4,15 @@ import random
 import secrets
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import structlog
 import trio
 
+from actors.models.conversation import Json
 from actors.session.log import SessionLog
-from actors.session.mail import Message
+from actors.session.mail import SESSION_NAME, Message
 from actors.session.onward import JOB, Parcel
 from gateway.channels.channel import Channel, Outgoing, SendFailed
 from gateway.channels.deliveries import RING_SIZE, Delivery, Retry, decode_outbox, read_delivery, record_name
@@ -19,9 +20,10 @@ from gateway.channels.webhook import Webhook
 from gateway.chores import ChoreWriter
 from gateway.configuration import Configuration
 from gateway.cron.machine import Delivered
-from persistence.store import Address, Grant, Post, Store, UnknownActor
+from persistence.store import Address, Grant, Post, Store, StoreUnavailable, UnknownActor
 
-MAX_ATTEMPTS = 36
+GIVE_UP_AFTER = timedelta(days=3)
+MAX_THROTTLED_BACKOFF_S = 8
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 1, 3600
 MAX_RETRY_AFTER_S = 86_400
 MAX_SENDS_AT_ONCE_FOR_A_CHANNEL = 32
@@ -43,17 +45,18 @@ class OutboxChore:
         own = settings and settings.tenant == grant.lease.address.tenant
         channel = Webhook(settings.url, settings.key) if settings and own else None
         places = self._places.setdefault(name, trio.CapacityLimiter(MAX_SENDS_AT_ONCE_FOR_A_CHANNEL))
-        await _Outbox(self._store, grant, channel, places).work()
+        await _Outbox(self._store, grant, channel, settings.agent if settings else "", places).work()
 
 
 class _Outbox:
     def __init__(
-        self, store: Store, grant: Grant, channel: Channel | None, places: trio.CapacityLimiter
+        self, store: Store, grant: Grant, channel: Channel | None, agent: str, places: trio.CapacityLimiter
     ) -> None:
         self._store = store
         self._address = grant.lease.address
         self._to = self._address.name.partition("/")[2] or None
         self._channel = channel
+        self._agent = agent
         self._places = places
         self._writer = ChoreWriter(store, grant)
         self._state = decode_outbox(grant.state)
@@ -109,22 +112,31 @@ class _Outbox:
         sends = []
         try:
             outgoing = await self._send(delivery)
-        except SendFailed as failure:
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            if not isinstance(failure := error, SendFailed):
+                structlog.get_logger().exception("delivery.crashed")
+                failure = SendFailed(f"the gateway failed with {type(error).__name__}", maybe_sent=True)
             delivery.error, delivery.maybe_sent = str(failure), was_maybe_sent or failure.maybe_sent
-            if not failure.final and delivery.attempts < MAX_ATTEMPTS:
-                self._state.not_before = time.time() + _wait_s(delivery.attempts, failure.retry_after_s)
+            if (
+                not failure.final
+                and datetime.now(UTC) - datetime.fromisoformat(delivery.queued_at) < GIVE_UP_AFTER
+            ):
+                self._state.not_before = time.time() + _wait_s(delivery.attempts, failure)
                 return await self._save(delivery)
             delivery.state = "uncertain" if delivery.maybe_sent else "failed"
             structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
         else:
             delivery.state, delivery.error, delivery.maybe_sent = "sent", None, False
-            sends = self._tell_the_chat(delivery, outgoing)
+            sends = await self._tell_the_chat(delivery, outgoing)
         self._state.settled += 1
         return await self._save(delivery, sends + self._report(delivery))
 
     async def _send(self, delivery: Delivery) -> Outgoing:
         if not self._channel:
-            raise SendFailed("the tenant no longer has this channel", final=True)
+            # Not final: during a rolling change, the next node to try may have it.
+            raise SendFailed("the tenant has no such channel on this node")
         outgoing = await self._describe(delivery)
         parts = self._channel.split(outgoing)
         for number in range(len(delivery.receipts), len(parts)):
@@ -136,8 +148,8 @@ class _Outbox:
 
     async def _describe(self, delivery: Delivery) -> Outgoing:
         parcel = delivery.parcel
-        details = {"tenant": self._address.tenant} | (
-            {"job": parcel.run.job, "due": parcel.run.due} if parcel.run else {}
+        details: Json = {"tenant": self._address.tenant} | (
+            {"job": parcel.run.job, "due": parcel.run.due or None} if parcel.run else {}
         )
         if parcel.notice:
             return Outgoing("job.notice", delivery.queued_at, parcel.notice, self._to, details)
@@ -158,12 +170,17 @@ class _Outbox:
         letter = msgspec.json.encode(Delivered(run.due, delivery.state))
         return [(Address(self._address.tenant, run.job, JOB), Post(letter))]
 
-    def _tell_the_chat(self, delivery: Delivery, outgoing: Outgoing) -> list[tuple[Address, Post]]:
-        """If the chat has a session, the agent there must know what was said in its name."""
+    async def _tell_the_chat(self, delivery: Delivery, outgoing: Outgoing) -> list[tuple[Address, Post]]:
+        """The agent in the chat's session must know what was said there in its name."""
         if not (self._to and delivery.parcel.run) or self._to == delivery.parcel.session:
             return []
+        if not SESSION_NAME.fullmatch(self._to):
+            return []
+        chat, agent = Address(self._address.tenant, self._to), self._agent
+        with suppress(UnknownActor):
+            agent = (await self._store.head(chat)).agent
         note = Message(delivery.key, (outgoing.text,), "queue", "job", already_said=True)
-        return [(Address(self._address.tenant, self._to), Post(msgspec.json.encode(note)))]
+        return [(chat, Post(msgspec.json.encode(note), agent=agent))]
 
     async def _save(self, delivery: Delivery, sends: list[tuple[Address, Post]] | None = None) -> None:
         await self._writer.commit(
@@ -171,7 +188,8 @@ class _Outbox:
         )
 
 
-def _wait_s(attempts: int, retry_after_s: float | None) -> float:
-    if retry_after_s:
-        return min(retry_after_s, MAX_RETRY_AFTER_S)
-    return min(FIRST_BACKOFF_S << (attempts - 1), MAX_BACKOFF_S) * random.uniform(0.5, 1)
+def _wait_s(attempts: int, failure: SendFailed) -> float:
+    if failure.retry_after_s is not None:
+        return min(max(failure.retry_after_s, FIRST_BACKOFF_S), MAX_RETRY_AFTER_S)
+    longest_s = MAX_THROTTLED_BACKOFF_S if failure.throttled else MAX_BACKOFF_S
+    return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)

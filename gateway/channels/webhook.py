@@ -50,6 +50,7 @@ class Webhook:
             raise SendFailed(
                 f"{self._url.host} answered {status}",
                 final=final,
+                throttled=status in (429, 503),
                 retry_after_s=retry_after_s(answer_headers),
             )
         return f"HTTP {status}"

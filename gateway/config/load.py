@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean
+from gateway.config.convert import NAME, ConfigError, convert_table, convert_value, did_you_mean
 from gateway.config.schema import DEFAULT_TENANT, Agent, BadSetting, Config, Model, Watchdogs
 from gateway.cron.jobs import check_job
 from gateway.durations import Duration
@@ -38,7 +38,7 @@ def _build(values: dict[str, Any], folder: Path) -> Config:
     config = replace(convert_table(values, Config, folder), _folder=folder)
     _check_references(config)
     _check_tenants(config)
-    _check_jobs(config)
+    _check_channels_and_jobs(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):
         path = convert_value(config.store.url.removeprefix("sqlite:///"), Path, folder, "store.url")
         config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
@@ -75,7 +75,13 @@ def _check_tenants(config: Config) -> None:
                 raise ConfigError(f"{here}: one of them is also in {owner}")
 
 
-def _check_jobs(config: Config) -> None:
+def _check_channels_and_jobs(config: Config) -> None:
+    for name, channel in config.channels.items():
+        # The tenant may be one that the API has made, so only its name's form can be checked.
+        if not NAME.fullmatch(channel.tenant):
+            raise ConfigError(f"channels.{name}.tenant: {channel.tenant!r} is not a tenant's name")
+        if channel.agent not in ("default", *config.agents):
+            raise ConfigError(f"channels.{name}.agent: there is no agent {channel.agent!r}")
     for name, job in config.jobs.items():
         try:
             # A one-shot whose time has passed must not keep the daemon from starting again.

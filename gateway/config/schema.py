@@ -10,7 +10,7 @@ import httpx2
 from msgspec import Meta, Struct, field
 
 from actors.policies.fact import Risk
-from actors.session.mail import Mode
+from actors.session.mail import SESSION_NAME, Mode
 from gateway.durations import Duration
 from gateway.state_folder import default_state_dir
 
@@ -279,7 +279,7 @@ class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
     schedule: Schedule
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=2**18)]
     agent: str | None = None
-    session: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._:@-]{1,200}$")] | None = None
+    session: Annotated[str, Meta(pattern=rf"^{SESSION_NAME.pattern}$(?!\n)")] | None = None
     deliver: Deliver | None = None
     catch_up: Literal["once", "skip"] = "once"
     timeout: float | str | None = None

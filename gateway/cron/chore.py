@@ -74,7 +74,7 @@ class JobChore:
         step.notices.append(
             (run, f"The run of {ticket.job} that was due at {run.due} was dropped before it began.")
         )
-        step.take([RunEnded(run.due, "failed", "never_ran")])
+        step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
 
     async def _opening(self, tenant: str, ticket: Run, job: Job, run: RunRecord) -> tuple[Address, Post]:
         session, agent = Address(tenant, run.session or ""), job.agent or self._router.default_agent(tenant)

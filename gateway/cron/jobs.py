@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
+import structlog
 import trio
 
 from actors.session.onward import JOB
@@ -42,8 +43,10 @@ async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> 
     await store.post(address, Post(letter, agent=label, limit=MAX_WAITING_LETTERS, records=records))
 
 
-async def tell(store: Store, address: Address, letter: Letter) -> None:
-    await store.post(address, Post(msgspec.json.encode(letter), limit=MAX_WAITING_LETTERS))
+async def tell(store: Store, address: Address, letter: Letter, per_minute: int | None = None) -> None:
+    await store.post(
+        address, Post(msgspec.json.encode(letter), limit=MAX_WAITING_LETTERS, per_minute=per_minute)
+    )
 
 
 async def settled_head(store: Store, address: Address) -> Head:
@@ -70,6 +73,7 @@ async def sync_configured(store: Store, config: Config) -> None:
     for tenant in await store.tenants():
         async for head in all_heads(store, tenant, JOB):
             if head.agent == CONFIGURED and (address := Address(tenant, head.name, JOB)) not in wanted:
+                structlog.get_logger().warning("job.removed", tenant=tenant, job=head.name)
                 with suppress(UnknownActor):
                     await store.erase(address)
     for address, job in wanted.items():

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from actors.session.onward import RunEnded
 from gateway.config.schema import Job, Schedule
-from gateway.cron.schedule import latest_due, next_after
+from gateway.cron.schedule import latest_due, next_after, read_time
 from gateway.durations import Duration
 
 MAX_RUNS_KEPT = 100
@@ -91,7 +91,8 @@ class JobStep:
         state, job = self.state, self._job
         if not state.next_due or self._fire_time(state.next_due) > self._now:
             return
-        *earlier, latest = latest_due(job.schedule, state.next_due, self._now)
+        dues = latest_due(job.schedule, state.next_due, self._now)
+        *earlier, latest = dues if self._fire_time(dues[-1]) <= self._now else dues[:-1] or dues
         state.next_due = next_after(job.schedule, latest)
         # A busy store may hand a job over some seconds late. That is no miss; having been down is.
         fire_time = self._fire_time(latest)
@@ -116,6 +117,9 @@ class JobStep:
             state.next_due = None
         elif state.paused or state.schedule != schedule:
             state.next_due = next_after(schedule, switch.at)
+            # A one-shot whose time passed while it was paused is late, like one that met an outage.
+            if schedule.at and not self._runs_due_at(stamp(at := read_time("at", schedule.at))):
+                state.next_due = at
         state.schedule, state.paused, state.failures, state.backs_off_until = schedule, switch.paused, 0, None
 
     def _begin(self, due: datetime) -> None:
@@ -136,8 +140,7 @@ class JobStep:
                 ended.exit_reason,
                 ended.can_complete,
             )
-            if self._job.deliver or ended.silent:
-                run.delivery = "silent" if ended.silent else run.delivery or "pending"
+            run.delivery = run.delivery or ended.delivery
             if ended.status == "completed" and ended.can_complete is not False:
                 self.state.failures, self.state.backs_off_until = 0, None
             elif was_running and not self.state.paused:
@@ -159,15 +162,22 @@ class JobStep:
         runs = self.state.runs
         runs.append(run)
         if len(runs) > MAX_RUNS_KEPT:
-            runs.remove(next(old for old in runs if old.status != "running"))
+            # A long run is followed by many skipped ones, which must not push its result out.
+            idle = [old for old in runs if old.session is None]
+            settled = [old for old in runs if old.status != "running" and old.delivery != "pending"]
+            runs.remove(idle[0] if len(idle) > MAX_RUNS_KEPT // 2 else (settled or runs)[0])
 
     def _runs_due_at(self, due: str) -> list[RunRecord]:
         return [run for run in self.state.runs if run.due == due]
 
     def _fire_time(self, due: datetime) -> datetime:
         """The jitter is drawn from a hash, so that every node agrees on it."""
+        if not (jitter := timedelta(seconds=Duration.parse(self._job.jitter))):
+            return due
+        # It must not carry a run past the next one.
+        jitter = min(jitter, (next_after(self._job.schedule, due) or due + jitter) - due)
         draw = int.from_bytes(hashlib.blake2b(f"{self._name} {due}".encode(), digest_size=4).digest()) / 2**32
-        return due + timedelta(seconds=draw * Duration.parse(self._job.jitter))
+        return due + draw * jitter
 
 
 def stamp(due: datetime) -> str:

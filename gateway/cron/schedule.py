@@ -1,6 +1,7 @@
 """When a job is due. Times are in UTC, except where they are read or shown."""
 
 import functools
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,6 +14,10 @@ from gateway.durations import Duration
 
 SHORTEST_INTERVAL_S = 1
 _LATEST_YEAR = 9000
+_LONG_NAME = re.compile(
+    r"(MON|TUES|WEDNES|THURS|FRI|SATUR|SUN)DAY|(JAN|FEBR)UARY|MARCH|APRIL|JUNE|JULY|AUGUST"
+    r"|(SEPTEM|OCTO|NOVEM|DECEM)BER"
+)
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -97,7 +102,9 @@ def read_duration(key: str, value: float | str) -> float:
 
 def _cron_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
     written = " ".join((schedule.cron or "").split())
-    expression = _NICKNAMES.get(written.lower(), written)
+    # cronsim knows only short names, and takes a Sunday at a range's end for the one before its start.
+    expression = _NICKNAMES.get(written.lower()) or _LONG_NAME.sub(lambda name: name[0][:3], written.upper())
+    expression = re.sub(r"(?<!SUN)(?<!\b0)-SUN\b", "-7", expression)
     if len(expression.split()) != 5:
         raise BadSetting(
             "schedule.cron", "needs five fields (minute, hour, day, month, weekday), or @daily and its kin"

@@ -46,8 +46,8 @@ class ScheduleTool(Tool[ScheduleArguments]):
     schema, arguments_type = schema_of("schedule", ScheduleArguments), ScheduleArguments
 
     def is_offered(self, turn: RunningTurn) -> bool:
-        # A scheduled run that could schedule more would never stop, and a delegate has no chat.
-        return turn.unattended_s is None and not turn.settings.ancestors
+        # A scheduled run that could schedule more would never stop, and a short-lived session has no reader.
+        return turn.unattended_s is None and not turn.settings.short_lived
 
     def fact(self, arguments: ScheduleArguments, workspace: Path) -> Fact:
         return Fact("read", "low", read_only=True) if arguments.action == "list" else Fact("other", "medium")
@@ -77,14 +77,16 @@ class ScheduleTool(Tool[ScheduleArguments]):
 
 
 async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
-    """Erases those that have had their one run, so that they do not count."""
-    own, prefix = {}, jobs_prefix(session.name)
+    """Those that have had their one run do not count, and only the latest of them are kept."""
+    own, finished, prefix = {}, [], jobs_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):
-        state, address = jobs.state_of(head), Address(session.tenant, head.name, JOB)
+        state = jobs.state_of(head)
         if head.pending or state.next_due or state.running or state.paused:
-            own[head.name.removeprefix(prefix)] = address
+            own[head.name.removeprefix(prefix)] = Address(session.tenant, head.name, JOB)
         else:
-            await store.erase(address)
+            finished.append((head.created_ms, head.name))
+    for _, name in sorted(finished)[:-MAX_JOBS]:
+        await store.erase(Address(session.tenant, name, JOB))
     return own
 
 

@@ -13,7 +13,8 @@ async def idle(bed: Bed) -> str:
         without = await _share_of_a_core(client)
         job = {"schedule": {"every": "30d"}, "prompt": "Hello."}
         await for_each(range(IDLE_JOBS), lambda number: client.ask("PUT", f"/v1/jobs/j{number}", job))
-        return f"{await _share_of_a_core(client):.1%} of a core with {IDLE_JOBS} jobs, and {without:.1%} with none"
+        with_jobs = await _share_of_a_core(client)
+    return f"{with_jobs:.1%} of a core with {IDLE_JOBS} jobs, and {without:.1%} with none"
 
 
 async def due_together(bed: Bed) -> str:

@@ -1,5 +1,6 @@
 """Starts and ends the processes of a run."""
 
+import http.client
 import json
 import random
 import socket
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -69,6 +70,10 @@ class Node:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)
         wait_for_port(self.port, self.process)
+        # The port is open before the store is, and only the answer shows that both are.
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", "/healthz")
+            connection.getresponse()
 
     def kill(self) -> None:
         self.process.kill()

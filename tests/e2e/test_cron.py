@@ -154,12 +154,12 @@ def test_a_run_whose_message_a_user_drops_is_not_running_for_ever(hooked, model,
 def test_the_chats_session_knows_what_was_delivered_to_it(hooked, model, receiver):
     daemon = hooked()
     model.autopilot = lambda call: call.answer(f"About {call.texts('user')[-1]}")
-    daemon.session("chat").ask("hello")
     run_now(daemon, deliver={"channel": "hook", "to": "chat"})
     receiver.next().refuse(200)
+    wait_for_run(daemon, delivery="sent")
     daemon.session("chat").wait_for("history.imported")
     daemon.session("chat").ask("more")
-    assert model.calls[-1].texts("assistant") == ["About hello", "About report"]
+    assert model.calls[-1].texts("assistant") == ["About report"]
 
 
 def test_a_tenants_endings_go_to_its_own_channel_and_erasure_takes_unsent_ones(hooked, model, receiver):
@@ -211,3 +211,17 @@ def test_the_commands(hooked, model):
         (["remove", "j"], "Removed"),
     ]:
         assert shown in daemon.command("cron", *arguments).stdout
+
+
+def test_a_session_does_not_expire_before_its_result_is_delivered(hooked, model, receiver):
+    daemon = hooked({"sessions.scratch_retention": 2})
+    model.always_answer()
+    run_now(daemon)
+    receiver.next().refuse(503, headers={"retry-after": "600"})
+    daemon.http.post(
+        "/v1/chat/completions", json={"model": "default", "messages": [{"role": "user", "content": "x"}]}
+    )
+    assert [line["session"][:3] for line in wait_until(lambda: daemon.log("session.expired"))] == ["com"]
+    [waiting] = daemon.http.get("/v1/deliveries?state=pending").json()["deliveries"]
+    daemon.http.post(f"/v1/deliveries/{waiting['id']}/retry")
+    assert verified(receiver.next())["text"] == "ok"

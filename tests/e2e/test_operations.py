@@ -34,9 +34,9 @@ def test_only_idle_sessions_expire_each_by_its_own_retention(start, model, store
     daemon = start(
         {
             "store.url": store_url,
-            "sessions.scratch_retention": 1,
+            "sessions.scratch_retention": 3,
             "tenants.brief.keys": ["k"],
-            "tenants.brief.retention": 1,
+            "tenants.brief.retention": 3,
         }
     )
     busy = daemon.session("busy", key="k")

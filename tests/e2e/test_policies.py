@@ -135,7 +135,8 @@ def test_each_trigger_restores_effort_steps_and_gate_for_the_very_next_call(agen
         "completion_gate": True,
         "self_correct": "test ! -e broken",
     }
-    session = agent({f"profiles.tight.{key}": value for key, value in profile.items()}, **settings).session()
+    daemon = agent({f"profiles.tight.{key}": value for key, value in profile.items()}, **settings)
+    session = daemon.session()
     session.send("go")
     for play in plays * 2:
         play(model.next())
@@ -151,6 +152,7 @@ def test_each_trigger_restores_effort_steps_and_gate_for_the_very_next_call(agen
     model.always_answer()
     session.ask("a new turn")
     assert model.calls[-1].body["reasoning_effort"] == "low"
+    assert "turnkeeper_posture_escalations_total 1.0" in daemon.http.get("/metrics").text
 
 
 def test_a_denied_call_does_not_escalate(agent, model):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.daemon import Live, wait_until
 
+OPEN = ("/healthz", "/readyz", "/openapi.json")
 TWO = {"tenants.acme.keys": ["acme-key"], "tenants.bolt.keys": ["bolt-key"]}
 
 
@@ -32,6 +33,8 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
     theirs.send("private words", id="private")
     model.next().use("read_file", path="private")
     request = theirs.wait_for("approval.requested")
+    job = {"schedule": {"every": "9d"}, "prompt": "private"}
+    job = daemon.client("acme-key").put("/v1/jobs/private", json=job).raise_for_status().json()
     before = theirs.get(), theirs.events()
     model.always_answer()
 
@@ -40,7 +43,7 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
     paths = daemon.http.get("/openapi.json").json()["paths"]
     # What makes the intruder's own session of that name goes last.
     operations = sorted(
-        ((method, path) for path in paths for method in paths[path] if path.startswith("/v1")),
+        ((method, path) for path in paths for method in paths[path] if path not in OPEN),
         key=lambda operation: operation[0] == "put" or operation[1].endswith("/messages"),
     )
     for method, path in operations:
@@ -51,13 +54,14 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
         assert daemon.client("none").request(method, url, json=body).status_code == 401, path
         response = daemon.client("bolt-key").request(method, url, json=body)
         creates = method == "put" or path.endswith("/messages")
-        if path.startswith("/v1/tenants"):
+        if path.startswith(("/v1/tenants", "/metrics")):
             assert response.status_code == 403, path
         elif "{" in path and not creates:
             assert response.status_code in (400, 404), path
         elif not creates:
             assert "private" not in response.text and "main" not in response.text, path
     assert (theirs.get(), theirs.events()) == before
+    assert daemon.client("acme-key").get("/v1/jobs/private").json() == job
     daemon.session("private", "bolt-key").ending()
     assert model.calls[-1].texts("user") == ["mine"]
 

@@ -51,7 +51,7 @@ class Daemon:
             "server.node": name,
             "server.state_dir": "state",
             "server.admin_key": KEY,
-            "store.lease_ttl": 2,
+            "store.lease_ttl": 3,
             "models.main.base_url": model_url,
             "models.main.model": "large",
             "agents.default.model": "main",

@@ -73,7 +73,9 @@ def test_a_repeated_time_does_not_run_again_for_one_who_starts_inside_the_repeat
     assert next_after(schedule, after) == datetime.fromisoformat("2027-11-01T02:30:00+01:00")
 
 
-@pytest.mark.parametrize("cron", ["@Daily", " 0  0 * *\t* ", "0 0 * jan-DEC Sun-sat"])
+@pytest.mark.parametrize(
+    "cron", ["@Daily", " 0  0 * *\t* ", "0 0 * jan-DEC Sun-sat", "0 0 * January Saturday-sun"]
+)
 def test_ways_to_write_midnight(cron):
     assert next_after(Schedule(cron=cron), START) == START + timedelta(days=1)
 
@@ -108,3 +110,40 @@ def test_failures_back_off_and_then_pause_with_one_notice():
         notices += step.notices
     assert "".join(run.status[0] for run in state.runs) == "ffsfsssfsssssssf"
     assert state.paused and len(notices) == 1
+
+
+def run_for(job, minutes, *, runs_end):
+    state, now, letters = JobState(), START, [Switch(START, False)]
+    while now < START + timedelta(minutes=minutes):
+        step = JobStep("j", job, state, now, START)
+        step.take(letters)
+        step.fire_if_due()
+        letters, now = (
+            [RunEnded(run.due, "completed", "answered") for run in step.started if runs_end],
+            step.wake_at(),
+        )
+    return state
+
+
+def test_jitter_longer_than_the_interval_loses_no_run():
+    job = Job(schedule=Schedule(every="1m"), prompt="p", jitter="10m", catch_up="skip")
+    assert [run.due[14:16] for run in run_for(job, 31, runs_end=True).runs if run.session] == [
+        f"{n:02}" for n in range(1, 31)
+    ]
+
+
+def test_skipped_runs_do_not_push_a_long_runs_result_out():
+    state = run_for(job := Job(schedule=Schedule(every="1m"), prompt="p"), 300, runs_end=False)
+    step = JobStep("j", job, state, START + timedelta(minutes=301), START)
+    step.take([RunEnded(state.running.due, "completed", "answered")])
+    step.fire_if_due()
+    assert (len(state.runs), state.runs[0].status, state.runs[-1].status) == (100, "completed", "running")
+
+
+def test_a_one_shot_that_was_paused_across_its_time_runs_late_and_once():
+    job, state = Job(schedule=Schedule(at="2027-01-02T00:00:00Z"), prompt="p"), JobState()
+    for now, paused in [(START, True), (END, False), (END, True), (END, False)]:
+        step = JobStep("j", job, state, now, START)
+        step.take([Switch(now, paused)])
+        step.fire_if_due()
+    assert [run.status for run in state.runs] == ["running"]
