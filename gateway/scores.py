@@ -15,8 +15,8 @@ from actors.session.events import MessageApplied, TurnEnded, TurnStarted
 from actors.session.log import SessionLog
 from actors.session.mail import decode_settings
 from actors.session.running import context_of
+from persistence.settings import change_settings
 from persistence.store import SETTINGS, Address, Store, UnknownActor
-from persistence.walk import change_settings
 
 KIND = "scores"
 MAX_SCORES = 100

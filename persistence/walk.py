@@ -1,10 +1,8 @@
-"""What takes several calls to a store: walking through its actors, and changing one's settings."""
+"""Goes through all of a tenant's actors, a page at a time."""
 
-import hashlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
 
-from persistence.store import SETTINGS, Address, Head, Outdated, Store, UnknownActor
+from persistence.store import Address, Head, Store
 
 _PAGE = 500
 
@@ -26,17 +24,3 @@ async def all_addresses(store: Store, tenant: str) -> AsyncIterator[Address]:
     for kind in await store.kinds(tenant):
         async for head in all_heads(store, tenant, kind):
             yield Address(tenant, head.name, kind)
-
-
-async def change_settings(store: Store, address: Address, edit: Callable[[bytes | None], bytes]) -> None:
-    """For actors that are only their settings. `edit` is called again if another writer was first.
-
-    The actor's label becomes a digest of them, so that a listing shows which have changed.
-    """
-    while True:
-        stored = None
-        with suppress(UnknownActor):
-            stored = await store.read_record(address, SETTINGS)
-        edited = edit(stored)
-        with suppress(Outdated):
-            return await store.configure(address, hashlib.sha256(edited).hexdigest()[:16], edited, stored)

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from actors.session.allowance import Allowance
 from gateway.config.schema import DEFAULT_TENANT, Config, Limits
 from gateway.configuration import Configuration
+from persistence.settings import change_settings
 from persistence.store import (
     SETTINGS,
     SYSTEM_TENANT,
@@ -28,7 +29,7 @@ from persistence.store import (
     StoreUnavailable,
     UnknownActor,
 )
-from persistence.walk import all_heads, change_settings
+from persistence.walk import all_heads
 
 KIND = "tenant"
 REFRESH_INTERVAL_S = 1
