@@ -56,11 +56,15 @@ class Draining(Exception):
     pass
 
 
+def new_message_id() -> str:
+    return "m_" + secrets.token_hex(10)
+
+
 class Submission(Struct, frozen=True, kw_only=True):
     """A message as it arrives, before the session's agent has filled in what it leaves open."""
 
     content: Content
-    id: str = msgspec.field(default_factory=lambda: "m_" + secrets.token_hex(10))
+    id: str = msgspec.field(default_factory=new_message_id)
     images: Mapping[str, bytes] = {}
     mode: Mode | None = None
     agent: str | None = None

@@ -13,18 +13,13 @@ from actors.session.live import POLL_INTERVAL_S
 from actors.session.mailbox import feed_of, patiently
 from gateway.api.call import Call, sse
 from gateway.api.errors import ApiError
-from gateway.api.events import Position, last_event_id
+from gateway.api.events import EventsQuery, last_event_id
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE, PageSize
+from gateway.api.sessions import MAX_PAGE
 
 DEFAULT_USAGE_DAYS = 92
 
 routes = Routes()
-
-
-class FeedQuery(Struct):
-    after: Position = 0
-    limit: PageSize = MAX_PAGE
 
 
 class Feed(Struct):
@@ -50,7 +45,7 @@ class UsageReport(Struct):
 
 
 @routes.add("GET", "/v1/events")
-async def get_feed(call: Call, query: FeedQuery) -> Feed | None:
+async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
     """The turn endings, approvals and drops of all the tenant's sessions, paged or live."""
     if not call.wants_stream:
         return await _read(call, query.after, min(query.limit, MAX_PAGE))

@@ -14,8 +14,9 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
-from gateway.cli.client import Session, Unreachable, new_message_id
+from gateway.cli.client import Session, Unreachable
 from gateway.cli.session_commands import turn_events
+from gateway.router import new_message_id
 from gateway.story import tell
 
 HELP = """\

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -150,7 +149,3 @@ class Session:
 def path_step(name: str) -> str:
     # Dots are escaped so that the names "." and ".." are not read as steps of their own.
     return quote(name, safe="", errors="replace").replace(".", "%2E")
-
-
-def new_message_id() -> str:
-    return "m_" + secrets.token_hex(10)
