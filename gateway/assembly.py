@@ -1,6 +1,8 @@
 """The one place where the parts that run sessions are wired together."""
 
+from datetime import UTC, datetime
 from functools import partial
+from importlib.metadata import version
 
 import trio
 
@@ -10,10 +12,12 @@ from gateway.agent_cache import AgentCache
 from gateway.channels.outbox import OutboxChore
 from gateway.config.schema import Config
 from gateway.configuration import Configuration
+from gateway.console.sign_in import SignIn
 from gateway.cron.chore import JobChore
 from gateway.dispatcher import Dispatcher
 from gateway.erasure import Eraser
 from gateway.leases import LeaseTable
+from gateway.nodes import NodeReport
 from gateway.router import Router
 from gateway.tenants import directory
 from gateway.tenants.removal import remove_tenant
@@ -24,6 +28,9 @@ class Gateway:
     def __init__(self, name: str, config: Config, store: Store, admin_key: str) -> None:
         self.name = name
         self.store = store
+        self.sign_in = SignIn(admin_key)
+        self._started_at = datetime.now(UTC)
+        self._version = version("turnkeeper")
         self.configuration = Configuration(config)
         self.directory = directory.Directory(store, self.configuration, admin_key)
         self._leases = LeaseTable(store, config.store.lease_ttl)
@@ -43,6 +50,17 @@ class Gateway:
         self.dispatcher.chores[directory.KIND] = partial(remove_tenant, store, self.directory, self.eraser)
         self.dispatcher.chores[JOB] = JobChore(store, self.router)
         self.dispatcher.chores[OUTBOX] = OutboxChore(store, self.configuration)
+
+    def report(self) -> NodeReport:
+        return NodeReport(
+            name=self.name,
+            state="draining" if self.dispatcher.draining else "up",
+            version=self._version,
+            started_at=self._started_at,
+            seen_at=datetime.now(UTC),
+            running_turns=self.dispatcher.running_turns,
+            max_running_turns=self.configuration.current.server.max_running_turns,
+        )
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """The directory must have been refreshed."""

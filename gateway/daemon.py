@@ -14,7 +14,7 @@ import trio
 
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.session.mailbox import patiently
-from gateway import state_folder
+from gateway import nodes, state_folder
 from gateway.agents import check_agents
 from gateway.api.app import Api
 from gateway.api.call import Services
@@ -58,6 +58,10 @@ async def serve(config: Config, config_path: Path | None) -> None:
             await tasks.start(gateway.run)
             tasks.start_soon(server.serve, Api(services))
             tasks.start_soon(_reload_on_signal, hangups, gateway, config_path)
+            tasks.start_soon(nodes.keep_reporting, store, gateway.report)
+            if not config_path:
+                # On stdout, since it is a secret and stderr is the log.
+                print(f"Open the console: {gateway.sign_in.new_link(server.url)}", flush=True)
             log.info("daemon.ready", url=server.url, state_dir=str(config.server.state_dir))
             if not config.models:
                 log.warning("daemon.demo_model", notice=f"This is a scripted demo. {HOW_TO_ATTACH_A_MODEL}")
@@ -69,6 +73,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
             await gateway.dispatcher.drain(patience)
             await server.close(services.end_waits)
             tasks.cancel_scope.cancel()
+        await nodes.sign_off(store, name)
     log.info("daemon.stopped")
 
 

@@ -64,6 +64,10 @@ class Dispatcher:
         self._all_done = trio.Event()
         self.draining = False
 
+    @property
+    def running_turns(self) -> int:
+        return self._places.borrowed_tokens
+
     async def run(self) -> None:
         """Returns after `drain`, once every actor has."""
         with self._node.store.listen(self._queue_hint):

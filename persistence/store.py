@@ -284,6 +284,9 @@ class Store(Protocol):
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
         """Entries before `before`, newest first."""
 
+    async def read_mail(self, address: Address) -> list[Mail]:
+        """All that waits, oldest first."""
+
     async def read_record(self, address: Address, name: str) -> bytes | None: ...
 
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:

@@ -4,12 +4,11 @@ import functools
 from urllib.parse import unquote
 
 import structlog
-from msgspec import Struct
-from prometheus_client import generate_latest
+from msgspec.structs import replace
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
-from gateway.api import completions, deliveries, events, feed, jobs, sessions, tenants, turns
+from gateway.api import completions, console, deliveries, events, feed, jobs, sessions, status, tenants, turns
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
 from gateway.api.openapi import describe
@@ -26,31 +25,10 @@ routes = Routes(
         *deliveries.routes,
         *feed.routes,
         *tenants.routes,
+        *status.routes,
+        *console.routes,
     ]
 )
-
-
-class Health(Struct):
-    status: str
-
-
-@routes.add("GET", "/healthz")
-async def check_health(call: Call) -> Health:
-    """The process lives."""
-    return Health("ok")
-
-
-@routes.add("GET", "/readyz")
-async def check_readiness(call: Call) -> Health:
-    """The node can take messages: it is not draining, and its store takes writes."""
-    await call.router.check_ready()
-    return Health("ready")
-
-
-@routes.add("GET", "/metrics")
-async def get_metrics(call: Call) -> str:
-    """This node's metrics, as Prometheus text."""
-    return generate_latest().decode()
 
 
 @routes.add("GET", "/openapi.json")
@@ -61,7 +39,7 @@ async def get_openapi(call: Call) -> Json:
 
 @functools.cache
 def _document() -> Json:
-    return describe(routes)
+    return describe([route for route in routes if route not in console.routes])
 
 
 class Api:
@@ -95,7 +73,15 @@ async def _authenticate(call: Call, path: str) -> Caller:
         raise ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
     if needs_admin(path) and not caller.is_admin:
         raise ApiError(403, "forbidden", "this route needs the admin key")
-    return caller
+    if (tenant := call.headers.get("x-tenant", caller.tenant)) == caller.tenant:
+        return caller
+    if not caller.is_admin:
+        raise ApiError(403, "forbidden", "X-Tenant: only the admin key can act for another tenant")
+    if tenant not in call.directory.tenants:
+        await call.directory.refresh()
+    if not call.directory.is_valid(acting := replace(caller, tenant=tenant)):
+        raise not_found("tenant")
+    return acting
 
 
 def _find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:

@@ -63,4 +63,4 @@ def needs_key(path: str) -> bool:
 
 
 def needs_admin(path: str) -> bool:
-    return path.startswith(("/v1/tenants", "/metrics"))
+    return path.startswith(("/v1/tenants", "/v1/nodes", "/metrics"))

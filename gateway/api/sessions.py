@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep
+from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
 from actors.session.log import SessionLog
-from actors.session.mail import Mode, Outcome, Stop, Verdict, decode_settings
+from actors.session.mail import Message, Mode, Origin, Outcome, Stop, Verdict, decode_letter, decode_settings
 from actors.session.state import decode_state
 from gateway.api.call import Call
 from gateway.api.content import Parts, read_content
@@ -22,6 +22,7 @@ MAX_METADATA_BYTES = 64 * 2**10
 Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
 PageSize = Annotated[int, Meta(ge=1)]
 MAX_PAGE = 1000
+PENDING_TEXT_LENGTH = 2000
 
 routes = Routes()
 
@@ -42,6 +43,18 @@ class Accepted(Struct):
 
 class Receipt(Outcome, frozen=True, kw_only=True):
     id: str
+
+
+class PendingMessage(Struct):
+    id: str
+    text: str
+    mode: Mode
+    origin: Origin
+    sender: str | None
+
+
+class PendingMessages(Struct):
+    messages: list[PendingMessage]
 
 
 class StopRequest(Struct, forbid_unknown_fields=True):
@@ -110,6 +123,19 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
         submission = msgspec.structs.replace(submission, id=body.id)
     await call.router.post(call.session, submission)
     return Accepted(submission.id)
+
+
+@routes.add("GET", "/v1/sessions/{session}/messages")
+async def list_pending_messages(call: Call) -> PendingMessages:
+    """The messages that wait in the mailbox, oldest first, each with the start of its text."""
+    letters = [decode_letter(mail.payload) for mail in await call.store.read_mail(call.session)]
+    return PendingMessages(
+        [
+            PendingMessage(m.id, text_of(m.content)[:PENDING_TEXT_LENGTH], m.mode, m.origin, m.sender)
+            for m in letters
+            if isinstance(m, Message)
+        ]
+    )
 
 
 @routes.add("GET", "/v1/sessions/{session}/messages/{message:path}")

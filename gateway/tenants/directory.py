@@ -91,6 +91,8 @@ class Directory:
         return {name: tenant.limits.retention or default for name, tenant in self.tenants.items()}
 
     def is_valid(self, caller: Caller) -> bool:
+        if caller.is_admin:
+            return caller.tenant in self.tenants and not self.tenants[caller.tenant].erasing
         return self._callers.get(caller.digest) == caller
 
     async def authenticate(self, key: str) -> Caller | None:

@@ -26,6 +26,7 @@ from persistence.store import (
     Inbox,
     Lease,
     LogPage,
+    Mail,
     Post,
     Snapshot,
     Store,
@@ -190,6 +191,9 @@ class RedisStore(Announcer):
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
         return LogPage(*await self._run_on("log", address, before, -1, limit))
+
+    async def read_mail(self, address: Address) -> list[Mail]:
+        return wire.waiting(await self._run_on("mail", address))
 
     async def read_record(self, address: Address, name: str) -> bytes | None:
         value: bytes | None = (await self._run_on("field", address, "records", name))[1]

@@ -56,10 +56,12 @@ def address(tenant: str, named: str) -> Address:
     return Address(tenant, name, kind)
 
 
+def waiting(mail: list[Any]) -> list[Mail]:
+    return [Mail(position, payload) for position, _, _, payload in mail]
+
+
 def inbox(mail: list[Any], last_position: int, agent: bytes, settings: bytes | None) -> Inbox:
-    return Inbox(
-        [Mail(position, payload) for position, _, _, payload in mail], last_position, agent.decode(), settings
-    )
+    return Inbox(waiting(mail), last_position, agent.decode(), settings)
 
 
 def grant(

@@ -84,6 +84,10 @@ def inbox(db: Connection, lease: Lease, after: int) -> Inbox:
     return Inbox(mail_of(db, actor.id, after), actor.last_position, actor.agent, settings)
 
 
+def mail(db: Connection, address: Address) -> list[Mail]:
+    return mail_of(db, existing(db, address).id, 0)
+
+
 def mail_of(db: Connection, actor_id: int, after: int) -> list[Mail]:
     query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position"
     return [Mail(*row) for row in db.execute(query, (actor_id, after))]

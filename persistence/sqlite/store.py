@@ -25,6 +25,7 @@ from persistence.store import (
     IncompatibleStore,
     Lease,
     LogPage,
+    Mail,
     Post,
     Refusal,
     Snapshot,
@@ -172,6 +173,9 @@ class SqliteStore(Announcer):
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
         return await self._read(reads.log_backwards, address, before, limit)
+
+    async def read_mail(self, address: Address) -> list[Mail]:
+        return await self._read(reads.mail, address)
 
     async def read_record(self, address: Address, name: str) -> bytes | None:
         return await self._read(reads.record, address, name)

@@ -99,6 +99,12 @@ async def test_a_duplicate_is_recognised_before_any_refusal(store, lease):
     assert await store.read_receipt(A, "two") is None
 
 
+async def test_anyone_can_read_the_mail_that_waits(store, lease):
+    await store.post(A, message("two"))
+    await store.commit(lease, change(consumed={1: b"applied"}))
+    assert await store.read_mail(A) == [protocol.Mail(2, b"two")]
+
+
 async def test_a_duplicate_of_consumed_mail_adds_nothing(store, lease):
     assert await store.read_receipt(A, "one") == b""
     await store.commit(lease, change(consumed={1: b"applied"}, entries=[b"e"], release=True))
@@ -146,6 +152,7 @@ async def test_an_unknown_actor_is_not_created_by_accident(store):
         store.head(A),
         store.read_log(A, 0, 1),
         store.read_log_backwards(A, 9, 1),
+        store.read_mail(A),
         store.read_receipt(A, "x"),
         store.read_record(A, "x"),
         store.withdraw(A, "x", b"", b""),

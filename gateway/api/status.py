@@ -1,0 +1,45 @@
+"""Routes that say how the daemon is."""
+
+from msgspec import Struct
+from prometheus_client import generate_latest
+
+from gateway.api.call import Call
+from gateway.api.routes import Routes
+from gateway.nodes import NodeReport, read_nodes
+
+routes = Routes()
+
+
+class Health(Struct):
+    status: str
+
+
+class Nodes(Struct):
+    nodes: list[NodeReport]
+
+
+@routes.add("GET", "/healthz")
+async def check_health(call: Call) -> Health:
+    """The process lives."""
+    return Health("ok")
+
+
+@routes.add("GET", "/readyz")
+async def check_readiness(call: Call) -> Health:
+    """The node can take messages: it is not draining, and its store takes writes."""
+    await call.router.check_ready()
+    return Health("ready")
+
+
+@routes.add("GET", "/metrics")
+async def get_metrics(call: Call) -> str:
+    """This node's metrics, as Prometheus text."""
+    return generate_latest().decode()
+
+
+@routes.add("GET", "/v1/nodes")
+async def list_nodes(call: Call) -> Nodes:
+    """The nodes that share this store. One that has died is `lost`, and is listed for an hour."""
+    own = call.gateway.report()
+    others = [node for node in await read_nodes(call.store) if node.name != own.name]
+    return Nodes(sorted([own, *others], key=lambda node: node.name))

@@ -1,0 +1,4 @@
+-- Arguments: actor. Result: the mail that waits.
+--#include _mail
+local id = text()
+return find(id) and read_mail(id, '-', '+') or refuse('UnknownActor')
