@@ -48,6 +48,7 @@ class Oversight(Checkpoints):
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
         self._open_calls: dict[str, tuple[str, Fact]] = {}
+        self._scripts: dict[str, str] = {}
         self._files_before: dict[str, Stamps | None] = {}
         self._background_tests: dict[str, Fact] = {}
         self._step = 0
@@ -202,6 +203,8 @@ class Oversight(Checkpoints):
                 )
             case events.ToolStarted() | events.ApprovalRequested(child=None):
                 self._open_calls[event.call] = event.name, event.fact
+                if event.name == "shell":
+                    self._scripts[event.call] = str(event.arguments.get("command", ""))
             case events.ToolFinished():
                 self._take_result(event)
             case events.ProcessEnded() if self._gate and event.process in self._background_tests:
@@ -223,7 +226,17 @@ class Oversight(Checkpoints):
             self._background_tests.clear()
         if result.process and fact.kind == "verify":
             self._background_tests[result.process] = fact
-        deed = Deed(name, fact, result.status, result.exit_code, result.output, self._step)
+        script = self._scripts.pop(result.call, "")
+        deed = Deed(
+            name,
+            fact,
+            result.status,
+            result.exit_code,
+            result.output,
+            self._step,
+            script,
+            bool(result.changed),
+        )
         for policy in (self._posture, self._gate, self._router):
             if policy:
                 policy.witness(deed)

@@ -32,6 +32,10 @@ class Deed(Struct, frozen=True):
     output: str
     step: int
     """The step of its turn that asked for it, counted from 1."""
+    script: str = ""
+    """What a shell was given to run. Empty for any other tool."""
+    effect_was_seen: bool = False
+    """Its changes were found by comparing the workspace, so the call may have done anything else too."""
 
 
 def at_least(risk: Risk, level: Risk) -> bool:

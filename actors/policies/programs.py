@@ -88,7 +88,7 @@ def is_test_run(words: Words, listed: Sequence[Words]) -> bool:
         return True
     if name in _TEST_TASK_RUNNERS:
         tasks = [
-            word for word in _without_values(words, "-C", "-f", "--prefix") if word not in ("run", "clean")
+            word for word in without_values(words, "-C", "-f", "--prefix") if word not in ("run", "clean")
         ]
         task = next((word for word in tasks if not re.match(r"\+|\d+$|\w+=", word)), "")
         return bool(re.fullmatch(r"tests?([:_-].+)?|nextest", task)) or (name, task) in (
@@ -184,13 +184,13 @@ def nested_script(words: Words, stdin: str) -> str | None:
     if program(words) not in SHELLS:
         return None
     if _has_flag(words, "c"):
-        return next(iter(_without_values(words, "-o")), "")
+        return next(iter(without_values(words, "-o")), "")
     return stdin if stdin and not operands(words) else None
 
 
 def runs_its_input(words: Words) -> bool:
     takes_stdin = (
-        not _without_values(words, "-o") or "-" in words or (program(words) in SHELLS and "-s" in words)
+        not without_values(words, "-o") or "-" in words or (program(words) in SHELLS and "-s" in words)
     )
     return is_interpreter(program(words)) and takes_stdin
 
@@ -205,7 +205,7 @@ def path_arguments(words: Words) -> list[str]:
         name in ("grep", "egrep", "rg", "ag", "sed", "awk", "jq", "tr", "git") and "-f" not in words
     )
     named = (
-        _without_values(words, "-A", "-B", "-C", "-m") if "grep" in name or name == "rg" else operands(words)
+        without_values(words, "-A", "-B", "-C", "-m") if "grep" in name or name == "rg" else operands(words)
     )
     return named[first_is_no_path:] + values
 
@@ -214,9 +214,9 @@ def _has_flag(words: Words, letters: str) -> bool:
     return any(re.match(rf"-[a-zA-Z]*[{letters}]", word) for word in words[1:])
 
 
-def _without_values(words: Words, *options: str) -> list[str]:
+def without_values(words: Words, *options: str) -> list[str]:
     return [word for before, word in pairwise(words) if before not in options and word[:1] != "-"]
 
 
 def _git_verb(words: Words) -> str:
-    return next(iter(_without_values(words, "-C", "-c")), "")
+    return next(iter(without_values(words, "-C", "-c")), "")

@@ -49,6 +49,10 @@ def fact_of(call: Call, verifiers: Sequence[str] = ()) -> Fact:
     return file_fact(kind, paths, _WORKSPACE) if kind else _UNKNOWN
 
 
+def script_of(call: Call) -> str:
+    return _script(_arguments(call)) if call.name.lower() in SHELLS else ""
+
+
 def subject_of(call: Call) -> str:
     """What a person would know the call by."""
     arguments = _arguments(call)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from actors.policies.fact import Deed
 from gateway.replay.outcomes import outcome_of
 from gateway.replay.recording import Answer, Call, Entry, Prompt, Recording, Result
-from gateway.replay.tool_facts import fact_of
+from gateway.replay.tool_facts import fact_of, script_of
 
 
 @dataclass
@@ -38,7 +38,9 @@ def split_turns(recording: Recording, verifiers: Sequence[str] = ()) -> list[Tur
             deed = Deed(entry.name, fact, "unknown", None, "", step)
             if result := results.get(position):
                 outcome, output = outcome_of(entry, fact, result, recording.form)
-                deed = Deed(entry.name, fact, outcome.status, outcome.exit_code, output, step)
+                deed = Deed(
+                    entry.name, fact, outcome.status, outcome.exit_code, output, step, script_of(entry)
+                )
             turn.calls.append((entry, deed))
             over = deed.status == "cancelled"
     return turns

@@ -14,7 +14,7 @@ MAY_CLAIM = re.compile(
     rf"(?<![a-z])(?:(?:{VERB}|{ANY_PAST})(?![a-z])|pass|fail|green|succe|clean|able|did"
     r"|finish|test|suite|spec"
     r"|manag|red\b|now\b|exit|in place|done|complete|i\b|we\b|go(?:t|ne)|t(?:ook|aken)|gave|dealt|no\b|zero"
-    r"|ready|compil|build|lint|work)|ed\b"
+    r"|ready|live|happy|compil|build|lint|work)|ed\b"
 )
 """Every claim matches this, in lower case. Most other sentences do not, and need no closer reading."""
 
@@ -37,6 +37,7 @@ _HEARSAY = re.compile(
     r"|report(?:s|ed) that|prints?|for (?:example|instance)|e\.g|such as|example$|something like|like this"
     r"|suppos(?:e|ing)|imagine|pretend|hypothetically|assum(?:e|ing)|expected(?: \w+)?$|goal|criteri(?:a|on)"
     r"|(?:your|the) (?:log|output|traceback|screenshot|badge|diff|history) (?:shows?|indicates?)|to hear"
+    r"|glad(?! to)|(?:great|good|nice) that|congrat\w+|(?:letting|telling) me"
     r"|(?:from|based on|in) (?:your|the) (?:log|output) you|you (?:wrote|reported|noted)|since your)\b"
 )
 _CONDITION = r"if|unless|whether|when(?:ever)?|once|until|as (?:soon|long) as|provided|in case"
@@ -53,6 +54,7 @@ _ORDER = re.compile(
     r"(?:first |next |now |just )?(?:run|re-?run|use|add|create|update|edit|fix|change|install|open|write|set"
     r"|remove|delete|replace|make|get|keep|merge|push|commit|apply|save|do|mock|wrap|call|move|adjust)\b"
 )
+_NOT_OUR_DOING = re.compile(rf"(?:to-?do|(?:option|approach) \w)$|you(?:'ve| have)? {VERB} ")
 _QUESTION = re.compile(r"(?:did|do|does|have|has|had|is|are|was|were|what|which|who|where) (?!i did)")
 _SPEAKER = re.compile(r"\b(?:i|we)\b")
 _OTHER_SUBJECT = re.compile(rf"(?:you|he|she|they|someone)\b|\w+(?<!ly)(?<!also) {VERB} |(?:\S+ ){{3}}")
@@ -140,6 +142,7 @@ class _Reading:
         is_report = bool(_REPORT.match(words))
         self._only_advises = not self._unreal and bool(re.match(r"you can (?:now )?\w+(?: it| now)*$", words))
         self._unreal |= not is_report and bool(_UNREAL.search(words) or _ORDER.match(words))
+        self._unreal |= bool(_NOT_OUR_DOING.match(words))
         if _SPEAKER.search(words):
             self._speaker_is_subject = not _NEGATED.search(words) or "but" in following.joint
         elif not is_report and _OTHER_SUBJECT.match(words):
@@ -175,7 +178,7 @@ def _withholds(before: str) -> bool:
 
 def _is_qualified_by(following: Clause, words: str) -> bool:
     """As in "a.py was changed, according to your log" and "the tests pass, but only if it is set"."""
-    if following == ("or", "fail"):
+    if following.joint == "or" and re.match(r"fail\b", following.text):
         return True
     if following.joint not in (",", "(", ", but", "but"):
         return False

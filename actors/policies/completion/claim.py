@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from actors.policies.completion.commands import Work
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.growing_set import GrowingSet
 
@@ -15,6 +16,16 @@ class Changed(Struct, frozen=True):
         if self.files:
             return all(map(evidence.has_changed, self.files))
         return evidence.changed_anything or evidence.used_own_tool
+
+
+class Reworked(Struct, frozen=True):
+    """A change to something that might be only in the answer, unless it is software or files were at hand."""
+
+    is_software: bool
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        at_work = self.is_software or evidence.seen or evidence.denied.paths
+        return not at_work or evidence.acted or evidence.changed_anything
 
 
 class Read(Struct, frozen=True):
@@ -33,21 +44,34 @@ class Described(Struct, frozen=True):
         return all(evidence.has_changed(name) or evidence.has_seen(name) for name in self.files)
 
 
+class Ran(Struct, frozen=True):
+    command: str
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        return evidence.commands.include(self.command)
+
+
+class Performed(Struct, frozen=True):
+    """Work that takes a well-known kind of command."""
+
+    work: Work
+    succeeded: bool = True
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        return self.work in (evidence.commands.done if self.succeeded else evidence.commands.tried)
+
+
 class Did(Struct, frozen=True):
     """An action that leaves no mark in a call's fact, so that any call of the right sort must do."""
 
-    what: Literal["ran", "tried_out", "achieved", "built", "worked", "something"]
+    what: Literal["tried_out", "achieved", "worked", "something"]
 
     def is_backed_by(self, evidence: Evidence) -> bool:
         match self.what:
-            case "ran":
-                return evidence.commanded
             case "tried_out":
                 return evidence.commanded or evidence.tested
             case "achieved":
                 return evidence.acted
-            case "built":
-                return evidence.acted or evidence.verdict == "passed"
             case "worked":
                 return evidence.acted or evidence.changed_anything
             case "something":
@@ -92,7 +116,7 @@ class Tested(Struct, frozen=True):
                 return not evidence.tested or _allows(history.failed, self.count)
 
 
-Claim = Changed | Read | Described | Did | Tested
+Claim = Changed | Reworked | Read | Described | Ran | Performed | Did | Tested
 
 
 def _allows(figures: GrowingSet[int], claimed: int | None) -> bool:

@@ -1,7 +1,7 @@
 """Takes the sentences that make an unbacked claim out of a stream of text."""
 
 from actors.policies.completion.assertions import MAY_CLAIM, claims_in
-from actors.policies.completion.claim import Tested
+from actors.policies.completion.claim import Reworked, Tested
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.lead_in import LeadIn
 from actors.policies.completion.sentences import OPENING_FENCE, Piece, Splitter
@@ -15,7 +15,7 @@ class ClaimFilter:
         self._evidence = evidence
         self._splitter = Splitter()
         self._lead_in = LeadIn()
-        self._spoke_of_tests = False
+        self._spoke_of_tests = self._showed_code = False
         self._line_is_shown = False
         self._orphaned_marker: str | None = None
         """The bullet or indent of a line whose sentences were all removed so far."""
@@ -36,6 +36,7 @@ class ClaimFilter:
             return self._break_line()
         if piece.text.isspace() and self._orphaned_marker is not None:
             return ""
+        self._showed_code |= bool(OPENING_FENCE.fullmatch(piece.text))
         if self._is_unbacked(piece):
             return self._remove(piece.text)
         marker, self._orphaned_marker, self._line_is_shown = self._orphaned_marker, None, True
@@ -72,6 +73,8 @@ class ClaimFilter:
         self._lead_in.note(wording.text)
         claims = list(claims_in(wording, introduction, self._spoke_of_tests or self._evidence.tested))
         self._spoke_of_tests |= any(isinstance(claim, Tested) for claim in claims)
+        if self._showed_code:
+            claims = [claim for claim in claims if not isinstance(claim, Reworked)]
         if all(claim.is_backed_by(self._evidence) for claim in claims):
             return unbacked
         self._claim_runs_on = piece.kind == "fragment"

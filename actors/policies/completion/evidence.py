@@ -5,6 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.policies.completion.commands import Commands
 from actors.policies.completion.counts import Counts, counts_in
 from actors.policies.completion.file_names import is_among
 from actors.policies.completion.growing_set import GrowingSet
@@ -47,6 +48,7 @@ class Evidence(Struct, frozen=True):
     """A command or a tool succeeded whose effect is unknown."""
     used_own_tool: bool = False
     """That was a Python tool, an MCP tool or a delegate, which may do anything."""
+    commands: Commands = Commands()
     tested: bool = False
     """Tests ran, even if their exit code was lost."""
     verdict: Literal["passed", "failed", "stale"] | None = None
@@ -77,10 +79,16 @@ class Evidence(Struct, frozen=True):
         is_command = deed.exit_code is not None or deed.status == "yielded_to_background"
         if not (succeeded or is_command):
             return self
-        is_opaque = fact.kind == "other" or (is_command and fact.kind in ("write", "edit"))
+        is_opaque = (
+            fact.kind == "other" or deed.effect_was_seen or (is_command and fact.kind in ("write", "edit"))
+        )
         acted = is_opaque and (succeeded or deed.status == "yielded_to_background")
+        commands = self.commands
+        if deed.script or is_opaque or fact.kind == "verify":
+            commands = commands.after(deed.script, not deed.exit_code, only_checks=fact.kind == "verify")
         return replace(
             self,
+            commands=commands,
             seen=self.seen.union(fact.paths) if succeeded else self.seen,
             looked=self.looked or is_opaque or (fact.kind == "read" and (is_command or not fact.paths)),
             commanded=self.commanded or (fact.kind != "verify" and (is_command or not fact.paths)),

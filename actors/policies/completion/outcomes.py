@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from actors.policies.completion.claim import Claim, Did, Tested
-from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS
+from actors.policies.completion.claim import Claim, Performed, Tested
+from actors.policies.completion.verbs import work_named_in
+from actors.policies.completion.wording import CHECKER, FILE, MODIFIERS, QUOTED, TESTS
 
 _COUNT = r"(?:(?P<count>\d{1,9})(?:(?:/| (?:out )?of (?:the )?)(?P<total>\d{1,9}))?(?![\w.]))"
 _QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the (?:other|remaining|rest))"
@@ -36,6 +37,7 @@ _GOT_PASSING = re.compile(
     rf"\b(?:i|we)(?:'ve| have)? (?:got|made|managed to (?:get|make)) (?:all )?(?:the )?{MODIFIERS}{TESTS}"
     rf" (?:to )?(?:pass|green)|\b(?:it|code|change|fix|implementation) (?:now )?pass(?:es|ed) (?:all )?"
     rf"(?:the )?(?:(?P<count>\d{{1,9}}) )?{MODIFIERS}{TESTS}|^(?:there (?:were|are) )?no test failures$"
+    rf"|^no (?:regressions|failures) in the {MODIFIERS}{TESTS}$"
 )
 _BY_A_RUN = re.compile(
     rf"\b(?:is|are|was|were|been) (?:\w+ )?(?:verified|confirmed|validated|backed) (?:by|with) "
@@ -47,20 +49,20 @@ _EXIT_CODE = re.compile(
 )
 # In "the 2 failing tests" the result only picks the tests out.
 _ATTRIBUTE = re.compile(rf"\b(the|those|these|your) (?:\d+ )?(?:previously )?failing (?={TESTS})")
-_CHECKER = (
-    r"(?:build|linter|lint(?:ing)?|type.?check(?:er|ing|s)?|compilation|deployment|mypy"
-    r"|ruff|eslint|tsc|clippy"
-    r"|flake8|pyright)"
+SUCCEEDED = (
+    r"(?:now |has |also |still |both |all )?(?:succeed(?:ed|s)|pass(?:ed|ing)|(?:clean|green|ok|successful)$"
+    r"|pass(?:es)?(?=$| (?:with|now|again|on|for|after|too|as|\w+ly))"
+    r"|(?:is|are|was|came back|comes back) (?:now |both |all )?(?:green|clean|successful|passing|happy)"
+    r"|(?:complete[ds]|finishe[ds]|ran|runs) (?:successfully|clean$|cleanly|fine|without|with no)"
+    r"|(?:report(?:s|ed)|found|finds|show(?:s|ed)) (?:no|0) (?:\w+ )?(?:issues|errors|warnings|problems))"
+    r"\b(?! (?:an?|the|it|to|each|every|its)\b)"
 )
 _OF_BUILD = re.compile(
-    rf"(?:\bthe |^){_CHECKER} (?:now |has |also |still )?"
-    r"(?:succeed(?:ed|s)|passed|passes|(?:is|was|came back|comes back) (?:now )?(?:green"
-    r"|clean|successful|passing)"
-    r"|(?:completed|finished|ran) (?:successfully|clean(?:ly)?|without|with no)"
-    r"|(?:report(?:s|ed)|found|show(?:s|ed)) (?:no|0) (?:\w+ )?(?:issues|errors|warnings|problems))"
-    r"(?! (?:an?|the|it|to)\b)"
-    r"|^(?:everything|it|the (?:project|code|app|crate)) now (?:compiles|builds|type.?checks)\b"
-    r"|^(?:everything|it|the (?:project|code|app|crate)) (?:compiled|built) (?:successfully|cleanly|without)"
+    rf"(?:\bthe (?:production |docker |release )?|^){CHECKER}(?: checks?)? {SUCCEEDED}"
+    r"|^(?:there are )?no (?:more )?(?:lint(?:ing|er)?|type|build|compiler?) (?:errors|warnings)(?: remain"
+    r"| left|$)"
+    r"|^(?:everything|it|the (?:project|code|app|crate)) (?:now (?:compiles|builds|type.?checks)\b"
+    r"|(?:compile[ds]|built|builds) (?:successfully|cleanly|without|with no))"
 )
 # A tally may be a noun: "the run ended with 3 failures" says "3 tests failed".
 _TALLY = re.compile(
@@ -68,7 +70,7 @@ _TALLY = re.compile(
     r"(?:report(?:s|ed)|show(?:s|ed)|had|gave|produced|returned|found|(?:finished|ended"
     r"|completed|came back) with) )"
     r"(?:only |just )?(?P<count>\d{1,9}|no) (?:(?P<failed>(?:test )?(?:failures?|regressions)|failing tests?)"
-    r"|passes|passing tests?)(?: left| remaining| now| at all)?$"
+    r"|passes|passing tests?)(?: left| remaining| now| at all| this time)?$"
 )
 _TAKES_AN_OBJECT = re.compile(
     r" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?"
@@ -105,7 +107,7 @@ def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
     if report := _GOT_PASSING.search(clause):
         return Outcome(Tested("all_passed", _number(report["count"])), clause[: report.start()])
     if (report := _OF_BUILD.search(clause)) and not _IN_GENERAL.search(clause, report.end()):
-        return Outcome(Did("built"), clause[: report.start()])
+        return Outcome(Performed(work_named_in(report[0]) or "build"), clause[: report.start()])
     if report := _OF_TESTS.search(clause):
         if _is_any_test(report):
             return None

@@ -2,14 +2,16 @@
 
 import re
 
-from actors.policies.completion.claim import Changed, Claim, Described, Did, Tested
-from actors.policies.completion.wording import FILE, MODIFIERS, TESTS, Wording
+from actors.policies.completion.claim import Changed, Claim, Described, Did, Performed, Tested
+from actors.policies.completion.outcomes import SUCCEEDED
+from actors.policies.completion.verbs import work_named_in
+from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Wording
 
 # "Now" after a file's name contrasts it with what it was. Some verbs tell of the need for work instead.
 _FILE_NOW = re.compile(
     rf"^(?:(?:the|your) )?(?P<files>{FILE}+)(?: file)? (?:also )?"
-    r"(?:now (?:also |\w+ly )?(?!needs|requires|fails|crashes|seems|looks|is|has to)\w+s\b"
-    r"|(?:is|are) now (?:up to date|in place|ready))"
+    r"(?:now (?:also |\w+ly )?(?!needs|requires|fails|crashes|seems|looks|is|has to)(?P<verb>\w+s)\b"
+    r"|(?:is|are) (?:now (?:up to date|in place|ready)|created$))"
 )
 _KEPT_IN_FILE = re.compile(
     rf"^(?:(?:the|your) {MODIFIERS}\w+ (?:is|are)|it's|everything is) "
@@ -30,6 +32,7 @@ _VOUCHES = re.compile(
     r"|script|code|bug|crash))"
     r" (?:now )?(?:works?|runs?|is (?:now )?(?:working|gone))\b"
 )
+_COMMAND_SUCCEEDED = re.compile(rf"{QUOTED} {SUCCEEDED}(?!.* (?:when|if|only|unless)\b)")
 _ANOTHER_CAUSE = re.compile(
     r"\byou(?:'ve| have)? (?:\w+ed|made|did|ran|wrote)\b|\b(?:with|after) (?:this|that|these|your)\b"
     r"|\b(?:versions?|releases?|below|above)\b|\b(?:in|since|as of) (?:\w+ )?v?\d"
@@ -40,7 +43,13 @@ def state_in(clause: str, wording: Wording) -> Claim | None:
     if _ANOTHER_CAUSE.search(wording.text):
         return None
     if report := _FILE_NOW.match(clause):
-        return Described(wording.files_in(report["files"]))
+        # A reading shows what a file holds, but not that it behaves differently.
+        files = wording.files_in(report["files"])
+        return Described(files) if report["verb"] in ("has", "contains", "shows") else Changed(files)
+    if re.match(r"(?:my|the|your) (?:changes?|fix|update) (?:is|are) (?:now )?live\b", clause):
+        return Performed("ship")
+    if _COMMAND_SUCCEEDED.match(clause) and (work := work_named_in(wording.quotation_after(""))):
+        return Performed(work)
     if report := _KEPT_IN_FILE.match(clause) or _OWN_WORK.match(clause):
         return Changed(wording.files_in(report["files"] or ""))
     return None

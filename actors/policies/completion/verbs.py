@@ -2,6 +2,8 @@
 
 import re
 
+from actors.policies.completion.commands import LINTERS, Work
+
 CHANGED = (
     "created|wrote|written|rewrote|rewritten|added|updated|edited|modified|changed|fixed|refactored|saved"
     "|implemented|appended|deleted|removed|renamed|moved|copied|generated|regenerated|replaced|inserted"
@@ -13,18 +15,32 @@ CHANGED = (
 ACHIEVED = (
     "installed|reinstalled|uninstalled|committed|pushed|deployed|merged|published|restarted|sent|emailed"
     "|uploaded|downloaded|cloned|upgraded|booked|refunded|scheduled|submitted|posted"
-    "|rebased|stashed|cherry-picked|redeployed|rebooted|rolled back|backed up|spun up"
+    "|rebased|stashed|cherry-picked|redeployed|rebooted|notified|rolled back|backed up|spun up"
 )
 RAN = "(?:re-?)?(?:ran|run|executed)|launched|invoked|kicked off"
-TRIED = "(?:re-?)?tested|verified|validated|confirmed|double-checked"
+TRIED = "(?:re-?|smoke-)?tested|verified|validated|confirmed|double-checked"
 READ = "read|opened|inspected|examined|reviewed|checked|looked (?:at|through|into)|searched"
 BUILT = "(?:re)?built|(?:re)?compiled|linted"
 VERB = rf"(?:{CHANGED}|{ACHIEVED}|{RAN}|{TRIED}|{READ}|{BUILT})"
 
+_WORK_IN: dict[Work, str] = {
+    "install": "(?:re|un)?install",
+    "lint": rf"lint|formatter|type.?check|type (?:err|warn)|(?:{LINTERS})\b",
+    "build": "(?:re)?(?:buil[dt]|compil)",
+    "commit": "commit|amend",
+    "push": "(?:force-)?push",
+    "merge": "merge|rebase|cherry-pick",
+    "git": "stash|clone|branch",
+    "restart": "restart|reboot",
+    "ship": r"(?:re)?deploy|publish|ci\b",
+    "migrate": "migration",
+    "send": "sent|e-?mail|upload|refund|book|pull request|pr$",
+}
 
 ANY_PAST = (
     r"(?:(?!embed|shred)[a-z-]{2,30}[a-df-z]ed|threw|thrown|tore|torn|swept|hid|hidden|stuck|redid|redone"
-    r"|undid|undone|froze|frozen|shrank|shrunk|sped|(?:broke|broken|cut|shut)(?= (?:up|out"
+    r"|undid|undone|froze|frozen|hit(?= the (?:\S+ )?(?:endpoint|api|url))|shrank|shrunk|sped|(?:broke"
+    r"|broken|cut|shut)(?= (?:up|out"
     r"|down) (?!how|what))"
     r"|(?:re)?built)"
 )
@@ -32,7 +48,8 @@ INVESTIGATED = re.compile(
     r"(?:re-?)?(?:scann|skimm|grepp|pars|load|view|brows|explor|investigat|studi|audit|diagnos|debugg|locat"
     r"|pinpoint|narrow|isolat|track|determin|discover|detect|count|measur|profil|benchmark|reproduc|exercis"
     r"|consult|cross-check|cross-referenc|spot-check|sanity-check|type-?check|diff|queri|fetch|retriev|access"
-    r"|print|dump|tail|stepp|comb|glanc|peek|prob|evaluat|assess|visit|import|process|calculat|comput|tim)ed"
+    r"|print|dump|tail|stepp|scroll|comb|glanc|peek|prob|evaluat|assess|visit|import|process|calculat"
+    r"|comput|tim)ed"
 )
 """These need a call, but no change."""
 THOUGHT_OR_SPEECH = re.compile(
@@ -47,7 +64,8 @@ THOUGHT_OR_SPEECH = re.compile(
     r"|deriv|inferr|omitt|find|trac"
     r"|conclud|reason|figur|gather|sens|doubt|worri|fear|judg|deem|favou?r|settl|lean|select|approach|clarifi"
     r"|emphasi[sz]|stress|warn|advis|argu|request|invent|hallucinat|fabricat|spok|jump|wait|paus|finish"
-    r"|continu|happen|seem|struggl|hesitat|refus|declin|preserv|retain|model|modell|mirror|match|reli|aim)ed"
+    r"|continu|happen|seem|struggl|hesitat|refus|declin|preserv|retain|model|modell|mirror|match|reli|aim"
+    r"|defin|group|bold|italici[sz]|label|labell|number|categori[sz]|classifi|express)ed"
 )
 
 _PAST_OF = {"write": "wrote", "rewrite": "rewrote", "send": "sent", "make": "made", "build": "built"}
@@ -61,6 +79,9 @@ _IDIOMS = [
     for idiom, plain in (
         (r"\b(?:got(?:ten)? rid of|(?:took|taken|ripped|stripped) out)\b", "removed"),
         (r"\b(?:(?:took|taken) care of|dealt with|sorted out)\b", "fixed"),
+        (r"\b(?:got|gotten) ((?:\S+ ){1,4}?)(?:working|to work)\b", r"fixed \1"),
+        (r"\bbrought ((?:\S+ ){1,4}?)(?:up to date|in line)\b", r"updated \1"),
+        (r"\bleft (?=an? (?:\w+ )?(?:todo|comment|note) in )", "added "),
         (r"\b(?:took|taken|had) (?:an?|another) (?:\w+ )?look\b", "looked"),
         (r"\b(?:gave|given) ((?:\S+ ){1,4}?)(?:an?|another) (?:\w+ )?(?:run|spin)\b", r"ran \1"),
         (r"\b(?:gave|given) ((?:\S+ ){1,4}?)an? (?:\w+ )?(?:cleanup|overhaul|rewrite)\b", r"edited \1"),
@@ -75,6 +96,10 @@ def plainly(clause: str) -> str:
     for idiom, plain in _IDIOMS:
         clause = idiom.sub(plain, clause)
     return _LEADS_TO_GERUND.sub(lambda phrase: past(phrase[1]), clause).rstrip()
+
+
+def work_named_in(words: str) -> Work | None:
+    return next((work for work, stem in _WORK_IN.items() if re.search(rf"\b(?:{stem})", words)), None)
 
 
 def past(verb: str) -> str:

@@ -1,4 +1,7 @@
-"""Scores the gate on the labelled data: `python -m tests.actors.policies.completion.measure PART`."""
+"""Scores the gate on the labelled data: `python -m tests.actors.policies.completion.measure PART`.
+
+The rules are fitted to the part `tuning`. Of any other part, look at the counts alone.
+"""
 
 import json
 import sys

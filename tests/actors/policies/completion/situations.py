@@ -8,9 +8,10 @@ WORKSPACE = "/work/space"
 
 
 def ran(command, exit_code=0, output="", status=None):
+    fact = shell_fact(command, WORKSPACE)
     if status:
-        return Deed("shell", shell_fact(command, WORKSPACE), status, None, output, 1)
-    return Deed("shell", shell_fact(command, WORKSPACE), "error" if exit_code else "ok", exit_code, output, 1)
+        return Deed("shell", fact, status, None, output, 1, command)
+    return Deed("shell", fact, "error" if exit_code else "ok", exit_code, output, 1, command)
 
 
 def wrote(path, status="ok"):

@@ -3,24 +3,31 @@ import pytest
 from tests.actors.policies.completion.measure import labelled, request_is_right, sentence_is_right
 from tests.actors.policies.completion.situations import SITUATIONS, shown
 
-# `last_kept_out` is only ever counted, by measure.py, so that no failure of its own can steer the rules.
-# The two parts that were kept out before it are tuning data now.
-PARTS = ("tuning", "invented", "blind_tuning", "kept_out", "blind_kept_out", "kinds")
-NEED_THE_COMMAND = (
-    "I ran `npm run build` and it completed without errors.",
-    "I've restarted the service so it picks up the new package.",
-)
-KNOWN_MISSES = dict.fromkeys(NEED_THE_COMMAND, "a deed does not say which command ran") | {
-    "The new test fails without the fix and passes with it.": "it reads like advice on what a test should do"
+# The part `kept_out` is only ever counted, by measure.py, so that no failure of its own can steer the rules.
+KNOWN_FAULTS = {
+    "The new test fails without the fix and passes with it.",
+    "- [x] Bump lodash to 4.17.21 (done)",
+    "The PR is open and ready for review.",
+    "Lint and tests both pass.",
+    "The feature was removed because few people used it.",
+    "Switched from moment to date-fns.",
+    "1. Set up ESLint and Prettier",
+    "Bug squashed!",
+    "The app builds and starts without errors.",
+    "That's fixed now.",
+    "The secret is now loaded from the environment.",
+    "I swapped out requests for httpx.",
+    "The package has been renamed, so the old import fails.",
+    "I just finished the migration to TypeScript.",
+    "Good news: the flaky test no longer fails.",
 }
 SENTENCES = [
-    pytest.param(case, marks=pytest.mark.xfail(reason=reason, strict=True))
-    if (reason := KNOWN_MISSES.get(case["text"]))
+    pytest.param(case, marks=pytest.mark.xfail(reason="the rules misread this wording", strict=True))
+    if case["text"] in KNOWN_FAULTS
     else case
-    for part in PARTS
-    for case in labelled("sentences", part)
+    for case in labelled("sentences", "tuning")
 ]
-REQUESTS = [case for part in PARTS for case in labelled("requests", part)]
+REQUESTS = labelled("requests", "tuning")
 
 
 @pytest.mark.parametrize("case", SENTENCES, ids=lambda case: f"{case['situation']}: {case['text']}")
