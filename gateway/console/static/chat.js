@@ -1,0 +1,61 @@
+import { chatRows } from "./chat-rows.js";
+import { h, redraw } from "./dom.js";
+import { action, empty } from "./widgets.js";
+
+const NEAR_END_PX = 32;
+
+/** The scrolling pane. It follows the end only while the reader is there. */
+export function createChat(session) {
+  const { log } = session;
+  let isAtEnd = true;
+  let anchor = null;
+  let pane, soughtPlace;
+
+  function onscroll() {
+    const wasAtEnd = isAtEnd;
+    isAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PX;
+    if (isAtEnd !== wasAtEnd) redraw();
+  }
+
+  function toEnd() {
+    isAtEnd = true;
+    redraw();
+  }
+
+  async function loadEarlier() {
+    await log.loadEarlier();
+    isAtEnd = false;
+    anchor = pane.scrollHeight - pane.scrollTop;
+  }
+
+  function keepPlace(element, { turn, message }) {
+    pane = element;
+    if (anchor !== null) pane.scrollTop = pane.scrollHeight - anchor;
+    else if (isAtEnd) {
+      pane.scrollTop = pane.scrollHeight;
+      log.trim();
+    }
+    anchor = null;
+    const place = `${turn}/${message}`;
+    const sought = pane.querySelector(".message.is-chosen") ?? pane.querySelector(".is-chosen");
+    if (sought && place !== soughtPlace && pane.clientHeight) {
+      soughtPlace = place;
+      sought.scrollIntoView({ block: "nearest" });
+      onscroll();
+    }
+  }
+
+  function view(route) {
+    const rows = chatRows(session, route);
+    const drawn = (element) => keepPlace(element, route);
+    return h("div.chat", null,
+      h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Messages", onscroll, drawn },
+        h("div.rows", null,
+          log.firstSeq > 1 && action("Load earlier", loadEarlier, { class: "earlier" }),
+          rows,
+          !rows.length && !log.error && empty(log.isLoaded ? "No messages yet. Write the first one." : "Loading…"))),
+      !isAtEnd && h("button.to-end", { onclick: toEnd }, "Jump to the end"));
+  }
+
+  return { view, toEnd };
+}

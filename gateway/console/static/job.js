@@ -1,0 +1,70 @@
+import { get, path, post } from "./api.js";
+import { deliveryState } from "./deliveries.js";
+import { h } from "./dom.js";
+import { count } from "./format.js";
+import { href } from "./route.js";
+import { watch } from "./watch.js";
+import { action, ago, aside, badge, code, empty, facts, link, loaded, section, table, time } from "./widgets.js";
+import { plain } from "./words.js";
+
+const RUN_TONES = { completed: "good", running: "live", pending: "wait", skipped: "quiet", missed: "warn" };
+
+const span = (value) => (typeof value === "number" ? `${value} s` : value);
+export const destination = ({ channel, to }) => (to ? `${channel}, to ${to}` : channel);
+export const nextRun = ({ paused, next_due: due }) => !paused && due && [ago(due), aside(time(due))];
+
+export function schedule({ schedule: { cron, timezone = "UTC", every, at } }) {
+  if (cron) return [code(cron), aside(timezone)];
+  return every ? `Every ${span(every)}` : `Once, at ${at}`;
+}
+
+export function jobState({ paused, failures, next_due: due }) {
+  const streak = failures > 0 && aside(`${count(failures, "failure")} in a row`);
+  if (paused) return [badge(failures ? "bad" : "quiet", "Paused"), streak];
+  if (failures) return [badge("warn", "Failing"), streak];
+  return due ? badge("good", "Scheduled") : badge("idle", "Done");
+}
+
+export function createJob(scope, name) {
+  const watched = watch(scope, 2000, async () => ({
+    job: await get(scope, path`v1/jobs/${name}`),
+    ...await get(scope, path`v1/jobs/${name}/runs`),
+  }));
+  const order = (verb) => () => post(scope, path`v1/jobs/${name}/${verb}`).finally(watched.refresh);
+  const controls = ({ paused }) => h("div.buttons", null,
+    paused ? action("Resume", order("resume")) : action("Pause", order("pause")),
+    action("Run now", order("runs"), { class: "primary" }));
+  return () => h("div.column", null,
+    link(href({ view: "jobs" }), "‹ Jobs and deliveries"),
+    h("header", null, h("h1", null, name), watched.data && controls(watched.data.job)),
+    loaded(watched, ({ job, runs }) => [definition(job), section("Runs", null, runList(runs))]));
+}
+
+function definition(job) {
+  return h("div.card", null, facts({
+    State: jobState(job),
+    Schedule: schedule(job),
+    "Next run": nextRun(job),
+    Agent: job.agent,
+    Session: job.session && link(href({ name: job.session }), job.session),
+    "Delivers to": job.deliver && destination(job.deliver),
+    Timeout: span(job.timeout),
+    "Defined in": job.configured && "The configuration",
+    Prompt: h("p.prompt", { dir: "auto" }, job.prompt),
+  }));
+}
+
+function runList(runs) {
+  if (!runs.length) return empty("It has not run yet.");
+  return table(runs.toReversed(), ({ due }) => due, {
+    Due: ({ due }) => time(due),
+    Outcome: ({ status, exit_reason: reason, can_complete: canComplete }) => [
+      status === "completed" && canComplete === false
+        ? badge("warn", "Incomplete")
+        : badge(RUN_TONES[status] ?? "bad", plain(status)),
+      reason && reason !== "answered" && aside(code(reason)),
+    ],
+    Delivery: ({ delivery }) => delivery && deliveryState(delivery),
+    Session: ({ session }) => session && link(href({ name: session }), session),
+  });
+}
