@@ -34,7 +34,8 @@ export async function open(method, url, { tenant, signal, body, accept, key = ac
   setLost(false);
   if (response.ok) return response;
   const problem = await response.json().catch(() => null);
-  if (response.status === 401 && key && key === account.key) forgetKey("The daemon no longer knows your key.");
+  if (response.status === 401 && key && key === account.key)
+    forgetKey("The daemon no longer knows your key.");
   const message = problem?.error?.message ?? `the server answered ${response.status}`;
   throw new ApiError(response.status, message, Number(response.headers.get("retry-after")) || 0);
 }

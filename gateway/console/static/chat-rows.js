@@ -6,7 +6,7 @@ import { href } from "./route.js";
 import { describeStep } from "./steps.js";
 import { approvalCard, callKey, gatherCalls, toolCall } from "./tool-call.js";
 import { action, badge, time } from "./widgets.js";
-import { applied, dropped, ending, plain } from "./words.js";
+import { applied, cause, dropped, ending, plain } from "./words.js";
 
 const NOTED = /^(history\.|turn\.resumed|watchdog\.warned)/;
 
@@ -25,13 +25,19 @@ export function chatRows(session, route) {
     log.events.map((event) => [eventRows(event, context), repliesAfter(event.seq)]),
     log.openTurn && progress(log, context),
     mailbox.waiting().map((message) => waitingMessage(message, context)),
-  ].flat(Infinity).filter(Boolean);
+  ]
+    .flat(Infinity)
+    .filter(Boolean);
 }
 
 function eventRows(event, context) {
   const { session, calls, resolved } = context;
   const call = event.call && calls.get(callKey(event));
-  if (event.type === "approval.requested" && !resolved.has(event.approval) && event.turn === session.log.openTurn) {
+  if (
+    event.type === "approval.requested" &&
+    !resolved.has(event.approval) &&
+    event.turn === session.log.openTurn
+  ) {
     return [call.opener === event && call.started && toolCall(call), approvalCard(session, event)];
   }
   if (call) return call.opener === event && toolCall(call);
@@ -60,13 +66,19 @@ function message({ id, text, at, sender, origin = "user", content = [], unsent }
   const images = content.filter((part) => typeof part !== "string").length;
   const about = dotted(sender, origin !== "user" && `From a ${origin}`, images > 0 && count(images, "image"));
   const classes = [kind, origin !== "user" && "is-system", id === route.message && "is-chosen"];
-  return h("article.message", { key: `message/${id}`, class: classes.filter(Boolean).join(" ") },
+  return h(
+    "article.message",
+    { key: `message/${id}`, class: classes.filter(Boolean).join(" ") },
     about && h("header", null, about),
     text && h("p.bubble", { dir: "auto" }, text),
-    h("footer", null,
+    h(
+      "footer",
+      null,
       receipt,
       !unsent && h("a.inspect.id", { href: href({ name: session.name, message: id }), title: "Receipt" }, id),
-      at && time(at)));
+      at && time(at),
+    ),
+  );
 }
 
 function waitingMessage(waiting, context) {
@@ -81,16 +93,20 @@ function waitingMessage(waiting, context) {
     action("Withdraw", () => mailbox.withdraw(id).then(focusComposer), { class: "plain" }),
   ];
   if (isRefused) receipt = [badge("bad", `Not sent: ${problem}`), action("Edit", edit, { class: "plain" })];
-  else if (unsent) receipt = problem ? badge("warn", `Will be sent again: ${problem}`) : badge("wait", "Sending…");
+  else if (unsent)
+    receipt = problem ? badge("warn", `Will be sent again: ${problem}`) : badge("wait", "Sending…");
   return message(waiting, context, receipt, "is-outside");
 }
 
 // A draft has the key of its final text, so that a selection in it survives.
 function answer({ turn, step, text, reasoning }, remark) {
-  return h("article.answer", { key: `answer/${turn}/${step}` },
+  return h(
+    "article.answer",
+    { key: `answer/${turn}/${step}` },
     reasoning && h("details.reasoning", null, h("summary", null, "Reasoning"), h("p", null, reasoning)),
     prose(text),
-    remark && h("footer", null, remark));
+    remark && h("footer", null, remark),
+  );
 }
 
 function progress({ draft, openTurn, events }, { calls, session }) {
@@ -99,20 +115,30 @@ function progress({ draft, openTurn, events }, { calls, session }) {
   const since = !draft && h("span", null, "since ", time(events.at(-1).at));
   return [
     draft && answer(draft),
-    !isInCall && h("p.turn-end", { key: "progress" },
-      badge("live", draft ? state : "Waiting for the model"), since, timelineLink(session, openTurn)),
+    !isInCall &&
+      h(
+        "p.turn-end",
+        { key: "progress" },
+        badge("live", draft ? state : "Waiting for the model"),
+        since,
+        timelineLink(session, openTurn),
+      ),
   ];
 }
 
 function turnEnd(event, { session, route, lastAnswers }) {
   const [tone, headline] = ending(event);
   const isUnsaid = event.text.trim() && event.text !== lastAnswers.get(event.turn);
-  const cause = !event.source && event.notice;
   return [
     isUnsaid && answer({ ...event, step: "end" }),
-    h("p.turn-end", { key: event.seq, class: `${tone} ${event.turn === route.turn ? "is-chosen" : ""}` },
-      badge(tone, headline), time(event.at), timelineLink(session, event.turn),
-      cause && h("span.cause", null, cause)),
+    h(
+      "p.turn-end",
+      { key: event.seq, class: `${tone} ${event.turn === route.turn ? "is-chosen" : ""}` },
+      badge(tone, headline),
+      time(event.at),
+      timelineLink(session, event.turn),
+      cause(event) && h("span.cause", null, cause(event)),
+    ),
   ];
 }
 
@@ -122,7 +148,12 @@ function timelineLink({ name }, turn) {
 
 function imported({ seq, item }) {
   const text = item.text ?? item.content.filter((part) => typeof part === "string").join("\n");
-  return h("article.answer", { key: seq }, prose(text), h("footer", null, `${plain(item.type)} message, imported`));
+  return h(
+    "article.answer",
+    { key: seq },
+    prose(text),
+    h("footer", null, `${plain(item.type)} message, imported`),
+  );
 }
 
 function commandReply({ id, text, reply }) {

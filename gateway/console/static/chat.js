@@ -9,11 +9,16 @@ export function createChat(session) {
   const { log } = session;
   let isAtEnd = true;
   let anchor = null;
+  let lastTop = 0;
   let pane, soughtPlace;
 
   function onscroll() {
     const wasAtEnd = isAtEnd;
-    isAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PX;
+    const distance = pane.scrollHeight - pane.scrollTop - pane.clientHeight;
+    // The least move up lets go, or a growing answer would pull the reader back.
+    if (pane.scrollTop < lastTop) isAtEnd = distance < 2;
+    else isAtEnd ||= distance < NEAR_END_PX;
+    lastTop = pane.scrollTop;
     if (isAtEnd !== wasAtEnd) redraw();
   }
 
@@ -36,11 +41,10 @@ export function createChat(session) {
       log.trim();
     }
     anchor = null;
-    const place = `${turn}/${message}`;
-    const sought = pane.querySelector(".message.is-chosen") ?? pane.querySelector(".is-chosen");
-    if (sought && place !== soughtPlace && pane.clientHeight) {
-      soughtPlace = place;
-      sought.scrollIntoView({ block: "nearest" });
+    lastTop = pane.scrollTop;
+    if ((message ?? turn) !== soughtPlace && log.isLoaded && pane.clientHeight) {
+      soughtPlace = message ?? turn;
+      pane.querySelector(".is-chosen")?.scrollIntoView({ block: "nearest" });
       onscroll();
     }
   }
@@ -48,13 +52,24 @@ export function createChat(session) {
   function view(route) {
     const rows = chatRows(session, route);
     const drawn = (element) => keepPlace(element, route);
-    return h("div.chat", null,
-      h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Messages", onscroll, drawn },
-        h("div.rows", null,
+    return h(
+      "div.chat",
+      null,
+      h(
+        "div.scroll",
+        { tabindex: 0, role: "group", "aria-label": "Messages", onscroll, drawn },
+        h(
+          "div.rows",
+          null,
           log.firstSeq > 1 && action("Load earlier", loadEarlier, { class: "earlier" }),
           rows,
-          !rows.length && !log.error && empty(log.isLoaded ? "No messages yet. Write the first one." : "Loading…"))),
-      !isAtEnd && h("button.to-end", { onclick: toEnd }, "Jump to the end"));
+          !rows.length &&
+            !log.error &&
+            empty(log.isLoaded ? "No messages yet. Write the first one." : "Loading…"),
+        ),
+      ),
+      !isAtEnd && h("button.to-end", { onclick: toEnd }, "Jump to the end"),
+    );
   }
 
   return { view, toEnd };

@@ -5,7 +5,6 @@ import { action, onSubmit, problem, select } from "./widgets.js";
 import { plain } from "./words.js";
 
 const MODES = {
-  "": "A message to a busy session takes the agent's own mode.",
   redirect: "Cuts the answer short, and the same turn goes on with your message.",
   steer: "Cancels nothing. The model reads it before its next call.",
   queue: "Waits for a turn of its own.",
@@ -14,8 +13,7 @@ const MODES = {
   rollback: "Ends the turn, hides it from the model, and runs next.",
   reject: "Is refused if the session is busy.",
 };
-const MODE_OPTIONS = Object.keys(MODES).map((mode) => [mode, plain(mode || "default")]);
-const typed = new Map();
+const MODE_OPTIONS = [["", "Default"], ...Object.keys(MODES).map((mode) => [mode, plain(mode)])];
 
 const field = () => document.getElementById("composer");
 const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
@@ -30,6 +28,7 @@ export function putInComposer(text) {
 
 export function createComposer({ scope, name, log, mailbox }, onSend) {
   const address = `${scope.tenant}/${name}`;
+  const { typed } = scope;
   const initialText = typed.get(address) ?? "";
   const isNew = () => mailbox.state.data?.head === null;
   let agents = null;
@@ -51,7 +50,9 @@ export function createComposer({ scope, name, log, mailbox }, onSend) {
   }
 
   function agentChoice() {
-    agents ??= watch(scope, 60_000, async () => (await get(scope, "v1/models")).data.map(({ id }) => [id, id]));
+    agents ??= watch(scope, 60_000, async () =>
+      (await get(scope, "v1/models")).data.map(({ id }) => [id, id]),
+    );
     const others = agents.data?.filter(([id]) => id !== "default") ?? [];
     return [
       problem(agents.error),
@@ -62,22 +63,37 @@ export function createComposer({ scope, name, log, mailbox }, onSend) {
   function stopButtons() {
     const turn = log.openTurn ?? undefined;
     const pending = mailbox.waiting().filter(({ unsent }) => !unsent).length;
-    const stop = (body) => () => post(scope, path`v1/sessions/${name}/stop`, body).finally(mailbox.state.refresh);
+    const stop = (body) => () => {
+      focusComposer();
+      return post(scope, path`v1/sessions/${name}/stop`, body).finally(mailbox.state.refresh);
+    };
     return [
       turn && pending > 0 && action("Stop turn only", stop({ turn, keep_pending: true })),
       action(pending ? `Stop and drop ${pending}` : "Stop", stop({ turn }), { off: !turn && !pending }),
     ];
   }
 
-  return () => h("form.composer", { onsubmit: onSubmit(send) },
-    h("textarea", {
-      id: "composer", name: "text", rows: 2, value: initialText, "aria-label": "Message",
-      placeholder: "Write a message, or /help", onkeydown,
-      oninput: ({ target }) => typed.set(address, target.value),
-    }),
-    h("div.controls", null,
-      select("If busy", mode, MODE_OPTIONS, (chosen) => (mode = chosen)),
-      isNew() && agentChoice(),
-      h("div.buttons", null, stopButtons(), h("button.primary", null, "Send"))),
-    (mode || log.openTurn) && h("p.hint", null, MODES[mode]));
+  return () =>
+    h(
+      "form.composer",
+      { onsubmit: onSubmit(send) },
+      h("textarea", {
+        id: "composer",
+        name: "text",
+        rows: 2,
+        value: initialText,
+        "aria-label": "Message",
+        placeholder: "Write a message, or /help",
+        onkeydown,
+        oninput: ({ target }) => typed.set(address, target.value),
+      }),
+      h(
+        "div.controls",
+        null,
+        select("If busy", mode, MODE_OPTIONS, (chosen) => (mode = chosen)),
+        isNew() && agentChoice(),
+        h("div.buttons", null, stopButtons(), h("button.primary", null, "Send")),
+      ),
+      mode && h("p.hint", null, MODES[mode]),
+    );
 }

@@ -13,9 +13,16 @@ export const deliveryState = (state) => badge(TONES[state] ?? "idle", plain(stat
 export function createDeliveries(scope) {
   let filter = "";
   // `limit` is how many are looked at, so a filter needs a higher one to find anything.
-  const pages = watchPages(scope, 5000, (after) => get(scope, `v1/deliveries?${new URLSearchParams({
-    limit: filter ? 250 : 25, ...(filter && { state: filter }), ...(after && { after }),
-  })}`));
+  const pages = watchPages(scope, 5000, (after) =>
+    get(
+      scope,
+      `v1/deliveries?${new URLSearchParams({
+        limit: filter ? 250 : 25,
+        ...(filter && { state: filter }),
+        ...(after && { after }),
+      })}`,
+    ),
+  );
 
   function choose(state) {
     filter = state;
@@ -39,5 +46,6 @@ export function createDeliveries(scope) {
     });
   }
 
-  return () => section("Deliveries", select("State", filter, FILTERS, choose), loaded(pages, list), pager(pages));
+  return () =>
+    section("Deliveries", select("State", filter, FILTERS, choose), loaded(pages, list), pager(pages));
 }

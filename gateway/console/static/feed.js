@@ -28,14 +28,21 @@ export function watchFeed(scope) {
         return events;
       }
       cursor = page.cursor;
-      events = bounded([...events, ...page.events.map(({ text, ...event }) => event)]);
+      events = bounded([...events, ...page.events.map(slim)]);
       if (page.events.length < WINDOW / 10 || pages > 20) return events;
     }
   });
 }
 
+/** The answer is not kept, except for the line with which the completion gate heads it. */
+function slim({ text, ...event }) {
+  return event.can_complete === false ? { ...event, shortfall: text.split("\n", 1)[0] } : event;
+}
+
 /** What needs attention outlasts what went well. */
 function bounded(events) {
   const isRoutine = (event) => event.type === "turn.ended" && !endedBadly(event);
-  return events.filter((event, index) => index >= events.length - WINDOW || !isRoutine(event)).slice(-3 * WINDOW);
+  return events
+    .filter((event, index) => index >= events.length - WINDOW || !isRoutine(event))
+    .slice(-3 * WINDOW);
 }

@@ -12,7 +12,10 @@ export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
 export function excerpt(text, length = 140) {
-  const line = text.slice(0, 4 * length).trim().replace(/\s+/g, " ");
+  const line = text
+    .slice(0, 4 * length)
+    .trim()
+    .replace(/\s+/g, " ");
   return line.length > length ? `${[...line].slice(0, length - 1).join("")}…` : line;
 }
 

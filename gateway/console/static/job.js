@@ -4,7 +4,20 @@ import { h } from "./dom.js";
 import { count } from "./format.js";
 import { href } from "./route.js";
 import { watch } from "./watch.js";
-import { action, ago, aside, badge, code, empty, facts, link, loaded, section, table, time } from "./widgets.js";
+import {
+  action,
+  ago,
+  aside,
+  badge,
+  code,
+  empty,
+  facts,
+  link,
+  loaded,
+  section,
+  table,
+  time,
+} from "./widgets.js";
 import { plain } from "./words.js";
 
 const RUN_TONES = { completed: "good", running: "live", pending: "wait", skipped: "quiet", missed: "warn" };
@@ -28,30 +41,42 @@ export function jobState({ paused, failures, next_due: due }) {
 export function createJob(scope, name) {
   const watched = watch(scope, 2000, async () => ({
     job: await get(scope, path`v1/jobs/${name}`),
-    ...await get(scope, path`v1/jobs/${name}/runs`),
+    ...(await get(scope, path`v1/jobs/${name}/runs`)),
   }));
   const order = (verb) => () => post(scope, path`v1/jobs/${name}/${verb}`).finally(watched.refresh);
-  const controls = ({ paused }) => h("div.buttons", null,
-    paused ? action("Resume", order("resume")) : action("Pause", order("pause")),
-    action("Run now", order("runs"), { class: "primary" }));
-  return () => h("div.column", null,
-    link(href({ view: "jobs" }), "‹ Jobs and deliveries"),
-    h("header", null, h("h1", null, name), watched.data && controls(watched.data.job)),
-    loaded(watched, ({ job, runs }) => [definition(job), section("Runs", null, runList(runs))]));
+  const controls = ({ paused }) =>
+    h(
+      "div.buttons",
+      null,
+      paused ? action("Resume", order("resume")) : action("Pause", order("pause")),
+      action("Run now", order("runs"), { class: "primary" }),
+    );
+  return () =>
+    h(
+      "div.column",
+      null,
+      link(href({ view: "jobs" }), "‹ Jobs and deliveries"),
+      h("header", null, h("h1", null, name), watched.data && controls(watched.data.job)),
+      loaded(watched, ({ job, runs }) => [definition(job), section("Runs", null, runList(runs))]),
+    );
 }
 
 function definition(job) {
-  return h("div.card", null, facts({
-    State: jobState(job),
-    Schedule: schedule(job),
-    "Next run": nextRun(job),
-    Agent: job.agent,
-    Session: job.session && link(href({ name: job.session }), job.session),
-    "Delivers to": job.deliver && destination(job.deliver),
-    Timeout: span(job.timeout),
-    "Defined in": job.configured && "The configuration",
-    Prompt: h("p.prompt", { dir: "auto" }, job.prompt),
-  }));
+  return h(
+    "div.card",
+    null,
+    facts({
+      State: jobState(job),
+      Schedule: schedule(job),
+      "Next run": nextRun(job),
+      Agent: job.agent,
+      Session: job.session && link(href({ name: job.session }), job.session),
+      "Delivers to": job.deliver && destination(job.deliver),
+      Timeout: span(job.timeout),
+      "Defined in": job.configured && "The configuration",
+      Prompt: h("p.prompt", { dir: "auto" }, job.prompt),
+    }),
+  );
 }
 
 function runList(runs) {

@@ -10,14 +10,15 @@ import { aside, code, empty, link, loaded, pager, table } from "./widgets.js";
 export function createJobs(scope) {
   const pages = watchPages(scope, 3000, (after) => get(scope, path`v1/jobs?limit=25&after=${after}`));
   const deliveries = createDeliveries(scope);
-  const list = ({ jobs }) => (jobs.length
-    ? table(jobs, ({ name }) => name, {
-      Job: ({ name, prompt }) => [link(href({ view: "jobs", name }), name), aside(excerpt(prompt, 70))],
-      State: jobState,
-      Schedule: schedule,
-      "Next run": nextRun,
-      "Delivers to": ({ deliver }) => deliver && destination(deliver),
-    })
-    : empty("No jobs yet. Add one with ", code("turnkeeper cron add"), ", or in the configuration."));
+  const list = ({ jobs }) =>
+    jobs.length
+      ? table(jobs, ({ name }) => name, {
+          Job: ({ name, prompt }) => [link(href({ view: "jobs", name }), name), aside(excerpt(prompt, 48))],
+          State: jobState,
+          Schedule: schedule,
+          "Next run": nextRun,
+          "Delivers to": ({ deliver }) => deliver && destination(deliver),
+        })
+      : empty("No jobs yet. Add one with ", code("turnkeeper cron add"), ", or in the configuration.");
   return () => h("div.column", null, h("h1", null, "Jobs"), loaded(pages, list), pager(pages), deliveries());
 }

@@ -43,11 +43,12 @@ export function createMailbox(scope, session, log) {
     send: outbox.send,
     discard: outbox.discard,
     /** One that the daemon has not acknowledged has its letter as `unsent`. */
-    waiting: () => unsettled([
-      ...(state.data?.messages ?? []),
-      ...accepted,
-      ...outbox.unsent().map((letter) => ({ ...letter, unsent: letter })),
-    ]),
+    waiting: () =>
+      unsettled([
+        ...(state.data?.messages ?? []),
+        ...accepted,
+        ...outbox.unsent().map((letter) => ({ ...letter, unsent: letter })),
+      ]),
     withdraw: (id) => remove(scope, path`v1/sessions/${session}/messages/${id}`).finally(state.refresh),
   };
 }

@@ -13,6 +13,10 @@ addEventListener("hashchange", () => redeemLink().then(redraw));
 await redeemLink();
 const screen = slot();
 mount(document.getElementById("app"), () => [
-  h("div.screen", { key: Boolean(account.key) }, screen(account.key, account.key ? createShell : createSignIn)()),
+  h(
+    "div.screen",
+    { key: Boolean(account.key) },
+    screen(account.key, account.key ? createShell : createSignIn)(),
+  ),
   notices(),
 ]);

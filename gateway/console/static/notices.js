@@ -22,8 +22,11 @@ export function notices() {
     redraw();
   };
   const toast = (text) =>
-    h("div.toast", { key: text, role: "alert" },
+    h(
+      "div.toast",
+      { key: text, role: "alert" },
       h("p", null, sentence(text)),
-      h("button", { onclick: () => dismiss(text) }, "Dismiss"));
+      h("button", { onclick: () => dismiss(text) }, "Dismiss"),
+    );
   return [h("div.toasts", null, errors.map(toast)), h("p.unseen", { role: "status" }, announcement)];
 }

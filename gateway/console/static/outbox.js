@@ -6,8 +6,6 @@ import { sleep } from "./watch.js";
 
 const ITEM = `turnkeeper.unsent:${location.pathname}`;
 
-export const forgetUnsent = () => sessionStorage.removeItem(ITEM);
-
 // crypto.randomUUID is missing on plain HTTP.
 export function randomHex(bytes) {
   const random = crypto.getRandomValues(new Uint8Array(bytes));
@@ -20,6 +18,8 @@ export function createOutbox({ signal }) {
   const listeners = new Set();
   const addressOf = ({ tenant, session }) => `${tenant ?? "default"}/${session}`;
   const lettersTo = (address) => letters.filter((letter) => addressOf(letter) === address);
+  // The next key may be another tenant's.
+  signal.addEventListener("abort", () => sessionStorage.removeItem(ITEM));
 
   function keep(changed) {
     letters = changed;

@@ -3,7 +3,7 @@ import { excerpt } from "./format.js";
 import { go, href } from "./route.js";
 import { callSubject } from "./tool-call.js";
 import { action, ago, badge, empty, loaded, onSubmit, section } from "./widgets.js";
-import { dropped, endedBadly, ending } from "./words.js";
+import { cause, dropped, endedBadly, ending } from "./words.js";
 
 const AT_FIRST = 5;
 const MORE = 50;
@@ -15,13 +15,29 @@ export function createOverview(feed) {
     const limit = limits[title] ?? AT_FIRST;
     const row = (event) => {
       const { state, detail, ...where } = describe(event);
-      return h("li", { key: event.cursor }, h("a", { href: href({ name: event.session, ...where }) },
-        h("span.name", null, event.session), badge(...state), ago(event.at),
-        detail && h("span.detail", null, excerpt(detail, 240))));
+      return h(
+        "li",
+        { key: event.cursor },
+        h(
+          "a",
+          { href: href({ name: event.session, ...where }) },
+          h("span.name", null, event.session),
+          badge(...state),
+          ago(event.at),
+          detail && h("span.detail", null, excerpt(detail, 240)),
+        ),
+      );
     };
-    return events.length > 0 && section(title, h("span.muted", null, events.length),
-      h("ul.incidents", null, events.slice(-limit).reverse().map(row)),
-      events.length > limit && action("Show more", () => (limits[title] = limit + MORE), { class: "plain" }));
+    return (
+      events.length > 0 &&
+      section(
+        title,
+        h("span.muted", null, events.length),
+        h("ul.incidents", null, events.slice(-limit).reverse().map(row)),
+        events.length > limit &&
+          action("Show more", () => (limits[title] = limit + MORE), { class: "plain" }),
+      )
+    );
   }
 
   function groups(events) {
@@ -29,32 +45,59 @@ export function createOverview(feed) {
     const idOf = ({ session, approval }) => `${session}/${approval}`;
     const resolved = new Set(all("approval.resolved").map(idOf));
     const shown = [
-      group("Waiting for approval", all("approval.requested").filter((e) => !resolved.has(idOf(e))), (e) => (
-        { state: ["warn", `Approve ${e.name}?`], detail: callSubject(e.arguments) }
-      )),
-      group("Turns that ended badly", all("turn.ended").filter(endedBadly), (e) => (
-        { state: ending(e), detail: e.notice, turn: e.turn }
-      )),
-      group("Dropped messages", all("message.dropped"), (e) => (
-        { state: ["quiet", dropped(e.reason)], detail: e.message, message: e.message }
-      )),
+      group(
+        "Waiting for approval",
+        all("approval.requested").filter((e) => !resolved.has(idOf(e))),
+        (e) => ({ state: ["warn", `Approve ${e.name}?`], detail: callSubject(e.arguments) }),
+      ),
+      group("Turns that ended badly", all("turn.ended").filter(endedBadly), (e) => ({
+        state: ending(e),
+        detail: cause(e) || e.shortfall,
+        turn: e.turn,
+      })),
+      group("Dropped messages", all("message.dropped"), (e) => ({
+        state: ["quiet", dropped(e.reason)],
+        detail: e.message,
+        message: e.message,
+      })),
     ];
-    return shown.some(Boolean) ? shown : empty(
-      badge("good", "Nothing needs attention."),
-      " Approvals, dropped messages and turns that end badly appear here.");
+    return shown.some(Boolean)
+      ? shown
+      : empty(
+          badge("good", "Nothing needs attention."),
+          " Approvals, dropped messages and turns that end badly appear here.",
+        );
   }
 
-  return () => h("div.overview", null, h("div.column", null,
-    h("h1", null, "Needs attention"),
-    h("p.muted", null, "From the latest events of all sessions, at most 48 hours back."),
-    h("div", null, loaded(feed, groups)),
-    section("Where is that message?", null, finder())));
+  return () =>
+    h(
+      "div.overview",
+      null,
+      h(
+        "div.column",
+        null,
+        h("h1", null, "Needs attention"),
+        h("p.muted", null, "From the latest 1,000 or so events of all sessions, at most 48 hours back."),
+        h("div", null, loaded(feed, groups)),
+        section("Where is that message?", null, finder()),
+      ),
+    );
 }
 
 function finder() {
-  const field = (label, name) => h("label", null, h("span", null, label),
-    h("input", { name, required: true, autocapitalize: "none", autocomplete: "off", spellcheck: "false" }));
+  const field = (label, name) =>
+    h(
+      "label",
+      null,
+      h("span", null, label),
+      h("input", { name, required: true, autocapitalize: "none", autocomplete: "off", spellcheck: "false" }),
+    );
   const find = ({ name, message }) => go({ name: name.trim(), message: message.trim() });
-  return h("form.fields", { onsubmit: onSubmit(find) },
-    field("Session", "name"), field("Message id", "message"), h("button", null, "Find"));
+  return h(
+    "form.fields",
+    { onsubmit: onSubmit(find) },
+    field("Session", "name"),
+    field("Message id", "message"),
+    h("button", null, "Find"),
+  );
 }

@@ -10,11 +10,15 @@ export function prose(text) {
     else if (fence && marks?.startsWith(fence) && !label.trim()) blocks.push({ lines: [] });
     else lines.push(line);
   }
-  return h("div.prose", null, blocks.map(({ fence, lines }) => {
-    const body = lines.join("\n");
-    if (fence) return h("pre", { tabindex: 0 }, body);
-    return body.trim() && h("p", { dir: "auto" }, inline(body.trim()));
-  }));
+  return h(
+    "div.prose",
+    null,
+    blocks.map(({ fence, lines }) => {
+      const body = lines.join("\n");
+      if (fence) return h("pre", { tabindex: 0 }, body);
+      return body.trim() && h("p", { dir: "auto" }, inline(body.trim()));
+    }),
+  );
 }
 
 function inline(text) {

@@ -10,7 +10,9 @@ export function currentRoute() {
 /** A link stays with the current tenant, unless it names one. */
 export function href({ view = "sessions", name, turn, message, tenant = currentRoute().tenant }) {
   const where = [view, name, turn && "turns", turn].filter(Boolean).map(encodeURIComponent).join("/");
-  const given = Object.entries({ tenant: tenant !== "default" && tenant, message }).filter(([, value]) => value);
+  const given = Object.entries({ tenant: tenant !== "default" && tenant, message }).filter(
+    ([, value]) => value,
+  );
   return `#/${where}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 

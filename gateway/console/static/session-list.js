@@ -24,25 +24,46 @@ export function createSessionList(scope, feed) {
   }
 
   function rows({ sessions, wanted }, route) {
-    const endings = new Map(feed.data?.filter(({ type }) => type === "turn.ended").map((e) => [e.session, e]));
+    const endings = new Map(
+      feed.data?.filter(({ type }) => type === "turn.ended").map((e) => [e.session, e]),
+    );
     const isNew = NAME.test(wanted) && !pages.cursors.length && sessions[0]?.id !== wanted;
     return [
       !sessions.length && empty(wanted ? "No session's name starts with that." : "No sessions yet."),
-      h("ul", null,
+      h(
+        "ul",
+        null,
         sessions.map((session) => row(session, endings.get(session.id), session.id === route.name)),
-        isNew && h("li", null, h("a.start", { href: href({ name: wanted }) }, `Start “${wanted}”`))),
+        isNew && h("li", null, h("a.start", { href: href({ name: wanted }) }, `Start “${wanted}”`)),
+      ),
     ];
   }
 
-  const view = (route) => h("nav.session-list", { "aria-label": "Sessions" },
-    h("form", { role: "search", onsubmit: onSubmit(() => NAME.test(prefix) && go({ name: prefix })) },
-      h("input", {
-        type: "search", placeholder: "Session name", "aria-label": "Find or start a session",
-        autocapitalize: "none", autocomplete: "off", spellcheck: "false", oninput,
-      }),
-      h("button", { type: "button", onclick: () => go({ name: `chat-${randomHex(3)}` }) }, "New")),
-    h("div.scroll", null, loaded(pages, (page) => rows(page, route))),
-    pager(pages));
+  const view = (route) =>
+    h(
+      "nav.session-list",
+      { "aria-label": "Sessions" },
+      h(
+        "form",
+        { onsubmit: onSubmit(() => NAME.test(prefix) && go({ name: prefix })) },
+        h("input", {
+          type: "search",
+          placeholder: "Session name",
+          "aria-label": "Find or start a session",
+          autocapitalize: "none",
+          autocomplete: "off",
+          spellcheck: "false",
+          oninput,
+        }),
+        h("button", { type: "button", onclick: () => go({ name: `chat-${randomHex(3)}` }) }, "New"),
+      ),
+      h(
+        "div.scroll",
+        null,
+        loaded(pages, (page) => rows(page, route)),
+      ),
+      pager(pages),
+    );
   return { view, refresh: pages.refresh };
 }
 
@@ -57,10 +78,15 @@ function row(session, ended, isOpen) {
   const state = isTroubled
     ? [ending(ended)[0], ended.status === "completed" ? "Incomplete" : plain(ended.status)]
     : sessionState(session);
-  return h("li", { key: session.id },
-    h("a", { href: href({ name: session.id }), "aria-current": isOpen && "page" },
+  return h(
+    "li",
+    { key: session.id },
+    h(
+      "a",
+      { href: href({ name: session.id }), "aria-current": isOpen && "page" },
       h("span.name", { title: session.id }, session.id),
-      badge(...state),
-      session.pending > 0 && h("span", null, `${session.pending} pending`),
-      ago(session.updated_at)));
+      ago(session.updated_at),
+      h("span.state", null, badge(...state), session.pending > 0 && ` · ${session.pending} pending`),
+    ),
+  );
 }

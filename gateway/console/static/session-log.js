@@ -96,7 +96,8 @@ export class SessionLog {
 
   #write({ type, turn, step, attempt, offset, text }) {
     const call = `${turn}/${step}/${attempt}`;
-    if (this.draft?.call !== call) this.draft = { call, turn, step, attempt, text: "", reasoning: "", lengths: {} };
+    if (this.draft?.call !== call)
+      this.draft = { call, turn, step, attempt, text: "", reasoning: "", lengths: {} };
     const { draft } = this;
     const field = DRAFT_FIELDS[type];
     // Offsets count code points, and a string's own length does not.

@@ -33,26 +33,44 @@ export function createSession(scope, name, onChange) {
     pane = chosen;
     redraw();
   };
-  const tab = (id, label) => h("button", { "aria-pressed": String(pane === id), onclick: () => show(id) }, label);
+  const tab = (id, label) =>
+    h("button", { "aria-pressed": String(pane === id), onclick: () => show(id) }, label);
   const onclick = ({ target }) => target.closest("a.inspect") && show("timeline");
 
   return (route) => {
-    if (place !== href(route)) pane = route.turn || route.message ? "timeline" : pane ?? "chat";
+    if (place !== href(route)) pane = route.turn || route.message ? "timeline" : (pane ?? "chat");
     place = href(route);
     const head = mailbox.state.data?.head;
-    const receipt = lookUp(route.message ?? "", (own) => route.message && createReceipt(own, session, route.message));
+    const receipt = lookUp(
+      route.message ?? "",
+      (own) => route.message && createReceipt(own, session, route.message),
+    );
     const turn = route.turn ?? (receipt ? receipt.turn() : undefined);
-    return h("div.session", { key: name, class: `shows-${pane}`, onclick },
-      h("header", null,
+    return h(
+      "div.session",
+      { key: name, class: `shows-${pane}`, onclick },
+      h(
+        "header",
+        null,
         h("a.back", { href: href({}), "aria-label": "All sessions" }, "‹"),
         h("h1", { title: name }, name),
         head && badge(...sessionState(head)),
         head && h("span.agent", null, `Agent ${head.agent}`),
-        h("div.tabs", null, tab("chat", "Chat"), tab("timeline", "Timeline"))),
-      h("section.conversation", { "aria-label": "Chat" },
-        problem(log.error ?? mailbox.state.error), chat.view({ ...route, turn }), composer()),
-      h("aside.inspector", { "aria-label": "Timeline" },
+        h("div.tabs", null, tab("chat", "Chat"), tab("timeline", "Timeline")),
+      ),
+      h(
+        "section.conversation",
+        { "aria-label": "Chat" },
+        problem(log.error ?? mailbox.state.error),
+        chat.view(route),
+        composer(),
+      ),
+      h(
+        "aside.inspector",
+        { "aria-label": "Timeline" },
         receiptFinder(name),
-        h("div.scroll", { tabindex: 0 }, receipt && receipt.view(), timeline(turn, route.message))));
+        h("div.scroll", { tabindex: 0 }, receipt && receipt.view(), timeline(turn, route.message)),
+      ),
+    );
   };
 }

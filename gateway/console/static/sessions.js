@@ -10,9 +10,9 @@ export function createSessions(scope) {
   const list = createSessionList(scope, feed);
   const pane = slot(scope);
   return (route) => {
-    const view = pane(route.name ?? "", (own) => (
-      route.name ? createSession(own, route.name, list.refresh) : createOverview(feed)
-    ));
+    const view = pane(route.name ?? "", (own) =>
+      route.name ? createSession(own, route.name, list.refresh) : createOverview(feed),
+    );
     return h("div.sessions", { class: route.name && "has-session" }, list.view(route), view(route));
   };
 }

@@ -30,18 +30,35 @@ async function signIn(form) {
 export function createSignIn() {
   document.title = "Sign in · Turnkeeper";
   afterDraw(() => document.getElementById("key")?.focus());
-  return () => h("main.sign-in", null,
-    h("form", { onsubmit: onSubmit(signIn) },
-      h("h1.brand", null, h("img", { src: "console/icon.svg", alt: "" }), "Turnkeeper"),
-      h("label", { for: "key" }, "Key"),
-      h("input", {
-        id: "key", name: "key", type: "password", required: true,
-        autocomplete: "current-password", "aria-describedby": "key-help",
-      }),
-      account.problem && h("p.problem", { role: "alert" }, sentence(account.problem)),
-      h("button.primary", null, "Sign in"),
-      h("p.muted", { id: "key-help" },
-        "The admin key is ", code("server.admin_key"), " in the configuration, or else the file ",
-        code("admin.key"), " in the state folder. A tenant's key works too. ",
-        "This browser keeps the key until you sign out.")));
+  return () =>
+    h(
+      "main.sign-in",
+      null,
+      h(
+        "form",
+        { onsubmit: onSubmit(signIn) },
+        h("h1.brand", null, h("img", { src: "console/icon.svg", alt: "" }), "Turnkeeper"),
+        h("label", { for: "key" }, "Key"),
+        h("input", {
+          id: "key",
+          name: "key",
+          type: "password",
+          required: true,
+          autocomplete: "current-password",
+          "aria-describedby": "key-help",
+        }),
+        account.problem && h("p.problem", { role: "alert" }, sentence(account.problem)),
+        h("button.primary", null, "Sign in"),
+        h(
+          "p.muted",
+          { id: "key-help" },
+          "The admin key is ",
+          code("server.admin_key"),
+          " in the configuration, or else the file ",
+          code("admin.key"),
+          " in the state folder. A tenant's key works too. ",
+          "This browser keeps the key until you sign out.",
+        ),
+      ),
+    );
 }

@@ -15,7 +15,11 @@ const STEPS = {
   }),
   "message.dropped": ({ message, reason }) => ({ title: dropped(reason), tone: "quiet", detail: message }),
   "model.responded": ({ step, model, finish, calls, usage }) => ({
-    title: dotted(`Model call ${step}`, FINISHES[finish], calls && `asked for ${count(calls.length, "tool")}`),
+    title: dotted(
+      `Model call ${step}`,
+      FINISHES[finish],
+      calls && `asked for ${count(calls.length, "tool")}`,
+    ),
     detail: dotted(model, tokens(usage)),
   }),
   "tool.started": toolStep,
@@ -28,23 +32,32 @@ const STEPS = {
   "process.ended": ({ process, ending: how }) => ({ title: `Background process ${process} ${how}` }),
   "route.decided": routeStep,
   "posture.escalated": ({ trigger }) => ({
-    title: "Escalated beyond its profile", tone: "turn", detail: `Trigger: ${spaced(trigger)}`,
+    title: "Escalated beyond its profile",
+    tone: "turn",
+    detail: `Trigger: ${spaced(trigger)}`,
   }),
-  "self_correct.ran": ({ exit_code: exit, output }) => (exit === 0
-    ? { title: "Self-correction check passed", tone: "good" }
-    : { title: "Self-correction check failed", tone: "bad", code: excerpt(output) }),
+  "self_correct.ran": ({ exit_code: exit, output }) =>
+    exit === 0
+      ? { title: "Self-correction check passed", tone: "good" }
+      : { title: "Self-correction check failed", tone: "bad", code: excerpt(output) },
   "completion.decided": ({ status, can_complete: canComplete, missing }) => ({
     title: `Completion gate: ${spaced(status)}`,
     tone: canComplete ? "good" : "warn",
     detail: canComplete ? "It can complete." : `Incomplete: ${missing.join("; ")}.`,
   }),
-  "watchdog.warned": ({ source }) => ({ title: "No progress for half the limit", tone: "warn", code: source }),
+  "watchdog.warned": ({ source }) => ({
+    title: "No progress for half the limit",
+    tone: "warn",
+    code: source,
+  }),
   "turn.resumed": ({ node, source }) => ({ title: `Taken over by node ${node}`, tone: "warn", code: source }),
   "turn.ended": (event) => ({ title: ending(event)[1], tone: ending(event)[0] }),
   "history.compacted": () => ({ title: "Older messages were summarised" }),
   "history.compaction_requested": () => ({ title: "A summary of older messages was asked for" }),
   "history.cleared": () => ({ title: "The conversation starts anew here" }),
-  "history.undone": () => ({ title: "Undone: the model no longer sees the last message, or what followed it" }),
+  "history.undone": () => ({
+    title: "Undone: the model no longer sees the last message, or what followed it",
+  }),
   "history.rolled_back": () => ({ title: "Rolled back: the model no longer sees the interrupted turn" }),
 };
 
@@ -62,7 +75,8 @@ function toolStep(event, { calls }) {
     detail: dotted(
       started && finished && duration(secondsBetween(started.at, finished.at)),
       finished?.exit_code != null && `exit code ${finished.exit_code}`,
-      finished?.status === "error" && excerpt(finished.output)),
+      finished?.status === "error" && excerpt(finished.output),
+    ),
   };
 }
 

@@ -15,16 +15,22 @@ export function createTenants(scope) {
     }
     return page;
   });
-  const list = ({ tenants }) => table(tenants, ({ id }) => id, {
-    Tenant: ({ id, erasing, keys }) => [
-      link(href({ view: "tenants", name: id }), id),
-      aside(erasing ? badge("warn", "Being erased") : keys.length > 0 && count(keys.length, "key")),
-    ],
-    Limits: limits,
-    "Tokens today#": ({ usage, tokens_per_day: limit }) => usage && budget(usage.today, limit),
-    "Last 30 days#": ({ usage }) => usage && number(usage.total),
-    Open: ({ id }) => h("span.links", null,
-      link(href({ tenant: id }), "Sessions"), link(href({ view: "jobs", tenant: id }), "Jobs")),
-  });
+  const list = ({ tenants }) =>
+    table(tenants, ({ id }) => id, {
+      Tenant: ({ id, erasing, keys }) => [
+        link(href({ view: "tenants", name: id }), id),
+        aside(erasing ? badge("warn", "Being erased") : keys.length > 0 && count(keys.length, "key")),
+      ],
+      Limits: limits,
+      "Tokens today#": ({ usage, tokens_per_day: limit }) => usage && budget(usage.today, limit),
+      "Last 30 days#": ({ usage }) => usage && number(usage.total),
+      Open: ({ id }) =>
+        h(
+          "span.links",
+          null,
+          link(href({ tenant: id }), "Sessions"),
+          link(href({ view: "jobs", tenant: id }), "Jobs"),
+        ),
+    });
   return () => h("div.column", null, h("h1", null, "Tenants"), loaded(pages, list), pager(pages));
 }

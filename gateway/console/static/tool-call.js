@@ -21,7 +21,8 @@ export function gatherCalls(events) {
   const calls = new Map();
   const add = (key, fields) => calls.set(key, { ...calls.get(key), ...fields });
   for (const event of events) {
-    for (const { id, name, arguments: raw } of event.calls ?? []) add(callKey({ ...event, call: id }), { name, raw });
+    for (const { id, name, arguments: raw } of event.calls ?? [])
+      add(callKey({ ...event, call: id }), { name, raw });
     if (!PARTS[event.type]) continue;
     const known = calls.get(callKey(event)) ?? {};
     add(callKey(event), {
@@ -49,12 +50,30 @@ export function callState({ finished, started, request, resolution }) {
 export function toolCall(call) {
   const { name, finished, resolution, started } = call;
   const exit = finished?.exit_code != null && `exit code ${finished.exit_code}`;
-  return h("details.tool", { key: callKey(call.opener) },
-    h("summary", null, h("b", null, name), h("code", null, callSubject(call.arguments)), badge(...callState(call))),
+  return h(
+    "details.tool",
+    { key: callKey(call.opener) },
+    h(
+      "summary",
+      null,
+      h("b", null, name),
+      h("code", null, callSubject(call.arguments)),
+      badge(...callState(call)),
+    ),
     call.arguments ? argumentList(call.arguments) : call.raw && h("pre", null, call.raw),
-    finished?.output && h("dl.arguments", null,
-      h("dt", null, "Output"), h("dd", null, h("pre.output", { tabindex: 0 }, finished.output))),
-    h("p.muted", null, dotted(started && `${started.fact.risk} risk`, resolution && verdict(resolution), exit)));
+    finished?.output &&
+      h(
+        "dl.arguments",
+        null,
+        h("dt", null, "Output"),
+        h("dd", null, h("pre.output", { tabindex: 0 }, finished.output)),
+      ),
+    h(
+      "p.muted",
+      null,
+      dotted(started && `${started.fact.risk} risk`, resolution && verdict(resolution), exit),
+    ),
+  );
 }
 
 export function approvalCard({ scope, name }, request) {
@@ -63,20 +82,40 @@ export function approvalCard({ scope, name }, request) {
     const focus = document.activeElement;
     if (focus === document.body || focus.closest(".approval")) focusComposer();
   };
-  return h("section.approval", { key: request.approval, "aria-label": `Approval of ${request.name}` },
-    h("header", null,
+  return h(
+    "section.approval",
+    { key: request.approval, "aria-label": `Approval of ${request.name}` },
+    h(
+      "header",
+      null,
       badge("warn", `Approve ${request.name}?`),
-      h("span.muted", null, `${request.risk} risk · expires `, ago(request.expires_at))),
-    request.child && h("p", null, "Asked by the delegate ", link(href({ name: request.child }), request.child)),
+      h("span.muted", null, `${request.risk} risk · expires `, ago(request.expires_at)),
+    ),
+    request.child &&
+      h("p", null, "Asked by the delegate ", link(href({ name: request.child }), request.child)),
     argumentList(request.arguments),
-    h("div.buttons", null, action("Deny", answer(false)), action("Approve", answer(true), { class: "primary" })));
+    h(
+      "div.buttons",
+      null,
+      action("Deny", answer(false)),
+      action("Approve", answer(true), { class: "primary" }),
+    ),
+  );
 }
 
 /** In full, and with the characters spelled out that could hide or reorder a part of a command. */
 function argumentList(given) {
   const spelled = (text) => text.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`);
-  return h("dl.arguments", null, Object.entries(given).map(([name, value]) => [
-    h("dt", null, spelled(name)),
-    h("dd", null, h("pre", null, spelled(typeof value === "string" ? value : JSON.stringify(value, null, 2)))),
-  ]));
+  return h(
+    "dl.arguments",
+    null,
+    Object.entries(given).map(([name, value]) => [
+      h("dt", null, spelled(name)),
+      h(
+        "dd",
+        null,
+        h("pre", null, spelled(typeof value === "string" ? value : JSON.stringify(value, null, 2))),
+      ),
+    ]),
+  );
 }

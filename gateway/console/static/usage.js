@@ -19,37 +19,49 @@ export function budget(used, limit) {
   if (limit == null) return number(used);
   return [
     `${number(used)} of ${number(limit)}`,
-    aside(used >= limit
-      ? badge("bad", "Used up")
-      : h("progress", { max: limit, value: used, "aria-label": "Share of today's budget" })),
+    aside(
+      used >= limit
+        ? badge("bad", "Used up")
+        : h("progress", { max: limit, value: used, "aria-label": "Share of today's budget" }),
+    ),
   ];
 }
 
 export function limits({ max_running_turns: turns, messages_per_minute: rate, tokens_per_day: tokens }) {
-  return dotted(
-    turns && `${count(turns, "turn")} at once`,
-    rate && `${count(rate, "message")} a minute`,
-    tokens != null && `${count(tokens, "token")} a day`,
-  ) || "None";
+  return (
+    dotted(
+      turns && `${count(turns, "turn")} at once`,
+      rate && `${count(rate, "message")} a minute`,
+      tokens != null && `${count(tokens, "token")} a day`,
+    ) || "None"
+  );
 }
 
 /** The admin sees the named tenant with its settings. A tenant sees its own usage. */
 export function createUsage(scope, name) {
   const watched = watch(scope, 5000, async () => ({
-    tenant: scope.isAdmin && await get(scope, path`v1/tenants/${name}`),
+    tenant: scope.isAdmin && (await get(scope, path`v1/tenants/${name}`)),
     usage: await readUsage(scope.isAdmin ? { ...scope, tenant: name } : scope),
   }));
-  return () => h("div.column", null,
-    scope.isAdmin && link(href({ view: "tenants" }), "‹ Tenants"),
-    h("h1", null, scope.isAdmin ? name : "Usage"),
-    loaded(watched, ({ tenant, usage }) => [
-      h("div.card", null, facts({
-        "Tokens today": budget(usage.today, tenant?.tokens_per_day),
-        "Last 30 days": number(usage.total),
-        ...(tenant && settings(tenant)),
-      })),
-      section("Tokens by day (UTC)", null, byDay(usage.rows)),
-    ]));
+  return () =>
+    h(
+      "div.column",
+      null,
+      scope.isAdmin && link(href({ view: "tenants" }), "‹ Tenants"),
+      h("h1", null, scope.isAdmin ? name : "Usage"),
+      loaded(watched, ({ tenant, usage }) => [
+        h(
+          "div.card",
+          null,
+          facts({
+            "Tokens today": budget(usage.today, tenant?.tokens_per_day),
+            "Last 30 days": number(usage.total),
+            ...(tenant && settings(tenant)),
+          }),
+        ),
+        section("Tokens by day (UTC)", null, byDay(usage.rows)),
+      ]),
+    );
 }
 
 function settings(tenant) {
@@ -64,11 +76,15 @@ function settings(tenant) {
 
 function byDay(rows) {
   if (!rows.length) return empty(`No tokens were used in the last ${DAYS} days.`);
-  return table(rows.toSorted((a, b) => b.day.localeCompare(a.day)), ({ day, model }) => `${day}/${model}`, {
-    Day: ({ day }) => day,
-    Model: ({ model }) => model,
-    "Input#": ({ input }) => number(input),
-    "Of that, cached#": ({ cached_input: cached }) => number(cached),
-    "Output#": ({ output }) => number(output),
-  });
+  return table(
+    rows.toSorted((a, b) => b.day.localeCompare(a.day)),
+    ({ day, model }) => `${day}/${model}`,
+    {
+      Day: ({ day }) => day,
+      Model: ({ model }) => model,
+      "Input#": ({ input }) => number(input),
+      "Of that, cached#": ({ cached_input: cached }) => number(cached),
+      "Output#": ({ output }) => number(output),
+    },
+  );
 }

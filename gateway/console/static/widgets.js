@@ -45,31 +45,65 @@ export function onSubmit(work) {
 
 export function pager(pages) {
   const [isFirst, isLast] = [!pages.cursors.length, !pages.data?.next];
-  return !(isFirst && isLast) && h("div.pager", null,
-    action("Previous", pages.toPrevious, { off: isFirst }),
-    h("span.muted", null, `Page ${pages.cursors.length + 1}`),
-    action("Next", pages.toNext, { off: isLast }));
+  return (
+    !(isFirst && isLast) &&
+    h(
+      "div.pager",
+      null,
+      action("Previous", pages.toPrevious, { off: isFirst }),
+      h("span.muted", null, `Page ${pages.cursors.length + 1}`),
+      action("Next", pages.toNext, { off: isLast }),
+    )
+  );
 }
 
 export function section(title, controls, ...children) {
-  return h("section.section", { "aria-label": title }, h("header", null, h("h2", null, title), controls), children);
+  return h(
+    "section.section",
+    { "aria-label": title },
+    h("header", null, h("h2", null, title), controls),
+    children,
+  );
 }
 
 /** `columns` maps each heading to its cell. A heading that ends in "#" is one of numbers. */
 export function table(rows, keyOf, columns) {
-  const named = Object.entries(columns).map(([heading, cell]) => (
-    { label: heading.replace(/#$/, ""), kind: heading.endsWith("#") && "number", cell }
-  ));
-  const cells = (row) => named.map(({ label, kind, cell }) =>
-    h("td", { "data-label": label, class: kind }, h("div", null, cell(row))));
-  return h("table", null,
-    h("thead", null, h("tr", null, named.map(({ label, kind }) => h("th", { class: kind }, label)))),
-    h("tbody", null, rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)))));
+  const named = Object.entries(columns).map(([heading, cell]) => ({
+    label: heading.replace(/#$/, ""),
+    kind: heading.endsWith("#") && "number",
+    cell,
+  }));
+  const cells = (row) =>
+    named.map(({ label, kind, cell }) =>
+      h("td", { "data-label": label, class: kind }, h("div", null, cell(row))),
+    );
+  return h(
+    "table",
+    null,
+    h(
+      "thead",
+      null,
+      h(
+        "tr",
+        null,
+        named.map(({ label, kind }) => h("th", { class: kind }, label)),
+      ),
+    ),
+    h(
+      "tbody",
+      null,
+      rows.map((row) => h("tr", { key: keyOf(row) }, cells(row))),
+    ),
+  );
 }
 
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value);
-  return h("dl.facts", null, given.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]));
+  return h(
+    "dl.facts",
+    null,
+    given.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]),
+  );
 }
 
 /** `options` are pairs of a value and its label. */
@@ -78,8 +112,14 @@ export function select(label, value, options, onChoice) {
     onChoice(target.value);
     redraw();
   };
-  return h("label.choice", null,
+  return h(
+    "label.choice",
+    null,
     h("span", null, label),
-    h("select", { value, onchange, "aria-label": label },
-      options.map(([key, text]) => h("option", { key, value: key }, text))));
+    h(
+      "select",
+      { value, onchange, "aria-label": label },
+      options.map(([key, text]) => h("option", { key, value: key }, text)),
+    ),
+  );
 }

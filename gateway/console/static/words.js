@@ -39,11 +39,20 @@ export const toolOutcome = (status) => TOOL_OUTCOMES[status] ?? ["quiet", plain(
 
 /** The tone and the headline of a `turn.ended`. */
 export function ending({ status, source, exit_reason: reason, can_complete: canComplete, notice }) {
-  if (source) return [source.startsWith("user_") ? "quiet" : "bad", SOURCES[source] ?? `Stopped by ${source}`];
+  if (source)
+    return [source.startsWith("user_") ? "quiet" : "bad", SOURCES[source] ?? `Stopped by ${source}`];
   if (status === "terminated") return ["warn", "Ended by a hook"];
   if (status !== "completed") return ["bad", FAILURES[reason] ?? plain(status)];
   if (canComplete === false) return ["warn", "Answered, but incomplete"];
-  return notice ? ["warn", "Answered in part"] : ["good", "Completed"];
+  return notice ? ["warn", "No whole answer"] : ["good", "Completed"];
+}
+
+/** What the ending's notice adds to its headline. */
+export function cause(ended) {
+  const headline = ending(ended)[1];
+  const notice = (ended.notice ?? "").replace(` (${ended.source})`, "");
+  if (notice === `${headline}.`) return "";
+  return notice.startsWith(`${headline}, because `) ? capital(notice.slice(headline.length + 2)) : notice;
 }
 
 export const endedBadly = (ended) => ["bad", "warn"].includes(ending(ended)[0]);
