@@ -1,0 +1,173 @@
+"""Signing in, and the views around the chat, in Chromium."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.daemon import KEY
+from tests.support.model_server import ModelServer
+
+
+def row(page, text):
+    return page.get_by_role("row").filter(has_text=text)
+
+
+def fits_the_screen(page):
+    return page.evaluate(
+        "[...document.querySelectorAll('html, main, .scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+    )
+
+
+def test_the_printed_link_signs_in_once(page, daemons, tmp_path):
+    daemon = daemons()
+    daemon.arguments = ["--listen", "127.0.0.1:0"]
+    daemon.start("sh", "-c", f'exec "$@" > {tmp_path}/printed', "sh")
+    link = re.search(r"Open the console: (\S+)", (tmp_path / "printed").read_text())[1]
+    page.goto(link)
+    expect(page.get_by_text("Nothing needs attention.")).to_be_visible()
+    assert "code" not in page.url
+    page.reload()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Key")).to_be_visible()
+    assert page.evaluate("localStorage.length") == 0
+    page.goto(link)
+    expect(page.get_by_role("alert")).to_contain_text("This link has been used")
+    page.get_by_label("Key").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("There is no such key.")
+
+
+def test_it_works_under_a_path_prefix(page, daemon, model):
+    def proxy(route):
+        if "/agents/" not in route.request.url:
+            return route.abort()
+        return route.continue_(url=route.request.url.replace("/agents/", "/"))
+
+    model.always_answer("Through the proxy.")
+    page.route("**/*", proxy)
+    page.goto(f"{daemon.url}/agents/#/sessions/s")
+    page.get_by_label("Key").fill(KEY)
+    page.keyboard.press("Enter")
+    page.get_by_label("Message", exact=True).fill("Hello.")
+    page.keyboard.press("Enter")
+    expect(page.locator(".answer")).to_have_text("Through the proxy.")
+
+
+def test_one_look_finds_a_turn_that_a_watchdog_ended_also_on_a_phone(page, visit, start):
+    daemon = start({"watchdogs.liveness": 0.5})
+    page.set_viewport_size({"width": 360, "height": 700})
+    visit(daemon, "sessions")
+    session = daemon.session("night-" * 30)
+    session.send("x" * 300)
+    incident = page.get_by_label("Turns that ended badly").get_by_role("link")
+    expect(incident).to_contain_text("Stopped by the liveness watchdog")
+    assert fits_the_screen(page)
+    incident.click()
+    assert page.url.endswith(f"/turns/{session.ending()['turn']}")
+    page.reload()
+    expect(page.get_by_text("turn_liveness_watchdog", exact=True)).to_be_in_viewport()
+    assert fits_the_screen(page)
+    page.get_by_role("button", name="Chat").click()
+    expect(page.locator(".message")).to_be_visible()
+    assert fits_the_screen(page)
+
+
+def test_a_long_feed_is_read_from_near_its_end(page, visit, daemon):
+    first, last, served = 5_001, 1_000_000, []
+
+    def read_feed(route):
+        after, limit = map(int, re.findall(r"=(\d+)", route.request.url))
+        if after and not first - 1 <= after <= last:
+            return route.fulfill(status=410, json={})
+        cursors = range(max(after + 1, first), last + 1)[:limit]
+        served.extend(cursors)
+        drop = {
+            "type": "message.dropped",
+            "session": "s",
+            "reason": "withdrawn",
+            "at": "2030-01-01T00:00:00Z",
+        }
+        events = [drop | {"cursor": cursor, "message": f"m{cursor}"} for cursor in cursors]
+        return route.fulfill(json={"events": events, "cursor": cursors[-1] if cursors else last})
+
+    page.route("**/v1/events?*", read_feed)
+    visit(daemon, "sessions")
+    expect(page.get_by_label("Dropped messages").get_by_role("link").first).to_contain_text(f"m{last}")
+    assert 1000 <= len(served) < 2100
+
+
+def test_the_list_pages_and_jumps_to_a_prefix(page, visit, daemon):
+    for number in range(55):
+        daemon.session(f"s{number:02}").request("PUT", instructions="").raise_for_status()
+    visit(daemon, "sessions")
+    names = page.locator(".session-list .name")
+    expect(names).to_have_count(50)
+    page.get_by_role("button", name="Next").click()
+    expect(names).to_have_text(["s50", "s51", "s52", "s53", "s54"])
+    page.get_by_label("Find or start a session").fill("s2")
+    expect(names).to_have_text([f"s2{digit}" for digit in range(10)])
+    page.get_by_label("Find or start a session").fill("s20")
+    expect(names).to_have_text(["s20"])
+
+
+def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, model):
+    model.always_answer("The report.")
+    with ModelServer() as receiver:
+        channel = {"type": "webhook", "url": receiver.url, "secret": "whsec_c2VjcmV0"}
+        daemon = start({f"channels.team.{key}": value for key, value in channel.items()})
+        job = {"schedule": {"every": "7d"}, "prompt": "Report.", "deliver": {"channel": "team"}}
+        daemon.http.put("/v1/jobs/digest", json=job).raise_for_status()
+        visit(daemon, "jobs")
+        page.get_by_role("link", name="digest").click()
+        page.get_by_role("button", name="Pause").click()
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
+        page.get_by_role("button", name="Run now").click()
+        receiver.next().refuse(410)
+        expect(row(page, "Completed")).to_contain_text("Failed")
+        page.get_by_role("link", name="Jobs and deliveries").click()
+        row(page, "answered 410").get_by_role("button", name="Retry").click()
+        receiver.next().refuse(200)
+        row(page, "Sent").get_by_role("link", name="See the turn").click()
+        expect(page.locator(".answer")).to_have_text("The report.")
+        page.get_by_role("link", name="Health").click()
+        expect(row(page, "webhook")).to_contain_text("Outbound")
+
+
+def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemon, model):
+    model.always_answer()
+    daemon.http.put("/v1/tenants/acme", json={"tokens_per_day": 1000}).raise_for_status()
+    key = daemon.http.post("/v1/tenants/acme/keys").json()
+    daemon.session("theirs", key["key"]).ask("Hello.")
+    daemon.session("ours").ask("Hello.")
+    names = page.locator(".session-list .name")
+    visit(daemon, "tenants")
+    expect(row(page, "acme")).to_contain_text("47 of 1,000")
+    row(page, "acme").get_by_role("link", name="Sessions").click()
+    expect(names).to_have_text(["theirs"])
+    page.get_by_label("Tenant", exact=True).select_option("default")
+    expect(names).to_have_text(["ours"])
+
+    page.get_by_role("button", name="Sign out").click()
+    visit(daemon, "sessions", key["key"])
+    expect(names).to_have_text(["theirs"])
+    page.get_by_role("link", name="Usage").click()
+    expect(row(page, "main")).to_contain_text("40")
+    page.get_by_role("link", name="Health").click()
+    expect(page.get_by_role("heading", level=2)).to_have_text(["Channels"])
+    daemon.http.delete(f"/v1/tenants/acme/keys/{key['id']}").raise_for_status()
+    expect(page.get_by_text("The daemon no longer knows your key.")).to_be_visible()
+
+
+def test_health_has_nodes_and_channels_and_pairs_a_sender(page, visit, daemon):
+    pairing = {"code": "K7QD2M", "id": "912", "name": "Bo", "expires_at": "2030-01-01T00:00:00Z"}
+    channel = {"name": "bot", "type": "telegram", "tenant": "default", "agent": "default", "node": "a"}
+    channel |= {"state": "refused", "healthy": False, "detail": "a bad token", "heard_at": None}
+    listed = {"channels": [channel | {"senders": [], "pairings": [pairing]}]}
+    page.route("**/v1/channels", lambda route: route.fulfill(json=listed))
+    visit(daemon, "health")
+    expect(page.get_by_label("Nodes").get_by_role("row").last).to_contain_text("Up")
+    expect(row(page, "a bad token")).to_contain_text("Refused")
+    with page.expect_request("**/v1/channels/bot/senders") as approval:
+        row(page, "K7QD2M").get_by_role("button", name="Approve").click()
+    assert approval.value.post_data_json == {"code": "K7QD2M"}
+    expect(page.get_by_role("alert")).to_contain_text("“Approve” failed: there is no such channel")
