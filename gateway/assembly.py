@@ -9,11 +9,15 @@ import trio
 from actors.session.node import Node
 from actors.session.onward import JOB, OUTBOX
 from gateway.agent_cache import AgentCache
-from gateway.channels.outbox import OutboxChore
+from gateway.channels import health
+from gateway.channels.listener import listen, wake_listeners
+from gateway.channels.outbox import Outbox
+from gateway.channels.registry import Channels
 from gateway.config.schema import Config
 from gateway.configuration import Configuration
 from gateway.console.sign_in import SignIn
 from gateway.cron.chore import JobChore
+from gateway.cron.jobs import sync_configured
 from gateway.dispatcher import Dispatcher
 from gateway.erasure import Eraser
 from gateway.leases import LeaseTable
@@ -35,6 +39,7 @@ class Gateway:
         self.directory = directory.Directory(store, self.configuration, admin_key)
         self._leases = LeaseTable(store, config.store.lease_ttl)
         self._cache = AgentCache()
+        self._channels = Channels()
         node = Node(
             name,
             store,
@@ -49,7 +54,16 @@ class Gateway:
         self.eraser = Eraser(store, self.configuration, self._cache)
         self.dispatcher.chores[directory.KIND] = partial(remove_tenant, store, self.directory, self.eraser)
         self.dispatcher.chores[JOB] = JobChore(store, self.router)
-        self.dispatcher.chores[OUTBOX] = OutboxChore(store, self.configuration)
+        self.dispatcher.chores[OUTBOX] = lambda chore: Outbox(store, self._channels, chore).work(
+            self._leases.holds
+        )
+        self.dispatcher.chores[health.KIND] = partial(listen, store, self.router, self._channels, name)
+
+    async def apply_configuration(self) -> None:
+        """Brings jobs and channels into line with the configuration in force."""
+        await self._channels.configure(self.configuration.current.channels)
+        await sync_configured(self.store, self.configuration.current)
+        await wake_listeners(self.store, self._channels)
 
     def report(self) -> NodeReport:
         return NodeReport(

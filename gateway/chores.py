@@ -1,18 +1,45 @@
-"""How a chore writes: jobs and outboxes have a state and a mailbox, but no log."""
+"""A lease on an actor that is no session. Jobs, outboxes and channels have a state and mail, but no log."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
+import trio
 
 from actors.session.mailbox import patiently
-from persistence.store import Address, Commit, Grant, Post, Store
+from persistence.store import Address, Commit, Grant, Hint, Post, Store
 
 
-class ChoreWriter:
+class Chore:
     def __init__(self, store: Store, grant: Grant) -> None:
+        self.address = grant.lease.address
+        self.state = grant.state
+        """As it was when the lease was taken, like `settings`."""
+        self.settings = grant.inbox.settings
+        self.mail = {mail.position: mail.payload for mail in grant.inbox.mail}
+        self.mail_seen = grant.inbox.last_position
+        self.draining = False
+        self.nudged = trio.Event()
+        """Set when there may be more mail, or the node has begun to drain. `refresh` renews it."""
+        self.scope = trio.CancelScope()
         self._store = store
-        self._grant = grant
+        self._lease = grant.lease
         self._commits = 0
+
+    def hint(self, hint: Hint) -> None:
+        self.nudged.set()
+
+    def take_no_more_turns(self) -> None:
+        self.draining = True
+        self.nudged.set()
+
+    def hand_back(self) -> None:
+        self.scope.cancel()
+
+    async def refresh(self) -> None:
+        self.nudged = trio.Event()
+        inbox = await patiently(lambda: self._store.read_inbox(self._lease, self.mail_seen))
+        self.mail |= {mail.position: mail.payload for mail in inbox.mail}
+        self.mail_seen = inbox.last_position
 
     async def commit(
         self,
@@ -30,11 +57,13 @@ class ChoreWriter:
             after_seq=0,
             state=msgspec.json.encode(state),
             busy=False,
-            seen=self._grant.inbox.last_position,
+            seen=self.mail_seen,
             consumed=dict.fromkeys(consumed, b"read"),
             records={name: msgspec.json.encode(value) for name, value in (records or {}).items()},
             sends=sends,
             release=release,
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
         )
-        await patiently(lambda: self._store.commit(self._grant.lease, commit))
+        await patiently(lambda: self._store.commit(self._lease, commit))
+        for position in commit.consumed:
+            del self.mail[position]

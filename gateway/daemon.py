@@ -21,7 +21,6 @@ from gateway.api.call import Services
 from gateway.api.server import HttpServer
 from gateway.assembly import Gateway
 from gateway.config.schema import Config
-from gateway.cron.jobs import sync_configured
 from gateway.logs import configure_logging
 from gateway.stores import open_store
 from persistence.backup import has_unfinished_restore
@@ -50,7 +49,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
             log.warning("store.risk", notice=warning)
         gateway = Gateway(name, config, store, _announce(config, server.url))
         await gateway.directory.refresh()
-        await sync_configured(store, config)
+        await gateway.apply_configuration()
         services = Services(gateway)
         gateway.directory.on_change = services.end_revoked_waits
 
@@ -80,7 +79,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
 async def _reload_on_signal(signals: AsyncIterator[int], gateway: Gateway, config_path: Path | None) -> None:
     async for _ in signals:
         await gateway.configuration.reload(config_path, then=gateway.directory.rebuild)
-        await patiently(lambda: sync_configured(gateway.store, gateway.configuration.current))
+        await patiently(gateway.apply_configuration)
 
 
 async def _listen(config: Config) -> HttpServer:

@@ -1,6 +1,5 @@
 """Claims what is due, sessions as far as this node has room, and runs an actor for each."""
 
-import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
@@ -14,6 +13,7 @@ from actors.session.log import SessionLog
 from actors.session.node import Node
 from actors.session.slot import Slot
 from gateway.agent_cache import AgentCache
+from gateway.chores import Chore
 from gateway.leases import LeaseTable
 from gateway.tenants.directory import Directory
 from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, LeaseLost, StoreUnavailable
@@ -26,33 +26,12 @@ HAND_BACK_TIMEOUT_S = 3
 log = structlog.get_logger()
 
 
-Chore = Callable[[Grant], Awaitable[None]]
-"""Does what an actor that is no session has become due for, and releases it."""
-
-
-class _ChoreHolder:
-    """A chore is short, and mail that comes meanwhile makes it due again."""
-
-    mail_seen = sys.maxsize
-
-    def __init__(self) -> None:
-        self.scope = trio.CancelScope()
-
-    def hint(self, hint: Hint) -> None:
-        pass
-
-    def take_no_more_turns(self) -> None:
-        pass
-
-    def hand_back(self) -> None:
-        self.scope.cancel()
-
-
 class Dispatcher:
     def __init__(
         self, node: Node, leases: LeaseTable, cache: AgentCache, directory: Directory, max_running_turns: int
     ) -> None:
-        self.chores: dict[str, Chore] = {}
+        self.chores: dict[str, Callable[[Chore], Awaitable[None]]] = {}
+        """By kind: what does the work that such an actor has become due for, and releases it."""
         self._node = node
         self._leases = leases
         self._cache = cache
@@ -123,9 +102,10 @@ class Dispatcher:
             if address.kind == SESSION:
                 await self._run_session(grant, slot, asked_at)
             else:
-                async with self._leases.hold(grant.lease, holder := _ChoreHolder(), asked_at):
-                    with holder.scope:
-                        await self.chores[address.kind](grant)
+                async with self._leases.hold(grant.lease, chore := Chore(self._node.store, grant), asked_at):
+                    with chore.scope:
+                        chore.draining = self.draining
+                        await self.chores[address.kind](chore)
         # In each case the lease runs out, which paces the next attempt and spares every other actor.
         except* (LeaseLost, StoreUnavailable):
             pass

@@ -10,6 +10,10 @@ from actors.models.model import Prompt
 from actors.models.remote import RemoteModel
 from actors.tools.sandbox import sandbox_problem
 from gateway.agents import build_mcp_servers, build_models
+from gateway.channels.channel import ChannelError
+from gateway.channels.chat import ChatChannel
+from gateway.channels.health import read_health
+from gateway.channels.registry import Channels
 from gateway.config.schema import Config
 from gateway.logs import configure_logging
 from gateway.stores import open_store
@@ -28,6 +32,7 @@ async def examine(config: Config) -> list[Finding]:
     configure_logging("doctor")
     findings = [await _try_store(config)]
     findings += [await _try_model(model) for model in build_models(config).values()]
+    findings += await _try_channels(config)
     if any(agent.sandbox == "bubblewrap" for agent in config.agents.values()):
         problem = sandbox_problem()
         findings.append(Finding("sandbox", not problem, problem or "bwrap works"))
@@ -49,6 +54,29 @@ async def _try_store(config: Config) -> Finding:
     except (StoreUnavailable, IncompatibleStore) as error:
         return Finding("store", False, str(error))
     return Finding("store", True, ". Warning: ".join(["takes writes", *store.warnings]))
+
+
+async def _try_channels(config: Config) -> list[Finding]:
+    await (channels := Channels()).configure(config.channels)
+    findings = [await _try_channel(config, channel) for channel in channels.chats]
+    await channels.configure({})
+    return findings
+
+
+async def _try_channel(config: Config, channel: ChatChannel) -> Finding:
+    """It does not listen itself, which would take messages away from a daemon."""
+    subject = f"channel {channel.name}"
+    try:
+        works = f"the token is that of {await channel.platform.identify()}"
+        async with open_store(config.store_url) as store:
+            health = await read_health(store, channel.settings.tenant, channel.name)
+    except (ChannelError, StoreUnavailable, IncompatibleStore) as error:
+        return Finding(subject, False, str(error))
+    if health.state == "stopped":
+        return Finding(subject, True, f"{works}; no daemon is listening")
+    heard = f"last heard at {health.heard_at:%Y-%m-%d %H:%M:%S} UTC" if health.heard_at else "never heard"
+    state = f"{health.state} on node {health.node}" + (f" ({health.detail})" if health.detail else "")
+    return Finding(subject, health.state == "connected", f"{works}; {state}, {heard}")
 
 
 class _FirstOutput:

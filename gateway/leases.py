@@ -66,6 +66,9 @@ class LeaseTable:
             held = self._held.get(address)
             return held.holder if held else None
 
+    async def holds(self, address: Address) -> bool:
+        return await self.holder_of(address) is not None
+
     async def holders(self) -> list[Holder]:
         async with self._lock:
             return [held.holder for held in self._held.values()]

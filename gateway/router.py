@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from actors.models.conversation import Content, Item, Json
 from actors.session.log import image_record
 from actors.session.mail import (
+    Destination,
     Message,
     Mode,
     Outcome,
@@ -73,6 +74,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     prelude: tuple[Item, ...] = ()
     settings: Settings | None = None
     scratch: bool = False
+    reply_to: Destination | None = None
 
 
 class Router:
@@ -139,7 +141,7 @@ class Router:
             raise Draining
         return await see_through(self._store, address, Undo(), only_if_idle=True)
 
-    async def answer(self, address: Address, verdict: Verdict) -> bool:
+    async def answer(self, address: Address, verdict: Verdict, verdict_id: str | None = None) -> bool:
         """False if the approval is not pending. A delegate's is passed down to it."""
         turn = decode_state((await self._store.head(address)).state).turn
         for call in turn.calls if turn else ():
@@ -149,8 +151,8 @@ class Router:
                 and call.approval.expires_at > datetime.now(UTC)
             ):
                 if call.child:
-                    return await self.answer(Address(address.tenant, call.child), verdict)
-                return (await see_through(self._store, address, verdict)).state != "dropped"
+                    return await self.answer(Address(address.tenant, call.child), verdict, verdict_id)
+                return (await see_through(self._store, address, verdict, verdict_id)).state != "dropped"
         return False
 
     async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:
@@ -169,7 +171,9 @@ class Router:
         self.require_agent(address.tenant, agent)
         config = self._configuration.current
         mode = new.mode or config.agents[agent].busy
-        message = Message(new.id, new.content, mode, "user", new.sender, new.metadata, new.prelude)
+        message = Message(
+            new.id, new.content, mode, "user", new.sender, new.metadata, new.prelude, reply_to=new.reply_to
+        )
         records = {image_record(digest): data for digest, data in new.images.items()}
         if new.settings:
             records[SETTINGS] = _encode(new.settings)

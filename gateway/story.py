@@ -1,6 +1,7 @@
 """A turn's events, told in plain words."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -40,9 +41,24 @@ def tell(events: Sequence[Json]) -> Iterator[str]:
         return
     if scores := last.get("scores"):
         yield "Scores: " + excerpt(", ".join(f"{name} {value:g}" for name, value in scores.items()), 500)
-    usage = last["usage"]
+    yield f"Tokens: {tokens(last['usage'])}."
+
+
+def tokens(usage: Json) -> str:
     about = "about " if usage["estimated"] else ""
-    yield f"Tokens: {about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out."
+    return f"{about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out"
+
+
+def approval_question(request: Json) -> str:
+    """In Markdown. The call is in full and escaped, so that what is approved is exactly what was seen."""
+    lines = [f"{json.dumps(key)[1:-1]}: {json.dumps(value)}" for key, value in request["arguments"].items()]
+    call = code_block("\n".join([json.dumps(request["name"])[1:-1], *lines]))
+    return f"The agent wants to run this ({request['risk']} risk). Answer /approve or /deny.\n\n{call}"
+
+
+def code_block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
 
 
 def describe(event: Json) -> str | None:  # noqa: C901

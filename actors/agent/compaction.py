@@ -57,6 +57,9 @@ class Compactor:
     def plan(self, prompt: Prompt, context_tokens: int) -> Compaction | None:
         """The round that must come before `prompt` can be sent, if any."""
         window = min(context_tokens, self._learnt_window)
+        if self._history.compaction_requested and any(sizes := self._cuttable_sizes()):
+            window = max(window, _SMALLEST_WINDOW_TOKENS)
+            return self._summarise(self._cut(sizes, min(sum(sizes), MOST_CUT * window)), window)
         if prompt.tokens <= TRIGGER * window and not self._must_cut:
             return None
         sizes = self._cuttable_sizes()

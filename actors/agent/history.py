@@ -60,6 +60,7 @@ class History:
         """The log position that this reflects."""
         self._at = ""
         self.summary = ""
+        self.compaction_requested = False
         self._revision = 0
         self._images: dict[str, bytes] = {}
         self._set_items([])
@@ -130,7 +131,9 @@ class History:
             if event.seq != self.seq + 1:
                 continue
             # These can hide a compaction and bring back what it replaced, so the log must be read anew.
-            if isinstance(event, events.HistoryUndone | events.TurnRolledBack) or hides_its_input(event):
+            if isinstance(
+                event, events.HistoryUndone | events.TurnRolledBack | events.HistoryCleared
+            ) or hides_its_input(event):
                 self._reset()
                 return
             self._apply(event)
@@ -172,7 +175,11 @@ class History:
                 self._add_result(ToolResult(event.call, event.output, event.status not in _SUCCESSES))
             case events.HistoryCompacted():
                 self._compact(event)
+            case events.CompactionRequested():
+                self.compaction_requested = bool(self.items)
             case events.TurnEnded(exit_reason="provider_error", error=Error(status=400 | 415 | 422)):
+                # A request that the provider refuses must not be made again in every later turn.
+                self.compaction_requested = False
                 self._drop_refused_images()
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
@@ -214,7 +221,7 @@ class History:
             (item, mark.seq, mark.turn) for item, mark in zip(self.items[cut:], self.marks[cut:], strict=True)
         ]
         pinned = [(message, 0, event.turn) for message in event.pinned]
-        self.summary, self._revision = event.summary, event.seq
+        self.summary, self._revision, self.compaction_requested = event.summary, event.seq, False
         self._set_items([(UserMessage((_SUMMARY_HEADING + event.summary,)), 0, None), *pinned, *kept])
 
 

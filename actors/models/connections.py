@@ -14,7 +14,7 @@ _ONE_CONNECTION = httpx2.Limits(max_connections=1, keepalive_expiry=30)
 
 
 @functools.cache
-def _tls_context() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
@@ -26,7 +26,7 @@ class Connections:
         self._proxy = None if direct else urllib.request.getproxies().get(url.scheme)
         self._idle: list[httpx2.AsyncHTTPTransport] = []
         self._closed = not keep_alive
-        self._tls = _tls_context()
+        self._tls = tls_context()
 
     @asynccontextmanager
     async def send(self, request: httpx2.Request) -> AsyncIterator[httpx2.Response]:

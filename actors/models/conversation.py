@@ -1,5 +1,6 @@
 """A conversation in the form that all protocols share."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -12,6 +13,12 @@ Json = dict[str, Any]
 Finish = Literal["stop", "length", "content_filter", "aborted"]
 MAX_JSON_DEPTH = 64
 NOTICE_HEADING = "[A notice from the gateway. It is not from the user.]"
+_IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
 
 
 class Usage(Struct, frozen=True):
@@ -35,6 +42,14 @@ class Image(Struct, frozen=True):
 
     media_type: str
     digest: str
+
+    @classmethod
+    def of(cls, data: bytes) -> "Image | None":
+        """A provider refuses a mislabelled image, and with it every later turn. So the bytes decide."""
+        for media_type, signature in _IMAGE_SIGNATURES.items():
+            if re.match(signature, data):
+                return cls(media_type, hashlib.sha256(data).hexdigest())
+        return None
 
 
 Content = tuple[str | Image, ...]

@@ -185,6 +185,14 @@ class HistoryUndone(Stamped, frozen=True, tag="history.undone"):
     pass
 
 
+class HistoryCleared(Stamped, frozen=True, tag="history.cleared"):
+    pass
+
+
+class CompactionRequested(Stamped, frozen=True, tag="history.compaction_requested"):
+    pass
+
+
 Event = (
     TurnStarted
     | TurnResumed
@@ -206,6 +214,8 @@ Event = (
     | HistoryCompacted
     | HistoryImported
     | HistoryUndone
+    | HistoryCleared
+    | CompactionRequested
 )
 
 

@@ -1,6 +1,7 @@
 """Reading a session's log."""
 
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -91,15 +92,24 @@ class SessionLog:
             found += page
         return found
 
-    async def visible_before(self, seq: int) -> AsyncGenerator[Event, None]:
-        """What undo and rollback have left, newest first."""
-        visibility, limit = Visibility(), 64
+    async def before(self, seq: int) -> AsyncGenerator[Event, None]:
+        """Newest first."""
+        limit = 64
         while seq > 1 and (page := await self.store.read_log_backwards(self._address, seq, limit)).entries:
             for event in map(decode_event, page.entries):
                 seq = event.seq
+                yield event
+            limit = min(4 * limit, PAGE_ENTRIES)
+
+    async def visible_before(self, seq: int) -> AsyncGenerator[Event, None]:
+        """What undo and rollback have left of the present conversation, newest first."""
+        visibility = Visibility()
+        async with aclosing(self.before(seq)) as newest_first:
+            async for event in newest_first:
+                if isinstance(event, events.HistoryCleared):
+                    return
                 if shown := visibility.shown(event):
                     yield shown
-            limit = min(4 * limit, PAGE_ENTRIES)
 
     async def image(self, image: Image) -> bytes:
         data = await self.store.read_record(self._address, image_record(image.digest))

@@ -18,11 +18,24 @@ from msgspec.structs import replace
 
 from actors.models.conversation import AssistantMessage, Reply, text_of
 from actors.session import events, inputs, onward, open_calls
+from actors.session.chat_news import tell_the_chat
 from actors.session.ending_record import describe_ending
 from actors.session.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
 from actors.session.inputs import Decision, Effect, Input, Situation
 from actors.session.ledger import Ledger
-from actors.session.mail import AppliedAs, Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal
+from actors.session.mail import (
+    AppliedAs,
+    Clear,
+    Compact,
+    DropReason,
+    Message,
+    Mode,
+    Outcome,
+    Stop,
+    Undo,
+    Verdict,
+    Withdrawal,
+)
 from actors.session.state import OpenCall, SessionState, Turn
 
 MAX_REDIRECTS_IN_A_ROW = 8
@@ -39,6 +52,7 @@ def decide(state: SessionState, happening: Input, situation: Situation) -> Decis
     transition.obey_messages()
     transition.obey_clock()
     transition.start_work()
+    tell_the_chat(transition)
     return transition.decision()
 
 
@@ -115,7 +129,12 @@ class _Transition(Ledger):
                 case Verdict():
                     obeyed = open_calls.answer(self, letter)
                 case Undo():
-                    self.emit(events.HistoryUndone())
+                    self._undo(position)
+                case Clear():
+                    self._stop(position, Stop(all_processes=True))
+                    self.emit(events.HistoryCleared())
+                case Compact():
+                    self.emit(events.CompactionRequested())
                 case Withdrawal(message):
                     self.emit(events.MessageDropped(message, "withdrawn"))
                 case _:
@@ -173,10 +192,9 @@ class _Transition(Ledger):
             turn, ending, judgement or Judgement(), shown, during_model_call=during_model_call
         )
         self.emit(ended)
-        self.sends += onward.sends_for(self.situation.session, ended, turn.run, self.situation.listeners)
-        self.change(
-            turn=None, handed_over=max((position for position, _ in self.waiting(_STEERS)), default=0)
-        )
+        self.sends += onward.sends_for(self.situation, ended, turn.run, self.state.chat)
+        handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
+        self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
         self._give_up_slot()
 
     def _start_turn(self, opening: list[tuple[int, Message]]) -> None:
@@ -317,12 +335,23 @@ class _Transition(Ledger):
             return
         for position, message in self.waiting():
             if position < stop_position and not stop.keep_pending:
-                self.emit(events.MessageDropped(message.id, stop.source))
-                self.consume(position, Outcome("dropped", reason=stop.source))
+                self._drop(position, message, stop.source)
         if stop.all_processes:
             open_calls.kill_processes(self, Interrupt(stop.source))
         if turn:
             self.end_turn(Interrupt(stop.source))
+
+    def _undo(self, undo_position: int) -> None:
+        for position, message in reversed(self.waiting()):
+            if position < undo_position and message.origin == "user":
+                return self._drop(position, message, "withdrawn")
+        if self.state.turn:
+            self.end_turn(Interrupt("user_stop"))
+        return self.emit(events.HistoryUndone())
+
+    def _drop(self, position: int, message: Message, reason: DropReason) -> None:
+        self.emit(events.MessageDropped(message.id, reason))
+        self.consume(position, Outcome("dropped", reason=reason))
 
     def _opening_messages(self) -> list[tuple[int, Message]]:
         """Interrupting messages and unread steers go together, ahead of the queue."""

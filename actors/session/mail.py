@@ -41,6 +41,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     prelude: tuple[Item, ...] = ()
     """A conversation that took place elsewhere, and enters the history ahead of this message."""
     run: Run | None = None
+    reply_to: Destination | None = None
+    """The chat that it came from. From then on, that chat is told what happens in the session."""
     already_said: bool = False
     """The agent said this to the chat from elsewhere. It enters the history, and starts no turn."""
 
@@ -61,6 +63,14 @@ class Verdict(Struct, frozen=True, tag="verdict"):
 
 
 class Undo(Struct, frozen=True, tag="undo"):
+    """Takes back the last user message accepted before it, whether that waits, runs or is answered."""
+
+
+class Clear(Struct, frozen=True, tag="clear"):
+    """Stops all that was accepted before it, and hides the whole conversation from the model."""
+
+
+class Compact(Struct, frozen=True, tag="compact"):
     pass
 
 
@@ -70,7 +80,7 @@ class Withdrawal(Struct, frozen=True, tag="withdrawal"):
     message: str
 
 
-Control = Stop | Verdict | Undo | Withdrawal
+Control = Stop | Verdict | Undo | Clear | Compact | Withdrawal
 Letter = Message | Control
 
 
@@ -97,6 +107,10 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 def receipt_key(message: str) -> str:
     """Keeps the ids that callers choose apart from those of control mail."""
     return f"m:{message}"
+
+
+def control_key(control: str) -> str:
+    return f"c:{control}"
 
 
 decode_letter = msgspec.json.Decoder(Letter).decode

@@ -1,12 +1,12 @@
 """What a turn's ending sets off elsewhere. It is posted in the commit that ends the turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 from actors.session.events import TurnEnded
-from actors.session.inputs import Send
+from actors.session.inputs import Send, Situation
 from actors.session.mail import Destination, Run
 
 JOB, OUTBOX = "job", "outbox"
@@ -24,13 +24,26 @@ class RunEnded(Struct, frozen=True, tag="ended"):
 
 
 class Parcel(Struct, frozen=True, tag="parcel", omit_defaults=True):
-    """To an outbox. It points at a turn's ending, so that erasing the session erases its unsent output."""
+    """To an outbox. It points into a session, so that erasing the session erases its unsent output."""
 
     session: str | None = None
     turn: str | None = None
     run: Run | None = None
+    approval: str | None = None
+    """In place of the turn's ending: a question or, with `verdict`, what came of it."""
+    verdict: str | None = None
     notice: str | None = None
-    """In place of an ending: what a job has to say for itself."""
+    """In place of an ending: the gateway's own words, as plain text."""
+    reply: str | None = None
+    """The same in Markdown."""
+
+
+class Watch(Struct, frozen=True, tag="watch"):
+    """To a chat's outbox: the turn is at work from this event on, and can be shown as it goes."""
+
+    session: str
+    turn: str
+    after: int
 
 
 def outbox_name(destination: Destination) -> str:
@@ -43,11 +56,21 @@ def run_ended(run: Run, ended: TurnEnded) -> RunEnded:
     return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
 
 
-def sends_for(session: str, ended: TurnEnded, run: Run | None, listeners: Sequence[str]) -> Iterator[Send]:
-    """`listeners` are the channels that get all of the tenant's endings."""
-    for channel in listeners:
-        yield Send(outbox_name(Destination(channel)), Parcel(session, ended.turn), OUTBOX, kind=OUTBOX)
+def to_outbox(destination: Destination, letter: Parcel | Watch) -> Send:
+    return Send(outbox_name(destination), letter, OUTBOX, kind=OUTBOX)
+
+
+def sends_for(
+    situation: Situation, ended: TurnEnded, run: Run | None, chat: Destination | None
+) -> Iterator[Send]:
+    parcel = Parcel(situation.session, ended.turn)
+    for channel in situation.listeners:
+        yield to_outbox(Destination(channel), parcel)
     if run:
         yield Send(run.job, result := run_ended(run, ended), kind=JOB)
-        if run.deliver and result.delivery == "pending":
-            yield Send(outbox_name(run.deliver), Parcel(session, ended.turn, run), OUTBOX, kind=OUTBOX)
+        if result.delivery == "silent":
+            return
+        if run.deliver:
+            yield to_outbox(run.deliver, Parcel(situation.session, ended.turn, run))
+    if chat and not (run and run.deliver == chat):
+        yield to_outbox(chat, parcel)

@@ -10,7 +10,7 @@ from actors.models.conversation import Usage
 from actors.policies.fact import Fact
 from actors.policies.streak import Streak
 from actors.session.endings import Source
-from actors.session.mail import Run
+from actors.session.mail import Destination, Run
 
 
 class Approval(Struct, frozen=True):
@@ -77,6 +77,15 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     processes: tuple[Background, ...] = ()
     unprompted: int = 0
     """Turns in a row that a process's end has started."""
+    usage: Usage = Usage()
+    """Of the turns that have ended."""
+    chat: Destination | None = None
+    acknowledged: int = 0
+    """The chat has been told what became of its messages up to this mailbox position."""
+
+    @property
+    def approvals(self) -> list[str]:
+        return [call.approval.id for call in self.turn.calls if call.approval] if self.turn else []
 
 
 def decode_state(stored: bytes | None) -> SessionState:

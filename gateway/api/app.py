@@ -8,7 +8,19 @@ from msgspec.structs import replace
 from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
-from gateway.api import completions, console, deliveries, events, feed, jobs, sessions, status, tenants, turns
+from gateway.api import (
+    channels,
+    completions,
+    console,
+    deliveries,
+    events,
+    feed,
+    jobs,
+    sessions,
+    status,
+    tenants,
+    turns,
+)
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
 from gateway.api.openapi import describe
@@ -23,6 +35,7 @@ routes = Routes(
         *turns.routes,
         *jobs.routes,
         *deliveries.routes,
+        *channels.routes,
         *feed.routes,
         *tenants.routes,
         *status.routes,

@@ -1,8 +1,6 @@
 """Message content as clients send it: OpenAI's text and image parts."""
 
 import base64
-import hashlib
-import re
 
 from msgspec import Struct
 
@@ -10,12 +8,6 @@ from actors.models.conversation import Content, Image
 from gateway.api.errors import bad_request
 
 MAX_IMAGES = 100
-_SIGNATURES = {
-    "image/png": rb"\x89PNG",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
 
 
 class TextPart(Struct, tag_field="type", tag="text"):
@@ -59,9 +51,7 @@ def _read_image(url: str, field: str, images: dict[str, bytes]) -> Image:
         data = base64.b64decode("".join(encoded.split()), validate=True)
     except ValueError:
         raise bad_request(f"{field}: an image is not valid base64") from None
-    # A provider refuses a mislabelled image, and with it every later turn. So the bytes decide.
-    for media_type, signature in _SIGNATURES.items():
-        if re.match(signature, data):
-            images[digest := hashlib.sha256(data).hexdigest()] = data
-            return Image(media_type, digest)
-    raise bad_request(f"{field}: an image must be PNG, JPEG, GIF or WebP")
+    if not (image := Image.of(data)):
+        raise bad_request(f"{field}: an image must be PNG, JPEG, GIF or WebP")
+    images[image.digest] = data
+    return image

@@ -15,7 +15,9 @@ from gateway.api.call import Call
 from gateway.api.content import Parts, read_content
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
-from gateway.router import Submission
+from gateway.command_syntax import parse_command
+from gateway.commands import Response, run_command
+from gateway.router import Submission, new_message_id
 from persistence.store import SESSION, SETTINGS, Head
 
 MAX_METADATA_BYTES = 64 * 2**10
@@ -35,6 +37,13 @@ class NewMessage(Struct, forbid_unknown_fields=True):
     agent: Label | None = None
     sender: Label | None = None
     metadata: Json | None = None
+
+
+class TypedCommand(Struct, forbid_unknown_fields=True):
+    text: str
+    id: Label | None = None
+    agent: Label | None = None
+    sender: Label | None = None
 
 
 class Accepted(Struct):
@@ -112,6 +121,7 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
         raise bad_request("text: give either text or content")
     images: dict[str, bytes] = {}
     submission = Submission(
+        id=body.id or new_message_id(),
         content=read_content(parts, "text" if body.content is None else "content", images),
         images=images,
         mode=body.mode,
@@ -119,10 +129,19 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
         sender=body.sender,
         metadata=_checked(body.metadata or {}),
     )
-    if body.id:
-        submission = msgspec.structs.replace(submission, id=body.id)
     await call.router.post(call.session, submission)
     return Accepted(submission.id)
+
+
+@routes.add("POST", "/v1/sessions/{session}/commands")
+async def post_command(call: Call, body: TypedCommand) -> Response:
+    """Runs a chat command, such as `/status`. The same `id` again changes nothing more."""
+    if not parse_command(body.text):
+        raise bad_request("text: must be a command, such as /help")
+    typed = Submission(
+        id=body.id or new_message_id(), content=(body.text,), agent=body.agent, sender=body.sender
+    )
+    return await run_command(call.store, call.router, call.session, body.text, typed)
 
 
 @routes.add("GET", "/v1/sessions/{session}/messages")
@@ -221,7 +240,8 @@ def _receipt(call: Call, outcome: Outcome | None) -> Receipt:
 
 
 def _summary(head: Head) -> SessionSummary:
-    turn = decode_state(head.state).turn
+    state = decode_state(head.state)
+    turn = state.turn
     busy = head.busy or head.pending > 0
     return SessionSummary(
         id=head.name,
@@ -230,7 +250,7 @@ def _summary(head: Head) -> SessionSummary:
         busy=busy,
         turn=turn.id if turn else None,
         pending=head.pending,
-        approvals=[call.approval.id for call in turn.calls if call.approval] if turn else [],
+        approvals=state.approvals,
         last_seq=head.last_seq,
         created_at=datetime.fromtimestamp(head.created_ms / 1000, UTC),
         updated_at=datetime.fromtimestamp(head.updated_ms / 1000, UTC),

@@ -1,23 +1,36 @@
-"""What the outbox needs of a channel."""
+"""What the outbox needs of any channel."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
 from actors.models.conversation import Json
 
+Part = TypeVar("Part")
 
-class Outgoing(Struct, frozen=True):
+
+class Outgoing(Struct, frozen=True, kw_only=True):
     type: str
     at: str
-    text: str
-    """All that a person needs to read: the answer, and what went wrong."""
     to: str | None
-    details: Json
+    answer: str = ""
+    """In Markdown."""
+    notice: str | None = None
+    """The gateway's own words, as plain text."""
+    approval: str | None = None
+    """The approval that it asks for."""
+    details: Json = {}
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, (self.answer, self.notice)))
 
 
-class SendFailed(Exception):
+class ChannelError(Exception):
+    """Its message names the cause, and holds no secret."""
+
     def __init__(
         self,
         cause: str,
@@ -34,9 +47,33 @@ class SendFailed(Exception):
         self.retry_after_s = retry_after_s
 
 
-class Channel(Protocol):
-    def split(self, outgoing: Outgoing) -> Sequence[bytes]:
+class TokenRefused(ChannelError):
+    """No further call can succeed until the operator acts."""
+
+
+@contextmanager
+def if_possible() -> Iterator[None]:
+    """For a change to a message that may be gone: it is given up if it can never work, and else retried."""
+    try:
+        yield
+    except ChannelError as error:
+        if not error.final:
+            raise
+
+
+class Channel(Protocol[Part]):
+    repeat_window_s: float
+    """For this long, the receiver recognises a part's id, so that sending it again does no harm."""
+    longest_backoff_s: float
+
+    def session_of(self, to: str) -> str:
+        """The name of the session that is that destination's conversation."""
+
+    def split(self, outgoing: Outgoing) -> Sequence[Part]:
         """The parts to send, the same ones each time."""
 
-    async def send(self, part_id: str, part: bytes) -> str:
-        """Returns a receipt, or raises `SendFailed`. The receiver must be able to tell a repeated id."""
+    async def wait_for_turn(self, to: str) -> None:
+        """Comes before each `send`, so that a crash while waiting leaves no doubt about the part."""
+
+    async def send(self, to: str, part_id: str, part: Part) -> str:
+        """Returns a receipt, or raises `ChannelError`."""

@@ -5,16 +5,19 @@ however long its backlog, and its history has a bound.
 """
 
 import base64
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
-from actors.session.onward import OUTBOX, Parcel
-from persistence.store import Address, Store
+from actors.session.mail import Destination
+from actors.session.onward import OUTBOX, Parcel, Watch, outbox_name
+from persistence.store import Address, Post, Store, UnknownActor
 from persistence.walk import all_heads
 
 RING_SIZE = 10_000
+UNSENT, UNKNOWN = "", "unknown"
 DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
 
 
@@ -31,17 +34,41 @@ class Delivery(Struct, omit_defaults=True):
     state: DeliveryState = "pending"
     attempts: int = 0
     receipts: list[str] = field(default_factory=list)
-    """One for each part that has been sent."""
-    maybe_sent: bool = False
+    """For each part: the receiver's id for it, `UNSENT` or `UNKNOWN`."""
+    doubted_at: float | None = None
+    """Set from just before a part is sent until its outcome is known."""
     error: str | None = None
     retried: bool = False
     """An operator has queued it again, under a new number."""
 
 
-class OutboxState(Struct):
+class Draft(Struct):
+    """The message in which a chat sees an answer grow."""
+
+    turn: str
+    posted_at: float
+    message: str | None = None
+
+
+class OutboxState(Struct, omit_defaults=True):
     queued: int = 0
     settled: int = 0
     not_before: float = 0
+    watch: Watch | None = None
+    draft: Draft | None = None
+    questions: dict[str, str] = field(default_factory=dict)
+    """The messages that still have buttons, by approval."""
+
+
+async def queue(store: Store, tenant: str, to: Destination, parcel: Parcel, key: str) -> None:
+    """Once for each key."""
+    await store.post(Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(parcel), key, OUTBOX))
+
+
+async def is_queued(store: Store, tenant: str, to: Destination, key: str) -> bool:
+    with suppress(UnknownActor):
+        return await store.read_receipt(Address(tenant, outbox_name(to), OUTBOX), key) is not None
+    return False
 
 
 def record_name(number: int) -> str:

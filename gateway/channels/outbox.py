@@ -3,91 +3,116 @@
 import random
 import secrets
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 import structlog
-import trio
+from msgspec.structs import replace
 
-from actors.models.conversation import Json
-from actors.session.log import SessionLog
 from actors.session.mail import SESSION_NAME, Message
-from actors.session.onward import JOB, Parcel
-from gateway.channels.channel import Channel, Outgoing, SendFailed
-from gateway.channels.deliveries import RING_SIZE, Delivery, Retry, decode_outbox, read_delivery, record_name
-from gateway.channels.webhook import Webhook
-from gateway.chores import ChoreWriter
-from gateway.configuration import Configuration
+from actors.session.onward import JOB, Parcel, Watch
+from gateway.channels.channel import ChannelError, Outgoing
+from gateway.channels.chat import ChatChannel
+from gateway.channels.deliveries import (
+    RING_SIZE,
+    UNKNOWN,
+    UNSENT,
+    Delivery,
+    Retry,
+    decode_outbox,
+    read_delivery,
+    record_name,
+)
+from gateway.channels.parcels import unpack
+from gateway.channels.preview import Preview
+from gateway.channels.registry import Channels
+from gateway.channels.sending import close_question, send_parts
+from gateway.chores import Chore
 from gateway.cron.machine import Delivered
-from persistence.store import Address, Grant, Post, Store, StoreUnavailable, UnknownActor
+from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 
 GIVE_UP_AFTER = timedelta(days=3)
-MAX_THROTTLED_BACKOFF_S = 8
-FIRST_BACKOFF_S, MAX_BACKOFF_S = 1, 3600
+FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_HOMELESS_BACKOFF_S = 1, 8, 3600
 MAX_RETRY_AFTER_S = 86_400
-MAX_SENDS_AT_ONCE_FOR_A_CHANNEL = 32
 DELIVERIES_PER_ACTIVATION = 50
 
-_decode_letter = msgspec.json.Decoder(Parcel | Retry).decode
+Sends = Sequence[tuple[Address, Post]]
+
+_decode_letter = msgspec.json.Decoder(Parcel | Retry | Watch).decode
 
 
-class OutboxChore:
-    def __init__(self, store: Store, configuration: Configuration) -> None:
+class Outbox:
+    def __init__(self, store: Store, channels: Channels, chore: Chore) -> None:
         self._store = store
-        self._configuration = configuration
-        self._places: dict[str, trio.CapacityLimiter] = {}
+        self._chore = chore
+        self._tenant = chore.address.tenant
+        name, _, self._to = chore.address.name.partition("/")
+        self._channel = channels.find(self._tenant, name)
+        self._find_channel = partial(channels.find, self._tenant, name)
+        self._state = decode_outbox(chore.state)
+        self._preview = None
+        if isinstance(self._channel, ChatChannel):
+            self._preview = Preview(self._channel, self._to, self._state, lambda: chore.commit(self._state))
 
-    async def __call__(self, grant: Grant) -> None:
-        name = grant.lease.address.name.partition("/")[0]
-        settings = self._configuration.current.channels.get(name)
-        # A reload may have removed the channel, or given its name to another tenant.
-        own = settings and settings.tenant == grant.lease.address.tenant
-        channel = Webhook(settings.url, settings.key) if settings and own else None
-        places = self._places.setdefault(name, trio.CapacityLimiter(MAX_SENDS_AT_ONCE_FOR_A_CHANNEL))
-        await _Outbox(self._store, grant, channel, settings.agent if settings else "", places).work()
+    async def work(self, runs_here: Callable[[Address], Awaitable[bool]]) -> None:
+        """It keeps its lease while it shows a turn. On a draining node, only if that turn runs here."""
+        state, chore = self._state, self._chore
+        await self._send_what_is_due()
+        while (
+            self._preview
+            and (watch := state.watch)
+            and not self._has_backlog
+            and self._find_channel() is self._channel
+        ):
+            leaving = chore.draining and not await runs_here(Address(self._tenant, watch.session))
+            if not leaving:
+                await self._preview.run(self._store, self._tenant, watch, until=chore.nudged)
+            await chore.refresh()
+            await self._send_what_is_due()
+            if leaving:
+                break
+        if self._preview and not (state.watch or self._has_backlog):
+            with suppress(ChannelError):
+                await self._preview.remove()
+        has_work = self._has_backlog or (self._preview and state.watch)
+        await chore.commit(
+            state, release=True, wake_after_s=state.not_before - time.time() if has_work else None
+        )
 
+    @property
+    def _has_backlog(self) -> bool:
+        return self._state.settled < self._state.queued or bool(self._chore.mail)
 
-class _Outbox:
-    def __init__(
-        self, store: Store, grant: Grant, channel: Channel | None, agent: str, places: trio.CapacityLimiter
-    ) -> None:
-        self._store = store
-        self._address = grant.lease.address
-        self._to = self._address.name.partition("/")[2] or None
-        self._channel = channel
-        self._agent = agent
-        self._places = places
-        self._writer = ChoreWriter(store, grant)
-        self._state = decode_outbox(grant.state)
-        self._mail = grant.inbox.mail
-
-    async def work(self) -> None:
+    async def _send_what_is_due(self) -> None:
         state = self._state
         await self._queue_mail()
         for _ in range(DELIVERIES_PER_ACTIVATION):
             if state.settled == state.queued or time.time() < state.not_before:
                 break
-            delivery = await read_delivery(self._store, self._address, state.settled + 1)
+            delivery = await read_delivery(self._store, self._chore.address, state.settled + 1)
             assert delivery
             await self._attempt(delivery)
-        has_work = state.settled < state.queued or bool(self._mail)
-        await self._writer.commit(
-            state, release=True, wake_after_s=state.not_before - time.time() if has_work else None
-        )
 
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""
-        state, changed, sends = self._state, dict[int, Delivery](), []
-        room = min(RING_SIZE - (state.queued - state.settled), 1000)
-        taken, self._mail = self._mail[:room], self._mail[room:]
-        for mail in taken:
-            letter, now = _decode_letter(mail.payload), datetime.now(UTC).isoformat(timespec="milliseconds")
+        state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
+        taken = list(self._chore.mail)[: min(RING_SIZE - (state.queued - state.settled), 1000)]
+        for position in taken:
+            letter, now = (
+                _decode_letter(self._chore.mail[position]),
+                datetime.now(UTC).isoformat(timespec="milliseconds"),
+            )
+            if isinstance(letter, Watch):
+                state.watch = letter
+                continue
             if isinstance(letter, Parcel):
                 new = Delivery(state.queued + 1, "msg_" + secrets.token_hex(12), letter, now)
             else:
                 old = changed.get(letter.number) or await read_delivery(
-                    self._store, self._address, letter.number
+                    self._store, self._chore.address, letter.number
                 )
                 if not old or old.retried or old.state == "sent":
                     continue
@@ -95,101 +120,99 @@ class _Outbox:
                     state.not_before = 0
                     continue
                 old.retried, changed[old.number] = True, old
-                new = Delivery(state.queued + 1, old.key, old.parcel, now, receipts=old.receipts)
+                receipts = [UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts]
+                new = Delivery(state.queued + 1, old.key, old.parcel, now, receipts=receipts)
                 sends += self._report(new)
             state.queued, changed[new.number] = new.number, new
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
-            await self._writer.commit(
-                state, consumed=(mail.position for mail in taken), records=records, sends=sends
-            )
+            await self._chore.commit(state, consumed=taken, records=records, sends=sends)
 
     async def _attempt(self, delivery: Delivery) -> None:
-        # Counted before it is made, and taken as possibly sent until its outcome is known.
-        was_maybe_sent, delivery.maybe_sent = delivery.maybe_sent, True
         delivery.attempts += 1
-        await self._save(delivery)
-        sends = []
+        sends: Sends = []
         try:
             outgoing = await self._send(delivery)
-        except StoreUnavailable:
+        except (StoreUnavailable, LeaseLost):
             raise
         except Exception as error:
-            if not isinstance(failure := error, SendFailed):
+            if not isinstance(failure := error, ChannelError):
                 structlog.get_logger().exception("delivery.crashed")
-                failure = SendFailed(f"the gateway failed with {type(error).__name__}", maybe_sent=True)
-            delivery.error, delivery.maybe_sent = str(failure), was_maybe_sent or failure.maybe_sent
+                failure = ChannelError(f"the gateway failed with {type(error).__name__}", final=True)
+            delivery.error = str(failure)
             if (
                 not failure.final
                 and datetime.now(UTC) - datetime.fromisoformat(delivery.queued_at) < GIVE_UP_AFTER
             ):
-                self._state.not_before = time.time() + _wait_s(delivery.attempts, failure)
+                self._state.not_before = time.time() + self._wait_s(delivery.attempts, failure)
                 return await self._save(delivery)
-            delivery.state = "uncertain" if delivery.maybe_sent else "failed"
-            structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
+            delivery.state = "uncertain" if delivery.doubted_at else "failed"
         else:
-            delivery.state, delivery.error, delivery.maybe_sent = "sent", None, False
-            sends = await self._tell_the_chat(delivery, outgoing)
+            delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
+            sends = await self._tell_the_session(delivery, outgoing)
+        if delivery.state == "sent":
+            # The history of deliveries outlives a session, and a reply can quote that.
+            delivery.error, delivery.parcel = None, replace(delivery.parcel, reply=None)
+        else:
+            structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
         self._state.settled += 1
-        return await self._save(delivery, sends + self._report(delivery))
+        return await self._save(delivery, [*sends, *self._report(delivery), *self._own_up(delivery)])
 
     async def _send(self, delivery: Delivery) -> Outgoing:
-        if not self._channel:
+        if not (channel := self._channel):
             # Not final: during a rolling change, the next node to try may have it.
-            raise SendFailed("the tenant has no such channel on this node")
-        outgoing = await self._describe(delivery)
-        parts = self._channel.split(outgoing)
-        for number in range(len(delivery.receipts), len(parts)):
-            async with self._places:
-                delivery.receipts.append(await self._channel.send(f"{delivery.key}_{number}", parts[number]))
-            if number + 1 < len(parts):
-                await self._save(delivery)
+            raise ChannelError("the tenant has no such channel on this node")
+        parcel, outgoing = (
+            delivery.parcel,
+            await unpack(self._store, self._tenant, self._to or None, delivery),
+        )
+        if parcel.approval and parcel.verdict and isinstance(channel, ChatChannel):
+            await close_question(channel, self._state, outgoing, parcel.approval)
+            return outgoing
+        await send_parts(channel, self._preview, outgoing, delivery, lambda: self._save(delivery))
+        if outgoing.approval and delivery.receipts[-1] != UNKNOWN:
+            self._state.questions[outgoing.approval] = delivery.receipts[-1]
         return outgoing
 
-    async def _describe(self, delivery: Delivery) -> Outgoing:
-        parcel = delivery.parcel
-        details: Json = {"tenant": self._address.tenant} | (
-            {"job": parcel.run.job, "due": parcel.run.due or None} if parcel.run else {}
-        )
-        if parcel.notice:
-            return Outgoing("job.notice", delivery.queued_at, parcel.notice, self._to, details)
-        with suppress(UnknownActor):
-            log = SessionLog(self._store, Address(self._address.tenant, parcel.session or ""))
-            if ended := await log.ending(parcel.turn or ""):
-                fields = {key: value for key, value in msgspec.to_builtins(ended).items() if key != "type"}
-                text = "\n\n".join(filter(None, (ended.text, ended.notice)))
-                kind = "job.finished" if parcel.run else "turn.ended"
-                return Outgoing(
-                    kind, ended.at, text, self._to, {**details, "session": parcel.session, **fields}
-                )
-        raise SendFailed("its session was erased", final=True)
+    def _wait_s(self, attempts: int, failure: ChannelError) -> float:
+        if failure.retry_after_s is not None:
+            return min(max(failure.retry_after_s, FIRST_BACKOFF_S), MAX_RETRY_AFTER_S)
+        longest_s = self._channel.longest_backoff_s if self._channel else MAX_HOMELESS_BACKOFF_S
+        longest_s = MAX_THROTTLED_BACKOFF_S if failure.throttled else longest_s
+        return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)
 
-    def _report(self, delivery: Delivery) -> list[tuple[Address, Post]]:
+    def _report(self, delivery: Delivery) -> Sends:
         if not (run := delivery.parcel.run):
             return []
-        letter = msgspec.json.encode(Delivered(run.due, delivery.state))
-        return [(Address(self._address.tenant, run.job, JOB), Post(letter))]
+        return [
+            (
+                Address(self._tenant, run.job, JOB),
+                Post(msgspec.json.encode(Delivered(run.due, delivery.state))),
+            )
+        ]
 
-    async def _tell_the_chat(self, delivery: Delivery, outgoing: Outgoing) -> list[tuple[Address, Post]]:
-        """The agent in the chat's session must know what was said there in its name."""
-        if not (self._to and delivery.parcel.run) or self._to == delivery.parcel.session:
+    def _own_up(self, delivery: Delivery) -> Sends:
+        """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""
+        parcel = delivery.parcel
+        if delivery.state == "sent" or not (self._preview and parcel.turn) or parcel.verdict:
             return []
-        if not SESSION_NAME.fullmatch(self._to):
+        what, remedy = ("A question", "/status") if parcel.approval else ("An answer", "/last")
+        doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"
+        notice = f"{what} {doubt} in full ({delivery.error or 'its node died while sending it'})."
+        advice = "" if parcel.run else f" {remedy} shows it."
+        return [(self._chore.address, Post(msgspec.json.encode(Parcel(notice=notice + advice))))]
+
+    async def _tell_the_session(self, delivery: Delivery, outgoing: Outgoing) -> Sends:
+        """The agent in the chat's session must know what a job said there in its name."""
+        if not (self._channel and self._to and delivery.parcel.run):
             return []
-        chat, agent = Address(self._address.tenant, self._to), self._agent
+        name, agent = self._channel.session_of(self._to), self._channel.settings.agent
+        if name == delivery.parcel.session or not SESSION_NAME.fullmatch(name):
+            return []
         with suppress(UnknownActor):
-            agent = (await self._store.head(chat)).agent
+            agent = (await self._store.head(Address(self._tenant, name))).agent
         note = Message(delivery.key, (outgoing.text,), "queue", "job", already_said=True)
-        return [(chat, Post(msgspec.json.encode(note), agent=agent))]
+        return [(Address(self._tenant, name), Post(msgspec.json.encode(note), agent=agent))]
 
-    async def _save(self, delivery: Delivery, sends: list[tuple[Address, Post]] | None = None) -> None:
-        await self._writer.commit(
-            self._state, records={record_name(delivery.number): delivery}, sends=sends or ()
-        )
-
-
-def _wait_s(attempts: int, failure: SendFailed) -> float:
-    if failure.retry_after_s is not None:
-        return min(max(failure.retry_after_s, FIRST_BACKOFF_S), MAX_RETRY_AFTER_S)
-    longest_s = MAX_THROTTLED_BACKOFF_S if failure.throttled else MAX_BACKOFF_S
-    return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)
+    async def _save(self, delivery: Delivery, sends: Sends = ()) -> None:
+        await self._chore.commit(self._state, records={record_name(delivery.number): delivery}, sends=sends)

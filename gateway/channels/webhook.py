@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import math
 import time
 from collections.abc import Sequence
 
@@ -11,46 +12,52 @@ import trio
 
 from actors.models.connections import Connections
 from actors.models.errors import retry_after_s
-from gateway.channels.channel import Outgoing, SendFailed
+from gateway.channels.channel import ChannelError, Outgoing
+from gateway.channels.wire import exchange
+from gateway.config import schema
 
-TIMEOUT_S = 20
+MAX_SENDS_AT_ONCE = 32
 
 
 class Webhook:
-    def __init__(self, url: str, key: bytes) -> None:
-        self._url = httpx2.URL(url)
-        self._key = key
+    repeat_window_s = math.inf
+    longest_backoff_s: float = 3600
+
+    def __init__(self, settings: schema.Channel) -> None:
+        self.settings = settings
+        self._url = httpx2.URL(settings.url)
+        self._places = trio.CapacityLimiter(MAX_SENDS_AT_ONCE)
+
+    def session_of(self, to: str) -> str:
+        return to
 
     def split(self, outgoing: Outgoing) -> Sequence[bytes]:
         data = {**outgoing.details, "text": outgoing.text, "to": outgoing.to}
         return [msgspec.json.encode({"type": outgoing.type, "timestamp": outgoing.at, "data": data})]
 
-    async def send(self, part_id: str, part: bytes) -> str:
+    async def wait_for_turn(self, to: str) -> None:
+        pass
+
+    async def send(self, to: str, part_id: str, part: bytes) -> str:
+        async with self._places:
+            request = httpx2.Request("POST", self._url, headers=self._headers(part_id, part), content=part)
+            answer = await exchange(Connections(self._url, keep_alive=False), request, with_body=False)
+        if not 200 <= (status := answer.status) < 300:
+            raise ChannelError(
+                f"{self._url.host} answered {status}",
+                final=status < 500 and status not in (408, 429),
+                throttled=status in (429, 503),
+                retry_after_s=retry_after_s(answer.headers),
+            )
+        return f"HTTP {status}"
+
+    def _headers(self, part_id: str, part: bytes) -> dict[str, str]:
         timestamp = str(int(time.time()))
-        signature = hmac.digest(self._key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
-        headers = {
+        signature = hmac.digest(self.settings.key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
+        return {
             "content-type": "application/json",
             "user-agent": "turnkeeper",
             "webhook-id": part_id,
             "webhook-timestamp": timestamp,
             "webhook-signature": "v1," + base64.b64encode(signature).decode(),
         }
-        # The errors name only the host, since the rest of a webhook's address is often its secret.
-        try:
-            with trio.fail_after(TIMEOUT_S):
-                request = httpx2.Request("POST", self._url, headers=headers, content=part)
-                async with Connections(self._url, keep_alive=False).send(request) as response:
-                    status, answer_headers = response.status_code, response.headers
-        except httpx2.ConnectError:
-            raise SendFailed(f"cannot connect to {self._url.host}") from None
-        except (httpx2.RequestError, trio.TooSlowError):
-            raise SendFailed(f"{self._url.host} did not answer", maybe_sent=True) from None
-        if not 200 <= status < 300:
-            final = status < 500 and status not in (408, 429)
-            raise SendFailed(
-                f"{self._url.host} answered {status}",
-                final=final,
-                throttled=status in (429, 503),
-                retry_after_s=retry_after_s(answer_headers),
-            )
-        return f"HTTP {status}"

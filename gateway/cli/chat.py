@@ -16,19 +16,10 @@ from rich.console import Console
 from gateway.cli.chat_view import ChatView
 from gateway.cli.client import Session, Unreachable
 from gateway.cli.session_commands import turn_events
+from gateway.command_syntax import parse_command
+from gateway.plain_text import harmless
 from gateway.router import new_message_id
-from gateway.story import tell
 
-HELP = """\
-TEXT          send it; while the agent works, this redirects it (or as the agent is set up)
-/steer TEXT   add to the running turn, without cutting the answer off
-/queue TEXT   wait for a turn of its own
-/approve      let the tool call that waits run
-/deny         refuse it
-/stop         stop the turn, as Ctrl-C does
-/undo         take back your last message and its answer
-/why          tell the last turn's story
-/quit         leave, as Ctrl-D does; the turn goes on"""
 RESEND_INTERVAL_S = 0.5
 
 
@@ -75,7 +66,7 @@ class Chat:
 
     def _on_ctrl_c(self, key: KeyPressEvent) -> None:
         if self._view.turn or self._view.pending:
-            self._requests.put_nowait(self._stop)
+            self._send("/stop")
         elif key.current_buffer.text:
             key.current_buffer.reset()
         else:
@@ -85,63 +76,36 @@ class Chat:
         if not line:
             return
         self._view.note(f"> {line}", "bold cyan")
-        command, _, rest = line.partition(" ")
-        match command:
-            case "/steer" | "/queue" if rest:
-                self._send(rest, command[1:])
-            case "/approve" | "/deny" if self._view.approvals:
-                self._requests.put_nowait(
-                    partial(self._answer, self._view.approvals[0], command == "/approve")
-                )
-            case "/approve" | "/deny":
-                self._view.note("· No call is waiting for approval.")
-            case "/stop":
-                self._requests.put_nowait(self._stop)
-            case "/undo":
-                self._requests.put_nowait(self._undo)
-            case "/why":
-                self._requests.put_nowait(lambda: "\n".join(tell(turn_events(self._session, None))))
-            case _ if command.startswith("/") and command[1:].isalpha():
-                self._view.note(HELP)
-            case _:
-                self._send(line, None)
+        self._send(line)
 
-    def _send(self, text: str, mode: str | None) -> None:
-        message = new_message_id()
-        self._view.pending[message] = text
+    def _send(self, line: str) -> None:
+        body = {"text": line, "id": (message := new_message_id()), "agent": self._agent}
+        self._view.pending[message] = line
 
-        def post() -> None:
+        def post() -> str | None:
             try:
-                self._session.send(text, id=message, mode=mode, agent=self._agent)
+                answer = self._session.request(
+                    "POST", "/commands" if parse_command(line) else "/messages", body
+                )
             except Unreachable:
                 raise
             except click.ClickException as refusal:
                 del self._view.pending[message]
                 raise click.ClickException(f"Not sent: {refusal.message}") from None
+            if parse_command(line) and not answer["message"]:
+                del self._view.pending[message]
+            return answer.get("reply")
 
         self._requests.put_nowait(post)
 
-    def _stop(self) -> None:
-        self._session.request("POST", "/stop", {})
-
-    def _answer(self, approval: str, approve: bool) -> None:
-        self._session.request("POST", f"/approvals/{approval}", {"approve": approve})
-
-    def _undo(self) -> str:
-        try:
-            self._session.request("POST", "/undo")
-        except Unreachable as error:  # It may have landed, and a second undo would take back more.
-            raise click.ClickException(error.message) from None
-        return "· Your last message and its answer are taken back."
-
     async def _make_requests(self) -> None:
-        """One at a time, so that they keep their order. A message's id makes sending it again safe."""
+        """One at a time, so that they keep their order. An id makes sending it again safe."""
         while True:
             request = await self._requests.get()
             while True:
                 try:
                     if said := await asyncio.to_thread(request):
-                        self._view.note(said)
+                        self._view.settle(harmless(said))
                 except Unreachable:
                     await asyncio.sleep(RESEND_INTERVAL_S)
                     continue

@@ -1,6 +1,5 @@
 """What a chat shows: settled output scrolls up, and the unfinished answer stays above the prompt."""
 
-import json
 from collections.abc import Callable
 
 from rich.console import Console, RenderableType
@@ -10,7 +9,7 @@ from rich.text import Text
 from gateway.cli.client import Json
 from gateway.cli.markdown_stream import MarkdownStream
 from gateway.plain_text import excerpt, harmless
-from gateway.story import describe
+from gateway.story import approval_question, describe
 
 _BECAME = {"turn": "started a turn", "steer": "steered the turn", "redirect": "redirected the turn"}
 
@@ -87,7 +86,7 @@ class ChatView:
         # After a reconnection, the text so far comes again.
         text = delta["text"][self._length - delta["offset"] :]
         self._length += len(text)
-        self._settle(self._answer.add(harmless(text)))
+        self.settle(self._answer.add(harmless(text)))
 
     def _finish_answer(self, text: str) -> None:
         text, shown = harmless(text), self._answer.text
@@ -95,7 +94,7 @@ class ChatView:
             text = self._answer.tail + text[len(shown) :]
             self._answer = MarkdownStream()
         self._discard_draft()
-        self._settle(text)
+        self.settle(text)
 
     def _discard_draft(self) -> None:
         if self._answer.text != self._answer.tail:
@@ -109,12 +108,7 @@ class ChatView:
             return
         self.turn = event["turn"]
         self.approvals.append(event["approval"])
-        # In full and escaped, so that what is approved is exactly what was seen.
-        arguments = [
-            f"    {json.dumps(key)[1:-1]}: {json.dumps(value)}" for key, value in event["arguments"].items()
-        ]
-        question = f"? The agent wants to run {event['name']} ({event['risk']} risk). Type /approve or /deny."
-        self.note("\n".join([question, *arguments]), "yellow")
+        self.settle(approval_question(event))
 
     def _show_connection(self, *, connected: bool) -> None:
         if connected != self._connected:
@@ -123,7 +117,7 @@ class ChatView:
             )
         self._connected = connected
 
-    def _settle(self, markdown: str) -> None:
+    def settle(self, markdown: str) -> None:
         if markdown.strip():
             self._write(self._render(_markdown(markdown)).lstrip("\n") + "\n")
 

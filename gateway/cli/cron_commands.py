@@ -10,7 +10,7 @@ import click
 from gateway.channels.deliveries import DeliveryState
 from gateway.cli.client import Client, Json, path_step
 from gateway.cli.options import config_option, json_option
-from gateway.cli.session_commands import print_table
+from gateway.cli.tables import print_table
 from gateway.config.schema import BadSetting, Schedule
 from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
 from gateway.plain_text import excerpt

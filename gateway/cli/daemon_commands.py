@@ -46,7 +46,7 @@ def check(config_path: Path | None) -> None:
 @config_option
 @json_option
 def doctor(config_path: Path | None, as_json: bool) -> None:
-    """Try the store, the sandbox, and every model and MCP server for real."""
+    """Try the store, the sandbox, and every model, channel and MCP server for real."""
     from gateway.doctor import examine
 
     findings = trio.run(examine, load_config(config_path))

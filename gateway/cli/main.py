@@ -2,6 +2,7 @@
 
 import click
 
+from gateway.cli.channel_commands import channels
 from gateway.cli.cron_commands import cron, deliveries
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.replay_command import replay
@@ -33,6 +34,7 @@ class _Commands(click.Group):
         stop,
         sessions,
         why,
+        channels,
         cron,
         deliveries,
         tenants,

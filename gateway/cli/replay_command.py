@@ -8,7 +8,7 @@ import click
 
 from actors.policies.routing import Tier
 from gateway.cli.options import json_option
-from gateway.cli.session_commands import print_table
+from gateway.cli.tables import print_table
 from gateway.plain_text import excerpt
 
 if TYPE_CHECKING:

@@ -10,6 +10,8 @@ import click
 from actors.session.mail import Mode
 from gateway.cli.client import Client, Json, Session, path_step
 from gateway.cli.options import config_option, json_option
+from gateway.cli.tables import print_table
+from gateway.command_syntax import parse_command
 from gateway.plain_text import harmless
 from gateway.story import describe, tell
 
@@ -30,7 +32,15 @@ def chat(session: str, agent: str | None, config_path: Path | None) -> None:
         Chat(target, agent).run()
         return
     for line in filter(str.strip, sys.stdin):
-        _print_answer(_ask(target, line.strip(), mode="queue", agent=agent))
+        if not parse_command(line):
+            _print_answer(_ask(target, line.strip(), mode="queue", agent=agent))
+            continue
+        after = target.state()["last_seq"]
+        response = target.request("POST", "/commands", {"text": line, "agent": agent})
+        if response["message"]:
+            _print_answer(_ending_for(target, response["message"], after))
+        elif response["reply"]:
+            click.echo(harmless(response["reply"]))
 
 
 @click.command()
@@ -120,12 +130,6 @@ def rescore(session: str | None, turn: str | None, as_json: bool, config_path: P
         click.echo(json.dumps({"turns": results}))
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
 def turn_events(session: Session, turn: str | None) -> list[Json]:
     """Reads back from the turn's end, or else the log's, to where it started."""
     record = session.request("GET", "/turns/" + path_step(turn)) if turn else {}
@@ -146,9 +150,12 @@ def turn_events(session: Session, turn: str | None) -> list[Json]:
 
 
 def _ask(session: Session, text: str, **fields: str | None) -> Json:
-    """Sends a message, and returns the ending of the turn that reads it."""
     after = session.state()["last_seq"]
-    message = session.send(text, **fields)
+    return _ending_for(session, session.send(text, **fields), after)
+
+
+def _ending_for(session: Session, message: str, after: int) -> Json:
+    """Waits for the ending of the turn that reads the message."""
     receipt = session.request("GET", "/messages/" + path_step(message))
     if receipt["state"] == "dropped":
         raise click.ClickException(f"the message was dropped ({receipt['reason']})")

@@ -7,7 +7,7 @@ import click
 
 from gateway.cli.client import Client, Json, path_step
 from gateway.cli.options import config_option, json_option
-from gateway.cli.session_commands import print_table
+from gateway.cli.tables import print_table
 
 _LIMITS = ("max_running_turns", "messages_per_minute", "tokens_per_day", "retention")
 

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from actors.session.log import SessionLog
 from actors.session.mail import Destination, Message, Run, Settings, receipt_key
 from actors.session.onward import OUTBOX, Parcel, RunEnded, outbox_name, run_ended
-from gateway.chores import ChoreWriter
+from gateway.chores import Chore
 from gateway.config.schema import Job
 from gateway.cron.machine import JobState, JobStep, Letter, RunRecord
 from gateway.durations import Duration
 from gateway.router import Router
-from persistence.store import SETTINGS, Address, Grant, Post, Store, UnknownActor
+from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode
 _decode_letter = msgspec.json.Decoder(Letter).decode
@@ -27,12 +27,12 @@ class JobChore:
         self._router = router
         self._serving_since = datetime.now(UTC)
 
-    async def __call__(self, grant: Grant) -> None:
-        tenant, name = grant.lease.address.tenant, grant.lease.address.name
-        job = msgspec.json.decode(grant.inbox.settings or b"", type=Job)
-        state = msgspec.json.decode(grant.state or b"{}", type=JobState)
+    async def __call__(self, chore: Chore) -> None:
+        tenant, name = chore.address.tenant, chore.address.name
+        job = msgspec.json.decode(chore.settings or b"", type=Job)
+        state = msgspec.json.decode(chore.state or b"{}", type=JobState)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
-        letters = [_decode_letter(mail.payload) for mail in grant.inbox.mail]
+        letters = [_decode_letter(payload) for payload in chore.mail.values()]
         if (run := state.running) and not any(isinstance(letter, RunEnded) for letter in letters):
             await self._check_on(tenant, _ticket(name, job, run), run, step)
         step.take(letters)
@@ -52,9 +52,9 @@ class JobChore:
                     )
                 )
         wake_at = step.wake_at()
-        await ChoreWriter(self._store, grant).commit(
+        await chore.commit(
             state,
-            consumed=(mail.position for mail in grant.inbox.mail),
+            consumed=chore.mail,
             sends=sends,
             release=True,
             wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,

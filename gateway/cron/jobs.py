@@ -35,6 +35,13 @@ def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> No
             "deliver.channel",
             f"the tenant has no channel {job.deliver.channel!r}. It has: {', '.join(own) or 'none'}",
         )
+    to_chat = job.deliver and config.channels[job.deliver.channel].type != "webhook"
+    if (
+        job.deliver
+        and to_chat
+        and not re.fullmatch(r"[@-]?\w{1,64}(:[\d.]{1,32})?", job.deliver.to or "", re.ASCII)
+    ):
+        raise BadSetting("deliver.to", "must be a chat's id, as in its session's name after the channel's")
 
 
 async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:

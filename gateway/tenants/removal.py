@@ -3,21 +3,22 @@
 import trio
 from msgspec.structs import replace
 
+from gateway.chores import Chore
 from gateway.erasure import Eraser
 from gateway.tenants.directory import REFRESH_INTERVAL_S, Directory, Tenant
-from persistence.store import Grant, Store
+from persistence.store import Store
 
 
 def closed(tenant: Tenant | None) -> Tenant:
     return replace(tenant or Tenant(), keys=(), erasing=True)
 
 
-async def remove_tenant(store: Store, directory: Directory, eraser: Eraser, grant: Grant) -> None:
-    name = grant.lease.address.name
+async def remove_tenant(store: Store, directory: Directory, eraser: Eraser, chore: Chore) -> None:
+    name = chore.address.name
     await directory.change(name, closed)
     await eraser.erase_tenant(name)
     # Other nodes may have honoured its keys until their next look at the store.
     await trio.sleep(2 * REFRESH_INTERVAL_S)
     await eraser.erase_tenant(name)
-    await store.erase(grant.lease.address)
+    await store.erase(chore.address)
     await directory.refresh()

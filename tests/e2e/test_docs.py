@@ -4,7 +4,11 @@ import runpy
 
 import pytest
 
+from tests.support.daemon import wait_until
 from tests.support.examples import start_example
+from tests.support.platforms.discord import Discord
+from tests.support.platforms.slack import Slack
+from tests.support.platforms.telegram import Telegram
 
 
 def test_tools(daemons, model):
@@ -66,3 +70,15 @@ def test_scheduled_agents(daemons, model):
     start_example("scheduled-agents.md", daemon, model).http.post("/v1/jobs/digest/runs")
     model.next().answer("Three orders.")
     assert model.next().body["data"]["text"] == "Three orders."
+
+
+@pytest.mark.parametrize("kind", [Telegram, Slack, Discord])
+def test_setting_up_a_platform(daemons, model, kind):
+    with kind() as platform:
+        daemon, settings = daemons(), platform.settings
+        daemon.env |= dict.fromkeys(("TELEGRAM_TOKEN", "SLACK_BOT_TOKEN", "DISCORD_TOKEN"), settings["token"])
+        daemon.env["SLACK_APP_TOKEN"] = settings.get("app_token", "")
+        start_example(f"{settings['type']}.md", daemon, model, f'api_url = "{settings["api_url"]}"')
+        wait_until(lambda: platform.connected)
+        platform.say(chat := platform.direct(platform.alice), platform.alice, "Hello")
+        assert "turnkeeper channels approve" in wait_until(lambda: platform.shown(chat))[0].text

@@ -1,0 +1,86 @@
+"""Who may talk to a channel: those on its allow list, and those whose pairing code the operator approved."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from msgspec import Struct, field
+
+from persistence.settings import change_settings
+from persistence.store import SETTINGS, Address, Store, UnknownActor
+
+KIND = "access"
+PAIRING_LIFETIME = timedelta(minutes=15)
+MAX_PAIRINGS = 100
+_CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+class Pairing(Struct, frozen=True):
+    code: str
+    sender: str
+    name: str
+    chat: str
+    expires_at: datetime
+
+
+class Guests(Struct):
+    senders: dict[str, str] = field(default_factory=dict)
+    """The names of those who were approved, by id."""
+    pairings: list[Pairing] = field(default_factory=list)
+
+    def pairing_of(self, sender: str) -> Pairing | None:
+        return next((pairing for pairing in self.pairings if pairing.sender == sender), None)
+
+
+class Access:
+    def __init__(self, store: Store, tenant: str, channel: str) -> None:
+        self._store = store
+        self._address = Address(tenant, channel, KIND)
+
+    async def read(self) -> Guests:
+        with suppress(UnknownActor):
+            return _decode(await self._store.read_record(self._address, SETTINGS))
+        return Guests()
+
+    async def offer_pairing(self, sender: str, name: str, chat: str) -> Pairing | None:
+        """The sender keeps one code while it lasts. None if too many wait already."""
+        code = "".join(secrets.choice(_CODE_ALPHABET) for _ in range(8))
+        new = Pairing(code, sender, name, chat, datetime.now(UTC) + PAIRING_LIFETIME)
+
+        def has_room(guests: Guests) -> bool:
+            return not guests.pairing_of(sender) and len(guests.pairings) < MAX_PAIRINGS
+
+        if has_room(await self.read()):
+            await self._change(lambda guests: guests.pairings.append(new) if has_room(guests) else None)
+        return (await self.read()).pairing_of(sender)
+
+    async def approve(self, code: str) -> Pairing | None:
+        def admit(guests: Guests) -> None:
+            guests.senders[pairing.sender] = pairing.name
+            guests.pairings = [other for other in guests.pairings if other.sender != pairing.sender]
+
+        for pairing in (await self.read()).pairings:
+            if pairing.code == code.strip().upper():
+                await self._change(admit)
+                return pairing
+        return None
+
+    async def revoke(self, sender: str) -> bool:
+        if known := sender in (await self.read()).senders:
+            await self._change(lambda guests: guests.senders.pop(sender, None))
+        return known
+
+    async def _change(self, edit: Callable[[Guests], object]) -> None:
+        def encode(stored: bytes | None) -> bytes:
+            edit(guests := _decode(stored))
+            return msgspec.json.encode(guests)
+
+        await change_settings(self._store, self._address, encode)
+
+
+def _decode(stored: bytes | None) -> Guests:
+    guests = msgspec.json.decode(stored or b"{}", type=Guests)
+    guests.pairings = [pairing for pairing in guests.pairings if pairing.expires_at > datetime.now(UTC)]
+    return guests

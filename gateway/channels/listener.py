@@ -1,0 +1,151 @@
+"""Holds a chat channel's connection, under a lease: one node listens, and another takes over."""
+
+import random
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import msgspec
+import structlog
+import trio
+
+from actors.models.conversation import Json
+from actors.session.mailbox import patiently
+from gateway.channels.channel import ChannelError, TokenRefused
+from gateway.channels.chat import ChatChannel
+from gateway.channels.health import KIND, Health, State, decode_health
+from gateway.channels.platform import Acknowledge, Pressed, Said
+from gateway.channels.reception import Reception
+from gateway.channels.registry import Channels
+from gateway.chores import Chore
+from gateway.router import Draining, Router
+from persistence.store import Address, Post, Store
+
+SAVE_INTERVAL_S = 1
+FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 60
+MAX_EVENTS_AT_ONCE = 256
+PASS_ON_AFTER_S = 2
+ABANDONED_AFTER = timedelta(hours=1)
+
+log = structlog.get_logger()
+
+
+async def wake_listeners(store: Store, channels: Channels) -> None:
+    for channel in channels.chats:
+        await store.post(Address(channel.settings.tenant, channel.name, KIND), Post(b"listen", agent=KIND))
+
+
+async def listen(store: Store, router: Router, channels: Channels, node: str, chore: Chore) -> None:
+    health = decode_health(chore.state)
+    find = partial(channels.find, chore.address.tenant, chore.address.name)
+    if not isinstance(channel := find(), ChatChannel):
+        # During a rolling change another node may have it. If none has for long, it was removed.
+        wanted = not health.heard_at or datetime.now(UTC) - health.heard_at < ABANDONED_AFTER
+        health.state, health.heard_at = "stopped", health.heard_at or datetime.now(UTC)
+        wake_after_s = PASS_ON_AFTER_S if wanted else None
+        return await chore.commit(health, consumed=chore.mail, release=True, wake_after_s=wake_after_s)
+
+    health.state, health.detail, health.node = "connecting", None, node
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(_Connection(channel, Reception(store, router, channel), health, tasks).keep_open)
+        saved = b""
+        while find() is channel and not (channel.refusal or chore.draining):
+            if (current := msgspec.json.encode(health)) != saved or chore.mail:
+                await chore.commit(msgspec.Raw(saved := current), consumed=chore.mail)
+            with trio.move_on_after(SAVE_INTERVAL_S):
+                await chore.nudged.wait()
+            if chore.nudged.is_set():
+                await chore.refresh()
+        tasks.cancel_scope.cancel()
+    gives_up = channel.refusal and find() is channel
+    health.state, health.detail = ("refused", channel.refusal) if gives_up else ("stopped", None)
+    return await chore.commit(health, consumed=chore.mail, release=True, wake_after_s=None if gives_up else 0)
+
+
+class _Connection:
+    """The adapter's `Inlet`. One chat's events are stored in order, and different chats' side by side."""
+
+    def __init__(
+        self, channel: ChatChannel, reception: Reception, health: Health, tasks: trio.Nursery
+    ) -> None:
+        self._channel = channel
+        self._reception = reception
+        self._health = health
+        self._tasks = tasks
+        self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
+        self._latest: dict[str, trio.Event] = {}
+        """For each chat with events under way: set once the last of them is stored."""
+
+    @property
+    def cursor(self) -> Json:
+        return self._health.cursor
+
+    @cursor.setter
+    def cursor(self, cursor: Json) -> None:
+        self._health.cursor = cursor
+
+    async def keep_open(self) -> None:
+        backoff_s = FIRST_BACKOFF_S
+        while not self._channel.refusal:
+            began_at, asked_s = trio.current_time(), 0.0
+            try:
+                self._bot = await self._channel.platform.identify()
+                await self._channel.platform.listen(self)
+            except* ChannelError as errors:
+                error = _first(errors)
+                if isinstance(error, TokenRefused):
+                    self._channel.refused(error)
+                else:
+                    self._change_state("failing", str(error))
+                asked_s = error.retry_after_s or 0
+            except* Exception:
+                log.exception("connection.crashed")
+                self._change_state("failing", "the gateway failed; its log has the details")
+            await self.settled()
+            lasted = trio.current_time() - began_at > MAX_BACKOFF_S
+            backoff_s = FIRST_BACKOFF_S if lasted else min(2 * backoff_s, MAX_BACKOFF_S)
+            await trio.sleep(max(asked_s, backoff_s * random.uniform(0.5, 1)))
+
+    def beat(self) -> None:
+        self._health.heard_at = datetime.now(UTC)
+        self._change_state("connected", f"as {self._bot}")
+
+    async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
+        await self._room.acquire()
+        earlier, self._latest[event.chat] = self._latest.get(event.chat), trio.Event()
+        self._tasks.start_soon(self._store, event, earlier, self._latest[event.chat], then)
+
+    async def settled(self) -> None:
+        for stored in list(self._latest.values()):
+            await stored.wait()
+
+    async def _store(
+        self, event: Said | Pressed, earlier: trio.Event | None, stored: trio.Event, then: Acknowledge | None
+    ) -> None:
+        if earlier is not None:
+            await earlier.wait()
+        notice = None
+        try:
+            notice = await patiently(lambda: self._reception.receive(event))
+        except Draining:
+            return  # It is not acknowledged, so the next holder gets it.
+        except Exception:
+            # It is acknowledged all the same, or it would come again for ever.
+            log.exception("reception.crashed", chat=event.chat)
+            await patiently(lambda: self._reception.apologise(event))
+        stored.set()
+        if self._latest[event.chat] is stored:
+            del self._latest[event.chat]
+        with suppress(ChannelError):
+            await then(notice) if then else None
+        self._room.release()
+
+    def _change_state(self, state: State, detail: str) -> None:
+        if (state, detail) != (self._health.state, self._health.detail):
+            self._health.state, self._health.detail = state, detail
+            (log.info if state == "connected" else log.warning)(f"channel.{state}", detail=detail)
+
+
+def _first(errors: ExceptionGroup[ChannelError]) -> ChannelError:
+    first = errors.exceptions[0]
+    return _first(first) if isinstance(first, ExceptionGroup) else first

@@ -1,0 +1,119 @@
+"""What an adapter for a chat platform must provide. It holds that platform's wire, and nothing else.
+
+A *chat* is named by the platform's id for it, followed by `:THREAD` where a thread has none of its own.
+Every call may raise `ChannelError`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import ClassVar, Protocol
+
+from msgspec import Struct
+
+from actors.models.conversation import Json
+from gateway.channels.markup import Span
+from gateway.channels.pacing import Pacer
+from gateway.channels.wire import Wire
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    image: str | None
+    """What `download` needs, if it is an image."""
+
+
+class Said(Struct, frozen=True, kw_only=True):
+    """A person's message, without the bot's mention."""
+
+    id: str
+    chat: str
+    sender: str
+    name: str = ""
+    text: str
+    addressed: bool
+    """It is a direct message, mentions the bot or replies to it."""
+    attachments: Sequence[Attachment] = ()
+
+
+class Pressed(Struct, frozen=True, kw_only=True):
+    id: str
+    chat: str
+    sender: str
+    value: str
+
+
+class Button(Struct, frozen=True):
+    label: str
+    value: str
+
+
+class Bubble(Struct, frozen=True):
+    """One message in a chat."""
+
+    spans: Sequence[Span]
+    buttons: Sequence[Button] = ()
+
+
+Acknowledge = Callable[[str | None], Awaitable[None]]
+"""Is given what to show to the sender alone, if anything."""
+
+
+class Inlet(Protocol):
+    cursor: Json
+    """Where the adapter has got to. It is stored about once a second, for the next holder."""
+
+    def beat(self) -> None:
+        """The platform has just completed a poll, or answered a heartbeat."""
+
+    async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
+        """Returns at once, unless too much is waiting. `then` is called once the event is stored."""
+
+    async def settled(self) -> None:
+        """Returns once all that was taken is stored."""
+
+
+class Platform(ABC):
+    default_api_url: ClassVar[str]
+    repeat_window_s: ClassVar[float] = 0
+
+    def __init__(self, api_url: str, token: str, app_token: str) -> None:
+        self.wire = Wire(api_url or self.default_api_url)
+        self.pacer = Pacer()
+        self._token = token
+        self._app_token = app_token
+
+    @abstractmethod
+    async def identify(self) -> str:
+        """Tries the tokens, and gives the bot's name."""
+
+    @abstractmethod
+    async def listen(self, inlet: Inlet) -> None:
+        """Serves one connection, after `identify`. It returns if the platform asks for a new one."""
+
+    @abstractmethod
+    async def download(self, image: str) -> bytes: ...
+
+    async def name_of(self, said: Said) -> str:
+        return said.name
+
+    @abstractmethod
+    def fits(self, spans: Sequence[Span]) -> bool:
+        """Whether one message can hold them."""
+
+    @abstractmethod
+    def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
+        """The lanes that a message takes, each with the seconds for which it occupies it."""
+
+    @abstractmethod
+    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+        """Gives the message's id."""
+
+    @abstractmethod
+    async def edit(self, chat: str, message: str, bubble: Bubble) -> None: ...
+
+    @abstractmethod
+    async def delete(self, chat: str, message: str) -> None: ...
+
+    @abstractmethod
+    async def show_typing(self, chat: str) -> bool:
+        """False if this chat has no such sign."""

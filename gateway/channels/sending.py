@@ -1,0 +1,50 @@
+"""One attempt at a delivery. Each part gets a stored receipt, so no part is sent twice."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+
+from gateway.channels.channel import Channel, ChannelError, Outgoing, if_possible
+from gateway.channels.chat import ChatChannel
+from gateway.channels.deliveries import UNKNOWN, UNSENT, Delivery, OutboxState
+from gateway.channels.preview import Preview
+
+
+async def send_parts(
+    channel: Channel[Any],
+    preview: Preview | None,
+    outgoing: Outgoing,
+    delivery: Delivery,
+    save: Callable[[], Awaitable[None]],
+) -> None:
+    parts = await trio.to_thread.run_sync(channel.split, outgoing)
+    receipts = delivery.receipts = (delivery.receipts + [UNSENT] * len(parts))[: len(parts)]
+    for number in [number for number, receipt in enumerate(receipts) if receipt == UNSENT]:
+        doubted_at = delivery.doubted_at
+        if doubted_at and time.time() - doubted_at >= channel.repeat_window_s:
+            receipts[number] = UNKNOWN
+        elif preview and (draft := await preview.finish(outgoing, parts[number])):
+            receipts[number] = draft
+        else:
+            await channel.wait_for_turn(to := outgoing.to or "")
+            delivery.doubted_at = doubted_at or time.time()
+            await save()
+            try:
+                receipts[number] = await channel.send(to, f"{delivery.key}_{number}", parts[number])
+            except ChannelError as error:
+                if not error.maybe_sent:
+                    delivery.doubted_at = doubted_at
+                raise
+        delivery.doubted_at = None
+        if UNSENT in receipts:
+            await save()
+
+
+async def close_question(channel: ChatChannel, state: OutboxState, outgoing: Outgoing, approval: str) -> None:
+    """Puts what came of an approval in the place of its buttons."""
+    if message := state.questions.get(approval):
+        with if_possible():
+            await channel.edit(outgoing.to or "", message, channel.split(outgoing)[-1])
+        del state.questions[approval]

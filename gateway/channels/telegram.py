@@ -1,0 +1,187 @@
+"""Telegram's Bot API, by long polling."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from actors.models.conversation import Json
+from gateway.channels.channel import ChannelError
+from gateway.channels.markup import Span, blocks_of, plain, utf16_length
+from gateway.channels.pacing import EVERYTHING
+from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
+from gateway.channels.wire import TIMEOUT_S, refusal
+
+MAX_LENGTH = 4096
+MAX_ENTITIES = 100
+POLL_S = 20
+_OTHER_MEDIA = "voice audio video video_note sticker contact location poll".split()
+
+
+class Telegram(Platform):
+    default_api_url = "https://api.telegram.org"
+
+    async def identify(self) -> str:
+        self._me: Json = await self._call("getMe")
+        return f"@{self._me['username']}"
+
+    async def listen(self, inlet: Inlet) -> None:
+        offset, wait_s = None, 0
+        while True:
+            kinds = ["message", "callback_query"]
+            updates = await self._call("getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds)
+            inlet.beat()
+            for update in updates:
+                await self._pass_on(update, inlet)
+            # The next poll's offset acknowledges them. It is not kept longer, since ids can start anew.
+            await inlet.settled()
+            offset, wait_s = updates[-1]["update_id"] + 1 if updates else None, POLL_S
+
+    async def _pass_on(self, update: Json, inlet: Inlet) -> None:
+        match update:
+            case {"message": {"from": {"is_bot": False}} as message}:
+                if said := self._read(message):
+                    await inlet.take(said)
+            case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
+                pressed = Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
+                await inlet.take(pressed, partial(self._answer_press, query))
+
+    async def _answer_press(self, query: str, notice: str | None) -> None:
+        await self._call("answerCallbackQuery", callback_query_id=query, text=notice)
+
+    def _read(self, message: Json) -> Said | None:
+        typed, attachments = message.get("text") or message.get("caption") or "", list(_attachments(message))
+        me = re.escape(self._me["username"])
+        mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
+        replied = message.get("reply_to_message", {})
+        # Every message in a topic is a reply to the one that opened it.
+        is_reply = (
+            replied.get("from", {}).get("id") == self._me["id"] and "forum_topic_created" not in replied
+        )
+        if not (typed or attachments) or re.match(rf"/\w+@(?!{me}\b)", typed, re.IGNORECASE):
+            return None
+        sender = message["from"]
+        return Said(
+            id=str(message["message_id"]),
+            chat=_chat_of(message),
+            sender=str(sender["id"]),
+            name=" ".join(filter(None, (sender.get("first_name"), sender.get("last_name")))),
+            text=mention.sub(r"\1", typed, count=1).strip(),
+            addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
+            attachments=attachments,
+        )
+
+    async def download(self, image: str) -> bytes:
+        path = (await self._call("getFile", file_id=image))["file_path"]
+        return await self.wire.download(f"{self.wire.api_url}/file/bot{self._token}/{path}", "telegram.org")
+
+    def fits(self, spans: Sequence[Span]) -> bool:
+        shown = "".join(map(_disarmed, spans))
+        return utf16_length(shown) <= MAX_LENGTH and _render(spans).count("</") <= MAX_ENTITIES
+
+    def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
+        in_group = chat.startswith("-")
+        return {EVERYTHING: 1 / 28, chat.partition(":")[0]: 3.05 if in_group else 1.05}
+
+    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+        return str((await self._call("sendMessage", **_place(chat), **_content(bubble)))["message_id"])
+
+    async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
+        try:
+            await self._call("editMessageText", **_message(chat, message), **_content(bubble))
+        except ChannelError as error:
+            if "message is not modified" not in str(error):
+                raise
+
+    async def delete(self, chat: str, message: str) -> None:
+        await self._call("deleteMessage", **_message(chat, message))
+
+    async def show_typing(self, chat: str) -> bool:
+        await self._call("sendChatAction", **_place(chat), action="typing")
+        return True
+
+    async def _call(self, method: str, **fields: Any) -> Any:
+        body = {name: value for name, value in fields.items() if value is not None}
+        timeout_s = POLL_S + 10 if method == "getUpdates" else TIMEOUT_S
+        answer = await self.wire.call("POST", f"/bot{self._token}/{method}", timeout_s, json=body)
+        if (reply := answer.json()).get("ok"):
+            return reply["result"]
+        # The token is in the path, so a malformed one is a 404.
+        status = 401 if answer.status == 404 and method == "getMe" else answer.status
+        cause = f"Telegram answered {answer.status}: {reply.get('description', 'no reason given')}"
+        raise refusal(
+            status, cause.replace(self._token, "[hidden]"), reply.get("parameters", {}).get("retry_after")
+        )
+
+
+def _chat_of(message: Json) -> str:
+    chat = str(message["chat"]["id"])
+    return f"{chat}:{message['message_thread_id']}" if message.get("is_topic_message") else chat
+
+
+def _attachments(message: Json) -> Iterator[Attachment]:
+    if sizes := message.get("photo"):
+        yield Attachment("photo", sizes[-1]["file_id"])
+    if file := message.get("document"):
+        is_image = file.get("mime_type", "").startswith("image/")
+        yield Attachment(file.get("file_name", "file"), file["file_id"] if is_image else None)
+    yield from (Attachment(kind, None) for kind in _OTHER_MEDIA if kind in message)
+
+
+def _place(chat: str) -> Json:
+    chat_id, _, topic = chat.partition(":")
+    return {"chat_id": chat_id, "message_thread_id": int(topic) if topic.isdecimal() else None}
+
+
+def _message(chat: str, message: str) -> Json:
+    return {"chat_id": chat.partition(":")[0], "message_id": int(message)}
+
+
+def _content(bubble: Bubble) -> Json:
+    keys = [{"text": button.label, "callback_data": button.value} for button in bubble.buttons]
+    return {
+        "text": _render(bubble.spans),
+        "parse_mode": "HTML",
+        # A preview would fetch an address that the model chose.
+        "link_preview_options": {"is_disabled": True},
+        "reply_markup": {"inline_keyboard": [keys]} if keys else None,
+    }
+
+
+def _render(spans: Sequence[Span]) -> str:
+    pieces = []
+    for block, run in blocks_of(spans):
+        if block == "code":
+            code = html.escape(plain(run), quote=False)
+            language = run[0].language
+            pieces.append(
+                f'<pre><code class="language-{language}">{code}</code></pre>'
+                if language
+                else f"<pre>{code}</pre>"
+            )
+        else:
+            prose = "".join(map(_styled, run))
+            pieces.append(f"<blockquote>{prose}</blockquote>" if block == "quote" else prose)
+    return "".join(pieces)
+
+
+def _styled(span: Span) -> str:
+    text = html.escape(_disarmed(span), quote=False)
+    if span.code and not span.link:
+        return f"<code>{text}</code>"
+    for tag, wanted in (("b", span.bold), ("i", span.italic), ("s", span.struck)):
+        text = f"<{tag}>{text}</{tag}>" if wanted else text
+    return f'<a href="{html.escape(span.link)}">{text}</a>' if span.link else text
+
+
+def _disarmed(span: Span) -> str:
+    """Outside of code, Telegram turns any @name into a mention. An invisible joiner prevents it."""
+    if span.block == "code" or (span.code and not span.link):
+        return span.text
+    # An address, of a page or a mailbox, is no mention and must stay usable.
+    return re.sub(r"(\bhttps?://[a-z0-9-]+\.[a-z]{2,}/[\w/@.-]*)|(?<![A-Za-z0-9])@", _disarm, span.text)
+
+
+def _disarm(match: re.Match[str]) -> str:
+    return match[1] or "@\N{WORD JOINER}"

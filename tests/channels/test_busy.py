@@ -1,0 +1,66 @@
+"""What every adapter lets people do to a turn that is at work."""
+
+from tests.support.daemon import wait_until
+
+ASKS = {"agents.default.tools": ["shell"], "agents.default.approval": "always"}
+
+
+def test_a_busy_session_says_what_became_of_each_message(bot, platform, model, say, sees, dm):
+    bot()
+    say("Plan a trip")
+    first = model.next().say("To Paris")
+    sees("To Paris")
+    say("No, to Rome")
+    first.wait_until_abandoned()
+    second = model.next()
+    sees("Redirected")
+    say("/steer by train")
+    sees("reads it before its next step")
+    say("/queue and book it")
+    sees("Queued")
+    say("/stop")
+    second.wait_until_abandoned()
+    sees("Stopped by the user")
+    sees("Dropped 2 waiting messages")
+    assert not [message for message in platform.shown(dm) if "Paris" in message.text or "…" in message.text]
+
+
+def test_only_an_allowed_person_can_approve_steer_or_stop(bot, platform, model, sees, tmp_path):
+    bot(ASKS)
+    thread = platform.thread(platform.group())
+    platform.say(thread, platform.alice, "Do it", mention=True)
+    model.next().use("shell", command=f"touch {tmp_path}/ran")
+    question = sees(f"touch {tmp_path}/ran", thread)
+    assert question.buttons == ["Approve", "Deny"]
+
+    for text in ("/approve", "/stop", "do something else"):
+        platform.say(thread, platform.stranger, text, mention=True)
+    press = platform.press(question, "Approve", platform.stranger)
+    assert wait_until(lambda: press.notices) == ["You are not allowed to answer this."]
+    assert not (tmp_path / "ran").exists()
+
+    press = platform.press(question, "Approve", platform.bob)
+    call = model.next()
+    assert (tmp_path / "ran").exists() and len(call.texts("user")) == 1
+    wait_until(lambda: press.answered and "Approved." in question.text and not question.buttons)
+    press = platform.press(question, "Deny", platform.alice)
+    assert "already decided" in wait_until(lambda: press.notices)[0]
+
+
+def test_a_message_behind_an_approval_is_told_so_and_a_stop_takes_the_buttons_away(bot, model, say, sees):
+    bot(ASKS)
+    say("Do it")
+    model.next().use("shell", command="true")
+    question = sees("wants to run")
+    say("Hello?")
+    sees("needs /approve or /deny")
+    say("/stop")
+    wait_until(lambda: "did not run" in question.text and not question.buttons)
+
+
+def test_a_message_that_is_refused_is_not_met_with_silence(bot, model, say, sees):
+    bot({"agents.default.busy": "reject"})
+    say("one")
+    model.next()
+    say("two")
+    sees("not accepted: the agent is busy")

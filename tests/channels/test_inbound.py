@@ -1,0 +1,172 @@
+"""What every adapter does with what people send."""
+
+import base64
+import json
+import re
+import signal
+import sqlite3
+from contextlib import closing
+
+from tests.support.daemon import wait_until
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+
+
+def session_of(daemon, chat):
+    return daemon.session(":".join(filter(None, ("chat", chat.id, chat.thread))))
+
+
+def test_each_chat_and_thread_has_its_own_session_and_the_model_knows_who_spoke(
+    bot, platform, model, sees, dm
+):
+    daemon, group = bot(), platform.group()
+    thread = platform.thread(group)
+    platform.say(group, platform.bob, "not for the bot")
+    platform.say(dm, platform.other_bot, "from a bot", mention=True)
+    spoken = [
+        (dm, platform.alice, "a < b & c"),
+        (thread, platform.bob, "in a thread"),
+        (group, platform.alice, "hi"),
+    ]
+    for chat, person, text in spoken:
+        platform.say(chat, person, text, mention=chat is not dm)
+        call = model.next()
+        assert call.texts("user") == [f'[From "{person.name} ({person.id})"]\n{text}']
+        call.answer(f"You said {text}")
+        sees(f"You said {text}", chat)
+        assert session_of(daemon, chat).ending()["status"] == "completed"
+    assert len(daemon.http.get("/v1/sessions").json()["sessions"]) == len(model.calls) == 3
+
+
+def test_an_image_arrives_as_an_image_and_any_other_file_is_owned_up_to(bot, model, say, sees):
+    bot()
+    say("What is this?", image=PNG)
+    call = model.next()
+    [[_, text, image]] = call.texts("user")
+    assert text["text"] == "What is this?"
+    assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(PNG).decode()
+    call.answer("A picture.")
+    sees("A picture.")
+    say("And this?", file=("report.pdf", "application/pdf", b"%PDF"))
+    assert "report.pdf" in model.next().texts("user")[-1]
+    assert "only text and images" in sees("report.pdf").text
+
+
+def test_a_message_is_not_acknowledged_until_it_is_stored(bot, platform, model, say, sees, tmp_path):
+    daemon = bot({"store.lease_ttl": 30})
+    with closing(sqlite3.connect(tmp_path / "state/turnkeeper.db", isolation_level=None)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        event = say("Hello")
+        wait_until(lambda: len(daemon.log("store.unavailable")) >= 2)
+        assert not platform.acknowledged(event)
+    model.next().answer("Hi there")
+    sees("Hi there")
+    wait_until(lambda: platform.acknowledged(event))
+
+
+def test_what_comes_again_after_a_restart_is_applied_once(bot, platform, model, say, sees, dm):
+    daemon = bot({"store.lease_ttl": 1})
+    model.always_answer("Answer")
+    first = say("one")
+    sees("Answer")
+    undo = say("/undo")
+    sees("taken back")
+    wait_until(lambda: not daemon.http.get("/v1/deliveries?state=pending").json()["deliveries"])
+    daemon.kill()
+    wait_until(lambda: not platform.connections)
+    platform.redeliver(first)
+    platform.redeliver(undo)
+    say("two, while it was down")
+    model.always_answer("Second")
+    daemon.start()
+    sees("Second")
+    session = session_of(daemon, dm)
+    assert [event["text"] for event in session.events("message.applied")] == ["one", "two, while it was down"]
+    assert len(session.events("history.undone")) == 1
+    assert len(platform.shown(dm)) == 3
+
+
+def test_a_dropped_socket_loses_nothing(bot, platform, model, say, sees):
+    daemon = bot()
+    model.always_answer("Back again")
+    platform.drop_socket()
+    say("Are you there?")
+    sees("Back again")
+    assert daemon.log("channel.failing")
+    platform.ask_to_reconnect()
+    model.always_answer("Still here")
+    say("And now?")
+    sees("Still here")
+    assert len(model.calls) == 2
+
+
+def test_one_node_listens_and_another_takes_over(bot, platform, model, say, sees, redis):
+    cluster = {"store.url": redis.url, "store.lease_ttl": 1}
+    first, second, third = (bot(cluster, name) for name in "abc")
+    model.always_answer("From the cluster")
+
+    def holder(asked):
+        [channel] = asked.http.get("/v1/channels").json()["channels"]
+        return channel["healthy"] and channel["node"]
+
+    wait_until(lambda: holder(second) == "a")
+    assert platform.connections == 1
+    first.kill()
+    say("Anyone?")
+    sees("From the cluster")
+    name = wait_until(lambda: (node := holder(second)) != "a" and node)
+    leaver, stayer = (second, third) if name == "b" else (third, second)
+    leaver.process.terminate()
+    assert leaver.process.wait(10) == 0
+    wait_until(lambda: holder(stayer) not in (False, name))
+    assert len(model.calls) == 1
+
+
+def test_a_stranger_is_paired_from_the_command_line_and_can_be_shut_out(bot, platform, model, sees):
+    daemon, stranger = bot(), platform.stranger
+    chat = platform.direct(stranger)
+    model.always_answer("Welcome")
+    platform.say(chat, stranger, "Let me in")
+    code = re.search(r"approve (\w+)", sees("approve", chat).text)[1]
+    assert code in daemon.command("channels").stdout
+    assert "no such pairing code" in daemon.command("channels", "approve", "AAAAAAAA").stderr
+    assert stranger.id in daemon.command("channels", "approve", code.lower()).stdout
+    sees("may now talk", chat)
+    platform.say(chat, stranger, "Hello")
+    sees("Welcome", chat)
+    assert daemon.command("channels", "revoke", "chat", stranger.id).returncode == 0
+    platform.say(chat, stranger, "Again")
+    wait_until(lambda: sees("approve", chat).text.count(code) == 0)
+    assert len(model.calls) == 1
+
+
+def test_a_bad_token_is_one_error_and_a_reload_mends_it(bot, platform, daemons, model, say, sees):
+    bad = platform.settings | {"token": "1:not-the-token"}
+    daemon = bot({f"channels.bad.{key}": value for key, value in bad.items()})
+    [error] = wait_until(lambda: daemon.log("channel.refused"))
+    assert error["channel"] == "bad"
+    model.always_answer("Unharmed")
+    say("Hello")
+    sees("Unharmed")
+
+    checks = {
+        check["subject"]: check for check in json.loads(daemon.command("doctor", "--json").stdout)["checks"]
+    }
+    assert (checks["channel chat"]["ok"], checks["channel bad"]["ok"]) == (True, False)
+    assert "connected on node a" in checks["channel chat"]["detail"]
+    metrics = daemon.http.get("/metrics").text
+    assert (
+        'turnkeeper_channel_up{channel="chat"} 1' in metrics
+        and 'turnkeeper_channel_up{channel="bad"} 0' in metrics
+    )
+    assert len([line for line in daemon.log() if line["level"] != "info"]) == 1
+    assert not any(
+        token in json.dumps([daemon.log(), checks]) for token in (bad["token"], platform.settings["token"])
+    )
+
+    daemon.configure({f"channels.chat.{key}": None for key in [*bad, "allow"]})
+    daemon.configure({"channels.bad.token": platform.settings["token"], "channels.bad.allow": ["*"]})
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(
+        lambda: [one["healthy"] for one in daemon.http.get("/v1/channels").json()["channels"]] == [True]
+    )

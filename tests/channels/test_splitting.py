@@ -1,0 +1,52 @@
+import random
+
+import pytest
+
+from gateway.channels.markup import Span, plain, read_markdown, utf16_length
+from gateway.channels.splitting import split
+
+PIECES = [
+    "word",
+    " ",
+    " ",
+    "\n",
+    "\n\n",
+    "**bold** ",
+    "`co de`",
+    "🇩🇪",
+    "👩🏽‍🚀",
+    "é",
+    "\n```\n  a\n\n b\n```\n",
+    "\n- x",
+    "\n> q",
+]
+
+
+def within(limit):
+    return lambda spans: utf16_length(plain(spans)) <= limit
+
+
+def letters(spans):
+    return [(c, span.bold, span.code, span.block) for span in spans for c in span.text if not c.isspace()]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_character_keeps_its_place_and_its_style(seed):
+    draw = random.Random(seed)
+    spans, fits = read_markdown("".join(draw.choices(PIECES, k=300))), within(draw.randrange(10, 200))
+    parts = list(split(spans, fits))
+    assert all(map(fits, parts))
+    assert [letter for part in parts for letter in letters(part)] == letters(spans)
+    for emoji in ("🇩🇪", "👩🏽‍🚀", "é"):
+        assert sum(plain(part).count(emoji) for part in parts) == plain(spans).count(emoji)
+
+
+def test_a_paragraph_break_is_preferred_to_a_later_line_break():
+    parts = split([Span("one two three\n\nfour\nfive six")], within(22))
+    assert list(map(plain, parts)) == ["one two three", "four\nfive six"]
+
+
+def test_lists_and_tables_become_text_that_any_platform_can_show():
+    text = "3. a\n   - b\n4. c\n\n| x | long |\n|---|---|\n| [1](https://a.example) | 2 |"
+    table = "x                      long\n---------------------  ----\n1 (https://a.example)  2"
+    assert plain(read_markdown(text)) == f"3. a\n   • b\n4. c\n\n{table}"
