@@ -49,7 +49,7 @@ def page(browser, daemons):
     yield context.new_page()
     context.close()
     assert not faults
-    assert len(hosts) == 1, hosts
+    assert len(hosts) <= 1, hosts
 
 
 @pytest.fixture

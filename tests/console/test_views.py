@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.daemon import KEY
 from tests.support.model_server import ModelServer
+from tests.support.platforms.telegram import Telegram
 
 
 def row(page, text):
@@ -158,16 +159,12 @@ def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemo
     expect(page.get_by_text("The daemon no longer knows your key.")).to_be_visible()
 
 
-def test_health_has_nodes_and_channels_and_pairs_a_sender(page, visit, daemon):
-    pairing = {"code": "K7QD2M", "id": "912", "name": "Bo", "expires_at": "2030-01-01T00:00:00Z"}
-    channel = {"name": "bot", "type": "telegram", "tenant": "default", "agent": "default", "node": "a"}
-    channel |= {"state": "refused", "healthy": False, "detail": "a bad token", "heard_at": None}
-    listed = {"channels": [channel | {"senders": [], "pairings": [pairing]}]}
-    page.route("**/v1/channels", lambda route: route.fulfill(json=listed))
-    visit(daemon, "health")
-    expect(page.get_by_label("Nodes").get_by_role("row").last).to_contain_text("Up")
-    expect(row(page, "a bad token")).to_contain_text("Refused")
-    with page.expect_request("**/v1/channels/bot/senders") as approval:
-        row(page, "K7QD2M").get_by_role("button", name="Approve").click()
-    assert approval.value.post_data_json == {"code": "K7QD2M"}
-    expect(page.get_by_role("alert")).to_contain_text("“Approve” failed: there is no such channel")
+def test_health_has_nodes_and_channels_and_pairs_a_sender(page, visit, start):
+    with Telegram() as telegram:
+        visit(start({f"channels.bot.{key}": value for key, value in telegram.settings.items()}), "health")
+        expect(page.get_by_label("Nodes").get_by_role("row").last).to_contain_text("Up")
+        expect(row(page, "telegram")).to_contain_text("Connected")
+        stranger = telegram.stranger
+        telegram.say(telegram.direct(stranger), stranger, "Hello.")
+        row(page, stranger.id).get_by_role("button", name="Approve").click()
+        expect(row(page, "telegram")).to_contain_text("1 sender")
