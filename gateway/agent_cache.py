@@ -14,6 +14,7 @@ from typing import NoReturn
 import trio
 
 from actors.agent.history import History
+from gateway.metrics import CACHE_LOOKUPS
 from persistence.store import Address
 
 MAX_ENTRIES = 4096
@@ -47,7 +48,9 @@ class AgentCache:
         """A borrower that raises or is cancelled does not give its entry back."""
         async with self._lock:
             entry = self._evict(address)
-        history = entry.history if entry and entry.incarnation == incarnation else build()
+        cached = entry.history if entry and entry.incarnation == incarnation else None
+        CACHE_LOOKUPS.labels("hit" if cached else "miss").inc()
+        history = cached or build()
         yield history
         entry = _Entry(incarnation, history, history.size_bytes(), trio.current_time() + self._max_idle_s)
         async with self._lock:

@@ -21,6 +21,7 @@ from gateway.cron.jobs import sync_configured
 from gateway.dispatcher import Dispatcher
 from gateway.erasure import Eraser
 from gateway.leases import LeaseTable
+from gateway.metrics import keep_measuring_lag
 from gateway.nodes import NodeReport
 from gateway.router import Router
 from gateway.tenants import directory
@@ -84,5 +85,6 @@ class Gateway:
             tasks.start_soon(self._leases.keep_renewed)
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
+            tasks.start_soon(keep_measuring_lag)
             tasks.start_soon(self.dispatcher.run)
             task_status.started()

@@ -15,6 +15,7 @@ from actors.session.slot import Slot
 from gateway.agent_cache import AgentCache
 from gateway.chores import Chore
 from gateway.leases import LeaseTable
+from gateway.metrics import LEASES_LOST
 from gateway.tenants.directory import Directory
 from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, LeaseLost, StoreUnavailable
 
@@ -107,7 +108,9 @@ class Dispatcher:
                         chore.draining = self.draining
                         await self.chores[address.kind](chore)
         # In each case the lease runs out, which paces the next attempt and spares every other actor.
-        except* (LeaseLost, StoreUnavailable):
+        except* LeaseLost:
+            LEASES_LOST.inc()
+        except* StoreUnavailable:
             pass
         except* Exception:
             log.exception(f"{address.kind}.crashed")

@@ -11,6 +11,7 @@ from typing import NoReturn, Protocol
 
 import trio
 
+from gateway.metrics import LEASES_LOST
 from persistence.store import Address, Hint, Lease, Store, StoreUnavailable
 
 MAX_RENEWAL_INTERVAL_S = 0.5
@@ -56,6 +57,8 @@ class LeaseTable:
             with held.scope:
                 yield
         finally:
+            if held.scope.cancelled_caught:
+                LEASES_LOST.inc()
             with trio.CancelScope(shield=True):
                 async with self._lock:
                     if self._held.get(lease.address) is held:

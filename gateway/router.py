@@ -1,6 +1,7 @@
 """The way in. Whatever a caller wants of a session becomes durable mail, on whichever node it arrives."""
 
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -172,7 +173,15 @@ class Router:
         config = self._configuration.current
         mode = new.mode or config.agents[agent].busy
         message = Message(
-            new.id, new.content, mode, "user", new.sender, new.metadata, new.prelude, reply_to=new.reply_to
+            new.id,
+            new.content,
+            mode,
+            "user",
+            new.sender,
+            new.metadata,
+            new.prelude,
+            accepted_at=time.time(),
+            reply_to=new.reply_to,
         )
         records = {image_record(digest): data for digest, data in new.images.items()}
         if new.settings:

@@ -1,5 +1,6 @@
 """A thread for a blocking client. It takes all the calls that are waiting as one batch."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,11 +9,19 @@ from threading import Thread
 from typing import Any, Generic, TypeVar
 
 import trio
+from prometheus_client import Histogram
 
 from persistence.store import StoreUnavailable
 
 Request = TypeVar("Request")
 MAX_UNAWAITED = 10_000
+
+_LATENCY = Histogram(
+    "turnkeeper_store_seconds",
+    "From a call to the store until its caller has the result.",
+    ["lane"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5),
+)
 
 
 @dataclass(slots=True)
@@ -23,8 +32,9 @@ class _Call(Generic[Request]):
 
 
 class Worker(Generic[Request]):
-    def __init__(self, perform: Callable[[Sequence[Request]], Sequence[Any]]) -> None:
+    def __init__(self, name: str, perform: Callable[[Sequence[Request]], Sequence[Any]]) -> None:
         """`perform` gives a result or an exception for each request. If it raises, all of them fail."""
+        self._latency = _LATENCY.labels(name)
         self._perform = perform
         self._calls: SimpleQueue[_Call[Request] | None] = SimpleQueue()
 
@@ -36,9 +46,11 @@ class Worker(Generic[Request]):
         calls = [_Call(request, None) for request in requests]
         if calls:
             calls[-1].done = done = trio.Event()
+            asked_at = time.monotonic()
             for call in calls:
                 self._calls.put(call)
             await done.wait()
+            self._latency.observe(time.monotonic() - asked_at)
         for call in calls:
             if isinstance(call.outcome, Exception):
                 raise call.outcome

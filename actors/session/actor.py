@@ -109,6 +109,8 @@ class SessionActor:
         if running and running.termination:
             happening = running.termination
         decision = decide(before, happening, self._situation())
+        if turn := decision.state.turn or before.turn:
+            structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
         if decision.state != before or decision.consumed or decision.releases:
             try:
                 await self._mailbox.commit(before, decision)
@@ -203,7 +205,6 @@ class SessionActor:
         return None
 
     async def _run_turn(self, running: RunningTurn, setup: Setup) -> None:
-        structlog.contextvars.bind_contextvars(turn=running.state.id)
         with running.scope:
             async with trio.open_nursery() as watchdogs:
                 running.settings = await self._mailbox.settings_of(running.session)

@@ -10,6 +10,7 @@ from actors.models.errors import ModelError
 from actors.models.model import Model, Prompt
 from actors.session.events import Delta
 from actors.session.inputs import ModelCall
+from actors.session.metrics import FIRST_TOKEN
 from actors.session.state import Turn
 from actors.session.vitals import Vitals
 from actors.text import BYTES_PER_TOKEN
@@ -48,9 +49,11 @@ class Draft:
         self._prompt_tokens = 0
         self._characters = 0
         self._shown = True
+        self._silent_since: float | None = None
 
     async def call(self, model: Model, prompt: Prompt, *, shown: bool = True) -> Reply:
         self._model, self._prompt_tokens, self._shown = model.name, prompt.tokens, shown
+        self._silent_since = trio.current_time()
         try:
             reply = await model.stream(prompt, self)
         except ModelError:
@@ -107,6 +110,9 @@ class Draft:
 
     def _add(self, track: _Track | None, text: str) -> None:
         self._vitals.progressed()
+        if self._silent_since is not None:
+            FIRST_TOKEN.labels(self._model).observe(trio.current_time() - self._silent_since)
+            self._silent_since = None
         self._characters += len(text)
         if track and self._shown and not self.withheld:
             self._show(track, text)

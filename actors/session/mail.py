@@ -41,6 +41,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     prelude: tuple[Item, ...] = ()
     """A conversation that took place elsewhere, and enters the history ahead of this message."""
     run: Run | None = None
+    accepted_at: float | None = None
     reply_to: Destination | None = None
     """The chat that it came from. From then on, that chat is told what happens in the session."""
     already_said: bool = False

@@ -8,7 +8,7 @@ import msgspec
 import structlog
 import trio
 
-from actors.session import events
+from actors.session import events, metrics
 from actors.session.allowance import as_counts, today
 from actors.session.inputs import Decision, Send
 from actors.session.log import index_record
@@ -94,6 +94,7 @@ class Mailbox:
             wake_after_s=decision.wake_after_s,
         )
         last_position = await patiently(lambda: self._store.commit(self._lease, commit))
+        metrics.count(decision, self.letters)
         for position in decision.consumed:
             del self.letters[position]
         if commit.feed:
@@ -129,6 +130,8 @@ class Mailbox:
         for position, letter in list(self.letters.items()):
             if isinstance(letter, Message) and letter.id in withdrawn:
                 del self.letters[position]
+        if inbox.mail:
+            metrics.MAILBOX_DEPTH.observe(len(self.letters))
 
 
 def _would_defy_a_stop(event: events.Event) -> bool:

@@ -1,25 +1,17 @@
-"""What a session writes to the daemon's log, and counts in its metrics."""
+"""What a session writes to the daemon's log."""
 
 from collections.abc import Sequence
 
 import structlog
-from prometheus_client import Counter
 
 from actors.session.endings import Interrupt
 from actors.session.events import Event, TurnEnded, TurnResumed
 
 log = structlog.get_logger()
-_TURNS = Counter("turnkeeper_turns", "Turns that this node has ended.", ["status", "source"])
-_TIER_SWITCHES = Counter("turnkeeper_tier_switches", "Changes of tier within turns that have ended.")
-_ESCALATIONS = Counter("turnkeeper_posture_escalations", "Turns that got back what a profile displaced.")
 
 
 def log_milestones(events: Sequence[Event]) -> None:
     for event in events:
-        if isinstance(event, TurnEnded):
-            _TURNS.labels(event.status, event.source or "").inc()
-            _TIER_SWITCHES.inc(event.tier_switches)
-            _ESCALATIONS.inc(event.posture_escalations)
         match event:
             case TurnEnded(source=source) if source:
                 log_interrupt(event.turn, Interrupt(source), exit_reason=event.exit_reason)

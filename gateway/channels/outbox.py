@@ -32,6 +32,7 @@ from gateway.channels.registry import Channels
 from gateway.channels.sending import close_question, send_parts
 from gateway.chores import Chore
 from gateway.cron.machine import Delivered
+from gateway.metrics import DELIVERIES
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 
 GIVE_UP_AFTER = timedelta(days=3)
@@ -94,7 +95,11 @@ class Outbox:
                 break
             delivery = await read_delivery(self._store, self._chore.address, state.settled + 1)
             assert delivery
-            await self._attempt(delivery)
+            with structlog.contextvars.bound_contextvars(
+                session=delivery.parcel.session, turn=delivery.parcel.turn
+            ):
+                await self._attempt(delivery)
+            DELIVERIES.labels(self._chore.address.name.partition("/")[0], delivery.state).inc()
 
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""

@@ -56,7 +56,10 @@ async def open_redis(url: str) -> AsyncIterator[Store]:
         ) as error:
             raise StoreUnavailable(f"cannot use Redis: {error}") from None
         # Renewals have a thread of their own, so that they never wait behind other work.
-        calls, renewals = (stack.enter_context(Worker(partial(perform, client)).running()) for _ in range(2))
+        calls, renewals = (
+            stack.enter_context(Worker(name, partial(perform, client)).running())
+            for name in ("call", "renewal")
+        )
         store = RedisStore(client, calls, renewals, warnings)
         stack.enter_context(store.subscriber.running())
         await store.ping()

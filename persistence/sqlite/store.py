@@ -54,8 +54,8 @@ def open_sqlite(path: Path) -> Iterator[Store]:
             reader = stack.enter_context(closing(_connect(path)))
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(f"cannot open {path}: {error}") from None
-        write = stack.enter_context(Worker(partial(_transact, writer, "BEGIN IMMEDIATE")).running())
-        read = stack.enter_context(Worker(partial(_transact, reader, "BEGIN")).running())
+        write = stack.enter_context(Worker("write", partial(_transact, writer, "BEGIN IMMEDIATE")).running())
+        read = stack.enter_context(Worker("read", partial(_transact, reader, "BEGIN")).running())
         yield SqliteStore(path, write, read)
 
 

@@ -148,7 +148,7 @@ def test_the_demo_shows_an_approval_and_a_command_that_yields(daemons):
     try:
         for shown, typed in [
             (">", "build\r"),
-            ("Type /approve or /deny", "/approve\r"),
+            ("Answer /approve or /deny", "/approve\r"),
             ("Running shell", "are you there?\r"),
             ("yielded_to_background", ""),
         ]:

@@ -60,6 +60,10 @@ def test_what_is_no_duration(written):
         ('[server]\nadmin_key = ""', "server.admin_key: "),
         ("[[server]]", "server: must be a table"),
         ('[store]\nurl = "mysql://x"', "store.url: "),
+        ('[channels.c]\ntype = "slack"\ntoken = "xoxb-1"', "channels.c.app_token: a slack channel needs"),
+        ('[channels.c]\ntype = "discord"\ntoken = "Bot a.b"', "channels.c.token: must be the token alone"),
+        ('[channels.c]\ntype = "telegram"\ntoken = "1:a"\nallow = [1, "@ada"]', "allow: '@ada' is not"),
+        ('[channels.c]\ntype = "telegram"\ntoken = "1:a"\nurl = "http://a"', "url: .*no such setting"),
         ("system = “curly”", "not valid TOML.*line 8"),
     ],
 )

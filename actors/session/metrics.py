@@ -1,0 +1,54 @@
+"""What sessions count. Each label's values come from the code or the configuration, so they are bounded."""
+
+import time
+from collections.abc import Mapping
+from typing import get_args
+
+from prometheus_client import Counter, Histogram
+
+from actors.session.endings import Source
+from actors.session.events import TurnEnded
+from actors.session.inputs import Decision
+from actors.session.mail import Letter, Message
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+
+FIRST_TOKEN = Histogram(
+    "turnkeeper_first_token_seconds",
+    "From a model call's start to its first output.",
+    ["model"],
+    buckets=_SECONDS,
+)
+MAILBOX_DEPTH = Histogram(
+    "turnkeeper_mailbox_depth",
+    "Unread mail in a session, whenever more has come.",
+    buckets=(1, 2, 4, 16, 64, 256),
+)
+_WAIT = Histogram(
+    "turnkeeper_message_wait_seconds", "From accepting a message to applying it.", ["as"], buckets=_SECONDS
+)
+_TURNS = Counter("turnkeeper_turns", "Turns that this node has ended.", ["status", "source"])
+_TOKENS = Counter("turnkeeper_tokens", "Input includes cached input.", ["model", "kind"])
+_TIER_SWITCHES = Counter("turnkeeper_tier_switches", "Changes of tier within turns that have ended.")
+_ESCALATIONS = Counter("turnkeeper_posture_escalations", "Turns that got back what a profile displaced.")
+
+# A series that first appears with a 1 shows no increase, so an alert would miss the first case.
+for _status in ("completed", "failed", "terminated"):
+    _TURNS.labels(_status, "")
+for _source in get_args(Source):
+    _TURNS.labels("interrupted", _source)
+
+
+def count(decision: Decision, mail: Mapping[int, Letter]) -> None:
+    """For a decision that has been committed. `mail` is what it was made from."""
+    for position, outcome in decision.consumed.items():
+        if outcome.applied_as and isinstance(message := mail[position], Message) and message.accepted_at:
+            _WAIT.labels(outcome.applied_as).observe(max(0, time.time() - message.accepted_at))
+    for model, usage in decision.spent:
+        for kind in ("input", "cached_input", "output") if model else ():
+            _TOKENS.labels(model, kind).inc(getattr(usage, kind))
+    for event in decision.events:
+        if isinstance(event, TurnEnded):
+            _TURNS.labels(event.status, event.source or "").inc()
+            _TIER_SWITCHES.inc(event.tier_switches)
+            _ESCALATIONS.inc(event.posture_escalations)

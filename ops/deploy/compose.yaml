@@ -1,0 +1,46 @@
+# Two nodes on one Redis, at 127.0.0.1:8750 and 127.0.0.1:8751. It needs the variables named below.
+name: turnkeeper
+
+x-node: &node
+  build: { context: ../.., dockerfile: ops/deploy/Containerfile }
+  environment:
+    TURNKEEPER_CONFIG: /etc/turnkeeper/turnkeeper.toml
+    STORE_URL: redis://redis:6379/0
+    ADMIN_KEY: ${ADMIN_KEY:?a long random key}
+    MODEL_URL: ${MODEL_URL:?the model's base URL}
+    MODEL: ${MODEL:?the model's name}
+    MODEL_KEY: ${MODEL_KEY:-}
+  volumes:
+    - ./turnkeeper.toml:/etc/turnkeeper/turnkeeper.toml:ro
+    - state:/var/lib/turnkeeper # Shared, so that a turn finds its workspace on either node.
+  depends_on:
+    redis: { condition: service_healthy }
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 40s # More than server.drain.
+  restart: unless-stopped
+
+services:
+  a:
+    <<: *node
+    hostname: a
+    ports: ["127.0.0.1:8750:8750"]
+  b:
+    <<: *node
+    hostname: b
+    ports: ["127.0.0.1:8751:8750"]
+  redis:
+    image: redis:7
+    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    volumes: ["redis:/data"]
+    healthcheck:
+      test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
+      interval: 2s
+      retries: 60
+    restart: unless-stopped
+
+volumes:
+  state:
+  redis:

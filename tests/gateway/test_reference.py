@@ -1,0 +1,72 @@
+"""The manual says what the code does."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import pytest
+
+from actors.session.endings import FailureReason, Source
+from gateway.commands import COMMANDS
+from gateway.config import schema
+from gateway.config.convert import convert_value
+
+ROOT = Path(__file__).parents[2]
+REFERENCE = (ROOT / "docs/configuration.md").read_text()
+SECTIONS = dict(re.findall(r"^## `\[(\S+)\]`\n(.*?)(?=^## |\Z)", REFERENCE, re.MULTILINE | re.DOTALL))
+
+
+def tables_in(table, prefix=""):
+    for field in msgspec.structs.fields(table):
+        for kind in (field.type, *get_args(field.type)):
+            if isinstance(kind, type) and issubclass(kind, schema.Table):
+                name = prefix + field.name + (".NAME" if str in get_args(field.type) else "")
+                yield name, kind
+                yield from tables_in(kind, f"{name}.")
+
+
+TABLES = dict(tables_in(schema.Config))
+
+
+def test_every_table_has_its_section():
+    assert SECTIONS.keys() == TABLES.keys()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_setting_is_there_with_its_default(name):
+    rows = re.findall(r"^\| (`.*?`) \| (.*?) \|", SECTIONS[name], re.MULTILINE)
+    stated = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
+    fields = {field.name: field for field in msgspec.structs.fields(TABLES[name])}
+    assert stated.keys() == fields.keys()
+    for key, field in fields.items():
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        if field.required:
+            assert stated[key] == "required", key
+        elif literal := re.fullmatch("`([^`a-z].*|true|false)`", stated[key]):
+            assert convert_value(tomllib.loads(f"v = {literal[1]}")["v"], field.type, ROOT, key) == default, (
+                key
+            )
+        else:
+            assert default in (None, "") or isinstance(default, Path | schema.Table), key
+
+
+def test_the_runbook_has_every_way_to_end_and_the_manual_every_command():
+    runbook, channels = ((ROOT / f"docs/{page}.md").read_text() for page in ("runbook", "channels"))
+    assert [word for word in get_args(Source) + get_args(FailureReason) if f"`{word}`" not in runbook] == []
+    assert [name for name in COMMANDS if f"`/{name}" not in channels] == []
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], (
+                anchor
+            )
