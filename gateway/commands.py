@@ -1,7 +1,7 @@
 """The commands that a person types into a conversation, the same on every platform and in the terminal."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from actors.models.conversation import Usage
 from actors.session import events
 from actors.session.log import END, SessionLog
 from actors.session.mail import Clear, Compact, Control, Mode, Outcome, Stop, Undo, Verdict, control_key
+from actors.session.onward import SILENT
 from actors.session.state import decode_state
 from gateway import story
 from gateway.command_syntax import parse_command
@@ -39,13 +40,18 @@ async def run_command(
     if name not in COMMANDS:
         unknown = "" if name == "start" else f"There is no command /{name}, so nothing was sent.\n\n"
         return Response(unknown + await _help(request))
+    if argument and name == "approve":
+        return Response("Nothing was approved. Write /approve by itself.")
     try:
         result = await COMMANDS[name].run(request)
     except UnknownActor:
         result = "Nothing has been said here yet."
     except _Repeated:
-        result = None
-    return result if isinstance(result, Response) else Response(result)
+        return Response()
+    if isinstance(result, Response):
+        return result
+    ignored = argument and f"The text after /{name} was not sent to the agent."
+    return Response("\n\n".join(filter(None, (result, ignored))) or None)
 
 
 class _Repeated(Exception):
@@ -68,6 +74,13 @@ class _Request:
         if await self.store.read_receipt(self.session, control_key(self.typed.id)) is not None:
             raise _Repeated
 
+    async def send_argument(self, mode: Mode) -> str | None:
+        if not self.argument:
+            return None
+        images = (part for part in self.typed.content if not isinstance(part, str))
+        await self.router.post(self.session, replace(self.typed, content=(self.argument, *images), mode=mode))
+        return self.typed.id
+
     async def post(self, control: Control) -> Outcome:
         await self.refuse_repeat()
         return await see_through(self.store, self.session, control, self.typed.id)
@@ -76,10 +89,7 @@ class _Request:
 async def _send(mode: Mode, request: _Request) -> Response | str:
     if not request.argument:
         return f"Write the message after the command: `/{mode} TEXT`."
-    images = (part for part in request.typed.content if not isinstance(part, str))
-    message = replace(request.typed, content=(request.argument, *images), mode=mode)
-    await request.router.post(request.session, message)
-    return Response(message=message.id)
+    return Response(message=await request.send_argument(mode))
 
 
 async def _stop(request: _Request) -> str | None:
@@ -88,17 +98,25 @@ async def _stop(request: _Request) -> str | None:
     return None if head.busy or head.pending else "Nothing was running."
 
 
-async def _answer(approved: bool, request: _Request) -> str | None:
+async def _answer(approved: bool, request: _Request) -> Response | str:
     await request.refuse_repeat()
     for approval in decode_state((await request.store.head(request.session)).state).approvals[:1]:
-        if await request.router.answer(request.session, Verdict(approval, approved), request.typed.id):
-            return None
+        reason = await request.send_argument("steer")  # First, so that the model reads it with the denial.
+        if (
+            await request.router.answer(request.session, Verdict(approval, approved), request.typed.id)
+            or reason
+        ):
+            return Response(message=reason)
     return "No call is waiting for approval."
 
 
-async def _new(request: _Request) -> str:
-    await request.post(Clear())
-    return "This is a new conversation. The agent no longer sees the old one."
+async def _new(request: _Request) -> Response:
+    reply = None
+    with suppress(_Repeated):
+        with suppress(UnknownActor):
+            await request.post(Clear())
+        reply = "This is a new conversation. The agent no longer sees the old one."
+    return Response(reply, await request.send_argument("queue"))
 
 
 async def _undo(request: _Request) -> str:
@@ -148,7 +166,7 @@ async def _why(request: _Request) -> str:
 async def _last(request: _Request) -> str:
     async with aclosing(request.log.visible_before(END)) as newest_first:
         async for event in newest_first:
-            if isinstance(event, events.TurnEnded):
+            if isinstance(event, events.TurnEnded) and event.text.strip() != SILENT:
                 return "\n\n".join(filter(None, (event.text, event.notice)))
     return "There has been no answer yet."
 
@@ -176,9 +194,9 @@ COMMANDS = {
     "steer": _Command("TEXT adds to the running turn, without cutting it off", partial(_send, "steer")),
     "queue": _Command("TEXT waits for a turn of its own", partial(_send, "queue")),
     "approve": _Command("lets the tool call that waits run", partial(_answer, True)),
-    "deny": _Command("refuses that call", partial(_answer, False)),
+    "deny": _Command("refuses that call; any TEXT tells the agent why", partial(_answer, False)),
     "undo": _Command("takes back the last message and its answer", _undo),
-    "new": _Command("stops all work, and starts a new conversation", _new),
+    "new": _Command("stops all work, and starts a new conversation, with any TEXT", _new),
     "compact": _Command("has the conversation so far summarised", _compact),
     "status": _Command("says what the agent is doing", _status),
     "why": _Command("tells the latest turn's story", _why),

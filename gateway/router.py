@@ -24,6 +24,7 @@ from actors.session.mail import (
     Undo,
     Verdict,
     Withdrawal,
+    control_key,
     decode_outcome,
     decode_settings,
     receipt_key,
@@ -152,6 +153,10 @@ class Router:
                 and call.approval.expires_at > datetime.now(UTC)
             ):
                 if call.child:
+                    if verdict_id:  # This session drops it, but will know the id if that comes again.
+                        await self._store.post(
+                            address, Post(_encode(verdict), control_key(verdict_id), control=True)
+                        )
                     return await self.answer(Address(address.tenant, call.child), verdict, verdict_id)
                 return (await see_through(self._store, address, verdict, verdict_id)).state != "dropped"
         return False

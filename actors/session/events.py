@@ -70,6 +70,9 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
     message: str
     reason: DropReason
+    text: str | None = None
+    """Absent for a message that was withdrawn, since its sender has taken it back."""
+    sender: str | None = None
 
 
 class ModelResponded(Stamped, frozen=True, tag="model.responded"):

@@ -350,7 +350,8 @@ class _Transition(Ledger):
         return self.emit(events.HistoryUndone())
 
     def _drop(self, position: int, message: Message, reason: DropReason) -> None:
-        self.emit(events.MessageDropped(message.id, reason))
+        text = None if reason == "withdrawn" else text_of(message.content)
+        self.emit(events.MessageDropped(message.id, reason, text, message.sender))
         self.consume(position, Outcome("dropped", reason=reason))
 
     def _opening_messages(self) -> list[tuple[int, Message]]:

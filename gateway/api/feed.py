@@ -25,6 +25,7 @@ routes = Routes()
 class Feed(Struct):
     events: list[Json]
     cursor: int
+    last_cursor: int
 
 
 class UsageQuery(Struct):
@@ -84,4 +85,4 @@ async def _read(call: Call, after: int, limit: int) -> Feed:
         {**msgspec.to_builtins(decode_event(entry.entry)), "session": entry.name, "cursor": entry.position}
         for entry in page.entries
     ]
-    return Feed(events, page.read_to)
+    return Feed(events, page.read_to, page.last_position)

@@ -68,6 +68,10 @@ class ChatChannel:
         with self.calling(to):
             return await self.platform.show_typing(to)
 
+    async def stop_typing(self, to: str) -> None:
+        with self.calling(to):
+            await self.platform.stop_typing(to)
+
     def refused(self, error: TokenRefused) -> None:
         if not self.refusal:
             self.refusal = str(error)

@@ -39,7 +39,7 @@ class Delivery(Struct, omit_defaults=True):
     """Set from just before a part is sent until its outcome is known."""
     error: str | None = None
     retried: bool = False
-    """An operator has queued it again, under a new number."""
+    """It cannot be queued again: it has been, under a new number, or its words were not kept."""
 
 
 class Draft(Struct):

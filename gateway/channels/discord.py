@@ -126,7 +126,7 @@ class Discord(Platform):
             inlet.cursor = {"session": data["session_id"], "url": data["resume_gateway_url"]}
         if frame["t"] in ("READY", "RESUMED"):
             inlet.beat()
-        if event := self._read(frame["t"], data):
+        if event := self.read_or_skip(frame):
             progress.unstored.add(frame["s"])
             await inlet.take(event, partial(self._acknowledge, frame, progress))
         progress.update()
@@ -140,8 +140,8 @@ class Discord(Platform):
                 "POST", "/interactions/{id}/{token}/callback".format_map(frame["d"]), json=answer
             )
 
-    def _read(self, kind: str, data: Json) -> Said | Pressed | None:
-        match kind, data:
+    def read(self, event: Json) -> Said | Pressed | None:
+        match event["t"], data := event["d"]:
             case "MESSAGE_CREATE", {"type": 0 | 19, "author": author}:  # A message or a reply.
                 if author.get("bot") or data.get("webhook_id"):
                     return None

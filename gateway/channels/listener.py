@@ -57,9 +57,12 @@ async def listen(store: Store, router: Router, channels: Channels, node: str, ch
             if chore.nudged.is_set():
                 await chore.refresh()
         tasks.cancel_scope.cancel()
-    gives_up = channel.refusal and find() is channel
-    health.state, health.detail = ("refused", channel.refusal) if gives_up else ("stopped", None)
-    return await chore.commit(health, consumed=chore.mail, release=True, wake_after_s=None if gives_up else 0)
+    # Another node may have a better token. This one takes the lease again, but makes no call.
+    refused = channel.refusal and find() is channel
+    health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
+    return await chore.commit(
+        health, consumed=chore.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0
+    )
 
 
 class _Connection:
@@ -139,6 +142,8 @@ class _Connection:
         with suppress(ChannelError):
             await then(notice) if then else None
         self._room.release()
+        if isinstance(event, Said) and event.addressed:
+            await self._reception.follow_up(event)
 
     def _change_state(self, state: State, detail: str) -> None:
         if (state, detail) != (self._health.state, self._health.detail):

@@ -1,5 +1,6 @@
 """Reads Markdown into a flat run of styled text, which can be cut anywhere without breaking markup."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal
@@ -14,6 +15,8 @@ Block = Literal["prose", "quote", "code"]
 _MAX_COLUMN_WIDTH = 40
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 _parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable(["table", "strikethrough"])
+# A line such as "[ERROR]: timeout" would vanish as a link's definition.
+_parser.disable(["reference", "text_join"])
 
 
 class Span(Struct, frozen=True):
@@ -28,7 +31,14 @@ class Span(Struct, frozen=True):
 
 
 def read_markdown(text: str) -> list[Span]:
-    spans = _blocks(SyntaxTreeNode(_parser.parse(text)).children, Span(""), "\n\n", "")
+    tokens, lines = _parser.parse(text), re.split(r"\r\n?|\n", text)
+    for token in tokens:
+        if token.type == "table_open" and token.map:
+            token.meta["lines"] = lines[slice(*token.map)]
+    try:
+        spans = list(_blocks(SyntaxTreeNode(tokens).children, Span(""), "\n\n", ""))
+    except RecursionError:
+        return [Span(text)]
     return [
         replace(style, text=joined)
         for style, alike in groupby(
@@ -80,6 +90,15 @@ def _inline(parent: SyntaxTreeNode, style: Span) -> Iterator[Span]:
         match node.type:
             case "text" | "code_inline":
                 yield replace(style, text=node.content, code=node.type == "code_inline")
+            case "text_special":
+                # Before a dot, a backslash is far more often part of a path or a pattern than an escape.
+                yield replace(style, text=node.markup if node.markup == "\\." else node.content)
+            case "strong" if (
+                node.markup == "__"
+                and (name := node.children[0].content).isidentifier()
+                and not node.children[1:]
+            ):
+                yield replace(style, text=f"__{name}__")
             case "softbreak" | "hardbreak":
                 yield Span("\n", block=style.block)
             case "link" | "image":
@@ -104,6 +123,9 @@ def _link(node: SyntaxTreeNode, style: Span) -> Iterator[Span]:
 def _table(table: SyntaxTreeNode) -> str:
     """No platform has tables, so it is lined up as code."""
     rows = [[_cell(cell) for cell in row.children] for section in table.children for row in section.children]
+    # Cells beyond the header's are dropped by the parser, as after a bar inside code.
+    if any(len(re.split(r"(?<!\\)\|", line.strip(" >|"))) > len(rows[0]) for line in table.meta["lines"]):
+        return "\n".join(table.meta["lines"])
     widths = [min(max(map(len, column)), _MAX_COLUMN_WIDTH) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -26,7 +26,7 @@ from gateway.channels.deliveries import (
     read_delivery,
     record_name,
 )
-from gateway.channels.parcels import unpack
+from gateway.channels.parcels import ERASED, unpack
 from gateway.channels.preview import Preview
 from gateway.channels.registry import Channels
 from gateway.channels.sending import close_question, send_parts
@@ -76,8 +76,7 @@ class Outbox:
             if leaving:
                 break
         if self._preview and not (state.watch or self._has_backlog):
-            with suppress(ChannelError):
-                await self._preview.remove()
+            await self._preview.end()
         has_work = self._has_backlog or (self._preview and state.watch)
         await chore.commit(
             state, release=True, wake_after_s=state.not_before - time.time() if has_work else None
@@ -155,9 +154,11 @@ class Outbox:
         else:
             delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
             sends = await self._tell_the_session(delivery, outgoing)
+        # The history of deliveries outlives a session, and a command's reply can quote that.
+        if delivery.parcel.reply:
+            delivery.parcel, delivery.retried = replace(delivery.parcel, reply=None), delivery.state != "sent"
         if delivery.state == "sent":
-            # The history of deliveries outlives a session, and a reply can quote that.
-            delivery.error, delivery.parcel = None, replace(delivery.parcel, reply=None)
+            delivery.error = None
         else:
             structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
         self._state.settled += 1
@@ -199,7 +200,12 @@ class Outbox:
     def _own_up(self, delivery: Delivery) -> Sends:
         """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""
         parcel = delivery.parcel
-        if delivery.state == "sent" or not (self._preview and parcel.turn) or parcel.verdict:
+        if (
+            delivery.state == "sent"
+            or not (self._preview and parcel.turn)
+            or parcel.verdict
+            or delivery.error == ERASED
+        ):
             return []
         what, remedy = ("A question", "/status") if parcel.approval else ("An answer", "/last")
         doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from actors.models.conversation import Json
 from actors.session.log import SessionLog
@@ -12,6 +13,7 @@ from gateway.plain_text import excerpt
 from gateway.story import approval_question, code_block
 from persistence.store import Address, Store, UnknownActor
 
+ERASED = "its session was erased"
 _VERDICTS = {
     "approved": "Approved.",
     "denied": "Denied.",
@@ -25,20 +27,18 @@ async def unpack(store: Store, tenant: str, to: str | None, delivery: Delivery) 
     details: Json = {"tenant": tenant} | (
         {"job": parcel.run.job, "due": parcel.run.due or None} if parcel.run else {}
     )
-    if not parcel.turn:
-        return Outgoing(
-            type="job.notice", at=at, to=to, answer=parcel.reply or "", notice=parcel.notice, details=details
-        )
-    log = SessionLog(store, Address(tenant, parcel.session or ""))
+    own_words = Outgoing(
+        type="job.notice", at=at, to=to, answer=parcel.reply or "", notice=parcel.notice, details=details
+    )
+    if not parcel.session:
+        return own_words
+    log = SessionLog(store, session := Address(tenant, parcel.session))
+    if parcel.approval:
+        return await _unpack_approval(log, parcel.approval, parcel.verdict, own_words)
     with suppress(UnknownActor):
-        if parcel.approval and (asked := await log.approval_request(parcel.approval)):
-            if parcel.verdict:
-                call = code_block(
-                    excerpt(f"{asked.name} {msgspec.json.encode(asked.arguments).decode()}", 500)
-                )
-                return Outgoing(type="approval", at=at, to=to, answer=call, notice=_VERDICTS[parcel.verdict])
-            question = approval_question(msgspec.to_builtins(asked))
-            return Outgoing(type="approval", at=at, to=to, answer=question, approval=parcel.approval)
+        if not parcel.turn:
+            await store.head(session)
+            return own_words
         if ended := await log.ending(parcel.turn):
             fields = {key: value for key, value in msgspec.to_builtins(ended).items() if key != "type"}
             return Outgoing(
@@ -49,4 +49,16 @@ async def unpack(store: Store, tenant: str, to: str | None, delivery: Delivery) 
                 notice=ended.notice,
                 details={**details, "session": parcel.session, **fields},
             )
-    raise ChannelError("its session was erased", final=True)
+    raise ChannelError(ERASED, final=True)
+
+
+async def _unpack_approval(log: SessionLog, approval: str, verdict: str | None, empty: Outgoing) -> Outgoing:
+    asked = None
+    with suppress(UnknownActor):
+        asked = await log.approval_request(approval)
+    if verdict:  # Its buttons must go, even if the session has.
+        call = asked and excerpt(f"{asked.name} {msgspec.json.encode(asked.arguments).decode()}", 500)
+        return replace(empty, answer=code_block(call) if call else "", notice=_VERDICTS[verdict])
+    if not asked:
+        raise ChannelError(ERASED, final=True)
+    return replace(empty, answer=approval_question(msgspec.to_builtins(asked)), approval=approval)

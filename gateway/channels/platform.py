@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import ClassVar, Protocol
 
+import structlog
 from msgspec import Struct
 
 from actors.models.conversation import Json
@@ -91,6 +92,18 @@ class Platform(ABC):
         """Serves one connection, after `identify`. It returns if the platform asks for a new one."""
 
     @abstractmethod
+    def read(self, event: Json, /) -> Said | Pressed | None:
+        """None for what does not concern the bot."""
+
+    def read_or_skip(self, event: Json) -> Said | Pressed | None:
+        """An event that cannot be read would otherwise come again for ever, ahead of all others."""
+        try:
+            return self.read(event)
+        except (LookupError, TypeError, AttributeError):
+            structlog.get_logger().exception("adapter.crashed")
+            return None
+
+    @abstractmethod
     async def download(self, image: str) -> bytes: ...
 
     async def name_of(self, said: Said) -> str:
@@ -117,3 +130,6 @@ class Platform(ABC):
     @abstractmethod
     async def show_typing(self, chat: str) -> bool:
         """False if this chat has no such sign."""
+
+    async def stop_typing(self, chat: str) -> None:  # noqa: B027
+        """For a sign that does not go by itself within seconds."""

@@ -62,6 +62,14 @@ class Preview:
         if view.over:
             self._state.watch = None
 
+    async def end(self) -> None:
+        """For when nothing is at work or waits to be sent."""
+        with suppress(ChannelError):
+            await self.remove()
+        if self._view:
+            with suppress(ChannelError):
+                await self._channel.stop_typing(self._to)
+
     async def finish(self, outgoing: Outgoing, bubble: Bubble) -> str | None:
         """Turns the draft into its answer's first part, and gives its id. Any other draft is removed.
 
@@ -153,7 +161,7 @@ class _TurnView:
                 self.activity = f"Running {excerpt(item.name)}…"
             case events.WatchdogWarned():
                 self.activity = "There has been no progress for a while. /stop ends the turn."
-            case events.TurnEnded() | events.ApprovalRequested(child=None):
+            case events.TurnEnded() | events.ApprovalRequested():
                 self.over = True
         if not isinstance(item, Delta):
             self._seq = item.seq

@@ -9,6 +9,7 @@ import trio
 from actors.models.conversation import Content, Image
 from actors.session.mail import Destination, Verdict
 from actors.session.onward import Parcel
+from actors.session.state import decode_state
 from gateway.channels.access import PAIRING_LIFETIME, Access
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
@@ -18,11 +19,20 @@ from gateway.command_syntax import parse_command
 from gateway.commands import COMMANDS, run_command
 from gateway.plain_text import excerpt
 from gateway.router import Router, Submission, UnusableAgent
-from persistence.store import ActorBusy, Address, MailboxFull, RateLimited, Store, UnknownActor
+from persistence.store import (
+    ActorBusy,
+    Address,
+    MailboxFull,
+    RateLimited,
+    Store,
+    StoreUnavailable,
+    UnknownActor,
+)
 
 MAX_IMAGES = 10
 DOWNLOADS_TIMEOUT_S = 30
 NAME_TIMEOUT_S = 2
+LONGEST_UNEXPLAINED_WAIT_S = 4
 
 _REFUSALS: dict[type[Exception], str] = {
     ActorBusy: "the agent is busy. Send it again when it has answered, or /stop it",
@@ -53,6 +63,17 @@ class Reception:
             await self._offer_pairing(event)
         return None
 
+    async def follow_up(self, said: Said) -> None:
+        """A session tells its chat of a wait itself, unless no node has room to take it up."""
+        await trio.sleep(LONGEST_UNEXPLAINED_WAIT_S)
+        with suppress(UnknownActor, StoreUnavailable):
+            receipt = await self._router.receipt(session := self._session(said), said.id)
+            if receipt and receipt.state == "pending":
+                turn = decode_state((await self._store.head(session)).state).turn
+                if not turn or (turn.paused_by and not any(call.approval for call in turn.calls)):
+                    notice = "Received. It waits until the agent has room for another turn."
+                    await self._tell(said, Parcel(notice=notice), f"{said.id} waits")
+
     async def apologise(self, event: Said | Pressed) -> None:
         notice = "The gateway failed on your last message, which may not have reached the agent."
         await self._tell(event, Parcel(notice=notice), event.id)
@@ -77,10 +98,12 @@ class Reception:
         if await is_queued(self._store, self._tenant, chat, said.id):
             return
         typed, left_out = await self._submission(said, chat)
-        reply, notices = None, [left_out]
+        reply, notice, quoted = None, left_out, None
         try:
             with suppress(UnknownActor):
-                if (await self._store.head(session)).agent != typed.agent:
+                head = await self._store.head(session)
+                quoted = head.name
+                if head.agent != typed.agent:
                     await self._router.configure(session, typed.agent, {})
             if parse_command(said.text):
                 reply = (await run_command(self._store, self._router, session, said.text, typed)).reply
@@ -89,9 +112,9 @@ class Reception:
             elif not left_out:
                 reply = "Write your message after the mention, or /help."
         except (ActorBusy, MailboxFull, RateLimited, UnusableAgent) as refusal:
-            notices = [f"Your message was not accepted: {_REFUSALS[type(refusal)]}."]
-        if reply or any(notices):
-            await self._tell(said, Parcel(reply=reply, notice=notices[0]), said.id)
+            notice = f"Your message was not accepted: {_REFUSALS[type(refusal)]}."
+        if reply or notice:
+            await self._tell(said, Parcel(quoted, reply=reply, notice=notice), said.id)
 
     async def _submission(self, said: Said, chat: Destination) -> tuple[Submission, str | None]:
         """Also says which attachments were left out, and why."""
@@ -106,7 +129,7 @@ class Reception:
         content: Content = (said.text, *images) if said.text else (*images,)
         name, agent = await self._name_of(said), self._channel.settings.agent
         typed = Submission(
-            id=f"{self._channel.name}:{said.id}",
+            id=said.id,
             content=(*content, f"[{left_out}]") if content and left_out else content,
             images={image.digest: data for image, data in images.items()},
             agent=self._router.default_agent(self._tenant) if agent == "default" else agent,

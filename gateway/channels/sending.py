@@ -11,6 +11,8 @@ from gateway.channels.chat import ChatChannel
 from gateway.channels.deliveries import UNKNOWN, UNSENT, Delivery, OutboxState
 from gateway.channels.preview import Preview
 
+NOTICE_REPEAT_WINDOW_S = 600
+
 
 async def send_parts(
     channel: Channel[Any],
@@ -21,9 +23,12 @@ async def send_parts(
 ) -> None:
     parts = await trio.to_thread.run_sync(channel.split, outgoing)
     receipts = delivery.receipts = (delivery.receipts + [UNSENT] * len(parts))[: len(parts)]
+    # A notice is how a chat learns of a loss, so it had better come twice than never.
+    is_notice = not (delivery.parcel.turn or delivery.parcel.run)
+    repeat_window_s = max(channel.repeat_window_s, NOTICE_REPEAT_WINDOW_S * is_notice)
     for number in [number for number, receipt in enumerate(receipts) if receipt == UNSENT]:
         doubted_at = delivery.doubted_at
-        if doubted_at and time.time() - doubted_at >= channel.repeat_window_s:
+        if doubted_at and time.time() - doubted_at >= repeat_window_s:
             receipts[number] = UNKNOWN
         elif preview and (draft := await preview.finish(outgoing, parts[number])):
             receipts[number] = draft

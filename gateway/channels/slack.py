@@ -47,7 +47,7 @@ class Slack(Platform):
         async with trio.open_nursery() as sockets:
             while True:
                 await sockets.start(self._serve_socket, inlet)
-                await trio.sleep(0.1)
+                await trio.sleep(1)
 
     async def _serve_socket(self, inlet: Inlet, task_status: trio.TaskStatus[None]) -> None:
         """Counts as started once Slack has asked for its successor."""
@@ -58,8 +58,10 @@ class Slack(Platform):
                 tasks.start_soon(_keep_pinging, socket, inlet)
                 while True:
                     frame = await socket.receive()
-                    if frame.get("reason") == "link_disabled":
+                    if (reason := frame.get("reason")) == "link_disabled":
                         raise TokenRefused("Socket Mode is turned off in the app's settings")
+                    if reason not in (None, "warning", "refresh_requested"):
+                        raise ChannelError(f"Slack closed the connection: {reason}")
                     if frame.get("type") == "disconnect" and not retired:
                         retired, tasks.cancel_scope.relative_deadline = True, OVERLAP_S
                         task_status.started()
@@ -71,7 +73,7 @@ class Slack(Platform):
 
     async def _pass_on(self, envelope: Json, socket: Socket, inlet: Inlet) -> None:
         acknowledge = partial(self._acknowledge, socket, envelope["envelope_id"])
-        if event := self._read(envelope.get("payload", {})):
+        if event := self.read_or_skip(envelope.get("payload", {})):
             await inlet.take(event, partial(acknowledge, event))
         else:
             await acknowledge(None, None)
@@ -83,7 +85,7 @@ class Slack(Platform):
         if event and notice:
             await self._call("chat.postEphemeral", **_place(event.chat), user=event.sender, text=notice)
 
-    def _read(self, payload: Json) -> Said | Pressed | None:
+    def read(self, payload: Json, /) -> Said | Pressed | None:
         match payload:
             case {"event": {"type": "message" | "app_mention", "user": sender, "channel": channel} as event}:
                 if event.get("bot_id") or event.get("subtype") not in (
@@ -143,10 +145,16 @@ class Slack(Platform):
         await self._call("chat.delete", channel=_place(chat)["channel"], ts=message)
 
     async def show_typing(self, chat: str) -> bool:
+        return await self._set_status(chat, "is working…")
+
+    async def stop_typing(self, chat: str) -> None:
+        await self._set_status(chat, "")
+
+    async def _set_status(self, chat: str, status: str) -> bool:
         channel, _, thread = chat.partition(":")
         if thread:
             await self._call(
-                "assistant.threads.setStatus", channel_id=channel, thread_ts=thread, status="is working…"
+                "assistant.threads.setStatus", channel_id=channel, thread_ts=thread, status=status
             )
         return bool(thread)
 

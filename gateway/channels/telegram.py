@@ -33,24 +33,26 @@ class Telegram(Platform):
             updates = await self._call("getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds)
             inlet.beat()
             for update in updates:
-                await self._pass_on(update, inlet)
+                if event := self.read_or_skip(update):
+                    await inlet.take(
+                        event, partial(self._answer_press, event.id) if isinstance(event, Pressed) else None
+                    )
             # The next poll's offset acknowledges them. It is not kept longer, since ids can start anew.
             await inlet.settled()
             offset, wait_s = updates[-1]["update_id"] + 1 if updates else None, POLL_S
 
-    async def _pass_on(self, update: Json, inlet: Inlet) -> None:
-        match update:
+    def read(self, event: Json) -> Said | Pressed | None:
+        match event:
             case {"message": {"from": {"is_bot": False}} as message}:
-                if said := self._read(message):
-                    await inlet.take(said)
+                return self._read_message(message)
             case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
-                pressed = Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
-                await inlet.take(pressed, partial(self._answer_press, query))
+                return Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
+        return None
 
     async def _answer_press(self, query: str, notice: str | None) -> None:
         await self._call("answerCallbackQuery", callback_query_id=query, text=notice)
 
-    def _read(self, message: Json) -> Said | None:
+    def _read_message(self, message: Json) -> Said | None:
         typed, attachments = message.get("text") or message.get("caption") or "", list(_attachments(message))
         me = re.escape(self._me["username"])
         mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
@@ -61,13 +63,15 @@ class Telegram(Platform):
         )
         if not (typed or attachments) or re.match(rf"/\w+@(?!{me}\b)", typed, re.IGNORECASE):
             return None
-        sender = message["from"]
+        sender, entities = message["from"], message.get("entities") or message.get("caption_entities", ())
+        hidden_links = [f"[Linked: {entity['url']}]" for entity in entities if entity["type"] == "text_link"]
         return Said(
-            id=str(message["message_id"]),
+            # Another bot's chat with the same person has the same id, and numbers its messages anew.
+            id=f"{self._me['id']}:{message['message_id']}",
             chat=_chat_of(message),
             sender=str(sender["id"]),
             name=" ".join(filter(None, (sender.get("first_name"), sender.get("last_name")))),
-            text=mention.sub(r"\1", typed, count=1).strip(),
+            text="\n".join([mention.sub(r"\1", typed, count=1).strip(), *hidden_links]),
             addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
             attachments=attachments,
         )
@@ -180,7 +184,9 @@ def _disarmed(span: Span) -> str:
     if span.block == "code" or (span.code and not span.link):
         return span.text
     # An address, of a page or a mailbox, is no mention and must stay usable.
-    return re.sub(r"(\bhttps?://[a-z0-9-]+\.[a-z]{2,}/[\w/@.-]*)|(?<![A-Za-z0-9])@", _disarm, span.text)
+    return re.sub(
+        r"(\bhttps?://(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?/[\w/@.-]*)|(?<![A-Za-z0-9])@", _disarm, span.text
+    )
 
 
 def _disarm(match: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """HTTP and WebSockets for the adapters. An error names only the host, since an address can hold a token."""
 
+import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
@@ -13,6 +14,7 @@ from wsproto.utilities import ProtocolError
 
 from actors.models.connections import Connections, tls_context
 from actors.models.conversation import Json
+from actors.models.reply import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
 
 TIMEOUT_S = 20
@@ -30,9 +32,15 @@ class Answer(Struct, frozen=True):
 
     def json(self) -> Json:
         """Empty for anything but a JSON object, such as a proxy's error page."""
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(self.body, type=dict[str, Any])
-        return {}
+        return _read_object(self.body)
+
+
+def _read_object(data: str | bytes) -> Json:
+    # Not msgspec, which would refuse all of it for half of a surrogate pair that someone has typed.
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := well_formed(json.loads(data)), dict):
+            return found
+    return {}
 
 
 class SocketClosed(ChannelError):
@@ -103,7 +111,7 @@ class Socket:
 
     async def receive(self) -> Json:
         try:
-            return msgspec.json.decode(await self._session.receive_text(), type=dict[str, Any])
+            return _read_object(await self._session.receive_text())
         except WebSocketDisconnect as closed:
             raise SocketClosed(closed.code) from None
 

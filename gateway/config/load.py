@@ -76,7 +76,13 @@ def _check_tenants(config: Config) -> None:
 
 
 def _check_channels_and_jobs(config: Config) -> None:
+    owners: dict[str, str] = {}
     for name, channel in config.channels.items():
+        for token in filter(None, (channel.token, channel.app_token)):
+            if (owner := owners.setdefault(token, name)) != name:
+                raise ConfigError(
+                    f"channels.{name}: it has a token of channels.{owner}. Each needs its own bot"
+                )
         # The tenant may be one that the API has made, so only its name's form can be checked.
         if not NAME.fullmatch(channel.tenant):
             raise ConfigError(f"channels.{name}.tenant: {channel.tenant!r} is not a tenant's name")

@@ -1,6 +1,8 @@
 """What every adapter lets people do to a turn that is at work."""
 
+from tests.channels.marks import only
 from tests.support.daemon import wait_until
+from tests.support.platforms.telegram import Telegram
 
 ASKS = {"agents.default.tools": ["shell"], "agents.default.approval": "always"}
 
@@ -64,3 +66,12 @@ def test_a_message_that_is_refused_is_not_met_with_silence(bot, model, say, sees
     model.next()
     say("two")
     sees("not accepted: the agent is busy")
+
+
+@only(Telegram)
+def test_a_message_that_waits_for_a_slot_is_told_so(bot, platform, model, say, sees):
+    bot({"server.max_running_turns": 1})
+    platform.say(platform.direct(platform.bob), platform.bob, "A long job")
+    model.next()
+    say("Hello?")
+    sees("until the agent has room")

@@ -141,7 +141,7 @@ def test_a_stranger_is_paired_from_the_command_line_and_can_be_shut_out(bot, pla
 
 
 def test_a_bad_token_is_one_error_and_a_reload_mends_it(bot, platform, daemons, model, say, sees):
-    bad = platform.settings | {"token": "1:not-the-token"}
+    bad = {key: "1:not-the-token" if "token" in key else value for key, value in platform.settings.items()}
     daemon = bot({f"channels.bad.{key}": value for key, value in bad.items()})
     [error] = wait_until(lambda: daemon.log("channel.refused"))
     assert error["channel"] == "bad"
@@ -165,7 +165,7 @@ def test_a_bad_token_is_one_error_and_a_reload_mends_it(bot, platform, daemons, 
     )
 
     daemon.configure({f"channels.chat.{key}": None for key in [*bad, "allow"]})
-    daemon.configure({"channels.bad.token": platform.settings["token"], "channels.bad.allow": ["*"]})
+    daemon.configure({f"channels.bad.{key}": value for key, value in platform.settings.items()})
     daemon.process.send_signal(signal.SIGHUP)
     wait_until(
         lambda: [one["healthy"] for one in daemon.http.get("/v1/channels").json()["channels"]] == [True]

@@ -1,6 +1,8 @@
 """How every adapter shows what the agent says."""
 
+from tests.channels.marks import only
 from tests.support.daemon import wait_until
+from tests.support.platforms.telegram import Telegram
 
 FAMILY = "👨‍👩‍👧‍👦"
 PARAGRAPHS = [f"Paragraph {number}: " + "word " * 380 + "end." for number in range(5)]
@@ -131,3 +133,30 @@ def test_a_turn_that_ends_during_a_drain_is_still_answered(bot, platform, model,
     call.answer(" done.")
     sees("Nearly done.")
     assert daemon.process.wait(10) == 0
+
+
+@only(Telegram)
+def test_an_outage_that_hides_the_answers_fate_is_owned_up_to_once_it_is_over(
+    bot, platform, model, say, sees
+):
+    bot()
+    platform.fail("server_error", times=2)
+    model.always_answer("The answer")
+    say("Go")
+    sees("may not have arrived")
+    say("/last")
+    sees("The answer")
+
+
+@only(Telegram)
+def test_erasing_a_session_takes_its_buttons_and_its_unsent_replies(bot, platform, model, say, sees, dm):
+    daemon = bot({"agents.default.tools": ["shell"], "agents.default.approval": "always"})
+    say("Go")
+    model.next().use("shell", command="echo secret")
+    question = sees("wants to run")
+    platform.fail("throttle", retry_after=3)
+    say("/status")
+    wait_until(lambda: [one for one in deliveries(daemon, "pending") if one["error"]])
+    daemon.http.delete(f"/v1/sessions/chat:{dm.id}").raise_for_status()
+    wait_until(lambda: not question.buttons and not deliveries(daemon, "pending"))
+    assert platform.shown(dm) == [question] and "secret" not in question.text

@@ -50,3 +50,17 @@ def test_lists_and_tables_become_text_that_any_platform_can_show():
     text = "3. a\n   - b\n4. c\n\n| x | long |\n|---|---|\n| [1](https://a.example) | 2 |"
     table = "x                      long\n---------------------  ----\n1 (https://a.example)  2"
     assert plain(read_markdown(text)) == f"3. a\n   • b\n4. c\n\n{table}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Log:\n\n[ERROR]: timeout",
+        "| op | meaning |\n|---|---|\n| `ls | wc` | count files |",
+        r"Edit __init__.py in C:\Users\me\.ssh",
+        "*" * 1500 + "a" + "*" * 1500,
+    ],
+    ids=range(4),
+)
+def test_what_only_looks_like_markdown_keeps_every_character(text):
+    assert plain(read_markdown(text)) == text

@@ -1,15 +1,13 @@
 """What is particular to one platform."""
 
-import pytest
+import signal
+from dataclasses import replace
 
+from tests.channels.marks import only
 from tests.support.daemon import wait_until
 from tests.support.platforms.discord import Discord
 from tests.support.platforms.slack import Slack
 from tests.support.platforms.telegram import Telegram
-
-
-def only(*kinds):
-    return pytest.mark.parametrize("platform", kinds, indirect=True)
 
 
 @only(Slack, Discord)
@@ -65,3 +63,51 @@ def test_a_token_that_is_revoked_later_ends_the_retries(bot, platform):
     platform.revoke()
     wait_until(lambda: daemon.http.get("/v1/channels").json()["channels"][0]["state"] == "refused")
     assert len(daemon.log("channel.refused")) == 1
+
+
+@only(Telegram)
+def test_another_telegram_bots_messages_are_not_taken_for_repeats(bot, model, say, sees):
+    daemon = bot()
+    model.always_answer("Answer")
+    say("one")
+    sees("Answer")
+    other = Telegram()
+    other.token, other.bot = "7000000009:another-bot", replace(other.bot, id="7000000009")
+    with other:
+        daemon.configure({f"channels.chat.{key}": value for key, value in other.settings.items()})
+        daemon.process.send_signal(signal.SIGHUP)
+        other.say(chat := other.direct(other.alice), other.alice, "two")
+        wait_until(lambda: other.shown(chat))
+    assert len(model.calls) == 2
+
+
+@only(Discord)
+def test_half_an_emoji_does_not_block_what_follows(bot, model, say):
+    bot()
+    say("cut \ud83d")
+    assert model.next().texts("user")[0].endswith("cut \N{REPLACEMENT CHARACTER}")
+
+
+@only(Slack)
+def test_slacks_status_is_cleared_after_the_answer(bot, platform, model):
+    bot()
+    platform.say(thread := platform.thread(platform.group()), platform.alice, "Go", mention=True)
+    call = model.next()
+    wait_until(lambda: platform.typing(thread))
+    call.answer()
+    wait_until(lambda: [body["status"] for name, body in platform.requests if "setStatus" in name][-1] == "")
+
+
+@only(Telegram)
+def test_a_node_with_a_stale_token_leaves_the_channel_to_one_with_a_good_one(bot, platform, redis):
+    cluster = {"store.url": redis.url, "store.lease_ttl": 1}
+    first, stale, good = (
+        bot(cluster),
+        bot(cluster | {"channels.chat.token": "1:stale"}, "b"),
+        bot(cluster, "c"),
+    )
+    good.process.send_signal(signal.SIGSTOP)
+    first.kill()
+    wait_until(lambda: stale.http.get("/v1/channels").json()["channels"][0]["state"] == "refused")
+    good.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: stale.http.get("/v1/channels").json()["channels"][0]["healthy"])

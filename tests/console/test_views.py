@@ -89,12 +89,14 @@ def test_a_long_feed_is_read_from_near_its_end(page, visit, daemon):
             "at": "2030-01-01T00:00:00Z",
         }
         events = [drop | {"cursor": cursor, "message": f"m{cursor}"} for cursor in cursors]
-        return route.fulfill(json={"events": events, "cursor": cursors[-1] if cursors else last})
+        return route.fulfill(
+            json={"events": events, "cursor": cursors[-1] if cursors else last, "last_cursor": last}
+        )
 
     page.route("**/v1/events?*", read_feed)
     visit(daemon, "sessions")
     expect(page.get_by_label("Dropped messages").get_by_role("link").first).to_contain_text(f"m{last}")
-    assert 1000 <= len(served) < 2100
+    assert len(served) == 1001
 
 
 def test_the_list_pages_and_jumps_to_a_prefix(page, visit, daemon):

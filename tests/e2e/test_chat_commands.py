@@ -89,3 +89,30 @@ def test_the_commands_that_only_tell(session, model):
     assert command(session, "/stop") == "Nothing was running."
     assert "no command /stpo" in command(session, "/stpo") and "/compact" in command(session, "/help")
     assert session.request("POST", "/commands", text="/etc/hosts is broken").status_code == 400
+
+
+def test_a_repeated_approve_of_a_delegates_call_does_not_answer_its_parents(start, model):
+    session = start({"agents.default.tools": ["shell", "delegate"]}).session()
+    session.send("Do it")
+    model.next().use("delegate", task="work")
+    model.next().use("shell", command="rm -r one")
+    session.wait_for("approval.requested")
+    command(session, "/approve", id="once")
+    model.next().answer("done")
+    model.next().use("shell", command="rm -r two")
+    session.wait_for("approval.requested", 2)
+    command(session, "/approve", id="once")
+    assert session.get()["approvals"]
+
+
+def test_text_after_a_command_is_sent_or_said_to_be_left_out(session, model):
+    command(session, "/new Deploy it")
+    call = model.next()
+    assert call.texts("user") == ["Deploy it"]
+    call.use("shell", command="deploy production")
+    session.wait_for("approval.requested")
+    assert "Nothing was approved" in command(session, "/approve not yet")
+    command(session, "/deny use staging")
+    assert model.next().texts("user")[-1] == "use staging"
+    assert "was not sent" in command(session, "/stop and rest")
+    assert session.ending()["source"] == "user_stop"

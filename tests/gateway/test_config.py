@@ -64,6 +64,7 @@ def test_what_is_no_duration(written):
         ('[channels.c]\ntype = "discord"\ntoken = "Bot a.b"', "channels.c.token: must be the token alone"),
         ('[channels.c]\ntype = "telegram"\ntoken = "1:a"\nallow = [1, "@ada"]', "allow: '@ada' is not"),
         ('[channels.c]\ntype = "telegram"\ntoken = "1:a"\nurl = "http://a"', "url: .*no such setting"),
+        ("".join(f'[channels.{c}]\ntype = "discord"\ntoken = "t"\n' for c in "ab"), "token of channels.a"),
         ("system = “curly”", "not valid TOML.*line 8"),
     ],
 )

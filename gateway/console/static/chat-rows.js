@@ -45,7 +45,7 @@ function eventRows(event, context) {
     case "message.applied":
       return message({ ...event, id: event.message }, context, badge("good", applied(event.as)));
     case "message.dropped": {
-      const known = { ...event, id: event.message, text: session.mailbox.texts.get(event.message) };
+      const known = { ...event, id: event.message, text: event.text ?? session.mailbox.texts.get(event.message) };
       return message(known, context, badge("quiet", dropped(event.reason)), "is-outside");
     }
     case "model.responded":

@@ -10,13 +10,9 @@ export function watchFeed(scope) {
   let events = [];
   let cursor = null;
 
-  // The feed is read forwards only, and refuses a cursor past its end. So its end is found by bisection.
   async function nearTheEnd() {
-    let known = (await read(0, 1)).cursor;
-    let [start, step] = [0, WINDOW];
-    for (; await read(known + step, 1); step *= 2) start = (known += step) - WINDOW;
-    while ((step /= 2) >= WINDOW) if (await read(known + step, 1)) start = (known += step) - WINDOW;
-    return start;
+    const { cursor: first, last_cursor: last } = await read(0, 1);
+    return last - WINDOW > first ? last - WINDOW : 0;
   }
 
   return watch(scope, 2000, async () => {
@@ -36,6 +32,7 @@ export function watchFeed(scope) {
 
 /** The answer is not kept, except for the line with which the completion gate heads it. */
 function slim({ text, ...event }) {
+  if (event.type === "message.dropped") return { ...event, excerpt: text?.slice(0, 200) };
   return event.can_complete === false ? { ...event, shortfall: text.split("\n", 1)[0] } : event;
 }
 

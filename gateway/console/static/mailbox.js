@@ -5,7 +5,7 @@ import { watch } from "./watch.js";
 const MAX_REMEMBERED = 500;
 
 export function createMailbox(scope, session, log) {
-  // A dropped message's event has no text, so the texts that were seen pending are remembered.
+  // A withdrawn message's event has no text, so the texts that were seen pending are remembered.
   const texts = new Map();
   const replies = [];
   let accepted = [];

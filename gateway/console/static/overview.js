@@ -57,7 +57,7 @@ export function createOverview(feed) {
       })),
       group("Dropped messages", all("message.dropped"), (e) => ({
         state: ["quiet", dropped(e.reason)],
-        detail: e.message,
+        detail: e.excerpt || e.message,
         message: e.message,
       })),
     ];
