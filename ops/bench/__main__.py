@@ -2,18 +2,25 @@
 
 import argparse
 import asyncio
+import resource
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.bench import jobs, policies, tenants, turns
+from ops.bench import cost, jobs, latency, policies, scale, tenants
 from ops.bench.bed import Bed
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
 
 ON_A_STORE = {
-    "cpu": turns.cpu_for_a_turn,
-    "takeover": turns.takeover,
+    "cpu": cost.cpu_for_a_turn,
+    "first-token": latency.first_token,
+    "abort": latency.abort,
+    "open-turns": scale.open_turns,
+    "idle-sessions": scale.idle_sessions,
+    "long-session": cost.long_session,
+    "soak": scale.soak,
+    "takeover": latency.takeover,
     "fairness": tenants.fairness,
     "listing": tenants.listing,
     "idle-jobs": jobs.idle,
@@ -25,6 +32,7 @@ parser = argparse.ArgumentParser("ops/bench/run", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join([*ON_A_STORE, *IN_PROCESS]))
 parser.add_argument("--store", choices=["sqlite", "redis"])
 options = parser.parse_args()
+resource.setrlimit(resource.RLIMIT_NOFILE, (2**14, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
 for name in options.names or [*ON_A_STORE, *IN_PROCESS]:
     if name in IN_PROCESS:
@@ -35,10 +43,10 @@ for name in options.names or [*ON_A_STORE, *IN_PROCESS]:
     for store in [options.store] if options.store else ["sqlite", "redis"]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            url = f"sqlite:///{folder}/store.db"
+            redis = None
             if store == "redis":
-                url = stack.enter_context(
+                redis = stack.enter_context(
                     RedisServer(folder, "--appendonly", "yes", "--appendfsync", "always")
-                ).url
-            bed = Bed(folder, url, stack.enter_context(stand_in()))
+                )
+            bed = Bed(folder, stack.enter_context(stand_in()), redis)
             print(f"{name}, {store}: {asyncio.run(ON_A_STORE[name](bed))}", flush=True)

@@ -1,6 +1,7 @@
 """What a measure runs on: an empty store, and a stand-in model."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from typing import Any, TypeVar
 import aiohttp
 
 from ops.rig.processes import HEADERS, Node
+from ops.rig.redis_server import RedisServer
+from ops.rig.stand_in import CHUNKS
 
 T = TypeVar("T")
 SYSTEM_PROMPT = "You are careful and brief. " * 1111
 PATIENCE_S = 120
+WATCH_S = 10
 
 
 @dataclass
@@ -36,12 +40,52 @@ class Client:
                         return event
                 await asyncio.sleep(0.02)
 
+    @asynccontextmanager
+    async def answering(self, session: str, text: str = "Hello.") -> AsyncIterator[aiohttp.StreamReader]:
+        """Enters at the answer's first word, and reads the rest on leaving."""
+        body = {"model": "default", "stream": True, "messages": [{"role": "user", "content": text}]}
+        headers = {"x-session-id": session}
+        async with self.http.post(
+            "/v1/chat/completions", json=body, headers=headers, raise_for_status=True
+        ) as response:
+            await response.content.readuntil(b"word00")
+            yield response.content
+            await response.content.read()
+
+    async def turn(self, session: str, text: str = "Hello.") -> None:
+        async with self.answering(session, text) as stream:
+            rest = await stream.read()
+        if rest.count(b"word") < CHUNKS - 1 or not rest.endswith(b"[DONE]\n\n"):
+            raise RuntimeError(f"an incomplete answer: {rest[-300:]!r}")
+
+    async def metric(self, name: str) -> float:
+        async with self.http.get("/metrics") as response:
+            return float(re.findall(rf"^{re.escape(name)} (.*)", await response.text(), re.MULTILINE)[0])
+
+    async def share_of_a_core(self) -> float:
+        await asyncio.sleep(1)
+        before = self.node.cpu_s()
+        await asyncio.sleep(WATCH_S)
+        return (self.node.cpu_s() - before) / WATCH_S
+
 
 @dataclass
 class Bed:
     folder: Path
-    store_url: str
     model_url: str
+    redis: RedisServer | None
+
+    @property
+    def store_url(self) -> str:
+        return self.redis.url if self.redis else f"sqlite:///{self.folder}/store.db"
+
+    def redis_info(self, *names: str) -> float:
+        """The sum of these figures, or 0 on SQLite."""
+        if not self.redis:
+            return 0
+        with self.redis.client() as client:
+            info = client.info()
+        return float(sum(info[name] for name in names))
 
     @asynccontextmanager
     async def node(
@@ -49,7 +93,8 @@ class Bed:
     ) -> AsyncIterator[Client]:
         own = {"store.url": self.store_url, "agents.default.system": SYSTEM_PROMPT, **(settings or {})}
         with Node(self.folder, name, self.model_url, own) as node:
-            async with aiohttp.ClientSession(node.url, headers=HEADERS) as http:
+            connector = aiohttp.TCPConnector(limit=0)
+            async with aiohttp.ClientSession(node.url, headers=HEADERS, connector=connector) as http:
                 yield Client(node, http)
 
 

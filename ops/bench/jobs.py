@@ -3,17 +3,17 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-from ops.bench.bed import Bed, Client, for_each
+from ops.bench.bed import WATCH_S, Bed, for_each
 
-IDLE_JOBS, DUE_JOBS, WATCH_S = 10_000, 1000, 10
+IDLE_JOBS, DUE_JOBS = 10_000, 1000
 
 
 async def idle(bed: Bed) -> str:
     async with bed.node() as client:
-        without = await _share_of_a_core(client)
+        without = await client.share_of_a_core()
         job = {"schedule": {"every": "30d"}, "prompt": "Hello."}
         await for_each(range(IDLE_JOBS), lambda number: client.ask("PUT", f"/v1/jobs/j{number}", job))
-        with_jobs = await _share_of_a_core(client)
+        with_jobs = await client.share_of_a_core()
     return f"{with_jobs:.1%} of a core with {IDLE_JOBS} jobs, and {without:.1%} with none"
 
 
@@ -33,10 +33,3 @@ async def due_together(bed: Bed) -> str:
         await asyncio.sleep((due - datetime.now(UTC)).total_seconds() + WATCH_S)
         await for_each(range(DUE_JOBS), note_start)
     return f"the last of {len(delays)} turns began {max(delays).total_seconds():.1f} s after they were due"
-
-
-async def _share_of_a_core(client: Client) -> float:
-    await asyncio.sleep(1)
-    before = client.node.cpu_s()
-    await asyncio.sleep(WATCH_S)
-    return (client.node.cpu_s() - before) / WATCH_S

@@ -82,6 +82,13 @@ class Node:
     def cpu_s(self) -> float:
         return float(sum(psutil.Process(self.process.pid).cpu_times()[:2]))
 
+    def memory_mb(self) -> float:
+        return float(psutil.Process(self.process.pid).memory_info().rss / 1e6)
+
+    def bytes_written(self) -> float:
+        """To files. What goes to sockets is not counted."""
+        return float(psutil.Process(self.process.pid).io_counters().write_chars)
+
     def __enter__(self) -> Self:
         self.start()
         return self

@@ -1,10 +1,15 @@
-"""A chat completions server that answers in 20 chunks: at once, or after a message's "wait:SECONDS"."""
+"""A chat completions server that answers in 20 chunks. The last message can ask for more:
+
+wait:SECONDS before the first chunk, drip:SECONDS between chunks, run:COMMAND for a call of the shell,
+and hang, after which `GET /abandoned` gives the time at which the connection was closed.
+"""
 
 import asyncio
 import json
 import logging
 import re
 import socket
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
@@ -21,16 +26,34 @@ def frame(delta: dict[str, object], finish: str | None = None, **fields: object)
 WORDS = [frame({"content": f"word{number:02} "}) for number in range(CHUNKS)]
 END = frame({}, "stop", usage={"prompt_tokens": 7500, "completion_tokens": CHUNKS}) + b"data: [DONE]\n\n"
 
+_abandoned: asyncio.Queue[float] = asyncio.Queue()
+
 
 async def complete(request: web.Request) -> web.StreamResponse:
-    if wait := re.search(rb"wait:([\d.]+)", (await request.read())[-200:]):
-        await asyncio.sleep(float(wait[1]))
+    last_message = (await request.read()).rpartition(b'{"role":')[2].decode()
+    asked = dict(re.findall(r'\b(wait|drip|run|hang):?([^"]*)', last_message.partition("}")[0]))
+    if "wait" in asked:
+        await asyncio.sleep(float(asked["wait"]))
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
+    if "run" in asked:
+        function = {"name": "shell", "arguments": json.dumps({"command": asked["run"]})}
+        await response.write(frame({"tool_calls": [{"index": 0, "id": "call", "function": function}]}))
     for word in WORDS:
         await response.write(word)
+        if "drip" in asked:
+            await asyncio.sleep(float(asked["drip"]))
+        if "hang" in asked:
+            try:
+                await asyncio.Event().wait()
+            finally:
+                _abandoned.put_nowait(time.monotonic())
     await response.write_eof(END)
     return response
+
+
+async def next_abandoned(request: web.Request) -> web.Response:
+    return web.json_response(await _abandoned.get())
 
 
 @asynccontextmanager
@@ -50,7 +73,9 @@ async def serve(routes: Iterable[web.RouteDef]) -> AsyncIterator[int]:
 
 
 async def main() -> None:
-    async with serve([web.post("/v1/chat/completions", complete)]) as port:
+    async with serve(
+        [web.post("/v1/chat/completions", complete), web.get("/v1/abandoned", next_abandoned)]
+    ) as port:
         print(port, flush=True)
         await asyncio.Event().wait()
 
