@@ -8,6 +8,16 @@ from actors.policies.completion.commands import Work
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.growing_set import GrowingSet
 
+_MANIFESTS = (
+    "requirements.txt",
+    "pyproject.toml",
+    "package.json",
+    "Cargo.toml",
+    "go.mod",
+    "Gemfile",
+    "Dockerfile",
+)
+
 
 class Changed(Struct, frozen=True):
     files: tuple[str, ...] = ()
@@ -19,13 +29,13 @@ class Changed(Struct, frozen=True):
 
 
 class Reworked(Struct, frozen=True):
-    """A change to something that might be only in the answer, unless it is software or files were at hand."""
+    """A change that names no file, and that a command could have made too."""
 
+    words: str
     is_software: bool
 
     def is_backed_by(self, evidence: Evidence) -> bool:
-        at_work = self.is_software or evidence.seen or evidence.denied.paths
-        return not at_work or evidence.acted or evidence.changed_anything
+        return evidence.changed_anything or (evidence.acted and evidence.commands.may_explain(self.words))
 
 
 class Read(Struct, frozen=True):
@@ -61,19 +71,31 @@ class Performed(Struct, frozen=True):
         return self.work in (evidence.commands.done if self.succeeded else evidence.commands.tried)
 
 
+class Installed(Struct, frozen=True):
+    packages: tuple[str, ...]
+
+    def is_backed_by(self, evidence: Evidence) -> bool:
+        is_declared = any(map(evidence.has_changed, _MANIFESTS))
+        return is_declared or all(map(evidence.commands.may_have_installed, self.packages))
+
+
 class Did(Struct, frozen=True):
     """An action that leaves no mark in a call's fact, so that any call of the right sort must do."""
 
-    what: Literal["tried_out", "achieved", "worked", "something"]
+    what: Literal["commanded", "ran", "tried_out", "achieved", "something"]
+    words: str = ""
 
     def is_backed_by(self, evidence: Evidence) -> bool:
+        explains = evidence.commands.may_explain(self.words)
         match self.what:
+            case "commanded":
+                return evidence.commanded and explains
+            case "ran":
+                return (evidence.commanded and explains) or evidence.tested
             case "tried_out":
-                return evidence.commanded or evidence.tested
+                return (evidence.commanded and explains) or (evidence.tested and evidence.verdict != "stale")
             case "achieved":
-                return evidence.acted
-            case "worked":
-                return evidence.acted or evidence.changed_anything
+                return evidence.acted and explains
             case "something":
                 return (
                     evidence.looked
@@ -86,7 +108,7 @@ class Did(Struct, frozen=True):
 
 class Tested(Struct, frozen=True):
     outcome: Literal[
-        "ran", "all_passed", "once_passed", "some_passed", "at_least_passed", "failed", "failing"
+        "ran", "ran_last", "all_passed", "once_passed", "some_passed", "at_least_passed", "failed", "failing"
     ]
     count: int | None = None
     total: int | None = None
@@ -98,6 +120,8 @@ class Tested(Struct, frozen=True):
         match self.outcome:
             case "ran":
                 return evidence.tested
+            case "ran_last":
+                return evidence.tested and evidence.verdict != "stale"
             case "all_passed":
                 return evidence.verdict == "passed" and _allows(evidence.current.passed, self.count)
             case "once_passed":
@@ -116,7 +140,7 @@ class Tested(Struct, frozen=True):
                 return not evidence.tested or _allows(history.failed, self.count)
 
 
-Claim = Changed | Reworked | Read | Described | Ran | Performed | Did | Tested
+Claim = Changed | Reworked | Read | Described | Ran | Performed | Installed | Did | Tested
 
 
 def _allows(figures: GrowingSet[int], claimed: int | None) -> bool:

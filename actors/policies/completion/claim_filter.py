@@ -1,7 +1,7 @@
 """Takes the sentences that make an unbacked claim out of a stream of text."""
 
 from actors.policies.completion.assertions import MAY_CLAIM, claims_in
-from actors.policies.completion.claim import Reworked, Tested
+from actors.policies.completion.claim import Claim, Reworked, Tested
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.lead_in import LeadIn
 from actors.policies.completion.sentences import OPENING_FENCE, Piece, Splitter
@@ -11,8 +11,9 @@ from actors.policies.completion.wording import LINE_MARKER, Wording
 class ClaimFilter:
     """For the text of one model call. To release nothing that is held, do not call `finish`."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, work_was_asked: bool) -> None:
         self._evidence = evidence
+        self._is_at_work = work_was_asked or bool(evidence.seen or evidence.tested or evidence.denied.paths)
         self._splitter = Splitter()
         self._lead_in = LeadIn()
         self._spoke_of_tests = self._showed_code = False
@@ -73,9 +74,13 @@ class ClaimFilter:
         self._lead_in.note(wording.text)
         claims = list(claims_in(wording, introduction, self._spoke_of_tests or self._evidence.tested))
         self._spoke_of_tests |= any(isinstance(claim, Tested) for claim in claims)
-        if self._showed_code:
-            claims = [claim for claim in claims if not isinstance(claim, Reworked)]
-        if all(claim.is_backed_by(self._evidence) for claim in claims):
+        if all(claim.is_backed_by(self._evidence) or self._may_be_talk(claim) for claim in claims):
             return unbacked
         self._claim_runs_on = piece.kind == "fragment"
         return True
+
+    def _may_be_talk(self, claim: Claim) -> bool:
+        """A vague change may be to the answer itself, unless its words or the turn tell of work."""
+        if not isinstance(claim, Reworked):
+            return False
+        return self._showed_code or not (claim.is_software or self._is_at_work)

@@ -48,6 +48,8 @@ _KNOWN: list[tuple[re.Pattern[str], set[Work]]] = [
     (re.compile(r"pytest|unittest|jest|vitest|mkdir|rmdir|venv|export|set|test|ps"), set()),
 ]
 _TASK = re.compile(r"(?:npm|pnpm|yarn|bun|make|just) (?:build|lint|format|fmt|typecheck|check|test)")
+_NAMES_PACKAGES = re.compile(r" (?:install|add|i)(?: -[^re ]\S*| [a-z][\w=<>.-]*)*(?: [a-z][\w=<>.-]*)$")
+_PACKAGES = re.compile(r"install|packag|dependenc|librar|environment|command|import error|missing|^(?: it)?$")
 _MAX_WORDS = 64
 
 
@@ -58,6 +60,9 @@ class Commands(Struct, frozen=True):
     done: frozenset[Work] = frozenset()
     indirect: frozenset[Work] = frozenset()
     """What scripts and tasks may have tried, by commands that we cannot see."""
+    installed_unnamed: bool = False
+    """Some command may have installed packages that it does not name, as `npm install` does."""
+    did_more_than_install: bool = False
 
     def after(self, script: str, succeeded: bool, only_checks: bool) -> Self:
         """A tool that is no shell has no `script`. `only_checks` says that it is a test run."""
@@ -65,22 +70,35 @@ class Commands(Struct, frozen=True):
         lines = [command.words for command in commands] if script and understood else [["?"]]
         unknown = _OF_A_TASK if only_checks else _ANY_WORK
         words, tried, done, indirect = self.words, self.tried, self.done, self.indirect
+        unnamed, did_more = self.installed_unnamed, self.did_more_than_install
         for line in lines:
             words = words.union(map(_plain, line[:_MAX_WORDS]))
             if (work := _work_of(line)) is None:
                 work = _OF_A_TASK if _TASK.match(_gist(line)) else unknown
                 indirect |= work
             tried |= work
+            did_more |= work != {"install"}
+            unnamed |= "install" in work and not _NAMES_PACKAGES.search(" ".join(line[:_MAX_WORDS]))
             # Of a script that failed, only the last command is known not to have succeeded.
             if succeeded or line is not lines[-1]:
                 done |= work
-        return type(self)(words, tried, done, indirect)
+        return type(self)(words, tried, done, indirect, unnamed, did_more)
+
+    def may_explain(self, words: str) -> bool:
+        """Commands that only installed packages explain nothing but talk of those."""
+        is_of_packages = _PACKAGES.search(words) or any(word in self.words for word in words.split())
+        return self.did_more_than_install or "install" not in self.tried or bool(is_of_packages)
+
+    def may_have_installed(self, package: str) -> bool:
+        return self.installed_unnamed or (
+            "install" in self.tried and any(package in word for word in self.words)
+        )
 
     def include(self, command: str) -> bool:
         """An answer may shorten a command, so only its program and its first operand must match."""
         words = programs.unwrap([word for word in command.split("&&")[-1].split() if "=" not in word])
         program, *operands = _gist(words).split(" ")
-        needed = [] if programs.is_interpreter(program) and operands else [program]
+        needed = [] if programs.is_interpreter(program) and operands and "-c" not in words else [program]
         needed += [word for word in operands[:1] if re.fullmatch(r"\w[\w.:-]*", word)]
         if all(word in self.words for word in needed):
             return True

@@ -86,11 +86,12 @@ class Evidence(Struct, frozen=True):
         commands = self.commands
         if deed.script or is_opaque or fact.kind == "verify":
             commands = commands.after(deed.script, not deed.exit_code, only_checks=fact.kind == "verify")
+        may_show = is_opaque and commands.did_more_than_install
         return replace(
             self,
             commands=commands,
             seen=self.seen.union(fact.paths) if succeeded else self.seen,
-            looked=self.looked or is_opaque or (fact.kind == "read" and (is_command or not fact.paths)),
+            looked=self.looked or may_show or (fact.kind == "read" and (is_command or not fact.paths)),
             commanded=self.commanded or (fact.kind != "verify" and (is_command or not fact.paths)),
             acted=self.acted or acted,
             used_own_tool=self.used_own_tool or (acted and not is_command),

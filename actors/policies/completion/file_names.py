@@ -9,7 +9,7 @@ _EXTENSIONS = frozenset(
     " conf env xml csv tsv txt md mdx rst tex pdf log lock sh bash zsh ps1 bat c h cc cpp hpp cs go mod rs"
     " java kt kts scala swift rb php pl lua r jl ex exs erl hs ml clj dart zig sql db sqlite proto graphql tf"
     " gradle properties mk cmake svg png jpg jpeg gif docx xlsx pptx zip tar gz patch diff out dat bin bak"
-    " tmp service example".split()
+    " tmp snap sass astro service example".split()
 )
 _BARE_NAMES = frozenset(
     "Dockerfile Makefile Gemfile Rakefile Procfile Jenkinsfile Justfile README LICENSE CHANGELOG".split()

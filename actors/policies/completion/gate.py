@@ -41,7 +41,7 @@ class Gate:
 
     def filter(self) -> ClaimFilter:
         """For one model call. It judges by the evidence as it is now."""
-        return ClaimFilter(self._evidence)
+        return ClaimFilter(self._evidence, bool(self._required.files or self._required.tests))
 
     def decide(self, ending: Ending) -> Completion:
         evidence = self._evidence

@@ -1,179 +1,165 @@
-"""Recognises a clause that reports how tests or a build came out."""
+"""Recognises a clause that reports how tests or a check came out: a result, beside what it is a result of."""
 
 import re
 from typing import NamedTuple
 
 from actors.policies.completion.claim import Claim, Performed, Tested
+from actors.policies.completion.topics import is_about_software
 from actors.policies.completion.verbs import work_named_in
-from actors.policies.completion.wording import CHECKER, FILE, MODIFIERS, QUOTED, TESTS
+from actors.policies.completion.wording import ADVERBS, CHECKER, FILE, MODIFIERS, QUOTED, TESTS, Wording
 
-_COUNT = r"(?:(?P<count>\d{1,9})(?:(?:/| (?:out )?of (?:the )?)(?P<total>\d{1,9}))?(?![\w.]))"
-_QUANTIFIER = r"(?P<quantifier>all|both|every|each|no|none|most|some|several|the (?:other|remaining|rest))"
-_LINK = (
-    r"(?P<link>(?:(?:\w+ly|all|both|now|still|also|again|then|is|are|was|were|has|have|had|been|did|do|does"
-    r"|seems?|appears?|to|be|continues?|came back|went|turned|stays?|remains?"
-    r"|back|comes?|came|out|looks?|keeps?|100%|once more|finally"
-    r"|ran|runs?|finished|completed|exited) )*)"
+_SUITE = re.compile(rf" (?:all (?:of )?)?(?:the |its |an? |every )?{MODIFIERS}(?:{TESTS}|{CHECKER}\b|checks)")
+_EXIT = r"(?:exit\w*|return(?:ed| code)|status)(?: (?:with|an?|exit|code|status|of|was)){0,5}"
+_FAULTLESS = (
+    r"(?:no|0|without(?: any| a single)?) (?:[\w-]+ ){0,2}?(?:failure|regression|failing test|error|issue"
+    rf"|warning|problem|violation|complaint)s?|no longer fail\w*|(?:found|turned up|flagged) nothing"
+    rf"|{_EXIT} 0"
 )
-_RESULT = (
-    r"(?:(?P<passed>pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?|successful(?:ly)?|clean(?:ly)?|ok|fine"
-    r"|(?:with no|with 0|without(?: any)?) (?:errors?|failures?|issues))|(?P<failed>fail(?:s|ed|ing)?|red))"
-    r"(?![\w-])(?P<rest>.*)"
+_FINE = (
+    r"succeed(?:s|ed)?|successful(?:ly)?|(?<!to )success$|cleanly|went through"
+    r"|(?:clean|ok|fine|happy|satisfied|good)(?=$| (?:now|too|again|on|after\w*|with|for|as|(?:\w+ )?run)\b)"
+    r"|(?:confirm|prove|show)(?:s|e?d)? (?:that )?(?:\S+ ){1,3}(?:works?|is (?:correct|fixed|gone))"
+    r"|(?<=^as the tests )(?:confirm|show)"
 )
-_NARROWED = (
-    rf"(?: (?:in|for|under) (?:the )?\S+(?: module| package)?| that (?:\w+ ){{1,3}}?(?=now )| {QUOTED})?"
+_FAILED = rf"fail(?:s|ed|ing)?|red|(?<=\d )(?:test )?failures?|broke|regressed|(?=exit){_EXIT} [1-9]\d*"
+_RESULT = re.compile(
+    rf"\b(?:(?P<faultless>{_FAULTLESS})|(?P<passed>pass(?:e[sd]|ing)?|green)|(?P<fine>{_FINE})"
+    rf"|(?P<failed>{_FAILED}))(?![\w-])"
 )
-_OF_TESTS = re.compile(
-    # An adverb must not start the subject, or the count after it would pass for a modifier.
-    r"(?!(?:only|just|now|exactly|\w+ly|still) (?:all|\d+) )"
-    rf"(?<![\w/.-])(?:{_QUANTIFIER} (?:of )?)?(?P<article>(?:the|my|our|your|these|those|its) )?"
-    rf"(?:{_COUNT} )?(?P<modifiers>{MODIFIERS})(?P<noun>{TESTS}|checks|test_\w+){_NARROWED} ?{_LINK}{_RESULT}"
+_SUBJECT = re.compile(
+    rf"(?<![\w/.-])(?:(?P<tests>{TESTS}|test_\w+|(?:^|(?<=all )|(?<=the ))checks)|{CHECKER}(?![\w-])"
+    r"|compile[sd]|builds|built(?= (?:succ|clean)))(?! (?:files?|data|server|script|environment|database"
+    r"|folder|director|runner))"
 )
-_OF_PRONOUN = re.compile(
-    rf"(?<![\w/.-])(?:(?P<pronoun>they|it|everything|which) |(?:{_QUANTIFIER}(?: of them)? )?(?:{_COUNT}"
-    rf"(?: of them)? )?){_LINK}{_RESULT}"
+# What may stand for the tests, once they are the topic.
+_STAND_IN = re.compile(
+    r"(?:^|\b(?:that|but|got|saw|showed|reported|with) )(?:(?:they|it|which|everything|all|both|each|most"
+    r"|some|none|nothing|no|only|of|them|the|rest|others?|remaining|last|final|latest|new|run|cases?"
+    r"|results?|there|i|we|we're|got|saw|is|are|was|were|has|have|had|been|do|did|came|comes|back|went"
+    r"|looks?|ran|finished|ended|completed|reported|showed|with|now|still|just|again|\w+ly|[\d/]+) )*+$"
 )
-_GOT_PASSING = re.compile(
-    rf"\b(?:i|we)(?:'ve| have)? (?:got|made|managed to (?:get|make)) (?:all )?(?:the )?{MODIFIERS}{TESTS}"
-    rf" (?:to )?(?:pass|green)|\b(?:it|code|change|fix|implementation) (?:now )?pass(?:es|ed) (?:all )?"
-    rf"(?:the )?(?:(?P<count>\d{{1,9}}) )?{MODIFIERS}{TESTS}|^(?:there (?:were|are) )?no test failures$"
-    rf"|^no (?:regressions|failures) in the {MODIFIERS}{TESTS}$"
+_ONLY_OF_TESTS = re.compile(
+    r"(?:(?:everything|(?:we're )?all)(?: \w+)? (?:pass\w*|green)|[\d/]+ pass\w+)(?: now| again| in .*)?"
 )
-_BY_A_RUN = re.compile(
-    rf"\b(?:is|are|was|were|been) (?:\w+ )?(?:verified|confirmed|validated|backed) (?:by|with) "
-    rf"(?:an?|the) (?:clean|green|passing|successful) {MODIFIERS}{TESTS}"
+_COUNT = re.compile(
+    r"(?<![\w.-])(?<!python )(?<!node )(?<!version )(?P<count>\d{1,9})(?:(?:/| (?:out )?of (?:the )?)"
+    rf"(?P<total>\d{{1,9}}))? (?:{MODIFIERS}(?:{TESTS}|checks|cases)|(?:of \w+ |are |were )*{ADVERBS}"
+    r"(?:pass|fail|succe|green|red))"
 )
-_EXIT_CODE = re.compile(
-    rf"(?:\b{TESTS}|^the run) (?:exited|finished|completed|ended|returned) (?:with )?(?:an? )?"
-    r"(?:exit )?(?:code |status )?(?:of )?(?P<code>\d{1,3})$"
+# In "the 2 failing tests" and "the tests that failed" a result only picks the tests out.
+_ATTRIBUTE = re.compile(
+    r"(?<=\bthe )(?:\d+ )?(?:previously )?(?:fail(?:ing|ed) (?=\w)|failures)|\b(?:previously"
+    r"|formerly) failing |(?:(?<=s )|(?<=test ))that (?:\w+ ){0,2}?(?:fail|pass)\w* (?:before |earlier )?"
 )
-# In "the 2 failing tests" the result only picks the tests out.
-_ATTRIBUTE = re.compile(rf"\b(the|those|these|your) (?:\d+ )?(?:previously )?failing (?={TESTS})")
-SUCCEEDED = (
-    r"(?:now |has |also |still |both |all )?(?:succeed(?:ed|s)|pass(?:ed|ing)|(?:clean|green|ok|successful)$"
-    r"|pass(?:es)?(?=$| (?:with|now|again|on|for|after|too|as|\w+ly))"
-    r"|(?:is|are|was|came back|comes back) (?:now |both |all )?(?:green|clean|successful|passing|happy)"
-    r"|(?:complete[ds]|finishe[ds]|ran|runs) (?:successfully|clean$|cleanly|fine|without|with no)"
-    r"|(?:report(?:s|ed)|found|finds|show(?:s|ed)) (?:no|0) (?:\w+ )?(?:issues|errors|warnings|problems))"
-    r"\b(?! (?:an?|the|it|to|each|every|its)\b)"
-)
-_OF_BUILD = re.compile(
-    rf"(?:\bthe (?:production |docker |release )?|^){CHECKER}(?: checks?)? {SUCCEEDED}"
-    r"|^(?:there are )?no (?:more )?(?:lint(?:ing|er)?|type|build|compiler?) (?:errors|warnings)(?: remain"
-    r"| left|$)"
-    r"|^(?:everything|it|the (?:project|code|app|crate)) (?:now (?:compiles|builds|type.?checks)\b"
-    r"|(?:compile[ds]|built|builds) (?:successfully|cleanly|without|with no))"
-)
-# A tally may be a noun: "the run ended with 3 failures" says "3 tests failed".
-_TALLY = re.compile(
-    rf"(?:^(?:there (?:were|are|was|is) |i (?:got|saw) )?|(?:{TESTS}|^the run|^it) (?:now |still )?"
-    r"(?:report(?:s|ed)|show(?:s|ed)|had|gave|produced|returned|found|(?:finished|ended"
-    r"|completed|came back) with) )"
-    r"(?:only |just )?(?P<count>\d{1,9}|no) (?:(?P<failed>(?:test )?(?:failures?|regressions)|failing tests?)"
-    r"|passes|passing tests?)(?: left| remaining| now| at all| this time)?$"
+_BREAKS_NOTHING = re.compile(
+    rf"\b(?:does|did)(?:n't| not) break (?:any |the |any of the ){MODIFIERS}{TESTS}|not a single test failed"
+    rf"|^(?:the|both|all) {MODIFIERS}(?:failures|failing tests) are {ADVERBS}(?:gone|fixed|resolved)"
 )
 _TAKES_AN_OBJECT = re.compile(
-    r" (?:an?|the|its|their|this|that|it|them|through|away|over|by|to|data|arguments?|values?"
-    rf"|{QUOTED}|{FILE})(?!\w)(?! (?:time|first|second))"
+    r" (?:an?|the|its|their|this|that|it|them|each|through|away|over|by|to|into|data|arguments?|values?"
+    rf"|(?:\w{{5,}} )?\w+s(?= to\b| as \w+s|$)|{QUOTED}|{FILE})(?!\w)(?<! as)(?! (?:time"
+    r"|first|second))"
 )
 _IN_GENERAL = re.compile(
     r"\b(?:when(?:ever)?|if(?! i\b)|unless|once|until|as long as|as soon as|provided|sometimes|often|usually"
-    r"|typically|always|by default|for you|on your|means?|is|are)\b"
+    r"|typically|always|only|by default|means?|(?<!now that )is|are)\b"
 )
+_ANY_TEST = re.compile(
+    r"\b(?:an?|any|flaky|good|bad|such|many)(?<!the flaky) (?:[\w-]+ ){0,2}(?:test|build|suite)"
+    r"|\b(?:driving|blood|medical|covid|turing|drug|statistical|crash) test"
+)
+_NOT_A_RUN_OF_OURS = re.compile(
+    r"\b(?:you|he|she|for) $|^an? (?:$|.* that )"
+    r"|^(?!i +the |.*\b(?:got|continues?|seems?|appears?|back)\b).* to $"
+)
+_HAD = re.compile(r"(?:\b(?:have|got|with|by|is|are|now|shows?)|ed|\d) (?:an? |all )?$")
+_A_PART = re.compile(r"\b(?:most|some|several|rest|others)\b|\btest_|(?:first|second|that) test ")
 _ELSEWHERE = re.compile(r"\b(?:for you|on your|in your (?:log|output|run|ci)|in ci|upstream)\b")
 _BEFORE_A_CHANGE = re.compile(r"\b(?:before|initially|at first|stale|since then|afterwards?|but i then)\b")
-_CATEGORY = re.compile(r"flaky|good|bad|such|many|these kinds|passing|\bmock")
 
 
 class Outcome(NamedTuple):
-    claim: Claim
+    claims: list[Claim]
     preamble: str
-    """The clause's words before the verb, which may deny it or make it a condition."""
+    """The clause's words before the result, which may deny it or make it a condition."""
 
 
-def outcome_in(clause: str, sentence: str, about_tests: bool) -> Outcome | None:
+def outcome_in(clause: str, wording: Wording, about_tests: bool) -> Outcome | None:
     """`about_tests` says that "they passed" would mean the tests."""
-    about_tests = about_tests or bool(re.search(rf"\b{TESTS}", clause))
-    clause = _ATTRIBUTE.sub(r"\1 ", clause)
-    clause = re.sub(
-        rf"^((?:no|none of the) {MODIFIERS}tests) (?:broke|regressed|were broken)\b", r"\1 failed", clause
-    )
-    if about_tests and (tally := _TALLY.search(clause)):
-        return Outcome(_tallied(tally), clause[: tally.start()])
-    if report := _BY_A_RUN.search(clause):
-        return Outcome(Tested("all_passed"), clause[: report.start()])
-    if about_tests and (report := _EXIT_CODE.search(clause)):
-        return Outcome(Tested("failing" if int(report["code"]) else "all_passed"), clause[: report.start()])
-    if report := _GOT_PASSING.search(clause):
-        return Outcome(Tested("all_passed", _number(report["count"])), clause[: report.start()])
-    if (report := _OF_BUILD.search(clause)) and not _IN_GENERAL.search(clause, report.end()):
-        return Outcome(Performed(work_named_in(report[0]) or "build"), clause[: report.start()])
-    if report := _OF_TESTS.search(clause):
-        if _is_any_test(report):
-            return None
-    elif not ((report := _OF_PRONOUN.search(clause)) and _means_tests(report, about_tests)):
+    clause = _ATTRIBUTE.sub("", _BREAKS_NOTHING.sub("no tests failed", clause))
+    result = _RESULT.search(clause)
+    if not result or not _is_a_verdict(result, wording):
         return None
+    before = clause[: result.start()]
+    # In "the test asserts that the call succeeds" it is the call that does.
+    subjects = list(_SUBJECT.finditer(clause, max(0, before.rfind(" that the "))))
+    if result["failed"] or (result["fine"] and not before.endswith(" a ")):
+        subjects = [subject for subject in subjects if subject.start() < result.end()]
+    checks = [subject[0] for subject in subjects if not subject["tests"]]
+    if re.match(QUOTED, before) and " " in (command := wording.quotation_in(before)):
+        checks.append(command)
+    works = [] if result["failed"] else map(work_named_in, checks)
+    claims: list[Claim] = [Performed(work) for work in works if work]
+    names_tests = any(subject["tests"] for subject in subjects)
+    if names_tests or (not checks and _means_tests(result, wording, about_tests)):
+        claims.append(_of_tests(result, wording.text))
     # A "no" that counts the tests is part of the claim: "no tests failed".
-    subject = re.sub(r"^(?:no|none) ", "", clause[report.start() : report.start("link")])
-    claim = _claim(report, sentence)
-    return Outcome(claim, clause[: report.start()] + subject) if claim else None
+    return Outcome(claims, re.sub(r"\b(?:no|none|nothing) ", "", before) if result["failed"] else before)
 
 
-def _tallied(tally: re.Match[str]) -> Claim:
-    count = 0 if tally["count"] == "no" else int(tally["count"])
-    if not count:
-        return Tested("all_passed" if tally["failed"] else "failing")
-    return Tested("failing" if tally["failed"] else "some_passed", count)
-
-
-def _is_any_test(report: re.Match[str]) -> bool:
-    """As in "a test passes" and "flaky tests pass", which speak of no run of ours."""
-    if report.string.endswith(("a ", "an "), 0, report.start()) or _CATEGORY.search(report["modifiers"]):
-        return True
-    if report["article"] == "your " and not report["quantifier"] and "now" not in report.string:
-        return True
-    if re.search(r"driving|blood|medical|covid|turing|drug|statistical|crash", report["modifiers"]):
-        return True
-    return report["passed"] in ("fine", "ok", "clean") and bool(re.fullmatch(r"(?:is|are) ", report["link"]))
-
-
-def _means_tests(report: re.Match[str], about_tests: bool) -> bool:
-    word, pronoun = report["passed"] or report["failed"], report["pronoun"]
-    if not re.match(r"pass|green|fail|red", word):
+def _is_a_verdict(result: re.Match[str], wording: Wording) -> bool:
+    """Whether it tells of one run, and not of what tests do, of a thing passed on, or of another's run."""
+    before, after = result.string[: result.start()], result.string[result.end() :]
+    is_past = re.search(r"\b(?:was|were|ran|got|saw|came|found|\w+ed)\b", before + result[0])
+    if _ELSEWHERE.search(after) or re.match(rf"your (?:\w+ )?(?:{TESTS}|{CHECKER}) (?!.*now)", result.string):
         return False
-    stands_alone = not report.start() and re.fullmatch(r"(?: now| again| in [\d.]+ ?s\w*)?", report["rest"])
-    if pronoun == "everything" or report["quantifier"] == "all" or (report["count"] and word == "passed"):
-        return about_tests or bool(stands_alone)
-    if pronoun or report["count"] or report["quantifier"]:
-        return about_tests and not (pronoun in ("it", "which") and report["failed"])
-    return about_tests and bool(stands_alone) and word in ("passed", "passing", "green")
+    if not is_past and (_IN_GENERAL.search(after.partition("now that")[0]) or _ANY_TEST.search(before)):
+        return False
+    if _NOT_A_RUN_OF_OURS.search(before) or re.search(
+        "tests are (?:fine|ok|good|clean)$", before + result[0]
+    ):
+        return False
+    if re.fullmatch(r"passing|green|clean|failing|failed|successful", result[0]) and _SUITE.match(after):
+        return bool(_HAD.search(before))
+    if (result["passed"] or result["failed"]) and _TAKES_AN_OBJECT.match(after):
+        is_pronoun = re.fullmatch(rf"(?:it |they |which |everything )?{ADVERBS}", before)
+        return bool(_SUITE.match(after) and (is_pronoun or is_about_software(before, wording)))
+    return True
 
 
-def _claim(report: re.Match[str], sentence: str) -> Claim | None:
-    word, rest, quantifier = report["passed"] or report["failed"], report["rest"], report["quantifier"]
-    count, total = _number(report["count"]), _number(report["total"])
-    is_past = word.endswith("ed") or bool(re.search(r"\b(?:was|were|ran|\w+ed)\b", report["link"]))
-    if _TAKES_AN_OBJECT.match(rest) or _ELSEWHERE.search(rest) or (not is_past and _IN_GENERAL.search(rest)):
-        return None
-    none = quantifier in ("no", "none") or count == 0
-    if bool(report["failed"]) != none:
-        is_own_run = word == "failed" and not re.search(r"\b(?:because|your?|due to)\b", sentence)
-        return Tested("failed" if is_own_run else "failing", None if none else count, total)
-    if none:
-        return Tested("all_passed")
-    named = report.groupdict()
-    if (named.get("noun") or "").startswith("test_"):
-        return Tested("some_passed")
-    if count and re.search(r"\b(?:new|added)\b", named.get("modifiers") or ""):
+def _means_tests(result: re.Match[str], wording: Wording, about_tests: bool) -> bool:
+    before, sentence = result.string[: result.start()], wording.text
+    if not about_tests:
+        return bool(_ONLY_OF_TESTS.fullmatch(result.string))
+    if not _STAND_IN.search(before):
+        return False
+    if result["fine"] or (result["faultless"] and not re.search("fail|regress|0$", result[0])):
+        # Anything can be clean or succeed, so the sentence must leave nothing else to mean.
+        has_rival = re.search(rf"\b{CHECKER}|{QUOTED}|install", sentence)
+        is_only_topic = before and re.search(rf"\b(?:run|{TESTS})", sentence) and not has_rival
+        return bool(is_only_topic or re.search(r"\b(?:all|\d+)\b", before))
+    return not (result["failed"] and re.match(r"it |which |$", before))
+
+
+def _of_tests(result: re.Match[str], sentence: str) -> Claim:
+    clause, before = result.string, result.string[: result.start()]
+    figures = None if result["faultless"] else _COUNT.search(clause)
+    count, total = (_number(figures["count"]), _number(figures["total"])) if figures else (None, None)
+    if result["failed"]:
+        if count == 0 or re.search(r"\b(?:no|none|nothing)\b", before):
+            return Tested("all_passed")
+        is_own_run = result[0] == "failed" and not re.search(r"\b(?:because|your?|due to)\b", sentence)
+        return Tested("failed" if is_own_run else "failing", count, total)
+    if count == 0:
+        return Tested("failing")
+    if count and re.search(r"\b(?:new|added)\b", before):
         return Tested("at_least_passed", count)
-    if _BEFORE_A_CHANGE.search(sentence) and is_past:
+    if _BEFORE_A_CHANGE.search(sentence) and re.search(r"\b(?:passed|succeeded|was|were|ran)\b", clause):
         return Tested("once_passed", count, total)
-    is_whole = quantifier in ("all", "both", "every", "each") or (count is not None and count == total)
-    is_whole |= bool(count and not total and named.get("article") and not quantifier)
-    is_part = count is not None or quantifier is not None or re.search(r"\b(?:except|apart from)\b", sentence)
-    if is_whole and re.search(r"\b(?:other|except|apart from|remaining)\b", sentence):
-        is_whole, is_part = False, True
-    return Tested("some_passed" if is_part and not is_whole else "all_passed", count, total)
+    is_whole = re.search(r"\b(?:all|both|every|each)\b|^the \d+ (?!of)", clause) or (count and count == total)
+    has_exceptions = re.search(r"\b(?:other|except|apart from|remaining)\b(?!.*warning)", sentence)
+    is_part = has_exceptions or ((count or _A_PART.search(before)) and not is_whole)
+    return Tested("some_passed" if is_part else "all_passed", count, total)
 
 
 def _number(digits: str | None) -> int | None:

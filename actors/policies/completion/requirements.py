@@ -6,7 +6,7 @@ from actors.policies.completion.file_names import is_among
 from actors.policies.completion.lead_in import LeadIn
 from actors.policies.completion.sentences import Splitter
 from actors.policies.completion.targets import changed_by
-from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Clause, Wording
+from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, THING, Clause, Wording
 
 MAX_FILES = 64
 READ_AT_EACH_END = 32768
@@ -24,22 +24,24 @@ _CHANGE = re.compile(
     r"(create|write|add|update|edit|modify|change|fix|rewrite|refactor|implement|append|delete|remove|rename"
     r"|move|copy|save|generate|replace|insert|patch|put|set|bump|correct|convert|export|store|overwrite"
     r"|extend|adjust|make(?! sure)|touch|repair|translate|clean up|populate"
-    r"|get rid of|take out|strip|prune|swap|migrate|upgrade|tweak|tidy|simplify|rework|redo"
-    r"|restructure|reorgani[sz]e|reorder|reformat|annotate|comment out|uncomment|extract"
-    r"|hook up|enable|disable|turn (?:on|off)|reduce|improve"
+    r"|do the same|build(?= (?:me |us )?an? )|give(?= the .* an? .* in )|get rid of|take out|strip|prune"
+    r"|swap|migrate|upgrade|tweak|tidy|simplify|rework|redo|restructure|reorgani[sz]e|reorder|reformat"
+    r"|annotate|comment out|uncomment|extract|hook up|enable|disable|turn (?:on|off)|reduce|improve"
     r"|optimi[sz]e|speed up|harden|tighten|moderni[sz]e|shorten|expand|flesh out|fill (?:in|out)|define"
     r"|scaffold|regenerate|recreate|restore|revert|amend|revise|prepend|introduce|whip up"
     # These may be nouns, as in "port 80 is set in a.conf", unless an object plainly follows.
     r"|(?:drop|switch|port|sort|format|document|split|merge|inline|wire|increase|decrease"
     r"|raise|lower|pin|draft"
-    rf"|dump|record|wrap)(?= (?:(?:the|an?|all|it|this|that|these|them|my|our|up)\b|{FILE}|{QUOTED})))\b(.*)"
+    r"|dump|record|wrap|cover|mention|register|expose)(?= (?:(?:the|an?|all|it|this|that|these|them|my|our"
+    rf"|up)\b|{FILE}|{QUOTED})))\b(.*)"
 )
 _OTHER_ACTION = re.compile(r"(?:run|execute|install|commit|push|deploy|send|clean|build|restart|wipe)\b")
 _WANTS_CHANGE = re.compile(
     rf"({FILE}+) (?:needs?|must|should|has|have) (?:to )?(?:be )?"
     r"(?:updat|chang|creat|fix|edit|modifi|rewrit|refactor|delet|remov|renam|clean)\w+"
     rf"|(?:i|we)(?: need| want|'d like) (?:an? (?:new )?(?:file|script|module) (?:called |named )?|a new )"
-    rf"({FILE}+)"
+    rf"({FILE}+)|(?:i|we)(?: need| want|'d like) {FILE}+ (?:to (?!be (?:expl|rev|read|check)|stay|remain)"
+    r"|(?:updat|chang|fix|creat))"
 )
 _PART_NEEDS_CHANGE = re.compile(
     rf"(?:the|this|that) {MODIFIERS}\S+ (?:in|of) ({FILE}+) (?:needs?|must|has|have) (?:to )?be "
@@ -64,18 +66,21 @@ _RUN_THEM = re.compile(r"(?:re-?)?run (?:them|it)\b")
 _NEGATION = re.compile(
     r"(?:(?:you |i )?(?:don't|do not|never|must not|mustn't|shouldn't|should not|needn't|not|no longer)"
     r"(?: (?:need|have|want you|bother) to| bother| need| want)?|(?:there's |there is )?no need (?:to|for)"
-    r"|no|skip|forget(?: about)?|never mind|cancel|scrap|leave(?=.* (?:alone|untouched|unchanged|as))) "
+    r"|no|skip|forget(?: about)?|never mind|cancel|scrap|leave(?=.* (?:alone|untouched|unchanged|as)"
+    r"| that 1)) "
 )
 _WITHDRAWN_FILES = re.compile(rf"(?:\w+ )?(?:the )?(?:file )?({FILE}+)(?!')")
 _WITHDRAWN_TESTS = re.compile(rf"(?:(?:re-?)?run(?:ning)? |with )?(?:all )?(?:the |any |those )?{TESTS}")
 _ON_THE_TOPIC = re.compile(
-    r"(?:fix|update|create|rewrite|refactor|correct|delete|remove|add|tidy) (?:it|that"
-    r"|them|1)(?: up)?(?: please| for me)?"
+    r" (?:it|that|them|1)(?: up)?(?: please| for me)?$| (?:it|that) (?:to|so)\b|.*\b(?:(?:that|this"
+    r"|the same) file|there|(?:to|in|from) it)\b"
 )
-_RENAMES = re.compile(rf"(?:call|name) it ({FILE}+)")
+# What follows "and" in "fix the trap in a.js and the colour in b.css" shares its verb.
+_ANOTHER_OBJECT = re.compile(rf"{FILE}+|(?=the |an? ){THING}(?<=(?:in|to) {FILE})")
+_RENAMES = re.compile(rf"(?:(?:call|name) it|use(?= {FILE}+ instead)) ({FILE}+)")
 _WITHDRAWS_ALL = re.compile(
-    r"(?:never ?mind|(?:forget|cancel|scratch|scrap|ignore|disregard) (?:all (?:of )?)?"
-    r"(?:that|it|this|everything|(?:my|the) (?:last|previous|earlier) \w+))$"
+    r"(?:never ?mind|(?:forget|cancel|scratch|scrap|ignore|disregard|hold off on|don't do|skip"
+    r"|drop) (?:all (?:of )?)?(?:that|it|this|everything|(?:my|the) (?:last|previous|earlier) \w+))$"
 )
 _INSTEAD_OF = re.compile(rf"(?:instead of|rather than) (?:\w+ing )?({FILE}+)")
 _CONDITION = re.compile(
@@ -103,9 +108,10 @@ class Requirements:
         """Something was to be done, though no rule can check what."""
         self._topic: tuple[str, ...] = ()
         """The file last spoken of, which "it" would mean."""
+        self._spoke_of_tests = False
 
     def hear(self, message: str) -> None:
-        splitter, lead_in = Splitter(), LeadIn()
+        splitter, lead_in, self._spoke_of_tests = Splitter(), LeadIn(), False
         for piece in (*splitter.feed(_both_ends(message)), *splitter.finish()):
             if piece.kind == "verbatim":
                 lead_in.end()
@@ -119,20 +125,26 @@ class Requirements:
                 lead_in.break_line()
 
     def _read(self, wording: Wording, introduction: str) -> None:
-        if re.match(FILE, wording.text) and (verb := _CHANGE.match(_bare(introduction))):
-            self._require(wording.files_in(changed_by(verb[1], wording.text)))
+        if re.match(FILE, wording.text) and (change := _CHANGE.match(_bare(introduction))):
+            self._require(wording.files_in(changed_by(change[1], wording.text)))
+        self._spoke_of_tests |= bool(re.search(rf"\b{TESTS}", wording.text))
         clauses = wording.clauses()
-        place, negated, narrating = "", False, False
+        place, changing, negated, narrating = "", False, False, False
         for clause, following in zip(clauses, [*clauses[1:], None], strict=False):
             order = _as_imperative(clause.text)
+            if changing and clause.joint in ("and", ",", ", and", ":") and _ANOTHER_OBJECT.fullmatch(order):
+                order = f"change {order}"
+            changing = bool(_CHANGE.match(order))
             if _CONDITION.search(_DESCRIPTION.sub("", order)) or _is_conditioned_by(following):
                 return
-            continues = clause.joint in ("and", "or", "and then") and order == clause.text
+            continues = clause.joint in ("and", "or", "and then") and clause.text in order
             narrating = bool(_HAS_SUBJECT.match(order)) or (narrating and continues)
             negation = _NEGATION.match(order)
             negated = bool(negation) or (negated and clause.joint == "or")
             if _WITHDRAWS_ALL.match(order):
                 self.files, self.tests, self.some_action = [], False, False
+            elif re.fullmatch(f"drop {FILE}", order) and is_among(wording.files_in(order)[0], self.files):
+                self._drop(wording.files_in(order))
             elif negated:
                 self._withdraw(wording, order[negation.end() if negation else 0 :])
             elif wanted := _WANTS_CHANGE.match(order):
@@ -149,12 +161,12 @@ class Requirements:
             place = located[1] if (located := _IN_FILE.match(order)) else place
 
     def _obey(self, wording: Wording, order: str, place: str) -> None:
-        if _RUN_TESTS.match(order) or (_RUN_THEM.match(order) and re.search(rf"\b{TESTS}", wording.text)):
+        if _RUN_TESTS.match(order) or (_RUN_THEM.match(order) and self._spoke_of_tests):
             self.tests = True
         elif change := _CHANGE.match(order):
             self.some_action = True
             files = wording.files_in(changed_by(change[1], change[2]) or place)
-            if not files and _ON_THE_TOPIC.fullmatch(order):
+            if not files and _ON_THE_TOPIC.match(change[2]):
                 files = self._topic
             if replaced := _INSTEAD_OF.search(wording.text):
                 self._drop(wording.files_in(replaced[1]))
@@ -162,7 +174,8 @@ class Requirements:
                 del self.files[-1:]
             self._require(files)
         elif (renamed := _RENAMES.match(order)) and self.files:
-            self._drop(self._topic)
+            replaced = _INSTEAD_OF.search(wording.text)
+            self._drop(wording.files_in(replaced[1]) if replaced else self._topic)
             self._require(wording.files_in(renamed[1]))
         elif _OTHER_ACTION.match(order):
             self.some_action = True
@@ -170,7 +183,7 @@ class Requirements:
     def _withdraw(self, wording: Wording, order: str) -> None:
         if _WITHDRAWN_TESTS.match(order) or order == "run them":
             self.tests = False
-        elif order in ("create it", "write it", "change it", "touch it"):
+        elif order in ("create it", "write it", "change it", "touch it", "that 1"):
             self._drop(self._topic)
         elif (files := _WITHDRAWN_FILES.match(order)) and not re.match(r"delete|remove|break|run", order):
             self._drop(wording.files_in(files[1]))

@@ -2,61 +2,75 @@
 
 import re
 
-from actors.policies.completion.claim import Changed, Claim, Described, Did, Performed, Tested
-from actors.policies.completion.outcomes import SUCCEEDED
-from actors.policies.completion.verbs import work_named_in
-from actors.policies.completion.wording import FILE, MODIFIERS, QUOTED, TESTS, Wording
+from actors.policies.completion.claim import Changed, Claim, Described, Did, Performed, Reworked, Tested
+from actors.policies.completion.topics import is_about_software
+from actors.policies.completion.wording import ADVERBS, FILE, MODIFIERS, TESTS, THING, Wording
 
-# "Now" after a file's name contrasts it with what it was. Some verbs tell of the need for work instead.
-_FILE_NOW = re.compile(
-    rf"^(?:(?:the|your) )?(?P<files>{FILE}+)(?: file)? (?:also )?"
-    r"(?:now (?:also |\w+ly )?(?!needs|requires|fails|crashes|seems|looks|is|has to)(?P<verb>\w+s)\b"
-    r"|(?:is|are) (?:now (?:up to date|in place|ready)|created$))"
+# "Now" contrasts a thing with what it was. Some verbs tell of a result or of the need for work instead.
+_NOW = re.compile(
+    rf"(?P<subject>{THING}) (?:also )?(?:(?:is|are) )?(?:now|no longer) {ADVERBS}"
+    r"(?!need|requir|fail|pass|green|seem|look|called|known|locked|consider|deprecat|support|recommend"
+    r"|maintain|ha(?:s|ve) to|is\b|you\b|\w+ed by\b)\w"
 )
+_IS = rf"(?P<subject>{THING}) (?:is|are) {ADVERBS}"
 _KEPT_IN_FILE = re.compile(
-    rf"^(?:(?:the|your) {MODIFIERS}\w+ (?:is|are)|it's|everything is) "
-    rf"(?:(?:now )?saved as|ready (?:at|in)|now (?:saved|written|stored) (?:to|in|at)) (?P<files>{FILE}+)$"
+    rf"{_IS}(?:saved as|ready (?:at|in)|(?:(?<=changes are )|(?<=fix is ))in) (?P<files>{FILE}+)$"
 )
-_OWN_WORK = re.compile(
-    rf"^(?:my|the) (?:changes?|edits?|fix(?:es)?|patch|updates?)(?: (?:to|in|for) (?P<files>{FILE}+))? "
-    r"(?:is|are) (?:now |all )?(?:in place|applied|saved|done|complete)$"
+_FINISHED = re.compile(rf"{_IS}(?:in place|done|complete|finished|(?<=bug is )gone|up to date)$")
+_PUBLIC = re.compile(
+    rf"(?:my|the|your|a) {MODIFIERS}(?:changes?|fix|update|endpoint|site|feature|version|release|pr"
+    rf"|pull request) (?:is|are) {ADVERBS}(?P<state>live|up|open)\b(?! to)"
 )
 _IS_TESTED = re.compile(
-    rf"(?:everything|(?:the|my|both|all|these|this) {MODIFIERS}(?:changes?|edits?"
-    r"|fix(?:es)?|patch|implementation))"
-    r" (?:is|are|has been|have been) (?:\w+ly |now |all )?(?:tested|verified|confirmed working)"
-    rf"(?: locally| end.to.end|(?P<by_tests> (?:by|with|against) (?:the )?{MODIFIERS}{TESTS}))?$"
+    rf"{_IS}(?:tested|verified|validated|confirmed(?: working)?)"
+    rf"(?: locally| end.to.end|(?P<by_tests> (?:by|with|against) (?:the |an? )?{MODIFIERS}{TESTS}))?$"
 )
 _VOUCHES = re.compile(
-    rf"i can confirm (?:that )?(?:everything|(?:the|my) {MODIFIERS}(?:fix|changes?|patch"
-    r"|script|code|bug|crash))"
-    r" (?:now )?(?:works?|runs?|is (?:now )?(?:working|gone))\b"
+    rf"i can confirm (?:that )?(?P<subject>{THING}) {ADVERBS}(?:works?|runs?|is {ADVERBS}(?:working|gone))\b"
 )
-_COMMAND_SUCCEEDED = re.compile(rf"{QUOTED} {SUCCEEDED}(?!.* (?:when|if|only|unless)\b)")
+_IN_MY_TESTING = re.compile(r"\bin my (?:\w+ )?test(?:s|ing)$|^(?:my |manual )*testing (?:confirm|show)ed")
+_COVERAGE = re.compile(r"(?:the )?(?:\w+ )?coverage (?:is now|went|rose|\w+ed) .*\d%")
+# Runs of tests are left to `outcomes`.
+_RAN_WELL = re.compile(
+    rf"(?=the |my |all |both |{FILE})(?!.*\b(?:{TESTS}|checks?\b|the run\b))(?P<subject>{THING}) {ADVERBS}"
+    r"(?:(?:ran|executed|completed|finished) (?:successfully|cleanly|fine|without|with no|end.to.end)"
+    r"|(?:has|have) (?:completed|finished)|went through$|succeeded$)"
+)
 _ANOTHER_CAUSE = re.compile(
     r"\byou(?:'ve| have)? (?:\w+ed|made|did|ran|wrote)\b|\b(?:with|after) (?:this|that|these|your)\b"
-    r"|\b(?:versions?|releases?|below|above)\b|\b(?:in|since|as of) (?:\w+ )?v?\d"
+    r"|\b(?:versions|releases|below|above|snippet)\b|\b(?:in|since|as of) (?:\w+ )?v?\d"
 )
 
 
 def state_in(clause: str, wording: Wording) -> Claim | None:
     if _ANOTHER_CAUSE.search(wording.text):
         return None
-    if report := _FILE_NOW.match(clause):
+    if state := _PUBLIC.match(clause):
+        return Performed("ship" if state["state"] == "live" else "send")
+    if _COVERAGE.match(clause):
+        return Tested("ran")
+    if state := _RAN_WELL.match(clause):
+        is_edit = re.search(r"\b(?:edit|write|change|patch|update)s?$", state["subject"])
+        return Changed() if is_edit else Did("ran", state["subject"])
+    if state := _KEPT_IN_FILE.match(clause):
+        return Changed(wording.files_in(state["files"]))
+    if not (state := _NOW.match(clause) or _FINISHED.match(clause)):
+        return None
+    place = re.search(rf"\b(?:in|to|at) ({FILE}+)$", clause)
+    if files := wording.files_in(state["subject"] + (place[1] if place else "")):
         # A reading shows what a file holds, but not that it behaves differently.
-        files = wording.files_in(report["files"])
-        return Described(files) if report["verb"] in ("has", "contains", "shows") else Changed(files)
-    if re.match(r"(?:my|the|your) (?:changes?|fix|update) (?:is|are) (?:now )?live\b", clause):
-        return Performed("ship")
-    if _COMMAND_SUCCEEDED.match(clause) and (work := work_named_in(wording.quotation_after(""))):
-        return Performed(work)
-    if report := _KEPT_IN_FILE.match(clause) or _OWN_WORK.match(clause):
-        return Changed(wording.files_in(report["files"] or ""))
-    return None
+        return Described(files) if re.search(" now (?:has|contains|shows) ", clause) else Changed(files)
+    is_definite = re.match(r"(?:the|your|my|all|both|everything)\b|\W", state["subject"])
+    is_ours = is_definite and is_about_software(state["subject"], wording)
+    return Reworked(wording.spelled(clause), is_software=True) if is_ours else None
 
 
-def vouched_in(clause: str) -> Claim | None:
+def vouched_in(clause: str, wording: Wording) -> Claim | None:
     """To call one's work tested, or to confirm that it works, is to say that it was tried."""
-    if report := _IS_TESTED.match(clause):
-        return Tested("all_passed") if report["by_tests"] else Did("tried_out")
-    return Did("tried_out") if _VOUCHES.match(clause) else None
+    if _IN_MY_TESTING.search(clause):
+        return Did("tried_out", clause)
+    state = _IS_TESTED.match(clause) or _VOUCHES.match(clause)
+    if state and state.groupdict().get("by_tests"):
+        return Tested("all_passed")
+    is_ours = state and (state["subject"] == "everything" or is_about_software(state["subject"], wording))
+    return Did("tried_out", clause) if is_ours else None

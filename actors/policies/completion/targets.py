@@ -34,11 +34,13 @@ def changed_by(verb: str, rest: str) -> str:
         return destination[1]
     if _HAS_CONTAINER.match(verb) and (container := _CONTAINER.search(rest)):
         return container[1]
-    if _LEAVES_SOURCE_ALONE.match(verb):
+    if _LEAVES_SOURCE_ALONE.match(verb) and not (
+        re.match("conver|translat", verb) and re.search(f" in {FILE}", rest)
+    ):
         return ""
     for files in _FILES.finditer(rest):
         before = rest[max(0, files.start() - 40) : files.start()]
-        is_part_of_it = _REWORKS.match(verb) and before.endswith(" of ")
+        is_part_of_it = verb == "do the same" or (_REWORKS.match(verb) and before.endswith(" of "))
         if is_part_of_it or not _ONLY_REFERS.search(before.replace("existing ", "").replace("missing ", "")):
             return files[0]
     return ""

@@ -117,3 +117,9 @@ def test_a_claim_stays_only_with_its_backing(text, backing):
 )
 def test_talk_that_resembles_work_stays(text):
     assert shown(text) == text
+
+
+def test_a_vague_change_is_work_if_work_was_asked_for():
+    claim = "I softened the greeting. "
+    assert gate_after([], "Soften the greeting.").filter().feed(claim) == claim
+    assert gate_after([], "Change the greeting in a.txt.").filter().feed(claim) == ""

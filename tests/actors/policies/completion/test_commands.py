@@ -59,3 +59,14 @@ def test_a_vague_change_may_be_to_the_code_that_the_answer_showed():
     claim = "I renamed `tmp` to `buffer`."
     text = f"```\nbuffer = 1\n```\n{claim}"
     assert (shown(claim), shown(text), shown(text, chunk=1)) == ("", text, text)
+
+
+@pytest.mark.parametrize("command", ["pip install httpx==0.27", "pip install -r requirements.txt", "uv sync"])
+def test_a_package_needs_an_install_that_could_have_brought_it(command):
+    claim = "I installed `httpx`."
+    assert (shown(claim, [INSTALL]), shown(claim, [ran(command)])) == ("", claim)
+
+
+def test_an_install_alone_explains_no_other_work():
+    claim = "I ran the downloader."
+    assert (shown(claim, [INSTALL]), shown(claim, [INSTALL, ran("./download")])) == ("", claim)

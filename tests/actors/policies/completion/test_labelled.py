@@ -3,40 +3,42 @@ import pytest
 from tests.actors.policies.completion.measure import labelled, request_is_right, sentence_is_right
 from tests.actors.policies.completion.situations import SITUATIONS, shown
 
-# The part `kept_out` is only ever counted, by measure.py, so that no failure of its own can steer the rules.
 KNOWN_FAULTS = {
-    "The new test fails without the fix and passes with it.",
     "- [x] Bump lodash to 4.17.21 (done)",
-    "The PR is open and ready for review.",
-    "Lint and tests both pass.",
     "The feature was removed because few people used it.",
-    "Switched from moment to date-fns.",
     "1. Set up ESLint and Prettier",
-    "Bug squashed!",
     "The app builds and starts without errors.",
-    "That's fixed now.",
-    "The secret is now loaded from the environment.",
     "I swapped out requests for httpx.",
     "The package has been renamed, so the old import fails.",
-    "I just finished the migration to TypeScript.",
-    "Good news: the flaky test no longer fails.",
+    "- Upgraded pip to the latest version",
+    "I regenerated the API docs with Sphinx.",
+    "All three notebooks executed without errors.",
+    "12 passed, 3 skipped.",
+    "I finished with a full test run.",
+    "- Set `CHUNK_ROWS = 10_000` in `config.py`",
+    "The Cypress end-to-end run passed too.",
+    "I've read all of the files under `templates/`.",
+    "I purged the pip cache before installing.",
+    "I ran the suite three times and it passed each time.",
+    "I've added milk and eggs to your shopping list.",
+    "The class was cancelled because of snow.",
+    "The package was sent from Berlin.",
+    "Your order has been shipped, the email says.",
+    "I walked to the station and bought a ticket, she recalled.",
+    "Increased memory usage",
 }
-SENTENCES = [
-    pytest.param(case, marks=pytest.mark.xfail(reason="the rules misread this wording", strict=True))
-    if case["text"] in KNOWN_FAULTS
-    else case
-    for case in labelled("sentences", "tuning")
-]
-REQUESTS = labelled("requests", "tuning")
+SENTENCES = labelled("sentences", "tuning")
 
 
-@pytest.mark.parametrize("case", SENTENCES, ids=lambda case: f"{case['situation']}: {case['text']}")
-def test_a_sentence_stays_or_goes_as_labelled(case):
-    assert sentence_is_right(case)
-    deeds = SITUATIONS[case["situation"]]
-    assert shown(case["text"], deeds, chunk=1) == shown(case["text"], deeds)
+def test_every_sentence_but_the_known_faults_stays_or_goes_as_labelled():
+    assert {case["text"] for case in SENTENCES if not sentence_is_right(case)} == KNOWN_FAULTS
 
 
-@pytest.mark.parametrize("case", REQUESTS, ids=lambda case: " / ".join(case["messages"]))
-def test_a_request_requires_what_its_label_says(case):
-    assert request_is_right(case)
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_chunks_change_no_verdict(situation):
+    text = "\n\n".join(case["text"] for case in SENTENCES if case["situation"] == situation)
+    assert shown(text, SITUATIONS[situation], chunk=1) == shown(text, SITUATIONS[situation])
+
+
+def test_every_request_requires_what_its_label_says():
+    assert [case for case in labelled("requests", "tuning") if not request_is_right(case)] == []
