@@ -45,7 +45,7 @@ async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
     async with AsyncExitStack() as stack:
         models = build_models(config)
         for model in models.values():
-            stack.push_async_callback(model.aclose)
+            stack.callback(model.close)
         connections = await stack.enter_async_context(trio.open_nursery())
         stack.callback(connections.cancel_scope.cancel)
         servers = build_mcp_servers(config, connections)

@@ -62,7 +62,7 @@ class Gateway:
 
     async def apply_configuration(self) -> None:
         """Brings jobs and channels into line with the configuration in force."""
-        await self._channels.configure(self.configuration.current.channels)
+        self._channels.configure(self.configuration.current.channels)
         await sync_configured(self.store, self.configuration.current)
         await wake_listeners(self.store, self._channels)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import trio
 
-from actors.session.mailbox import patiently
+from persistence.patience import patiently
 from persistence.store import Address, Commit, Grant, Hint, Post, Store
 
 
@@ -28,7 +28,7 @@ class Chore:
     def hint(self, hint: Hint) -> None:
         self.nudged.set()
 
-    def take_no_more_turns(self) -> None:
+    def begin_draining(self) -> None:
         self.draining = True
         self.nudged.set()
 

@@ -1,5 +1,6 @@
 """The process: its start, its signals and its end."""
 
+import gc
 import os
 import resource
 import secrets
@@ -13,7 +14,6 @@ import structlog
 import trio
 
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
-from actors.session.mailbox import patiently
 from gateway import nodes, state_folder
 from gateway.agents import check_agents
 from gateway.api.app import Api
@@ -24,6 +24,7 @@ from gateway.config.schema import Config
 from gateway.logs import configure_logging
 from gateway.stores import open_store
 from persistence.backup import has_unfinished_restore
+from persistence.patience import patiently
 
 log = structlog.get_logger()
 
@@ -58,6 +59,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
             tasks.start_soon(server.serve, Api(services))
             tasks.start_soon(_reload_on_signal, hangups, gateway, config_path)
             tasks.start_soon(nodes.keep_reporting, store, gateway.report)
+            _collect_garbage_less_often()
             if not config_path:
                 # On stdout, since it is a secret and stderr is the log.
                 print(f"Open the console: {gateway.sign_in.new_link(server.url)}", flush=True)
@@ -103,6 +105,12 @@ def _allow_many_connections() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS reports no limit, but refuses to set none.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _collect_garbage_less_often() -> None:
+    """Reference counting frees nearly all. With thousands of open turns, a collection is a long pause."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 async def _cancel_on_signal(signals: AsyncIterator[int], scope: trio.CancelScope) -> None:

@@ -21,6 +21,7 @@ from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, 
 
 POLL_INTERVAL_S = 0.2
 MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
+MAX_LAG_S = 0.25
 MAX_QUEUED_HINTS = 10_000
 HAND_BACK_TIMEOUT_S = 3
 
@@ -66,7 +67,7 @@ class Dispatcher:
         self.draining = True
         self._look.set()
         for holder in await self._leases.holders():
-            holder.take_no_more_turns()
+            holder.begin_draining()
         with patience:
             await self._all_done.wait()
         with trio.move_on_after(HAND_BACK_TIMEOUT_S):
@@ -75,8 +76,8 @@ class Dispatcher:
             await self._all_done.wait()
 
     async def _claim(self, actors: trio.Nursery) -> None:
+        room = await self._room()
         self._look, asked_at = trio.Event(), trio.current_time()
-        room = min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
         try:
             grants = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
         except StoreUnavailable as error:
@@ -95,6 +96,14 @@ class Dispatcher:
             if grant.has_slot and not self.draining:
                 slot.take_if_free()
             actors.start_soon(self._activate, grant, slot, asked_at)
+
+    async def _room(self) -> int:
+        """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""
+        yielded_at = trio.current_time()
+        await trio.lowlevel.checkpoint()
+        if trio.current_time() - yielded_at > MAX_LAG_S:
+            return 0
+        return min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
 
     async def _activate(self, grant: Grant, slot: Slot, asked_at: float) -> None:
         address = grant.lease.address

@@ -57,9 +57,9 @@ async def _try_store(config: Config) -> Finding:
 
 
 async def _try_channels(config: Config) -> list[Finding]:
-    await (channels := Channels()).configure(config.channels)
+    (channels := Channels()).configure(config.channels)
     findings = [await _try_channel(config, channel) for channel in channels.chats]
-    await channels.configure({})
+    channels.configure({})
     return findings
 
 
@@ -104,5 +104,5 @@ async def _try_model(model: RemoteModel) -> Finding:
     except trio.TooSlowError:
         return Finding(subject, False, f"no answer within {MODEL_TIMEOUT_S} s")
     finally:
-        await model.aclose()
+        model.close()
     return Finding(subject, True, f"began to answer after {trio.current_time() - started:.2f} s")

@@ -25,7 +25,7 @@ class Holder(Protocol):
 
     def hint(self, hint: Hint) -> None: ...
 
-    def take_no_more_turns(self) -> None: ...
+    def begin_draining(self) -> None: ...
 
     def hand_back(self) -> None: ...
 
@@ -77,26 +77,27 @@ class LeaseTable:
             return [held.holder for held in self._held.values()]
 
     async def keep_renewed(self) -> NoReturn:
+        """On a busy node every await waits for all other tasks, so there are as few as can be."""
         while True:
+            async with self._lock:
+                all_held = [held for held in self._held.values() if not held.scope.cancel_called]
             asked_at = trio.current_time()
             try:
-                await self._renew(asked_at)
+                await self._renew(all_held, asked_at)
             except StoreUnavailable:
                 await trio.sleep(RETRY_INTERVAL_S)
-            else:
+                continue
+            if trio.current_time() < asked_at + self._interval_s:
                 await trio.sleep_until(asked_at + self._interval_s)
 
-    async def _renew(self, asked_at: float) -> None:
-        async with self._lock:
-            all_held = [held for held in self._held.values() if not held.scope.cancel_called]
-        if not all_held:
-            return
-        positions = await self._store.renew([held.lease for held in all_held], self.store_ttl_s)
-        async with self._lock:
-            for held, position in zip(all_held, positions, strict=True):
-                if position is not None:
-                    held.scope.deadline = asked_at + self._validity_s
-                # This is the poll behind the store's hints. A holder whose lease is gone learns it
-                # from its next read; cancelling it here could cut off its own release.
-                if position is None or position > held.holder.mail_seen:
-                    held.holder.hint("mail")
+    async def _renew(self, all_held: list[_Held], asked_at: float) -> None:
+        positions = (
+            await self._store.renew([held.lease for held in all_held], self.store_ttl_s) if all_held else []
+        )
+        for held, position in zip(all_held, positions, strict=True):
+            if position is not None:
+                held.scope.deadline = asked_at + self._validity_s
+            # This is the poll behind the store's hints. A holder whose lease is gone learns it
+            # from its next read; cancelling it here could cut off its own release.
+            if position is None or position > held.holder.mail_seen:
+                held.holder.hint("mail")

@@ -1,6 +1,7 @@
-"""A thread for a blocking client. It takes all the calls that are waiting as one batch."""
+"""A thread for a blocking client. It takes the calls that are waiting as one batch."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from persistence.store import StoreUnavailable
 
 Request = TypeVar("Request")
 MAX_UNAWAITED = 10_000
+MAX_BATCH = 256
+"""So that an urgent call never waits long for the batch before it."""
 
 _LATENCY = Histogram(
     "turnkeeper_store_seconds",
@@ -36,57 +39,61 @@ class Worker(Generic[Request]):
         """`perform` gives a result or an exception for each request. If it raises, all of them fail."""
         self._latency = _LATENCY.labels(name)
         self._perform = perform
-        self._calls: SimpleQueue[_Call[Request] | None] = SimpleQueue()
+        self._calls: deque[_Call[Request]] = deque()
+        self._bell: SimpleQueue[bool] = SimpleQueue()
+        """True for more calls, and False to stop."""
 
-    async def call(self, request: Request) -> Any:
-        """A cancelled call is still carried out."""
-        return (await self.call_all([request]))[0]
+    async def call(self, request: Request, *, urgent: bool = False) -> Any:
+        """A cancelled call is still carried out. An urgent one goes ahead of those that wait."""
+        (self._calls.appendleft if urgent else self._calls.append)(call := _Call(request, trio.Event()))
+        return (await self._outcomes([call]))[0]
 
     async def call_all(self, requests: Sequence[Request]) -> list[Any]:
-        calls = [_Call(request, None) for request in requests]
-        if calls:
-            calls[-1].done = done = trio.Event()
-            asked_at = time.monotonic()
-            for call in calls:
-                self._calls.put(call)
-            await done.wait()
-            self._latency.observe(time.monotonic() - asked_at)
+        if not (calls := [_Call(request, None) for request in requests]):
+            return []
+        calls[-1].done = trio.Event()
+        self._calls.extend(calls)
+        return await self._outcomes(calls)
+
+    def send(self, request: Request) -> None:
+        """For what may be lost: nobody learns the outcome, and it is dropped if too much is waiting."""
+        if len(self._calls) < MAX_UNAWAITED:
+            self._calls.append(_Call(request, None))
+            self._bell.put(True)
+
+    @contextmanager
+    def running(self) -> Iterator["Worker[Request]"]:
+        """Leaving blocks until the calls made so far are done."""
+        self._token = trio.lowlevel.current_trio_token()
+        (thread := Thread(target=self._run, name="store")).start()
+        try:
+            yield self
+        finally:
+            self._bell.put(False)
+            thread.join()
+
+    async def _outcomes(self, calls: list[_Call[Request]]) -> list[Any]:
+        asked_at, done = time.monotonic(), calls[-1].done
+        assert done is not None
+        self._bell.put(True)
+        await done.wait()
+        self._latency.observe(time.monotonic() - asked_at)
         for call in calls:
             if isinstance(call.outcome, Exception):
                 raise call.outcome
         return [call.outcome for call in calls]
 
-    def send(self, request: Request) -> None:
-        """For what may be lost: nobody learns the outcome, and it is dropped if too much is waiting."""
-        if self._calls.qsize() < MAX_UNAWAITED:
-            self._calls.put(_Call(request, None))
-
-    @contextmanager
-    def running(self) -> Iterator["Worker[Request]"]:
-        """Leaving blocks until the calls made so far are done."""
-        thread = Thread(target=self._run, args=[trio.lowlevel.current_trio_token()], name="store")
-        thread.start()
-        try:
-            yield self
-        finally:
-            self._calls.put(None)
-            thread.join()
-
-    def _run(self, token: trio.lowlevel.TrioToken) -> None:
-        while True:
-            waiting = [self._calls.get()]
-            waiting += [self._calls.get() for _ in range(self._calls.qsize())]
-            batch = [call for call in waiting if call]
-            try:
-                outcomes = self._perform([call.request for call in batch]) if batch else ()
-            except Exception as error:
-                outcomes = [StoreUnavailable(str(error) or type(error).__name__) for _ in batch]
-            for call, outcome in zip(batch, outcomes, strict=True):
-                call.outcome = outcome
-            if awaited := [call.done for call in batch if call.done is not None]:
-                token.run_sync_soon(_wake, awaited)
-            if len(batch) < len(waiting):
-                return
+    def _run(self) -> None:
+        while self._bell.get():
+            while batch := [self._calls.popleft() for _ in range(min(len(self._calls), MAX_BATCH))]:
+                try:
+                    outcomes = self._perform([call.request for call in batch])
+                except Exception as error:
+                    outcomes = [StoreUnavailable(str(error) or type(error).__name__) for _ in batch]
+                for call, outcome in zip(batch, outcomes, strict=True):
+                    call.outcome = outcome
+                if awaited := [call.done for call in batch if call.done is not None]:
+                    self._token.run_sync_soon(_wake, awaited)
 
 
 def _wake(events: list[trio.Event]) -> None:

@@ -15,12 +15,12 @@ from actors.models.reply import well_formed
 from actors.policies import intercept
 from actors.policies.intercept import Boundary, Terminate
 from actors.session.endings import Error, Failure, Termination
-from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
 from actors.text import keep_ends
 from actors.tools.context import Context
 from actors.tools.tool import Result
 from actors.tools.user_code import UserCodeFailed
+from persistence.patience import patiently
 
 Subject = TypeVar("Subject", intercept.Request, intercept.Response, intercept.ToolCall, intercept.ToolResult)
 T = TypeVar("T")

@@ -18,8 +18,8 @@ from actors.policies import streak
 from actors.session.allowance import is_spent
 from actors.session.endings import Error, Failure
 from actors.session.inputs import Concluded, Responded
-from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
+from persistence.patience import patiently
 
 log = structlog.get_logger()
 

@@ -26,11 +26,11 @@ from actors.session import events
 from actors.session.draft import Draft
 from actors.session.endings import Answer, Failure, Judgement
 from actors.session.inputs import Concluded, Noted, Responded
-from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
 from actors.tools.changes import Stamps, changed_between, stamp_files
 from actors.tools.processes import Process
 from actors.tools.tool import Result
+from persistence.patience import patiently
 
 _UNKNOWN_FACT = Fact("other", "low")
 _CORRECTION_OUTPUT_CHARACTERS = 8000

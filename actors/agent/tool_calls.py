@@ -15,12 +15,12 @@ from actors.agent.history import History
 from actors.models.conversation import ToolCall
 from actors.policies.fact import Fact
 from actors.session.inputs import AskingApproval, StartingTool, ToolReturned
-from actors.session.mailbox import patiently
 from actors.session.running import RunningTurn
 from actors.session.state import OpenCall
 from actors.text import keep_ends
 from actors.tools.delegate import Delegate
 from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, Result, Tool, ToolError
+from persistence.patience import patiently
 
 MAX_CALLS_AT_ONCE = 8
 _NEVER_RUNS = Fact("other", "low", read_only=True)

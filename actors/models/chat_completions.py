@@ -80,10 +80,10 @@ class ChatCompletions(Exchange):
             if finish:
                 self.reply.finish = _FINISHES.get(finish, "stop")
 
-    def end(self, *, saw_done: bool) -> None:
+    def end(self) -> None:
         self._content.flush()
         # Some servers send no finish_reason at all. Their reply counts if it looks whole.
-        if saw_done and not self.reply.finish:
+        if self.reply.closed and not self.reply.finish:
             whole = (
                 _is_json("".join(self._latest_call.fragments)) if self._latest_call else self.reply.has_text
             )

@@ -1,20 +1,23 @@
 """A model behind HTTP: sends a protocol's request, and feeds it the stream."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, cast
+from http.client import responses
+from typing import Any
 
 import httpx2
 import msgspec
 import trio
 
+from actors.http.client import Connections, NotConnected
+from actors.http.reader import Head, HttpError, Reader
 from actors.models.anthropic import AnthropicMessages
 from actors.models.chat_completions import ChatCompletions
-from actors.models.connections import Connections
 from actors.models.conversation import Reply
 from actors.models.errors import ModelError, classify
+from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
 from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
@@ -25,8 +28,6 @@ PROTOCOLS: Mapping[str, type[Exchange]] = {
     "responses": Responses,
     "anthropic": AnthropicMessages,
 }
-CONNECT_TIMEOUT_S = 10
-MAX_FRAME_BYTES = 16 * 2**20
 _WAIT_FOR_USAGE_S = 2
 _WAIT_FOR_CLOSE_S = 0.1
 
@@ -51,14 +52,16 @@ class RemoteModel:
         self._protocol = PROTOCOLS[self.api]
         base = httpx2.URL(self.base_url)
         self._url = base.copy_with(path=base.path.rstrip("/") + self._protocol.path)
-        self._headers = httpx2.Headers({"content-type": "application/json", "user-agent": "turnkeeper"})
-        self._headers.update(self._protocol.headers(self.api_key))
-        self._headers.update(self.headers)
-        self._timeouts = httpx2.Timeout(self.stall_timeout, connect=CONNECT_TIMEOUT_S).as_dict()
+        own_headers = {name.lower(): value for name, value in self.headers.items()}
+        self._headers = {
+            "content-type": "application/json",
+            **self._protocol.headers(self.api_key),
+            **own_headers,
+        }
         self._connections = Connections(self._url)
 
-    async def aclose(self) -> None:
-        await self._connections.aclose()
+    def close(self) -> None:
+        self._connections.close()
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
         exchange = self._protocol(self.model, prompt, ReplyBuilder(listener))
@@ -74,82 +77,77 @@ class RemoteModel:
             raise
 
     async def _call(self, exchange: Exchange, listener: Listener) -> None:
-        body = {**exchange.request(self.max_output_tokens), **self.options}
-        request = httpx2.Request(
-            "POST",
-            self._url,
-            headers=self._headers,
-            content=msgspec.json.encode({key: value for key, value in body.items() if value is not None}),
-            extensions={"timeout": self._timeouts},
-        )
-        saw_done = False
+        fields = {**exchange.request(self.max_output_tokens), **self.options}
+        body = msgspec.json.encode({key: value for key, value in fields.items() if value is not None})
+        server, patience = self._url.netloc.decode(), _Patience(self.stall_timeout, listener)
         try:
-            async with self._connections.send(request) as response:
-                listener.on_bytes()
-                response.stream = _Tap(cast(httpx2.AsyncByteStream, response.stream), listener.on_bytes)
-                if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
-                    saw_done = await _read_stream(response, exchange)
-                else:
-                    await _read_whole(response, exchange)
-        except httpx2.RequestError as error:
-            if exchange.reply.finish is None:
-                raise ModelError(self._explain(error)) from None
-        exchange.end(saw_done=saw_done)
-
-    def _explain(self, error: httpx2.RequestError) -> str:
-        server = self._url.netloc.decode()
-        if isinstance(error, httpx2.ReadTimeout | httpx2.WriteTimeout):
-            return f"{server} sent nothing for {self.stall_timeout:g} s"
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return f"cannot connect to {server}: {str(error) or 'timed out'}"
-        return f"the connection to {server} broke: {str(error) or type(error).__name__}"
-
-
-class _Tap(httpx2.AsyncByteStream):
-    """Reports every chunk of a body, since the SSE decoder keeps quiet about keep-alives."""
-
-    def __init__(self, stream: httpx2.AsyncByteStream, on_bytes: Callable[[], None]) -> None:
-        self._stream = stream
-        self._on_bytes = on_bytes
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self._on_bytes()
-            yield chunk
-        yield b"\n\n"  # Some servers leave their last frame unterminated.
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+            with patience.scope:
+                async with self._connections.send("POST", self._url.raw_path, self._headers, body) as (
+                    head,
+                    reader,
+                ):
+                    patience.heard()
+                    if head.status == 200 and "text/event-stream" in head.headers.get("content-type", ""):
+                        await _read_stream(reader, exchange, patience)
+                    else:
+                        await _read_whole(head, reader, exchange, patience)
+        except NotConnected as error:
+            raise ModelError(f"cannot connect to {server}: {error}") from None
+        except HttpError as error:
+            if not (exchange.reply.finish or exchange.reply.closed):
+                raise ModelError(f"the connection to {server} broke: {error}") from None
+        if patience.scope.cancelled_caught and not (exchange.reply.finish or exchange.reply.closed):
+            raise ModelError(f"{server} sent nothing for {self.stall_timeout:g} s")
+        exchange.end()
 
 
-async def _read_stream(response: httpx2.Response, exchange: Exchange) -> bool:
-    """Reads on to the body's end, so that the connection can be used again. True if it had `[DONE]`."""
-    reply, saw_done = exchange.reply, False
-    with trio.CancelScope() as patience:
-        async for event in httpx2.EventSource(response, MAX_FRAME_BYTES):
-            if event.data.strip() == "[DONE]":
-                saw_done = reply.closed = True
-            elif event.event == "error":
-                raise classify(_json_or_text(event.data))
-            elif event.data.strip() and not reply.closed and event.event != "ping":
-                _read_frame(exchange, event.data)
-            if reply.closed:
-                patience.deadline = min(patience.deadline, trio.current_time() + _WAIT_FOR_CLOSE_S)
-            elif reply.finish:
-                patience.relative_deadline = _WAIT_FOR_USAGE_S
-    return saw_done
+class _Patience:
+    """How long to wait for the next bytes. Keep-alives count only until the reply is finished."""
+
+    def __init__(self, stall_timeout_s: float, listener: Listener) -> None:
+        self.scope = trio.move_on_after(stall_timeout_s)
+        self._stall_timeout_s: float | None = stall_timeout_s
+        self._listener = listener
+
+    def heard(self) -> None:
+        self._listener.on_bytes()
+        if self._stall_timeout_s:
+            self.scope.relative_deadline = self._stall_timeout_s
+
+    def wait_only(self, seconds: float) -> None:
+        self._stall_timeout_s, self.scope.relative_deadline = None, seconds
 
 
-async def _read_whole(response: httpx2.Response, exchange: Exchange) -> None:
+async def _read_stream(reader: Reader, exchange: Exchange, patience: _Patience) -> None:
+    """Reads on to the body's end, so that the connection can be used again."""
+    reply, events = exchange.reply, EventStream()
+    while reader.in_body:
+        chunk = await reader.body()
+        patience.heard()
+        # Some servers leave their last frame unterminated.
+        for name, data in events.feed(chunk if reader.in_body else chunk + b"\n\n"):
+            if name == b"error":
+                raise classify(_json_or_text(data))
+            if not data or reply.closed or name == b"ping":
+                continue
+            if data == "[DONE]":
+                reply.closed = True
+            else:
+                _read_frame(exchange, data)
+            if reply.finish or reply.closed:
+                patience.wait_only(_WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S)
+
+
+async def _read_whole(head: Head, reader: Reader, exchange: Exchange, patience: _Patience) -> None:
     body = bytearray()
-    async with aclosing(response.aiter_bytes()) as chunks:
-        async for chunk in chunks:
-            body += chunk
-            if len(body) > MAX_FRAME_BYTES:
-                break
+    while reader.in_body and len(body) <= MAX_FRAME_BYTES:
+        body += await reader.body()
+        patience.heard()
     text = body.decode(errors="replace").strip()
-    if not response.is_success:
-        raise classify(_json_or_text(text) or response.reason_phrase, response.status_code, response.headers)
+    if head.status >= 300:
+        raise classify(
+            _json_or_text(text) or responses.get(head.status, "no reason given"), head.status, head.headers
+        )
     _read_frame(exchange, text)
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 from dataclasses import dataclass, field
+from encodings.utf_16_le import IncrementalDecoder as Utf16Decoder
 from typing import Any
 
 from actors.models.conversation import (
@@ -22,7 +23,6 @@ from actors.text import BYTES_PER_TOKEN
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
 MAX_CALLS = 256
-_Utf16Decoder = codecs.getincrementaldecoder("utf-16-le")
 
 
 def well_formed(value: Any) -> Any:
@@ -64,8 +64,8 @@ class ReplyBuilder:
         self._calls = 0
         self._characters = 0
         # A provider may split an emoji's surrogate pair between two frames.
-        self._text_decoder = _Utf16Decoder("replace")
-        self._reasoning_decoder = _Utf16Decoder("replace")
+        self._text_decoder = Utf16Decoder("replace")
+        self._reasoning_decoder = Utf16Decoder("replace")
 
     @property
     def has_text(self) -> bool:
@@ -123,8 +123,10 @@ class ReplyBuilder:
         guess = Usage(prompt_tokens, 0, -(-self._characters // BYTES_PER_TOKEN), estimated=True)
         return Reply(model, message, self.usage or guess, self.finish)
 
-    def _take(self, text: str, decoder: codecs.IncrementalDecoder) -> str:
+    def _take(self, text: str, decoder: codecs.BufferedIncrementalDecoder) -> str:
         self._count(text)
+        if text.isascii() and not decoder.buffer:
+            return text
         return decoder.decode(text.encode("utf-16-le", "surrogatepass"))
 
     def _count(self, text: str) -> None:

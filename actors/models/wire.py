@@ -32,5 +32,5 @@ class Exchange(ABC):
     def read(self, frame: Json) -> None:
         """Takes one frame of the stream. Raises `ModelError` if that is what it says."""
 
-    def end(self, *, saw_done: bool) -> None:  # noqa: B027
-        """Called after the last frame. `saw_done`: the stream had a `[DONE]` line."""
+    def end(self) -> None:  # noqa: B027
+        """Called after the last frame."""

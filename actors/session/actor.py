@@ -20,13 +20,14 @@ from actors.session.inputs import Activated, Concluded, Decision, Draining, Effe
 from actors.session.live import Notice
 from actors.session.log import SessionLog
 from actors.session.machine import decide
-from actors.session.mailbox import Mailbox, patiently
+from actors.session.mailbox import Mailbox
 from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.node import Node, Setup
 from actors.session.running import RunningTurn
 from actors.session.slot import Slot
 from actors.session.state import decode_state
 from actors.tools.processes import Processes
+from persistence.patience import patiently
 from persistence.store import Grant, Hint, Outdated
 
 
@@ -61,7 +62,7 @@ class SessionActor:
             self._repeat_draft = True
         self._wake()
 
-    def take_no_more_turns(self) -> None:
+    def begin_draining(self) -> None:
         self._takes_turns = False
 
     def hand_back(self) -> None:

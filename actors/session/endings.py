@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.models.conversation import Finish
-from actors.policies.completion.gate import Completion
+from actors.policies.completion.decision import Completion
 from actors.policies.intercept import Boundary
 
 Status = Literal["completed", "failed", "interrupted", "terminated"]

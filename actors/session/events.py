@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.models.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
-from actors.policies.completion import gate
+from actors.policies.completion import decision
 from actors.policies.fact import Fact, Risk, ToolStatus
 from actors.policies.posture import Trigger
 from actors.policies.routing import Reason, Tier
@@ -137,13 +137,13 @@ class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
 class CompletionDecided(Stamped, frozen=True, tag="completion.decided"):
     turn: str
     step: int
-    status: gate.Status
+    status: decision.Status
     can_complete: bool
     missing: tuple[str, ...]
 
     @property
     def notice(self) -> str | None:
-        return gate.Completion(self.status, self.can_complete, self.missing).notice
+        return decision.Completion(self.status, self.can_complete, self.missing).notice
 
 
 class RouteDecided(Stamped, frozen=True, tag="route.decided"):

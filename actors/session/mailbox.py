@@ -1,12 +1,8 @@
 """The lease holder's view of a session's mailbox, and its way to write."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import msgspec
-import structlog
-import trio
 
 from actors.session import events, metrics
 from actors.session.allowance import as_counts, today
@@ -23,10 +19,9 @@ from actors.session.mail import (
     receipt_key,
 )
 from actors.session.state import SessionState
-from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Store, StoreUnavailable
+from persistence.patience import patiently
+from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Store
 
-T = TypeVar("T")
-RETRY_INTERVAL_S = 0.2
 _TURN_SETTINGS = "turn-settings"
 _encode = msgspec.json.Encoder().encode
 
@@ -34,19 +29,6 @@ _encode = msgspec.json.Encoder().encode
 def feed_of(tenant: str) -> Address:
     """Where subscribers hear that the tenant's feed has grown."""
     return Address(tenant, "", "feed")
-
-
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Repeats a store call until it gets through. The lease's deadline bounds the wait."""
-    warned = False
-    while True:
-        try:
-            return await call()
-        except StoreUnavailable as error:
-            if not warned:
-                structlog.get_logger().warning("store.unavailable", cause=str(error))
-                warned = True
-            await trio.sleep(RETRY_INTERVAL_S)
 
 
 class Mailbox:

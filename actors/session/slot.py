@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import trio
 
-from actors.session.mailbox import patiently
+from persistence.patience import patiently
 from persistence.store import Grant, LeaseLost, Store
 
 TENANT_FULL_POLL_S = 0.2

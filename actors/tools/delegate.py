@@ -12,8 +12,8 @@ from actors.session import events
 from actors.session.inputs import ChildChanged, Delegation
 from actors.session.live import SessionGone, follow
 from actors.session.mail import Message, Settings
-from actors.session.mailbox import patiently
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
+from persistence.patience import patiently
 from persistence.store import Address
 
 MAX_DEPTH = 2

@@ -1,11 +1,10 @@
-"""The ASGI application: checks the key, finds the route, and turns exceptions into refusals."""
+"""Checks the key, finds the route, and turns exceptions into refusals."""
 
 import functools
 from urllib.parse import unquote
 
 import structlog
 from msgspec.structs import replace
-from starlette.types import Receive, Scope, Send
 
 from actors.models.conversation import Json
 from gateway.api import (
@@ -23,6 +22,7 @@ from gateway.api import (
 )
 from gateway.api.call import Call, Services
 from gateway.api.errors import ApiError, explain, not_found
+from gateway.api.exchange import Exchange
 from gateway.api.openapi import describe
 from gateway.api.routes import Route, Routes, needs_admin, needs_key
 from gateway.tenants.directory import Caller
@@ -59,20 +59,18 @@ class Api:
     def __init__(self, services: Services) -> None:
         self._services = services
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await send({"type": "websocket.close"})
-            return
-        call = Call(self._services, scope, receive, send)
+    async def __call__(self, exchange: Exchange) -> None:
+        call = Call(self._services, exchange)
+        path, _, query = exchange.head.target.decode("latin-1").partition("?")
         try:
-            if needs_key(scope["path"]):
-                call.caller = await _authenticate(call, scope["path"])
-            route, call.path = _find_route(scope["method"], scope["raw_path"].decode())
-            if (result := await route.run(call, scope["query_string"])) is not None:
+            if needs_key(path):
+                call.caller = await _authenticate(call, path)
+            route, call.path = _find_route(exchange.head.method, path)
+            if (result := await route.run(call, query)) is not None:
                 await call.respond(route.status, result)
         except Exception as error:
             if not (refusal := explain(error)):
-                structlog.get_logger().exception("request.crashed", path=scope["path"])
+                structlog.get_logger().exception("request.crashed", path=path)
                 refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
             if not call.responded:
                 await call.respond(refusal.status, refusal.body, refusal.headers)

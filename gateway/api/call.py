@@ -1,4 +1,4 @@
-"""One HTTP request and its response, on plain ASGI."""
+"""One call of the API: who makes it, and how it is answered."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 
 import msgspec
 import trio
-from starlette.datastructures import Headers
-from starlette.types import Receive, Scope, Send
 
+from actors.http.reader import HttpError
 from actors.session.mail import SESSION_NAME
 from gateway.api.errors import ApiError, bad_request
+from gateway.api.exchange import Exchange
 from gateway.assembly import Gateway
 from gateway.tenants.directory import Caller
 from persistence.store import Address
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
-DISCARD_TIMEOUT_S = 2
 KEEP_ALIVE_INTERVAL_S = 15
 _NOBODY = Caller("", "")
 _STREAM_HEADERS = {
@@ -44,23 +43,24 @@ class Services:
 
 
 class Call:
-    def __init__(self, services: Services, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, services: Services, exchange: Exchange) -> None:
         self.gateway = gateway = services.gateway
         self.store, self.router, self.directory = gateway.store, gateway.router, gateway.directory
         self.config = gateway.configuration.current
         self._waits = services.waits
-        self.headers = Headers(scope=scope)
+        self.headers = exchange.head.headers
         self.caller = _NOBODY
         self.path: Mapping[str, str] = {}
-        self.responded = False
-        self._receive = receive
-        self._send = send
-        self._body_read = self._finished = False
+        self._exchange = exchange
         self._last_write = trio.current_time()
 
     @property
     def tenant(self) -> str:
         return self.caller.tenant
+
+    @property
+    def responded(self) -> bool:
+        return self._exchange.responded
 
     @property
     def wants_stream(self) -> bool:
@@ -77,42 +77,34 @@ class Call:
 
     async def read_body(self) -> bytes:
         body = bytearray()
-        with trio.move_on_after(BODY_TIMEOUT_S):
-            while not self._body_read:
-                body += await self._read_chunk()
-                if len(body) > MAX_BODY_BYTES:
-                    raise ApiError(413, "too_large", f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB")
-            return bytes(body)
+        try:
+            with trio.move_on_after(BODY_TIMEOUT_S):
+                while chunk := await self._exchange.read():
+                    body += chunk
+                    if len(body) > MAX_BODY_BYTES:
+                        raise ApiError(
+                            413, "too_large", f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB"
+                        )
+                return bytes(body)
+        except HttpError as error:
+            raise bad_request(f"the connection: {error}") from None
         raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
 
     async def respond(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> None:
         is_text = isinstance(body, str)
+        content_type = "text/plain; charset=utf-8" if is_text else "application/json"
         data = str(body).encode() if is_text else msgspec.json.encode(body)
-        headers = {
-            "content-type": "text/plain; charset=utf-8" if is_text else "application/json",
-            "content-length": str(len(data)),
-            **(headers or {}),
-        }
-        # Most clients read nothing until they have sent everything, and would see only a reset.
-        if not self._body_read:
-            with trio.move_on_after(DISCARD_TIMEOUT_S):
-                while not self._body_read and await self._discard():
-                    pass
-        await self._start(status, headers)
-        if self._body_read:
-            await self.write(data, last=True)
-            return
-        # hypercorn cannot finish a response while its queue of unread chunks is full.
-        async with self.until_disconnect():
-            await self.write(data, last=True)
+        await self._exchange.respond(status, {"content-type": content_type, **(headers or {})}, data)
 
     async def finish(self) -> None:
-        """Ends a stream that its handler has left open."""
-        if self.responded and not self._finished:
+        """Ends a stream that its handler has left open, or the connection if that has said nothing."""
+        if not self.responded:
+            self._exchange.keep_alive = False
+        elif not self._exchange.finished:
             await self.write(b"", last=True)
 
     async def start_event_stream(self) -> None:
-        await self._start(200, _STREAM_HEADERS)
+        await self._exchange.start_stream(_STREAM_HEADERS)
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         """With nothing to write, an event stream gets a comment now and then, which keeps proxies open."""
@@ -120,16 +112,15 @@ class Call:
         if not data and not last and now - self._last_write >= KEEP_ALIVE_INTERVAL_S:
             data = b": keep-alive\n\n"
         if data or last:
-            self._last_write, self._finished = now, last
-            await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+            self._last_write = now
+            await self._exchange.write(data, last=last)
 
     @asynccontextmanager
     async def until_disconnect(self) -> AsyncIterator[None]:
         """Cancels the block if the client goes away, its key is revoked, or the daemon shuts down."""
 
         async def watch() -> None:
-            while await self._discard():
-                pass
+            await self._exchange.wait_for_disconnect()
             nursery.cancel_scope.cancel()
 
         try:
@@ -145,24 +136,6 @@ class Call:
                 nursery.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
-
-    async def _start(self, status: int, headers: Mapping[str, str]) -> None:
-        self.responded = True
-        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": raw})
-
-    async def _read_chunk(self) -> bytes:
-        message = await self._receive()
-        self._body_read = not message.get("more_body")
-        if message["type"] == "http.disconnect":
-            raise bad_request("the connection closed before the body was whole")
-        return bytes(message["body"])
-
-    async def _discard(self) -> bool:
-        """Drops one message from the client. False if it has gone."""
-        message = await self._receive()
-        self._body_read = not message.get("more_body")
-        return bool(message["type"] != "http.disconnect")
 
 
 def sse(data: object, event_id: int | None = None) -> bytes:

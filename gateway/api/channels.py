@@ -10,7 +10,7 @@ from actors.session.onward import Parcel
 from gateway.api.call import Call
 from gateway.api.errors import not_found
 from gateway.api.routes import Routes
-from gateway.api.sessions import Done, Label
+from gateway.api.shapes import Done, Label
 from gateway.channels.access import Access
 from gateway.channels.deliveries import queue
 from gateway.channels.health import State, read_health

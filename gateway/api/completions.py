@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from actors.models.conversation import Json
 from actors.session.live import follow
 from actors.session.mail import Stop
-from actors.session.mailbox import patiently
 from gateway.api.call import Call
 from gateway.api.completion_reply import CompletionReply, error_frame, final_error
 from gateway.api.completion_request import CompletionRequest
 from gateway.api.errors import ApiError, explain
 from gateway.api.routes import Routes
 from gateway.router import Submission
+from persistence.patience import patiently
 from persistence.store import Address, UnknownActor
 
 routes = Routes()

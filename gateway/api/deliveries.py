@@ -9,7 +9,7 @@ from actors.session.onward import OUTBOX
 from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE, Done, PageSize
+from gateway.api.shapes import MAX_PAGE, Done, PageSize
 from gateway.channels.deliveries import (
     RING_SIZE,
     Delivery,

@@ -9,12 +9,12 @@ from actors.models.conversation import Json
 from actors.session.events import Delta, Event, decode_event, public
 from actors.session.live import SessionGone, follow
 from actors.session.log import END, SessionLog
-from actors.session.mailbox import patiently
 from actors.session.transcript import read_transcript
 from gateway.api.call import Call, sse
 from gateway.api.errors import bad_request
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE, PageSize
+from gateway.api.shapes import MAX_PAGE, PageSize
+from persistence.patience import patiently
 
 Position = Annotated[int, Meta(ge=0, le=END)]
 

@@ -10,12 +10,13 @@ from actors.models.conversation import Json
 from actors.session.allowance import read_usage, today
 from actors.session.events import decode_event
 from actors.session.live import POLL_INTERVAL_S
-from actors.session.mailbox import feed_of, patiently
+from actors.session.mailbox import feed_of
 from gateway.api.call import Call, sse
 from gateway.api.errors import ApiError
 from gateway.api.events import EventsQuery, last_event_id
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE
+from gateway.api.shapes import MAX_PAGE
+from persistence.patience import patiently
 
 DEFAULT_USAGE_DAYS = 92
 

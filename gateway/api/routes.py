@@ -1,12 +1,12 @@
 """A route is a typed function. Its annotations validate the request and make the OpenAPI document."""
 
 import codecs
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, get_type_hints
 from urllib.parse import parse_qsl
 
 import msgspec
-from starlette.routing import compile_path
 
 from gateway.api.call import Call
 from gateway.api.errors import bad_request
@@ -23,14 +23,16 @@ class Route:
         self.method = method
         self.status = status
         self.handler = handler
-        self.pattern, self.path, parameters = compile_path(path)
-        self.path_parameters = list(parameters)
+        self.path = path.replace(":path}", "}")
+        steps = re.sub(r"{(\w+):path}", r"(?P<\1>.*)", path.replace(".", r"\."))
+        self.pattern = re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", steps))
+        self.path_parameters = list(self.pattern.groupindex)
         hints = get_type_hints(handler)
         self.body_type: Any = hints.get("body")
         self.query_type: Any = hints.get("query")
         self.response_type: Any = hints["return"]
 
-    async def run(self, call: Call, query_string: bytes) -> object:
+    async def run(self, call: Call, query_string: str) -> object:
         arguments = {}
         body = await call.read_body()
         try:
@@ -38,7 +40,7 @@ class Route:
                 json = body.removeprefix(codecs.BOM_UTF8).strip() or b"{}"
                 arguments["body"] = msgspec.json.decode(json, type=self.body_type)
             if self.query_type:
-                query = dict(parse_qsl(query_string.decode()))
+                query = dict(parse_qsl(query_string))
                 arguments["query"] = msgspec.convert(query, self.query_type, strict=False)
         except msgspec.DecodeError as error:
             raise bad_request(str(error)) from None

@@ -1,10 +1,10 @@
 """Routes that send to a session, change it and describe it."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
@@ -15,15 +15,13 @@ from gateway.api.call import Call
 from gateway.api.content import Parts, read_content
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
+from gateway.api.shapes import MAX_PAGE, Done, Label, NamesQuery
 from gateway.command_syntax import parse_command
 from gateway.commands import Response, run_command
 from gateway.router import Submission, new_message_id
 from persistence.store import SESSION, SETTINGS, Head
 
 MAX_METADATA_BYTES = 64 * 2**10
-Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
-PageSize = Annotated[int, Meta(ge=1)]
-MAX_PAGE = 1000
 PENDING_TEXT_LENGTH = 2000
 
 routes = Routes()
@@ -99,18 +97,9 @@ class Session(SessionSummary):
     metadata: Json
 
 
-class NamesQuery(Struct):
-    after: str = ""
-    limit: PageSize = 100
-
-
 class SessionPage(Struct):
     sessions: list[SessionSummary]
     next: str | None
-
-
-class Done(Struct):
-    ok: bool = True
 
 
 @routes.add("POST", "/v1/sessions/{session}/messages", 202)

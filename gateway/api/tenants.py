@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
-from gateway.api.sessions import MAX_PAGE, Done, NamesQuery
+from gateway.api.shapes import MAX_PAGE, Done, NamesQuery
 from gateway.config.convert import NAME
 from gateway.config.schema import PositiveCount, Quota
 from gateway.durations import Duration

@@ -12,7 +12,7 @@ from actors.session.state import decode_state
 from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
-from gateway.api.sessions import Label
+from gateway.api.shapes import Label
 from gateway.scores import ScoresRefused, add_scores, read_scores, rescore
 
 routes = Routes()

@@ -10,7 +10,6 @@ import structlog
 import trio
 
 from actors.models.conversation import Json
-from actors.session.mailbox import patiently
 from gateway.channels.channel import ChannelError, TokenRefused
 from gateway.channels.chat import ChatChannel
 from gateway.channels.health import KIND, Health, State, decode_health
@@ -19,6 +18,7 @@ from gateway.channels.reception import Reception
 from gateway.channels.registry import Channels
 from gateway.chores import Chore
 from gateway.router import Draining, Router
+from persistence.patience import patiently
 from persistence.store import Address, Post, Store
 
 SAVE_INTERVAL_S = 1

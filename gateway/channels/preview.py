@@ -10,7 +10,6 @@ import trio
 from actors.session import events
 from actors.session.events import Delta, Event
 from actors.session.live import SessionGone, follow
-from actors.session.mailbox import patiently
 from actors.session.onward import Watch
 from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
@@ -19,6 +18,7 @@ from gateway.channels.markup import Span, read_markdown
 from gateway.channels.platform import Bubble
 from gateway.channels.splitting import LONGEST_MESSAGE, split
 from gateway.plain_text import excerpt
+from persistence.patience import patiently
 from persistence.store import Address, Store
 
 TICK_S = 0.25

@@ -26,7 +26,7 @@ class Channels:
         channel = self._channels.get(name)
         return channel if channel and channel.settings.tenant == tenant else None
 
-    async def configure(self, wanted: Mapping[str, schema.Channel]) -> None:
+    def configure(self, wanted: Mapping[str, schema.Channel]) -> None:
         """A token that was refused gets one more try."""
         old = self.chats
         kept = {
@@ -35,7 +35,7 @@ class Channels:
         self._channels = {name: kept.get(name) or _build(name, settings) for name, settings in wanted.items()}
         for chat in old:
             if chat.name not in kept:
-                await chat.platform.wire.aclose()
+                chat.platform.wire.close()
 
 
 def _build(name: str, settings: schema.Channel) -> ChatChannel | Webhook:

@@ -10,7 +10,7 @@ import httpx2
 import msgspec
 import trio
 
-from actors.models.connections import Connections
+from actors.http.client import Connections
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, Outgoing
 from gateway.channels.wire import exchange
@@ -56,7 +56,6 @@ class Webhook:
         signature = hmac.digest(self.settings.key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
         return {
             "content-type": "application/json",
-            "user-agent": "turnkeeper",
             "webhook-id": part_id,
             "webhook-timestamp": timestamp,
             "webhook-signature": "v1," + base64.b64encode(signature).decode(),

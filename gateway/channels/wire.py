@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx2
@@ -12,13 +12,13 @@ from httpx2.websockets import AsyncWebSocketSession, HTTPXWSException, WebSocket
 from msgspec import Struct
 from wsproto.utilities import ProtocolError
 
-from actors.models.connections import Connections, tls_context
+from actors.http.client import CONNECT_TIMEOUT_S, Connections, NotConnected, tls_context
+from actors.http.reader import HttpError
 from actors.models.conversation import Json
 from actors.models.reply import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
 
 TIMEOUT_S = 20
-CONNECT_TIMEOUT_S = 10
 MAX_BODY_BYTES = 8 * 2**20
 _CLOSE_TIMEOUT_S = 1
 _GOING_TO_RECONNECT = 4000
@@ -62,20 +62,22 @@ def refusal(status: int, cause: str, retry_after_s: float | None = None) -> Chan
 async def exchange(
     connections: Connections, request: httpx2.Request, timeout_s: float = TIMEOUT_S, *, with_body: bool = True
 ) -> Answer:
-    host, body = request.url.host, bytearray()
-    request.extensions["timeout"] = {"connect": CONNECT_TIMEOUT_S}
+    host, body, target = request.url.host, bytearray(), request.url.raw_path
     try:
         with trio.fail_after(timeout_s):
-            async with connections.send(request) as response, aclosing(response.aiter_bytes()) as chunks:
-                while with_body and (chunk := await anext(chunks, None)) is not None:
-                    body += chunk
+            async with connections.send(request.method, target, request.headers, request.read()) as (
+                head,
+                reader,
+            ):
+                while with_body and reader.in_body:
+                    body += await reader.body()
                     if len(body) > MAX_BODY_BYTES:
                         raise ChannelError(f"it is larger than {MAX_BODY_BYTES // 2**20} MiB", final=True)
-    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
+    except NotConnected:
         raise ChannelError(f"cannot connect to {host}") from None
-    except (httpx2.RequestError, trio.TooSlowError):
+    except (HttpError, trio.TooSlowError):
         raise ChannelError(f"{host} did not answer", maybe_sent=True) from None
-    return Answer(response.status_code, response.headers, bytes(body))
+    return Answer(head.status, head.headers, bytes(body))
 
 
 class Wire:
@@ -83,8 +85,8 @@ class Wire:
         self.api_url = api_url.rstrip("/")
         self._connections = Connections(httpx2.URL(api_url))
 
-    async def aclose(self) -> None:
-        await self._connections.aclose()
+    def close(self) -> None:
+        self._connections.close()
 
     async def call(self, method: str, path: str, timeout_s: float = TIMEOUT_S, **fields: Any) -> Answer:
         return await exchange(

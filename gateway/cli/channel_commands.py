@@ -1,13 +1,14 @@
-"""`turnkeeper channels`."""
+"""`turnkeeper channels` and `turnkeeper deliveries`."""
 
-import json
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from gateway.channels.deliveries import DeliveryState
 from gateway.cli.client import Client, path_step
 from gateway.cli.options import config_option, json_option
-from gateway.cli.tables import print_table
+from gateway.cli.tables import print_listing, print_table
 from gateway.plain_text import excerpt
 
 
@@ -20,13 +21,7 @@ def channels(context: click.Context, as_json: bool, config_path: Path | None) ->
     if context.invoked_subcommand:
         return
     found = Client.find(config_path).request("GET", "/v1/channels")["channels"]
-    if as_json:
-        click.echo(json.dumps({"channels": found}))
-        return
-    columns = ["name", "type", "tenant", "state", "node", "detail"]
-    print_table(
-        [c.upper() for c in columns], [[excerpt(one[c] or "-", 200) for c in columns] for one in found]
-    )
+    print_listing("channels", found, ["name", "type", "tenant", "state", "node", "detail"], as_json=as_json)
     people = [
         [
             one["name"],
@@ -37,7 +32,7 @@ def channels(context: click.Context, as_json: bool, config_path: Path | None) ->
         for one in found
         for person in one["senders"] + one["pairings"]
     ]
-    if people:
+    if people and not as_json:
         click.echo()
         print_table(["CHANNEL", "SENDER", "NAME", "ACCESS"], people)
 
@@ -70,3 +65,21 @@ def revoke(channel: str, sender: str, config_path: Path | None) -> None:
         "DELETE", f"/v1/channels/{path_step(channel)}/senders/{path_step(sender)}"
     )
     click.echo("Revoked.")
+
+
+@click.command()
+@click.option("--state", type=click.Choice(get_args(DeliveryState)))
+@click.option("--retry", metavar="ID", help="Send this one again.")
+@json_option
+@config_option
+def deliveries(state: str | None, retry: str | None, as_json: bool, config_path: Path | None) -> None:
+    """List the outbox's deliveries, or send one again."""
+    client = Client.find(config_path)
+    if retry:
+        client.request("POST", f"/v1/deliveries/{path_step(retry)}/retry")
+        click.echo("Queued.")
+        return
+    found = [one for one in client.pages("/v1/deliveries", "deliveries") if state in (None, one["state"])]
+    print_listing(
+        "deliveries", found, ["id", "channel", "to", "state", "attempts", "job", "error"], as_json=as_json
+    )

@@ -1,19 +1,15 @@
-"""`turnkeeper cron` and `turnkeeper deliveries`."""
+"""`turnkeeper cron`."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
 
 import click
 
-from gateway.channels.deliveries import DeliveryState
 from gateway.cli.client import Client, Json, path_step
 from gateway.cli.options import config_option, json_option
-from gateway.cli.tables import print_table
+from gateway.cli.tables import print_listing
 from gateway.config.schema import BadSetting, Schedule
 from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
-from gateway.plain_text import excerpt
 
 
 @click.group()
@@ -54,7 +50,9 @@ def list_jobs(as_json: bool, config_path: Path | None) -> None:
     found = list(Client.find(config_path).pages("/v1/jobs", "jobs"))
     for job in [] if as_json else found:
         job["schedule"] = " ".join(f"{key} {value}" for key, value in job["schedule"].items())
-    _print("jobs", found, ["name", "schedule", "next_due", "paused", "failures", "prompt"], as_json=as_json)
+    print_listing(
+        "jobs", found, ["name", "schedule", "next_due", "paused", "failures", "prompt"], as_json=as_json
+    )
 
 
 @cron.command()
@@ -64,7 +62,7 @@ def list_jobs(as_json: bool, config_path: Path | None) -> None:
 def runs(name: str, as_json: bool, config_path: Path | None) -> None:
     """List a job's latest runs."""
     found = _request(config_path, "GET", name, "/runs")["runs"]
-    _print(
+    print_listing(
         "runs",
         found,
         ["due", "status", "exit_reason", "can_complete", "delivery", "session"],
@@ -127,37 +125,7 @@ def next_times(expression: str, timezone: str, after: str | None, count: int) ->
             click.echo(time.astimezone(zone_named(timezone)).isoformat())
 
 
-@click.command()
-@click.option("--state", type=click.Choice(get_args(DeliveryState)))
-@click.option("--retry", metavar="ID", help="Send this one again.")
-@json_option
-@config_option
-def deliveries(state: str | None, retry: str | None, as_json: bool, config_path: Path | None) -> None:
-    """List the outbox's deliveries, or send one again."""
-    client = Client.find(config_path)
-    if retry:
-        client.request("POST", f"/v1/deliveries/{path_step(retry)}/retry")
-        click.echo("Queued.")
-        return
-    found = [one for one in client.pages("/v1/deliveries", "deliveries") if state in (None, one["state"])]
-    _print("deliveries", found, ["id", "channel", "to", "state", "attempts", "job", "error"], as_json=as_json)
-
-
 def _request(
     config_path: Path | None, method: str, name: str, path: str = "", body: Json | None = None
 ) -> Json:
     return Client.find(config_path).request(method, f"/v1/jobs/{path_step(name)}{path}", body)
-
-
-def _print(name: str, found: list[Json], columns: list[str], *, as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps({name: found}))
-        return
-    rows = [
-        [
-            "-" if one.get(key) is None else excerpt(str(one[key]), 40 if key == "prompt" else 400)
-            for key in columns
-        ]
-        for one in found
-    ]
-    print_table([column.upper() for column in columns], rows)

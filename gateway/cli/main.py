@@ -2,8 +2,8 @@
 
 import click
 
-from gateway.cli.channel_commands import channels
-from gateway.cli.cron_commands import cron, deliveries
+from gateway.cli.channel_commands import channels, deliveries
+from gateway.cli.cron_commands import cron
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.replay_command import replay
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why

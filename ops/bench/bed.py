@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import aiohttp
+import trio
 
+from gateway.stores import open_store
 from ops.rig.processes import HEADERS, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS
+from persistence.store import Address
 
 T = TypeVar("T")
 SYSTEM_PROMPT = "You are careful and brief. " * 1111
@@ -96,6 +99,27 @@ class Bed:
             connector = aiohttp.TCPConnector(limit=0)
             async with aiohttp.ClientSession(node.url, headers=HEADERS, connector=connector) as http:
                 yield Client(node, http)
+
+    async def store_sessions(self, numbers: range) -> None:
+        """Copies of a session that has had one real turn."""
+        async with self.node() as client:
+            await client.turn("original")
+        await asyncio.to_thread(
+            trio.run, _copy_session, self.store_url, Address("default", "original"), numbers
+        )
+
+
+async def _copy_session(store_url: str, original: Address, numbers: range) -> None:
+    async def copy(address: Address) -> None:
+        await store.load_actor(address, snapshot)
+        await store.load_parts(address, log.entries, {})
+
+    async with open_store(store_url) as store:
+        snapshot, log = await store.snapshot(original), await store.read_log(original, 0, 1000)
+        for start in range(0, len(numbers), 1000):
+            async with trio.open_nursery() as nursery:
+                for number in numbers[start : start + 1000]:
+                    nursery.start_soon(copy, Address("default", f"s{number:06}"))
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], at_once: int = 64) -> None:

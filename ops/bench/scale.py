@@ -6,16 +6,17 @@ import os
 import random
 import time
 
-from ops.bench.bed import Bed, Client, for_each
+from ops.bench.bed import PATIENCE_S, Bed, Client
 
-OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 5000, 250, 100_000
+OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 5000, 200, 100_000
 SOAK_S, SOAK_CLIENTS, SOAK_SAMPLES = float(os.environ.get("SOAK_MINUTES", 20)) * 60, 16, 10
 
 
 async def open_turns(bed: Bed) -> str:
     async def turn(number: int) -> None:
         await asyncio.sleep(number / OPENED_PER_S)
-        await client.turn(f"s{number}", "drip:2")
+        async with asyncio.timeout(PATIENCE_S):
+            await client.turn(f"s{number}", "drip:2")
 
     async with bed.node({"server.max_running_turns": OPEN_TURNS}) as client:
         turns = asyncio.gather(*map(turn, range(OPEN_TURNS)), return_exceptions=True)
@@ -32,8 +33,7 @@ async def open_turns(bed: Bed) -> str:
 
 
 async def idle_sessions(bed: Bed) -> str:
-    async with bed.node() as client:
-        await for_each(range(IDLE_SESSIONS), lambda number: client.turn(f"s{number}"))
+    await bed.store_sessions(range(IDLE_SESSIONS))
     started = time.monotonic()
     async with bed.node() as client:
         await client.ask("GET", "/readyz")

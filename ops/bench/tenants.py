@@ -5,11 +5,7 @@ import statistics
 import time
 from datetime import datetime
 
-import trio
-
-from gateway.stores import open_store
 from ops.bench.bed import Bed, Client, for_each
-from persistence.store import Address
 
 TENANTS, BACKLOG, FLOODED_SESSIONS, SLOTS, PROBES = 500, 10_000, 200, 2, 10
 
@@ -49,7 +45,7 @@ async def fairness(bed: Bed) -> str:
 async def listing(bed: Bed) -> str:
     medians = []
     for first, last in ((0, 1000), (1000, 100_000)):
-        await asyncio.to_thread(trio.run, _make_sessions, bed.store_url, range(first, last))
+        await bed.store_sessions(range(first, last))
         async with bed.node() as client:
             medians.append(
                 statistics.median([await _time_a_page(client, n * last // 250) for n in range(200)])
@@ -57,16 +53,6 @@ async def listing(bed: Bed) -> str:
     return (
         f"a page of 100 takes {medians[0]:.2f} ms among 1,000 sessions, and {medians[1]:.2f} ms among 100,000"
     )
-
-
-async def _make_sessions(store_url: str, numbers: range) -> None:
-    async with open_store(store_url) as store:
-        for start in range(0, len(numbers), 1000):
-            async with trio.open_nursery() as nursery:
-                for number in numbers[start : start + 1000]:
-                    nursery.start_soon(
-                        store.configure, Address("default", f"s{number:06}"), "default", b"{}", None
-                    )
 
 
 async def _time_a_page(client: Client, after: int) -> float:

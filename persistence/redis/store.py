@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import redis
+import trio
 
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
@@ -65,6 +66,7 @@ async def open_redis(url: str) -> AsyncIterator[Store]:
         await store.ping()
         for channel in (store.node_channel, store.due_channel):
             await stack.enter_async_context(store.subscriber.subscribed(channel))
+        stack.callback(store.flush)
         yield store
 
 
@@ -89,6 +91,7 @@ class RedisStore(Announcer):
         self._rotation = Rotation()
         self._registered: set[str] = set()
         self._had_no_room = False
+        self._unpublished: dict[str, list[str | bytes]] = {}
 
     async def ping(self) -> None:
         require_known_format(await self._run("ping", _ALL, FORMAT_VERSION), "this Redis")
@@ -250,7 +253,7 @@ class RedisStore(Announcer):
 
     def publish(self, address: Address, notice: bytes) -> None:
         self.bus.publish(channel := self._live_channel(address), notice)
-        self._calls.send(self._call("publish", address.tenant, channel, self._node_id + notice))
+        self._publish_soon(address.tenant, channel, self._node_id + notice)
 
     @asynccontextmanager
     async def subscribe(self, address: Address) -> AsyncIterator[Subscription]:
@@ -284,7 +287,18 @@ class RedisStore(Announcer):
 
     def _tell_all_nodes(self, address: Address) -> None:
         message = f"mail {address.tenant} {actor_id(address)}"
-        self._calls.send(self._call("publish", address.tenant, self.due_channel, message))
+        self._publish_soon(address.tenant, self.due_channel, message.encode())
+
+    def _publish_soon(self, tenant: str, channel: str, message: bytes) -> None:
+        """All that one round of the event loop publishes for a tenant goes in one call."""
+        if not self._unpublished:
+            trio.lowlevel.current_trio_token().run_sync_soon(self.flush)
+        self._unpublished.setdefault(tenant, []).extend((channel, message))
+
+    def flush(self) -> None:
+        while self._unpublished:
+            tenant, pairs = self._unpublished.popitem()
+            self._calls.send(ScriptCall("publish", _prefix(tenant), [self.node_channel, *pairs]))
 
     async def _register(self, tenant: str) -> None:
         """Before a tenant's first write, so that there is never work that no node would look for."""
@@ -297,10 +311,14 @@ class RedisStore(Announcer):
         return sorted(member.decode() for member in members)
 
     def _call(self, script: str, tenant: str, *arguments: object) -> ScriptCall:
-        return ScriptCall(script, f"turnkeeper:{{{tenant}}}:", [self.node_channel, *flatten(arguments)])
+        return ScriptCall(script, _prefix(tenant), [self.node_channel, *flatten(arguments)])
 
     async def _run(self, script: str, tenant: str, *arguments: object) -> Any:
         return await self._calls.call(self._call(script, tenant, *arguments))
 
     async def _run_on(self, script: str, address: Address, *arguments: object) -> Any:
         return await self._run(script, address.tenant, actor_id(address), *arguments)
+
+
+def _prefix(tenant: str) -> str:
+    return f"turnkeeper:{{{tenant}}}:"

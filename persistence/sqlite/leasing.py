@@ -4,6 +4,9 @@ import time
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
+import msgspec
+from msgspec.structs import astuple
+
 from persistence.sqlite.reads import find, mail_of, now_ms, record_of
 from persistence.store import MAX_URGENT_CLAIMS, SETTINGS, Address, Grant, Inbox, Lease, LeaseLost
 
@@ -32,13 +35,22 @@ def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> 
 
 
 def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-    found = [(find(db, lease.address), lease) for lease in leases]
-    held = [actor if actor and actor.is_held_by(lease) else None for actor, lease in found]
-    expiry = now_ms() + round(ttl_s * 1000)
-    db.executemany(
-        "UPDATE schedule SET due_ms = ? WHERE actor = ?", [(expiry, actor.id) for actor in held if actor]
+    """Two statements for all of them, since after each one this thread must win the interpreter back."""
+    now = now_ms()
+    asked = [(*astuple(lease.address), lease.epoch) for lease in leases]
+    [(actors, positions)] = db.execute(
+        "SELECT json_group_array(actors.id), json_group_object(CAST(asked.key AS TEXT), last_position)"
+        " FROM json_each(?) AS asked CROSS JOIN actors CROSS JOIN schedule"
+        " WHERE actors.tenant = json_extract(value, '$[0]') AND name = json_extract(value, '$[1]')"
+        " AND kind = json_extract(value, '$[2]') AND epoch = json_extract(value, '$[3]')"
+        " AND actor = actors.id AND due_ms > ?",
+        (msgspec.json.encode(asked).decode(), now),
     )
-    return [actor.last_position if actor else None for actor in held]
+    db.execute(
+        "UPDATE schedule SET due_ms = ? WHERE actor IN (SELECT value FROM json_each(?))",
+        (now + round(ttl_s * 1000), actors),
+    )
+    return list(map(msgspec.json.decode(positions, type=dict[int, int]).get, range(len(leases))))
 
 
 def take_slot(db: Connection, lease: Lease, limit: int) -> bool:

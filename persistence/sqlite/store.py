@@ -151,7 +151,7 @@ class SqliteStore(Announcer):
         await self._write(leasing.free_slot, lease)
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        return await self._write(leasing.renew, leases, ttl_s)
+        return cast(list[int | None], await self._writer.call((leasing.renew, (leases, ttl_s)), urgent=True))
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         return await self._read(reads.inbox, lease, after)

@@ -2,13 +2,12 @@
 
 import json
 import signal
-import subprocess
 
 import pytest
 
 from ops.rig.processes import free_port
+from tests.support.certificates import self_signed
 from tests.support.daemon import wait_until
-from tests.support.programs import require_program
 from tests.support.redis_servers import redis_server
 
 
@@ -120,11 +119,7 @@ def test_a_cache_that_is_ahead_of_a_store_which_lost_writes_is_dropped(start, mo
 
 
 def test_an_acl_user_over_tls(daemons, model, tmp_path):
-    require_program("openssl", "openssl")
-    key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -days 2"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    (certificate, key), port = self_signed(tmp_path), free_port()
     tls = [
         "--tls-port",
         port,

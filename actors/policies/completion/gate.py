@@ -2,27 +2,13 @@
 
 from typing import Literal
 
-from msgspec import Struct
-
 from actors.policies.completion.claim_filter import ClaimFilter
+from actors.policies.completion.decision import Completion, Status
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.requirements import Requirements
 from actors.policies.fact import Deed
 
-__all__ = ["ClaimFilter", "Completion", "Ending", "Gate", "Status"]
-
-Status = Literal["failed", "exhausted", "awaiting_user", "blocked", "verified", "satisfied", "unverified"]
 Ending = Literal["answered", "provider_failed", "out_of_steps"]
-
-
-class Completion(Struct, frozen=True):
-    status: Status
-    can_complete: bool
-    missing: tuple[str, ...]
-
-    @property
-    def notice(self) -> str | None:
-        return None if self.can_complete else f"The task is incomplete: {'; '.join(self.missing)}."
 
 
 class Gate:

@@ -1,2 +1,2 @@
--- Arguments: channel, message.
-call('PUBLISH', text(), text())
+-- Arguments: a channel and a message, any number of times.
+while cursor < #ARGV do call('PUBLISH', text(), text()) end

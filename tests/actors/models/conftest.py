@@ -52,4 +52,4 @@ async def exchange(model):
 
     yield exchange
     for remote in remotes.values():
-        await remote.aclose()
+        remote.close()

@@ -1,0 +1,133 @@
+"""Kept-alive connections to one server, through the environment's proxy if it names one."""
+
+import base64
+import functools
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+
+import httpx2
+import trio
+
+from actors.http.reader import Head, HttpError, Reader, encode_head
+
+MAX_IDLE_CONNECTIONS = 64
+KEEP_ALIVE_S = 30
+CONNECT_TIMEOUT_S = 10
+
+
+class NotConnected(HttpError):
+    """Nothing was sent."""
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class _Connection:
+    def __init__(self, socket: trio.socket.SocketType, stream: trio.abc.Stream) -> None:
+        self.socket = socket
+        self.stream = stream
+        self.reader = Reader(stream, of_requests=False)
+        self.idle_since = 0.0
+
+    async def exchange(self, request: bytes) -> Head:
+        # A server may refuse a request, and close, before it has read all of it.
+        with suppress(trio.BrokenResourceError):
+            await self.stream.send_all(request)
+        while (head := await self.reader.head()).status < 200:
+            await self.reader.body()
+        return head
+
+
+class Connections:
+    def __init__(self, url: httpx2.URL, *, keep_alive: bool = True) -> None:
+        proxy = None if urllib.request.proxy_bypass(url.host) else urllib.request.getproxies().get(url.scheme)
+        self._url = url
+        self._host = url.netloc.decode()
+        self._proxy = httpx2.URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._idle: list[_Connection] = []
+        self._closed = not keep_alive
+        self._tls = tls_context()
+
+    @asynccontextmanager
+    async def send(
+        self, method: str, target: bytes, headers: Mapping[str, str], body: bytes
+    ) -> AsyncIterator[tuple[Head, Reader]]:
+        """Raises `HttpError`. Leaving before the response's end, as cancellation does, closes the socket."""
+        path, headers = target.decode(), {"host": self._host, "user-agent": "turnkeeper", **headers}
+        if body or method != "GET":
+            headers["content-length"] = str(len(body))
+        if self._proxy and self._url.scheme == "http":
+            path, headers = f"http://{self._host}{path}", headers | _login(self._proxy)
+        connection, reusable = self._take_idle() or await self._connect(), False
+        try:
+            head = await connection.exchange(encode_head(f"{method} {path} HTTP/1.1", headers) + body)
+            yield head, connection.reader
+            reusable = head.keep_alive and not (connection.reader.in_body or connection.reader.has_more)
+        finally:
+            if reusable and not self._closed and len(self._idle) < MAX_IDLE_CONNECTIONS:
+                connection.idle_since = trio.current_time()
+                self._idle.append(connection)
+            else:
+                connection.socket.close()
+
+    def close(self) -> None:
+        """Closes idle connections now, and those in use when their calls end."""
+        self._closed = True
+        while self._idle:
+            self._idle.pop().socket.close()
+
+    def _take_idle(self) -> _Connection | None:
+        while self._idle:
+            connection = self._idle.pop()
+            # If there is anything to read, it is that the server has closed it.
+            if (
+                trio.current_time() - connection.idle_since < KEEP_ALIVE_S
+                and not connection.socket.is_readable()
+            ):
+                return connection
+            connection.socket.close()
+        return None
+
+    async def _connect(self) -> _Connection:
+        first = self._proxy or self._url
+        try:
+            with trio.fail_after(CONNECT_TIMEOUT_S), ExitStack() as on_failure:
+                tcp = await trio.open_tcp_stream(first.raw_host, _port(first))
+                on_failure.callback(tcp.socket.close)
+                stream = await self._secured(tcp, first)
+                if self._proxy and self._url.scheme == "https":
+                    await self._open_tunnel(_Connection(tcp.socket, stream), self._proxy)
+                    stream = await self._secured(stream, self._url)
+                on_failure.pop_all()
+                return _Connection(tcp.socket, stream)
+        except (OSError, HttpError, trio.BrokenResourceError, trio.TooSlowError) as error:
+            cause = error if isinstance(error, OSError | HttpError) else error.__cause__
+            raise NotConnected(str(cause or "timed out")) from None
+
+    async def _secured(self, stream: trio.abc.Stream, url: httpx2.URL) -> trio.abc.Stream:
+        if url.scheme != "https":
+            return stream
+        secured = trio.SSLStream(stream, self._tls, server_hostname=url.raw_host, https_compatible=True)
+        await secured.do_handshake()
+        return secured
+
+    async def _open_tunnel(self, to_proxy: _Connection, proxy: httpx2.URL) -> None:
+        place = self._host if self._url.port else f"{self._host}:443"
+        head = await to_proxy.exchange(
+            encode_head(f"CONNECT {place} HTTP/1.1", {"host": place} | _login(proxy))
+        )
+        if head.status >= 300:
+            raise HttpError(f"the proxy answered {head.status}")
+
+
+def _port(url: httpx2.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+def _login(proxy: httpx2.URL) -> dict[str, str]:
+    credentials = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
+    return {"proxy-authorization": f"Basic {credentials}"} if proxy.userinfo else {}

@@ -1,0 +1,147 @@
+"""Reads one connection's requests, or its responses."""
+
+from collections import deque
+
+import httptools
+import trio
+from msgspec import Struct
+
+MAX_HEAD_BYTES = 64 * 2**10
+_READ_BYTES = 64 * 2**10
+
+
+class HttpError(Exception):
+    """The connection is of no further use. The message names the cause."""
+
+
+class Malformed(HttpError):
+    pass
+
+
+class Head(Struct):
+    headers: dict[str, str]
+    """By lower-case name."""
+    version: str
+    keep_alive: bool
+    method: str = ""
+    target: bytes = b""
+    status: int = 0
+
+
+class Reader:
+    """Cancelling a read loses nothing."""
+
+    def __init__(self, stream: trio.abc.Stream, *, of_requests: bool) -> None:
+        self.in_body = False
+        """Whether the latest message has more to be read."""
+        self._stream = stream
+        self._parser = (
+            httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
+        )
+        if not of_requests:
+            self._parser.set_dangerous_leniencies(
+                lenient_optional_cr_before_lf=True
+            )  # Small servers omit it.
+        self._parsed: deque[Head | bytes | None] = deque()
+        """None ends a message."""
+        self._ends_with_connection = False
+        self._target = b""
+        self._headers: dict[str, str] = {}
+        self._bytes_without_progress = 0
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self._parsed)
+
+    async def head(self) -> Head:
+        while not self._parsed:
+            if not await self.receive():
+                raise HttpError("it was closed")
+        head = self._parsed.popleft()
+        assert isinstance(head, Head)
+        self.in_body = True
+        self._ends_with_connection = (
+            bool(head.status) and not {"content-length", "transfer-encoding"} & head.headers.keys()
+        )
+        return head
+
+    async def body(self) -> bytes:
+        """All of it that has come, waiting for some. It is empty only at its end."""
+        while self.in_body and not self._parsed:
+            if not await self.receive():
+                if not self._ends_with_connection:
+                    raise HttpError("it was closed before the body was whole")
+                self.in_body = False
+        pieces = []
+        while self.in_body and self._parsed:
+            if isinstance(piece := self._parsed.popleft(), bytes):
+                pieces.append(piece)
+            else:
+                self.in_body = False
+        return b"".join(pieces)
+
+    async def receive(self) -> bool:
+        """Waits for more bytes. False if the other side has closed."""
+        try:
+            data = bytes(await self._stream.receive_some(_READ_BYTES))
+        except (trio.BrokenResourceError, trio.ClosedResourceError) as error:
+            raise HttpError(str(error.__cause__ or "it was closed")) from None
+        parsed = len(self._parsed)
+        self._parse(data)
+        self._bytes_without_progress = (
+            0 if len(self._parsed) > parsed else self._bytes_without_progress + len(data)
+        )
+        if self._bytes_without_progress > MAX_HEAD_BYTES:
+            raise Malformed(f"its headers are larger than {MAX_HEAD_BYTES // 1024} KiB")
+        return bool(data)
+
+    def _parse(self, data: bytes) -> None:
+        while data:
+            try:
+                return self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._without_upgrade() + data[upgrade.args[0] :]
+            except httptools.HttpParserError as error:
+                raise Malformed(f"it is not HTTP/1.1: {error}") from None
+        return None
+
+    def _without_upgrade(self) -> bytes:
+        """The parser skips the body of a request that offers HTTP/2, as Java's do. So it is parsed anew."""
+        self._parsed.pop()
+        head = self._parsed.pop()
+        if not (isinstance(head, Head) and head.method and head.headers.pop("upgrade", None) is not None):
+            raise Malformed("it asks for another protocol")
+        self._parser = httptools.HttpRequestParser(self)
+        return encode_head(f"{head.method} {head.target.decode('latin-1')} HTTP/{head.version}", head.headers)
+
+    # The parser's callbacks
+
+    def on_url(self, piece: bytes) -> None:
+        self._target += piece
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        key, text = name.decode("latin-1").lower(), value.decode("latin-1").strip()
+        self._headers[key] = f"{self._headers[key]}, {text}" if key in self._headers else text
+
+    def on_headers_complete(self) -> None:
+        parser = self._parser
+        head = Head(self._headers, parser.get_http_version(), parser.should_keep_alive(), target=self._target)
+        if isinstance(parser, httptools.HttpRequestParser):
+            head.method = parser.get_method().decode()
+        else:
+            head.status = parser.get_status_code()
+        self._parsed.append(head)
+        self._target, self._headers = b"", {}
+
+    def on_body(self, piece: bytes) -> None:
+        self._parsed.append(piece)
+
+    def on_message_complete(self) -> None:
+        self._parsed.append(None)
+        self._headers = {}  # Trailers are not wanted.
+
+
+def encode_head(first_line: str, headers: dict[str, str]) -> bytes:
+    """No header may hold a line break."""
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    return f"{first_line}\r\n{lines}\r\n".encode("latin-1")

@@ -1,0 +1,40 @@
+"""Reads server-sent events from bytes, wherever those are cut."""
+
+import codecs
+from collections.abc import Iterator
+
+from actors.models.errors import ModelError
+
+MAX_FRAME_BYTES = 16 * 2**20
+
+
+class EventStream:
+    def __init__(self) -> None:
+        self._unfinished_line = bytearray()
+        self._after_carriage_return = False
+        self._name = b""
+        self._data = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[bytes, str]]:
+        """The name and the data of each event that this completes."""
+        for line in self._finished_lines(chunk):
+            if line.startswith(b"data:"):
+                self._data += line[5:] + b"\n"
+            elif not line:
+                name, data = self._name, self._data.decode(errors="replace").strip()
+                self._name, self._data = b"", bytearray()
+                yield name, data
+            elif line.startswith(b"event:"):
+                self._name = line[6:].strip()
+        if len(self._data) + len(self._unfinished_line) > MAX_FRAME_BYTES:
+            raise ModelError(f"the model sent a frame of more than {MAX_FRAME_BYTES // 2**20} MiB")
+
+    def _finished_lines(self, chunk: bytes) -> list[bytes]:
+        if self._after_carriage_return:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_carriage_return = chunk.endswith(b"\r")
+        if not (end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1):
+            self._unfinished_line += chunk
+            return []
+        finished, self._unfinished_line = bytes(self._unfinished_line) + chunk[:end], bytearray(chunk[end:])
+        return finished.removeprefix(codecs.BOM_UTF8).splitlines()

@@ -1,0 +1,87 @@
+"""One request and its response, as bytes on a connection."""
+
+import functools
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import formatdate
+from http import HTTPStatus
+
+import trio
+
+from actors.http.reader import Head, HttpError, Reader, encode_head
+
+DISCARD_TIMEOUT_S = 2
+
+
+class Exchange:
+    """Once the client has gone, writing does nothing. A write is never cut short by cancellation."""
+
+    def __init__(self, stream: trio.SocketStream, reader: Reader, head: Head) -> None:
+        self.head = head
+        self.responded = False
+        self.finished = False
+        self.keep_alive = head.keep_alive and head.version == "1.1"
+        self._stream = stream
+        self._reader = reader
+        self._awaits_permission = head.headers.get("expect", "").lower() == "100-continue"
+
+    async def read(self) -> bytes:
+        """The body's next bytes, or none at its end. Raises `HttpError`."""
+        if self._awaits_permission:
+            self._awaits_permission = False
+            await self._send(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return await self._reader.body()
+
+    async def respond(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        if self._reader.in_body:
+            # Most clients read nothing until they have sent everything, and would see only a reset.
+            with trio.move_on_after(DISCARD_TIMEOUT_S), suppress(HttpError):
+                while not self._awaits_permission and await self.read():
+                    pass
+            self.keep_alive &= not self._reader.in_body
+        self.finished = True
+        start = self._start(status, {**headers, "content-length": str(len(body))})
+        await self._send(start if self.head.method == "HEAD" else start + body)
+
+    async def start_stream(self, headers: Mapping[str, str]) -> None:
+        """If the connection is not to be kept, its end is the stream's."""
+        self.keep_alive &= self.head.method != "HEAD"
+        self._chunked = self.head.version == "1.1"
+        await self._send(
+            self._start(200, {**headers, "transfer-encoding": "chunked"} if self._chunked else headers)
+        )
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        self.finished = last
+        if self._chunked:
+            data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
+        if data and self.head.method != "HEAD":
+            await self._send(data)
+
+    async def wait_for_disconnect(self) -> None:
+        """For after the body has been read."""
+        with suppress(HttpError):
+            while not self._reader.has_more and await self._reader.receive():
+                pass
+            if self._reader.has_more:  # The next request is here already, and no more is to be buffered.
+                await trio.sleep_forever()
+        self.keep_alive = False
+
+    def _start(self, status: int, headers: Mapping[str, str]) -> bytes:
+        self.responded = True
+        general = {"date": _date(int(time.time()))} | ({} if self.keep_alive else {"connection": "close"})
+        return encode_head(f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", {**general, **headers})
+
+    async def _send(self, data: bytes) -> None:
+        try:
+            with trio.CancelScope(shield=True):
+                await self._stream.send_all(data)
+        except (trio.BrokenResourceError, trio.ClosedResourceError):
+            self.keep_alive = False
+            self._stream.socket.close()
+
+
+@functools.lru_cache(1)
+def _date(now: int) -> str:
+    return formatdate(now, usegmt=True)
