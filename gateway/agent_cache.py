@@ -14,6 +14,7 @@ from typing import NoReturn
 import trio
 
 from actors.agent.history import History
+from gateway.locks import holding
 from gateway.metrics import CACHE_LOOKUPS
 from persistence.store import Address
 
@@ -46,14 +47,14 @@ class AgentCache:
         self, address: Address, incarnation: int, build: Callable[[], History]
     ) -> AsyncIterator[History]:
         """A borrower that raises or is cancelled does not give its entry back."""
-        async with self._lock:
+        async with holding(self._lock):
             entry = self._evict(address)
         cached = entry.history if entry and entry.incarnation == incarnation else None
         CACHE_LOOKUPS.labels("hit" if cached else "miss").inc()
         history = cached or build()
         yield history
         entry = _Entry(incarnation, history, history.size_bytes(), trio.current_time() + self._max_idle_s)
-        async with self._lock:
+        async with holding(self._lock):
             self._evict(address)
             if entry.size_bytes <= self._max_bytes:
                 self._entries[address] = entry
@@ -61,13 +62,13 @@ class AgentCache:
             self._trim()
 
     async def forget(self, address: Address) -> None:
-        async with self._lock:
+        async with holding(self._lock):
             self._evict(address)
 
     async def keep_trimmed(self) -> NoReturn:
         while True:
             await trio.sleep(self._max_idle_s / 10)
-            async with self._lock:
+            async with holding(self._lock):
                 self._trim()
 
     def _trim(self) -> None:

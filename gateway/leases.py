@@ -11,6 +11,7 @@ from typing import NoReturn, Protocol
 
 import trio
 
+from gateway.locks import holding
 from gateway.metrics import LEASES_LOST
 from persistence.store import Address, Hint, Lease, Store, StoreUnavailable
 
@@ -51,7 +52,7 @@ class LeaseTable:
     async def hold(self, lease: Lease, holder: Holder, asked_at: float) -> AsyncIterator[None]:
         """Keeps the lease renewed, and cancels the block once it can no longer be proved."""
         held = _Held(lease, holder, trio.CancelScope(deadline=asked_at + self._validity_s))
-        async with self._lock:
+        async with holding(self._lock):
             self._held[lease.address] = held
         try:
             with held.scope:
@@ -60,12 +61,12 @@ class LeaseTable:
             if held.scope.cancelled_caught:
                 LEASES_LOST.inc()
             with trio.CancelScope(shield=True):
-                async with self._lock:
+                async with holding(self._lock):
                     if self._held.get(lease.address) is held:
                         del self._held[lease.address]
 
     async def holder_of(self, address: Address) -> Holder | None:
-        async with self._lock:
+        async with holding(self._lock):
             held = self._held.get(address)
             return held.holder if held else None
 
@@ -73,13 +74,13 @@ class LeaseTable:
         return await self.holder_of(address) is not None
 
     async def holders(self) -> list[Holder]:
-        async with self._lock:
+        async with holding(self._lock):
             return [held.holder for held in self._held.values()]
 
     async def keep_renewed(self) -> NoReturn:
         """On a busy node every await waits for all other tasks, so there are as few as can be."""
         while True:
-            async with self._lock:
+            async with holding(self._lock):
                 all_held = [held for held in self._held.values() if not held.scope.cancel_called]
             asked_at = trio.current_time()
             try:

@@ -10,7 +10,7 @@ from gateway.channels.health import read_health
 from gateway.config.schema import Config
 from persistence.store import Store, StoreUnavailable
 
-LAG_INTERVAL_S = 0.25
+LAG_INTERVAL_S = 0.5
 STORE_TIMEOUT_S = 2
 
 CACHE_LOOKUPS = Counter("turnkeeper_agent_cache_lookups", "Activations of a session.", ["result"])

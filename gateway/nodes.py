@@ -11,10 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from persistence.settings import change_settings
-from persistence.store import SETTINGS, SYSTEM_TENANT, Address, Store, StoreUnavailable, UnknownActor
+from persistence.store import NODE, SETTINGS, SYSTEM_TENANT, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_heads
 
-KIND = "node"
 REPORT_INTERVAL_S = 5
 LOST_AFTER = timedelta(seconds=3 * REPORT_INTERVAL_S)
 FORGOTTEN_AFTER = timedelta(hours=1)
@@ -47,7 +46,7 @@ async def sign_off(store: Store, name: str) -> None:
 
 async def read_nodes(store: Store) -> list[NodeReport]:
     nodes = []
-    async for head in all_heads(store, SYSTEM_TENANT, KIND):
+    async for head in all_heads(store, SYSTEM_TENANT, NODE):
         with suppress(UnknownActor):
             stored = await store.read_record(_address(head.name), SETTINGS)
             node = msgspec.json.decode(stored or b"", type=NodeReport)
@@ -60,4 +59,4 @@ async def read_nodes(store: Store) -> list[NodeReport]:
 
 
 def _address(name: str) -> Address:
-    return Address(SYSTEM_TENANT, name, KIND)
+    return Address(SYSTEM_TENANT, name, NODE)

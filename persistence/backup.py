@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from persistence.store import (
     FORMAT_VERSION,
+    NODE,
     SYSTEM_TENANT,
     Address,
     FeedEntry,
@@ -96,7 +97,7 @@ async def restore(store: Store, path: Path, progress: Progress) -> int:
         pass
     if await has_unfinished_restore(store):
         await _empty(store)
-    elif any([await store.kinds(tenant) for tenant in await store.tenants()]):
+    elif any([set(await store.kinds(tenant)) - {NODE} for tenant in await store.tenants()]):
         raise BadBackup("the store is not empty. Restore into a new one")
     else:
         await store.configure(UNFINISHED_RESTORE, "marker", b"", None)
@@ -134,6 +135,8 @@ async def _lines(store: Store) -> AsyncIterator[_Line]:
         # Read first, so that the saved feed refers to nothing newer than the saved logs.
         feed_end = (await store.read_feed(tenant, 0, 1)).last_position
         async for address in all_addresses(store, tenant):
+            if address.kind == NODE:
+                continue
             with suppress(UnknownActor):
                 async for line in _actor_lines(store, address, await store.snapshot(address)):
                     yield line

@@ -25,6 +25,8 @@ RATE_WINDOW_MS = 60_000
 SYSTEM_TENANT = "_system"
 SESSION = "session"
 """The one kind of actor that needs a slot. The others are chores, which are claimed as soon as due."""
+NODE = "node"
+"""The kind of a running daemon's report of itself. Backups pass it over."""
 SETTINGS = "settings"
 """The name of the record that comes with every `Inbox`."""
 

@@ -85,10 +85,13 @@ class Worker(Generic[Request]):
 
     def _run(self) -> None:
         while self._bell.get():
-            while batch := [self._calls.popleft() for _ in range(min(len(self._calls), MAX_BATCH))]:
+            while waiting := len(self._calls):
+                batch = [self._calls.popleft() for _ in range(min(waiting, MAX_BATCH))]
                 try:
                     outcomes = self._perform([call.request for call in batch])
                 except Exception as error:
+                    # The rest fail with it, or each batch would wait out a timeout of its own.
+                    batch += [self._calls.popleft() for _ in range(waiting - len(batch))]
                     outcomes = [StoreUnavailable(str(error) or type(error).__name__) for _ in batch]
                 for call, outcome in zip(batch, outcomes, strict=True):
                     call.outcome = outcome

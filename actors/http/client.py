@@ -58,6 +58,7 @@ class Connections:
     ) -> AsyncIterator[tuple[Head, Reader]]:
         """Raises `HttpError`. Leaving before the response's end, as cancellation does, closes the socket."""
         path, headers = target.decode(), {"host": self._host, "user-agent": "turnkeeper", **headers}
+        headers["accept-encoding"] = "identity"
         if body or method != "GET":
             headers["content-length"] = str(len(body))
         if self._proxy and self._url.scheme == "http":

@@ -20,7 +20,7 @@ class Malformed(HttpError):
 
 class Head(Struct):
     headers: dict[str, str]
-    """By lower-case name."""
+    """By lower-case name. Of a repeated one, the first."""
     version: str
     keep_alive: bool
     method: str = ""
@@ -39,19 +39,25 @@ class Reader:
             httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
         )
         if not of_requests:
+            # Servers get these wrong. A request is held to the letter, since a proxy may read it otherwise.
             self._parser.set_dangerous_leniencies(
-                lenient_optional_cr_before_lf=True
-            )  # Small servers omit it.
+                lenient_headers=True,
+                lenient_chunked_length=True,
+                lenient_optional_cr_before_lf=True,
+                lenient_spaces_after_chunk_size=True,
+            )
         self._parsed: deque[Head | bytes | None] = deque()
         """None ends a message."""
         self._ends_with_connection = False
         self._target = b""
         self._headers: dict[str, str] = {}
         self._bytes_without_progress = 0
+        self._fault: str | None = None
+        """It is raised only once all that came before it has been read."""
 
     @property
     def has_more(self) -> bool:
-        return bool(self._parsed)
+        return bool(self._parsed or self._fault)
 
     async def head(self) -> Head:
         while not self._parsed:
@@ -82,6 +88,8 @@ class Reader:
 
     async def receive(self) -> bool:
         """Waits for more bytes. False if the other side has closed."""
+        if self._fault:
+            raise Malformed(self._fault)
         try:
             data = bytes(await self._stream.receive_some(_READ_BYTES))
         except (trio.BrokenResourceError, trio.ClosedResourceError) as error:
@@ -92,18 +100,19 @@ class Reader:
             0 if len(self._parsed) > parsed else self._bytes_without_progress + len(data)
         )
         if self._bytes_without_progress > MAX_HEAD_BYTES:
-            raise Malformed(f"its headers are larger than {MAX_HEAD_BYTES // 1024} KiB")
+            self._fault = f"its headers are larger than {MAX_HEAD_BYTES // 1024} KiB"
         return bool(data)
 
     def _parse(self, data: bytes) -> None:
         while data:
+            rest = b""
             try:
-                return self._parser.feed_data(data)
+                self._parser.feed_data(data)
             except httptools.HttpParserUpgrade as upgrade:
-                data = self._without_upgrade() + data[upgrade.args[0] :]
+                rest = self._without_upgrade() + data[upgrade.args[0] :]
             except httptools.HttpParserError as error:
-                raise Malformed(f"it is not HTTP/1.1: {error}") from None
-        return None
+                self._fault = f"it is not HTTP/1.1: {error}"
+            data = rest
 
     def _without_upgrade(self) -> bytes:
         """The parser skips the body of a request that offers HTTP/2, as Java's do. So it is parsed anew."""
@@ -120,8 +129,7 @@ class Reader:
         self._target += piece
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        key, text = name.decode("latin-1").lower(), value.decode("latin-1").strip()
-        self._headers[key] = f"{self._headers[key]}, {text}" if key in self._headers else text
+        self._headers.setdefault(name.decode("latin-1").lower(), value.decode("latin-1").strip())
 
     def on_headers_complete(self) -> None:
         parser = self._parser

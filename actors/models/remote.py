@@ -87,7 +87,13 @@ class RemoteModel:
                     reader,
                 ):
                     patience.heard()
-                    if head.status == 200 and "text/event-stream" in head.headers.get("content-type", ""):
+                    if (
+                        coding := head.headers.get("content-encoding", "identity")
+                    ) != "identity" and head.status < 300:
+                        raise ModelError(
+                            f"{server} sent {coding[:20]}, which was not asked for", retryable=False
+                        )
+                    if head.status < 300 and "text/event-stream" in head.headers.get("content-type", ""):
                         await _read_stream(reader, exchange, patience)
                     else:
                         await _read_whole(head, reader, exchange, patience)

@@ -23,6 +23,7 @@ class Exchange:
         self.finished = False
         self.keep_alive = head.keep_alive and head.version == "1.1"
         self._stream = stream
+        self._write_failed = trio.Event()
         self._reader = reader
         self._awaits_permission = head.headers.get("expect", "").lower() == "100-continue"
 
@@ -34,15 +35,14 @@ class Exchange:
         return await self._reader.body()
 
     async def respond(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
-        if self._reader.in_body:
-            # Most clients read nothing until they have sent everything, and would see only a reset.
-            with trio.move_on_after(DISCARD_TIMEOUT_S), suppress(HttpError):
-                while not self._awaits_permission and await self.read():
-                    pass
-            self.keep_alive &= not self._reader.in_body
+        if self._reader.in_body and not self._awaits_permission:
+            await self._discard_body()
+        self.keep_alive &= not self._reader.in_body
         self.finished = True
         start = self._start(status, {**headers, "content-length": str(len(body))})
         await self._send(start if self.head.method == "HEAD" else start + body)
+        if self._reader.in_body and self._awaits_permission:  # It need not have waited for that.
+            await self._discard_body()
 
     async def start_stream(self, headers: Mapping[str, str]) -> None:
         """If the connection is not to be kept, its end is the stream's."""
@@ -65,8 +65,14 @@ class Exchange:
             while not self._reader.has_more and await self._reader.receive():
                 pass
             if self._reader.has_more:  # The next request is here already, and no more is to be buffered.
-                await trio.sleep_forever()
+                await self._write_failed.wait()
         self.keep_alive = False
+
+    async def _discard_body(self) -> None:
+        """Most clients read nothing until they have sent everything, and would see only a reset."""
+        with trio.move_on_after(DISCARD_TIMEOUT_S), suppress(HttpError):
+            while await self._reader.body():
+                pass
 
     def _start(self, status: int, headers: Mapping[str, str]) -> bytes:
         self.responded = True
@@ -79,6 +85,7 @@ class Exchange:
                 await self._stream.send_all(data)
         except (trio.BrokenResourceError, trio.ClosedResourceError):
             self.keep_alive = False
+            self._write_failed.set()
             self._stream.socket.close()
 
 

@@ -6,12 +6,13 @@ what each tenant last said, hears of new work through hints, and looks at all of
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 import trio
 
 POLL_INTERVAL_S = 0.15
 TENANTS_PER_POLL = 50
+LISTING_INTERVAL_S = 1
 
 
 class Rotation:
@@ -21,24 +22,24 @@ class Rotation:
         self._chore_at: dict[str, float] = {}
         self._to_look_at: set[str] = set()
         self._unpolled: deque[str] = deque()
-        self._next_poll = -math.inf
+        self._tenants: Iterable[str] = ()
+        self._next_poll = self._next_listing = -math.inf
 
     def look_at(self, tenant: str) -> None:
         if tenant not in self._due_at:
             self._due_at = {tenant: math.inf, **self._due_at}
         self._to_look_at.add(tenant)
 
-    @property
-    def needs_tenants(self) -> bool:
-        return not self._unpolled and trio.current_time() >= self._next_poll
-
-    def poll(self, tenants: Iterable[str]) -> None:
-        """`tenants` are all of them, if `needs_tenants`."""
-        self._unpolled.extend(tenants)
-        if trio.current_time() >= self._next_poll:
-            self._next_poll = trio.current_time() + POLL_INTERVAL_S
-            for _ in range(min(TENANTS_PER_POLL, len(self._unpolled))):
-                self.look_at(self._unpolled.popleft())
+    async def poll(self, list_tenants: Callable[[], Awaitable[Iterable[str]]]) -> None:
+        if (now := trio.current_time()) < self._next_poll:
+            return
+        if not self._unpolled:
+            if now >= self._next_listing:
+                self._tenants, self._next_listing = await list_tenants(), now + LISTING_INTERVAL_S
+            self._unpolled.extend(self._tenants)
+        self._next_poll = now + POLL_INTERVAL_S
+        for _ in range(min(TENANTS_PER_POLL, len(self._unpolled))):
+            self.look_at(self._unpolled.popleft())
 
     def shares(self, room: int) -> dict[str, int]:
         """Whom to ask now, and for how many. A share of 0 still finds control mail, and what is due."""

@@ -122,7 +122,7 @@ class RedisStore(Announcer):
 
     async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
         self._had_no_room = not room
-        self._rotation.poll(await self.tenants() if self._rotation.needs_tenants else ())
+        await self._rotation.poll(self.tenants)
         grants: list[Grant] = []
         # Two rounds: the first shows who really has work, and the second shares out what is left.
         for _ in range(2):

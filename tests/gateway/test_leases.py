@@ -58,3 +58,19 @@ async def test_a_holder_that_cannot_renew_stops_before_the_store_lets_go(autojum
 @pytest.mark.parametrize(("position", "told"), [(0, False), (1, True), (None, True)])
 async def test_renewal_is_the_poll_behind_lost_hints(autojump_clock, hold, position, told):
     assert bool((await hold(Renewals(position=position), 2)).hints) == told
+
+
+async def test_many_new_holders_do_not_delay_the_renewal_of_an_old_one(mock_clock, nursery):
+    table = LeaseTable(Renewals(), TTL_S)
+
+    async def hold(name):
+        async with table.hold(Lease(Address("acme", name), 1), Holder(), trio.current_time()):
+            await trio.sleep_forever()
+
+    nursery.start_soon(table.keep_renewed)
+    for number in range(200):
+        nursery.start_soon(hold, f"s{number}")
+    for _ in range(100):  # Rounds of a busy event loop.
+        mock_clock.jump(0.1)
+        await trio.lowlevel.checkpoint()
+    assert len(await table.holders()) == 200

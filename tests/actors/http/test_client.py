@@ -59,8 +59,9 @@ def to(url):
         b"HTTP/1.0 200 OK\r\n\r\nok",
         b"HTTP/1.1 200 OK\nContent-Length: 2\n\nok",
         b"HTTP/1.1 200 OK\r\nUpgrade: h2\r\nConnection: Upgrade\r\ncontent-length: 2\r\n\r\nok",
+        b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\ntransfer-encoding: chunked\r\n\r\n2  \r\nok\r\n0\r\n\r\n",
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_each_way_of_framing_a_body_even_byte_by_byte(serve, response):
     async def answer(stream):
@@ -79,6 +80,16 @@ async def test_a_broken_response_is_an_error(serve, response):
 
     with pytest.raises(HttpError):
         await fetch(to(f"http://127.0.0.1:{await serve(answer)}"))
+
+
+async def test_stray_bytes_after_a_response_do_not_hide_it(serve):
+    async def answer(stream):
+        await stream.receive_some()
+        await stream.send_all(OK + b"!")
+        await trio.sleep_forever()
+
+    connections = Connections(httpx2.URL(f"http://127.0.0.1:{await serve(answer)}"))
+    assert [await fetch(connections), await fetch(connections)] == [(200, b"ok")] * 2
 
 
 async def test_a_connection_is_used_again_until_the_server_closes_it(serve):
