@@ -30,8 +30,9 @@ from persistence.store import Store
 
 
 class Gateway:
-    def __init__(self, name: str, config: Config, store: Store, admin_key: str) -> None:
+    def __init__(self, name: str, config: Config, store: Store, admin_key: str, address: str = "") -> None:
         self.name = name
+        self._address = address
         self.store = store
         self.sign_in = SignIn(admin_key)
         self._started_at = datetime.now(UTC)
@@ -69,6 +70,7 @@ class Gateway:
     def report(self) -> NodeReport:
         return NodeReport(
             name=self.name,
+            address=self._address,
             state="draining" if self.dispatcher.draining else "up",
             version=self._version,
             started_at=self._started_at,

@@ -48,7 +48,8 @@ async def serve(config: Config, config_path: Path | None) -> None:
             raise CannotStart("a restore into this store was cut short. Run 'turnkeeper restore' again")
         for warning in store.warnings:
             log.warning("store.risk", notice=warning)
-        gateway = Gateway(name, config, store, _announce(config, server.url))
+        address = f"{socket.gethostname()}:{server.url.rpartition(':')[2]}"
+        gateway = Gateway(name, config, store, _announce(config, server.url), address)
         await gateway.directory.refresh()
         await gateway.apply_configuration()
         services = Services(gateway)

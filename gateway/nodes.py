@@ -22,6 +22,8 @@ SIGN_OFF_TIMEOUT_S = 1
 
 class NodeReport(Struct, frozen=True, kw_only=True):
     name: str
+    address: str
+    """Its host's name and its port."""
     state: Literal["up", "draining", "lost"]
     version: str
     started_at: datetime

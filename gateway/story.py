@@ -103,6 +103,8 @@ def describe(event: Json) -> str | None:  # noqa: C901
             return f"{Interrupt(event['source']).notice} Resumed on node {event['node']}."
         case "turn.ended":
             notice = f" {excerpt(event['notice'], 500)}" if "notice" in event else ""
+            if call := event.get("unanswered"):
+                notice += f" No reply from the model {call['model']} at attempt {call['attempts']}."
             return f"Ended: {event['status']}, {excerpt(event['exit_reason'])}.{notice}"
     return None
 
@@ -112,4 +114,5 @@ def _reply(event: Json) -> str:
     deeds = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
     if calls := event.get("calls"):
         deeds.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
-    return f"The model {event['model']} {' and '.join(deeds) or 'said nothing'}."
+    attempt = f", at attempt {event['attempt']}" if "attempt" in event else ""
+    return f"The model {event['model']} {' and '.join(deeds) or 'said nothing'}{attempt}."

@@ -33,6 +33,14 @@ class TurnResumed(Stamped, frozen=True, tag="turn.resumed"):
     source: Source
 
 
+class Unanswered(Struct, frozen=True):
+    """A step that got nothing from its model."""
+
+    model: str
+    """The last one that was tried."""
+    attempts: int
+
+
 class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
     turn: str
     status: Status
@@ -49,6 +57,7 @@ class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
     scores: dict[str, float] = {}
     tier_switches: int = 0
     posture_escalations: int = 0
+    unanswered: Unanswered | None = None
 
 
 class TurnRolledBack(Stamped, frozen=True, tag="history.rolled_back"):
@@ -84,6 +93,7 @@ class ModelResponded(Stamped, frozen=True, tag="model.responded"):
     finish: Finish
     calls: tuple[ToolCall, ...] = ()
     replay: Replay | None = None
+    attempt: int = 1
 
 
 class ToolStarted(Stamped, frozen=True, tag="tool.started"):

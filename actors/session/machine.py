@@ -173,7 +173,7 @@ class _Transition(Ledger):
 
     def end_turn(self, ending: Ending, judgement: Judgement | None = None) -> None:
         """The only way in which a turn ends."""
-        during_model_call = self._model_call is not None
+        model_call, attempts = self._model_call, self.turn.attempt
         shown = self._abort_model_call()
         open_calls.stop_children(self, ending)
         for call in self.turn.calls:
@@ -189,8 +189,10 @@ class _Transition(Ledger):
                 )
             )
         ended = describe_ending(
-            turn, ending, judgement or Judgement(), shown, during_model_call=during_model_call
+            turn, ending, judgement or Judgement(), shown, during_model_call=bool(model_call)
         )
+        if model_call and model_call.model and not shown and not isinstance(ending, Termination):
+            ended = replace(ended, unanswered=events.Unanswered(model_call.model, attempts))
         self.emit(ended)
         self.sends += onward.sends_for(self.situation, ended, turn.run, self.state.chat)
         handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
@@ -292,7 +294,15 @@ class _Transition(Ledger):
         turn, said = self.turn, reply.message
         self.emit(
             events.ModelResponded(
-                turn.id, turn.step, reply.model, said.text, reply.usage, reply.finish, said.calls, said.replay
+                turn.id,
+                turn.step,
+                reply.model,
+                said.text,
+                reply.usage,
+                reply.finish,
+                said.calls,
+                said.replay,
+                turn.attempt,
             )
         )
         self.change_turn(step=turn.step + 1, attempt=1)

@@ -87,6 +87,7 @@ class SessionSummary(Struct):
     turn: str | None
     pending: int
     approvals: list[str]
+    processes: int
     last_seq: int
     created_at: datetime
     updated_at: datetime
@@ -240,6 +241,7 @@ def _summary(head: Head) -> SessionSummary:
         turn=turn.id if turn else None,
         pending=head.pending,
         approvals=state.approvals,
+        processes=len(state.processes),
         last_seq=head.last_seq,
         created_at=datetime.fromtimestamp(head.created_ms / 1000, UTC),
         updated_at=datetime.fromtimestamp(head.updated_ms / 1000, UTC),

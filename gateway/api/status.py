@@ -39,7 +39,10 @@ async def get_metrics(call: Call) -> str:
 
 @routes.add("GET", "/v1/nodes")
 async def list_nodes(call: Call) -> Nodes:
-    """The nodes that share this store. One that has died is `lost`, and is listed for an hour."""
+    """The nodes that share this store. One that died is `lost`, for an hour or until it is restarted."""
     own = call.gateway.report()
     others = [node for node in await read_nodes(call.store) if node.name != own.name]
-    return Nodes(sorted([own, *others], key=lambda node: node.name))
+    # Of those that have had one address, only the latest can still be there.
+    latest = {node.address: node for node in sorted([*others, own], key=lambda node: node.started_at)}
+    shown = [node for node in [*others, own] if node.state != "lost" or latest[node.address] is node]
+    return Nodes(sorted(shown, key=lambda node: node.name))

@@ -7,14 +7,14 @@ import click
 
 from gateway.channels.deliveries import DeliveryState
 from gateway.cli.client import Client, path_step
-from gateway.cli.options import config_option, json_option
+from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_listing, print_table
 from gateway.plain_text import excerpt
 
 
 @click.group(invoke_without_command=True)
 @json_option
-@config_option
+@client_options
 @click.pass_context
 def channels(context: click.Context, as_json: bool, config_path: Path | None) -> None:
     """List channels with their health, and the people who are paired or wait to be."""
@@ -39,7 +39,7 @@ def channels(context: click.Context, as_json: bool, config_path: Path | None) ->
 
 @channels.command()
 @click.argument("code")
-@config_option
+@client_options
 def approve(code: str, config_path: Path | None) -> None:
     """Let in the person who was given this pairing code."""
     client = Client.find(config_path)
@@ -58,7 +58,7 @@ def approve(code: str, config_path: Path | None) -> None:
 @channels.command()
 @click.argument("channel")
 @click.argument("sender")
-@config_option
+@client_options
 def revoke(channel: str, sender: str, config_path: Path | None) -> None:
     """Shut out a paired sender, by their id."""
     Client.find(config_path).request(
@@ -71,7 +71,7 @@ def revoke(channel: str, sender: str, config_path: Path | None) -> None:
 @click.option("--state", type=click.Choice(get_args(DeliveryState)))
 @click.option("--retry", metavar="ID", help="Send this one again.")
 @json_option
-@config_option
+@client_options
 def deliveries(state: str | None, retry: str | None, as_json: bool, config_path: Path | None) -> None:
     """List the outbox's deliveries, or send one again."""
     client = Client.find(config_path)

@@ -12,6 +12,7 @@ import click
 import httpx2
 
 from gateway import state_folder
+from gateway.config.convert import NAME
 from gateway.config.load import load_config
 from gateway.config.schema import BadSetting, require_http_url
 
@@ -33,26 +34,26 @@ class Refused(click.ClickException):
 
 
 class Client:
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, tenant: str | None) -> None:
         self.url = url
         local = httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
-        headers = {"authorization": f"Bearer {key}"}
+        headers = {"authorization": f"Bearer {key}"} | ({"x-tenant": tenant} if tenant else {})
         self._http = httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=not local)
 
     @classmethod
     def find(cls, config_path: Path | None) -> Self:
         """From `TURNKEEPER_URL` and `TURNKEEPER_KEY`, else from the daemon's state folder."""
-        server = load_config(config_path).server if config_path else None
+        url, key = (os.environ.get(f"TURNKEEPER_{name}", "").strip() or None for name in ("URL", "KEY"))
+        # The file may need secrets that this shell does not have.
+        server = load_config(config_path).server if config_path and not (url and key) else None
         state_dir = server.state_dir if server else state_folder.default_state_dir()
-        url = os.environ.get("TURNKEEPER_URL", "").strip() or state_folder.read(
-            state_dir, state_folder.URL_FILE
-        )
+        url = url or state_folder.read(state_dir, state_folder.URL_FILE)
         if not url:
             raise Unreachable(
                 f"no daemon has run from {state_dir}. Start one with 'turnkeeper serve',"
                 " or point to yours with --config or TURNKEEPER_URL."
             )
-        key = os.environ.get("TURNKEEPER_KEY", "").strip() or (server and server.admin_key)
+        key = key or (server.admin_key if server else None)
         if not (key := key or state_folder.read(state_dir, state_folder.KEY_FILE)):
             raise click.ClickException(
                 f"there is no key in {state_dir}. Set TURNKEEPER_KEY, or pass --config."
@@ -63,7 +64,10 @@ class Client:
             raise click.ClickException(str(error)) from None
         if not (key.isascii() and key.isprintable()):
             raise click.ClickException("TURNKEEPER_KEY: must be printable ASCII")
-        return cls(url, key)
+        tenant = click.get_current_context().meta.get("tenant")
+        if tenant and not NAME.fullmatch(tenant):
+            raise click.ClickException(f"--tenant: {tenant!r} is not a tenant's name")
+        return cls(url, key, tenant)
 
     def request(self, method: str, path: str, body: Json | None = None, **query: str | int) -> Json:
         try:
@@ -98,7 +102,10 @@ class Client:
         return Session(self, name)
 
     def _unreachable(self, error: Exception) -> Unreachable:
-        return Unreachable(f"cannot reach the daemon at {self.url} ({error}). Is 'turnkeeper serve' running?")
+        return Unreachable(
+            f"cannot reach the daemon at {self.url} ({error}). Is 'turnkeeper serve' running?"
+            " TURNKEEPER_URL names another node."
+        )
 
 
 class Session:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from gateway.cli.client import Client, Json, path_step
-from gateway.cli.options import config_option, json_option
+from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_listing
 from gateway.config.schema import BadSetting, Schedule
 from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
@@ -30,7 +30,7 @@ def cron() -> None:
 @click.option("--catch-up", type=click.Choice(["once", "skip"]))
 @click.option("--timeout")
 @click.option("--jitter")
-@config_option
+@client_options
 def add(name: str, prompt: str, deliver: str | None, config_path: Path | None, **options: str | None) -> None:
     """Make or replace a job."""
     given = {key.replace("expression", "cron"): value for key, value in options.items() if value is not None}
@@ -44,7 +44,7 @@ def add(name: str, prompt: str, deliver: str | None, config_path: Path | None, *
 
 @cron.command("list")
 @json_option
-@config_option
+@client_options
 def list_jobs(as_json: bool, config_path: Path | None) -> None:
     """List jobs."""
     found = list(Client.find(config_path).pages("/v1/jobs", "jobs"))
@@ -58,7 +58,7 @@ def list_jobs(as_json: bool, config_path: Path | None) -> None:
 @cron.command()
 @click.argument("name")
 @json_option
-@config_option
+@client_options
 def runs(name: str, as_json: bool, config_path: Path | None) -> None:
     """List a job's latest runs."""
     found = _request(config_path, "GET", name, "/runs")["runs"]
@@ -72,7 +72,7 @@ def runs(name: str, as_json: bool, config_path: Path | None) -> None:
 
 @cron.command()
 @click.argument("name")
-@config_option
+@client_options
 def run(name: str, config_path: Path | None) -> None:
     """Run a job now."""
     started = _request(config_path, "POST", name, "/runs")
@@ -83,7 +83,7 @@ def run(name: str, config_path: Path | None) -> None:
 
 @cron.command()
 @click.argument("name")
-@config_option
+@client_options
 def pause(name: str, config_path: Path | None) -> None:
     """Stop a job from firing."""
     _request(config_path, "POST", name, "/pause")
@@ -92,7 +92,7 @@ def pause(name: str, config_path: Path | None) -> None:
 
 @cron.command()
 @click.argument("name")
-@config_option
+@client_options
 def resume(name: str, config_path: Path | None) -> None:
     """Let a paused job fire again."""
     due = _request(config_path, "POST", name, "/resume")["next_due"]
@@ -101,7 +101,7 @@ def resume(name: str, config_path: Path | None) -> None:
 
 @cron.command()
 @click.argument("name")
-@config_option
+@client_options
 def remove(name: str, config_path: Path | None) -> None:
     """Remove a job."""
     _request(config_path, "DELETE", name)

@@ -9,7 +9,7 @@ import click
 
 from actors.session.mail import Mode
 from gateway.cli.client import Client, Json, Session, path_step
-from gateway.cli.options import config_option, json_option
+from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_table
 from gateway.command_syntax import parse_command
 from gateway.plain_text import harmless
@@ -22,7 +22,7 @@ agent_option = click.option("--agent", help="The agent, if this creates the sess
 @click.command()
 @click.argument("session", default="chat")
 @agent_option
-@config_option
+@client_options
 def chat(session: str, agent: str | None, config_path: Path | None) -> None:
     """Talk to an agent. You can type while it answers."""
     target = Client.find(config_path).session(session)
@@ -51,7 +51,7 @@ def chat(session: str, agent: str | None, config_path: Path | None) -> None:
 @click.option("--no-wait", is_flag=True, help="Print the message's id once it is stored, not the answer.")
 @agent_option
 @json_option
-@config_option
+@client_options
 def send(
     session: str,
     text: str,
@@ -76,7 +76,7 @@ def send(
 @click.argument("session")
 @click.option("--keep-pending", is_flag=True, help="Let waiting messages run.")
 @click.option("--turn", help="Stop only this turn.")
-@config_option
+@client_options
 def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path | None) -> None:
     """Stop a session's turn, and drop its waiting messages."""
     Client.find(config_path).session(session).request(
@@ -87,7 +87,7 @@ def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path |
 
 @click.command()
 @json_option
-@config_option
+@client_options
 def sessions(as_json: bool, config_path: Path | None) -> None:
     """List sessions."""
     found = list(Client.find(config_path).pages("/v1/sessions", "sessions"))
@@ -102,7 +102,7 @@ def sessions(as_json: bool, config_path: Path | None) -> None:
 @click.argument("session")
 @click.argument("turn", required=False)
 @json_option
-@config_option
+@client_options
 def why(session: str, turn: str | None, as_json: bool, config_path: Path | None) -> None:
     """Tell a turn's story: what came in, what ran, and who ended it. By default, the latest turn's."""
     events = turn_events(Client.find(config_path).session(session), turn)
@@ -113,7 +113,7 @@ def why(session: str, turn: str | None, as_json: bool, config_path: Path | None)
 @click.argument("session", required=False)
 @click.argument("turn", required=False)
 @json_option
-@config_option
+@client_options
 def rescore(session: str | None, turn: str | None, as_json: bool, config_path: Path | None) -> None:
     """Run the present scorers on a turn, on a session's turns, or on all."""
     client, results = Client.find(config_path), []

@@ -97,9 +97,7 @@ def _expand(value: object, key: str) -> object:
         if escaped:
             return match[0][1:]
         if name not in os.environ:
-            raise ConfigError(
-                f"{key}: the environment variable {name} is not set. For the text itself, use $${{"
-            )
+            raise ConfigError(f"{key}: the environment variable {name} is not set")
         return os.environ[name]
 
     match value:

@@ -105,7 +105,8 @@ def _from_environment() -> Config:
     def variable(name: str) -> str:
         return os.environ.get(name, "").strip()
 
-    if variable("OPENAI_BASE_URL") or variable("OPENAI_API_KEY"):
+    is_anthropics = variable("ANTHROPIC_API_KEY") and variable("TURNKEEPER_MODEL").startswith("claude")
+    if variable("OPENAI_BASE_URL") or (variable("OPENAI_API_KEY") and not is_anthropics):
         api, vendor, default_url = "openai", "OPENAI", "https://api.openai.com/v1"
         base_url = variable("OPENAI_BASE_URL") or default_url
     elif variable("ANTHROPIC_API_KEY"):
@@ -122,7 +123,8 @@ def _from_environment() -> Config:
         )
     if not (name := variable("TURNKEEPER_MODEL")):
         raise ConfigError(
-            f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables"
+            f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables,"
+            " or unset those for the demo"
         )
     model = {"api": api, "base_url": base_url, "model": name, "api_key": variable(f"{vendor}_API_KEY")}
     try:

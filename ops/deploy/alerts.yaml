@@ -3,10 +3,10 @@ groups:
   - name: turnkeeper
     rules:
       - alert: TurnkeeperNodeDown
-        expr: up{job="turnkeeper"} == 0
+        expr: up{job="turnkeeper"} == 0 or absent(up{job="turnkeeper"})
         for: 2m
         labels: { severity: critical }
-        annotations: { summary: "{{ $labels.instance }} does not answer." }
+        annotations: { summary: "A node does not answer: {{ $labels.instance }}" }
 
       - alert: TurnkeeperStoreAway
         expr: turnkeeper_store_up == 0
@@ -55,6 +55,12 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "Nearly all slots are taken, so turns will have to wait." }
+
+      - alert: TurnkeeperMessagesWait
+        expr: histogram_quantile(0.9, sum by (le) (rate(turnkeeper_message_wait_seconds_bucket{as="turn"}[15m]))) > 300
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "A tenth of messages wait over five minutes for their turn." }
 
       - alert: TurnkeeperStoreSlow
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(turnkeeper_store_seconds_bucket[5m]))) > 0.5

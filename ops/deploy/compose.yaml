@@ -1,4 +1,4 @@
-# Two nodes on one Redis, at 127.0.0.1:8750 and 127.0.0.1:8751. It needs the variables named below.
+# Two nodes on one Redis, at 127.0.0.1:8750 and 127.0.0.1:8751. Put the variables named below in .env, beside this file.
 name: turnkeeper
 
 x-node: &node
@@ -15,6 +15,7 @@ x-node: &node
     - state:/var/lib/turnkeeper # Shared, so that a turn finds its workspace on either node.
   depends_on:
     redis: { condition: service_healthy }
+  extra_hosts: ["host.docker.internal:host-gateway"] # For a model that runs on the host.
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

@@ -27,6 +27,7 @@ def test_the_metrics_count_what_happened(start, model):
     call.answer()
     model.next().refuse(400)
     session.ending(3)
+    assert session.ending(3)["unanswered"] == {"model": "main", "attempts": 1}
     found = samples(daemon)
     assert found["turns_total", "", "completed"] == found["turns_total", "", "failed"] == 1
     assert found["turns_total", "turn_liveness_watchdog", "interrupted"] == 1
@@ -82,6 +83,7 @@ def test_only_the_admin_can_act_for_another_tenant(start, model):
     daemon.session("theirs", "acme-key").send("Hello")
     assert daemon.http.get("/v1/sessions/theirs").status_code == 404
     assert daemon.http.get("/v1/sessions/theirs", headers={"x-tenant": "acme"}).status_code == 200
+    assert "theirs" in daemon.command("sessions", "--tenant", "acme").stdout
     assert daemon.http.get("/v1/sessions", headers={"x-tenant": "_system"}).status_code == 404
     tenant = daemon.client("acme-key")
     assert tenant.get("/v1/sessions", headers={"x-tenant": "default"}).status_code == 403

@@ -25,7 +25,7 @@ export function createHealth(scope) {
 
 function nodeList({ nodes }) {
   return table(nodes, ({ name }) => name, {
-    Node: ({ name, version }) => [name, aside(`Version ${version}`)],
+    Node: ({ name, address, version }) => [name, aside(`${address}, version ${version}`)],
     State: ({ state }) => badge(NODE_TONES[state] ?? "idle", plain(state)),
     Started: ({ started_at: at }) => ago(at),
     "Last seen": ({ seen_at: at }) => ago(at),

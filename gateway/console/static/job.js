@@ -88,6 +88,7 @@ function runList(runs) {
         ? badge("warn", "Incomplete")
         : badge(RUN_TONES[status] ?? "bad", plain(status)),
       reason && reason !== "answered" && aside(code(reason)),
+      status === "skipped" && !reason && aside("The run before it was still at work"),
     ],
     Delivery: ({ delivery }) => delivery && deliveryState(delivery),
     Session: ({ session }) => session && link(href({ name: session }), session),

@@ -1,14 +1,15 @@
 import { h } from "./dom.js";
 import { excerpt } from "./format.js";
 import { go, href } from "./route.js";
+import { startChat } from "./session-list.js";
 import { callSubject } from "./tool-call.js";
 import { action, ago, badge, empty, loaded, onSubmit, section } from "./widgets.js";
-import { cause, dropped, endedBadly, ending } from "./words.js";
+import { cause, dropped, endedBadly, ending, tenantOf } from "./words.js";
 
 const AT_FIRST = 5;
 const MORE = 50;
 
-export function createOverview(feed) {
+export function createOverview(scope, feed) {
   const limits = {};
 
   function group(title, events, describe) {
@@ -76,8 +77,13 @@ export function createOverview(feed) {
       h(
         "div.column",
         null,
-        h("h1", null, "Needs attention"),
-        h("p.muted", null, "From the latest 1,000 or so events of all sessions, at most 48 hours back."),
+        h(
+          "header",
+          null,
+          h("h1", null, "Needs attention"),
+          action("Start a chat", startChat, { class: "primary" }),
+        ),
+        h("p.muted", null, `From the latest 1,000 events of ${tenantOf(scope)}, at most 48 hours back.`),
         h("div", null, loaded(feed, groups)),
         section("Where is that message?", null, finder()),
       ),

@@ -4,7 +4,7 @@ import { excerpt } from "./format.js";
 import { go, href } from "./route.js";
 import { watch } from "./watch.js";
 import { action, badge, code, link, loaded, onSubmit } from "./widgets.js";
-import { applied, dropped, plain } from "./words.js";
+import { applied, dropped, plain, tenantOf } from "./words.js";
 
 export function receiptFinder(name) {
   return h(
@@ -32,6 +32,8 @@ export function createReceipt(scope, { name, mailbox }, id) {
   });
 
   function state(found) {
+    if (!found && !mailbox.state.data?.head)
+      return [badge("warn", "No such session"), h("p", null, `There is none of that name in ${tenantOf(scope)}.`)];
     if (!found)
       return [badge("warn", "No such message"), h("p", null, "This session never accepted that id.")];
     if (found.state === "applied") return badge("good", `Applied: ${applied(found.as).toLowerCase()}`);

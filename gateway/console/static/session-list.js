@@ -9,6 +9,8 @@ import { endedBadly, ending, plain, sessionState } from "./words.js";
 const PAGE = 50;
 const NAME = /^(?!\.\.?$)[\w.:@-]{1,200}$/;
 
+export const startChat = () => go({ name: `chat-${randomHex(3)}` });
+
 export function createSessionList(scope, feed) {
   let prefix = "";
   const pages = watchPages(scope, 2000, async (after) => {
@@ -55,7 +57,7 @@ export function createSessionList(scope, feed) {
           spellcheck: "false",
           oninput,
         }),
-        h("button", { type: "button", onclick: () => go({ name: `chat-${randomHex(3)}` }) }, "New"),
+        h("button", { type: "button", onclick: startChat }, "New"),
       ),
       h(
         "div.scroll",

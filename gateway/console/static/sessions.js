@@ -11,7 +11,7 @@ export function createSessions(scope) {
   const pane = slot(scope);
   return (route) => {
     const view = pane(route.name ?? "", (own) =>
-      route.name ? createSession(own, route.name, list.refresh) : createOverview(feed),
+      route.name ? createSession(own, route.name, list.refresh) : createOverview(own, feed),
     );
     return h("div.sessions", { class: route.name && "has-session" }, list.view(route), view(route));
   };

@@ -14,13 +14,13 @@ const STEPS = {
     detail: dotted(event.message, event.sender, event.origin !== "user" && `from a ${event.origin}`),
   }),
   "message.dropped": ({ message, reason }) => ({ title: dropped(reason), tone: "quiet", detail: message }),
-  "model.responded": ({ step, model, finish, calls, usage }) => ({
+  "model.responded": ({ step, model, finish, calls, usage, attempt }) => ({
     title: dotted(
       `Model call ${step}`,
       FINISHES[finish],
       calls && `asked for ${count(calls.length, "tool")}`,
     ),
-    detail: dotted(model, tokens(usage)),
+    detail: dotted(model, attempt && `attempt ${attempt}`, tokens(usage)),
   }),
   "tool.started": toolStep,
   "tool.finished": (event, context) => !context.calls.get(callKey(event)).started && toolStep(event, context),
@@ -51,7 +51,11 @@ const STEPS = {
     code: source,
   }),
   "turn.resumed": ({ node, source }) => ({ title: `Taken over by node ${node}`, tone: "warn", code: source }),
-  "turn.ended": (event) => ({ title: ending(event)[1], tone: ending(event)[0] }),
+  "turn.ended": ({ unanswered: call, ...event }) => ({
+    title: ending(event)[1],
+    tone: ending(event)[0],
+    detail: call && `No reply from ${call.model} in ${count(call.attempts, "attempt")}`,
+  }),
   "history.compacted": () => ({ title: "Older messages were summarised" }),
   "history.compaction_requested": () => ({ title: "A summary of older messages was asked for" }),
   "history.cleared": () => ({ title: "The conversation starts anew here" }),

@@ -33,6 +33,7 @@ const APPLIED = { turn: "Began the turn", steer: "Steered the turn", redirect: "
 const DROPPED = { user_stop: "the user stopped the session", withdrawn: "it was withdrawn" };
 
 export const plain = (value) => capital(spaced(value));
+export const tenantOf = ({ isAdmin, tenant = "default" }) => (isAdmin ? `the tenant ${tenant}` : "your tenant");
 export const applied = (how) => APPLIED[how] ?? `Applied as ${how}`;
 export const dropped = (reason) => `Dropped: ${DROPPED[reason] ?? `its parent was stopped (${reason})`}`;
 export const toolOutcome = (status) => TOOL_OUTCOMES[status] ?? ["quiet", plain(status)];
@@ -52,7 +53,8 @@ export function cause(ended) {
   const headline = ending(ended)[1];
   const notice = (ended.notice ?? "").replace(` (${ended.source})`, "");
   if (notice === `${headline}.`) return "";
-  return notice.startsWith(`${headline}, because `) ? capital(notice.slice(headline.length + 2)) : notice;
+  const lead = [", ", ": ", " with "].find((joint) => notice.startsWith(headline + joint));
+  return lead ? capital(notice.slice(headline.length + lead.length)) : notice;
 }
 
 export const endedBadly = (ended) => ["bad", "warn"].includes(ending(ended)[0]);
@@ -62,7 +64,8 @@ export function verdict({ approved, reason }) {
   return reason === "expired" ? "Approval expired" : "Approval closed with its call";
 }
 
-export function sessionState({ state, approvals }) {
+export function sessionState({ state, approvals, processes }) {
   if (approvals.length) return ["warn", "Needs approval"];
+  if (state === "idle" && processes) return ["live", "Process running"];
   return { running: ["live", "Running"], waiting: ["wait", "Waiting"] }[state] ?? ["idle", plain(state)];
 }
