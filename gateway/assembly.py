@@ -84,7 +84,7 @@ class Gateway:
         async with trio.open_nursery() as tasks:
             await tasks.start(self.configuration.run)
             tasks.start_soon(self.directory.keep_fresh)
-            tasks.start_soon(self._leases.keep_renewed)
+            tasks.start_soon(self._leases.run)
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
             tasks.start_soon(keep_measuring_lag)

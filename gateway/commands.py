@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.models.conversation import Usage
 from actors.session import events
 from actors.session.log import END, SessionLog
 from actors.session.mail import Clear, Compact, Control, Mode, Outcome, Stop, Undo, Verdict, control_key
@@ -100,12 +99,12 @@ async def _stop(request: _Request) -> str | None:
 
 async def _answer(approved: bool, request: _Request) -> Response | str:
     await request.refuse_repeat()
-    for approval in decode_state((await request.store.head(request.session)).state).approvals[:1]:
+    if approvals := decode_state((await request.store.head(request.session)).state).approvals:
         reason = await request.send_argument("steer")  # First, so that the model reads it with the denial.
-        if (
-            await request.router.answer(request.session, Verdict(approval, approved), request.typed.id)
-            or reason
-        ):
+        answered = await request.router.answer(
+            request.session, Verdict(approvals[0], approved), request.typed.id
+        )
+        if answered or reason:
             return Response(message=reason)
     return "No call is waiting for approval."
 
@@ -143,9 +142,8 @@ async def _status(request: _Request) -> str:
         f"The agent `{head.agent}` {doing}, in the session `{head.name}`.",
         f"Waiting messages: {head.pending}. Background processes: {len(state.processes)}.",
     ]
-    for approval in state.approvals[:1]:
-        if asked := await request.log.approval_request(approval):
-            paragraphs.append(story.approval_question(msgspec.to_builtins(asked)))
+    if state.approvals and (asked := await request.log.approval_request(state.approvals[0])):
+        paragraphs.append(story.approval_question(msgspec.to_builtins(asked)))
     return "\n\n".join(paragraphs)
 
 
@@ -173,9 +171,10 @@ async def _last(request: _Request) -> str:
 
 async def _usage(request: _Request) -> str:
     state = decode_state((await request.store.head(request.session)).state)
-    running = state.turn.usage if state.turn else Usage()
-    total = f"Tokens in this session: {story.tokens(msgspec.to_builtins(state.usage + running))}."
-    return total + (f"\n\nIn the open turn: {story.tokens(msgspec.to_builtins(running))}." * bool(state.turn))
+    counts = {"This session": state.usage}
+    if state.turn:
+        counts = {"This session": state.usage + state.turn.usage, "Its open turn": state.turn.usage}
+    return "\n".join(f"{name}: {story.tokens(msgspec.to_builtins(usage))}." for name, usage in counts.items())
 
 
 async def _help(request: _Request) -> str:

@@ -1,9 +1,10 @@
 """The leases that this node holds.
 
-Each holder works inside a cancel scope whose deadline only a renewal moves. The deadline is counted
-from before the store was asked, so a node that cannot renew stops before another can take over.
+Each holder works inside a cancel scope, which is cancelled once its lease can no longer be proved. That
+is counted from before the store was asked, so a node that cannot renew stops before another can take over.
 """
 
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -31,11 +32,12 @@ class Holder(Protocol):
     def hand_back(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Held:
     lease: Lease
     holder: Holder
     scope: trio.CancelScope
+    proved_until: float
 
 
 class LeaseTable:
@@ -47,13 +49,19 @@ class LeaseTable:
         self.store_ttl_s = self._validity_s + CLOCK_MARGIN_S
         self._lock = trio.Lock()
         self._held: dict[Address, _Held] = {}
+        self._alarm = trio.CancelScope()
+        """One timer for all. Moving a deadline for each lease would take a sixth of a busy node's CPU."""
 
     @asynccontextmanager
     async def hold(self, lease: Lease, holder: Holder, asked_at: float) -> AsyncIterator[None]:
         """Keeps the lease renewed, and cancels the block once it can no longer be proved."""
-        held = _Held(lease, holder, trio.CancelScope(deadline=asked_at + self._validity_s))
+        held = _Held(lease, holder, trio.CancelScope(), asked_at + self._validity_s)
         async with holding(self._lock):
+            if earlier := self._held.get(lease.address):
+                earlier.scope.deadline = earlier.proved_until  # It is releasing, and leaves the alarm's care.
             self._held[lease.address] = held
+            if held.proved_until < self._alarm.deadline:
+                self._alarm.deadline = held.proved_until
         try:
             with held.scope:
                 yield
@@ -77,7 +85,25 @@ class LeaseTable:
         async with holding(self._lock):
             return [held.holder for held in self._held.values()]
 
-    async def keep_renewed(self) -> NoReturn:
+    async def run(self) -> None:
+        async with trio.open_nursery() as tasks:
+            tasks.start_soon(self._keep_renewed)
+            tasks.start_soon(self._stop_the_unproved)
+
+    async def _stop_the_unproved(self) -> NoReturn:
+        while True:
+            with self._alarm:
+                await trio.sleep_forever()
+            async with holding(self._lock):
+                now, soonest = trio.current_time(), math.inf
+                for held in self._held.values():
+                    if held.proved_until <= now:
+                        held.scope.cancel()
+                    else:
+                        soonest = min(soonest, held.proved_until)
+                self._alarm = trio.CancelScope(deadline=soonest)
+
+    async def _keep_renewed(self) -> NoReturn:
         """On a busy node every await waits for all other tasks, so there are as few as can be."""
         while True:
             async with holding(self._lock):
@@ -97,7 +123,7 @@ class LeaseTable:
         )
         for held, position in zip(all_held, positions, strict=True):
             if position is not None:
-                held.scope.deadline = asked_at + self._validity_s
+                held.proved_until = asked_at + self._validity_s
             # This is the poll behind the store's hints. A holder whose lease is gone learns it
             # from its next read; cancelling it here could cut off its own release.
             if position is None or position > held.holder.mail_seen:

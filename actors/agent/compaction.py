@@ -115,10 +115,8 @@ class Compactor:
         history = self._history
         first = 1 if history.summary else 0
         summary_tokens = int(min(SUMMARY * window, _MAX_SUMMARY_TOKENS))
-        summary_bytes, excerpt_bytes = (
-            summary_tokens * BYTES_PER_TOKEN,
-            int(EXCERPT * window) * BYTES_PER_TOKEN,
-        )
+        summary_bytes = summary_tokens * BYTES_PER_TOKEN
+        excerpt_bytes = int(EXCERPT * window) * BYTES_PER_TOKEN
         excerpt = keep_ends("\n\n".join(map(_render, history.items[first:cut])), excerpt_bytes)
         if history.summary:
             excerpt = f"Earlier, in summary: {keep_ends(history.summary, summary_bytes)}\n\n{excerpt}"

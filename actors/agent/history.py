@@ -93,10 +93,8 @@ class History:
                 if not self.seq:
                     self._load(visible, target)
                 continue
-            known_at, found = (
-                self._at,
-                await self._log.after(position - 1, max(1, target.seq - position + 1)),
-            )
+            known_at = self._at
+            found = await self._log.after(position - 1, max(1, target.seq - position + 1))
             # After a failover, the store's log can differ from the one that this was built from.
             if position > target.seq or not found or found[0].at != known_at:
                 self._reset()

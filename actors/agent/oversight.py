@@ -197,10 +197,8 @@ class Oversight(Checkpoints):
             case events.MessageApplied(origin="policy") if event.text == NUDGE:
                 self._posture.nudged()
             case events.ModelResponded():
-                self._step, self._open_calls = (
-                    event.step,
-                    {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls},
-                )
+                self._step = event.step
+                self._open_calls = {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
             case events.ToolStarted() | events.ApprovalRequested(child=None):
                 self._open_calls[event.call] = event.name, event.fact
                 if event.name == "shell":

@@ -154,11 +154,8 @@ class ChatCompletions(Exchange):
 
     def _read_call(self, fragment: Json, *, first_in_frame: bool) -> None:
         function = fragment.get("function") or {}
-        index, call_id, name = (
-            fragment.get("index"),
-            str(fragment.get("id") or ""),
-            function.get("name") or "",
-        )
+        index, call_id = fragment.get("index"), str(fragment.get("id") or "")
+        name = function.get("name") or ""
         arguments = function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)

@@ -80,10 +80,8 @@ class Erasure(Struct):
 async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
     """Tenants in order of name. Pass `next` as `after` for the following page."""
     await call.directory.refresh()
-    limit, names = (
-        min(query.limit, MAX_PAGE),
-        sorted(name for name in call.directory.tenants if name > query.after),
-    )
+    limit = min(query.limit, MAX_PAGE)
+    names = sorted(name for name in call.directory.tenants if name > query.after)
     views = [_view(call, name, call.directory.tenants[name]) for name in names[:limit]]
     return TenantPage(views, names[limit - 1] if names[limit:] else None)
 

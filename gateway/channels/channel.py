@@ -9,6 +9,7 @@ from msgspec import Struct
 from actors.models.conversation import Json
 
 Part = TypeVar("Part")
+Error = TypeVar("Error", bound="ChannelError")
 
 
 class Outgoing(Struct, frozen=True, kw_only=True):
@@ -49,6 +50,11 @@ class ChannelError(Exception):
 
 class TokenRefused(ChannelError):
     """No further call can succeed until the operator acts."""
+
+
+def first_of(errors: ExceptionGroup[Error]) -> Error:
+    first = errors.exceptions[0]
+    return first_of(first) if isinstance(first, ExceptionGroup) else first
 
 
 @contextmanager

@@ -6,6 +6,7 @@ however long its backlog, and its history has a bound.
 
 import base64
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
@@ -58,6 +59,10 @@ class OutboxState(Struct, omit_defaults=True):
     draft: Draft | None = None
     questions: dict[str, str] = field(default_factory=dict)
     """The messages that still have buttons, by approval."""
+
+    def queue(self, key: str, parcel: Parcel) -> Delivery:
+        self.queued += 1
+        return Delivery(self.queued, key, parcel, datetime.now(UTC).isoformat(timespec="milliseconds"))
 
 
 async def queue(store: Store, tenant: str, to: Destination, parcel: Parcel, key: str) -> None:

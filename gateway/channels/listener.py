@@ -10,7 +10,7 @@ import structlog
 import trio
 
 from actors.models.conversation import Json
-from gateway.channels.channel import ChannelError, TokenRefused
+from gateway.channels.channel import ChannelError, TokenRefused, first_of
 from gateway.channels.chat import ChatChannel
 from gateway.channels.health import KIND, Health, State, decode_health
 from gateway.channels.platform import Acknowledge, Pressed, Said
@@ -75,6 +75,7 @@ class _Connection:
         self._reception = reception
         self._health = health
         self._tasks = tasks
+        self._bot = ""
         self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
         self._latest: dict[str, trio.Event] = {}
         """For each chat with events under way: set once the last of them is stored."""
@@ -95,7 +96,7 @@ class _Connection:
                 self._bot = await self._channel.platform.identify()
                 await self._channel.platform.listen(self)
             except* ChannelError as errors:
-                error = _first(errors)
+                error = first_of(errors)
                 if isinstance(error, TokenRefused):
                     self._channel.refused(error)
                 else:
@@ -139,8 +140,9 @@ class _Connection:
         stored.set()
         if self._latest[event.chat] is stored:
             del self._latest[event.chat]
-        with suppress(ChannelError):
-            await then(notice) if then else None
+        if then:
+            with suppress(ChannelError):
+                await then(notice)
         self._room.release()
         if isinstance(event, Said) and event.addressed:
             await self._reception.follow_up(event)
@@ -149,8 +151,3 @@ class _Connection:
         if (state, detail) != (self._health.state, self._health.detail):
             self._health.state, self._health.detail = state, detail
             (log.info if state == "connected" else log.warning)(f"channel.{state}", detail=detail)
-
-
-def _first(errors: ExceptionGroup[ChannelError]) -> ChannelError:
-    first = errors.exceptions[0]
-    return _first(first) if isinstance(first, ExceptionGroup) else first

@@ -36,9 +36,10 @@ from gateway.metrics import DELIVERIES
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 
 GIVE_UP_AFTER = timedelta(days=3)
-FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_HOMELESS_BACKOFF_S = 1, 8, 3600
+FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_BACKOFF_WITHOUT_CHANNEL_S = 1, 8, 3600
 MAX_RETRY_AFTER_S = 86_400
 DELIVERIES_PER_ACTIVATION = 50
+MAX_QUEUED_AT_ONCE = 1000
 
 Sends = Sequence[tuple[Address, Post]]
 
@@ -50,9 +51,9 @@ class Outbox:
         self._store = store
         self._chore = chore
         self._tenant = chore.address.tenant
-        name, _, self._to = chore.address.name.partition("/")
-        self._channel = channels.find(self._tenant, name)
-        self._find_channel = partial(channels.find, self._tenant, name)
+        self._name, _, self._to = chore.address.name.partition("/")
+        self._find_channel = partial(channels.find, self._tenant, self._name)
+        self._channel = self._find_channel()
         self._state = decode_outbox(chore.state)
         self._preview = None
         if isinstance(self._channel, ChatChannel):
@@ -98,36 +99,30 @@ class Outbox:
                 session=delivery.parcel.session, turn=delivery.parcel.turn
             ):
                 await self._attempt(delivery)
-            DELIVERIES.labels(self._chore.address.name.partition("/")[0], delivery.state).inc()
+            DELIVERIES.labels(self._name, delivery.state).inc()
 
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""
         state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
-        taken = list(self._chore.mail)[: min(RING_SIZE - (state.queued - state.settled), 1000)]
+        taken = list(self._chore.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
         for position in taken:
-            letter, now = (
-                _decode_letter(self._chore.mail[position]),
-                datetime.now(UTC).isoformat(timespec="milliseconds"),
-            )
-            if isinstance(letter, Watch):
-                state.watch = letter
-                continue
-            if isinstance(letter, Parcel):
-                new = Delivery(state.queued + 1, "msg_" + secrets.token_hex(12), letter, now)
-            else:
-                old = changed.get(letter.number) or await read_delivery(
-                    self._store, self._chore.address, letter.number
-                )
-                if not old or old.retried or old.state == "sent":
-                    continue
-                if old.state == "pending":
-                    state.not_before = 0
-                    continue
-                old.retried, changed[old.number] = True, old
-                receipts = [UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts]
-                new = Delivery(state.queued + 1, old.key, old.parcel, now, receipts=receipts)
-                sends += self._report(new)
-            state.queued, changed[new.number] = new.number, new
+            match letter := _decode_letter(self._chore.mail[position]):
+                case Watch():
+                    state.watch = letter
+                case Parcel():
+                    new = state.queue("msg_" + secrets.token_hex(12), letter)
+                    changed[new.number] = new
+                case Retry(number):
+                    old = changed.get(number) or await read_delivery(self._store, self._chore.address, number)
+                    if old and old.state == "pending":
+                        state.not_before = 0
+                    elif old and old.state != "sent" and not old.retried:
+                        again = state.queue(old.key, old.parcel)
+                        again.receipts = [
+                            UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts
+                        ]
+                        old.retried, changed[number], changed[again.number] = True, old, again
+                        sends += self._report(again)
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
             await self._chore.commit(state, consumed=taken, records=records, sends=sends)
@@ -168,10 +163,8 @@ class Outbox:
         if not (channel := self._channel):
             # Not final: during a rolling change, the next node to try may have it.
             raise ChannelError("the tenant has no such channel on this node")
-        parcel, outgoing = (
-            delivery.parcel,
-            await unpack(self._store, self._tenant, self._to or None, delivery),
-        )
+        parcel = delivery.parcel
+        outgoing = await unpack(self._store, self._tenant, self._to or None, delivery)
         if parcel.approval and parcel.verdict and isinstance(channel, ChatChannel):
             await close_question(channel, self._state, outgoing, parcel.approval)
             return outgoing
@@ -183,19 +176,15 @@ class Outbox:
     def _wait_s(self, attempts: int, failure: ChannelError) -> float:
         if failure.retry_after_s is not None:
             return min(max(failure.retry_after_s, FIRST_BACKOFF_S), MAX_RETRY_AFTER_S)
-        longest_s = self._channel.longest_backoff_s if self._channel else MAX_HOMELESS_BACKOFF_S
+        longest_s = self._channel.longest_backoff_s if self._channel else MAX_BACKOFF_WITHOUT_CHANNEL_S
         longest_s = MAX_THROTTLED_BACKOFF_S if failure.throttled else longest_s
         return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)
 
     def _report(self, delivery: Delivery) -> Sends:
         if not (run := delivery.parcel.run):
             return []
-        return [
-            (
-                Address(self._tenant, run.job, JOB),
-                Post(msgspec.json.encode(Delivered(run.due, delivery.state))),
-            )
-        ]
+        letter = msgspec.json.encode(Delivered(run.due, delivery.state))
+        return [(Address(self._tenant, run.job, JOB), Post(letter))]
 
     def _own_up(self, delivery: Delivery) -> Sends:
         """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""

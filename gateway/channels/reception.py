@@ -85,10 +85,9 @@ class Reception:
         if not await self._is_allowed(pressed.sender):
             return "You are not allowed to answer this."
         choice, _, approval = pressed.value.partition(":")
+        verdict = Verdict(approval, approved=choice == APPROVE)
         with suppress(UnknownActor):
-            if await self._router.answer(
-                self._session(pressed), Verdict(approval, choice == APPROVE), pressed.id
-            ):
+            if await self._router.answer(self._session(pressed), verdict, pressed.id):
                 return None
         return "This was already decided, has expired, or its turn has ended."
 
@@ -155,9 +154,8 @@ class Reception:
         return ""
 
     async def _offer_pairing(self, said: Said) -> None:
-        if not (
-            pairing := await self._access.offer_pairing(said.sender, await self._name_of(said), said.chat)
-        ):
+        pairing = await self._access.offer_pairing(said.sender, await self._name_of(said), said.chat)
+        if not pairing:
             structlog.get_logger().warning("pairing.refused", sender=said.sender, cause="too many codes wait")
             return
         reply = (

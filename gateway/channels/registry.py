@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from gateway.channels.adapters.discord import Discord
+from gateway.channels.adapters.slack import Slack
+from gateway.channels.adapters.telegram import Telegram
 from gateway.channels.chat import ChatChannel
-from gateway.channels.discord import Discord
 from gateway.channels.platform import Platform
-from gateway.channels.slack import Slack
-from gateway.channels.telegram import Telegram
 from gateway.channels.webhook import Webhook
 from gateway.config import schema
 

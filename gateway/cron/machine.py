@@ -135,11 +135,8 @@ class JobStep:
     def _end(self, ended: RunEnded) -> None:
         for run in self._runs_due_at(ended.due):
             was_running = run.status == "running"
-            run.status, run.exit_reason, run.can_complete = (
-                ended.status,
-                ended.exit_reason,
-                ended.can_complete,
-            )
+            run.status, run.exit_reason = ended.status, ended.exit_reason
+            run.can_complete = ended.can_complete
             run.delivery = run.delivery or ended.delivery
             if ended.status == "completed" and ended.can_complete is not False:
                 self.state.failures, self.state.backs_off_until = 0, None

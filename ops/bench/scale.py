@@ -8,15 +8,18 @@ import time
 
 from ops.bench.bed import PATIENCE_S, Bed, Client
 
-OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 5000, 200, 100_000
+OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 5000, 150, 100_000
 SOAK_S, SOAK_CLIENTS, SOAK_SAMPLES = float(os.environ.get("SOAK_MINUTES", 20)) * 60, 16, 10
 
 
 async def open_turns(bed: Bed) -> str:
+    """The model holds each answer back until all are open, so that all of them stream for the same 40 s."""
+
     async def turn(number: int) -> None:
         await asyncio.sleep(number / OPENED_PER_S)
+        wait_s = (OPEN_TURNS - number) / OPENED_PER_S + random.uniform(2, 4)
         async with asyncio.timeout(PATIENCE_S):
-            await client.turn(f"s{number}", "drip:2")
+            await client.turn(f"s{number}", f"wait:{wait_s} drip:2")
 
     async with bed.node({"server.max_running_turns": OPEN_TURNS}) as client:
         turns = asyncio.gather(*map(turn, range(OPEN_TURNS)), return_exceptions=True)

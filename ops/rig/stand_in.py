@@ -31,7 +31,7 @@ _abandoned: asyncio.Queue[float] = asyncio.Queue()
 
 async def complete(request: web.Request) -> web.StreamResponse:
     last_message = (await request.read()).rpartition(b'{"role":')[2].decode()
-    asked = dict(re.findall(r'\b(wait|drip|run|hang):?([^"]*)', last_message.partition("}")[0]))
+    asked = dict(re.findall(r'\b(wait|drip|run|hang):?([\d.]+|[^"]*)', last_message.partition("}")[0]))
     if "wait" in asked:
         await asyncio.sleep(float(asked["wait"]))
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})

@@ -10,8 +10,8 @@ from collections.abc import Awaitable, Callable, Iterable
 
 import trio
 
-POLL_INTERVAL_S = 0.15
-TENANTS_PER_POLL = 50
+POLL_INTERVAL_S = 0.5
+TENANTS_PER_POLL = 150
 LISTING_INTERVAL_S = 1
 
 

@@ -4,8 +4,10 @@ import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
+import msgspec
 import redis
 import trio
 
@@ -152,23 +154,17 @@ class RedisStore(Announcer):
         self._rotation.look_at(lease.address.tenant)
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        by_tenant: dict[str, list[Lease]] = {}
-        for lease in leases:
-            by_tenant.setdefault(lease.address.tenant, []).append(lease)
-        size = _LEASES_PER_SCRIPT
-        groups = [
-            own[start : start + size] for own in by_tenant.values() for start in range(0, len(own), size)
-        ]
-        asks = [
-            self._call(
-                "renew", group[0].address.tenant, round(ttl_s * 1000), [wire.lease(one) for one in group]
-            )
-            for group in groups
-        ]
-        positions: dict[Lease, int | None] = {}
-        for group, reply in zip(groups, await self._renewals.call_all(asks), strict=True):
-            positions |= zip(group, reply, strict=True)
-        return [positions[lease] for lease in leases]
+        by_tenant: dict[str, list[int]] = {}
+        for index, lease in enumerate(leases):
+            by_tenant.setdefault(lease.address.tenant, []).append(index)
+        size, asks, order = _LEASES_PER_SCRIPT, [], []
+        for tenant, indexes in by_tenant.items():
+            order += indexes
+            for start in range(0, len(indexes), size):
+                group = [wire.lease(leases[index]) for index in indexes[start : start + size]]
+                asks.append(self._call("renew", tenant, round(ttl_s * 1000), msgspec.json.encode(group)))
+        positions = dict(zip(order, chain(*await self._renewals.call_all(asks)), strict=True))
+        return [positions[index] for index in range(len(leases))]
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         return wire.inbox(*await self._run_on("inbox", lease.address, lease.epoch, after))

@@ -33,7 +33,7 @@ class Holder:
 def hold(nursery):
     async def hold(store, seconds):
         table, holder = LeaseTable(store, TTL_S), Holder()
-        nursery.start_soon(table.keep_renewed)
+        nursery.start_soon(table.run)
         async with table.hold(LEASE, holder, trio.current_time()):
             assert await table.holder_of(LEASE.address) is holder
             await trio.sleep(seconds)
@@ -67,7 +67,7 @@ async def test_many_new_holders_do_not_delay_the_renewal_of_an_old_one(mock_cloc
         async with table.hold(Lease(Address("acme", name), 1), Holder(), trio.current_time()):
             await trio.sleep_forever()
 
-    nursery.start_soon(table.keep_renewed)
+    nursery.start_soon(table.run)
     for number in range(200):
         nursery.start_soon(hold, f"s{number}")
     for _ in range(100):  # Rounds of a busy event loop.

@@ -1,9 +1,12 @@
--- Arguments: the leases' time, a list of (actor, epoch). Result: each one's last mailbox position, or nil.
-local expiry = now + number()
-return list(function()
-  local actor = held(text(), number())
-  if not actor then return false end
-  call('ZADD', schedule(actor.id), expiry, actor.id)
-  call('ZADD', SLOTS, 'XX', expiry, actor.id)
-  return actor.last_position
-end)
+-- Arguments: the leases' time, and [[actor, epoch]...] as JSON, which is far cheaper to send than a list.
+-- Result: each one's last mailbox position, or nil.
+local expiry, positions = now + number(), {}
+for index, lease in ipairs(cjson.decode(text())) do
+  local actor = held(lease[1], lease[2])
+  if actor then
+    call('ZADD', schedule(actor.id), expiry, actor.id)
+    call('ZADD', SLOTS, 'XX', expiry, actor.id)
+  end
+  positions[index] = actor and actor.last_position or false
+end
+return positions

@@ -2,23 +2,21 @@
 
 import html
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import msgspec
 import trio
 
 from actors.models.conversation import Json
 from actors.models.errors import retry_after_s
+from gateway.channels.adapters import slack_blocks
 from gateway.channels.channel import ChannelError, TokenRefused
-from gateway.channels.markup import Span, blocks_of, plain, utf16_length
+from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
 from gateway.channels.wire import Socket, open_socket, refusal
 
-MAX_LENGTH = 3000
-MAX_SPANS = 200
 PING_INTERVAL_S = PING_TIMEOUT_S = 5
 OVERLAP_S = 10
 MAX_KNOWN_NAMES = 10_000
@@ -124,10 +122,7 @@ class Slack(Platform):
         return await self.wire.download(image, "slack.com", {"authorization": f"Bearer {self._token}"})
 
     def fits(self, spans: Sequence[Span]) -> bool:
-        return (
-            len(spans) <= MAX_SPANS
-            and utf16_length(plain(spans) + "".join(s.link or "" for s in spans)) <= MAX_LENGTH
-        )
+        return slack_blocks.fits(spans)
 
     def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
         # Edits are counted for the whole workspace.
@@ -135,11 +130,13 @@ class Slack(Platform):
 
     async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
         # An unfurled link would fetch an address that the model chose.
-        fields = _place(chat) | _content(bubble) | {"unfurl_links": False, "unfurl_media": False}
+        fields = _place(chat) | slack_blocks.render(bubble) | {"unfurl_links": False, "unfurl_media": False}
         return str((await self._call("chat.postMessage", **fields))["ts"])
 
     async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
-        await self._call("chat.update", channel=_place(chat)["channel"], ts=message, **_content(bubble))
+        await self._call(
+            "chat.update", channel=_place(chat)["channel"], ts=message, **slack_blocks.render(bubble)
+        )
 
     async def delete(self, chat: str, message: str) -> None:
         await self._call("chat.delete", channel=_place(chat)["channel"], ts=message)
@@ -160,10 +157,8 @@ class Slack(Platform):
 
     async def _call(self, method: str, **fields: Any) -> Json:
         """As a form, which every method takes. Only some take JSON."""
-        setting, token = (
-            ("app_token", self._app_token) if method.startswith("apps.") else ("token", self._token)
-        )
-        headers = {"authorization": f"Bearer {token}"}
+        setting = "app_token" if method.startswith("apps.") else "token"
+        headers = {"authorization": f"Bearer {self._app_token if setting == 'app_token' else self._token}"}
         answer = await self.wire.call("POST", f"/{method}", data=fields, headers=headers)
         if (reply := answer.json()).get("ok"):
             return reply
@@ -209,33 +204,3 @@ def _unescaped(text: str) -> str:
         return label if label and target.endswith(label) else f"{label} ({target})" if label else target
 
     return html.unescape(re.sub(r"<([^<>|]*)(?:\|([^<>]*))?>", link, text)).strip()
-
-
-def _content(bubble: Bubble) -> Json:
-    """In rich text, text is never read as markup, so nothing in it can mention anyone."""
-    blocks: list[Json] = [{"type": "rich_text", "elements": list(_rich_text(bubble.spans))}]
-    if bubble.buttons:
-        buttons = [
-            {
-                "type": "button",
-                "text": {"type": "plain_text", "text": b.label},
-                "action_id": b.label,
-                "value": b.value,
-            }
-            for b in bubble.buttons
-        ]
-        blocks.append({"type": "actions", "elements": buttons})
-    notification = html.escape(plain(bubble.spans)[:500], quote=False).replace("@", "@\N{WORD JOINER}")
-    return {"text": notification, "blocks": msgspec.json.encode(blocks).decode()}
-
-
-def _rich_text(spans: Sequence[Span]) -> Iterator[Json]:
-    kinds = {"prose": "rich_text_section", "quote": "rich_text_quote", "code": "rich_text_preformatted"}
-    for block, run in blocks_of(spans):
-        yield {"type": kinds[block], "elements": list(map(_element, run))}
-
-
-def _element(span: Span) -> Json:
-    styles = {"bold": span.bold, "italic": span.italic, "strike": span.struck, "code": span.code}
-    element: Json = {"type": "link", "url": span.link} if span.link else {"type": "text"}
-    return element | {"text": span.text} | ({"style": styles} if any(styles.values()) else {})

@@ -13,25 +13,22 @@ import trio
 
 from actors.models.conversation import Json
 from actors.models.errors import retry_after_s
-from gateway.channels.channel import ChannelError, TokenRefused
-from gateway.channels.markup import Span, blocks_of, plain, utf16_length
+from gateway.channels.adapters import discord_markdown
+from gateway.channels.channel import ChannelError, TokenRefused, first_of
+from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
 from gateway.channels.wire import TIMEOUT_S, Socket, SocketClosed, open_socket, refusal
 
-MAX_LENGTH = 2000
 SPARE_LOGINS = 100
 """Discord resets the token of a bot that uses up its logins for the day."""
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HEARTBEAT_ACK = 0, 1, 2, 6, 7, 9, 11
 # Messages in servers and direct ones. Mentions and direct messages have their content with no privilege.
 _INTENTS = 1 << 9 | 1 << 12
-_FATAL_CLOSES = {4004: "the token is not valid"} | dict.fromkeys(
-    range(4010, 4015), "the bot is set up wrongly"
-)
+_BAD_TOKEN_CLOSE, _BAD_SETUP_CLOSES = 4004, range(4010, 4015)
 _SESSION_ENDING_CLOSES = (4007, 4009)
 _NO_LINK_PREVIEWS, _EPHEMERAL = 1 << 2, 1 << 6
-_BREAK = "\N{ZERO WIDTH SPACE}"
 
 
 @dataclass
@@ -67,12 +64,12 @@ class Discord(Platform):
                     raise ChannelError("Discord did not say hello")
                 inlet.cursor["url"] = url
                 await self._converse(socket, inlet, hello["d"]["heartbeat_interval"] / 1000)
-        except* SocketClosed as group:
-            for code in _FATAL_CLOSES.keys() | set(_SESSION_ENDING_CLOSES):
-                if group.subgroup(lambda error: getattr(error, "code", None) == code):  # noqa: B023
-                    inlet.cursor = {}
-                    if code in _FATAL_CLOSES:
-                        raise TokenRefused(f"Discord closed with {code}: {_FATAL_CLOSES[code]}") from None
+        except* SocketClosed as closings:
+            if (code := first_of(closings).code) in _SESSION_ENDING_CLOSES:
+                inlet.cursor = {}
+            if code == _BAD_TOKEN_CLOSE or code in _BAD_SETUP_CLOSES:
+                cause = "the token is not valid" if code == _BAD_TOKEN_CLOSE else "the bot is set up wrongly"
+                raise TokenRefused(f"Discord closed with {code}: {cause}") from None
             raise
 
     async def _gateway_url(self) -> str:
@@ -155,7 +152,7 @@ class Discord(Platform):
                     addressed=mentioned or not data.get("guild_id"),
                     attachments=[
                         *map(_attachment, data.get("attachments", ())),
-                        *map(_sticker, data.get("sticker_items", ())),
+                        *(Attachment("sticker", None) for _ in data.get("sticker_items", ())),
                     ],
                 )
             case "INTERACTION_CREATE", {"data": {"custom_id": value}, "channel_id": chat}:
@@ -167,7 +164,7 @@ class Discord(Platform):
         return await self.wire.download(image, "discordapp.com")
 
     def fits(self, spans: Sequence[Span]) -> bool:
-        return utf16_length(_render(spans)) <= MAX_LENGTH
+        return discord_markdown.fits(spans)
 
     def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
         return {EVERYTHING: 1 / 45, chat: 1.05}
@@ -213,62 +210,15 @@ def _attachment(file: Json) -> Attachment:
     )
 
 
-def _sticker(_: Json) -> Attachment:
-    return Attachment("sticker", None)
-
-
 def _content(bubble: Bubble) -> Json:
     buttons = [
         {"type": 2, "style": 2 if index else 1, "label": button.label, "custom_id": button.value}
         for index, button in enumerate(bubble.buttons)
     ]
     return {
-        "content": _render(bubble.spans),
+        "content": discord_markdown.render(bubble.spans),
         "components": [{"type": 1, "components": buttons}] if buttons else [],
         "allowed_mentions": {"parse": []},
         # A preview would fetch an address that the model chose.
         "flags": _NO_LINK_PREVIEWS,
     }
-
-
-def _render(spans: Sequence[Span]) -> str:
-    pieces = []
-    for block, run in blocks_of(spans):
-        if block == "code":
-            # No fence is longer than three, so the code must not hold three in a row.
-            code = re.sub("(?<=``)(?=`)", _BREAK, plain(run))
-            pieces.append(f"```{run[0].language}\n{code}\n```")
-        else:
-            prose = _prose(run)
-            pieces.append("> " + prose.replace("\n", "\n> ") if block == "quote" else prose)
-    return "".join(pieces)
-
-
-def _prose(spans: Sequence[Span]) -> str:
-    pieces: list[str] = []
-    for span in spans:
-        # The marks of two neighbours would be read as one.
-        touching = pieces and (styled := _styled(span))[0] in "*~`" and pieces[-1][-1] == styled[0]
-        pieces.append(_BREAK * bool(touching) + _styled(span))
-    return "".join(pieces)
-
-
-def _styled(span: Span) -> str:
-    """A mark must touch its text, so the space around that stays outside."""
-    if not (core := span.text.strip()):
-        return span.text
-    before, _, after = span.text.partition(core)
-    if span.code:
-        core = f"`` {core.replace('``', f'`{_BREAK}`{_BREAK}')} ``" if "`" in core else f"`{core}`"
-    else:
-        core = re.sub(r"(?m)(https?://[^\s<]+)|[\\*_~|`\[\]<]|^[>#-]", _escaped, core)
-    for mark, wanted in (("*", span.italic), ("**", span.bold), ("~~", span.struck)):
-        core = f"{mark}{core}{mark}" if wanted else core
-    if span.link and span.link != span.text:
-        core = f"[{core}]({span.link.replace(')', '%29')})"
-    return before + core + after
-
-
-def _escaped(match: re.Match[str]) -> str:
-    """An address is taken as it stands, backslashes included."""
-    return match[1] or "\\" + match[0]

@@ -1,20 +1,18 @@
 """Telegram's Bot API, by long polling."""
 
-import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from actors.models.conversation import Json
+from gateway.channels.adapters import telegram_html
 from gateway.channels.channel import ChannelError
-from gateway.channels.markup import Span, blocks_of, plain, utf16_length
+from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
 from gateway.channels.wire import TIMEOUT_S, refusal
 
-MAX_LENGTH = 4096
-MAX_ENTITIES = 100
 POLL_S = 20
 _OTHER_MEDIA = "voice audio video video_note sticker contact location poll".split()
 
@@ -81,8 +79,7 @@ class Telegram(Platform):
         return await self.wire.download(f"{self.wire.api_url}/file/bot{self._token}/{path}", "telegram.org")
 
     def fits(self, spans: Sequence[Span]) -> bool:
-        shown = "".join(map(_disarmed, spans))
-        return utf16_length(shown) <= MAX_LENGTH and _render(spans).count("</") <= MAX_ENTITIES
+        return telegram_html.fits(spans)
 
     def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
         in_group = chat.startswith("-")
@@ -145,49 +142,9 @@ def _message(chat: str, message: str) -> Json:
 def _content(bubble: Bubble) -> Json:
     keys = [{"text": button.label, "callback_data": button.value} for button in bubble.buttons]
     return {
-        "text": _render(bubble.spans),
+        "text": telegram_html.render(bubble.spans),
         "parse_mode": "HTML",
         # A preview would fetch an address that the model chose.
         "link_preview_options": {"is_disabled": True},
         "reply_markup": {"inline_keyboard": [keys]} if keys else None,
     }
-
-
-def _render(spans: Sequence[Span]) -> str:
-    pieces = []
-    for block, run in blocks_of(spans):
-        if block == "code":
-            code = html.escape(plain(run), quote=False)
-            language = run[0].language
-            pieces.append(
-                f'<pre><code class="language-{language}">{code}</code></pre>'
-                if language
-                else f"<pre>{code}</pre>"
-            )
-        else:
-            prose = "".join(map(_styled, run))
-            pieces.append(f"<blockquote>{prose}</blockquote>" if block == "quote" else prose)
-    return "".join(pieces)
-
-
-def _styled(span: Span) -> str:
-    text = html.escape(_disarmed(span), quote=False)
-    if span.code and not span.link:
-        return f"<code>{text}</code>"
-    for tag, wanted in (("b", span.bold), ("i", span.italic), ("s", span.struck)):
-        text = f"<{tag}>{text}</{tag}>" if wanted else text
-    return f'<a href="{html.escape(span.link)}">{text}</a>' if span.link else text
-
-
-def _disarmed(span: Span) -> str:
-    """Outside of code, Telegram turns any @name into a mention. An invisible joiner prevents it."""
-    if span.block == "code" or (span.code and not span.link):
-        return span.text
-    # An address, of a page or a mailbox, is no mention and must stay usable.
-    return re.sub(
-        r"(\bhttps?://(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?/[\w/@.-]*)|(?<![A-Za-z0-9])@", _disarm, span.text
-    )
-
-
-def _disarm(match: re.Match[str]) -> str:
-    return match[1] or "@\N{WORD JOINER}"

@@ -1,0 +1,1 @@
+"""Each chat platform's wire, and its way of showing styled text."""
