@@ -96,7 +96,7 @@ def describe(event: Json) -> str | None:  # noqa: C901
             missing = excerpt("".join(f"; {phrase}" for phrase in event["missing"]), 500)
             return f"The completion gate found it {event['status']}{missing}."
         case "history.compacted":
-            return "Older messages were summarised, to fit the model's context."
+            return "Older messages were summarised."
         case "watchdog.warned":
             return f"No progress for half the limit of {event['source']}."
         case "turn.resumed":

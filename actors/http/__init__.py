@@ -1,4 +1,4 @@
 """HTTP/1.1 on trio streams, parsed by llhttp.
 
-Every streamed chunk passes through here twice. Libraries built on h11 add over a third to a turn's CPU.
+Every streamed chunk passes through here twice. Libraries built on h11 add a millisecond of CPU to a turn.
 """
