@@ -48,7 +48,7 @@ def _receipts(ledger: Ledger, from_chat: dict[int, Message]) -> Iterator[str]:
 def _why_it_waits(ledger: Ledger, message: Message) -> str:
     if message.mode not in ("steer", "redirect"):
         return "Queued: it waits for the running turn to end."
-    if any(call.approval for call in ledger.turn.calls):
+    if ledger.state.approvals:
         return "Received. It waits behind a call that needs /approve or /deny."
     return "Received. The agent reads it before its next step."
 

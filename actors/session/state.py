@@ -78,7 +78,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     unprompted: int = 0
     """Turns in a row that a process's end has started."""
     usage: Usage = Usage()
-    """Of the turns that have ended."""
+    """Of the turns that have ended. It is kept here so that `/usage` need not read the whole log."""
     chat: Destination | None = None
     acknowledged: int = 0
     """The chat has been told what became of its messages up to this mailbox position."""

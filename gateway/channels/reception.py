@@ -69,8 +69,8 @@ class Reception:
         with suppress(UnknownActor, StoreUnavailable):
             receipt = await self._router.receipt(session := self._session(said), said.id)
             if receipt and receipt.state == "pending":
-                turn = decode_state((await self._store.head(session)).state).turn
-                if not turn or (turn.paused_by and not any(call.approval for call in turn.calls)):
+                state = decode_state((await self._store.head(session)).state)
+                if not state.turn or (state.turn.paused_by and not state.approvals):
                     notice = "Received. It waits until the agent has room for another turn."
                     await self._tell(said, Parcel(notice=notice), f"{said.id} waits")
 
