@@ -4,11 +4,14 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
 import click
 from prompt_toolkit import ANSI, PromptSession
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
@@ -23,6 +26,13 @@ from gateway.router import new_message_id
 RESEND_INTERVAL_S = 0.5
 
 
+class _RawKeyboard(Vt100Input):
+    """Stays raw while output is printed. Cooked, the kernel takes Ctrl-C, Ctrl-D and Backspace for itself."""
+
+    def cooked_mode(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
 class Chat:
     def __init__(self, session: Session, agent: str | None) -> None:
         self._session = session
@@ -30,7 +40,8 @@ class Chat:
         self._requests: asyncio.Queue[Callable[[], str | None]] = asyncio.Queue()
 
     def run(self) -> None:
-        asyncio.run(self._converse(self._starting_point()))
+        with create_app_session(_RawKeyboard(sys.stdin)):
+            asyncio.run(self._converse(self._starting_point()))
 
     def _starting_point(self) -> int:
         """An open turn is shown from its start, so that an approval that it waits for is seen."""
@@ -49,6 +60,8 @@ class Chat:
             erase_when_done=True,
         )
         self._prompt.app.min_redraw_interval = 0.04
+        # One prompt takes every line, since the terminal is cooked between two.
+        self._prompt.default_buffer.accept_handler = self._take_line
         with StdoutProxy(sleep_between_writes=0.01, raw=True) as output:
             self._view = ChatView(Console(file=sys.stdout), lambda text: _write(output, text))
             self._view.note(f"Session {self._session.name} on {self._session.client.url}")
@@ -56,8 +69,7 @@ class Chat:
             threading.Thread(target=self._follow, args=(loop, after), daemon=True).start()
             sender = asyncio.create_task(self._make_requests())
             with suppress(EOFError):
-                while (line := (await self._prompt.prompt_async()).strip()) != "/quit":
-                    self._take_line(line)
+                await self._prompt.prompt_async()
             try:
                 await asyncio.wait_for(self._requests.join(), 2)
             except TimeoutError:
@@ -72,11 +84,14 @@ class Chat:
         else:
             key.app.exit(exception=EOFError)
 
-    def _take_line(self, line: str) -> None:
-        if not line:
-            return
-        self._view.note(f"> {line}", "bold cyan")
-        self._send(line)
+    def _take_line(self, typed: Buffer) -> bool:
+        """Returns whether the text stays in the prompt."""
+        if (line := typed.text.strip()) == "/quit":
+            self._prompt.app.exit(exception=EOFError)
+        elif line:
+            self._view.note(f"> {line}", "bold cyan")
+            self._send(line)
+        return False
 
     def _send(self, line: str) -> None:
         body = {"text": line, "id": (message := new_message_id()), "agent": self._agent}

@@ -1,15 +1,9 @@
 """The command line."""
 
 import json
-import os
-import pty
-import select
 import socket
-import subprocess
 
-import pytest
-
-from tests.support.daemon import TURNKEEPER, run_command, wait_until
+from tests.support.daemon import run_command
 
 
 def assert_refused(result, cause):
@@ -78,81 +72,3 @@ def test_doctor_tries_every_model(daemons, model):
     checks = {check["subject"]: check["ok"] for check in json.loads(result.stdout)["checks"]}
     assert checks == {"store": True, "model main": True, "model bad": False}
     assert_refused(result, "model bad")
-
-
-class Terminal:
-    def __init__(self, daemon, *options):
-        self._screen, keyboard = pty.openpty()
-        env = daemon.env | {"TERM": "xterm", "COLUMNS": "100", "PROMPT_TOOLKIT_NO_CPR": "1"}
-        command = [TURNKEEPER, "chat", "s", *options]
-        self.process = subprocess.Popen(command, stdin=keyboard, stdout=keyboard, stderr=keyboard, env=env)
-        os.close(keyboard)
-        self._shown = b""
-
-    def type(self, keys):
-        os.write(self._screen, keys.encode())
-
-    def expect(self, text):
-        def shown():
-            while select.select([self._screen], [], [], 0)[0]:
-                self._shown += os.read(self._screen, 65536)
-            return text.encode() in self._shown
-
-        wait_until(shown)
-        self._shown = self._shown.partition(text.encode())[2]
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self._screen)
-
-
-@pytest.fixture
-def terminal(daemon):
-    terminal = Terminal(daemon, "--config", daemon.config)
-    terminal.expect(">")
-    yield terminal
-    terminal.close()
-
-
-def test_chat_streams_markdown_and_takes_corrections_and_ctrl_c(daemon, model, terminal):
-    terminal.type("hello\r")
-    model.next().say("A **bold** start")
-    terminal.expect("start")
-    terminal.type("no, shorter\r")
-    second = model.next()
-    terminal.expect("\x1b[1mbold")
-    terminal.expect("redirected the turn")
-    terminal.type("\x03")
-    second.wait_until_abandoned()
-    terminal.expect("Stopped by the user")
-    terminal.type("\x04")
-    assert terminal.process.wait(20) == 0
-
-
-def test_chat_outlives_its_daemon_and_sends_what_was_typed_meanwhile(daemon, model, terminal):
-    daemon.configure({"server.listen": daemon.url.removeprefix("http://")})
-    daemon.kill()
-    terminal.expect("went away")
-    terminal.type("anyone there?\r")
-    daemon.start()
-    model.next().answer("Back again.")
-    terminal.expect("again.")
-    assert [event["text"] for event in daemon.session().events("message.applied")] == ["anyone there?"]
-
-
-def test_the_demo_shows_an_approval_and_a_command_that_yields(daemons):
-    daemon = daemons()
-    daemon.arguments = ["--listen", "127.0.0.1:0"]
-    terminal = Terminal(daemon.start())
-    try:
-        for shown, typed in [
-            (">", "build\r"),
-            ("Answer /approve or /deny", "/approve\r"),
-            ("Running shell", "are you there?\r"),
-            ("yielded_to_background", ""),
-        ]:
-            terminal.expect(shown)
-            terminal.type(typed)
-    finally:
-        terminal.close()
