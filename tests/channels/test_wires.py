@@ -1,9 +1,11 @@
 """What is particular to one platform."""
 
+import base64
 import signal
 from dataclasses import replace
 
 from tests.channels.marks import only
+from tests.channels.test_inbound import PNG
 from tests.support.daemon import wait_until
 from tests.support.platforms.discord import Discord
 from tests.support.platforms.slack import Slack
@@ -111,3 +113,29 @@ def test_a_node_with_a_stale_token_leaves_the_channel_to_one_with_a_good_one(bot
     wait_until(lambda: stale.http.get("/v1/channels").json()["channels"][0]["state"] == "refused")
     good.process.send_signal(signal.SIGCONT)
     wait_until(lambda: stale.http.get("/v1/channels").json()["channels"][0]["healthy"])
+
+
+@only(Telegram)
+def test_a_slow_image_holds_up_no_other_chat_and_is_not_acknowledged_early(bot, platform, model, say, sees):
+    bot()
+    model.always_answer("Answer")
+    platform.slow_down(PNG)
+    slow = say("What is this?", image=PNG)
+    wait_until(lambda: platform.holding)
+    other = platform.say(bobs := platform.direct(platform.bob), platform.bob, "Hello")
+    sees("Answer", bobs)
+    assert not platform.acknowledged(slow)
+    platform.release()
+    sees("Answer")
+    wait_until(lambda: platform.acknowledged(slow) and platform.acknowledged(other))
+    assert len(model.calls) == 2 and [method for method, _ in platform.requests].count("getFile") == 1
+
+
+@only(Telegram)
+def test_an_album_is_one_message_though_only_its_first_part_has_the_mention(bot, platform, model):
+    bot()
+    images = [PNG + bytes([number]) for number in range(3)]
+    platform.album(platform.group(), platform.alice, f"@{platform.bot.name} Which is best?", images)
+    [[_, text, *parts]] = model.next().texts("user")
+    assert text["text"] == "Which is best?"
+    assert [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts] == images

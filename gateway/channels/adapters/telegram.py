@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import trio
+
 from actors.models.conversation import Json
 from gateway.channels.adapters import telegram_html
+from gateway.channels.adapters.telegram_updates import Backlog, joined
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
@@ -14,6 +17,8 @@ from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Press
 from gateway.channels.wire import TIMEOUT_S, refusal
 
 POLL_S = 20
+ALBUM_WAIT_S = 1
+SLOW_UPDATE_S = 0.5
 _OTHER_MEDIA = "voice audio video video_note sticker contact location poll".split()
 
 
@@ -25,19 +30,35 @@ class Telegram(Platform):
         return f"@{self._me['username']}"
 
     async def listen(self, inlet: Inlet) -> None:
-        offset, wait_s = None, 0
+        backlog, wait_s = Backlog(), 0
         while True:
-            kinds = ["message", "callback_query"]
-            updates = await self._call("getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds)
+            updates = await self._poll(backlog.offset, wait_s)
+            if backlog.has_new_album(updates):
+                await trio.sleep(ALBUM_WAIT_S)  # Its parts come one by one, and nothing marks the last.
+                updates = await self._poll(backlog.offset, 0)
             inlet.beat()
-            for update in updates:
-                if event := self.read_or_skip(update):
-                    await inlet.take(
-                        event, partial(self._answer_press, event.id) if isinstance(event, Pressed) else None
-                    )
-            # The next poll's offset acknowledges them. It is not kept longer, since ids can start anew.
-            await inlet.settled()
-            offset, wait_s = updates[-1]["update_id"] + 1 if updates else None, POLL_S
+            for group in backlog.take(updates):
+                if events := list(filter(None, map(self.read_or_skip, group))):
+                    await inlet.take(event := joined(events), partial(self._stored, backlog, group, event))
+                else:
+                    backlog.stored(group)
+            with trio.move_on_after(SLOW_UPDATE_S):
+                await inlet.settled()
+            wait_s = POLL_S
+
+    async def _poll(self, offset: int | None, wait_s: int) -> Sequence[Json]:
+        kinds = ["message", "callback_query"]
+        updates: list[Json] = await self._call(
+            "getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds
+        )
+        return updates
+
+    async def _stored(
+        self, backlog: Backlog, group: list[Json], event: Said | Pressed, notice: str | None
+    ) -> None:
+        backlog.stored(group)
+        if isinstance(event, Pressed):
+            await self._call("answerCallbackQuery", callback_query_id=event.id, text=notice)
 
     def read(self, event: Json) -> Said | Pressed | None:
         match event:
@@ -46,9 +67,6 @@ class Telegram(Platform):
             case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
                 return Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
         return None
-
-    async def _answer_press(self, query: str, notice: str | None) -> None:
-        await self._call("answerCallbackQuery", callback_query_id=query, text=notice)
 
     def _read_message(self, message: Json) -> Said | None:
         typed, attachments = message.get("text") or message.get("caption") or "", list(_attachments(message))

@@ -49,7 +49,7 @@ class Telegram(Platform):
         self._chats, self._topics, self._presses = {}, {}, {}
         self._updates, self._repeats, self._confirmed, self._allowed = {}, set(), set(), []
         self._update_ids = iter(range(400_000_001, 2**31))
-        self._group_writes = defaultdict(list)
+        self._group_writes, self._stragglers, self._slow_files = defaultdict(list), [], set()
         for person in (self.alice, self.bob, self.stranger, self.other_bot):
             self._chats[person.id] = {"id": int(person.id), "type": "private", "first_name": person.name}
 
@@ -98,6 +98,24 @@ class Telegram(Platform):
                 # A supergroup numbers chains of replies like topics, but without `is_topic_message`.
                 message.setdefault("message_thread_id", int(reply_to.id))
         return self._publish(str(message["message_id"]), chat, person, "message", message)
+
+    @on_loop
+    def album(self, chat, person, caption, images):
+        """Only the first part has the caption. The others arrive just after a poll has returned it."""
+        album = {"media_group_id": str(next(self._numbers))}
+        parts = [
+            self._new_message(chat, person)
+            | album
+            | {"photo": [self._keep(image) | {"width": 9, "height": 9}]}
+            for image in images
+        ]
+        parts[0] |= {"caption": caption, "caption_entities": detect_entities(caption)}
+        first, *self._stragglers = [{"update_id": next(self._update_ids), "message": part} for part in parts]
+        self._enqueue(first)
+
+    def slow_down(self, image):
+        """Its download waits for `release`."""
+        self._slow_files.add(image)
 
     @on_loop
     def press(self, message, label, person):
@@ -171,6 +189,9 @@ class Telegram(Platform):
         self._authorize(request)
         if (data := self._files.get(request.match_info["id"])) is None:
             raise error(404, "Not Found")
+        if data in self._slow_files:
+            self._held.append(released := asyncio.Event())
+            await released.wait()
         return web.Response(body=data)
 
     async def _call(self, request):
@@ -212,6 +233,8 @@ class Telegram(Platform):
             await self._wait_for_update(request, float(body.get("timeout") or 0))
         ids = sorted(self._updates)[: int(body.get("limit") or 100)]
         self._repeats -= set(ids)
+        while ids and self._stragglers:
+            self._enqueue(self._stragglers.pop(0))
         return [self._updates[id] for id in ids]
 
     async def _wait_for_update(self, request, seconds):
