@@ -280,6 +280,9 @@ class Store(Protocol):
     async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
         """A tenant's actors in order of name."""
 
+    async def count(self, tenant: str, kind: str) -> int:
+        """How many actors of that kind the tenant has."""
+
     async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
         """Entries beyond `after`, oldest first. A page ends once it passes `MAX_PAGE_BYTES`."""
 

@@ -59,6 +59,10 @@ async def put_job(call: Call, body: Job) -> Json:
             if body.agent not in (None, (head := await call.store.head(session)).agent):
                 raise OtherAgent(head.agent)
     with _job(call) as address:
+        if not await jobs.has_room_for(call.store, address):
+            raise ApiError(
+                409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
+            )
         await jobs.save(call.store, address, body)
     return await get_job(call)
 

@@ -18,6 +18,7 @@ from persistence.walk import all_heads
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
 """A job's label says who defined it, and the store keeps the one from overwriting the other."""
+MAX_JOBS = 100_000
 MAX_WAITING_LETTERS = 256
 SETTLE_S = 3
 
@@ -42,6 +43,13 @@ def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> No
         and not re.fullmatch(r"[@-]?\w{1,64}(:[\d.]{1,32})?", job.deliver.to or "", re.ASCII)
     ):
         raise BadSetting("deliver.to", "must be a chat's id, as in its session's name after the channel's")
+
+
+async def has_room_for(store: Store, address: Address) -> bool:
+    """Jobs that are saved at the same moment can together pass the limit by a few."""
+    with suppress(UnknownActor):
+        return bool(await store.head(address))
+    return await store.count(address.tenant, JOB) < MAX_JOBS
 
 
 async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:

@@ -19,7 +19,7 @@ from gateway.cron.schedule import check_schedule, next_after, read_duration
 from persistence.store import Address, Store
 from persistence.walk import all_heads
 
-MAX_JOBS = 20
+MAX_OWN_JOBS = 20
 SHORTEST_INTERVAL_S = 60
 
 
@@ -66,13 +66,16 @@ class ScheduleTool(Tool[ScheduleArguments]):
                 raise ToolError(f"This conversation has no job {arguments.id!r}.")
             await store.erase(own[arguments.id])
             return Result("Removed.")
-        if len(own) >= MAX_JOBS:
-            raise ToolError(f"A conversation has at most {MAX_JOBS} jobs. Remove one first.")
+        if len(own) >= MAX_OWN_JOBS:
+            raise ToolError(f"A conversation has at most {MAX_OWN_JOBS} jobs. Remove one first.")
         if not arguments.prompt:
             raise ToolError("A job needs a prompt.")
         name, schedule = secrets.token_hex(4), _schedule(arguments, now)
         job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
-        await jobs.save(store, Address(session.tenant, jobs_prefix(session.name) + name, JOB), job)
+        address = Address(session.tenant, jobs_prefix(session.name) + name, JOB)
+        if not await jobs.has_room_for(store, address):
+            raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
+        await jobs.save(store, address, job)
         return Result(f"The job {name} first runs at {next_after(schedule, now):%Y-%m-%dT%H:%M:%SZ}.")
 
 
@@ -85,7 +88,7 @@ async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
             own[head.name.removeprefix(prefix)] = Address(session.tenant, head.name, JOB)
         else:
             finished.append((head.created_ms, head.name))
-    for _, name in sorted(finished)[:-MAX_JOBS]:
+    for _, name in sorted(finished)[:-MAX_OWN_JOBS]:
         await store.erase(Address(session.tenant, name, JOB))
     return own
 

@@ -188,6 +188,9 @@ class RedisStore(Announcer):
     async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
         return [wire.head(*fields) for fields in await self._run("heads", tenant, kind, after, limit)]
 
+    async def count(self, tenant: str, kind: str) -> int:
+        return int(await self._run("count", tenant, kind))
+
     async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
         return LogPage(*await self._run_on("log", address, after, 1, limit))
 

@@ -26,12 +26,14 @@ def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> 
                 grants += served
                 wanting_more += [tenant] if len(served) == share else []
         in_turn = wanting_more
+    # Each tenant's first chore goes before any tenant's second.
     urgent = db.execute(
-        "SELECT actor FROM schedule WHERE urgent AND NOT chore"
-        " UNION ALL SELECT actor FROM schedule WHERE chore AND due_ms <= ? LIMIT ?",
+        "SELECT actor, 0 AS place, due_ms FROM schedule WHERE urgent AND NOT chore"
+        " UNION ALL SELECT actor, row_number() OVER (PARTITION BY tenant ORDER BY due_ms), due_ms"
+        " FROM schedule WHERE chore AND due_ms <= ? ORDER BY place, due_ms LIMIT ?",
         (now, MAX_URGENT_CLAIMS),
     )
-    return grants + [_grant(db, actor_id, expiry, has_slot=False) for (actor_id,) in urgent.fetchall()]
+    return grants + [_grant(db, actor_id, expiry, has_slot=False) for actor_id, *_ in urgent.fetchall()]
 
 
 def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:

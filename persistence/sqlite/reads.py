@@ -72,6 +72,11 @@ def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> lis
     return [_head(*row) for row in db.execute(query, (tenant, kind, after, limit))]
 
 
+def count(db: Connection, tenant: str, kind: str) -> int:
+    [(actors,)] = db.execute("SELECT count(*) FROM actors WHERE tenant = ? AND kind = ?", (tenant, kind))
+    return int(actors)
+
+
 def _head(name: str, agent: str, state: bytes | None, busy: int, scratch: int, *numbers: int) -> Head:
     return Head(name, agent, state, bool(busy), bool(scratch), *numbers)
 

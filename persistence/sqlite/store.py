@@ -168,6 +168,9 @@ class SqliteStore(Announcer):
     async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
         return await self._read(reads.heads, tenant, kind, after, limit)
 
+    async def count(self, tenant: str, kind: str) -> int:
+        return await self._read(reads.count, tenant, kind)
+
     async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
         return await self._read(reads.log, address, after, limit)
 

@@ -2,11 +2,14 @@
 
 import base64
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from standardwebhooks import Webhook
 
+from gateway.cron.jobs import MAX_JOBS
 from tests.e2e.test_operations import reload
 from tests.support.daemon import wait_until
 from tests.support.model_server import ModelServer
@@ -225,3 +228,20 @@ def test_a_session_does_not_expire_before_its_result_is_delivered(hooked, model,
     [waiting] = daemon.http.get("/v1/deliveries?state=pending").json()["deliveries"]
     daemon.http.post(f"/v1/deliveries/{waiting['id']}/retry")
     assert verified(receiver.next())["text"] == "ok"
+
+
+def test_a_tenant_with_the_most_jobs_can_change_them_but_add_none(hooked, model, tmp_path):
+    daemon = hooked({"agents.default.tools": ["schedule"]})
+    save(daemon).raise_for_status()
+    with closing(sqlite3.connect(tmp_path / "state/turnkeeper.db")) as db, db:
+        db.executemany(
+            "INSERT INTO actors (tenant, kind, name, agent, created_ms, updated_ms)"
+            " VALUES ('default', 'job', ?, 'api', 0, 0)",
+            [(f"filler-{number}",) for number in range(MAX_JOBS - 1)],
+        )
+    assert save(daemon, prompt="changed").status_code == 200
+    refused = daemon.http.put("/v1/jobs/more", json={"schedule": RARELY, "prompt": "x"})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (409, "too_many_jobs")
+    daemon.session().send("remind me")
+    model.next().use("schedule", prompt="later", every="1h")
+    assert "which is the limit" in model.next().texts("tool")[0]

@@ -407,3 +407,17 @@ async def test_a_chore_needs_neither_room_nor_a_slot(store):
     second = await claim_one(store)
     await store.commit(second.lease, change(release=True, wake_after_s=BRIEF_S))
     assert [grant.has_slot for grant in (first, second, await claim_one(store))] == [False] * 3
+
+
+async def test_one_tenants_backlog_of_chores_does_not_keep_anothers_waiting(store):
+    for number in range(2 * protocol.MAX_URGENT_CLAIMS):
+        await store.post(Address("flood", str(number), "job"), message("m"))
+    await store.post(quiet := Address("quiet", "reply", "outbox"), message("m"))
+    assert quiet in [grant.lease.address for grant in await store.claim(0, LONG_S, {})]
+
+
+async def test_actors_are_counted_by_tenant_and_kind(store):
+    for address in (A, Address("acme", "b"), Address("acme", "j", "job"), Address("other", "a")):
+        await store.post(address, message("m"))
+    await store.erase(A)
+    assert [await store.count("acme", kind) for kind in ("session", "job", "outbox")] == [1, 1, 0]
