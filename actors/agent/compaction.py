@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from actors.agent.history import History
 from actors.models.conversation import AssistantMessage, Item, Reply, UserMessage
-from actors.models.errors import ContextOverflow
+from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Prompt
 from actors.session.inputs import Summarised
 from actors.text import BYTES_PER_TOKEN, estimate_tokens, keep_ends
@@ -53,9 +53,12 @@ class Compactor:
         self._learnt_window = math.inf
         self._overflows = 0
         self._must_cut = False
+        self._refused = False
 
     def plan(self, prompt: Prompt, context_tokens: int) -> Compaction | None:
         """The round that must come before `prompt` can be sent, if any."""
+        if self._refused and not self._must_cut:
+            return None
         window = min(context_tokens, self._learnt_window)
         if self._history.compaction_requested and any(sizes := self._cuttable_sizes()):
             window = max(window, _SMALLEST_WINDOW_TOKENS)
@@ -78,6 +81,14 @@ class Compactor:
 
     def compacted(self) -> None:
         self._must_cut = False
+
+    def refused(self, error: ModelError) -> bool:
+        """Notes that no model would write a summary, and says whether the prompt may be sent without one.
+
+        What a provider objects to stays in the history, so to fail here would fail every later turn too.
+        """
+        self._refused = True
+        return not (error.retryable or self._must_cut)
 
     def overflowed(self, overflow: ContextOverflow, prompt: Prompt, compaction: Compaction | None) -> bool:
         """Notes that a request was too large, and says whether a smaller one can be made."""

@@ -74,7 +74,9 @@ async def _ask_model(
         except ModelError as error:
             log.warning("model.failed", model=model.name, status=error.status, error=error.message)
             if not attempts.failed(error):
-                return Failure("provider_error", Error(error.message, error.status))
+                if not (compaction and compactor.refused(error)):
+                    return Failure("provider_error", Error(error.message, error.status))
+                attempts = Attempts(await policies.choose_models())
         else:
             if not compaction:
                 return await policies.after_reply(history.with_unique_call_ids(reply), draft)

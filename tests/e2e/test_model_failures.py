@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.daemon import wait_until
+
 OVERFLOW = {
     "message": "This model's maximum context length is 2000 tokens.",
     "code": "context_length_exceeded",
@@ -128,3 +130,24 @@ def test_compaction_inside_a_turn_keeps_its_messages_word_for_word(start, model)
     )
     session.send("forget it", "rollback")
     assert model.next().body["messages"] == [{"role": "user", "content": "forget it"}]
+
+
+def test_a_refused_summary_fails_the_turn_only_if_the_prompt_does_not_fit_without(start, model):
+    session, filtered = start({"models.main.context_tokens": 1000}).session(), {"message": "content filter"}
+    session.send("x" * 3400)
+    model.next().answer(usage=None)
+    session.send("and now?", "queue")
+    model.next().refuse(400, filtered)
+    whole = model.next()
+    assert whole.texts("user") == ["x" * 3400, "and now?"]
+    whole.answer("It fits.", usage=None)
+    session.send("and then?", "queue")
+    model.next().refuse(400, filtered)
+    model.next().refuse(400, {"message": "This model's maximum context length is 1000 tokens"})
+    model.next().refuse(400, filtered)
+    wait_until(lambda: len(session.events("turn.ended")) == 3)
+    assert [ending["exit_reason"] for ending in session.events("turn.ended")] == [
+        "answered",
+        "answered",
+        "provider_error",
+    ]
