@@ -1,13 +1,14 @@
 """The process: its start, its signals and its end."""
 
+import fcntl
 import gc
 import os
 import resource
 import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -22,7 +23,7 @@ from gateway.api.server import HttpServer
 from gateway.assembly import Gateway
 from gateway.config.schema import Config
 from gateway.logs import configure_logging
-from gateway.stores import open_store
+from gateway.stores import open_store, sqlite_path
 from persistence.backup import has_unfinished_restore
 from persistence.patience import patiently
 
@@ -48,6 +49,8 @@ async def serve(config: Config, config_path: Path | None) -> None:
             raise CannotStart("a restore into this store was cut short. Run 'turnkeeper restore' again")
         for warning in store.warnings:
             log.warning("store.risk", notice=warning)
+        if database := sqlite_path(config.store_url):
+            stack.enter_context(_warn_if_shared(database))
         address = f"{socket.gethostname()}:{server.url.rpartition(':')[2]}"
         gateway = Gateway(name, config, store, _announce(config, server.url), address)
         await gateway.directory.refresh()
@@ -100,6 +103,21 @@ def _announce(config: Config, url: str) -> str:
         return config.server.admin_key or state_folder.generated_admin_key(state_dir)
     except OSError as error:
         raise CannotStart(f"cannot write to the state folder {state_dir}: {error.strerror}") from None
+
+
+@contextmanager
+def _warn_if_shared(database: Path) -> Iterator[None]:
+    """Not a refusal: leases keep it safe, and a restart may overlap with a drain."""
+    with Path(f"{database}-daemon").open("a") as mark:
+        try:
+            fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            notice = (
+                f"Another daemon uses {database}. Either can run any turn, with its own configuration."
+                " Give each its own server.state_dir and store, or use Redis for several nodes."
+            )
+            log.warning("store.shared", notice=notice)
+        yield
 
 
 def _allow_many_connections() -> None:
