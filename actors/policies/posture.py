@@ -81,7 +81,8 @@ class Posture:
 
     def correction_failed(self) -> None:
         self._failed_corrections += 1
-        self._fire_at("self_correct_failure", 1, 1 if self._triggers.self_correct_failure else None)
+        if self._triggers.self_correct_failure:
+            self._fired = self._fired or "self_correct_failure"
 
     def escalated(self) -> None:
         self._escalated, self.stance = True, self._restored
