@@ -1,0 +1,73 @@
+"""What each format version stored opens whole, and its open work goes on."""
+
+import gzip
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from persistence.store import FORMAT_VERSION
+from tests.e2e.test_http import PNG
+from tests.support.redis_servers import redis_server
+
+
+def as_far_as(known, found):
+    """`found` without the fields that were added since `known` was recorded."""
+    if isinstance(known, dict) and isinstance(found, dict):
+        return {name: as_far_as(known[name], value) for name, value in found.items() if name in known}
+    if isinstance(known, list) and isinstance(found, list) and len(known) == len(found):
+        return list(map(as_far_as, known, found))
+    return found
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def samples(request):
+    return Path(__file__).with_name(str(request.param))
+
+
+@pytest.fixture(params=["sqlite", "redis", "backup"])
+def reopened(request, samples, daemons, settings, tmp_path):
+    """A daemon on the sample, and what the one that wrote it had answered."""
+    kind, url = request.param, f"sqlite:///{tmp_path}/store.db"
+    stored = gzip.decompress((samples / f"{kind}.gz").read_bytes())
+    with ExitStack() as stack:
+        if kind == "redis":
+            redis = redis_server(tmp_path)
+            (redis.folder / "dump.rdb").write_bytes(stored)
+            url = stack.enter_context(redis).url
+        daemon = daemons(settings | {"store.url": url})
+        if kind == "sqlite":
+            (tmp_path / "store.db").write_bytes(stored)
+        elif kind == "backup":
+            assert daemon.command("restore", samples / "backup.gz").returncode == 0
+        record = samples / ("redis.json" if kind == "redis" else "sqlite.json")
+        yield daemon.start(), json.loads(record.read_text())
+
+
+def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
+    daemon, sample = reopened
+    for path, known in sample["answers"].items():
+        assert as_far_as(known, daemon.http.get(path).json()) == known, path
+
+    model.next().answer()
+    assert model.next().texts("user") == ["running", "waiting"]
+    assert daemon.session("open", sample["key"]).ending()["status"] == "completed"
+
+    asking = daemon.session("asking")
+    asking.request("POST", f"/approvals/{asking.wait_for('approval.requested')['approval']}", approve=True)
+    model.next()
+    assert asking.wait_for("tool.finished")["exit_code"] == 0
+
+    daemon.session("talk").send("A repeat", id="first")
+    daemon.session("talk").send("Go on")
+    call = model.next()
+    summary, [picture], latest = call.texts("user")
+    assert call.texts("system") == ["Be brief."] and summary.endswith("Alice had a.txt made.")
+    assert (picture["image_url"]["url"], latest) == (PNG, "Go on")
+
+    # The stand-in numbers its messages anew, so its first ones count as repeats.
+    for _ in range(20):
+        telegram.group()
+    telegram.say(telegram.direct(telegram.alice), telegram.alice, "Still paired?")
+    assert model.next().texts("assistant") == ["Hello, Alice."]
