@@ -39,7 +39,7 @@ class Checkpoints:
     async def before_tool(self, call: ToolCall, fact: Fact) -> None:
         pass
 
-    async def after_tool(self, call: ToolCall, result: Result) -> Result:
+    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
         return result
 
     async def on_failure(self, failure: Failure) -> Concluded:

@@ -17,7 +17,7 @@ from actors.agent.scoring import calls_in, score
 from actors.models.conversation import Reply, ToolCall
 from actors.models.model import Model, Prompt
 from actors.policies.completion import gate
-from actors.policies.fact import MAX_PATHS, Deed, Fact
+from actors.policies.fact import MAX_PATHS, Deed, Fact, is_outside
 from actors.policies.facts import shell_fact
 from actors.policies.intercept import FinishedTurn
 from actors.policies.posture import NUDGE, Posture
@@ -44,7 +44,7 @@ class Oversight(Checkpoints):
         self._hooks = Hooks(turn, policies)
         self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
         gated = policies.own_stance.completion_gate or policies.stance.completion_gate
-        self._gate = gate.Gate() if gated else None
+        self._gate = gate.Gate(policies.verifiers) if gated else None
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
         self._open_calls: dict[str, tuple[str, Fact]] = {}
@@ -108,14 +108,14 @@ class Oversight(Checkpoints):
         return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
 
     async def before_tool(self, call: ToolCall, fact: Fact) -> None:
-        # What a script or a delegate changes cannot be read from the call.
-        if (self._gate or self._policies.self_correct) and fact.kind == "other" and not fact.read_only:
-            self._files_before[call.id] = await self._stamp_files()
+        if (self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact):
+            self._files_before[call.id] = await self._stamp_files(fact)
 
-    async def after_tool(self, call: ToolCall, result: Result) -> Result:
+    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
         if call.id in self._files_before:
-            changed = changed_between(self._files_before.pop(call.id), await self._stamp_files())
-            result = replace(result, changed=tuple(changed[:MAX_PATHS]))
+            changed = changed_between(self._files_before.pop(call.id), await self._stamp_files(fact))
+            if changed is not None:
+                result = replace(result, changed=tuple(changed[:MAX_PATHS]))
         return await self._hooks.tool_result(call, result)
 
     async def on_failure(self, failure: Failure) -> Concluded:
@@ -124,11 +124,11 @@ class Oversight(Checkpoints):
         )
         return Concluded(failure, await self._judge(failure, how))
 
-    async def _stamp_files(self) -> Stamps | None:
+    async def _stamp_files(self, fact: Fact) -> Stamps | None:
+        workspace = self.agent.workspace(self._turn.address, self._turn.settings)
+        named = [path for path in fact.paths if not is_outside(path)]
         with self._turn.vitals.excused():
-            return await trio.to_thread.run_sync(
-                stamp_files, self.agent.workspace(self._turn.address, self._turn.settings)
-            )
+            return await trio.to_thread.run_sync(stamp_files, workspace, named)
 
     @property
     def _active_gate(self) -> gate.Gate | None:
@@ -218,8 +218,9 @@ class Oversight(Checkpoints):
 
     def _take_result(self, result: events.ToolFinished) -> None:
         name, fact = self._open_calls.pop(result.call)
-        if result.changed:
-            fact = replace(fact, kind="write", paths=result.changed, changes_files=True)
+        # What goes on in the background may yet make the changes that it names.
+        if result.changed is not None and (result.changed or not result.process):
+            fact = fact.as_seen(result.changed)
         if fact.changes_files:
             self._background_tests.clear()
         if result.process and fact.kind == "verify":
@@ -253,3 +254,10 @@ class Oversight(Checkpoints):
             self._gate.witness(
                 Deed(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
             )
+
+
+def _effect_is_uncertain(call: ToolCall, fact: Fact) -> bool:
+    """A file tool does what it says. What tests alone leave behind is no work of the agent's."""
+    if fact.kind == "verify":
+        return fact.changes_files or fact.other_programs is not None
+    return not fact.read_only if fact.kind == "other" else fact.changes_files and call.name == "shell"

@@ -110,7 +110,7 @@ async def _carry_out(
     with turn.vitals.excused():
         await policies.before_tool(plan.call, plan.fact)
         result = await _run(plan, invocation)
-    result = await policies.after_tool(plan.call, result)
+    result = await policies.after_tool(plan.call, plan.fact, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
     await turn.report(
         ToolReturned(
@@ -121,6 +121,7 @@ async def _carry_out(
             result.process,
             result.usage,
             result.changed,
+            plan.call.arguments,
         )
     )
     places.release()

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Kind = Literal["read", "write", "edit", "plan", "verify", "other"]
 Risk = Literal["low", "medium", "high", "critical"]
@@ -20,6 +21,19 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     changes_files: bool = False
     conclusive: bool = False
     """For a test run: its exit code is the tests' own, and nothing changed a file after them."""
+    other_programs: Literal["before", "after"] | None = None
+    """For a test run: where in its script the last program stands whose effect is unknown."""
+
+    def as_seen(self, changed: tuple[str, ...]) -> "Fact":
+        """With what a comparison of the workspace found, in place of what the call's text suggested."""
+        paths = (*filter(is_outside, self.paths), *changed)[:MAX_PATHS]
+        return replace(
+            self,
+            kind="write" if changed and self.kind == "other" else self.kind,
+            paths=paths,
+            changes_files=bool(paths),
+            conclusive=self.conclusive and not (changed and self.other_programs == "after"),
+        )
 
 
 class Deed(Struct, frozen=True):
@@ -36,6 +50,11 @@ class Deed(Struct, frozen=True):
     """What a shell was given to run. Empty for any other tool."""
     effect_was_seen: bool = False
     """Its changes were found by comparing the workspace, so the call may have done anything else too."""
+
+
+def is_outside(path: str) -> bool:
+    """For a fact's path, which is relative if it lies in the workspace."""
+    return path.startswith(("/", "~"))
 
 
 def at_least(risk: Risk, level: Risk) -> bool:

@@ -8,9 +8,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from actors.policies import programs
-from actors.policies.fact import MAX_PATHS, Fact, Kind, Risk
+from actors.policies.fact import MAX_PATHS, Fact, Kind, Risk, is_outside
 from actors.policies.shell_syntax import Command, parse_script
 
 _MAX_NESTING = 4
@@ -24,7 +25,7 @@ _SCRIPTED_PATH = re.compile(r"""(?:Path|open|writeFile(?:Sync)?)\(\s*['"]([^'"\n
 def file_fact(kind: Kind, paths: Sequence[str], workspace: str) -> Fact:
     located = tuple(_locate(path, ".", workspace) for path in paths[:MAX_PATHS])
     reads = kind == "read"
-    risk: Risk = "critical" if any(map(_is_outside, located)) else "low" if reads else "medium"
+    risk: Risk = "critical" if any(map(_leaves_workspace, located)) else "low" if reads else "medium"
     return Fact(kind, risk, located, read_only=reads, changes_files=not reads)
 
 
@@ -48,6 +49,7 @@ class _Reading:
         self._read: list[str] = []
         self._changed: list[str] = []
         self._piped_text = ""
+        self._other_programs: Literal["before", "after"] | None = None
         self._critical = self._conclusive = self._downloading = self._may_have_exited = False
 
     def fact(self) -> Fact:
@@ -57,9 +59,9 @@ class _Reading:
         changes = not self._kinds.isdisjoint(("write", "edit"))
         paths = tuple(dict.fromkeys(self._read if kind == "read" else self._changed))[:MAX_PATHS]
         read_only = self._kinds <= {"read"} and not self._critical
-        return Fact(
-            kind, "critical" if self._critical else "high", paths, read_only, changes, self._conclusive
-        )
+        risk: Risk = "critical" if self._critical else "high"
+        others = self._other_programs if kind == "verify" else None
+        return Fact(kind, risk, paths, read_only, changes, self._conclusive, others)
 
     def flatten(self, script: str, nesting: int) -> Iterator[Command]:
         commands, understood = parse_script(script)
@@ -80,11 +82,12 @@ class _Reading:
         upstream = self._piped_text[-65536:] if command.piped_into else ""
         self._piped_text = "\n".join((upstream, command.stdin, " ".join(words)))
         self._judge_risk(command)
-        if programs.is_test_run(words, self._verifiers):
+        if programs.is_test_run(words, self._verifiers) and not programs.runs_no_test(words):
             self._kinds.add("verify")
             self._conclusive = command.decides_status and not (
-                self._may_have_exited or programs.runs_no_test(words)
+                self._may_have_exited or programs.ignores_failures(words)
             )
+            self._other_programs = self._other_programs and "before"
             return  # Its redirect only saves its report.
         if (files := programs.edited_files(words)) is not None:
             self._change("edit", files or programs.patched_files(self._piped_text))
@@ -97,6 +100,7 @@ class _Reading:
             self._read += map(self._locate, programs.path_arguments(words))
         elif words and name not in programs.INERT:
             self._kinds.add("other")
+            self._other_programs = "after"
         if targets := [target for target in command.writes if not _DEVICES.fullmatch(target)]:
             self._change("write", targets)
         if programs.is_interpreter(name) or programs.edited_files(words) is not None:
@@ -118,12 +122,13 @@ class _Reading:
             runs_a_download
             or name_is_computed
             or programs.is_destructive(words)
-            or any(map(_is_outside, touched))
+            or any(map(_leaves_workspace, touched))
         )
 
     def _change(self, kind: Kind, files: Sequence[str]) -> None:
         self._kinds.add(kind)
-        self._changed += map(self._locate, files)
+        self._changed += (located := [self._locate(file) for file in files])
+        self._critical |= any(map(_leaves_workspace, located))
         self._conclusive = False
 
     def _locate(self, path: str) -> str:
@@ -139,5 +144,5 @@ def _locate(path: str, folder: str, workspace: str) -> str:
     return posixpath.relpath(whole, workspace) if inside else whole
 
 
-def _is_outside(located: str) -> bool:
-    return located.startswith(("/", "~")) and not _DEVICES.fullmatch(located)
+def _leaves_workspace(located: str) -> bool:
+    return is_outside(located) and not _DEVICES.fullmatch(located)

@@ -14,13 +14,26 @@ MAX_CORRECTIONS = 3
 NUDGE = "You announced a next step but called no tool. Take that step now, or give your final answer."
 # With none set, the provider chooses, and providers choose about medium.
 _EFFORTS = ("none", "minimal", "low", None, "medium", "high", "xhigh", "max")
+_ACTION = (
+    r"(?:(?:re-?)?(?:run|read|check|test|try|build|write)|look|open|search|inspect|examine|investigate|find"
+    r"|list|review|analy[sz]e|debug|verify|fetch|download|install|fix|patch|update|edit|modify|change|create|add"
+    r"|remove|delete|rename|move|refactor|implement|apply|execute|commit|push|deploy|save|generate|explore"
+    r"|start|begin|proceed|continue|take a|see)"
+)
 _ANNOUNCEMENT = re.compile(
     r"(?:(?:ok(?:ay)?|alright|sure|great|now|next|first|then|so)\b[\s,]*)*"
     r"(?:i will|i'll|i am going to|i'm going to|i need to|let me|let's|let us)\s+"
     r"(?:(?:now|next|first|then|also|just|quickly|go ahead and|try to|start by|begin by)\s+)*"
     r"(?!(?:know|be|not|never|wait|keep|remember|stop|leave"
-    r"|explain|say|do my best|get back|let you|need)\b)\w",
-    re.IGNORECASE,
+    rf"|explain|say|do my best|get back|let you|need)\b)(?:(?P<action>{_ACTION}\b)|\w)"
+)
+# "I'll use metric units" is a promise. Without a verb of work, other words must say that a step is next.
+_AT_ONCE = re.compile(r"\b(?:now|next|first|let me|(?:start|begin) by)\b|(?::|\.\.\.|…)$")
+_UNDER_WAY = re.compile(r"(?:now )?(?:running|checking|reading|searching|looking)\b.*(?::|\.\.\.|…| now\.?)$")
+_NOT_NOW = re.compile(
+    r"\b(?:(?:if|once|when(?:ever)?|unless) you|from now on|going forward|in (?:the )?future"
+    r"|next (?:time|week)|later|tomorrow|tonight|every (?:day|hour|morning|week)"
+    r"|(?:at|in) \d+ ?(?:[ap]m|min|hour|:\d))|: \S"
 )
 _MAX_ANNOUNCEMENT_CHARACTERS = 400
 
@@ -70,7 +83,8 @@ class Posture:
         return watching and only_announces(answer)
 
     def witness(self, deed: Deed) -> None:
-        self._streak = self._streak.after(deed.name, deed.status, deed.exit_code, deed.output)
+        read = deed.script if deed.fact.kind == "read" else ""
+        self._streak = self._streak.after(deed.name, deed.status, deed.exit_code, deed.output, read)
         self._fire_at("tool_failure_streak", self._streak.length, self._triggers.tool_failure_streak)
         if self._triggers.risk and deed.status != "denied" and at_least(deed.fact.risk, self._triggers.risk):
             self._fired = self._fired or "risk"
@@ -97,5 +111,7 @@ def only_announces(answer: str) -> bool:
     text = answer.strip().replace("\u2019", "'")
     if len(text) > _MAX_ANNOUNCEMENT_CHARACTERS or text.endswith("?") or "```" in text:
         return False
-    last = re.split(r"(?<=[.!])\s+|\n", text)[-1].strip("*_ ")
-    return bool(_ANNOUNCEMENT.match(last)) and not re.search(r"\b(if|once|when|unless) you\b|: \S", last)
+    last = re.split(r"(?<=[.!])\s+|\n", text)[-1].strip("*_ ").lower()
+    found = _ANNOUNCEMENT.match(last)
+    announces = (found["action"] or _AT_ONCE.search(last)) if found else _UNDER_WAY.match(last)
+    return bool(announces) and not _NOT_NOW.search(last)

@@ -31,6 +31,7 @@ _TEST_TASK_RUNNERS = frozenset(
     "cargo go npm pnpm yarn bun deno make just mvn mvnw gradle gradlew dotnet mix swift rake composer bazel"
     " playwright stack cabal zig hatch".split()
 )
+_TAKE_SEVERAL_TASKS = frozenset("make mvn mvnw gradle gradlew rake".split())
 _RUNS_NO_TEST = frozenset(
     "--help -h -V --version --collect-only --co --no-run --list -list --listTests --dry-run --fixtures"
     " --markers --setup-plan --setup-only --just-print".split()
@@ -90,18 +91,22 @@ def is_test_run(words: Words, listed: Sequence[Words]) -> bool:
         tasks = [
             word for word in without_values(words, "-C", "-f", "--prefix") if word not in ("run", "clean")
         ]
-        task = next((word for word in tasks if not re.match(r"\+|\d+$|\w+=", word)), "")
-        return bool(re.fullmatch(r"tests?([:_-].+)?|nextest", task)) or (name, task) in (
-            ("make", "check"),
-            ("npm", "t"),
+        tasks = [word for word in tasks if not re.match(r"\+|\d+$|\w+=", word)]
+        return any(
+            re.fullmatch(r"tests?([:_-].+)?|nextest", task)
+            or (name, task) in (("make", "check"), ("npm", "t"))
+            for task in (tasks if name in _TAKE_SEVERAL_TASKS else tasks[:1])
         )
     return name in (*_TESTERS, "unittest") or (name == "node" and "--test" in words)
 
 
 def runs_no_test(words: Words) -> bool:
-    return not _RUNS_NO_TEST.isdisjoint(words) or any(
-        flag in words for flag in {"make": ("-n", "-i"), "go": ("-c",)}.get(program(words), ())
-    )
+    only_prepares = {"make": "-n", "go": "-c"}.get(program(words))
+    return only_prepares in words or not _RUNS_NO_TEST.isdisjoint(words)
+
+
+def ignores_failures(words: Words) -> bool:
+    return program(words) == "make" and "-i" in words
 
 
 def edited_files(words: Words) -> list[str] | None:
@@ -109,10 +114,10 @@ def edited_files(words: Words) -> list[str] | None:
     name = program(words)
     if name in ("sed", "perl") and (_has_flag(words, "i") or "--in-place" in words):
         return operands(words)[1:]
-    if name in ("patch", "apply_patch") or (name == "git" and _git_verb(words) in _GIT_CHANGERS):
+    if name == "git":
         creates_branch = not {"-b", "-c"}.isdisjoint(words[2:])
-        return None if name == "git" and creates_branch else []
-    return None
+        return [] if _git_verb(words) in _GIT_CHANGERS and not (creates_branch or only_reads(words)) else None
+    return [] if name in ("patch", "apply_patch") else None
 
 
 def patched_files(patch: str) -> list[str]:
@@ -139,7 +144,8 @@ def written_files(words: Words) -> list[str] | None:
 def only_reads(words: Words) -> bool:
     name = program(words)
     if name == "git":
-        return _git_verb(words) in _GIT_READERS
+        shows_stash = without_values(words, "-C", "-c")[:2] in (["stash", "list"], ["stash", "show"])
+        return shows_stash or _git_verb(words) in _GIT_READERS
     writes_too = (name == "awk" and "inplace" in words) or (name == "uniq" and len(operands(words)) > 1)
     return name in _READERS and not (writes_too or nested_command(words))
 

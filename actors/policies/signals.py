@@ -92,6 +92,10 @@ def severity_in(output: str) -> float:
     return CRITICAL if _CRITICAL_CAUSE.search(text) else SERIOUS if _SERIOUS_CAUSE.search(text) else 0.0
 
 
+def counts_failures(output: str) -> bool:
+    return bool(_COUNTED_FAILURES.search(_ends(output)))
+
+
 def _severity(deed: Deed) -> float:
     if not _failed(deed):
         return 0.0

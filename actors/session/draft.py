@@ -23,6 +23,8 @@ class TextFilter(Protocol):
 
     def finish(self) -> str: ...
 
+    def break_off(self) -> str: ...
+
 
 class _Track:
     """One kind of output: what has been published, and what has not yet."""
@@ -59,6 +61,8 @@ class Draft:
         except ModelError:
             if not self._characters:
                 self._prompt_tokens = 0  # A refusal costs nothing.
+            if self.filter:
+                self._end_filter(self.filter.break_off())
             raise
         self._vitals.progressed()
         self._reported = reply.usage
@@ -70,8 +74,7 @@ class Draft:
             self._show(self._text, text[start : start + _SLICE])
             await trio.lowlevel.checkpoint()  # A filter must not get a long answer in one go.
         if self.filter:
-            rest, self.filter = self.filter.finish(), None
-            self._show(self._text, rest)
+            self._end_filter(self.filter.finish())
         return "".join(self._text.published + self._text.fresh)
 
     def snapshot(self) -> ModelCall:
@@ -116,6 +119,10 @@ class Draft:
         self._characters += len(text)
         if track and self._shown and not self.withheld:
             self._show(track, text)
+
+    def _end_filter(self, rest: str) -> None:
+        self.filter = None
+        self._show(self._text, rest)
 
     def _show(self, track: _Track, text: str) -> None:
         if text := self.filter.feed(text) if self.filter and track is self._text else text:

@@ -111,7 +111,7 @@ class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     output: str
     exit_code: int | None = None
     process: str | None = None
-    changed: tuple[str, ...] = ()
+    changed: tuple[str, ...] | None = None
 
 
 class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):

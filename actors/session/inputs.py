@@ -98,7 +98,8 @@ class ToolReturned(Struct, frozen=True):
     exit_code: int | None = None
     process: str | None = None
     usage: Usage | None = None
-    changed: tuple[str, ...] = ()
+    changed: tuple[str, ...] | None = None
+    arguments: str = ""
 
 
 class Stalling(Struct, frozen=True):

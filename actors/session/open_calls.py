@@ -42,7 +42,8 @@ def close(ledger: Ledger, result: ToolReturned) -> None:
         )
     )
     others = tuple(other for other in turn.calls if other.id != call.id)
-    streak = turn.streak.after(call.name, result.status, result.exit_code, result.output)
+    read = result.arguments if call.fact and call.fact.kind == "read" else ""
+    streak = turn.streak.after(call.name, result.status, result.exit_code, result.output, read)
     ledger.change_turn(calls=others, streak=streak, usage=turn.usage + (result.usage or call.child_usage))
     if result.process:
         ledger.change(processes=(*ledger.state.processes, Background(result.process, turn.id)))

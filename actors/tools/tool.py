@@ -31,8 +31,8 @@ class Result(Struct, frozen=True):
     process: str | None = None
     """The id of a process that lives on after the call."""
     usage: Usage | None = None
-    changed: tuple[str, ...] = ()
-    """Files that it was seen to change, if anyone looked."""
+    changed: tuple[str, ...] | None = None
+    """Files that it was seen to change. None if nobody looked."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def replay(file: Path, start: Tier, threshold: float, verify: tuple[str, ...], a
         raise click.ClickException(
             f"cannot read {_cell(str(file), 4096)}: {_cell(str(cause), 300)}"
         ) from None
-    calls, decision = list(route_calls(turns, start, threshold)), judge(turns[-1])
+    calls, decision = list(route_calls(turns, start, threshold)), judge(turns[-1], verify)
     if as_json:
         completion = {"status": decision.status, "can_complete": decision.can_complete}
         click.echo(json.dumps({"calls": [_as_json(call) for call in calls], "completion": completion}))

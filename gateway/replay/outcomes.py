@@ -1,7 +1,7 @@
 """What came of a recorded call. Few forms have a field for that, so it is mostly read from the result."""
 
 from actors.policies.fact import Fact
-from actors.policies.signals import severity_in
+from actors.policies.signals import counts_failures, severity_in
 from gateway.replay import wordings
 from gateway.replay.recording import Call, Form, Result
 from gateway.replay.tool_facts import SHELLS
@@ -34,6 +34,8 @@ def outcome_of(call: Call, fact: Fact, result: Result, form: Form) -> tuple[Outc
     outcome = _uncoded_outcome(text, result.failed, (wordings.notice,))
     if outcome.status != "ok" or call.name.lower() not in SHELLS:
         return outcome, text
+    if fact.kind == "verify" and result.failed is None and form != "turnkeeper" and counts_failures(text):
+        return outcome, text  # It is some other agent's, whose silence does not mean 0.
     if form == "anthropic" or native in (wordings.claude_code, wordings.turnkeeper):
         return wordings.exited(0), text  # These mark every failure.
     # No exit code reached us. All that is left is the output, and that of a read is someone else's text.
@@ -66,4 +68,6 @@ def _possible_wordings(native: Wording | None, form: Form, failed: bool | None) 
         return (wordings.claude_code_background,)
     if form == "anthropic" and native is wordings.claude_code and not failed:
         return (native,)
+    if form == "openai" and native in (wordings.claude_code, wordings.turnkeeper):
+        return (native, *_WORDINGS, wordings.any_agent)  # Many agents call a tool so.
     return (native, *_WORDINGS) if native else (*_WORDINGS, wordings.any_agent)

@@ -9,6 +9,8 @@ from gateway.replay.outcomes import outcome_of
 from gateway.replay.recording import Answer, Call, Entry, Prompt, Recording, Result
 from gateway.replay.tool_facts import fact_of, script_of
 
+_ANSWER_OF_OPENHANDS = "finish"
+
 
 @dataclass
 class Turn:
@@ -42,7 +44,7 @@ def split_turns(recording: Recording, verifiers: Sequence[str] = ()) -> list[Tur
                     entry.name, fact, outcome.status, outcome.exit_code, output, step, script_of(entry)
                 )
             turn.calls.append((entry, deed))
-            over = deed.status == "cancelled"
+            over = deed.status == "cancelled" or entry.name == _ANSWER_OF_OPENHANDS
     return turns
 
 

@@ -30,8 +30,8 @@ def route_calls(turns: Sequence[Turn], start: Tier, threshold: float) -> Iterato
             yield RoutedCall(number, call, deed, read_deed(deed), router.choose(deed.step + 1))
 
 
-def judge(turn: Turn) -> Completion:
-    gate = Gate()
+def judge(turn: Turn, verifiers: Sequence[str]) -> Completion:
+    gate = Gate(verifiers)
     for request in turn.requests:
         gate.hear(request)
     for _, deed in turn.calls:

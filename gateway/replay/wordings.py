@@ -23,6 +23,7 @@ Wording = Callable[[str], Outcome | None]
 _CODE = r"(-?\d{1,10})"
 _RUNNING = Outcome("yielded_to_background")
 _CODEX_HEADER = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time))?"
     r"(?:(?:Chunk ID: |Wall time|Original token count: |Total output lines: ).*\n){0,4}"
     rf"(?:(?:Exit code:|Process exited with code) {_CODE}|Process running with session ID \S+)(?:\n|\Z)"
 )

@@ -217,3 +217,59 @@ def test_a_test_run_that_ends_in_the_background_counts(agent, model):
     session.wait_for("process.ended")
     call.answer()
     assert session.wait_for("completion.decided")["status"] == "verified"
+
+
+SCRIPTS = {"make.sh": "echo 1 >> app.py", "cache.sh": "mkdir -p target; touch target/CACHEDIR.TAG .coverage"}
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("python3 - <<E\nname = 'app.py'\nopen(name, 'w').write('')\nE", "satisfied"),
+        ("sh make.sh > log.txt", "satisfied"),
+        ("echo 1 > app.py; false", "satisfied"),
+        ("mkdir .src; echo 1 > .src/app.py", "satisfied"),
+        ("mkdir -p a/b; cd a/b; seq 99 | xargs touch; cd ../..; sh make.sh", "satisfied"),
+        ("sh make.sh && true", "verified"),
+        ("echo 1 > missing/app.py; echo done", "blocked"),
+        ("git apply missing.diff; echo done", "blocked"),
+    ],
+)
+def test_what_a_command_did_counts_and_not_what_it_looks_like(agent, model, command, status):
+    session = agent(completion_gate=True, verify=["true"]).session()
+    session.send("Create app.py.")
+    model.next().use(
+        ("write_file", {"path": "make.sh", "content": SCRIPTS["make.sh"]}), ("shell", {"command": command})
+    )
+    model.next().answer(claim := "I created app.py.")
+    assert session.wait_for("completion.decided")["status"] == status
+    assert (session.ending()["text"] == claim) == (status != "blocked")
+
+
+@pytest.mark.parametrize(("script", "status"), [("make.sh", "blocked"), ("cache.sh", "verified")])
+def test_a_change_after_the_tests_in_the_same_command_voids_them(agent, model, script, status):
+    session = agent(completion_gate=True, verify=["sh check.sh"]).session()
+    session.send("Run `sh check.sh`.")
+    writes = [
+        ("write_file", {"path": name, "content": SCRIPTS.get(name, "")}) for name in (script, "check.sh")
+    ]
+    model.next().use(*writes, ("shell", {"command": f"sh check.sh && sh {script}"}))
+    model.next().answer()
+    assert session.wait_for("completion.decided")["status"] == status
+
+
+@pytest.mark.parametrize("text", ["The layout is simple.", "The layout is"])
+def test_a_provider_error_releases_held_text_that_is_no_claim(agent, model, text):
+    model.autopilot = lambda call: call.say(text).frames({"error": {"code": 403}}).end()
+    body = {"model": "default", "stream": True, "messages": [{"role": "user", "content": "go"}]}
+    assert text in agent(completion_gate=True).http.post("/v1/chat/completions", json=body).text
+
+
+@pytest.mark.parametrize(("words", "reason"), [("abcdef", "answered"), ("aaaaaa", "repeated_tool_failure")])
+def test_searches_that_find_nothing_are_alike_only_if_they_are_the_same(agent, model, words, reason):
+    session = agent().session()
+    session.send("Look for it")
+    call = model.next()
+    model.always_answer()
+    call.use(*[("shell", {"command": f"grep -r {word} ."}) for word in words])
+    assert session.ending()["exit_reason"] == reason

@@ -4,12 +4,12 @@ from actors.policies.completion.assertions import MAY_CLAIM, claims_in
 from actors.policies.completion.claim import Claim, Reworked, Tested
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.lead_in import LeadIn
-from actors.policies.completion.sentences import OPENING_FENCE, Piece, Splitter
+from actors.policies.completion.sentences import OPENING_FENCE, SENTENCE_END, Piece, Splitter
 from actors.policies.completion.wording import LINE_MARKER, Wording
 
 
 class ClaimFilter:
-    """For the text of one model call. To release nothing that is held, do not call `finish`."""
+    """For the text of one model call. Only `finish` and `break_off` release what is held."""
 
     def __init__(self, evidence: Evidence, work_was_asked: bool) -> None:
         self._evidence = evidence
@@ -28,6 +28,11 @@ class ClaimFilter:
 
     def finish(self) -> str:
         return "".join(map(self._show, self._splitter.finish()))
+
+    def break_off(self) -> str:
+        """In place of `finish`, for a stream that failed. Half a sentence may be half a claim."""
+        rest = self.finish()
+        return rest if SENTENCE_END.search(rest.rstrip()) or not MAY_CLAIM.search(rest.lower()) else ""
 
     def _show(self, piece: Piece) -> str:
         if piece.kind == "verbatim":

@@ -9,7 +9,7 @@ from actors.policies.completion.commands import Commands
 from actors.policies.completion.counts import Counts, counts_in
 from actors.policies.completion.file_names import is_among
 from actors.policies.completion.growing_set import GrowingSet
-from actors.policies.fact import Deed, Fact
+from actors.policies.fact import MAX_PATHS, Deed, Fact
 
 
 class Denials(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Denials(Struct, frozen=True):
 class Evidence(Struct, frozen=True):
     changed: GrowingSet[str] = GrowingSet()
     patched: bool = False
-    """A patch, or the like, changed files that its call does not name."""
+    """A patch, or the like, changed files that are not on record."""
     changed_anything: bool = False
     seen: GrowingSet[str] = GrowingSet()
     looked: bool = False
@@ -99,27 +99,28 @@ class Evidence(Struct, frozen=True):
         )
 
     def _after_change(self, deed: Deed) -> Self:
-        if deed.status == "error" and deed.exit_code is None:
+        if deed.status == "error" and deed.exit_code is None and not deed.effect_was_seen:
             return self  # A file tool that fails changes nothing. A command may have got halfway.
         evidence = replace(self, verdict="stale", current=Counts()) if self.verdict == "passed" else self
         only_tests_failed = deed.fact.conclusive and deed.exit_code is not None
-        if not (_succeeded(deed) or only_tests_failed):
+        if not (deed.effect_was_seen or _succeeded(deed) or only_tests_failed):
             return evidence
+        paths = deed.fact.paths
         return replace(
             evidence,
-            changed=self.changed.union(deed.fact.paths),
-            patched=self.patched or (deed.fact.kind == "edit" and not deed.fact.paths),
+            changed=self.changed.union(paths),
+            patched=self.patched or (deed.fact.kind == "edit" and len(paths) in (0, MAX_PATHS)),
             changed_anything=True,
         )
 
     def _after_tests(self, deed: Deed) -> Self:
-        if deed.status == "error" and deed.exit_code is None:
-            return self
-        counts = counts_in(deed.output)
+        counts, has_failed = counts_in(deed.output), deed.status == "error" or bool(deed.exit_code)
+        if has_failed and deed.exit_code is None and not counts.failed:
+            return self  # It timed out or never started.
         evidence = replace(self, tested=True, history=self.history | counts)
-        if not deed.fact.conclusive or deed.exit_code is None:
+        if not deed.fact.conclusive or (deed.exit_code is None and not has_failed):
             return evidence
-        if deed.exit_code:
+        if has_failed:
             return replace(evidence, verdict="failed", ever_failed=True, current=counts)
         current = self.current.beside(counts) if self.verdict == "passed" else counts
         return replace(evidence, verdict="passed", ever_passed=True, current=current)

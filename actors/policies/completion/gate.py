@@ -1,5 +1,6 @@
 """Decides whether a turn did what was asked of it."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from actors.policies.completion.claim_filter import ClaimFilter
@@ -14,8 +15,8 @@ Ending = Literal["answered", "provider_failed", "out_of_steps"]
 class Gate:
     """Watches one turn."""
 
-    def __init__(self) -> None:
-        self._required = Requirements()
+    def __init__(self, verifiers: Sequence[str] = ()) -> None:
+        self._required = Requirements(verifiers)
         self._evidence = Evidence()
 
     def hear(self, text: str) -> None:

@@ -1,6 +1,7 @@
 """Reads from the user's words which files must change and whether tests must run."""
 
 import re
+from collections.abc import Sequence
 
 from actors.policies.completion.file_names import is_among
 from actors.policies.completion.lead_in import LeadIn
@@ -101,7 +102,8 @@ _MAY_MATTER = re.compile(r"[a-zA-Z]{2}")
 
 
 class Requirements:
-    def __init__(self) -> None:
+    def __init__(self, verifiers: Sequence[str] = ()) -> None:
+        self._verifiers = verifiers
         self.files: list[str] = []
         self.tests = False
         self.some_action = False
@@ -112,7 +114,10 @@ class Requirements:
 
     def hear(self, message: str) -> None:
         splitter, lead_in, self._spoke_of_tests = Splitter(), LeadIn(), False
-        for piece in (*splitter.feed(_both_ends(message)), *splitter.finish()):
+        message = _both_ends(message)
+        for command in map(re.escape, self._verifiers):
+            message = re.sub(rf"(?<=[Rr]un )(?:`{command}`|{command}(?![\w-]))", "the tests", message)
+        for piece in (*splitter.feed(message), *splitter.finish()):
             if piece.kind == "verbatim":
                 lead_in.end()
             elif _MAY_MATTER.search(piece.text):

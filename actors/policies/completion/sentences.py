@@ -7,7 +7,7 @@ MAX_SENTENCE = 1000
 """Longer runs are cut, which bounds both the delay and the work for each character."""
 
 OPENING_FENCE = re.compile(r"[^`~]*(?<![^\s:])(`{3,}(?!`)|~{3,}(?!~))[^`]*")
-_SENTENCE_END = re.compile(r"""[.!?…][)\]*_"'”’]{0,6}$""")  # noqa: RUF001
+SENTENCE_END = re.compile(r"""[.!?…][)\]*_"'”’]{0,6}$""")  # noqa: RUF001
 _ABBREVIATION = re.compile(r"[(*_]{0,3}(?:e\.g|i\.e|vs|cf|mr|mrs|ms|dr|approx|incl|u\.s)\.", re.I)
 _ITEM_NUMBER = re.compile(r"[\s#*]*\d{1,3}\.")
 _CLOSER_OF = {'"': '"', "“": "”", "`": "`", "'": "'", "‘": "’", "«": "»"}  # noqa: RUF001
@@ -125,7 +125,7 @@ class Splitter:
         word, self._word_start = self._held[self._word_start :], len(self._held)
         if self._honours_quotes:
             self._follow_quotes(word)
-        if self._closer or not _SENTENCE_END.search(word[-7:]):
+        if self._closer or not SENTENCE_END.search(word[-7:]):
             return False
         return not (_ABBREVIATION.fullmatch(word) or _ITEM_NUMBER.fullmatch(self._held))
 

@@ -29,6 +29,7 @@ HOME = "/work/space"
         "cat /etc/passwd",
         "cat ~/.ssh/id_rsa",
         "echo x > ../other",
+        "python3 -c \"open('/srv/x', 'w').write('x')\"",
         "cd sub && cat ../../x",
         "sort < /etc/hosts",
         "tar --directory=/ -xf a.tar",
@@ -78,6 +79,8 @@ def test_words_that_only_look_dangerous(command):
         ("apply_patch '*** Begin Patch\n*** Add File: a.py\n+*** Add File: b'", "edit", ("a.py",)),
         ("pytest -q > report.txt", "verify", ()),
         ("echo pytest", "other", ()),
+        ("pytest --collect-only", "other", ()),
+        ("git stash list", "read", ("list",)),
         ("npm install test", "other", ()),
     ],
 )
@@ -104,7 +107,7 @@ def test_kind_and_paths(command, kind, paths):
         ("exit 0; pytest", False),
         ("echo $(pytest)", False),
         ("if false; then pytest; fi", False),
-        ("pytest --collect-only", False),
+        ("make lint test", True),
         ("pytest && echo 1 > a.py", False),
     ],
 )

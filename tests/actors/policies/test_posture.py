@@ -16,6 +16,13 @@ from actors.policies.streak import Streak
         ("Let me see: the answer is 4.", False),
         ("I will run them. They passed.", False),
         ("", False),
+        ("I'll fix the parser.", True),
+        ("Next I will untangle it.", True),
+        ("Running the tests now:", True),
+        ("It is Paris. Let's hope the weather holds!", False),
+        ("Got it. I'll use metric units from now on.", False),
+        ("I'll check again tomorrow.", False),
+        ("Running helps.", False),
     ],
 )
 def test_what_only_announces(answer, announces):

@@ -59,7 +59,7 @@ def test_a_wait_brings_the_failure_of_its_process():
         ("pytest | tail", "10 failed, 3 passed in 1s", 0, False),
         ("pytest | tail", "\x1b[31m1 failed\x1b[0m, 3 passed in 1s", 0, False),
         ("go test ./... || true", "ok  a 0.1s\n--- FAIL: TestB", 0, False),
-        ("pytest --collect-only", "3 tests collected", 0, False),
+        ("pytest --collect-only", "3 tests collected", 0, None),
         ("echo 3 passed", "3 passed", 0, None),
     ],
 )

@@ -116,6 +116,25 @@ def test_a_message_between_calls_steers_the_same_turn(report):
     assert report({"messages": messages})["completion"]["status"] == "blocked"
 
 
+def test_finish_ends_a_turn_of_openhands(report):
+    passed = chat([("pytest", 0, "")], "execute_bash", "[Command finished with exit code {code}]")
+    messages = [user("Hi."), *passed, *chat([("", 0, "")], "finish", ""), user("Run the tests.")]
+    assert report({"messages": messages})["completion"]["status"] == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("calls", "status"),
+    [
+        (chat([("pytest", 1, "1 failed")], wording="{output}"), "blocked"),
+        (chat([("pytest", 1, "F")], wording="{output}\nExit code: {code}"), "failed"),
+        ([*anthropic([("pytest", 0, ""), ("pytest", None, "1 failed")])], "failed"),
+    ],
+    ids=["no code", "another wording", "only marked as an error"],
+)
+def test_failed_tests_never_verify_for_want_of_a_known_exit_code(report, calls, status):
+    assert report({"messages": [user("Run the tests."), *calls]})["completion"]["status"] == status
+
+
 def test_what_an_agent_injects_is_no_request(report):
     injected = [
         "# AGENTS.md instructions for /w\n\nRun the tests.",

@@ -58,6 +58,12 @@ def outcome(form, name, output, failed=None):
         ),
         ("exec_command", "Process exited with code 0\r\nOutput:\r\nProcess exited with code 1", "ok", 0),
         ("exec_command", "Process running with session ID 7\nOutput:\nExit code: 1", RUNNING, None),
+        (
+            "exec_command",
+            "Command: sh -c 'a\nb'\nChunk ID: 1\nProcess exited with code 4\nOutput:",
+            "error",
+            4,
+        ),
         ("write_stdin", "Wall time: 1 seconds\nProcess exited with code 3\nOutput:", "error", 3),
         ("shell", "Exit code: 0\nWall time: 1 seconds\nOutput:\n[The command exited with code 1.]", "ok", 0),
         ("shell", json.dumps({"output": "Exit code: 0", "metadata": {"exit_code": 124}}), "error", 124),
