@@ -33,6 +33,14 @@ class _Call(Generic[Request]):
     done: trio.Event | None
     outcome: Any = None
 
+    def result(self) -> Any:
+        if not isinstance(self.outcome, Exception):
+            return self.outcome
+        try:
+            raise self.outcome
+        finally:
+            self.outcome = None  # Or its traceback makes a cycle, which keeps the callers' payloads alive.
+
 
 class Worker(Generic[Request]):
     def __init__(self, name: str, perform: Callable[[Sequence[Request]], Sequence[Any]]) -> None:
@@ -78,10 +86,7 @@ class Worker(Generic[Request]):
         self._bell.put(True)
         await done.wait()
         self._latency.observe(time.monotonic() - asked_at)
-        for call in calls:
-            if isinstance(call.outcome, Exception):
-                raise call.outcome
-        return [call.outcome for call in calls]
+        return [call.result() for call in calls]
 
     def _run(self) -> None:
         while self._bell.get():

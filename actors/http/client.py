@@ -44,7 +44,8 @@ class _Connection:
 
 class Connections:
     def __init__(self, url: httpx2.URL, *, keep_alive: bool = True) -> None:
-        proxy = None if urllib.request.proxy_bypass(url.host) else urllib.request.getproxies().get(url.scheme)
+        direct = any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode())))
+        proxy = None if direct else urllib.request.getproxies().get(url.scheme)
         self._url = url
         self._host = url.netloc.decode()
         self._proxy = httpx2.URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None

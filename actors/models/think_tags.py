@@ -10,32 +10,33 @@ class ThinkTags:
         self._on_text = on_text
         self._on_reasoning = on_reasoning
         self._held = ""
-        self._read = self._at_start
+        # Not a bound method, which would be a cycle that holds the whole reply.
+        self._read: Callable[[ThinkTags, str], None] = ThinkTags._at_start
 
     def feed(self, text: str) -> None:
         text, self._held = self._held + text, ""
-        self._read(text)
+        self._read(self, text)
 
     def flush(self) -> None:
         held, self._held = self._held, ""
-        (self._on_reasoning if self._read == self._inside else self._on_text)(held)
+        (self._on_reasoning if self._read is ThinkTags._inside else self._on_text)(held)
 
     def _at_start(self, text: str) -> None:
         start = text.lstrip()
         if start.startswith(_OPEN):
-            self._read = self._inside
+            self._read = ThinkTags._inside
             self._inside(start.removeprefix(_OPEN))
         elif _OPEN.startswith(start) and len(text) < 100:
             self._held = text
         else:
-            self._read = self._in_answer
+            self._read = ThinkTags._in_answer
             self._in_answer(text)
 
     def _inside(self, text: str) -> None:
         thought, closed, rest = text.partition(_CLOSE)
         if closed:
             self._on_reasoning(thought)
-            self._read = self._after
+            self._read = ThinkTags._after
             self._after(rest)
             return
         last_tag = text.rfind("<")
@@ -45,7 +46,7 @@ class ThinkTags:
 
     def _after(self, text: str) -> None:
         if text := text.lstrip():
-            self._read = self._in_answer
+            self._read = ThinkTags._in_answer
             self._in_answer(text)
 
     def _in_answer(self, text: str) -> None:

@@ -80,6 +80,7 @@ class SessionActor:
                     await self._serve_one()
         finally:
             self._borrowed.close()
+            del self._processes  # It refers back here, which would keep the mail and the history in memory.
             if self._running:
                 log_interrupt(self._running.state.id, Interrupt("turn_lease_lost"))
 

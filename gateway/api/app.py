@@ -1,6 +1,8 @@
 """Checks the key, finds the route, and turns exceptions into refusals."""
 
 import functools
+import re
+import traceback
 from urllib.parse import unquote
 
 import structlog
@@ -26,6 +28,8 @@ from gateway.api.exchange import Exchange
 from gateway.api.openapi import describe
 from gateway.api.routes import Route, Routes, needs_admin, needs_key
 from gateway.tenants.directory import Caller
+
+_ORIGIN = re.compile(r"^https?://[^/?]*")
 
 routes = Routes(
     [
@@ -61,7 +65,7 @@ class Api:
 
     async def __call__(self, exchange: Exchange) -> None:
         call = Call(self._services, exchange)
-        path, _, query = exchange.head.target.decode("latin-1").partition("?")
+        path, _, query = _ORIGIN.sub("", exchange.head.target.decode("latin-1")).partition("?")
         try:
             if needs_key(path):
                 call.caller = await _authenticate(call, path)
@@ -69,12 +73,18 @@ class Api:
             if (result := await route.run(call, query)) is not None:
                 await call.respond(route.status, result)
         except Exception as error:
-            if not (refusal := explain(error)):
-                structlog.get_logger().exception("request.crashed", path=path)
-                refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
-            if not call.responded:
-                await call.respond(refusal.status, refusal.body, refusal.headers)
+            await _refuse(call, error, path)
         await call.finish()
+
+
+async def _refuse(call: Call, error: Exception, path: str) -> None:
+    if not (refusal := explain(error)):
+        structlog.get_logger().error("request.crashed", path=path, exc_info=error)
+        refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
+    # Its frames hold the body, often in a cycle, and the collector does not count bytes.
+    traceback.clear_frames(error.__traceback__)
+    if not call.responded:
+        await call.respond(refusal.status, refusal.body, refusal.headers)
 
 
 async def _authenticate(call: Call, path: str) -> Caller:

@@ -1,6 +1,8 @@
 """One request and its response, as bytes on a connection."""
 
 import functools
+import socket
+import struct
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +14,7 @@ import trio
 from actors.http.reader import Head, HttpError, Reader, encode_head
 
 DISCARD_TIMEOUT_S = 2
+LONGEST_DISCARD_S = 30
 
 
 class Exchange:
@@ -25,7 +28,9 @@ class Exchange:
         self._stream = stream
         self._write_failed = trio.Event()
         self._reader = reader
-        self._awaits_permission = head.headers.get("expect", "").lower() == "100-continue"
+        self._awaits_permission = (
+            head.version == "1.1" and head.headers.get("expect", "").lower() == "100-continue"
+        )
 
     async def read(self) -> bytes:
         """The body's next bytes, or none at its end. Raises `HttpError`."""
@@ -36,18 +41,18 @@ class Exchange:
 
     async def respond(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         if self._reader.in_body and not self._awaits_permission:
-            await self._discard_body()
+            await self._discard_body(DISCARD_TIMEOUT_S)
         self.keep_alive &= not self._reader.in_body
         self.finished = True
         start = self._start(status, {**headers, "content-length": str(len(body))})
         await self._send(start if self.head.method == "HEAD" else start + body)
-        if self._reader.in_body and self._awaits_permission:  # It need not have waited for that.
-            await self._discard_body()
+        await self._discard_body(LONGEST_DISCARD_S)
 
     async def start_stream(self, headers: Mapping[str, str]) -> None:
         """If the connection is not to be kept, its end is the stream's."""
         self.keep_alive &= self.head.method != "HEAD"
         self._chunked = self.head.version == "1.1"
+        self._reset_on_close(True)
         await self._send(
             self._start(200, {**headers, "transfer-encoding": "chunked"} if self._chunked else headers)
         )
@@ -58,6 +63,8 @@ class Exchange:
             data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
         if data and self.head.method != "HEAD":
             await self._send(data)
+        if last:
+            self._reset_on_close(False)
 
     async def wait_for_disconnect(self) -> None:
         """For after the body has been read."""
@@ -68,11 +75,19 @@ class Exchange:
                 await self._write_failed.wait()
         self.keep_alive = False
 
-    async def _discard_body(self) -> None:
+    async def _discard_body(self, longest_s: float) -> None:
         """Most clients read nothing until they have sent everything, and would see only a reset."""
-        with trio.move_on_after(DISCARD_TIMEOUT_S), suppress(HttpError):
-            while await self._reader.body():
-                pass
+        give_up_at = trio.current_time() + longest_s
+        with suppress(HttpError, trio.TooSlowError):
+            while self._reader.in_body:
+                with trio.fail_at(min(give_up_at, trio.current_time() + DISCARD_TIMEOUT_S)):
+                    await self._reader.body()
+
+    def _reset_on_close(self, reset: bool) -> None:
+        """Without chunks, only a reset tells a proxy that this node died before the stream's end."""
+        if not self._chunked:
+            with suppress(OSError):
+                self._stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
 
     def _start(self, status: int, headers: Mapping[str, str]) -> bytes:
         self.responded = True

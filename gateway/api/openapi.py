@@ -14,8 +14,13 @@ from actors.models.conversation import Json
 from actors.session.mail import SESSION_NAME
 from gateway.api.errors import ErrorBody
 from gateway.api.routes import Route, needs_key
+from gateway.config import convert
+from gateway.cron import jobs
 
-_PATH_SCHEMAS = {"session": {"type": "string", "pattern": f"^{SESSION_NAME.pattern}$"}}
+_PATH_SCHEMAS = {
+    name: {"type": "string", "pattern": f"^{rule.pattern}$"}
+    for name, rule in {"session": SESSION_NAME, "job": jobs.NAME, "tenant": convert.NAME}.items()
+}
 
 
 def describe(routes: Sequence[Route]) -> Json:
@@ -61,7 +66,8 @@ def describe(routes: Sequence[Route]) -> Json:
             },
         }
         if route.body_type:
-            operation["requestBody"] = {"content": as_content(route.body_type)}
+            required = any(field.required for field in msgspec.structs.fields(route.body_type))
+            operation["requestBody"] = {"content": as_content(route.body_type), "required": required}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",

@@ -38,7 +38,9 @@ class Client:
         self.url = url
         local = httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
         headers = {"authorization": f"Bearer {key}"} | ({"x-tenant": tenant} if tenant else {})
-        self._http = httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=not local)
+        self._http = httpx2.Client(
+            base_url=url, headers=headers, timeout=60, trust_env=not local, verify=httpx2.create_ssl_context()
+        )
 
     @classmethod
     def find(cls, config_path: Path | None) -> Self:

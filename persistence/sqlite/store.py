@@ -68,7 +68,7 @@ def _transact(db: sqlite3.Connection, begin: str, batch: Sequence[_Operation]) -
             try:
                 outcomes.append(operation(db, *arguments))
             except Refusal as refusal:
-                outcomes.append(refusal)
+                outcomes.append(refusal.with_traceback(None))
     return outcomes
 
 

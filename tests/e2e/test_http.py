@@ -4,6 +4,7 @@ import base64
 import json
 import socket
 
+import psutil
 import pytest
 
 from tests.support.daemon import KEY
@@ -42,6 +43,22 @@ def test_bad_requests_name_their_cause_and_store_nothing(daemon):
     assert daemon.http.get("/v1/sessions").json() == {"sessions": [], "next": None}
 
 
+def test_refused_bodies_do_not_stay_in_memory(daemon, model):
+    daemon.session().send("Stay busy")
+    text, process = "x" * 7 * 2**20, psutil.Process(daemon.process.pid)
+    refusals = [
+        (413, "/v1/sessions/s/messages", {"text": text * 2}),
+        (400, "/v1/sessions/s/messages", {"text": text, "mode": "shout"}),
+        (409, "/v1/sessions/s/messages", {"text": text, "mode": "reject"}),
+        (404, "/v1/chat/completions", {"model": "none", "messages": [{"role": "user", "content": text}]}),
+    ]
+    for status, path, body in refusals:
+        before, content = process.memory_info().rss, json.dumps(body).encode()
+        for _ in range(20):
+            assert daemon.http.post(path, content=content).status_code == status
+        assert process.memory_info().rss - before < 100 * 2**20, status
+
+
 def test_every_route_is_described_and_needs_its_key(daemon):
     document = daemon.client("wrong").get("/openapi.json").json()
     operations = [(method, path) for path, methods in document["paths"].items() for method in methods]
@@ -52,6 +69,14 @@ def test_every_route_is_described_and_needs_its_key(daemon):
         "/openapi.json",
     }
     references = {part.split('"')[0] for part in json.dumps(document).split("#/components/schemas/")[1:]}
+    bodies = {
+        path: methods["post"].get("requestBody")
+        for path, methods in document["paths"].items()
+        if "post" in methods
+    }
+    assert (
+        bodies["/v1/chat/completions"]["required"] and not bodies["/v1/sessions/{session}/stop"]["required"]
+    )
     assert "TurnEnded" in references and references <= document["components"]["schemas"].keys()
 
 

@@ -61,6 +61,24 @@ def test_a_stream_to_an_http_1_0_proxy_is_not_chunked(connect, model):
     assert b"\r\n\r\ndata: " in response and response.endswith(b"data: [DONE]\n\n")
 
 
+def test_an_http_1_0_proxy_can_tell_a_dead_node_from_a_finished_stream(connect, daemon, model):
+    body = b'{"model": "default", "stream": true, "messages": [{"role": "user", "content": "Hi"}]}'
+    with connect() as connection:
+        head = POST.replace(b"sessions/s/messages HTTP/1.1", b"chat/completions HTTP/1.0")
+        connection.sendall(head + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        model.next().say("Half")
+        assert connection.recv(65536).startswith(b"HTTP/1.1 200")
+        daemon.kill()
+        with pytest.raises(ConnectionResetError):
+            until_closed(connection)
+
+
+def test_a_target_may_be_a_whole_url(connect):
+    with connect() as connection:
+        connection.sendall(b"GET http://gateway/healthz HTTP/1.0\r\n\r\n")
+        assert until_closed(connection).startswith(b"HTTP/1.1 200")
+
+
 def test_what_is_not_a_request_is_refused_with_its_cause(connect, daemon):
     for request, cause in [
         (b"\x16\x03\x01 a TLS hello", b"not HTTP/1.1"),

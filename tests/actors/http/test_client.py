@@ -129,6 +129,20 @@ async def test_a_proxy_is_used_with_its_login(serve, certificate, scheme):
     assert not any(b"proxy-authorization" in request for request in heard[1:])
 
 
+@pytest.mark.parametrize("entry", ["127.0.0.1", "127.0.0.1:{port}"])
+async def test_no_proxy_names_a_host_with_or_without_its_port(serve, entry):
+    heard = []
+
+    async def answer(stream):
+        heard.append(await stream.receive_some())
+        await stream.send_all(OK)
+
+    os.environ["http_proxy"] = (url := f"http://127.0.0.1:{(port := await serve(answer))}")
+    os.environ["no_proxy"] = entry.format(port=port)
+    await fetch(to(url))
+    assert heard[0].startswith(b"GET /path ")
+
+
 async def test_tls_checks_the_servers_name(serve, certificate):
     async def answer(stream):
         stream = trio.SSLStream(stream, certificate, server_side=True, https_compatible=True)
