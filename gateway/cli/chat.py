@@ -1,29 +1,34 @@
-"""The interactive chat. The prompt runs on asyncio, and one thread follows the session's events."""
+"""The interactive chat. The prompt runs on asyncio; one thread sends lines, and one follows the session."""
 
 import asyncio
+import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from http import HTTPStatus
+from queue import SimpleQueue
 
 import click
 from prompt_toolkit import ANSI, PromptSession
-from prompt_toolkit.application import create_app_session
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.input.vt100 import Vt100Input
+from prompt_toolkit.input.vt100 import Vt100Input, cooked_mode
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
-from gateway.cli.client import Session, Unreachable
+from gateway.cli.client import Json, Refused, Session, Unreachable
 from gateway.cli.session_commands import turn_events
 from gateway.command_syntax import parse_command
-from gateway.plain_text import harmless
 from gateway.router import new_message_id
 
 RESEND_INTERVAL_S = 0.5
+LAST_LINES_TIMEOUT_S = 2
 
 
 class _RawKeyboard(Vt100Input):
@@ -37,11 +42,11 @@ class Chat:
     def __init__(self, session: Session, agent: str | None) -> None:
         self._session = session
         self._agent = agent
-        self._requests: asyncio.Queue[Callable[[], str | None]] = asyncio.Queue()
+        self._unsent: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
+        """Each line after its id. None ends them."""
 
     def run(self) -> None:
-        with create_app_session(_RawKeyboard(sys.stdin)):
-            asyncio.run(self._converse(self._starting_point()))
+        asyncio.run(self._converse(self._starting_point()))
 
     def _starting_point(self) -> int:
         """An open turn is shown from its start, so that an approval that it waits for is seen."""
@@ -53,11 +58,13 @@ class Chat:
     async def _converse(self, after: int) -> None:
         keys = KeyBindings()
         keys.add("c-c")(self._on_ctrl_c)
+        keys.add("c-z")(lambda _: run_in_terminal(_suspend))
         self._prompt = PromptSession[str](
             lambda: ANSI(self._view.unsettled() + "\x1b[1m> \x1b[0m"),
             bottom_toolbar=lambda: f"{self._session.name}: {self._view.status()}",
             key_bindings=keys,
             erase_when_done=True,
+            input=_RawKeyboard(sys.stdin),
         )
         self._prompt.app.min_redraw_interval = 0.04
         # One prompt takes every line, since the terminal is cooked between two.
@@ -65,16 +72,16 @@ class Chat:
         with StdoutProxy(sleep_between_writes=0.01, raw=True) as output:
             self._view = ChatView(Console(file=sys.stdout), lambda text: _write(output, text))
             self._view.note(f"Session {self._session.name} on {self._session.client.url}")
-            loop = asyncio.get_running_loop()
-            threading.Thread(target=self._follow, args=(loop, after), daemon=True).start()
-            sender = asyncio.create_task(self._make_requests())
+            self._loop = asyncio.get_running_loop()
+            # Daemon threads, so that a gateway which does not answer cannot keep the chat from leaving.
+            threading.Thread(target=self._follow, args=(after,), daemon=True).start()
+            (sender := threading.Thread(target=self._post_in_order, daemon=True)).start()
             with suppress(EOFError):
                 await self._prompt.prompt_async()
-            try:
-                await asyncio.wait_for(self._requests.join(), 2)
-            except TimeoutError:
+            self._unsent.put(None)
+            await asyncio.to_thread(sender.join, LAST_LINES_TIMEOUT_S)
+            if sender.is_alive():
                 self._view.note("The daemon is away, so your last lines may not have been sent.", "red")
-            sender.cancel()
 
     def _on_ctrl_c(self, key: KeyPressEvent) -> None:
         if self._view.turn or self._view.pending:
@@ -94,50 +101,50 @@ class Chat:
         return False
 
     def _send(self, line: str) -> None:
-        body = {"text": line, "id": (message := new_message_id()), "agent": self._agent}
-        self._view.pending[message] = line
+        self._view.pending[message := new_message_id()] = line
+        self._unsent.put((message, line))
 
-        def post() -> str | None:
+    def _post_in_order(self) -> None:
+        for message, line in iter(self._unsent.get, None):
             try:
-                answer = self._session.request(
-                    "POST", "/commands" if parse_command(line) else "/messages", body
+                answer = self._post(message, line)
+                if parse_command(line):
+                    self._soon(partial(self._view.command_answered, message, answer))
+            except click.ClickException as refusal:
+                self._soon(partial(self._view.refused, message, refusal.message))
+
+    def _post(self, message: str, line: str) -> Json:
+        """Waits for a daemon that is away or draining. The id makes sending it again safe."""
+        route = "/commands" if parse_command(line) else "/messages"
+        while True:
+            try:
+                return self._session.request(
+                    "POST", route, {"text": line, "id": message, "agent": self._agent}
                 )
             except Unreachable:
-                raise
-            except click.ClickException as refusal:
-                del self._view.pending[message]
-                raise click.ClickException(f"Not sent: {refusal.message}") from None
-            if parse_command(line) and not answer["message"]:
-                del self._view.pending[message]
-            return answer.get("reply")
+                pass
+            except Refused as refusal:
+                if refusal.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+            time.sleep(RESEND_INTERVAL_S)
 
-        self._requests.put_nowait(post)
+    def _follow(self, after: int) -> None:
+        try:
+            for event in self._session.follow(after, keep_trying=lambda _: True):
+                self._soon(partial(self._view.show, event))
+        except click.ClickException as error:
+            self._soon(partial(self._prompt.app.exit, exception=error))
 
-    async def _make_requests(self) -> None:
-        """One at a time, so that they keep their order. An id makes sending it again safe."""
-        while True:
-            request = await self._requests.get()
-            while True:
-                try:
-                    if said := await asyncio.to_thread(request):
-                        self._view.settle(harmless(said))
-                except Unreachable:
-                    await asyncio.sleep(RESEND_INTERVAL_S)
-                    continue
-                except click.ClickException as refusal:
-                    self._view.note(f"· {refusal.message}", "red")
-                break
-            self._requests.task_done()
+    def _soon(self, change: Callable[[], object]) -> None:
+        """For the threads, since the view and the prompt belong to the loop."""
+        with suppress(RuntimeError):  # The chat has been left, and its loop is closed.
+            self._loop.call_soon_threadsafe(change)
             self._prompt.app.invalidate()
 
-    def _follow(self, loop: asyncio.AbstractEventLoop, after: int) -> None:
-        with suppress(RuntimeError):  # The chat has been left, and its loop is closed.
-            try:
-                for event in self._session.follow(after, keep_trying=lambda _: True):
-                    loop.call_soon_threadsafe(self._view.show, event)
-                    self._prompt.app.invalidate()
-            except click.ClickException as error:
-                loop.call_soon_threadsafe(partial(self._prompt.app.exit, exception=error))
+
+def _suspend() -> None:
+    with cooked_mode(sys.stdin.fileno()):
+        os.killpg(os.getpgrp(), signal.SIGTSTP)
 
 
 def _write(output: StdoutProxy, text: str) -> None:

@@ -59,6 +59,15 @@ class ChatView:
             case _ if sentence := describe(event):
                 self.note(f"· {sentence}")
 
+    def command_answered(self, message: str, answer: Json) -> None:
+        if not answer["message"]:
+            self.pending.pop(message, None)
+        self.settle(harmless(answer.get("reply") or ""))
+
+    def refused(self, message: str, cause: str) -> None:
+        self.pending.pop(message, None)
+        self.note(f"· Not sent: {cause}", "red")
+
     def unsettled(self) -> str:
         """The answer's tail, as far as it fits the screen."""
         if not self._answer.tail.strip():

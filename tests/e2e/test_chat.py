@@ -3,9 +3,12 @@
 import os
 import pty
 import select
+import signal
 import subprocess
 import sys
+import termios
 
+import pyte
 import pytest
 
 from tests.support.daemon import PATIENCE_S, TURNKEEPER, wait_until
@@ -17,11 +20,14 @@ AS_A_SHELL_WOULD = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.a
 class Terminal:
     def __init__(self, daemon, *options):
         self._screen, keyboard = pty.openpty()
+        termios.tcsetwinsize(keyboard, (24, 100))
         env = daemon.env | {"TERM": "xterm", "COLUMNS": "100", "PROMPT_TOOLKIT_NO_CPR": "1"}
         command = [sys.executable, "-c", AS_A_SHELL_WOULD, TURNKEEPER, "chat", "s", *options]
         self.process = subprocess.Popen(command, stdin=keyboard, stdout=keyboard, stderr=keyboard, env=env)
         os.close(keyboard)
         self._shown = b""
+        self._picture = pyte.Screen(100, 24)
+        self._painter = pyte.ByteStream(self._picture)
 
     def type(self, keys):
         os.write(self._screen, keys.encode())
@@ -32,17 +38,23 @@ class Terminal:
             assert self._read(), f"the chat left before it showed {text!r}"
         self._shown = self._shown.partition(text.encode())[2]
 
+    def expect_screen(self, *lines):
+        """All but the blank ones."""
+        while list(lines) != [row.rstrip() for row in self._picture.display if row.strip()]:
+            assert self._read()
+
     def exit_code(self):
         while self._read():
             pass
         return self.process.wait(PATIENCE_S)
 
     def _read(self):
-        assert select.select([self._screen], [], [], PATIENCE_S)[0], f"nothing after {self._shown[-300:]}"
+        assert select.select([self._screen], [], [], PATIENCE_S)[0], "\n".join(self._picture.display)
         try:
             self._shown += (more := os.read(self._screen, 4096))
         except OSError:  # The other end is closed.
             return b""
+        self._painter.feed(more)
         return more
 
     def close(self):
@@ -118,6 +130,34 @@ def test_lines_typed_in_one_burst_keep_their_order_and_can_be_recalled(daemon, m
     session = daemon.session()
     wait_until(lambda: len(session.events("message.applied")) == 3)
     assert [event["text"] for event in session.events("message.applied")] == ["one", "two", "two again"]
+
+
+def test_what_is_settled_takes_the_place_of_the_prompt(daemon, terminal, call):
+    call.say("The answer")
+    terminal.expect("The answer")
+    call.answer(" is 42.")
+    terminal.expect_screen(
+        f"Session s on {daemon.url}", "> hello", '· "hello" started a turn', "The answer is 42.", ">"
+    )
+
+
+def test_a_line_typed_during_a_drain_reaches_the_next_daemon(daemon, model, terminal, call):
+    daemon.configure({"server.listen": daemon.url.removeprefix("http://")})
+    daemon.process.terminate()
+    wait_until(lambda: daemon.log("daemon.draining"))
+    terminal.type("still there?\r")
+    terminal.expect("> still there?")
+    call.answer()
+    daemon.process.wait()
+    daemon.start()
+    assert model.next().texts("user") == ["hello", "still there?"]
+
+
+def test_a_frozen_daemon_does_not_keep_the_chat_from_leaving(daemon, terminal):
+    daemon.process.send_signal(signal.SIGSTOP)
+    terminal.type("hello\r\x04")
+    terminal.expect("may not have been sent")
+    assert terminal.exit_code() == 0
 
 
 def test_chat_outlives_its_daemon_and_sends_what_was_typed_meanwhile(daemon, model, terminal):
