@@ -105,7 +105,6 @@ class _Connection:
             except* Exception:
                 log.exception("connection.crashed")
                 self._change_state("failing", "the gateway failed; its log has the details")
-            await self.settled()
             lasted = trio.current_time() - began_at > MAX_BACKOFF_S
             backoff_s = FIRST_BACKOFF_S if lasted else min(2 * backoff_s, MAX_BACKOFF_S)
             await trio.sleep(max(asked_s, backoff_s * random.uniform(0.5, 1)))

@@ -34,6 +34,8 @@ class Said(Struct, frozen=True, kw_only=True):
     addressed: bool
     """It is a direct message, mentions the bot or replies to it."""
     attachments: Sequence[Attachment] = ()
+    earlier_parts: Sequence["Said"] = ()
+    """Of an album that this one ends so far. Those not yet stored are stored with it, as one message."""
 
 
 class Pressed(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import structlog
 import trio
+from msgspec.structs import replace
 
 from actors.models.conversation import Content, Image
 from actors.session.mail import Destination, Verdict
@@ -93,9 +94,13 @@ class Reception:
 
     async def _take_message(self, said: Said) -> None:
         session, chat = self._session(said), Destination(self._channel.name, said.chat)
-        # One that was refused must not be taken when it comes again, since its sender has been told.
-        if await is_queued(self._store, self._tenant, chat, said.id):
+        if not (parts := await self._new_parts(said, chat)):
             return
+        said = replace(
+            said,
+            text="\n".join(part.text for part in parts if part.text),
+            attachments=[attachment for part in parts for attachment in part.attachments],
+        )
         typed, left_out = await self._submission(said, chat)
         reply, notice, quoted = None, left_out, None
         try:
@@ -114,6 +119,20 @@ class Reception:
             notice = f"Your message was not accepted: {_REFUSALS[type(refusal)]}."
         if reply or notice:
             await self._tell(said, Parcel(quoted, reply=reply, notice=notice), said.id)
+
+    async def _new_parts(self, said: Said, chat: Destination) -> list[Said]:
+        """Parts are stored under the id of the last, so that one stands for all before it."""
+        new: list[Said] = []
+        for part in (said, *reversed(said.earlier_parts)):
+            # One that was refused must not be taken when it comes again, since its sender has been told.
+            if await is_queued(self._store, self._tenant, chat, part.id):
+                break
+            # The store would know a repeat too, but only after its images were fetched again.
+            with suppress(UnknownActor):
+                if part.attachments and await self._router.receipt(self._session(said), part.id):
+                    break
+            new.insert(0, part)
+        return new
 
     async def _submission(self, said: Said, chat: Destination) -> tuple[Submission, str | None]:
         """Also says which attachments were left out, and why."""

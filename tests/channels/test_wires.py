@@ -117,11 +117,13 @@ def test_a_node_with_a_stale_token_leaves_the_channel_to_one_with_a_good_one(bot
 
 @only(Telegram)
 def test_a_slow_image_holds_up_no_other_chat_and_is_not_acknowledged_early(bot, platform, model, say, sees):
-    bot()
+    daemon = bot()
     model.always_answer("Answer")
     platform.slow_down(PNG)
     slow = say("What is this?", image=PNG)
     wait_until(lambda: platform.holding)
+    platform.fail_next_poll()
+    wait_until(lambda: daemon.log("channel.failing"))
     other = platform.say(bobs := platform.direct(platform.bob), platform.bob, "Hello")
     sees("Answer", bobs)
     assert not platform.acknowledged(slow)
@@ -139,3 +141,23 @@ def test_an_album_is_one_message_though_only_its_first_part_has_the_mention(bot,
     [[_, text, *parts]] = model.next().texts("user")
     assert text["text"] == "Which is best?"
     assert [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts] == images
+
+
+@only(Telegram)
+def test_a_late_part_of_an_album_is_heard_and_no_part_twice(bot, platform, model):
+    daemon, group = bot(), platform.group()
+    first = platform.album(group, platform.alice, f"@{platform.bot.name} Pay this", [PNG])
+    model.next().answer()
+    wait_until(lambda: platform.acknowledged(first))
+    platform.album(group, platform.alice, "", [PNG + b"late"])
+    call = model.next()
+    call.answer()
+    assert len(call.texts("user")) == 2
+
+    daemon.kill()
+    platform.redeliver(first)
+    platform.album(group, platform.alice, "", [PNG + b"last"])
+    daemon.start()
+    while len(heard := (call := model.next()).texts("user")) < 3:
+        call.answer()
+    assert str(heard).count("Pay this") == 1 and str(heard).count("data:image") == 3

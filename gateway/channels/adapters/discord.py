@@ -54,6 +54,7 @@ class Discord(Platform):
         return f"@{me['username']}"
 
     async def listen(self, inlet: Inlet) -> None:
+        await inlet.settled()  # The last connection's events still move the cursor.
         # Taken out, so that an address that has stopped working is tried only once.
         url = inlet.cursor.pop("url", None)
         try:

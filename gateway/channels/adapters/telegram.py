@@ -9,7 +9,7 @@ import trio
 
 from actors.models.conversation import Json
 from gateway.channels.adapters import telegram_html
-from gateway.channels.adapters.telegram_updates import Backlog, joined
+from gateway.channels.adapters.telegram_updates import Albums, Backlog
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
@@ -17,13 +17,19 @@ from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Press
 from gateway.channels.wire import TIMEOUT_S, refusal
 
 POLL_S = 20
-ALBUM_WAIT_S = 1
+ALBUM_WAIT_S, MAX_ALBUM_WAITS = 0.7, 4
 SLOW_UPDATE_S = 0.5
-_OTHER_MEDIA = "voice audio video video_note sticker contact location poll".split()
+_OTHER_MEDIA = (
+    "voice audio video video_note sticker contact location poll dice story paid_media checklist".split()
+)
 
 
 class Telegram(Platform):
     default_api_url = "https://api.telegram.org"
+
+    def __init__(self, api_url: str, token: str, app_token: str) -> None:
+        super().__init__(api_url, token, app_token)
+        self._albums = Albums()
 
     async def identify(self) -> str:
         self._me: Json = await self._call("getMe")
@@ -32,19 +38,27 @@ class Telegram(Platform):
     async def listen(self, inlet: Inlet) -> None:
         backlog, wait_s = Backlog(), 0
         while True:
-            updates = await self._poll(backlog.offset, wait_s)
-            if backlog.has_new_album(updates):
-                await trio.sleep(ALBUM_WAIT_S)  # Its parts come one by one, and nothing marks the last.
-                updates = await self._poll(backlog.offset, 0)
+            updates = await self._poll_for_whole_albums(backlog, wait_s)
             inlet.beat()
             for group in backlog.take(updates):
                 if events := list(filter(None, map(self.read_or_skip, group))):
-                    await inlet.take(event := joined(events), partial(self._stored, backlog, group, event))
+                    event = self._albums.join(group, events)
+                    await inlet.take(event, partial(self._stored, backlog, group, event))
                 else:
                     backlog.stored(group)
             with trio.move_on_after(SLOW_UPDATE_S):
                 await inlet.settled()
             wait_s = POLL_S
+
+    async def _poll_for_whole_albums(self, backlog: Backlog, wait_s: int) -> Sequence[Json]:
+        """An album's parts come one by one, and nothing marks the last."""
+        updates, known = await self._poll(backlog.offset, wait_s), 0
+        for _ in range(MAX_ALBUM_WAITS):
+            if (parts := backlog.new_album_parts(updates)) == known:
+                break
+            await trio.sleep(ALBUM_WAIT_S)
+            updates, known = await self._poll(backlog.offset, 0), parts
+        return updates
 
     async def _poll(self, offset: int | None, wait_s: int) -> Sequence[Json]:
         kinds = ["message", "callback_query"]
@@ -93,7 +107,8 @@ class Telegram(Platform):
         )
 
     async def download(self, image: str) -> bytes:
-        path = (await self._call("getFile", file_id=image))["file_path"]
+        if not (path := (await self._call("getFile", file_id=image)).get("file_path")):
+            raise ChannelError("Telegram does not offer it for download")
         return await self.wire.download(f"{self.wire.api_url}/file/bot{self._token}/{path}", "telegram.org")
 
     def fits(self, spans: Sequence[Span]) -> bool:

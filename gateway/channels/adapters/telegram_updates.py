@@ -1,11 +1,14 @@
 """Which of Telegram's updates are new, which belong together, and how far they may be acknowledged."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from actors.models.conversation import Json
 from gateway.channels.platform import Pressed, Said
+
+ALBUMS_REMEMBERED = 256
 
 
 class Backlog:
@@ -21,8 +24,8 @@ class Backlog:
         """None after an empty poll, since ids can start anew."""
         return min(self._storing, default=self._latest[-1] + 1 if self._latest else None)
 
-    def has_new_album(self, updates: Sequence[Json]) -> bool:
-        return any(map(_album_of, self._new(updates)))
+    def new_album_parts(self, updates: Sequence[Json]) -> int:
+        return sum(1 for update in self._new(updates) if _album_of(update))
 
     def take(self, updates: Sequence[Json]) -> list[list[Json]]:
         """The new ones, each alone or with the rest of its album. They hold the offset until `stored`."""
@@ -40,17 +43,19 @@ class Backlog:
         return [update for update in updates if update["update_id"] not in self._latest]
 
 
-def joined(events: Sequence[Said | Pressed]) -> Said | Pressed:
-    """An album has the id of its last part. If it comes again with more parts, it is then no repeat."""
-    parts = [event for event in events if isinstance(event, Said)]
-    if not parts:
-        return events[0]
-    return replace(
-        parts[-1],
-        text="\n".join(part.text for part in parts if part.text),
-        addressed=any(part.addressed for part in parts),
-        attachments=[attachment for part in parts for attachment in part.attachments],
-    )
+class Albums:
+    """Only one part of an album has the mention, and the others may come in a later poll."""
+
+    def __init__(self) -> None:
+        self._addressed: deque[str] = deque(maxlen=ALBUMS_REMEMBERED)
+
+    def join(self, group: Sequence[Json], events: Sequence[Said | Pressed]) -> Said | Pressed:
+        if not (album := _album_of(group[0])):
+            return events[0]
+        parts = [event for event in events if isinstance(event, Said)]
+        if any(part.addressed for part in parts):
+            self._addressed.append(album)
+        return replace(parts[-1], addressed=album in self._addressed, earlier_parts=parts[:-1])
 
 
 def _album_of(update: Json) -> str | None:

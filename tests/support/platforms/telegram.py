@@ -49,6 +49,7 @@ class Telegram(Platform):
         self._chats, self._topics, self._presses = {}, {}, {}
         self._updates, self._repeats, self._confirmed, self._allowed = {}, set(), set(), []
         self._update_ids = iter(range(400_000_001, 2**31))
+        self._poll_faults = []
         self._group_writes, self._stragglers, self._slow_files = defaultdict(list), [], set()
         for person in (self.alice, self.bob, self.stranger, self.other_bot):
             self._chats[person.id] = {"id": int(person.id), "type": "private", "first_name": person.name}
@@ -101,17 +102,23 @@ class Telegram(Platform):
 
     @on_loop
     def album(self, chat, person, caption, images):
-        """Only the first part has the caption. The others arrive just after a poll has returned it."""
-        album = {"media_group_id": str(next(self._numbers))}
+        """Only the first part has the caption. The others arrive just after a poll has returned it.
+
+        A second call adds to the same album.
+        """
         parts = [
             self._new_message(chat, person)
-            | album
-            | {"photo": [self._keep(image) | {"width": 9, "height": 9}]}
+            | {"media_group_id": "1", "photo": [self._keep(image) | {"width": 9, "height": 9}]}
             for image in images
         ]
-        parts[0] |= {"caption": caption, "caption_entities": detect_entities(caption)}
+        if caption:
+            parts[0] |= {"caption": caption, "caption_entities": detect_entities(caption)}
         first, *self._stragglers = [{"update_id": next(self._update_ids), "message": part} for part in parts]
         self._enqueue(first)
+        return Event(str(parts[0]["message_id"]), chat, person, first)
+
+    def fail_next_poll(self):
+        self._poll_faults.append(error(502, "Bad Gateway"))
 
     def slow_down(self, image):
         """Its download waits for `release`."""
@@ -221,6 +228,8 @@ class Telegram(Platform):
         return user(self.bot) | {"can_join_groups": True, "can_read_all_group_messages": True}
 
     async def _get_updates(self, request, body):
+        if self._poll_faults:
+            raise self._poll_faults.pop()
         if (allowed := structured(body, "allowed_updates")) is not None:
             self._allowed = allowed
         ids, offset = sorted(self._updates.keys() - self._repeats), int(body.get("offset") or 0)
