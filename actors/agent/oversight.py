@@ -5,6 +5,7 @@ log when this node takes the turn up, and then each as it is committed. So a tak
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import trio
@@ -51,6 +52,7 @@ class Oversight(Checkpoints):
         self._scripts: dict[str, str] = {}
         self._files_before: dict[str, Stamps | None] = {}
         self._background_tests: dict[str, Fact] = {}
+        self._background_writes: dict[str, Fact] = {}
         self._step = 0
         self._unchecked_changes = False
         turn.withholds_output = self._hooks.watch("tool_result")
@@ -112,10 +114,10 @@ class Oversight(Checkpoints):
             self._files_before[call.id] = await self._stamp_files(fact)
 
     async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
-        if call.id in self._files_before:
-            changed = changed_between(self._files_before.pop(call.id), await self._stamp_files(fact))
-            if changed is not None:
-                result = replace(result, changed=tuple(changed[:MAX_PATHS]))
+        before = self._files_before.pop(call.id, None)
+        if before is not None and (after := await self._stamp_files(fact)) is not None:
+            changed = changed_between(before, after, fact.paths, failed=result.status == "error")
+            result = replace(result, changed=tuple(changed[:MAX_PATHS]))
         return await self._hooks.tool_result(call, result)
 
     async def on_failure(self, failure: Failure) -> Concluded:
@@ -127,8 +129,10 @@ class Oversight(Checkpoints):
     async def _stamp_files(self, fact: Fact) -> Stamps | None:
         workspace = self.agent.workspace(self._turn.address, self._turn.settings)
         named = [path for path in fact.paths if not is_outside(path)]
+        # Many programs keep their state in hidden folders, which is no change to the work.
+        look = partial(stamp_files, workspace, named, hidden_folders=fact.changes_files)
         with self._turn.vitals.excused():
-            return await trio.to_thread.run_sync(stamp_files, workspace, named)
+            return await trio.to_thread.run_sync(look)
 
     @property
     def _active_gate(self) -> gate.Gate | None:
@@ -205,10 +209,8 @@ class Oversight(Checkpoints):
                     self._scripts[event.call] = str(event.arguments.get("command", ""))
             case events.ToolFinished():
                 self._take_result(event)
-            case events.ProcessEnded() if self._gate and event.process in self._background_tests:
-                self._witness_test(
-                    "shell", self._background_tests.pop(event.process), event.exit_code, event.output
-                )
+            case events.ProcessEnded():
+                self._take_process_ending(event)
             case events.SelfCorrected():
                 self._take_correction(event)
             case events.HistoryCompacted() if self._router:
@@ -218,12 +220,13 @@ class Oversight(Checkpoints):
 
     def _take_result(self, result: events.ToolFinished) -> None:
         name, fact = self._open_calls.pop(result.call)
-        # What goes on in the background may yet make the changes that it names.
-        if result.changed is not None and (result.changed or not result.process):
+        if result.process and fact.changes_files and fact.kind != "verify":
+            self._background_writes[result.process] = fact
+        if result.changed is not None and not (result.process and fact.changes_files):
             fact = fact.as_seen(result.changed)
         if fact.changes_files:
             self._background_tests.clear()
-        if result.process and fact.kind == "verify":
+        if result.process and fact.kind == "verify" and not fact.script_follows:
             self._background_tests[result.process] = fact
         script = self._scripts.pop(result.call, "")
         deed = Deed(
@@ -243,14 +246,21 @@ class Oversight(Checkpoints):
             deed.status == "ok" or deed.exit_code is not None
         )
 
+    def _take_process_ending(self, ended: events.ProcessEnded) -> None:
+        if fact := self._background_writes.pop(ended.process, None):
+            self._background_tests.clear()
+        if fact := fact or self._background_tests.pop(ended.process, None):
+            self._tell_gate("shell", fact, ended.exit_code, ended.output)
+
     def _take_correction(self, check: events.SelfCorrected) -> None:
         self._unchecked_changes = False
         if check.exit_code != 0:
             self._posture.correction_failed()
-        self._witness_test("self_correct", check.fact, check.exit_code, check.output)
+        if check.fact.kind == "verify":
+            self._tell_gate("self_correct", check.fact, check.exit_code, check.output)
 
-    def _witness_test(self, name: str, fact: Fact, exit_code: int | None, output: str) -> None:
-        if self._gate and fact.kind == "verify":
+    def _tell_gate(self, name: str, fact: Fact, exit_code: int | None, output: str) -> None:
+        if self._gate:
             self._gate.witness(
                 Deed(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
             )
@@ -259,5 +269,5 @@ class Oversight(Checkpoints):
 def _effect_is_uncertain(call: ToolCall, fact: Fact) -> bool:
     """A file tool does what it says. What tests alone leave behind is no work of the agent's."""
     if fact.kind == "verify":
-        return fact.changes_files or fact.other_programs is not None
+        return fact.changes_files or fact.does_more
     return not fact.read_only if fact.kind == "other" else fact.changes_files and call.name == "shell"

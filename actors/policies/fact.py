@@ -21,18 +21,21 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     changes_files: bool = False
     conclusive: bool = False
     """For a test run: its exit code is the tests' own, and nothing changed a file after them."""
-    other_programs: Literal["before", "after"] | None = None
-    """For a test run: where in its script the last program stands whose effect is unknown."""
+    does_more: bool = False
+    """For a test run: other programs or tasks run too, whose effect is unknown."""
+    script_follows: bool = False
+    """For a test run: a script runs after the tests."""
 
     def as_seen(self, changed: tuple[str, ...]) -> "Fact":
         """With what a comparison of the workspace found, in place of what the call's text suggested."""
         paths = (*filter(is_outside, self.paths), *changed)[:MAX_PATHS]
+        unexplained = set(changed) - set(self.paths)
         return replace(
             self,
             kind="write" if changed and self.kind == "other" else self.kind,
             paths=paths,
             changes_files=bool(paths),
-            conclusive=self.conclusive and not (changed and self.other_programs == "after"),
+            conclusive=self.conclusive and not (self.script_follows and unexplained),
         )
 
 

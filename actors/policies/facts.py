@@ -8,7 +8,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+
+from msgspec import structs
 
 from actors.policies import programs
 from actors.policies.fact import MAX_PATHS, Fact, Kind, Risk, is_outside
@@ -49,7 +50,7 @@ class _Reading:
         self._read: list[str] = []
         self._changed: list[str] = []
         self._piped_text = ""
-        self._other_programs: Literal["before", "after"] | None = None
+        self._does_more = self._script_follows = False
         self._critical = self._conclusive = self._downloading = self._may_have_exited = False
 
     def fact(self) -> Fact:
@@ -60,8 +61,10 @@ class _Reading:
         paths = tuple(dict.fromkeys(self._read if kind == "read" else self._changed))[:MAX_PATHS]
         read_only = self._kinds <= {"read"} and not self._critical
         risk: Risk = "critical" if self._critical else "high"
-        others = self._other_programs if kind == "verify" else None
-        return Fact(kind, risk, paths, read_only, changes, self._conclusive, others)
+        fact = Fact(kind, risk, paths, read_only, changes, self._conclusive)
+        if kind != "verify":
+            return fact
+        return structs.replace(fact, does_more=self._does_more, script_follows=self._script_follows)
 
     def flatten(self, script: str, nesting: int) -> Iterator[Command]:
         commands, understood = parse_script(script)
@@ -87,7 +90,8 @@ class _Reading:
             self._conclusive = command.decides_status and not (
                 self._may_have_exited or programs.ignores_failures(words)
             )
-            self._other_programs = self._other_programs and "before"
+            self._does_more |= len(programs.tasks_of(words)) > 1
+            self._script_follows = False
             return  # Its redirect only saves its report.
         if (files := programs.edited_files(words)) is not None:
             self._change("edit", files or programs.patched_files(self._piped_text))
@@ -100,7 +104,8 @@ class _Reading:
             self._read += map(self._locate, programs.path_arguments(words))
         elif words and name not in programs.INERT:
             self._kinds.add("other")
-            self._other_programs = "after"
+            self._does_more = True
+            self._script_follows |= programs.is_interpreter(name) or "/" in words[0]
         if targets := [target for target in command.writes if not _DEVICES.fullmatch(target)]:
             self._change("write", targets)
         if programs.is_interpreter(name) or programs.edited_files(words) is not None:

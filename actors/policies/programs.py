@@ -34,7 +34,7 @@ _TEST_TASK_RUNNERS = frozenset(
 _TAKE_SEVERAL_TASKS = frozenset("make mvn mvnw gradle gradlew rake".split())
 _RUNS_NO_TEST = frozenset(
     "--help -h -V --version --collect-only --co --no-run --list -list --listTests --dry-run --fixtures"
-    " --markers --setup-plan --setup-only --just-print".split()
+    " --markers --setup-plan --setup-only --just-print -DskipTests".split()
 )
 _PYTHON_MODULE = re.compile(r"(?:-[bBEIOqsu]+ |-[WX] ?\S+ )*-m ")
 # Programs that run the rest of their arguments, each with its options that take a value.
@@ -88,16 +88,21 @@ def is_test_run(words: Words, listed: Sequence[Words]) -> bool:
     if any(list(words[: len(command)]) == list(command) for command in listed):
         return True
     if name in _TEST_TASK_RUNNERS:
-        tasks = [
-            word for word in without_values(words, "-C", "-f", "--prefix") if word not in ("run", "clean")
-        ]
-        tasks = [word for word in tasks if not re.match(r"\+|\d+$|\w+=", word)]
         return any(
             re.fullmatch(r"tests?([:_-].+)?|nextest", task)
             or (name, task) in (("make", "check"), ("npm", "t"))
-            for task in (tasks if name in _TAKE_SEVERAL_TASKS else tasks[:1])
+            for task in tasks_of(words)
         )
     return name in (*_TESTERS, "unittest") or (name == "node" and "--test" in words)
+
+
+def tasks_of(words: Words) -> list[str]:
+    """What a task runner is told to do. Most take one task, and pass the rest on to it."""
+    given = without_values(
+        words, "-C", "-f", "--prefix", "-x", "--exclude-task", "-p", "-pl", "-P", "-o", "-I"
+    )
+    tasks = [word for word in given if not re.match(r"(run|clean|\d+)$|\+|\w+=", word)]
+    return tasks if program(words) in _TAKE_SEVERAL_TASKS else tasks[:1]
 
 
 def runs_no_test(words: Words) -> bool:

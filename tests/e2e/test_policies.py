@@ -1,6 +1,7 @@
 """The gate, routing and posture, through real turns."""
 
 import json
+import os
 
 import pytest
 
@@ -230,7 +231,12 @@ SCRIPTS = {"make.sh": "echo 1 >> app.py", "cache.sh": "mkdir -p target; touch ta
         ("echo 1 > app.py; false", "satisfied"),
         ("mkdir .src; echo 1 > .src/app.py", "satisfied"),
         ("mkdir -p a/b; cd a/b; seq 99 | xargs touch; cd ../..; sh make.sh", "satisfied"),
+        ("mkdir -p a/b; echo 1 > a/b/app.py; sh -c 'for i in $(seq 99); do : > $i; done'", "satisfied"),
+        ("mkdir .src; cd .src; echo 1 > app.p$(echo y)", "satisfied"),
         ("sh make.sh && true", "verified"),
+        ("sh make.sh && true && mkdir done", "verified"),
+        ("echo 1 > app.py && true && sh /dev/null", "verified"),
+        ("python3 missing.py > app.py", "blocked"),
         ("echo 1 > missing/app.py; echo done", "blocked"),
         ("git apply missing.diff; echo done", "blocked"),
     ],
@@ -273,3 +279,16 @@ def test_searches_that_find_nothing_are_alike_only_if_they_are_the_same(agent, m
     model.always_answer()
     call.use(*[("shell", {"command": f"grep -r {word} ."}) for word in words])
     assert session.ending()["exit_reason"] == reason
+
+
+def test_a_write_that_ends_in_the_background_makes_a_pass_stale(agent, model, tmp_path):
+    session = agent(completion_gate=True, verify=["true"]).session()
+    os.mkfifo(cue := tmp_path / "cue")
+    session.send("Run the tests.")
+    later = {"command": f"cat {cue}; echo 1 > app.py", "background": True}
+    model.next().use(("shell", later), ("shell", {"command": "true"}))
+    call = model.next()
+    cue.write_text("")
+    session.wait_for("process.ended")
+    call.answer()
+    assert session.wait_for("completion.decided")["status"] == "blocked"

@@ -82,6 +82,7 @@ def test_words_that_only_look_dangerous(command):
         ("pytest --collect-only", "other", ()),
         ("git stash list", "read", ("list",)),
         ("npm install test", "other", ()),
+        ("./gradlew build -x test", "other", ()),
     ],
 )
 def test_kind_and_paths(command, kind, paths):
