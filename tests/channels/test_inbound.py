@@ -101,24 +101,23 @@ def test_a_dropped_socket_loses_nothing(bot, platform, model, say, sees):
 
 
 def test_one_node_listens_and_another_takes_over(bot, platform, model, say, sees, redis):
-    cluster = {"store.url": redis.url, "store.lease_ttl": 1}
-    first, second, third = (bot(cluster, name) for name in "abc")
+    nodes = {name: bot({"store.url": redis.url}, name) for name in "abc"}
     model.always_answer("From the cluster")
 
-    def holder(asked):
-        [channel] = asked.http.get("/v1/channels").json()["channels"]
-        return channel["healthy"] and channel["node"]
+    def holder():
+        """Takes it out of `nodes`, so each is found once."""
+        [channel] = next(iter(nodes.values())).http.get("/v1/channels").json()["channels"]
+        return nodes.pop(channel["node"], None) if channel["healthy"] else None
 
-    wait_until(lambda: holder(second) == "a")
+    first = wait_until(holder)
     assert platform.connections == 1
     first.kill()
     say("Anyone?")
     sees("From the cluster")
-    name = wait_until(lambda: (node := holder(second)) != "a" and node)
-    leaver, stayer = (second, third) if name == "b" else (third, second)
+    leaver = wait_until(holder)
     leaver.process.terminate()
     assert leaver.process.wait(10) == 0
-    wait_until(lambda: holder(stayer) not in (False, name))
+    wait_until(holder)
     assert len(model.calls) == 1
 
 

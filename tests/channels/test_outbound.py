@@ -102,10 +102,11 @@ def test_a_crash_while_sending_doubles_nothing(bot, platform, model, say, sees, 
 
 
 def test_a_failure_and_a_watchdog_are_named(bot, model, say, sees):
-    bot({"watchdogs.liveness": 0.5})
+    daemon = bot()
     say("one")
     model.next().refuse(400, {"message": "no such *model*"})
     sees("The model failed with status 400: no such *model*")
+    daemon.reload({"watchdogs.liveness": 0.5})
     say("two")
     assert "user" not in sees("turn_liveness_watchdog").text
 

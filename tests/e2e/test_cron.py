@@ -10,7 +10,6 @@ import pytest
 from standardwebhooks import Webhook
 
 from gateway.cron.jobs import MAX_JOBS
-from tests.e2e.test_operations import reload
 from tests.support.daemon import wait_until
 from tests.support.model_server import ModelServer
 
@@ -58,9 +57,8 @@ def verified(call):
 
 def test_a_job_fires_once_across_nodes_and_its_run_outlives_its_node(hooked, model, receiver, redis):
     nodes = {name: hooked({"store.url": redis.url}, name) for name in "ab"}
-    save(
-        nodes["a"], schedule={"at": (datetime.now(UTC) + timedelta(seconds=2)).isoformat()}
-    ).raise_for_status()
+    soon = timedelta(seconds=1)  # It is refused if that time has passed, and then tried again.
+    wait_until(lambda: save(nodes["a"], schedule={"at": (datetime.now(UTC) + soon).isoformat()}).is_success)
     model.next()
     [run] = runs(nodes["b"])
     nodes.pop(nodes["a"].session(run["session"]).wait_for("turn.started")["node"]).kill()
@@ -183,7 +181,7 @@ def test_configured_jobs_follow_the_file(start, model):
     daemon = start({"jobs.j.schedule.every": 1, "jobs.j.prompt": "tick"})
     wait_for_run(daemon, status="completed")
     assert daemon.http.delete("/v1/jobs/j").status_code == save(daemon, deliver=None).status_code == 409
-    reload(daemon, {"jobs.j.schedule.every": None, "jobs.j.prompt": None})
+    daemon.reload({"jobs.j.schedule.every": None, "jobs.j.prompt": None})
     wait_until(lambda: daemon.http.get("/v1/jobs/j").status_code == 404)
 
 

@@ -69,9 +69,9 @@ def test_an_unreachable_model_is_named(start, model):
 
 def test_a_stalled_call_is_retried(start, model):
     session = start({"models.main.stall_timeout": 1}).session()
+    model.autopilot = lambda call: call.answer() if model.calls[1:] else model.unplayed.put(call)
     session.send("go")
     model.next().wait_until_abandoned()
-    model.next().answer()
     assert session.ending()["status"] == "completed"
 
 

@@ -17,16 +17,16 @@ def samples(daemon):
     }
 
 
-def test_the_metrics_count_what_happened(start, model):
-    daemon = start({"watchdogs.liveness": 1})
+def test_the_metrics_count_what_happened(daemon, model):
     session = daemon.session()
     session.send("one")
     call = model.next().say("Working")
     session.send("two", "queue")
     session.send("three", "queue")
     call.answer()
-    model.next().refuse(400)
-    session.ending(3)
+    call = model.next()
+    daemon.reload({"watchdogs.liveness": 1})
+    call.refuse(400)
     assert session.ending(3)["unanswered"] == {"model": "main", "attempts": 1}
     found = samples(daemon)
     assert found["turns_total", "", "completed"] == found["turns_total", "", "failed"] == 1

@@ -1,7 +1,6 @@
 """Reload, retention, backup and restore."""
 
 import gzip
-import signal
 
 import pytest
 
@@ -9,22 +8,15 @@ from tests.e2e.test_http import PNG
 from tests.support.daemon import wait_until
 
 
-def reload(daemon, settings, outcome="config.reloaded"):
-    before = len(daemon.log(outcome))
-    daemon.configure(settings)
-    daemon.process.send_signal(signal.SIGHUP)
-    return wait_until(lambda: daemon.log(outcome)[before:])[0]
-
-
 def test_a_reload_reaches_new_turns_only_and_an_invalid_file_none(start, model):
     daemon = start({"agents.default.system": "old"})
     daemon.session().send("go")
     model.next()
-    reload(daemon, {"agents.default.system": "new", "tenants.acme.keys": ["acme-key"]})
+    daemon.reload({"agents.default.system": "new", "tenants.acme.keys": ["acme-key"]})
     daemon.session().send("redirect")
     assert model.next().texts("system") == ["old"]
     assert (
-        "agents.default.model" in reload(daemon, {"agents.default.model": "gone"}, "config.rejected")["cause"]
+        "agents.default.model" in daemon.reload({"agents.default.model": "gone"}, "config.rejected")["cause"]
     )
     daemon.session(key="acme-key").send("go")
     assert model.next().texts("system") == ["new"]

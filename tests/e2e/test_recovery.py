@@ -41,7 +41,7 @@ def test_a_turn_that_keeps_losing_its_node_is_ended_in_that_name(start, model):
 
 
 def test_a_frozen_daemon_gives_up_its_turn_when_it_wakes(start, model):
-    frozen = start({"store.lease_ttl": 1})
+    frozen = start()
     frozen.session().send("go")
     call = model.next()
     other = start(name="b")
@@ -90,6 +90,7 @@ def test_a_watchdog_names_itself_and_hands_steers_on(start, model):
     session = daemon.session()
     session.send("go")
     call = model.next()
+    daemon.reload({"watchdogs.liveness": None})
     session.send("hello?", "steer")
     call.wait_until_abandoned()
     model.next().answer()

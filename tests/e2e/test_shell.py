@@ -44,7 +44,10 @@ def start_family(model, home, **options):
     command = f"{children} echo $$ $a $! > pids.new; mv pids.new pids; echo begun; cat gate"
     model.next().use("shell", command=command, **options)
     wait_until((home / "pids").exists)
-    return [psutil.Process(int(pid)) for pid in (home / "pids").read_text().split()]
+    pids = [int(pid) for pid in (home / "pids").read_text().split()]
+    family = [process for process in psutil.process_iter() if process.pid in pids]
+    assert len(family) == 3 or options["timeout"] < 100  # A short one may have passed already.
+    return family
 
 
 def wait_until_gone(processes):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -76,6 +77,12 @@ class Daemon:
         self.url = wait_until(ready)[0]["url"]
         self.http = self.client(KEY)
         return self
+
+    def reload(self, settings, outcome="config.reloaded"):
+        before = len(self.log(outcome))
+        self.configure(settings)
+        self.process.send_signal(signal.SIGHUP)
+        return wait_until(lambda: self.log(outcome)[before:])[0]
 
     def client(self, key):
         headers = {"authorization": f"Bearer {key}"}
