@@ -1,6 +1,7 @@
 """Holds a chat channel's connection, under a lease: one node listens, and another takes over."""
 
 import random
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -47,7 +48,8 @@ async def listen(store: Store, router: Router, channels: Channels, node: str, ch
 
     health.state, health.detail, health.node = "connecting", None, node
     async with trio.open_nursery() as tasks:
-        tasks.start_soon(_Connection(channel, Reception(store, router, channel), health, tasks).keep_open)
+        reception, save_now = Reception(store, router, channel), partial(chore.hint, "mail")
+        tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
         saved = b""
         while find() is channel and not (channel.refusal or chore.draining):
             if (current := msgspec.json.encode(health)) != saved or chore.mail:
@@ -69,11 +71,17 @@ class _Connection:
     """The adapter's `Inlet`. One chat's events are stored in order, and different chats' side by side."""
 
     def __init__(
-        self, channel: ChatChannel, reception: Reception, health: Health, tasks: trio.Nursery
+        self,
+        channel: ChatChannel,
+        reception: Reception,
+        health: Health,
+        on_new_state: Callable[[], None],
+        tasks: trio.Nursery,
     ) -> None:
         self._channel = channel
         self._reception = reception
         self._health = health
+        self._on_new_state = on_new_state
         self._tasks = tasks
         self._bot = ""
         self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
@@ -149,4 +157,5 @@ class _Connection:
     def _change_state(self, state: State, detail: str) -> None:
         if (state, detail) != (self._health.state, self._health.detail):
             self._health.state, self._health.detail = state, detail
+            self._on_new_state()
             (log.info if state == "connected" else log.warning)(f"channel.{state}", detail=detail)

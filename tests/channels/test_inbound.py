@@ -147,6 +147,7 @@ def test_a_bad_token_is_one_error_and_a_reload_mends_it(bot, platform, daemons, 
     model.always_answer("Unharmed")
     say("Hello")
     sees("Unharmed")
+    wait_until(lambda: any(one["healthy"] for one in daemon.http.get("/v1/channels").json()["channels"]))
 
     checks = {
         check["subject"]: check for check in json.loads(daemon.command("doctor", "--json").stdout)["checks"]
