@@ -2,7 +2,7 @@ import pytest
 
 from gateway.stores import open_store
 from tests.support.daemon import Daemon
-from tests.support.model_server import ModelServer
+from tests.support.model_server import WEBHOOK_SECRET, ModelServer
 from tests.support.redis_servers import redis_server
 
 
@@ -29,6 +29,19 @@ async def store(store_url):
 def model():
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture
+def receiver():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def webhook(receiver):
+    """The settings of a channel `hook` that posts to `receiver`."""
+    channel = {"type": "webhook", "url": receiver.url, "secret": WEBHOOK_SECRET}
+    return {f"channels.hook.{key}": value for key, value in channel.items()}
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Jobs and their deliveries. The model's stand-in plays the webhook receiver too."""
 
-import base64
 import json
 import sqlite3
 from contextlib import closing
@@ -11,26 +10,14 @@ from standardwebhooks import Webhook
 
 from gateway.cron.jobs import MAX_JOBS
 from tests.support.daemon import wait_until
-from tests.support.model_server import ModelServer
+from tests.support.model_server import WEBHOOK_SECRET
 
-SECRET = "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode()
 RARELY = {"every": "100d"}
 
 
 @pytest.fixture
-def receiver():
-    with ModelServer() as server:
-        yield server
-
-
-@pytest.fixture
-def hooked(start, receiver):
-    channel = {
-        "channels.hook.type": "webhook",
-        "channels.hook.url": receiver.url,
-        "channels.hook.secret": SECRET,
-    }
-    return lambda settings=None, name="a": start(channel | (settings or {}), name)
+def hooked(start, webhook):
+    return lambda settings=None, name="a": start(webhook | (settings or {}), name)
 
 
 def save(daemon, **fields):
@@ -52,7 +39,7 @@ def wait_for_run(daemon, **expected):
 
 
 def verified(call):
-    return Webhook(SECRET).verify(call.raw, dict(call.headers))["data"]
+    return Webhook(WEBHOOK_SECRET).verify(call.raw, dict(call.headers))["data"]
 
 
 def test_a_job_fires_once_across_nodes_and_its_run_outlives_its_node(hooked, model, receiver, redis):

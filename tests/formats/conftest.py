@@ -1,17 +1,8 @@
-import base64
-
 import pytest
 
-from tests.support.model_server import ModelServer
 from tests.support.platforms.telegram import Telegram
 
 FOR_AGES = "30000d"
-
-
-@pytest.fixture
-def receiver():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture
@@ -21,16 +12,17 @@ def telegram():
 
 
 @pytest.fixture
-def settings(receiver, telegram):
+def settings(webhook, telegram):
     """Those of the daemons that wrote the samples. Nothing in a sample may expire."""
-    return {f"channels.chat.{key}": value for key, value in telegram.settings.items()} | {
-        "channels.hook.type": "webhook",
-        "channels.hook.url": receiver.url,
-        "channels.hook.secret": "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode(),
-        "sessions.scratch_retention": FOR_AGES,
-        "server.drain": 0,
-        "agents.default.tools": ["files", "shell", "delegate"],
-        "agents.default.sandbox": "none",
-        "agents.default.completion_gate": True,
-        "agents.default.approval_timeout": FOR_AGES,
-    }
+    return (
+        {f"channels.chat.{key}": value for key, value in telegram.settings.items()}
+        | webhook
+        | {
+            "sessions.scratch_retention": FOR_AGES,
+            "server.drain": 0,
+            "agents.default.tools": ["files", "shell", "delegate"],
+            "agents.default.sandbox": "none",
+            "agents.default.completion_gate": True,
+            "agents.default.approval_timeout": FOR_AGES,
+        }
+    )

@@ -1,5 +1,6 @@
 """A model server on loopback that the test plays by hand, call by call, so that no race is left to chance."""
 
+import base64
 import json
 import queue
 import select
@@ -9,6 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PATIENCE_S = 20
+WEBHOOK_SECRET = "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode()
 USAGE = {"prompt_tokens": 40, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 32}}
 
 
