@@ -11,7 +11,6 @@ import trio
 from actors.agent.agent import Agent
 from actors.models.demo import DemoModel
 from actors.models.model import Model
-from actors.models.remote import RemoteModel
 from actors.tools.delegate import Delegate
 from actors.tools.files import FILE_TOOLS
 from actors.tools.python import PythonTool
@@ -21,9 +20,11 @@ from actors.tools.tool import Tool, ToolSource
 from gateway.config import schema
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.load import DEMO_MODEL
+from gateway.config.mcp import Mcp
 from gateway.config.schema import Config
 from gateway.cron.tool import ScheduleTool
 from gateway.imports import import_function
+from gateway.models import build_models
 from gateway.policies import build_policies
 
 if TYPE_CHECKING:
@@ -52,31 +53,12 @@ async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
         yield {name: _build_agent(config, name, models, servers) for name in config.agents}
 
 
-def build_models(config: Config) -> dict[str, RemoteModel]:
-    return {
-        name: RemoteModel(
-            name,
-            api=model.api,
-            base_url=model.base_url,
-            model=model.model,
-            api_key=model.api_key,
-            context_tokens=model.context_tokens,
-            max_output_tokens=model.max_output_tokens,
-            stall_timeout=model.stall_timeout,
-            retries=model.retries,
-            options=model.options,
-            headers=model.headers,
-        )
-        for name, model in config.models.items()
-    }
-
-
 def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
     if not config.mcp:
         return {}
     from actors.tools.mcp import Endpoint, McpServer  # The import takes about a second.
 
-    def endpoint(server: schema.Mcp) -> Endpoint:
+    def endpoint(server: Mcp) -> Endpoint:
         return Endpoint(
             command=server.command,
             env=server.env,

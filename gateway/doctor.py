@@ -9,13 +9,14 @@ from actors.models.errors import ModelError
 from actors.models.model import Prompt
 from actors.models.remote import RemoteModel
 from actors.tools.sandbox import sandbox_problem
-from gateway.agents import build_mcp_servers, build_models
+from gateway.agents import build_mcp_servers
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.health import read_health
 from gateway.channels.registry import Channels
 from gateway.config.schema import Config
 from gateway.logs import configure_logging
+from gateway.models import build_models
 from gateway.stores import open_store
 from persistence.store import IncompatibleStore, StoreUnavailable
 

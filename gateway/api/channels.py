@@ -14,7 +14,7 @@ from gateway.api.shapes import Done, Label
 from gateway.channels.access import Access
 from gateway.channels.deliveries import queue
 from gateway.channels.health import State, read_health
-from gateway.config import schema
+from gateway.config.channels import ChannelSettings
 
 routes = Routes()
 
@@ -78,7 +78,7 @@ async def revoke_sender(call: Call) -> Done:
     return Done()
 
 
-def _visible(call: Call) -> dict[str, schema.Channel]:
+def _visible(call: Call) -> dict[str, ChannelSettings]:
     return {
         name: one
         for name, one in call.config.channels.items()
@@ -92,7 +92,7 @@ def _owner(call: Call) -> str:
     return settings.tenant
 
 
-async def _view(call: Call, name: str, settings: schema.Channel) -> ChannelView:
+async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView:
     health = await read_health(call.store, settings.tenant, name)
     guests = await Access(call.store, settings.tenant, name).read()
     state: State | Literal["outbound"] = "outbound" if settings.type == "webhook" else health.state

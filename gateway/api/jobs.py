@@ -13,7 +13,8 @@ from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
 from gateway.api.shapes import MAX_PAGE, Done, NamesQuery, PageSize
-from gateway.config.schema import BadSetting, Job
+from gateway.config.schema import Job
+from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, stamp
 from persistence.store import Address, Head, OtherAgent, UnknownActor

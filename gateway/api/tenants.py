@@ -14,7 +14,7 @@ from gateway.api.errors import ApiError, bad_request, not_found
 from gateway.api.routes import Routes
 from gateway.api.shapes import MAX_PAGE, Done, NamesQuery
 from gateway.config.convert import NAME
-from gateway.config.schema import PositiveCount, Quota
+from gateway.config.table import PositiveCount, Quota
 from gateway.durations import Duration
 from gateway.tenants.directory import Tenant, new_key, record_of
 from gateway.tenants.removal import closed

@@ -10,7 +10,7 @@ from gateway.channels.markup import Span, read_markdown
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Bubble, Button, Platform
 from gateway.channels.splitting import split
-from gateway.config import schema
+from gateway.config.channels import ChannelSettings
 
 MAX_ANSWER_CHARACTERS = 100_000
 APPROVE, DENY = "approve", "deny"
@@ -19,7 +19,7 @@ APPROVE, DENY = "approve", "deny"
 class ChatChannel:
     longest_backoff_s: float = 30
 
-    def __init__(self, name: str, settings: schema.Channel, platform: Platform) -> None:
+    def __init__(self, name: str, settings: ChannelSettings, platform: Platform) -> None:
         self.name = name
         self.settings = settings
         self.platform = platform

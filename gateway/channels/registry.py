@@ -8,7 +8,7 @@ from gateway.channels.adapters.telegram import Telegram
 from gateway.channels.chat import ChatChannel
 from gateway.channels.platform import Platform
 from gateway.channels.webhook import Webhook
-from gateway.config import schema
+from gateway.config.channels import ChannelSettings
 
 _PLATFORMS: Mapping[str, type[Platform]] = {"telegram": Telegram, "slack": Slack, "discord": Discord}
 
@@ -26,7 +26,7 @@ class Channels:
         channel = self._channels.get(name)
         return channel if channel and channel.settings.tenant == tenant else None
 
-    def configure(self, wanted: Mapping[str, schema.Channel]) -> None:
+    def configure(self, wanted: Mapping[str, ChannelSettings]) -> None:
         """A token that was refused gets one more try."""
         old = self.chats
         kept = {
@@ -38,7 +38,7 @@ class Channels:
                 chat.platform.wire.close()
 
 
-def _build(name: str, settings: schema.Channel) -> ChatChannel | Webhook:
+def _build(name: str, settings: ChannelSettings) -> ChatChannel | Webhook:
     if settings.type == "webhook":
         return Webhook(settings)
     platform = _PLATFORMS[settings.type](settings.api_url, settings.token, settings.app_token)

@@ -14,7 +14,7 @@ from actors.http.client import Connections
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, Outgoing
 from gateway.channels.wire import exchange
-from gateway.config import schema
+from gateway.config.channels import ChannelSettings
 
 MAX_SENDS_AT_ONCE = 32
 
@@ -23,7 +23,7 @@ class Webhook:
     repeat_window_s = math.inf
     longest_backoff_s: float = 3600
 
-    def __init__(self, settings: schema.Channel) -> None:
+    def __init__(self, settings: ChannelSettings) -> None:
         self.settings = settings
         self._url = httpx2.URL(settings.url)
         self._places = trio.CapacityLimiter(MAX_SENDS_AT_ONCE)

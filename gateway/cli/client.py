@@ -14,7 +14,7 @@ import httpx2
 from gateway import state_folder
 from gateway.config.convert import NAME
 from gateway.config.load import load_config
-from gateway.config.schema import BadSetting, require_http_url
+from gateway.config.table import BadSetting, require_http_url
 
 Json = dict[str, Any]
 RECONNECT_INTERVAL_S = 0.5

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gateway.cli.options import config_option, json_option
 from gateway.config.load import load_config
-from gateway.config.schema import BadSetting
+from gateway.config.table import BadSetting
 from gateway.plain_text import excerpt
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from gateway.config.schema import BadSetting, Table
+from gateway.config.table import BadSetting, Table
 from gateway.durations import Duration
 
 T = TypeVar("T", bound=Table)

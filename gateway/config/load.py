@@ -8,7 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from gateway.config.convert import NAME, ConfigError, convert_table, convert_value, did_you_mean
-from gateway.config.schema import DEFAULT_TENANT, Agent, BadSetting, Config, Model, Watchdogs
+from gateway.config.models import Model
+from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.jobs import check_job
 from gateway.durations import Duration
 

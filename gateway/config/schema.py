@@ -1,44 +1,34 @@
 """Every setting, with its type and its default. `docs/configuration.md` says what each means."""
 
-import base64
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import httpx2
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
 from actors.policies.fact import Risk
 from actors.session.mail import SESSION_NAME, Mode
+from gateway.config.channels import ChannelSettings
+from gateway.config.mcp import Mcp
+from gateway.config.models import Model
+from gateway.config.table import (
+    DEFAULT_TENANT,
+    BadSetting,
+    Count,
+    Effort,
+    PositiveCount,
+    Quota,
+    Table,
+    is_host,
+    require_header_value,
+)
 from gateway.durations import Duration
 from gateway.state_folder import default_state_dir
 
-DEFAULT_TENANT = "default"
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
-Quota = Annotated[int, Meta(ge=0, le=10**15)]
-Count = Annotated[int, Meta(ge=0, le=10**9)]
-PositiveCount = Annotated[int, Meta(ge=1, le=10**9)]
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-
-
-class BadSetting(ValueError):
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"{key}: {problem}")
-
-
-class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    def _require_at_least(self, seconds: float, *keys: str) -> None:
-        for key in keys:
-            if (value := getattr(self, key)) is not None and value < seconds:
-                raise BadSetting(key, f"must be at least {seconds:g} s")
-
-
-def _require_header_value(key: str, value: str) -> None:
-    if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
-        raise BadSetting(key, "must be printable ASCII, not empty, with no space or line break around it")
 
 
 class Server(Table, frozen=True):
@@ -50,10 +40,10 @@ class Server(Table, frozen=True):
     max_running_turns: PositiveCount = 2000
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not _is_host(self.host):
+        if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not is_host(self.host):
             raise BadSetting("listen", 'must be HOST:PORT, such as "127.0.0.1:8750"')
         if self.admin_key is not None:
-            _require_header_value("admin_key", self.admin_key)
+            require_header_value("admin_key", self.admin_key)
 
     @property
     def host(self) -> str:
@@ -93,52 +83,6 @@ class Watchdogs(Table, frozen=True):
 
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "liveness", "inactivity", "cron_inactivity")
-
-
-class Model(Table, frozen=True, kw_only=True):
-    api: Literal["openai", "responses", "anthropic"] = "openai"
-    base_url: str
-    model: Annotated[str, Meta(min_length=1)]
-    api_key: str = ""
-    context_tokens: PositiveCount = 128_000
-    max_output_tokens: PositiveCount | None = None
-    stall_timeout: Duration = Duration(300)
-    retries: Annotated[int, Meta(ge=0, le=100)] = 3
-    fallback: tuple[str, ...] = ()
-    options: dict[str, Any] = {}
-    headers: dict[str, str] = {}
-
-    def __post_init__(self) -> None:
-        self._require_at_least(0.01, "stall_timeout")
-        require_http_url("base_url", self.base_url)
-        if re.search(r"/(chat/completions|responses|messages)/?$", self.base_url):
-            raise BadSetting("base_url", "must end before /chat/completions, /responses or /messages")
-        if self.api_key:
-            _require_header_value("api_key", self.api_key)
-        _require_headers(self.headers)
-
-
-def _require_headers(headers: dict[str, str]) -> None:
-    for name, value in headers.items():
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-            raise BadSetting("headers", f"{name!r} is not a header's name")
-        _require_header_value(f"headers.{name}", value)
-
-
-def require_http_url(key: str, url: str) -> None:
-    try:
-        parts = httpx2.URL(url)
-        valid = parts.scheme in ("http", "https") and _is_host(parts.host) and 0 < (parts.port or 80) < 65536
-    except (httpx2.InvalidURL, ValueError):
-        valid = False
-    if not valid or re.search(r"\s", url):
-        raise BadSetting(key, "must be an http:// or https:// address")
-    if parts.userinfo:
-        raise BadSetting(key, "must not hold a user name or password")
-
-
-def _is_host(host: str) -> bool:
-    return bool(re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f:]*:[0-9A-Fa-f:.]*", host))
 
 
 class Routing(Table, frozen=True, kw_only=True):
@@ -202,20 +146,6 @@ class Agent(Table, frozen=True, kw_only=True):
         return self.model or (self.routing.capable if self.routing else "")
 
 
-class Mcp(Table, frozen=True):
-    command: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    url: str | None = None
-    headers: dict[str, str] = {}
-
-    def __post_init__(self) -> None:
-        if bool(self.command) == bool(self.url):
-            raise BadSetting("command", "give either command or url")
-        if self.url:
-            require_http_url("url", self.url)
-        _require_headers(self.headers)
-
-
 class Limits(Table, frozen=True):
     agents: tuple[str, ...] = ("default",)
     max_running_turns: PositiveCount | None = None
@@ -233,64 +163,7 @@ class Tenant(Limits, frozen=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         for key in self.keys:
-            _require_header_value("keys", key)
-
-
-_CHANNEL_SETTINGS = {
-    "webhook": (("url", "secret"), ("turn_endings",)),
-    "telegram": (("token",), ("api_url", "allow")),
-    "discord": (("token",), ("api_url", "allow")),
-    "slack": (("token", "app_token"), ("api_url", "allow")),
-}
-"""By type: those that are required, and the others that it may have."""
-
-
-class Channel(Table, frozen=True, kw_only=True):
-    type: Literal["webhook", "telegram", "slack", "discord"]
-    tenant: str = DEFAULT_TENANT
-    agent: str = "default"
-    token: str = ""
-    app_token: str = ""
-    api_url: str = ""
-    allow: tuple[str | int, ...] = ()
-    url: str = ""
-    secret: str = ""
-    turn_endings: bool = False
-
-    def __post_init__(self) -> None:
-        required, optional = _CHANNEL_SETTINGS[self.type]
-        for key in self.__struct_fields__:
-            if key in required and not getattr(self, key):
-                raise BadSetting(key, f"a {self.type} channel needs this setting")
-            if key not in ("type", "tenant", "agent", *required, *optional) and getattr(self, key):
-                raise BadSetting(key, f"a {self.type} channel has no such setting")
-        for key in ("url", "api_url"):
-            if getattr(self, key):
-                require_http_url(key, getattr(self, key))
-        for key in ("token", "app_token"):
-            if not re.fullmatch(r"[A-Za-z0-9._:-]*", getattr(self, key)):
-                raise BadSetting(
-                    key, "must be the token alone, with no space, line break or prefix such as 'Bot '"
-                )
-        for sender in map(str, self.allow):
-            if not re.fullmatch(r"\*|[A-Z0-9]+" if self.type == "slack" else r"\*|\d+", sender):
-                raise BadSetting("allow", f"{sender!r} is not a {self.type} user's id. A name will not do")
-        is_base64 = (
-            re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{2,}={0,2}", self.secret) and len(self._encoded_key) % 4 != 1
-        )
-        if self.secret and not is_base64:
-            raise BadSetting("secret", "must be whsec_ and then a key in base64")
-
-    def allows(self, sender: str) -> bool:
-        return any(str(allowed) in (sender, "*") for allowed in self.allow)
-
-    @property
-    def key(self) -> bytes:
-        return base64.b64decode(self._encoded_key + "==")
-
-    @property
-    def _encoded_key(self) -> str:
-        return self.secret.removeprefix("whsec_").rstrip("=")
+            require_header_value("keys", key)
 
 
 class Schedule(Table, frozen=True, omit_defaults=True):
@@ -337,7 +210,7 @@ class Config(Table, frozen=True):
     agents: dict[str, Agent] = {}
     tenants: dict[str, Tenant] = {}
     profiles: dict[str, Profile] = {}
-    channels: dict[str, Channel] = {}
+    channels: dict[str, ChannelSettings] = {}
     jobs: dict[str, ConfiguredJob] = {}
     _folder: Path = field(default_factory=Path.cwd)
 

@@ -9,7 +9,8 @@ import structlog
 import trio
 
 from actors.session.onward import JOB
-from gateway.config.schema import BadSetting, Config, Job
+from gateway.config.schema import Config, Job
+from gateway.config.table import BadSetting
 from gateway.cron.machine import JobState, Letter, Switch
 from gateway.cron.schedule import check_schedule, read_duration
 from persistence.store import SETTINGS, Address, Head, OtherAgent, Post, Store, UnknownActor

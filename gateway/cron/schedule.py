@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from gateway.config.convert import did_you_mean
-from gateway.config.schema import BadSetting, Schedule
+from gateway.config.schema import Schedule
+from gateway.config.table import BadSetting
 from gateway.durations import Duration
 
 SHORTEST_INTERVAL_S = 1

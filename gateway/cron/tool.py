@@ -13,7 +13,8 @@ from actors.policies.fact import Fact
 from actors.session.onward import JOB
 from actors.session.running import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
-from gateway.config.schema import BadSetting, Job, Schedule
+from gateway.config.schema import Job, Schedule
+from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
 from persistence.store import Address, Store

@@ -18,7 +18,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.session.allowance import Allowance
-from gateway.config.schema import DEFAULT_TENANT, Config, Limits
+from gateway.config.schema import Config, Limits
+from gateway.config.table import DEFAULT_TENANT
 from gateway.configuration import Configuration
 from persistence.settings import change_settings
 from persistence.store import (

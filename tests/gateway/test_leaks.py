@@ -10,7 +10,8 @@ from actors.session.events import TurnEnded
 from actors.session.live import follow
 from actors.session.mail import Stop
 from gateway.assembly import Gateway
-from gateway.config.schema import Agent, Config, Model
+from gateway.config.models import Model
+from gateway.config.schema import Agent, Config
 from gateway.router import Submission
 from persistence.store import Address
 

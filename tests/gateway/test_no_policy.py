@@ -6,7 +6,8 @@ import trio
 from actors.session.events import TurnEnded
 from actors.session.live import follow
 from gateway.assembly import Gateway
-from gateway.config.schema import Agent, Config, Model
+from gateway.config.models import Model
+from gateway.config.schema import Agent, Config
 from gateway.plugins import on_request
 from gateway.router import Submission
 from persistence.store import Address

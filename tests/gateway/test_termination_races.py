@@ -9,7 +9,8 @@ from actors.session.live import follow
 from actors.session.mail import Stop
 from actors.session.running import RunningTurn
 from gateway.assembly import Gateway
-from gateway.config.schema import Agent, Config, Model
+from gateway.config.models import Model
+from gateway.config.schema import Agent, Config
 from gateway.plugins import Terminate, on_response
 from gateway.router import Submission
 from persistence.store import Address, StoreUnavailable

@@ -6,7 +6,8 @@ import msgspec
 import pytest
 
 from actors.session.onward import RunEnded
-from gateway.config.schema import BadSetting, Job, Schedule
+from gateway.config.schema import Job, Schedule
+from gateway.config.table import BadSetting
 from gateway.cron.machine import JobState, JobStep, Switch
 from gateway.cron.schedule import check_schedule, next_after
 
