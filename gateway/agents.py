@@ -19,7 +19,7 @@ from actors.tools.shell import ProcessTool, Shell
 from actors.tools.tool import Tool, ToolSource
 from gateway.config import schema
 from gateway.config.convert import ConfigError, did_you_mean
-from gateway.config.load import DEMO_MODEL
+from gateway.config.environment import DEMO_MODEL
 from gateway.config.mcp import Mcp
 from gateway.config.schema import Config
 from gateway.cron.tool import ScheduleTool

@@ -1,6 +1,5 @@
 """Reads the configuration from a file or, with no file, from the environment."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from gateway.config.convert import NAME, ConfigError, convert_table, convert_value, did_you_mean
-from gateway.config.models import Model
-from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.config.environment import config_from_environment
+from gateway.config.schema import Config
 from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.jobs import check_job
-from gateway.durations import Duration
 
-DEMO_MODEL = "demo"
 MAX_FILE_BYTES = 16 * 2**20
-_DEFAULT_AGENT = Agent(model="main", tools=("shell", "files"), approval="always")
 
 
 def load_config(path: Path | None) -> Config:
     if path is None:
-        return _from_environment()
+        return config_from_environment()
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
@@ -101,36 +97,3 @@ def _check_channels_and_jobs(config: Config) -> None:
                 raise BadSetting("agent", f"the tenant has no agent {job.agent!r}")
         except BadSetting as error:
             raise ConfigError(f"jobs.{name}.{error}") from None
-
-
-def _from_environment() -> Config:
-    def variable(name: str) -> str:
-        return os.environ.get(name, "").strip()
-
-    is_anthropics = variable("ANTHROPIC_API_KEY") and variable("TURNKEEPER_MODEL").startswith("claude")
-    if variable("OPENAI_BASE_URL") or (variable("OPENAI_API_KEY") and not is_anthropics):
-        api, vendor, default_url = "openai", "OPENAI", "https://api.openai.com/v1"
-        base_url = variable("OPENAI_BASE_URL") or default_url
-    elif variable("ANTHROPIC_API_KEY"):
-        api, vendor, base_url = "anthropic", "ANTHROPIC", "https://api.anthropic.com/v1"
-    elif variable("TURNKEEPER_MODEL"):
-        raise ConfigError(
-            "TURNKEEPER_MODEL is set, but none of OPENAI_BASE_URL, OPENAI_API_KEY and ANTHROPIC_API_KEY is"
-        )
-    else:
-        # Short enough for a newcomer to see the watchdog fire.
-        return Config(
-            agents={"default": replace(_DEFAULT_AGENT, model=DEMO_MODEL)},
-            watchdogs=Watchdogs(liveness=Duration(10)),
-        )
-    if not (name := variable("TURNKEEPER_MODEL")):
-        raise ConfigError(
-            f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables,"
-            " or unset those for the demo"
-        )
-    model = {"api": api, "base_url": base_url, "model": name, "api_key": variable(f"{vendor}_API_KEY")}
-    try:
-        main = convert_table(model, Model, Path.cwd())
-    except ConfigError as error:
-        raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None
-    return Config(models={"main": main}, agents={"default": _DEFAULT_AGENT})

@@ -1,0 +1,46 @@
+"""The configuration of a daemon that is given no file."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gateway.config.convert import ConfigError, convert_table
+from gateway.config.models import Model
+from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.durations import Duration
+
+DEMO_MODEL = "demo"
+_DEFAULT_AGENT = Agent(model="main", tools=("shell", "files"), approval="always")
+
+
+def config_from_environment() -> Config:
+    def variable(name: str) -> str:
+        return os.environ.get(name, "").strip()
+
+    is_anthropics = variable("ANTHROPIC_API_KEY") and variable("TURNKEEPER_MODEL").startswith("claude")
+    if variable("OPENAI_BASE_URL") or (variable("OPENAI_API_KEY") and not is_anthropics):
+        vendor, model = "OPENAI", {"base_url": variable("OPENAI_BASE_URL") or "https://api.openai.com/v1"}
+    elif variable("ANTHROPIC_API_KEY"):
+        vendor, model = "ANTHROPIC", {"api": "anthropic", "base_url": "https://api.anthropic.com/v1"}
+    elif variable("TURNKEEPER_MODEL"):
+        raise ConfigError(
+            "TURNKEEPER_MODEL is set, but none of OPENAI_BASE_URL, OPENAI_API_KEY and ANTHROPIC_API_KEY is"
+        )
+    else:
+        # Short enough for a newcomer to see the watchdog fire.
+        return Config(
+            agents={"default": replace(_DEFAULT_AGENT, model=DEMO_MODEL)},
+            watchdogs=Watchdogs(liveness=Duration(10)),
+        )
+    if not (name := variable("TURNKEEPER_MODEL")):
+        raise ConfigError(
+            f"set TURNKEEPER_MODEL to the name of the model to use with the {vendor}_ variables,"
+            " or unset those for the demo"
+        )
+    model |= {"model": name, "api_key": variable(f"{vendor}_API_KEY")}
+    try:
+        main = convert_table(model, Model, Path.cwd())
+    except ConfigError as error:
+        raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None
+    return Config(models={"main": main}, agents={"default": _DEFAULT_AGENT})
