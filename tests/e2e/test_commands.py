@@ -15,8 +15,8 @@ def assert_refused(result, cause):
 def test_with_no_configuration_the_demo_runs_and_says_so(daemons, tmp_path):
     daemon = daemons()
     daemon.arguments = ["--listen", "127.0.0.1:0"]
-    daemon.start()
-    assert "scripted demo model" in run_command(tmp_path, "send", "s", "hello").stdout
+    daemon.start(fresh=True)
+    assert "scripted demo model" in run_command(tmp_path, "send", "s", "hello", fresh=True).stdout
     assert "TURNKEEPER_MODEL" in daemon.log("daemon.demo_model")[0]["notice"]
     [key] = tmp_path.rglob("admin.key")
     assert key.stat().st_mode & 0o777 == 0o600 and key.read_text().strip() not in json.dumps(daemon.log())
@@ -61,14 +61,15 @@ def test_a_port_in_use_is_named(daemons):
 
 
 def test_check_and_serve_name_a_mistyped_setting(daemons):
-    assert daemons().command("check").returncode == 0
+    assert daemons().command("check", fresh=True).returncode == 0
     for command in ("check", "serve"):
         assert_refused(daemons({"watchdogs.livenes": 5}).command(command), "Did you mean 'liveness'")
 
 
 def test_doctor_tries_every_model(daemons, model):
     model.autopilot = lambda call: call.answer() if call.body["model"] == "large" else call.refuse(401)
-    result = daemons({"models.bad.base_url": model.url, "models.bad.model": "x"}).command("doctor", "--json")
+    daemon = daemons({"models.bad.base_url": model.url, "models.bad.model": "x"})
+    result = daemon.command("doctor", "--json", fresh=True)
     checks = {check["subject"]: check["ok"] for check in json.loads(result.stdout)["checks"]}
     assert checks == {"store": True, "model main": True, "model bad": False}
     assert_refused(result, "model bad")

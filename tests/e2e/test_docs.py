@@ -12,7 +12,8 @@ from tests.support.platforms.telegram import Telegram
 
 
 def test_tools(daemons, model):
-    start_example("tools.md", daemons(), model).session().send("Where is my order?", sender="ada")
+    daemon = start_example("tools.md", daemons(), model, fresh=True)
+    daemon.session().send("Where is my order?", sender="ada")
     model.next().use(("lookup_order", {"order_id": "17"}), ("units__to_celsius", {"fahrenheit": 212}))
     assert model.next().texts("tool") == ["shipped", "100.0"]
 

@@ -63,7 +63,7 @@ def wait_until_gone(processes):
 def test_a_command_has_no_input_and_none_of_the_daemons_environment(daemons, model):
     daemon = daemons(SHELL | {"agents.default.env.GREETING": "hello"})
     daemon.env["MODEL_KEY"] = "sk-secret"
-    daemon.start().session().send("go")
+    daemon.start(fresh=True).session().send("go")
     output = run(model, "cat; env; echo oops >&2; exit 3")
     assert "GREETING=hello" in output and "sk-secret" not in output
     assert output.endswith("oops\n[The command exited with code 3.]")

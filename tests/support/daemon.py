@@ -3,16 +3,22 @@
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
 
+from tests.support.fork_server import ForkedProcess
+
 TURNKEEPER = str(Path(sys.executable).with_name("turnkeeper"))
 KEY = "the-admin-key-of-the-tests"
 PATIENCE_S = 30
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Or each client would load the system's certificates.
 
 
 def wait_until(condition):
@@ -27,15 +33,25 @@ def clean_environment(home):
     return {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "NO_PROXY": "*"}
 
 
-def run_command(home, *arguments, stdin="", env=None):
-    return subprocess.run(
-        [TURNKEEPER, *map(str, arguments)],
-        input=stdin,
-        env=clean_environment(home) | (env or {}),
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
+def _spawn(command, env, fresh, **streams):
+    """Forks, unless the test wants a fresh interpreter or sets what only a fresh one would read."""
+    if fresh or any(name.startswith("PYTHON") for name in env):
+        return subprocess.Popen(command, env=env, start_new_session=True, **streams)
+    return ForkedProcess(command, env, **streams)
+
+
+def run_command(home, *arguments, stdin="", env=None, fresh=False):
+    command, env = [TURNKEEPER, *map(str, arguments)], clean_environment(home) | (env or {})
+    with ExitStack() as stack:
+        given, output, errors = (stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3))
+        given.write(stdin)
+        given.seek(0)
+        process = _spawn(command, env, fresh, stdin=given, stdout=output, stderr=errors)
+        stack.callback(process.kill)
+        status = process.wait(60)
+        output.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(command, status, output.read(), errors.read())
 
 
 class Daemon:
@@ -64,11 +80,11 @@ class Daemon:
         lines = [f"{key} = {json.dumps(value)}" for key, value in self.settings.items() if value is not None]
         self.config.write_text("\n".join(lines))
 
-    def start(self, *wrapper):
+    def start(self, *wrapper, fresh=False):
         starts = len(self.log("daemon.ready"))
-        with self._log.open("a") as log:
+        with self._log.open("a") as log, Path(os.devnull).open("r+") as null:
             command = [*wrapper, TURNKEEPER, "serve", *self.arguments]
-            self.process = subprocess.Popen(command, env=self.env, stderr=log, start_new_session=True)
+            self.process = _spawn(command, self.env, fresh or wrapper, stdin=null, stdout=null, stderr=log)
 
         def ready():
             assert self.process.poll() is None, self._log.read_text()
@@ -86,7 +102,9 @@ class Daemon:
 
     def client(self, key):
         headers = {"authorization": f"Bearer {key}"}
-        client = httpx2.Client(base_url=self.url, headers=headers, timeout=PATIENCE_S, trust_env=False)
+        client = httpx2.Client(
+            base_url=self.url, headers=headers, timeout=PATIENCE_S, trust_env=False, verify=_TLS
+        )
         self._clients.append(client)
         return client
 

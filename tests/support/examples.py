@@ -5,7 +5,7 @@ from pathlib import Path
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def start_example(page, daemon, model, last_line=""):
+def start_example(page, daemon, model, last_line="", fresh=False):
     """Saves the page's code blocks that begin with `# FILE`, and serves its `turnkeeper.toml`."""
     for content, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", (DOCS / page).read_text(), re.DOTALL):
         (daemon.folder / name).write_text(content)
@@ -14,4 +14,4 @@ def start_example(page, daemon, model, last_line=""):
     )
     daemon.config.write_text(server + (daemon.folder / "turnkeeper.toml").read_text() + last_line)
     daemon.env |= {"MODEL_URL": model.url, "PATH": f"{Path(sys.executable).parent}:{daemon.env['PATH']}"}
-    return daemon.start()
+    return daemon.start(fresh=fresh)
