@@ -77,6 +77,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     settings: Settings | None = None
     scratch: bool = False
     reply_to: Destination | None = None
+    records: Mapping[str, bytes] = {}
+    """Stored with the session, in the same step."""
 
 
 class Router:
@@ -108,6 +110,11 @@ class Router:
         with trio.move_on_after(READY_TIMEOUT_S):
             return await self._store.ping()
         raise StoreUnavailable(f"it did not answer within {READY_TIMEOUT_S} s")
+
+    async def check_rate(self, tenant: str) -> None:
+        """Raises `RateLimited` if a new message would be refused now. It counts nothing."""
+        if per_minute := self._directory.allowance(tenant).messages_per_minute:
+            await self._store.check_rate(tenant, per_minute)
 
     async def post(self, address: Address, submission: Submission) -> int:
         """Returns once the message is durable, with the length of the log before it can be applied."""
@@ -188,7 +195,7 @@ class Router:
             accepted_at=time.time(),
             reply_to=new.reply_to,
         )
-        records = {image_record(digest): data for digest, data in new.images.items()}
+        records = {image_record(digest): data for digest, data in new.images.items()} | dict(new.records)
         if new.settings:
             records[SETTINGS] = _encode(new.settings)
         post = Post(

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 import trio
 
-MAX_BUFFERED_BYTES = 2**20
+MAX_BUFFERED_BYTES = 768 * 2**10
+BATCH_BYTES = 64 * 2**10
+"""What a subscriber takes at a time, from here or from the store. It holds that while it writes."""
 _OVERHEAD_BYTES = 64
 
 
@@ -26,12 +28,15 @@ class Subscription:
         self._arrived.set()
 
     async def receive(self) -> list[bytes]:
-        """All buffered notices, waiting for at least one. Cancellation loses none."""
+        """The oldest notices, until they pass `BATCH_BYTES`. It waits for one; cancellation loses none."""
         await self._arrived.wait()
-        notices = list(self._notices)
-        self._notices.clear()
-        self._bytes = 0
-        self._arrived = trio.Event()
+        notices, size = [], 0
+        while self._notices and size < BATCH_BYTES:
+            notices.append(self._notices.popleft())
+            size += len(notices[-1])
+        self._bytes -= size + len(notices) * _OVERHEAD_BYTES
+        if not self._notices:
+            self._arrived = trio.Event()
         return notices
 
 

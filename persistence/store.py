@@ -237,6 +237,9 @@ class Store(Protocol):
         Checks, in this order and in one step: duplicate, agent, `only_if_idle`, `limit`, `per_minute`.
         """
 
+    async def check_rate(self, tenant: str, per_minute: int) -> None:
+        """Raises `RateLimited` if a post with this `per_minute` would. It counts nothing."""
+
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         """Swaps waiting mail for the control mail `notice`. False if no such mail is waiting."""
 
@@ -283,8 +286,10 @@ class Store(Protocol):
     async def count(self, tenant: str, kind: str) -> int:
         """How many actors of that kind the tenant has."""
 
-    async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
-        """Entries beyond `after`, oldest first. A page ends once it passes `MAX_PAGE_BYTES`."""
+    async def read_log(
+        self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> LogPage:
+        """Entries beyond `after`, oldest first. A page ends once it passes `max_bytes`."""
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
         """Entries before `before`, newest first."""
@@ -297,7 +302,9 @@ class Store(Protocol):
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         """None for mail that was never posted, and empty while it waits."""
 
-    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage: ...
+    async def read_feed(
+        self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> FeedPage: ...
 
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]: ...
 

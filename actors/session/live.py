@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from actors.session.events import CompletionDecided, Delta, Event, decode_event, public
 from actors.session.log import PAGE_ENTRIES
-from persistence.bus import Subscription
+from persistence.bus import BATCH_BYTES, Subscription
 from persistence.store import Address, Store, UnknownActor
 
 POLL_INTERVAL_S = 5
@@ -83,7 +83,7 @@ class Follower:
 
     async def _read_log(self) -> list[Event]:
         try:
-            page = await self._store.read_log(self._address, self._seq, PAGE_ENTRIES)
+            page = await self._store.read_log(self._address, self._seq, PAGE_ENTRIES, BATCH_BYTES)
         except UnknownActor:
             if self._seq or self._must_exist:
                 raise SessionGone from None

@@ -83,14 +83,18 @@ async def _refuse(call: Call, error: Exception, path: str) -> None:
         refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
     # Its frames hold the body, often in a cycle, and the collector does not count bytes.
     traceback.clear_frames(error.__traceback__)
+    call.body = b""
     if not call.responded:
         await call.respond(refusal.status, refusal.body, refusal.headers)
 
 
 async def _authenticate(call: Call, path: str) -> Caller:
     scheme, _, key = call.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (caller := await call.directory.authenticate(key.strip())):
-        problem = "there is no such key" if key else "send a key, as 'Authorization: Bearer KEY'"
+    is_bearer = scheme.lower() == "bearer"
+    if not is_bearer or not (caller := await call.directory.authenticate(key.strip())):
+        problem = (
+            "there is no such key" if is_bearer and key else "send a key, as 'Authorization: Bearer KEY'"
+        )
         raise ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
     if needs_admin(path) and not caller.is_admin:
         raise ApiError(403, "forbidden", "this route needs the admin key")

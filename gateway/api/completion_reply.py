@@ -50,7 +50,7 @@ class AppendOnlyText:
 class CompletionReply:
     def __init__(self, message: str, session: str, agent: str, *, include_usage: bool) -> None:
         self.ended: TurnEnded | None = None
-        self._message = message
+        self.message = message
         self._session = session
         self._turn: str | None = None
         self._head = {"id": f"chatcmpl-{message}", "created": int(time.time()), "model": agent}
@@ -61,15 +61,19 @@ class CompletionReply:
         self._streamed = False
         self._decision: events.CompletionDecided | None = None
 
+    @property
+    def stopped(self) -> bool:
+        return self.ended is not None and self.ended.source == "user_stop"
+
     def take(self, items: list[Event | Delta]) -> Json:
         """What these add to the answer, as a chunk's `delta`."""
         text = reasoning = ""
         notices = {(item.turn, item.step) for item in items if isinstance(item, events.CompletionDecided)}
         for item in items:
             match item:
-                case events.MessageApplied(message=self._message):
+                case events.MessageApplied(message=self.message):
                     self._turn = item.turn
-                case events.MessageDropped(message=self._message):
+                case events.MessageDropped(message=self.message):
                     raise final_error(409, "message_dropped", f"the message was dropped ({item.reason})")
                 case Delta() if (item.turn, item.step) in notices:
                     pass  # It goes with the decision, since an error with nothing before it stands alone.

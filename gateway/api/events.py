@@ -70,13 +70,15 @@ def last_event_id(call: Call, default: int) -> int:
 
 async def _stream(call: Call, after: int) -> None:
     async with follow(call.store, call.session, after) as follower, call.until_disconnect():
-        items = await follower.receive()
+        frames = _frames(await follower.receive())
         await call.start_event_stream()
         try:
             while True:
-                await call.write(
-                    b"".join(sse(item, None if isinstance(item, Delta) else item.seq) for item in items)
-                )
-                items = await patiently(follower.receive)
+                await call.write(frames)
+                frames = _frames(await patiently(follower.receive))
         except SessionGone:
             return
+
+
+def _frames(items: list[Event | Delta]) -> bytes:
+    return b"".join(sse(item, None if isinstance(item, Delta) else item.seq) for item in items)

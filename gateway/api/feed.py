@@ -1,6 +1,7 @@
 """Routes for a backend that serves many sessions: the tenant's feed, and its usage."""
 
 from datetime import date, timedelta
+from functools import partial
 
 import msgspec
 import trio
@@ -16,7 +17,9 @@ from gateway.api.errors import ApiError
 from gateway.api.events import EventsQuery, last_event_id
 from gateway.api.routes import Routes
 from gateway.api.shapes import MAX_PAGE
+from persistence.bus import BATCH_BYTES
 from persistence.patience import patiently
+from persistence.store import MAX_PAGE_BYTES
 
 DEFAULT_USAGE_DAYS = 92
 
@@ -50,16 +53,16 @@ class UsageReport(Struct):
 async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
     """The turn endings, approvals and drops of all the tenant's sessions, paged or live."""
     if not call.wants_stream:
-        return await _read(call, query.after, min(query.limit, MAX_PAGE))
+        return await _read(call, query.after, min(query.limit, MAX_PAGE), MAX_PAGE_BYTES)
     async with call.store.subscribe(feed_of(call.tenant)) as nudges, call.until_disconnect():
-        page = await _read(call, last_event_id(call, query.after), MAX_PAGE)
+        frames, cursor = await _read_frames(call, last_event_id(call, query.after))
         await call.start_event_stream()
         while True:
-            await call.write(b"".join(sse(event, event["cursor"]) for event in page.events))
-            if not page.events:
+            await call.write(frames)
+            if not frames:
                 with trio.move_on_after(POLL_INTERVAL_S):
                     await nudges.receive()
-            page = await patiently(lambda: _read(call, page.cursor, MAX_PAGE))  # noqa: B023
+            frames, cursor = await patiently(partial(_read_frames, call, cursor))
     return None
 
 
@@ -73,10 +76,15 @@ async def get_usage(call: Call, query: UsageQuery) -> UsageReport:
     )
 
 
-async def _read(call: Call, after: int, limit: int) -> Feed:
+async def _read_frames(call: Call, after: int) -> tuple[bytes, int]:
+    page = await _read(call, after, MAX_PAGE, BATCH_BYTES)
+    return b"".join(sse(event, event["cursor"]) for event in page.events), page.cursor
+
+
+async def _read(call: Call, after: int, limit: int, max_bytes: int) -> Feed:
     """Only a page at the feed's end is empty, however many of its sessions have been erased."""
     while True:
-        page = await call.store.read_feed(call.tenant, after, limit)
+        page = await call.store.read_feed(call.tenant, after, limit, max_bytes)
         if after and not page.trimmed_to <= after <= page.last_position:
             raise ApiError(410, "gone", "the feed no longer holds that cursor. Start again without one")
         if page.entries or page.read_to >= page.last_position:

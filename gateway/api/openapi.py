@@ -69,7 +69,7 @@ def describe(routes: Sequence[Route]) -> Json:
             required = any(field.required for field in msgspec.structs.fields(route.body_type))
             operation["requestBody"] = {"content": as_content(route.body_type), "required": required}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
-    return {
+    document = {
         "openapi": "3.1.0",
         "info": {"title": "Turnkeeper", "version": version("turnkeeper")},
         "paths": paths,
@@ -78,3 +78,13 @@ def describe(routes: Sequence[Route]) -> Json:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+    _give_arrays_items(document)
+    return document
+
+
+def _give_arrays_items(node: object) -> None:
+    """msgspec leaves `items` out for a list of anything, and client generators need it."""
+    if isinstance(node, dict) and node.get("type") == "array":
+        node.setdefault("items", {})
+    for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _give_arrays_items(inner)

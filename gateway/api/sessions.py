@@ -1,5 +1,6 @@
 """Routes that send to a session, change it and describe it."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -11,6 +12,7 @@ from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_o
 from actors.session.log import SessionLog
 from actors.session.mail import Message, Mode, Origin, Outcome, Stop, Verdict, decode_letter, decode_settings
 from actors.session.state import decode_state
+from gateway.api import json_body
 from gateway.api.call import Call
 from gateway.api.content import Parts, read_content
 from gateway.api.errors import ApiError, bad_request, not_found
@@ -19,7 +21,7 @@ from gateway.api.shapes import MAX_PAGE, Done, Label, NamesQuery
 from gateway.command_syntax import parse_command
 from gateway.commands import Response, run_command
 from gateway.router import Submission, new_message_id
-from persistence.store import SESSION, SETTINGS, Head
+from persistence.store import SESSION, SETTINGS, Head, RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
 PENDING_TEXT_LENGTH = 2000
@@ -103,7 +105,20 @@ class SessionPage(Struct):
     next: str | None
 
 
-@routes.add("POST", "/v1/sessions/{session}/messages", 202)
+async def _admit_message(call: Call) -> None:
+    """Over the tenant's rate, only the repeat of an accepted message is worth decoding."""
+    try:
+        await call.router.check_rate(call.tenant)
+    except RateLimited:
+        async with call.decoding_budget.spend():
+            given = json_body.peek(call.body, "id").get("id", b"")
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, UnknownActor):
+            if await call.router.receipt(call.session, msgspec.json.decode(given, type=Label)):
+                return
+        raise
+
+
+@routes.add("POST", "/v1/sessions/{session}/messages", 202, admit=_admit_message)
 async def post_message(call: Call, body: NewMessage) -> Accepted:
     """Answers once the message is durable. The same `id` again adds nothing."""
     parts = body.text if body.content is None else body.content
@@ -249,6 +264,6 @@ def _summary(head: Head) -> SessionSummary:
 
 
 def _checked(metadata: Json) -> Json:
-    if is_too_deep(metadata) or len(msgspec.json.encode(metadata)) > MAX_METADATA_BYTES:
+    if len(msgspec.json.encode(metadata)) > MAX_METADATA_BYTES or is_too_deep(metadata):
         raise bad_request(f"metadata: at most {MAX_METADATA_BYTES // 1024} KiB, nested {MAX_JSON_DEPTH} deep")
     return metadata

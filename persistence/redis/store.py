@@ -20,6 +20,7 @@ from persistence.redis.subscriber import Subscriber
 from persistence.redis.wire import actor_id
 from persistence.store import (
     FORMAT_VERSION,
+    MAX_PAGE_BYTES,
     Address,
     Commit,
     FeedEntry,
@@ -104,6 +105,9 @@ class RedisStore(Announcer):
         if ours_to_hint:
             self._hint_here(address)
         return int(last_seq)
+
+    async def check_rate(self, tenant: str, per_minute: int) -> None:
+        await self._run("check_rate", tenant, per_minute)
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self._run_on("withdraw", address, mail_id, receipt, notice)
@@ -191,11 +195,13 @@ class RedisStore(Announcer):
     async def count(self, tenant: str, kind: str) -> int:
         return int(await self._run("count", tenant, kind))
 
-    async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
-        return LogPage(*await self._run_on("log", address, after, 1, limit))
+    async def read_log(
+        self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> LogPage:
+        return LogPage(*await self._run_on("log", address, after, 1, limit, max_bytes))
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
-        return LogPage(*await self._run_on("log", address, before, -1, limit))
+        return LogPage(*await self._run_on("log", address, before, -1, limit, MAX_PAGE_BYTES))
 
     async def read_mail(self, address: Address) -> list[Mail]:
         return wire.waiting(await self._run_on("mail", address))
@@ -208,8 +214,10 @@ class RedisStore(Announcer):
         stored = (await self._run_on("field", address, "receipts", mail_id))[1]
         return None if stored is None else wire.receipt(stored)
 
-    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage:
-        entries, *positions = await self._run("feed", tenant, after, limit)
+    async def read_feed(
+        self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> FeedPage:
+        entries, *positions = await self._run("feed", tenant, after, limit, max_bytes)
         return FeedPage([wire.feed_entry(*fields) for fields in entries], *positions)
 
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:

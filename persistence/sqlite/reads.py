@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from persistence.store import (
     MAX_PAGE_BYTES,
+    RATE_WINDOW_MS,
     SETTINGS,
     Address,
     FeedEntry,
@@ -17,6 +18,7 @@ from persistence.store import (
     LeaseLost,
     LogPage,
     Mail,
+    RateLimited,
     UnknownActor,
 )
 
@@ -98,24 +100,24 @@ def mail_of(db: Connection, actor_id: int, after: int) -> list[Mail]:
     return [Mail(*row) for row in db.execute(query, (actor_id, after))]
 
 
-def log(db: Connection, address: Address, after: int, limit: int) -> LogPage:
+def log(db: Connection, address: Address, after: int, limit: int, max_bytes: int) -> LogPage:
     actor = existing(db, address)
     query = "SELECT entry FROM log WHERE actor = ? AND seq > ? ORDER BY seq LIMIT ?"
-    return _page(actor, db.execute(query, (actor.id, after, limit)))
+    return _page(actor, db.execute(query, (actor.id, after, limit)), max_bytes)
 
 
 def log_backwards(db: Connection, address: Address, before: int, limit: int) -> LogPage:
     actor = existing(db, address)
     query = "SELECT entry FROM log WHERE actor = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
-    return _page(actor, db.execute(query, (actor.id, before, limit)))
+    return _page(actor, db.execute(query, (actor.id, before, limit)), MAX_PAGE_BYTES)
 
 
-def _page(actor: ActorRow, rows: Iterable[tuple[bytes]]) -> LogPage:
+def _page(actor: ActorRow, rows: Iterable[tuple[bytes]], max_bytes: int) -> LogPage:
     entries, size = [], 0
     for (entry,) in rows:
         entries.append(entry)
         size += len(entry)
-        if size >= MAX_PAGE_BYTES:
+        if size >= max_bytes:
             break
     return LogPage(actor.id, actor.last_seq, entries)
 
@@ -136,7 +138,7 @@ def receipt_of(db: Connection, actor_id: int, mail_id: str) -> bytes | None:
     return _blob(db, "SELECT receipt FROM receipts WHERE actor = ? AND id = ?", actor_id, mail_id)
 
 
-def feed(db: Connection, tenant: str, after: int, limit: int) -> FeedPage:
+def feed(db: Connection, tenant: str, after: int, limit: int, max_bytes: int) -> FeedPage:
     [(end, first)] = db.execute(
         "SELECT coalesce((SELECT feed_end FROM tenants WHERE name = ?1), 0),"
         " (SELECT min(position) FROM feed WHERE tenant = ?1)",
@@ -152,9 +154,19 @@ def feed(db: Connection, tenant: str, after: int, limit: int) -> FeedPage:
         read_to = row[0]
         if row[-1] is not None:
             entries.append(FeedEntry(*row))
-            if (size := size + len(row[-1])) >= MAX_PAGE_BYTES:
+            if (size := size + len(row[-1])) >= max_bytes:
                 break
     return FeedPage(entries, read_to, first - 1 if first else end, end)
+
+
+def check_rate(db: Connection, tenant: str, per_minute: int) -> None:
+    oldest = db.execute(
+        "SELECT at_ms FROM recent_posts JOIN tenants ON name = tenant"
+        " WHERE tenant = ? AND number = posts + 1 - ?",
+        (tenant, per_minute),
+    ).fetchone()
+    if oldest and (wait_ms := oldest[0] + RATE_WINDOW_MS - now_ms()) > 0:
+        raise RateLimited(wait_ms / 1000)
 
 
 def counts(db: Connection, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:

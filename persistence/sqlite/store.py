@@ -15,6 +15,7 @@ from persistence.bus import Subscription
 from persistence.sqlite import leasing, reads, transfer, writes
 from persistence.store import (
     FORMAT_VERSION,
+    MAX_PAGE_BYTES,
     Address,
     Commit,
     FeedEntry,
@@ -124,6 +125,9 @@ class SqliteStore(Announcer):
         self.hint(address, "mail")
         return last_seq
 
+    async def check_rate(self, tenant: str, per_minute: int) -> None:
+        await self._read(reads.check_rate, tenant, per_minute)
+
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self._write(writes.withdraw, address, mail_id, receipt, notice)
         self.hint(address, "mail")
@@ -171,8 +175,10 @@ class SqliteStore(Announcer):
     async def count(self, tenant: str, kind: str) -> int:
         return await self._read(reads.count, tenant, kind)
 
-    async def read_log(self, address: Address, after: int, limit: int) -> LogPage:
-        return await self._read(reads.log, address, after, limit)
+    async def read_log(
+        self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> LogPage:
+        return await self._read(reads.log, address, after, limit, max_bytes)
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
         return await self._read(reads.log_backwards, address, before, limit)
@@ -186,8 +192,10 @@ class SqliteStore(Announcer):
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         return await self._read(reads.receipt, address, mail_id)
 
-    async def read_feed(self, tenant: str, after: int, limit: int) -> FeedPage:
-        return await self._read(reads.feed, tenant, after, limit)
+    async def read_feed(
+        self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
+    ) -> FeedPage:
+        return await self._read(reads.feed, tenant, after, limit, max_bytes)
 
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
         return await self._read(reads.counts, tenant, first_day, last_day)

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from sqlite3 import Connection
 
-from persistence.sqlite.reads import ActorRow, existing, find, head, now_ms, receipt_of, record_of
+from persistence.sqlite.reads import ActorRow, check_rate, existing, find, head, now_ms, receipt_of, record_of
 from persistence.store import (
     FEED_RETENTION_MS,
     FORMAT_VERSION,
     MAX_MAILBOX_BYTES,
-    RATE_WINDOW_MS,
     SESSION,
     SETTINGS,
     ActorBusy,
@@ -21,7 +20,6 @@ from persistence.store import (
     OtherAgent,
     Outdated,
     Post,
-    RateLimited,
     Refusal,
     UnknownActor,
 )
@@ -173,20 +171,13 @@ def create(db: Connection, address: Address, agent: str, *, scratch: bool = Fals
 
 
 def _count_post(db: Connection, tenant: str, per_minute: int) -> None:
-    now = now_ms()
-    oldest = db.execute(
-        "SELECT at_ms FROM recent_posts JOIN tenants ON name = tenant"
-        " WHERE tenant = ? AND number = posts + 1 - ?",
-        (tenant, per_minute),
-    ).fetchone()
-    if oldest and oldest[0] + RATE_WINDOW_MS > now:
-        raise RateLimited((oldest[0] + RATE_WINDOW_MS - now) / 1000)
+    check_rate(db, tenant, per_minute)
     [(number,)] = db.execute(
         "INSERT INTO tenants (name, posts) VALUES (?, 1)"
         " ON CONFLICT DO UPDATE SET posts = posts + 1 RETURNING posts",
         (tenant,),
     )
-    db.execute("INSERT INTO recent_posts VALUES (?, ?, ?)", (tenant, number, now))
+    db.execute("INSERT INTO recent_posts VALUES (?, ?, ?)", (tenant, number, now_ms()))
     db.execute("DELETE FROM recent_posts WHERE tenant = ? AND number <= ?", (tenant, number - per_minute))
 
 

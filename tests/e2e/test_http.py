@@ -1,8 +1,11 @@
 """The session routes, their refusals, and live events."""
 
 import base64
+import functools
+import gzip
 import json
 import socket
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -19,7 +22,7 @@ def test_bad_requests_name_their_cause_and_store_nothing(daemon):
     cases = [
         (b'{"text": ', 400, "truncated"),
         (b'{"text": "\xff"}', 400, "UTF-8"),
-        (b'{"text": "\\ud83d and more"}', 400, "malformed"),
+        (b'{"text": "x", "metadata": {"a": [' + b"[]," * 2_000_000 + b"[]]}}", 400, "metadata: a body holds"),
         (b'{"text": "x", "metadata": {"a": ' + b"[" * 100_000 + b"]" * 100_000 + b"}}", 400, "nested"),
         (b'{"text": "x", "metadata": {"a": ' + b"[" * 100 + b"]" * 100 + b"}}", 400, "metadata"),
         ({}, 400, "text"),
@@ -39,8 +42,47 @@ def test_bad_requests_name_their_cause_and_store_nothing(daemon):
         assert (response.status_code, cause in response.json()["error"]["message"]) == (status, True), cause
     assert daemon.http.post("/v1/sessions/a b/messages", json={"text": "x"}).status_code == 400
     assert daemon.http.get("/v1/sessions/s/events?after=-1").status_code == 400
+    packed = {"content": gzip.compress(b'{"text": "x"}'), "headers": {"content-encoding": "gzip"}}
+    assert "uncompressed" in daemon.http.post("/v1/sessions/s/messages", **packed).text
+    assert "Bearer KEY" in daemon.http.get("/v1/sessions", headers={"authorization": f"Token {KEY}"}).text
     assert daemon.http.patch("/v1/sessions/s").status_code == 405
     assert daemon.http.get("/v1/sessions").json() == {"sessions": [], "next": None}
+
+
+def test_unknown_input_is_named_in_a_warning_or_a_refusal(daemon, model):
+    model.always_answer()
+    http, part = daemon.http, {"type": "text", "text": "cut \ud83d", 'a"\r\nb': 1}
+    posted = http.post("/v1/sessions/s/messages?wait=", content=json.dumps({"content": [part]}))
+    named = "query parameter wait, field content[0].a%22%0D%0Ab"
+    assert (posted.status_code, posted.headers["warning"]) == (202, f'299 turnkeeper "ignored: {named}"')
+    assert daemon.session().wait_for("message.applied")["text"] == "cut \ufffd"
+    assert [line["ignored"] for line in daemon.log("request.input_ignored")] == [named]
+    with http.stream("GET", "/v1/events?since=1", headers={"accept": "text/event-stream"}) as stream:
+        assert "since" in stream.headers["warning"]
+    assert "the body" in http.request("GET", "/v1/sessions", content="not JSON").headers["warning"]
+    assert "warning" not in http.put("/v1/tenants/acme", json={}).headers
+    for request in ({"json": {"expires_in": 60}}, {"params": {"expires_in": 60}}):
+        refused = http.post("/v1/tenants/acme/keys", **request)
+        assert refused.status_code == 400 and "expires_in" in refused.text
+    assert http.post("/v1/tenants/acme/keys", content="expires_in=60").status_code == 400
+    assert http.get("/v1/tenants/acme/keys").json() == {"keys": []}
+    chat = {"model": "default", "messages": [{"role": "user", "content": "Hi", "name": "a"}], "seed": 1}
+    answered = http.post("/v1/chat/completions?api-version=1", json=chat)
+    assert answered.status_code == 200 and "warning" not in answered.headers
+
+
+def test_over_its_rate_a_tenant_has_only_repeats_decoded(start, model):
+    model.always_answer()
+    daemon = start({"tenants.acme.keys": ["acme-key-of-the-tests"], "tenants.acme.messages_per_minute": 1})
+    post = functools.partial(daemon.client("acme-key-of-the-tests").post, "/v1/sessions/s/messages")
+    accepted = json.dumps({"text": "x" * 2**17 + "\ud83d", "id": "m1"})
+    assert [post(content=accepted).status_code for _ in range(2)] == [202, 202]
+    undecodable = {"model": 1, "text": 1, "id": "m2", "padding": "x" * 2**17}
+    assert post(json=undecodable).status_code == 429
+    assert (
+        daemon.client("acme-key-of-the-tests").post("/v1/chat/completions", json=undecodable).status_code
+        == 429
+    )
 
 
 def test_refused_bodies_do_not_stay_in_memory(daemon, model):
@@ -179,6 +221,22 @@ def test_a_subscriber_that_stops_reading_holds_nobody_up(daemon, model, deaf_sub
         session.request("POST", "/undo")
     daemon.process.terminate()
     assert daemon.process.wait(20) == 0
+
+
+def test_subscribers_that_stop_reading_a_long_past_hold_little_of_it(daemon, model):
+    model.always_answer("x" * 100_000)
+    session, process = daemon.session(), psutil.Process(daemon.process.pid)
+    for _ in range(20):
+        session.ask("go")
+        session.request("POST", "/undo")
+    before, paths = process.memory_info().rss, ["/v1/events", "/v1/sessions/s/events"] * 20
+    with ExitStack() as streams:
+        unread = [
+            streams.enter_context(daemon.http.stream("GET", path, headers={"accept": "text/event-stream"}))
+            for path in paths
+        ]
+        assert {response.status_code for response in unread} == {200}
+        assert process.memory_info().rss - before < len(paths) * 2**20
 
 
 def test_a_subscriber_that_fell_behind_misses_no_event(daemon, model):

@@ -1,5 +1,6 @@
 """The ways in which real clients and proxies put a request on the wire."""
 
+import json
 import socket
 from http.client import HTTPResponse
 
@@ -71,6 +72,38 @@ def test_an_http_1_0_proxy_can_tell_a_dead_node_from_a_finished_stream(connect, 
         daemon.kill()
         with pytest.raises(ConnectionResetError):
             until_closed(connection)
+
+
+def test_a_request_that_awaits_permission_is_refused_at_once(connect):
+    expect = b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+    for request, status in [
+        (POST + expect % 2**30, b"413"),
+        (POST.replace(KEY.encode(), b"wrong") + expect % 10, b"401"),
+    ]:
+        with connect() as connection:
+            connection.sendall(request)
+            assert until_closed(connection).startswith(b"HTTP/1.1 " + status)
+
+
+def test_a_half_closed_client_is_answered_and_a_closed_one_stops_its_turn(connect, model):
+    head = POST.replace(b"sessions/s/messages", b"chat/completions")
+    for stream in (False, True):
+        body = json.dumps(
+            {"model": "default", "stream": stream, "messages": [{"role": "user", "content": "Hi"}]}
+        )
+        request = head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body.encode())
+        with connect() as connection:
+            connection.sendall(request)
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1, socket.MSG_PEEK)
+            model.next().answer("Whole.")
+            response = HTTPResponse(connection)
+            response.begin()
+            assert response.status == 200 and b"Whole." in response.read()
+        with connect() as connection:
+            connection.sendall(request)
+            call = model.next()
+        call.wait_until_abandoned()
 
 
 def test_a_target_may_be_a_whole_url(connect):

@@ -1,7 +1,9 @@
 """The OpenAI-compatible routes, through the official client."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import openai
 import pytest
 
@@ -113,3 +115,66 @@ def test_an_idempotency_key_applies_a_message_once(client, model):
     with pytest.raises(openai.ConflictError):
         client.chat.completions.create(**request)
     assert len(model.calls) == 1
+
+
+class Unreliable(httpx2.HTTPTransport):
+    """Loses each first try with `lose`, and sends the retries to `retry_url`, as a load balancer may."""
+
+    def __init__(self, lose, retry_url):
+        super().__init__()
+        self._lose, self._retry_port = lose, httpx2.URL(retry_url).port
+
+    def handle_request(self, request):
+        if request.headers["x-stainless-retry-count"] == "0":
+            self._lose(lambda: super(Unreliable, self).handle_request(request))
+            raise httpx2.ReadError("the connection broke")
+        request.url = request.url.copy_with(port=self._retry_port)
+        return super().handle_request(request)
+
+
+def unreliable_client(first, second, lose):
+    http = httpx2.Client(transport=Unreliable(lose, second.url), trust_env=False)
+    return openai.OpenAI(base_url=first.url + "/v1", api_key=KEY, http_client=http)
+
+
+def test_a_retry_gets_the_answer_that_was_lost_and_a_deliberate_repeat_runs(daemon, model):
+    model.autopilot = lambda call: call.answer(f"Run {len(model.calls)}.")
+    answers = []
+    with unreliable_client(daemon, daemon, lambda send: send().read()) as client:
+        for headers in ({}, {"X-Session-Id": "s"}, {"Idempotency-Key": "k"}):
+            request = {"model": "default", "messages": HELLO, "extra_headers": headers}
+            answers.append(client.chat.completions.create(**request).choices[0].message.content)
+            if "Idempotency-Key" not in headers:
+                chunks = client.chat.completions.create(**request, stream=True)
+                answers.append("".join(chunk.choices[0].delta.content or "" for chunk in chunks))
+                answers.append(client.chat.completions.create(**request).choices[0].message.content)
+    assert answers == [f"Run {number}." for number in range(1, 8)] and len(model.calls) == 7
+
+
+def test_a_turn_outlives_a_timeout_only_if_a_retry_comes_for_it_on_any_node(start, redis, model):
+    first, second = (start({"store.url": redis.url}, name) for name in "ab")
+
+    def time_out(send):
+        with pytest.raises(httpx2.ReadTimeout):
+            send()
+
+    request = {"model": "default", "messages": HELLO}
+    with unreliable_client(first, second, time_out) as client, ThreadPoolExecutor() as pool:
+        retried = pool.submit(
+            client.with_options(timeout=2, max_retries=9).chat.completions.create, **request
+        )
+        kept = model.next()
+        with pytest.raises(openai.APIConnectionError):
+            client.with_options(timeout=3, max_retries=0).chat.completions.create(**request, seed=1)
+        model.next().wait_until_abandoned()  # Its wait for a retry began later than the first one's.
+        kept.answer("Once.")
+        assert retried.result().choices[0].message.content == "Once." and len(model.calls) == 2
+
+
+def test_the_retry_of_a_refused_request_is_not_taken_for_an_earlier_one(start, model):
+    model.always_answer()
+    daemon = start({"tenants.acme.keys": ["acme-key-of-the-tests"], "tenants.acme.messages_per_minute": 1})
+    http, body = daemon.client("acme-key-of-the-tests"), {"model": "default", "messages": HELLO}
+    tries = [{"x-stainless-retry-count": count} for count in "0101"]
+    statuses = [http.post("/v1/chat/completions", json=body, headers=one).status_code for one in tries]
+    assert statuses == [200, 200, 429, 429] and len(model.calls) == 1

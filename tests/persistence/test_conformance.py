@@ -371,6 +371,16 @@ async def test_the_rate_limit_spans_a_tenants_actors_and_spares_duplicates(store
     assert 0 < refusal.value.retry_after_s <= 60
     assert len(await store.heads("acme", "session", "", 9)) == 2
     await store.post(Address("bolt", "a"), message("m", per_minute=2))
+    with pytest.raises(RateLimited):
+        await store.check_rate("acme", 2)
+    for _ in range(2):  # It counts nothing.
+        await store.check_rate("bolt", 2)
+
+
+async def test_a_reader_may_ask_for_smaller_pages(store, lease):
+    await store.commit(lease, change(entries=[b"1" * 10] * 3, feed=[1, 2, 3]))
+    assert len((await store.read_log(A, 0, 9, max_bytes=15)).entries) == 2
+    assert (await store.read_feed("acme", 0, 9, max_bytes=15)).read_to == 2
 
 
 async def test_counters_outlive_their_actor_but_its_feed_entries_do_not(store, lease):

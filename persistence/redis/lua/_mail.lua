@@ -41,10 +41,16 @@ local function take_post()
     limit = number(), per_minute = number(), scratch = flag(), records = list(pair)}
 end
 
-local function count_post(per_minute)
-  local RECENT = prefix .. 'recent'
+local RECENT = prefix .. 'recent'
+
+local function check_rate(per_minute)
   local oldest = call('LINDEX', RECENT, per_minute - 1)
   if oldest and oldest + RATE_WINDOW_MS > now then return refuse('RateLimited', oldest + RATE_WINDOW_MS - now) end
+end
+
+local function count_post(per_minute)
+  local too_fast = check_rate(per_minute)
+  if too_fast then return too_fast end
   call('LPUSH', RECENT, now)
   call('LTRIM', RECENT, 0, per_minute - 1)
 end

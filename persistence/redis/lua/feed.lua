@@ -1,15 +1,16 @@
--- Arguments: the position to start after, how many.
+-- Arguments: the position to start after, how many, the bytes after which to end.
 -- Result: {{{position, time, actor, seq, entry}...}, read to, trimmed to, last position}.
+local after, limit, max_bytes = text(), number(), number()
 local FEED, last = prefix .. 'feed', tonumber(call('HGET', TENANT, 'feed_end')) or 0
 local entries, read_to, size = {}, last, 0
-for _, reference in ipairs(call('ZRANGEBYSCORE', FEED, '(' .. text(), '+inf', 'LIMIT', 0, number())) do
+for _, reference in ipairs(call('ZRANGEBYSCORE', FEED, '(' .. after, '+inf', 'LIMIT', 0, limit)) do
   local position, at_ms, incarnation, seq, id = reference:match('^(%d+) (%d+) (%d+) (%d+) (.*)$')
   read_to = tonumber(position)
   local entry = call('HGET', key('head', id), 'incarnation') == incarnation and call('LINDEX', key('log', id), seq - 1)
   if entry then
     entries[#entries + 1] = {position, at_ms, id, seq, entry}
     size = size + #entry
-    if size >= MAX_PAGE_BYTES then break end
+    if size >= max_bytes then break end
   end
 end
 local first = call('ZRANGE', FEED, 0, 0, 'WITHSCORES')[2]

@@ -1,0 +1,98 @@
+"""What the API makes of a request's bytes, and the document that describes them."""
+
+import json
+from typing import Any
+
+import msgspec
+import pytest
+import trio
+from openapi_spec_validator import validate
+
+from gateway.api import json_body
+from gateway.api.app import routes
+from gateway.api.decoding_budget import SHARE_OF_LOOP, DecodingBudget
+from gateway.api.errors import ApiError
+from gateway.api.json_body import MAX_VALUES
+from gateway.api.openapi import describe
+from gateway.api.routes import Routes
+from gateway.api.sessions import NewMessage
+from gateway.api.unknown_fields import WARNING_ROUTES, unknown_fields
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        (r"cut \ud83d", "cut \ufffd"),
+        (r"\uDE00 and \ud83d\ude00\ud83d\n", "\ufffd and 😀\ufffd\n"),
+        (r"\\ud83d \ud83d", "\\ud83d \ufffd"),
+    ],
+)
+def test_half_of_a_surrogate_pair_is_replaced(written, text):
+    assert json_body.decode(b'{"text": "%b"}' % written.encode(), NewMessage).text == text
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (rb'{"text": "\ud83d" "id": "a"}', "Expecting ','"),
+        (rb'{"text": "\ud83d", "mode": 1}', "mode"),
+        ('{"text": "x"}'.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_refusal_names_the_true_cause(body, cause):
+    with pytest.raises(ApiError) as refusal:
+        json_body.decode(body, NewMessage)
+    assert cause in refusal.value.body.error.message
+
+
+@pytest.mark.parametrize(
+    ("piece", "counts"), [([], True), (0, True), ("", True), ({"a": "b"}, True), ('[{,"\\', False)]
+)
+def test_values_are_counted_but_not_what_looks_like_them_in_text(piece, counts):
+    many = [piece] * (MAX_VALUES + 1) if counts else piece * MAX_VALUES
+    assert json_body.has_too_many_values(json.dumps({"a\\": "\\", "b": many}).encode()) == counts
+
+
+def test_the_longest_history_is_within_the_count():
+    call = {"id": "c", "type": "function", "function": {"name": "add", "arguments": '{"a": [1, 2]}'}}
+    message = {"role": "assistant", "content": [{"type": "text", "text": "a, b"}], "tool_calls": [call]}
+    assert len(json_body.decode(json.dumps([message] * 10_000).encode(), Any)) == 10_000
+
+
+def test_unknown_fields_are_found_at_any_depth_but_not_in_free_form_ones():
+    image = {"type": "image_url", "image_url": {"url": "u", "detail": "low"}, "text": "a"}
+    body = {"content": [{"type": "text", "text": "a"}, image], "metadata": {"any": {"thing": 1}}, "x": None}
+    found = unknown_fields(body, msgspec.inspect.type_info(NewMessage))
+    assert list(found) == ["content[1].image_url.detail", "content[1].text", "x"]
+
+
+def test_a_new_route_refuses_what_it_does_not_know():
+    async def handler(call) -> None: ...
+
+    (new := Routes()).add("GET", "/v1/new")(handler)
+    assert new[0].on_unknown == "refuse"
+    assert {
+        f"{route.method} {route.path}" for route in routes if route.on_unknown == "warn"
+    } == WARNING_ROUTES
+
+
+async def test_a_flood_of_bodies_gets_only_its_share_of_the_loop(autojump_clock):
+    budget, starts = DecodingBudget(), []
+
+    async def decode():
+        async with budget.spend():
+            starts.append(trio.current_time())
+            autojump_clock.jump(1)
+
+    async with trio.open_nursery() as tasks:
+        for _ in range(3):
+            tasks.start_soon(decode)
+    assert starts == pytest.approx([0, 1 / SHARE_OF_LOOP, 2 / SHARE_OF_LOOP], abs=0.2)
+
+
+def test_the_openapi_document_is_valid_and_its_arrays_have_items():
+    def check(schema):
+        assert schema.get("type") != "array" or "items" in schema
+        return schema
+
+    validate(json.loads(json.dumps(describe(routes)), object_hook=check))
