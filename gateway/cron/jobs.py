@@ -12,7 +12,7 @@ from actors.session.onward import JOB
 from gateway.config.schema import Config, Job
 from gateway.config.table import BadSetting
 from gateway.cron.machine import JobState, Letter, Switch
-from gateway.cron.schedule import check_schedule, read_duration
+from gateway.cron.schedule import check_schedule, read_duration, step_problem
 from persistence.store import SETTINGS, Address, Head, OtherAgent, Post, Store, UnknownActor
 from persistence.walk import all_heads
 
@@ -93,6 +93,10 @@ async def sync_configured(store: Store, config: Config) -> None:
                 with suppress(UnknownActor):
                     await store.erase(address)
     for address, job in wanted.items():
+        if problem := step_problem(job.schedule):
+            structlog.get_logger().warning(
+                "job.misleading_step", tenant=address.tenant, job=address.name, notice=problem
+            )
         with suppress(UnknownActor):
             if (await store.head(address)).agent != CONFIGURED:
                 await store.erase(address)

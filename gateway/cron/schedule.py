@@ -19,6 +19,7 @@ _LONG_NAME = re.compile(
     r"(MON|TUES|WEDNES|THURS|FRI|SATUR|SUN)DAY|(JAN|FEBR)UARY|MARCH|APRIL|JUNE|JULY|AUGUST"
     r"|(SEPTEM|OCTO|NOVEM|DECEM)BER"
 )
+_FIELD_SIZES = {"minute": 60, "hour": 24, "day": 31, "month": 12, "weekday": 7}
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -31,7 +32,7 @@ _NICKNAMES = {
 
 
 def check_schedule(schedule: Schedule, now: datetime | None) -> None:
-    """Raises `BadSetting`. Given `now`, it must also fire after that."""
+    """Raises `BadSetting`. Given `now`, it is a new one: it must fire after that, and as it reads."""
     if sum(part is not None for part in (schedule.cron, schedule.every, schedule.at)) != 1:
         raise BadSetting("schedule", "give exactly one of cron, every and at")
     zone_named(schedule.timezone)
@@ -43,6 +44,20 @@ def check_schedule(schedule: Schedule, now: datetime | None) -> None:
         raise BadSetting("schedule.at", "that time is in the past, so it would never fire")
     if schedule.cron is not None and not next_after(schedule, now or datetime.now(UTC)):
         raise BadSetting("schedule.cron", f"{schedule.cron!r} never fires")
+    if now and (problem := step_problem(schedule)):
+        raise BadSetting("schedule.cron", problem)
+
+
+def step_problem(schedule: Schedule) -> str | None:
+    """A step starts again with each hour, day and so on, so `*/90` minutes would fire hourly."""
+    for written, (field, size) in zip((schedule.cron or "").split(), _FIELD_SIZES.items(), strict=False):
+        for step in map(int, re.findall(r"/(\d+)", written)):
+            if step > size:
+                return (
+                    f"the step in {written!r} is more than the {field} field's {size} values, so it does not"
+                    ' mean what it says. For an interval use `every`, as in every = "90m" or "45d"'
+                )
+    return None
 
 
 def next_after(schedule: Schedule, after: datetime) -> datetime | None:

@@ -148,3 +148,22 @@ def test_a_one_shot_that_was_paused_across_its_time_runs_late_and_once():
         step.take([Switch(now, paused)])
         step.fire_if_due()
     assert [run.status for run in state.runs] == ["running"]
+
+
+@pytest.mark.parametrize(
+    "cron",
+    ["*/90 * * * *", "5,0-59/61 * * * *", "0 */36 * * *", "0 0 */45 * *", "0 0 1 */18 *", "0 0 * * */14"],
+)
+def test_a_step_beyond_its_field_is_refused_only_in_a_new_job(cron):
+    with pytest.raises(BadSetting, match="`every`"):
+        check_schedule(Schedule(cron=cron), START)
+    check_schedule(Schedule(cron=cron), None)
+    assert next_after(Schedule(cron=cron), START)
+
+
+@pytest.mark.parametrize(
+    ("cron", "hours"), [("*/60 * * * *", 1), ("0 */24 * * *", 24), ("0 0 1 */12 *", 8760)]
+)
+def test_a_step_as_long_as_its_field_means_what_it_says(cron, hours):
+    check_schedule(Schedule(cron=cron), START)
+    assert next_after(Schedule(cron=cron), START) == START + timedelta(hours=hours)
