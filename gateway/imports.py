@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from actors.tools.asyncio_loop import shared_loop
 from gateway.config.convert import ConfigError
 
 
@@ -16,6 +17,7 @@ def import_function(key: str, reference: str, folder: Path) -> Callable[..., Any
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
+    shared_loop.make_current()  # A client that the module makes belongs to the loop that its calls run on.
     try:
         function = getattr(importlib.import_module(module), name)
     except (Exception, SystemExit) as error:
