@@ -18,6 +18,7 @@ from actors.session.inputs import AskingApproval, StartingTool, ToolReturned
 from actors.session.running import RunningTurn
 from actors.session.state import OpenCall
 from actors.text import keep_ends
+from actors.tools.arguments import repair_call
 from actors.tools.delegate import Delegate
 from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, Result, Tool, ToolError
 from persistence.patience import patiently
@@ -79,6 +80,7 @@ def _plan(
             stored,
             refusal=f"There is no tool named {call.name!r}. Tools: {', '.join(tools) or 'none'}.",
         )
+    call = repair_call(call, tool.schema.parameters)
     try:
         arguments = tool.read_arguments(call.parse_arguments())
         fact = stored.fact or tool.fact(arguments, agent.workspace(turn.address, turn.settings))

@@ -35,11 +35,13 @@ class ScheduleArguments(Struct):
 
     action: Literal["add", "list", "remove"] = "add"
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=10_000)] | None = None
-    after: Annotated[str, Meta(description='Once, after a time such as "20m".')] | None = None
-    at: Annotated[str, Meta(description="Once, at a time in ISO 8601 with an offset.")] | None = None
-    every: Annotated[str, Meta(description='An interval such as "1h30m".')] | None = None
-    cron: Annotated[str, Meta(description="Five fields.", max_length=1000)] | None = None
-    timezone: Annotated[str, Meta(description='For `cron`, such as "Europe/Berlin".')] = "UTC"
+    after: Annotated[str, Meta(description='Once, after a time such as "20m".', min_length=1)] | None = None
+    at: (
+        Annotated[str, Meta(description="Once, at a time in ISO 8601 with an offset.", min_length=1)] | None
+    ) = None
+    every: Annotated[str, Meta(description='An interval such as "1h30m".', min_length=1)] | None = None
+    cron: Annotated[str, Meta(description="Five fields.", min_length=1, max_length=1000)] | None = None
+    timezone: Annotated[str, Meta(description='For `cron`, such as "Europe/Berlin".', min_length=1)] = "UTC"
     id: str | None = None
 
 
