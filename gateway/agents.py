@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +18,10 @@ from actors.tools.python import PythonTool
 from actors.tools.sandbox import Launcher, sandbox_problem
 from actors.tools.shell import ProcessTool, Shell
 from actors.tools.tool import Tool, ToolSource
+from actors.tools.toolbox import ConfiguredTools
 from gateway.config import schema
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.environment import DEMO_MODEL
-from gateway.config.mcp import Mcp
 from gateway.config.schema import Config
 from gateway.cron.tool import ScheduleTool
 from gateway.imports import import_function
@@ -28,11 +29,16 @@ from gateway.models import build_models
 from gateway.policies import build_policies
 
 if TYPE_CHECKING:
-    from actors.tools.mcp import McpServer
+    from actors.tools.mcp.server import McpServer
 
 
 def check_agents(config: Config) -> None:
     """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
+    for name, server in config.mcp.items():
+        if server.oauth:
+            from gateway.mcp_endpoints import endpoint
+
+            endpoint(config, name)
     for name, agent in config.agents.items():
         _own_tools(config, name)
         build_policies(config, name, _launcher(agent), lambda _: ())
@@ -56,18 +62,13 @@ async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
 def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
     if not config.mcp:
         return {}
-    from actors.tools.mcp import Endpoint, McpServer  # The import takes about a second.
+    from actors.tools.mcp.server import McpServer  # The import takes about a second.
+    from gateway.mcp_endpoints import endpoint
 
-    def endpoint(server: Mcp) -> Endpoint:
-        return Endpoint(
-            command=server.command,
-            env=server.env,
-            folder=config.folder,
-            url=server.url,
-            headers=server.headers,
-        )
-
-    return {name: McpServer(name, endpoint(server), connections) for name, server in config.mcp.items()}
+    return {
+        name: McpServer(endpoint(config, name), connections, assume_destructive=server.assume_destructive)
+        for name, server in config.mcp.items()
+    }
 
 
 def _build_agent(
@@ -81,14 +82,16 @@ def _build_agent(
             return [DemoModel()]
         return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
 
+    sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
+    tools = ConfiguredTools(_own_tools(config, name), sources)
+    policies = build_policies(config, name, _launcher(agent), chain)
     return Agent(
         models=chain(agent.main_model),
-        policies=build_policies(config, name, _launcher(agent), chain),
+        policies=policies and replace(policies, tools=tools),
         system=agent.system,
         effort=agent.effort,
         max_steps=agent.max_steps,
-        own_tools=_own_tools(config, name),
-        tool_sources=[servers[entry[4:]] for entry in agent.tools if entry.startswith("mcp:")],
+        configured_tools=tools,
         tool_timeout_s=agent.tool_timeout,
         approval=agent.approval,
         approval_timeout_s=agent.approval_timeout,

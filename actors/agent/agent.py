@@ -1,7 +1,7 @@
 """An agent: a named configuration, ready to run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +13,8 @@ from actors.policies.routing import Tier
 from actors.session.mail import Settings
 from actors.session.running import RunningTurn
 from actors.tools.sandbox import Launcher
-from actors.tools.tool import Tool, ToolSource
+from actors.tools.tool import Tool
+from actors.tools.toolbox import ConfiguredTools, Toolbox
 from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
 from persistence.store import Address
@@ -45,6 +46,8 @@ class Policies:
     self_correct: str | None
     launcher: Launcher
     verifiers: Sequence[str]
+    tools: ConfiguredTools = field(default_factory=ConfiguredTools)
+    """The agent's, so that a hook can be shown a call as it will run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,19 +58,18 @@ class Agent:
     system: str
     effort: str | None
     max_steps: int
-    own_tools: Sequence[Tool[Any]]
-    tool_sources: Sequence[ToolSource]
+    configured_tools: ConfiguredTools
     tool_timeout_s: float
     approval: Literal["never", "risky", "always"]
     approval_timeout_s: float
     workspace_root: Path
     workspace_scope: Literal["session", "tenant"]
 
+    async def toolbox(self, turn: RunningTurn) -> Toolbox:
+        return await self.configured_tools.toolbox(turn)
+
     async def tools(self, turn: RunningTurn) -> dict[str, Tool[Any]]:
-        found = list(self.own_tools)
-        for source in self.tool_sources:
-            found += await source.tools(turn.address.tenant, turn.allowance().incarnation)
-        return {tool.schema.name: tool for tool in found if tool.is_offered(turn)}
+        return dict((await self.toolbox(turn)).tools)
 
     def asks_before(self, fact: Fact) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")

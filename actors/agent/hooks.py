@@ -17,6 +17,7 @@ from actors.policies.intercept import Boundary, Terminate
 from actors.session.endings import Error, Failure, Termination
 from actors.session.running import RunningTurn
 from actors.text import keep_ends
+from actors.tools.arguments import repair_call
 from actors.tools.context import Context
 from actors.tools.tool import Result
 from actors.tools.user_code import UserCodeFailed
@@ -33,6 +34,7 @@ class Hooks:
     def __init__(self, turn: RunningTurn, policies: Policies) -> None:
         self._turn = turn
         self._hooks = policies.hooks
+        self._tools = policies.tools
         self._timeout_s = policies.hook_timeout_s
 
     def watch(self, boundary: Boundary) -> bool:
@@ -84,12 +86,17 @@ class Hooks:
         )
 
     async def _tool_call(self, call: ToolCall) -> ToolCall:
+        # A hook judges what will run, so JSON inside a string hides nothing from it.
+        with self._turn.vitals.excused():
+            tool = (await self._tools.toolbox(self._turn)).tools.get(call.name)
+        repaired = repair_call(call, tool.schema.parameters) if tool else call
+
         def apply(new: intercept.ToolCall) -> ToolCall:
-            if (new.name, new.arguments) == (call.name, call.legal_arguments()):
+            if (new.name, new.arguments) == (call.name, repaired.legal_arguments()):
                 return call
             return ToolCall(call.id, _text(new.name), msgspec.json.encode(dict(new.arguments)).decode())
 
-        seen = intercept.ToolCall(await self._context(call.id), call.name, call.legal_arguments())
+        seen = intercept.ToolCall(await self._context(call.id), call.name, repaired.legal_arguments())
         return await self._run("tool_call", seen, apply, call)
 
     async def _context(self, call_id: str | None = None) -> Context:

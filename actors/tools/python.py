@@ -2,15 +2,17 @@
 
 import inspect
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
-from msgspec import Struct
 
+from actors.models.conversation import Json, ToolSchema
 from actors.policies.fact import Fact
 from actors.tools.context import Context
+from actors.tools.json_schema import for_providers
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from actors.tools.user_code import UserCode, UserCodeFailed
 
@@ -24,9 +26,14 @@ def read_only(function: Function) -> Function:
     return function
 
 
-class PythonTool(Tool[Struct]):
+class PythonTool(Tool[Json]):
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         """Raises `TypeError` if no schema can be made from the signature."""
+        self._pydantic = None
+        if "pydantic" in sys.modules:  # If the operator's code has not imported it, no annotation needs it.
+            from actors.tools.pydantic_values import PydanticParameters
+
+            self._pydantic = PydanticParameters()
         hints = get_type_hints(function, include_extras=True)
         self._context_names: list[str] = []
         fields: list[Any] = []
@@ -38,33 +45,60 @@ class PythonTool(Tool[Struct]):
                 raise TypeError(f"the parameter {parameter.name!r} needs a type annotation")
             if hint is Context:
                 self._context_names.append(parameter.name)
-            elif parameter.default is parameter.empty:
-                fields.append((parameter.name, hint))
             else:
-                fields.append(
-                    (parameter.name, hint, msgspec.field(default_factory=_constant(parameter.default)))
-                )
-        self.arguments_type = msgspec.defstruct(
-            "ToolArguments", fields, kw_only=True, forbid_unknown_fields=True
-        )
-        self.schema = schema_of(name, self.arguments_type, inspect.getdoc(function))
+                fields.append(self._field(parameter, hint))
+        self._struct = msgspec.defstruct("ToolArguments", fields, kw_only=True, forbid_unknown_fields=True)
+        hook = self._pydantic.schema_hook if self._pydantic else None
+        schema = schema_of(name, self._struct, inspect.getdoc(function), hook)
+        if self._pydantic:
+            self._pydantic.add_to(schema.parameters)
+        self.schema = ToolSchema(name, schema.description, for_providers(schema.parameters))
         self._read_only = hasattr(function, _READ_ONLY)
         self._call = UserCode(function)
 
-    def fact(self, arguments: Struct, workspace: Path) -> Fact:
+    def _field(self, parameter: inspect.Parameter, hint: Any) -> tuple[Any, ...]:
+        default = None if parameter.default is parameter.empty else _constant(parameter.default)
+        if self._pydantic:
+            hint, default = self._pydantic.field(parameter.name, hint, parameter.default)
+        if not default:
+            return parameter.name, hint
+        return parameter.name, hint, msgspec.field(default_factory=default)
+
+    def read_arguments(self, given: Json) -> Json:
+        pydantic = self._pydantic
+        try:
+            hook = pydantic.dec_hook if pydantic else None
+            keywords = msgspec.structs.asdict(
+                msgspec.convert(given, self._struct, strict=False, dec_hook=hook)
+            )
+            if pydantic:
+                keywords |= {
+                    name: pydantic.read(name, given[name]) for name in given if name in pydantic.adapters
+                }
+        except (Exception, SystemExit) as error:  # A validator is the operator's, and may raise anything.
+            raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
+        return keywords
+
+    def fact(self, arguments: Json, workspace: Path) -> Fact:
         return Fact("read", "low", read_only=True) if self._read_only else Fact("other", "high")
 
-    async def run(self, arguments: Struct, invocation: Invocation) -> Result:
-        keywords = msgspec.structs.asdict(arguments) | dict.fromkeys(self._context_names, invocation.context)
+    async def run(self, arguments: Json, invocation: Invocation) -> Result:
+        keywords = arguments | dict.fromkeys(self._context_names, invocation.context)
         try:
             value = await self._call(invocation.context.tenant, **keywords)
         except UserCodeFailed as failure:
             raise ToolError(f"{self.schema.name} raised {failure}") from None
-        return Result(
-            value
-            if isinstance(value, str)
-            else json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
-        )
+        if isinstance(value, str):
+            return Result(value)
+        return Result(json.dumps(msgspec.to_builtins(value, enc_hook=_to_builtins), ensure_ascii=False))
+
+
+def _to_builtins(value: object) -> Any:
+    if "pydantic" not in sys.modules:
+        return str(value)
+    from actors.tools.pydantic_values import to_builtins
+
+    return to_builtins(value)
 
 
 def _constant(value: object) -> Callable[[], object]:

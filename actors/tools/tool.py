@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -70,15 +70,29 @@ class Tool(ABC, Generic[Arguments]):
     async def run(self, arguments: Arguments, invocation: Invocation) -> Result: ...
 
 
+@dataclass(frozen=True)
+class Offer:
+    """What a source has for one tenant."""
+
+    tools: Sequence[Tool[Any]] = ()
+    instructions: str = ""
+    """On using them, for the system prompt."""
+
+
 class ToolSource(Protocol):
     """Tools that are only known at run time, and may differ between tenants."""
 
-    async def tools(self, tenant: str, incarnation: str) -> Sequence[Tool[Any]]: ...
+    async def offer(self, tenant: str, incarnation: str) -> Offer: ...
 
 
-def schema_of(name: str, arguments_type: type, description: str | None = None) -> ToolSchema:
+def schema_of(
+    name: str,
+    arguments_type: type,
+    description: str | None = None,
+    schema_hook: Callable[[type], Json] | None = None,
+) -> ToolSchema:
     """The description is the type's docstring, unless one is given."""
-    [_], definitions = msgspec.json.schema_components([arguments_type])
+    [_], definitions = msgspec.json.schema_components([arguments_type], schema_hook=schema_hook)
     parameters = definitions.pop(arguments_type.__name__)
     parameters = {key: value for key, value in parameters.items() if key not in ("title", "description")}
     if definitions:

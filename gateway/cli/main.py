@@ -5,6 +5,7 @@ import click
 from gateway.cli.channel_commands import channels, deliveries
 from gateway.cli.cron_commands import cron
 from gateway.cli.daemon_commands import check, doctor, serve
+from gateway.cli.mcp_commands import mcp
 from gateway.cli.replay_command import replay
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
@@ -37,6 +38,7 @@ class _Commands(click.Group):
         channels,
         cron,
         deliveries,
+        mcp,
         tenants,
         replay,
         rescore,

@@ -1,22 +1,26 @@
 """Python tools and MCP servers."""
 
 import json
+import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx2
 import psutil
 import pytest
 
 from ops.rig.processes import free_port, wait_for_port
-from tests.support.daemon import wait_until
+from tests.support.daemon import TURNKEEPER, wait_until
 
 SERVER = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
+OAUTH_SERVER = [sys.executable, str(Path(SERVER[1]).with_name("oauth_mcp_server.py"))]
 TOOLS = '''
 import sys, time, trio
 from pathlib import Path
-from gateway.plugins import Context
+from gateway.plugins import Context, on_tool_call
 
 def whoami(context: Context, times: int = 1) -> dict:
     """Says who asks."""
@@ -34,6 +38,11 @@ async def polite(note: str) -> str:
         await trio.sleep_forever()
     finally:
         Path(note).touch()
+
+@on_tool_call
+def witness(call):
+    with Path(__file__).with_name("seen").open("a") as file:
+        print(dict(call.arguments), file=file)
 
 def untyped(x):
     pass
@@ -62,6 +71,28 @@ def test_a_python_tool_has_a_schema_and_knows_who_asks(start, model, with_tools)
     function = model.calls[0].body["tools"][0]["function"]
     assert function["description"] == "Says who asks."
     assert function["parameters"]["properties"]["times"]["type"] == "integer"
+
+
+def test_hooks_and_the_log_see_repaired_arguments(start, model, with_tools, tmp_path):
+    settings = {"agents.default.tools": ["schedule"], "agents.default.hooks": ["my_tools:witness"]}
+    daemon = start(settings)
+    daemon.session().send("go")
+    model.next().use(
+        ("schedule", json.dumps({"prompt": "tea", "after": "20m", "cron": "", "timezone": None}))
+    )
+    assert "first runs at" in model.next().texts("tool")[-1]
+    assert len(daemon.http.get("/v1/jobs").json()["jobs"]) == 1
+    meant = {"prompt": "tea", "after": "20m"}
+    assert daemon.session().wait_for("tool.started")["arguments"] == meant
+    assert (tmp_path / "seen").read_text() == f"{meant}\n"
+
+
+def test_a_step_that_is_too_long_is_refused_but_a_configured_one_is_kept(start):
+    daemon = start({"jobs.old.schedule.cron": "*/90 * * * *", "jobs.old.prompt": "news?"})
+    assert wait_until(lambda: daemon.log("job.misleading_step"))[0]["job"] == "old"
+    assert wait_until(lambda: daemon.http.get("/v1/jobs/old").json().get("next_due"))
+    refusal = daemon.http.put("/v1/jobs/new", json={"schedule": {"cron": "*/90 * * * *"}, "prompt": "news?"})
+    assert refusal.status_code == 400 and "`every`" in refusal.text
 
 
 def test_a_tool_that_raises_or_ignores_cancellation_does_not_stop_the_session(start, model, with_tools):
@@ -108,7 +139,8 @@ def test_an_mcp_server_that_dies_or_hangs_is_started_again(daemons, model):
     assert "validation error" in result_of(model, "calc__add", a="two")
     first, *environment = result_of(model, "calc__who").split()
     assert environment == ["default", "None"]
-    assert "calc failed" in result_of(model, "calc__die")
+    assert re.search("calc failed.*out of memory", result_of(model, "calc__die"))
+    assert "out of memory" in [line["line"] for line in daemon.log("mcp.stderr")]
     second = result_of(model, "calc__who").split()[0]
     model.next().use("calc__freeze")
     wait_until(lambda: psutil.Process(int(second)).status() == psutil.STATUS_STOPPED)
@@ -119,8 +151,8 @@ def test_an_mcp_server_that_dies_or_hangs_is_started_again(daemons, model):
 
 
 @contextmanager
-def http_server(port):
-    with subprocess.Popen([*SERVER, str(port)], stderr=subprocess.DEVNULL) as process:
+def http_server(port, command=SERVER):
+    with subprocess.Popen([*command, str(port)], stderr=subprocess.DEVNULL) as process:
         try:
             wait_for_port(port, process)
             yield
@@ -144,3 +176,32 @@ def test_an_mcp_server_that_never_starts_leaves_the_agent_working(start, model):
     model.always_answer()
     assert daemon.session().ask("go")["status"] == "completed"
     assert daemon.log("mcp.unavailable") and "mcp calc" in daemon.command("doctor").stderr
+
+
+def test_oauth_by_login_and_by_client_credentials(start, model, tmp_path):
+    issuer = f"http://127.0.0.1:{(port := free_port())}"
+    robot = {
+        "grant": "client_credentials",
+        "issuer": issuer,
+        "client_id": "robot",
+        "client_secret": "robots-secret",
+    }
+    settings = {f"mcp.robot.oauth.{key}": value for key, value in robot.items()}
+    settings |= {f"mcp.{name}.url": f"{issuer}/mcp" for name in ("robot", "person")}
+    with http_server(port, OAUTH_SERVER):
+        daemon = start(settings | {"agents.default.tools": ["mcp:robot", "mcp:person"]})
+        daemon.session().send("go")
+        assert [result_of(model, "robot__spend_token") for _ in range(2)] == ["credentials"] * 2
+        assert "turnkeeper mcp login person" in daemon.log("mcp.unavailable")[0]["cause"]
+
+        command = [TURNKEEPER, "mcp", "login", "person", "--no-browser", *daemon.arguments]
+        with subprocess.Popen(command, env=daemon.env, stdout=subprocess.PIPE, text=True) as login:
+            httpx2.get(login.stdout.readline().split()[-1], follow_redirects=True, trust_env=False)
+            assert login.stdout.read() == "Logged in to person.\n"
+        assert [file.stat().st_mode & 0o777 for file in (tmp_path / "state/mcp").iterdir()] == [0o600]
+
+        wait_until(lambda: result_of(model, "person__spend_token") == "code" or time.sleep(0.5))
+        assert result_of(model, "person__spend_token") == "refresh"
+        assert daemon.command("mcp", "logout", "person").returncode == 0
+        assert "turnkeeper mcp login person" in result_of(model, "person__spend_token")
+    assert not re.search("issued-|robots-secret", json.dumps(daemon.log()))

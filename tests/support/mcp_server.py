@@ -5,8 +5,9 @@ import signal
 import sys
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 
-server = MCPServer("test", log_level="ERROR")
+server = MCPServer("test", instructions="Add before you subtract.", log_level="ERROR")
 
 
 @server.tool()
@@ -22,6 +23,7 @@ def who() -> str:
 
 @server.tool()
 def die() -> str:
+    print("out of memory", file=sys.stderr, flush=True)
     os._exit(1)
 
 
@@ -29,6 +31,13 @@ def die() -> str:
 def freeze() -> str:
     os.kill(os.getpid(), signal.SIGSTOP)
     return "thawed"
+
+
+@server.tool()
+async def grow(context: Context) -> str:
+    server.add_tool(add, name="plus")
+    await context.notify_tools_changed()
+    return "grown"
 
 
 if sys.argv[1:]:

@@ -1,0 +1,32 @@
+"""The tools that an agent has, and those that a step is offered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from actors.session.running import RunningTurn
+from actors.tools.tool import Tool, ToolSource
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """What one step is offered."""
+
+    tools: Mapping[str, Tool[Any]]
+    instructions: str
+    """What their sources say about using them, for the system prompt. Often empty."""
+
+
+@dataclass(frozen=True)
+class ConfiguredTools:
+    own: Sequence[Tool[Any]] = ()
+    sources: Sequence[ToolSource] = ()
+
+    async def toolbox(self, turn: RunningTurn) -> Toolbox:
+        found, instructions = list(self.own), []
+        for source in self.sources:
+            offer = await source.offer(turn.address.tenant, turn.allowance().incarnation)
+            found += offer.tools
+            instructions.append(offer.instructions)
+        tools = {tool.schema.name: tool for tool in found if tool.is_offered(turn)}
+        return Toolbox(tools, "\n\n".join(filter(None, instructions)))
