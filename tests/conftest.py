@@ -1,9 +1,35 @@
+import gc
+import math
+import os
+
 import pytest
 
 from gateway.stores import open_store
 from tests.support.daemon import Daemon
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
 from tests.support.redis_servers import redis_server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the test modules import lives to the end, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker begins with an equal share of the list. Long tests, those with a timeout, head a share."""
+    workers, total = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), len(items)
+    long = [item for item in items if item.get_closest_marker("timeout")]
+    items[:] = [item for item in items if item not in long]
+    for worker in range(workers):
+        head = math.ceil(worker * total / workers)
+        items[head:head] = long[worker::workers]
 
 
 @pytest.fixture

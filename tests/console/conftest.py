@@ -21,10 +21,12 @@ window.setTimeout = (task, ms) => later(task, ms >= 2000 && ms <= 10000 ? 600 : 
 @pytest.fixture(scope="module")
 def browser():
     """Playwright keeps an asyncio loop running, which must be gone before other modules' tests begin."""
-    require_program("chromium", "chromium")
+    # The whole browser also builds a window for each test, which costs more than the test.
+    program = "chromium-headless-shell" if shutil.which("chromium-headless-shell") else "chromium"
+    require_program(program, "chromium-headless-shell")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        launched = playwright.chromium.launch(executable_path=shutil.which(program))
         yield launched
         launched.close()
 

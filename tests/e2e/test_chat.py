@@ -4,17 +4,13 @@ import os
 import pty
 import select
 import signal
-import subprocess
-import sys
 import termios
 
 import pyte
 import pytest
 
 from tests.support.daemon import PATIENCE_S, TURNKEEPER, wait_until
-
-# Only a controlling terminal can turn Ctrl-C into a signal.
-AS_A_SHELL_WOULD = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+from tests.support.fork_server import ForkedProcess
 
 
 class Terminal:
@@ -22,10 +18,9 @@ class Terminal:
         self._screen, keyboard = pty.openpty()
         termios.tcsetwinsize(keyboard, (24, 100))
         env = daemon.env | {"TERM": "xterm", "COLUMNS": "100", "PROMPT_TOOLKIT_NO_CPR": "1"}
-        command = [sys.executable, "-c", AS_A_SHELL_WOULD, TURNKEEPER, "chat", "s", *options]
-        self.process = subprocess.Popen(command, stdin=keyboard, stdout=keyboard, stderr=keyboard, env=env)
-        os.close(keyboard)
-        self._shown = b""
+        with os.fdopen(keyboard, "r+b", buffering=0) as tty:
+            self.process = ForkedProcess([TURNKEEPER, "chat", "s", *options], env, tty, tty, tty)
+        self._shown = self._unpainted = b""
         self._picture = pyte.Screen(100, 24)
         self._painter = pyte.ByteStream(self._picture)
 
@@ -40,7 +35,7 @@ class Terminal:
 
     def expect_screen(self, *lines):
         """All but the blank ones."""
-        while list(lines) != [row.rstrip() for row in self._picture.display if row.strip()]:
+        while list(lines) != [row.rstrip() for row in self._rows() if row.strip()]:
             assert self._read()
 
     def exit_code(self):
@@ -49,13 +44,19 @@ class Terminal:
         return self.process.wait(PATIENCE_S)
 
     def _read(self):
-        assert select.select([self._screen], [], [], PATIENCE_S)[0], "\n".join(self._picture.display)
+        assert select.select([self._screen], [], [], PATIENCE_S)[0], "\n".join(self._rows())
         try:
             self._shown += (more := os.read(self._screen, 4096))
         except OSError:  # The other end is closed.
             return b""
-        self._painter.feed(more)
+        self._unpainted += more
         return more
+
+    def _rows(self):
+        """Painting is slow, so it waits until a test looks."""
+        self._painter.feed(self._unpainted)
+        self._unpainted = b""
+        return self._picture.display
 
     def close(self):
         self.process.kill()
@@ -144,7 +145,7 @@ def test_what_is_settled_takes_the_place_of_the_prompt(daemon, terminal, call):
 def test_a_line_typed_during_a_drain_reaches_the_next_daemon(daemon, model, terminal, call):
     daemon.configure({"server.listen": daemon.url.removeprefix("http://")})
     daemon.process.terminate()
-    wait_until(lambda: daemon.log("daemon.draining"))
+    daemon.wait_for_log("daemon.draining")
     terminal.type("still there?\r")
     terminal.expect("> still there?")
     call.answer()

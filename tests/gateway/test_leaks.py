@@ -43,7 +43,7 @@ async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path)
             for _ in range(turns):
                 await gateway.router.post(address, Submission(content=("go",)))
                 while not begun.exists():
-                    await trio.sleep(0.002)
+                    await trio.sleep(0.02)
                 begun.unlink()
                 await gateway.router.stop(address, Stop())
                 while not any(isinstance(event, TurnEnded) for event in await follower.receive()):

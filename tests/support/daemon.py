@@ -119,6 +119,10 @@ class Daemon:
         lines = [json.loads(line) for line in self._log.read_text().split("\n")[:-1] if line.startswith("{")]
         return [line for line in lines if event in (None, line["event"])]
 
+    def wait_for_log(self, event):
+        """A line is written a little after the clients can see what it tells of."""
+        return wait_until(lambda: self.log(event))
+
     def command(self, *arguments, **options):
         return run_command(self.folder, *arguments, "--config", self.config, **options)
 

@@ -113,6 +113,9 @@ def _become(request, streams):
     for number, descriptor in enumerate(streams):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    if os.isatty(0):
+        os.login_tty(0)  # Only a controlling terminal can turn Ctrl-C into a signal.
+        sys.stdout.reconfigure(line_buffering=True)
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])
