@@ -50,11 +50,16 @@ def test_an_approval_outlives_a_restart_and_is_answered_once(daemon, model, vict
     assert answer(session, {"approval": "a_unknown"}, True) == 404
 
 
-def test_a_waiting_turn_holds_no_slot_and_meets_no_watchdog_but_expires(start, model, victim):
+def test_a_waiting_turn_holds_no_slot(daemon, model, victim):
+    request = ask(daemon.session(), model)
+    model.always_answer()
+    assert daemon.session("other").ask("me too")["status"] == "completed"
+    assert daemon.session().get()["approvals"] == [request["approval"]]
+
+
+def test_a_waiting_turn_meets_no_watchdog_but_expires(start, model, victim):
     daemon = start(ASKING | {"agents.default.approval_timeout": 4, "watchdogs.liveness": 2})
     request = ask(daemon.session(), model)
-    daemon.session("other").send("me too")
-    model.next().answer()
     assert "in time" in model.next().texts("tool")[-1] and victim.exists()
     assert answer(daemon.session(), request, True) == 409
 

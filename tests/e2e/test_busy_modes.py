@@ -107,7 +107,7 @@ def test_a_stop_closes_the_connection_and_drops_only_what_came_before(daemon, se
     assert session.receipt(before) == {"id": before, "state": "dropped", "reason": "user_stop"}
     ended = session.ending()
     assert (ended["text"], ended["notice"]) == ("Paris is ", "Stopped by the user (user_stop).")
-    [line] = daemon.log("turn.interrupted")
+    [line] = daemon.wait_for_log("turn.interrupted")
     assert [line[key] for key in ("source", "tenant", "session", "turn")] == [
         "user_stop",
         "default",

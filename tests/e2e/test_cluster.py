@@ -101,7 +101,7 @@ def test_while_redis_is_away_nothing_is_acknowledged_and_then_work_resumes(start
     call.wait_until_abandoned()
     redis.start()
     assert model.next().texts("user") == ["go"]
-    assert [line["source"] for line in daemon.log("turn.interrupted")] == ["turn_lease_lost"]
+    assert [line["source"] for line in daemon.wait_for_log("turn.interrupted")] == ["turn_lease_lost"]
 
 
 def test_a_cache_that_is_ahead_of_a_store_which_lost_writes_is_dropped(start, model, tmp_path):

@@ -140,14 +140,17 @@ def test_later_hooks_see_earlier_rewrites(hooked, model):
 
 
 def test_a_bad_hook_fails_the_turn_and_lets_nothing_through(hooked, model):
-    session = hooked("broken", hook_timeout=1).session()
+    daemon = hooked("broken")
+    session = daemon.session()
     model.always_answer("SECRET")
     for how, cause in [
         ("raise", "ValueError"),
-        ("hang", "within 1 s"),
         ("type", "int"),
         ("text", "bad replacement"),
+        ("hang", "within 1 s"),
     ]:
+        if how == "hang":
+            daemon.reload({"agents.default.hook_timeout": 1})
         ended = session.ask("go", metadata={"how": how})
         assert ended["exit_reason"] == "hook_error" and cause in ended["notice"]
     assert "SECRET" not in json.dumps(session.events())

@@ -28,6 +28,7 @@ def test_the_metrics_count_what_happened(daemon, model):
     daemon.reload({"watchdogs.liveness": 1})
     call.refuse(400)
     assert session.ending(3)["unanswered"] == {"model": "main", "attempts": 1}
+    daemon.wait_for_log("turn.interrupted")
     found = samples(daemon)
     assert found["turns_total", "", "completed"] == found["turns_total", "", "failed"] == 1
     assert found["turns_total", "turn_liveness_watchdog", "interrupted"] == 1
@@ -43,12 +44,12 @@ def test_the_metrics_count_what_happened(daemon, model):
 
 
 def test_a_store_that_is_away_shows_in_the_metrics_and_in_the_turns_log(start, model, redis):
-    daemon = start({"store.url": redis.url, "store.lease_ttl": 1})
+    daemon = start({"store.url": redis.url})
     daemon.session().send("one")
     call = model.next()
     redis.kill()
     call.answer()
-    [lost] = wait_until(lambda: daemon.log("turn.interrupted"))
+    [lost] = daemon.wait_for_log("turn.interrupted")
     assert lost["turn"] in [line.get("turn") for line in daemon.log("store.unavailable")]
     found = samples(daemon)
     assert (found["store_up",], found["leases_lost_total",]) == (0, 1)

@@ -36,11 +36,12 @@ def test_only_idle_sessions_expire_each_by_its_own_retention(start, model, store
     model.next()
     model.always_answer()
     daemon.session("named").ask("go")
-    daemon.session("idle", key="k").ask("go")
+    daemon.session("idle", key="k").send("go")  # It may expire before its ending can be read.
     daemon.http.post(
         "/v1/chat/completions", json={"model": "default", "messages": [{"role": "user", "content": "x"}]}
     )
     wait_until(lambda: len(daemon.log("session.expired")) == 2)
+    assert len(model.calls) == 4
     assert [session["id"] for session in daemon.http.get("/v1/sessions").json()["sessions"]] == ["named"]
     assert busy.get()["busy"] and daemon.session("idle", key="k").request("GET").status_code == 404
 

@@ -5,8 +5,6 @@ import signal
 import sqlite3
 from contextlib import closing
 
-from tests.support.daemon import wait_until
-
 
 def test_a_turn_and_its_mail_survive_kill_9(daemon, model):
     session = daemon.session()
@@ -30,14 +28,14 @@ def test_a_turn_and_its_mail_survive_kill_9(daemon, model):
 
 
 def test_a_turn_that_keeps_losing_its_node_is_ended_in_that_name(start, model):
-    daemon = start({"sessions.max_resumes": 1, "store.lease_ttl": 1})
+    daemon = start({"sessions.max_resumes": 1})
     daemon.session().send("poison")
     for _ in range(2):
         model.next()
         daemon.kill()
         daemon.start()
     assert daemon.session().ending()["exit_reason"] == "interrupted_by_system(turn_lease_lost)"
-    assert [line["source"] for line in daemon.log("turn.interrupted")] == ["turn_lease_lost"]
+    assert [line["source"] for line in daemon.wait_for_log("turn.interrupted")] == ["turn_lease_lost"]
 
 
 def test_a_frozen_daemon_gives_up_its_turn_when_it_wakes(start, model):
@@ -50,7 +48,7 @@ def test_a_frozen_daemon_gives_up_its_turn_when_it_wakes(start, model):
     other.session().ending()
     call.answer("from a")
     frozen.process.send_signal(signal.SIGCONT)
-    assert wait_until(lambda: frozen.log("turn.interrupted"))[0]["source"] == "turn_lease_lost"
+    assert frozen.wait_for_log("turn.interrupted")[0]["source"] == "turn_lease_lost"
     assert [event["text"] for event in other.session().events("model.responded")] == ["from b"]
 
 
@@ -60,7 +58,7 @@ def test_sigterm_lets_a_turn_finish_and_takes_no_more(daemon, model):
     session.send("next", "queue")
     call, live = model.next(), session.live()
     daemon.process.terminate()
-    wait_until(lambda: daemon.log("daemon.draining"))
+    daemon.wait_for_log("daemon.draining")
     assert (
         daemon.http.get("/readyz").status_code
         == session.request("POST", "/messages", text="x").status_code
@@ -97,7 +95,7 @@ def test_a_watchdog_names_itself_and_hands_steers_on(start, model):
     ended = session.ending()
     assert ended["exit_reason"] == "interrupted_during_api_call(turn_liveness_watchdog)"
     assert "liveness watchdog" in ended["notice"] and session.ending(2)["status"] == "completed"
-    assert [line["source"] for line in daemon.log("turn.interrupted")] == ["turn_liveness_watchdog"]
+    assert [line["source"] for line in daemon.wait_for_log("turn.interrupted")] == ["turn_liveness_watchdog"]
 
 
 def test_a_locked_store_refuses_openly_and_loses_nothing(daemon, model):

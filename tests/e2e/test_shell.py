@@ -41,7 +41,7 @@ def run(model, command, **options):
 def start_family(model, home, **options):
     """A command with a child that ignores SIGTERM, and one that makes its own group. Gives all three."""
     children = "(trap '' TERM; sleep 100) & a=$!; timeout 100 sleep 100 &"
-    command = f"{children} echo $$ $a $! > pids.new; mv pids.new pids; echo begun; cat gate"
+    command = f"{children} echo begun; echo $$ $a $! > pids.new; mv pids.new pids; cat gate"
     model.next().use("shell", command=command, **options)
     wait_until((home / "pids").exists)
     pids = [int(pid) for pid in (home / "pids").read_text().split()]
