@@ -1,6 +1,5 @@
 """Retells a message's turn in OpenAI's chat completions protocol. There is no I/O here."""
 
-import io
 import time
 
 from actors.models.conversation import Json, Usage
@@ -24,7 +23,8 @@ class AppendOnlyText:
 
     def __init__(self) -> None:
         self._step = 0
-        self._sent = io.StringIO(newline="")
+        self._pieces: list[str] = []
+        self._length = 0
         self._any_sent = False
 
     def add(self, step: int, offset: int, text: str) -> str:
@@ -33,18 +33,20 @@ class AppendOnlyText:
             return ""
         separator = ""
         if step != self._step:
-            self._step, self._sent = step, io.StringIO(newline="")
+            self._step, self._pieces, self._length = step, [], 0
             separator = _SEPARATOR if self._any_sent else ""
         self._any_sent = True
-        self._sent.seek(offset)
-        overlap = self._sent.read(len(text))
-        if text.startswith(overlap):
-            self._sent.write(text[len(overlap) :])
-            return separator + text[len(overlap) :]
-        self._sent.seek(offset)
-        self._sent.truncate()
-        self._sent.write(text)
-        return _SEPARATOR + self._sent.getvalue()
+        if offset < self._length:
+            self._pieces = [sent := "".join(self._pieces)]
+            overlap = sent[offset : offset + len(text)]
+            if not text.startswith(overlap):
+                self._pieces, self._length = [sent[:offset] + text], offset + len(text)
+                return _SEPARATOR + self._pieces[0]
+            text = text[len(overlap) :]
+        if text:
+            self._pieces.append(text)
+            self._length += len(text)
+        return separator + text
 
 
 class CompletionReply:

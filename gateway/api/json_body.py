@@ -8,11 +8,13 @@ from typing import Any
 
 import msgspec
 
-from actors.models.reply import well_formed
+from actors.text import keep_ends
 from gateway.api.errors import bad_request
 
 MAX_VALUES = 200_000
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+MAX_MESSAGE_BYTES = 500
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(body: bytes, kind: Any) -> Any:
@@ -67,14 +69,15 @@ def _decode(body: bytes, kind: Any) -> Any:
             if isinstance(error, msgspec.ValidationError):
                 raise
             text = body.decode()
-            if not _SURROGATE.search(body):
+            if not _ESCAPED_SURROGATE.search(body):
                 raise
         # JavaScript leaves half of a pair when it cuts a text inside an emoji, and msgspec refuses that.
-        return msgspec.json.decode(well_formed(json.dumps(json.loads(text), ensure_ascii=False)), type=kind)
+        paired = json.dumps(json.loads(text), ensure_ascii=False)
+        return msgspec.json.decode(_SURROGATE.sub("\ufffd", paired), type=kind)
     except UnicodeDecodeError:
         raise bad_request("the request is not UTF-8") from None
     except msgspec.DecodeError as error:
-        raise bad_request(str(error)) from None
+        raise bad_request(keep_ends(str(error), MAX_MESSAGE_BYTES)) from None  # It may quote a value.
     except ValueError as error:
         raise bad_request(f"JSON is malformed: {error}") from None
     except RecursionError:

@@ -12,7 +12,7 @@ import structlog
 from gateway.api import json_body
 from gateway.api.call import Call
 from gateway.api.errors import ApiError, bad_request
-from gateway.api.unknown_fields import WARNING_ROUTES, OnUnknown, unknown_fields
+from gateway.api.unknown_fields import WARNING_ROUTES, OnUnknown, Shape
 
 LARGE_BODY_BYTES = 64 * 2**10
 MAX_NAMED = 10
@@ -54,7 +54,7 @@ class Route:
         warns = f"{method} {self.path}" in WARNING_ROUTES
         self.on_unknown: OnUnknown = "ignore" if foreign else "warn" if warns else "refuse"
         self._admit = admit
-        self._body_shape = msgspec.inspect.type_info(self.body_type or _NoFields)
+        self._body_shape = Shape(msgspec.inspect.type_info(self.body_type or _NoFields))
         self._query_names = (self.query_type or _NoFields).__struct_encode_fields__
 
     async def run(self, call: Call, query_string: str) -> object:
@@ -109,7 +109,7 @@ class Route:
         except ApiError:
             yield "the rest of the body" if self.body_type else "the body", ""
         else:
-            yield from (("field", name) for name in unknown_fields(value, self._body_shape))
+            yield from (("field", name) for name in self._body_shape.unknown_fields(value))
 
 
 class Routes(list[Route]):

@@ -62,26 +62,54 @@ WARNING_ROUTES = frozenset(
 )
 
 
-def unknown_fields(value: object, kind: inspect.Type, path: str = "") -> Iterator[str]:
-    """The path of each field, at any depth, that decoding `value` as `kind` passes over."""
-    match kind, value:
-        case inspect.Metadata(type=inner), _:
-            yield from unknown_fields(value, inner, path)
-        case inspect.UnionType(types=members), dict() | list():
-            for member in members:
-                yield from unknown_fields(value, member, path)
-        case inspect.CollectionType(item_type=inner), list(items):
-            for index, item in enumerate(items):
-                yield from unknown_fields(item, inner, f"{path}[{index}]")
-        case inspect.DictType(value_type=inner), dict(entries) if not isinstance(inner, inspect.AnyType):
-            for name, entry in entries.items():
-                yield from unknown_fields(entry, inner, f"{path}.{name}")
-        case inspect.StructType() as struct, dict(entries):
-            if struct.tag_field and entries.get(struct.tag_field, struct.tag) != struct.tag:
-                return
-            known = {field.encode_name: field.type for field in struct.fields}
-            for name, entry in entries.items():
-                if name not in known and name != struct.tag_field:
+class Shape:
+    """The names that a type knows, at every depth. Made once, so that a body is quick to check."""
+
+    def __init__(self, kind: inspect.Type) -> None:
+        self._items: Shape | None = None
+        self._values: Shape | None = None
+        self._tag_field: str | None = None
+        self._fields_by_tag: dict[object, dict[str, Shape | None]] = {}
+        self._add(kind)
+
+    def unknown_fields(self, value: object, path: str = "") -> Iterator[str]:
+        """The path of each field that decoding `value` has passed over."""
+        if isinstance(value, list) and self._items:
+            for index, item in enumerate(value):
+                yield from self._items.unknown_fields(item, f"{path}[{index}]")
+        elif isinstance(value, dict) and self._values:
+            for name, entry in value.items():
+                yield from self._values.unknown_fields(entry, f"{path}.{name}")
+        elif isinstance(value, dict) and self._fields_by_tag:
+            fields = self._fields_by_tag[value.get(self._tag_field)]
+            for name, entry in value.items():
+                if name not in fields:
                     yield f"{path}.{name}".removeprefix(".")
-                elif isinstance(entry, dict | list):
-                    yield from unknown_fields(entry, known[name], f"{path}.{name}")
+                elif shape := fields[name]:
+                    yield from shape.unknown_fields(entry, f"{path}.{name}")
+
+    def _add(self, kind: inspect.Type) -> None:
+        match kind:
+            case inspect.Metadata():
+                self._add(kind.type)
+            case inspect.UnionType():
+                for member in kind.types:
+                    self._add(member)
+            case inspect.CollectionType():
+                self._items = _shape_if_named(kind.item_type)
+            case inspect.DictType():
+                self._values = _shape_if_named(kind.value_type)
+            case inspect.StructType():
+                fields = {field.encode_name: _shape_if_named(field.type) for field in kind.fields}
+                if kind.tag_field:
+                    self._tag_field, fields[kind.tag_field] = kind.tag_field, None
+                # A struct that is in no union may come without its tag.
+                self._fields_by_tag |= {kind.tag: fields, None: fields}
+
+    @property
+    def has_names(self) -> bool:
+        return bool(self._items or self._values or self._fields_by_tag)
+
+
+def _shape_if_named(kind: inspect.Type) -> Shape | None:
+    return shape if (shape := Shape(kind)).has_names else None

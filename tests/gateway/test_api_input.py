@@ -16,7 +16,7 @@ from gateway.api.json_body import MAX_VALUES
 from gateway.api.openapi import describe
 from gateway.api.routes import Routes
 from gateway.api.sessions import NewMessage
-from gateway.api.unknown_fields import WARNING_ROUTES, unknown_fields
+from gateway.api.unknown_fields import WARNING_ROUTES, Shape
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def test_half_of_a_surrogate_pair_is_replaced(written, text):
     [
         (rb'{"text": "\ud83d" "id": "a"}', "Expecting ','"),
         (rb'{"text": "\ud83d", "mode": 1}', "mode"),
+        pytest.param(b'{"mode": "%b"}' % (b"x" * 9999), "left out", id="a long value"),
         ('{"text": "x"}'.encode("utf-16"), "UTF-8"),
     ],
 )
@@ -62,7 +63,7 @@ def test_the_longest_history_is_within_the_count():
 def test_unknown_fields_are_found_at_any_depth_but_not_in_free_form_ones():
     image = {"type": "image_url", "image_url": {"url": "u", "detail": "low"}, "text": "a"}
     body = {"content": [{"type": "text", "text": "a"}, image], "metadata": {"any": {"thing": 1}}, "x": None}
-    found = unknown_fields(body, msgspec.inspect.type_info(NewMessage))
+    found = Shape(msgspec.inspect.type_info(NewMessage)).unknown_fields(body)
     assert list(found) == ["content[1].image_url.detail", "content[1].text", "x"]
 
 
