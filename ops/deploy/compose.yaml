@@ -10,6 +10,13 @@ x-node: &node
     MODEL_URL: ${MODEL_URL:?the model's base URL}
     MODEL: ${MODEL:?the model's name}
     MODEL_KEY: ${MODEL_KEY:-}
+    # For the channels that you turn on in turnkeeper.toml.
+    TELEGRAM_TOKEN: ${TELEGRAM_TOKEN:-}
+    SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:-}
+    SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
+    DISCORD_TOKEN: ${DISCORD_TOKEN:-}
+    WEBHOOK_URL: ${WEBHOOK_URL:-}
+    WEBHOOK_SECRET: ${WEBHOOK_SECRET:-}
   volumes:
     - ./turnkeeper.toml:/etc/turnkeeper/turnkeeper.toml:ro
     - state:/var/lib/turnkeeper # Shared, so that a turn finds its workspace on either node.
