@@ -10,10 +10,9 @@ import httpx2
 import msgspec
 import trio
 
-from actors.http.client import Connections
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, Outgoing
-from gateway.channels.wire import exchange
+from gateway.channels.wire import exchange_once
 from gateway.config.channels import ChannelSettings
 
 MAX_SENDS_AT_ONCE = 32
@@ -41,11 +40,11 @@ class Webhook:
     async def send(self, to: str, part_id: str, part: bytes) -> str:
         async with self._places:
             request = httpx2.Request("POST", self._url, headers=self._headers(part_id, part), content=part)
-            answer = await exchange(Connections(self._url, keep_alive=False), request, with_body=False)
+            answer = await exchange_once(request, with_body=False)
         if not 200 <= (status := answer.status) < 300:
             raise ChannelError(
                 f"{self._url.host} answered {status}",
-                final=status < 500 and status not in (408, 429),
+                final=status == 410,
                 throttled=status in (429, 503),
                 retry_after_s=retry_after_s(answer.headers),
             )

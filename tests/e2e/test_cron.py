@@ -62,7 +62,7 @@ def test_deliveries_keep_their_order_and_id_through_refusals_and_a_crash(hooked,
         due = run_now(daemon)["due"]
         model.next().answer(text)
         wait_for_run(daemon, due=due, status="completed")
-    receiver.next().refuse(429, headers={"retry-after": "1"})
+    receiver.next().refuse(404, headers={"retry-after": "1"})
     receiver.next()
     daemon.kill()
     daemon.start()
@@ -89,7 +89,7 @@ def test_a_refusal_after_an_unknown_outcome_is_uncertain(hooked, model, receiver
     model.always_answer()
     run_now(daemon)
     receiver.next().hang_up()
-    receiver.next().refuse(400)
+    receiver.next().refuse(410)
     assert wait_for_run(daemon, delivery="uncertain")["status"] == "completed"
 
 

@@ -7,6 +7,7 @@ import asyncio
 import functools
 import itertools
 import json
+import ssl
 import threading
 import time
 from collections import Counter, defaultdict
@@ -124,7 +125,7 @@ class Platform:
         self._open, self._held, self._crashes = [], [], []
         self._faults, self._calls = {}, Counter()
         self._rested_at, self._throttled_until = defaultdict(float), defaultdict(float)
-        self._revoked = False
+        self._revoked, self._slow_files = False, set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -166,6 +167,25 @@ class Platform:
         assert kind in FAULTS and call in ("send", "edit")
         first = self._calls[call] + after + 1
         self._faults |= {(call, number): (kind, retry_after) for number in range(first, first + times)}
+
+    def use_tls(self, certificate, key):
+        """Call it before reading `settings`."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+
+        async def listen():
+            await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=context).start()
+
+        self._run(listen())
+        address = f"127.0.0.1:{self._runner.addresses[-1][1]}"
+        self.url, self.socket_url = f"https://{address}", f"wss://{address}/socket"
+
+    def slow_down(self, image):
+        """Its download waits for `release`."""
+        self._slow_files.add(image)
+
+    def speed_up(self, image):
+        self._slow_files.remove(image)
 
     @on_loop
     def release(self):
@@ -276,6 +296,11 @@ class Platform:
             finally:
                 self._held.remove(released)
         return result
+
+    async def _hold_if_slow(self, data):
+        if data in self._slow_files:
+            self._held.append(released := asyncio.Event())
+            await released.wait()
 
     async def _serve_socket(self, request, opened, received, closed):
         socket = web.WebSocketResponse(autoping=False, autoclose=False, timeout=1)

@@ -85,6 +85,7 @@ class Session:
 
 class Discord(Platform):
     token = "stand-in.discord.token"
+    application_flags = 0
     bot = Person("800000000000000001", "turnkeeper", is_bot=True)
     other_bot = Person("800000000000000002", "other_bot", is_bot=True)
     alice = Person("700000000000000001", "alice")
@@ -120,8 +121,8 @@ class Discord(Platform):
         return self._create("THREAD_CREATE", type=11, name="topic", thread_metadata=state, **fields)
 
     @on_loop
-    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None):
-        message = self._new_message(chat, person)
+    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None, fields=None):
+        message = self._new_message(chat, person) | (fields or {})
         message["content"] = f"<@{self.bot.id}> {text}".strip() if mention else text
         if reply_to or f"<@{self.bot.id}>" in message["content"]:
             message["mentions"] = [user(self.bot)]
@@ -135,6 +136,14 @@ class Discord(Platform):
             message["attachments"] = [attached]
         self.redeliver(event := Event(message["id"], chat, person, message))
         return event
+
+    def forward(self, chat, person, author, text):
+        """Discord does not say who wrote it."""
+        snapshot = {"message": {"type": 0, "content": text, "embeds": [], "attachments": []}}
+        reference = {"type": 1, "message_id": "1", "channel_id": "2"}
+        return self.say(
+            chat, person, "", fields={"message_snapshots": [snapshot], "message_reference": reference}
+        )
 
     @on_loop
     def press(self, message, label, person):
@@ -348,6 +357,7 @@ class Discord(Platform):
 
     async def _download(self, request):
         _, kind, data = self._files[request.match_info["id"]]
+        await self._hold_if_slow(data)
         return web.Response(body=data, content_type=kind)
 
     async def _gateway(self, request, body):
@@ -358,7 +368,8 @@ class Discord(Platform):
         return user(self.bot)
 
     async def _application(self, request, body):
-        application = {"id": self.bot.id, "name": self.bot.name, "description": "", "icon": None, "flags": 0}
+        application = {"id": self.bot.id, "name": self.bot.name, "description": "", "icon": None}
+        application["flags"] = self.application_flags
         application |= {"bot_public": False, "bot_require_code_grant": False, "verify_key": ""}
         return application | {"owner": user(self.alice)}
 

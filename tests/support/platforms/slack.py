@@ -139,6 +139,7 @@ class Slack(Platform):
         self._people = {p.id: p for p in (self.bot, self.other_bot, self.alice, self.bob, self.stranger)}
         self._channels = {self.direct(person).id for person in self._people.values()}
         self._posts, self._reactions, self._tickets = {}, set(), set()
+        self._not_joined = set()
         self._sent, self._envelopes, self._unacknowledged, self._interactions = {}, {}, [], {}
 
     @property
@@ -150,8 +151,10 @@ class Slack(Platform):
         return Chat("D" + person.id[1:])
 
     @on_loop
-    def group(self):
+    def group(self, joined=True):
         self._channels.add(id := f"C{next(self._numbers):09}")
+        if not joined:
+            self._not_joined.add(id)
         return Chat(id)
 
     @on_loop
@@ -161,12 +164,13 @@ class Slack(Platform):
         return Chat(group.id, self._new_message(group, self.alice)["ts"])
 
     @on_loop
-    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None):
+    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None, fields=None):
         """A reply goes to the thread of `reply_to`, which the event's `chat` then names."""
         if reply_to:
             chat = Chat(chat.id, reply_to.chat.thread or reply_to.id)
         text = html.escape(text, quote=False)
         message = self._new_message(chat, person)
+        message |= fields or {}
         message["text"] = f"<@{self.bot.id}> {text}".strip() if mention else text
         if file := ("image.png", "image/png", image) if image else file:
             self._files[id := f"F{next(self._numbers):09}"] = file
@@ -178,6 +182,10 @@ class Slack(Platform):
         if mention and not chat.id.startswith("D"):
             self._publish(chat, message | {"type": "app_mention"}, event)
         return event
+
+    def forward(self, chat, person, author, text):
+        shared = {"is_share": True, "author_name": author.name, "text": html.escape(text, quote=False)}
+        return self.say(chat, person, "", fields={"attachments": [shared]})
 
     @on_loop
     def slash(self, chat, person, command, text=""):
@@ -313,6 +321,7 @@ class Slack(Platform):
         if self._revoked or request.headers.get("Authorization") != f"Bearer {self.token}":
             return web.Response(text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
         _, kind, data = self._files[request.match_info["id"]]
+        await self._hold_if_slow(data)
         return web.Response(body=data, content_type=kind)
 
     async def _respond(self, request):
@@ -343,6 +352,7 @@ class Slack(Platform):
             "chat.update": self._update,
             "chat.delete": self._delete,
             "chat.postEphemeral": self._post_ephemeral,
+            "conversations.replies": self._replies,
             "users.info": self._user_info,
             "reactions.add": self._add_reaction,
             "reactions.remove": self._remove_reaction,
@@ -369,6 +379,8 @@ class Slack(Platform):
             channel = self.direct(self._people[channel]).id
         if channel not in self._channels:
             raise error("channel_not_found")
+        if channel in self._not_joined:
+            raise error("not_in_channel")
         return Chat(channel, thread if (channel, thread) in self._posts else None)
 
     def _message(self, body):
@@ -416,6 +428,21 @@ class Slack(Platform):
         for event in theirs[-1:]:
             event.notices.append(text)
         return {"message_ts": self._timestamp()}
+
+    async def _replies(self, request, body):
+        """Oldest first, in small pages, as an app with a low rate limit gets them."""
+        chat, start = self._chat(body["channel"], body["ts"]), int(body.get("cursor", 0))
+        posts = [
+            self._messages[ts].payload if ts in self._messages else post
+            for (channel, ts), post in self._posts.items()
+            if channel == chat.id
+            and body["ts"] in (ts, post.get("thread_ts"))
+            and ts < body.get("latest", "9")
+            if post["user"] != self.bot.id or ts in self._messages
+        ]
+        more = start + 15 < len(posts)
+        cursor = {"next_cursor": str(start + 15) if more else ""}
+        return {"messages": posts[start : start + 15], "has_more": more, "response_metadata": cursor}
 
     async def _user_info(self, request, body):
         if not (person := self._people.get(body.get("user"))):

@@ -50,7 +50,7 @@ class Telegram(Platform):
         self._updates, self._repeats, self._confirmed, self._allowed = {}, set(), set(), []
         self._update_ids = iter(range(400_000_001, 2**31))
         self._poll_faults = []
-        self._group_writes, self._stragglers, self._slow_files = defaultdict(list), [], set()
+        self._group_writes, self._stragglers = defaultdict(list), []
         for person in (self.alice, self.bob, self.stranger, self.other_bot):
             self._chats[person.id] = {"id": int(person.id), "type": "private", "first_name": person.name}
 
@@ -76,13 +76,13 @@ class Telegram(Platform):
         return topic
 
     @on_loop
-    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None):
+    def say(self, chat, person, text, mention=False, image=None, file=None, reply_to=None, fields=None):
         if mention and text.startswith("/"):
             command, space, rest = text.partition(" ")
             text = f"{command}@{self.bot.name}{space}{rest}"
         elif mention:
             text = f"@{self.bot.name} {text}".strip()
-        message = self._new_message(chat, person)
+        message = self._new_message(chat, person) | (fields or {})
         if image:
             sizes = [(b"a thumbnail", 90), (image, 1280)]
             message["photo"] = [self._keep(data) | {"width": side, "height": side} for data, side in sizes]
@@ -92,13 +92,18 @@ class Telegram(Platform):
         values = (text, detect_entities(text))
         message |= {name: value for name, value in zip(names, values, strict=True) if value}
         if reply_to:
+            replied = reply_to.payload.get("message", reply_to.payload)
             message["reply_to_message"] = {
-                key: value for key, value in reply_to.payload.items() if key != "reply_to_message"
+                key: value for key, value in replied.items() if key != "reply_to_message"
             }
             if chat.id.startswith("-"):
                 # A supergroup numbers chains of replies like topics, but without `is_topic_message`.
                 message.setdefault("message_thread_id", int(reply_to.id))
         return self._publish(str(message["message_id"]), chat, person, "message", message)
+
+    def forward(self, chat, person, author, text):
+        origin = {"type": "user", "sender_user": user(author), "date": 1}
+        return self.say(chat, person, text, fields={"forward_origin": origin})
 
     @on_loop
     def album(self, chat, person, caption, images):
@@ -119,10 +124,6 @@ class Telegram(Platform):
 
     def fail_next_poll(self):
         self._poll_faults.append(error(502, "Bad Gateway"))
-
-    def slow_down(self, image):
-        """Its download waits for `release`."""
-        self._slow_files.add(image)
 
     @on_loop
     def press(self, message, label, person):
@@ -196,9 +197,7 @@ class Telegram(Platform):
         self._authorize(request)
         if (data := self._files.get(request.match_info["id"])) is None:
             raise error(404, "Not Found")
-        if data in self._slow_files:
-            self._held.append(released := asyncio.Event())
-            await released.wait()
+        await self._hold_if_slow(data)
         return web.Response(body=data)
 
     async def _call(self, request):
