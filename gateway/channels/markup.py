@@ -10,13 +10,15 @@ from markdown_it.tree import SyntaxTreeNode
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.channels.literals import keep_literals
+
 Block = Literal["prose", "quote", "code"]
 
 _MAX_COLUMN_WIDTH = 40
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 _parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable(["table", "strikethrough"])
 # A line such as "[ERROR]: timeout" would vanish as a link's definition.
-_parser.disable(["reference", "text_join"])
+_parser.disable("reference").use(keep_literals)
 
 
 class Span(Struct, frozen=True):
@@ -90,15 +92,6 @@ def _inline(parent: SyntaxTreeNode, style: Span) -> Iterator[Span]:
         match node.type:
             case "text" | "code_inline":
                 yield replace(style, text=node.content, code=node.type == "code_inline")
-            case "text_special":
-                # Before a dot, a backslash is far more often part of a path or a pattern than an escape.
-                yield replace(style, text=node.markup if node.markup == "\\." else node.content)
-            case "strong" if (
-                node.markup == "__"
-                and (name := node.children[0].content).isidentifier()
-                and not node.children[1:]
-            ):
-                yield replace(style, text=f"__{name}__")
             case "softbreak" | "hardbreak":
                 yield Span("\n", block=style.block)
             case "link" | "image":

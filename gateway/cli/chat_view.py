@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 
+from markdown_it import MarkdownIt
 from rich.console import Console, RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
+from gateway.channels.literals import keep_literals
 from gateway.cli.client import Json
 from gateway.cli.markdown_stream import MarkdownStream
 from gateway.plain_text import excerpt, harmless
 from gateway.story import approval_question, describe
 
+_parser = MarkdownIt().enable(["strikethrough", "table"]).use(keep_literals)
 _BECAME = {"turn": "started a turn", "steer": "steered the turn", "redirect": "redirected the turn"}
 
 
@@ -137,4 +140,6 @@ class ChatView:
 
 
 def _markdown(text: str) -> Markdown:
-    return Markdown(text, hyperlinks=False)
+    markdown = Markdown("", hyperlinks=False)
+    markdown.parsed = _parser.parse(text)  # It takes no parser of ours.
+    return markdown
