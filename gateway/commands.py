@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from actors.session import events
 from actors.session.log import END, SessionLog
 from actors.session.mail import Clear, Compact, Control, Mode, Outcome, Stop, Undo, Verdict, control_key
-from actors.session.onward import SILENT
+from actors.session.onward import is_silence
 from actors.session.state import decode_state
 from gateway import story
+from gateway.channels.remarks import all_that_was_said
 from gateway.command_syntax import parse_command
 from gateway.controls import see_through
 from gateway.router import Router, Submission
@@ -76,8 +77,8 @@ class _Request:
     async def send_argument(self, mode: Mode) -> str | None:
         if not self.argument:
             return None
-        images = (part for part in self.typed.content if not isinstance(part, str))
-        await self.router.post(self.session, replace(self.typed, content=(self.argument, *images), mode=mode))
+        content = (self.argument, *self.typed.content[1:])  # The first part is the command.
+        await self.router.post(self.session, replace(self.typed, content=content, mode=mode))
         return self.typed.id
 
     async def post(self, control: Control) -> Outcome:
@@ -164,8 +165,9 @@ async def _why(request: _Request) -> str:
 async def _last(request: _Request) -> str:
     async with aclosing(request.log.visible_before(END)) as newest_first:
         async for event in newest_first:
-            if isinstance(event, events.TurnEnded) and event.text.strip() != SILENT:
-                return "\n\n".join(filter(None, (event.text, event.notice)))
+            if isinstance(event, events.TurnEnded) and not is_silence(event.text):
+                said = await all_that_was_said(request.log, event)
+                return "\n\n".join(filter(None, (said, event.notice)))
     return "There has been no answer yet."
 
 

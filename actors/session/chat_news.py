@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from actors.session import events
 from actors.session.ledger import Ledger
 from actors.session.mail import Message
-from actors.session.onward import Parcel, Watch, to_outbox
+from actors.session.onward import Parcel, RunEnded, Watch, remark_in, to_outbox
 
 _APPLIED = {
     "steer": "Added to the running turn.",
@@ -25,6 +25,8 @@ def tell_the_chat(ledger: Ledger) -> None:
         return
     if receipts := "\n".join(dict.fromkeys(_receipts(ledger, from_chat))):
         ledger.sends.append(to_outbox(chat, Parcel(ledger.situation.session, notice=receipts)))
+    # Ahead of the rest, since a stop can end the turn in the very commit that records a remark.
+    ledger.sends[:0] = [to_outbox(chat, parcel) for parcel in _remarks(ledger)]
     ledger.sends += [to_outbox(chat, letter) for letter in _news(ledger)]
 
 
@@ -51,6 +53,16 @@ def _why_it_waits(ledger: Ledger, message: Message) -> str:
     if ledger.state.approvals:
         return "Received. It waits behind a call that needs /approve or /deny."
     return "Received. The agent reads it before its next step."
+
+
+def _remarks(ledger: Ledger) -> Iterator[Parcel]:
+    """Those of a scheduled run wait for its ending, which may be silence."""
+    turn = ledger.state.turn
+    if (turn and turn.run) or any(isinstance(send.letter, RunEnded) for send in ledger.sends):
+        return
+    for event in ledger.events:
+        if isinstance(event, events.ModelResponded) and remark_in(event):
+            yield Parcel(ledger.situation.session, event.turn, remark=event.seq)
 
 
 def _news(ledger: Ledger) -> Iterator[Parcel | Watch]:

@@ -1,16 +1,19 @@
 """What a turn's ending sets off elsewhere. It is posted in the commit that ends the turn."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-from actors.session.events import TurnEnded
+from actors.session.events import Event, ModelResponded, TurnEnded
 from actors.session.inputs import Send, Situation
 from actors.session.mail import Destination, Run
 
 JOB, OUTBOX = "job", "outbox"
-SILENT = "[SILENT]"
+_DECORATION = r"""[\s*_`~"'“”\u2018\u2019«».。!…#>\\-]*+"""
+_MARKER = rf"[\[(<{{【]++{_DECORATION}(?i:silent)[\s*_`.\\]*+[\])>}}】]++|SILENT"
+_SILENCE = re.compile(rf"(?:\s*+```\w+\n)?{_DECORATION}(?:{_MARKER}){_DECORATION}")
 
 
 class RunEnded(Struct, frozen=True, tag="ended"):
@@ -36,6 +39,10 @@ class Parcel(Struct, frozen=True, tag="parcel", omit_defaults=True):
     """In place of an ending: the gateway's own words, as plain text."""
     reply: str | None = None
     """The same in Markdown."""
+    remark: int | None = None
+    """In place of the ending: the `seq` of a reply that has text beside its tool calls."""
+    with_remarks: bool = False
+    """The turn's remarks were held back, and a chat gets them ahead of the ending."""
 
 
 class Watch(Struct, frozen=True, tag="watch"):
@@ -50,8 +57,24 @@ def outbox_name(destination: Destination) -> str:
     return f"{destination.channel}/{destination.to or ''}"
 
 
+def is_silence(text: str) -> bool:
+    """Whether it is `[SILENT]` and no more, however that is dressed. The plain word "Silent" is an answer."""
+    return bool(_SILENCE.fullmatch(text))
+
+
+def remark_in(event: Event) -> str:
+    """What the model wrote beside its tool calls, if anything."""
+    if isinstance(event, ModelResponded) and event.calls and not is_silence(event.text):
+        return event.text.strip()
+    return ""
+
+
+def _ends_in_silence(ended: TurnEnded) -> bool:
+    return ended.status == "completed" and is_silence(ended.text)
+
+
 def run_ended(run: Run, ended: TurnEnded) -> RunEnded:
-    silent = ended.status == "completed" and ended.text.strip() == SILENT
+    silent = _ends_in_silence(ended)
     delivery: Literal["pending", "silent"] | None = "silent" if silent else "pending" if run.deliver else None
     return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
 
@@ -67,10 +90,10 @@ def sends_for(
     for channel in situation.listeners:
         yield to_outbox(Destination(channel), parcel)
     if run:
-        yield Send(run.job, result := run_ended(run, ended), kind=JOB)
-        if result.delivery == "silent":
-            return
-        if run.deliver:
-            yield to_outbox(run.deliver, Parcel(situation.session, ended.turn, run))
+        yield Send(run.job, run_ended(run, ended), kind=JOB)
+    if _ends_in_silence(ended):
+        return
+    if run and run.deliver:
+        yield to_outbox(run.deliver, Parcel(situation.session, ended.turn, run, with_remarks=True))
     if chat and not (run and run.deliver == chat):
-        yield to_outbox(chat, parcel)
+        yield to_outbox(chat, Parcel(situation.session, ended.turn, with_remarks=bool(run)))

@@ -1,6 +1,7 @@
 """Who may talk to a channel: those on its allow list, and those whose pairing code the operator approved."""
 
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -29,6 +30,7 @@ class Guests(Struct):
     senders: dict[str, str] = field(default_factory=dict)
     """The names of those who were approved, by id."""
     pairings: list[Pairing] = field(default_factory=list)
+    approved_at: dict[str, float] = field(default_factory=dict)
 
     def pairing_of(self, sender: str) -> Pairing | None:
         return next((pairing for pairing in self.pairings if pairing.sender == sender), None)
@@ -59,6 +61,7 @@ class Access:
     async def approve(self, code: str) -> Pairing | None:
         def admit(guests: Guests) -> None:
             guests.senders[pairing.sender] = pairing.name
+            guests.approved_at[pairing.sender] = time.time()
             guests.pairings = [other for other in guests.pairings if other.sender != pairing.sender]
 
         for pairing in (await self.read()).pairings:
@@ -68,8 +71,12 @@ class Access:
         return None
 
     async def revoke(self, sender: str) -> bool:
+        def forget(guests: Guests) -> None:
+            guests.senders.pop(sender, None)
+            guests.approved_at.pop(sender, None)
+
         if known := sender in (await self.read()).senders:
-            await self._change(lambda guests: guests.senders.pop(sender, None))
+            await self._change(forget)
         return known
 
     async def _change(self, edit: Callable[[Guests], object]) -> None:

@@ -52,6 +52,10 @@ class TokenRefused(ChannelError):
     """No further call can succeed until the operator acts."""
 
 
+class NotInChat(ChannelError):
+    """The bot is no member of the chat."""
+
+
 def first_of(errors: ExceptionGroup[Error]) -> Error:
     first = errors.exceptions[0]
     return first_of(first) if isinstance(first, ExceptionGroup) else first

@@ -70,6 +70,13 @@ async def queue(store: Store, tenant: str, to: Destination, parcel: Parcel, key:
     await store.post(Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(parcel), key, OUTBOX))
 
 
+async def mark(store: Store, tenant: str, to: Destination, key: str) -> None:
+    """Makes `is_queued` true for the key, and sends nothing: no delivery has the number 0."""
+    await store.post(
+        Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(Retry(0)), key, OUTBOX)
+    )
+
+
 async def is_queued(store: Store, tenant: str, to: Destination, key: str) -> bool:
     with suppress(UnknownActor):
         return await store.read_receipt(Address(tenant, outbox_name(to), OUTBOX), key) is not None

@@ -11,6 +11,7 @@ import structlog
 import trio
 
 from actors.models.conversation import Json
+from gateway.channels.arrival import Arrival
 from gateway.channels.channel import ChannelError, TokenRefused, first_of
 from gateway.channels.chat import ChatChannel
 from gateway.channels.health import KIND, Health, State, decode_health
@@ -85,8 +86,8 @@ class _Connection:
         self._tasks = tasks
         self._bot = ""
         self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
-        self._latest: dict[str, trio.Event] = {}
-        """For each chat with events under way: set once the last of them is stored."""
+        self._unstored: dict[str, list[Arrival]] = {}
+        """By chat, oldest first."""
 
     @property
     def cursor(self) -> Json:
@@ -123,36 +124,48 @@ class _Connection:
 
     async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
         await self._room.acquire()
-        earlier, self._latest[event.chat] = self._latest.get(event.chat), trio.Event()
-        self._tasks.start_soon(self._store, event, earlier, self._latest[event.chat], then)
+        earlier = self._unstored.setdefault(event.chat, [])
+        if isinstance(event, Said) and any(arrival.join(event, then) for arrival in earlier):
+            return
+        arrival = Arrival(event, then, self._channel.platform.longest_message)
+        self._tasks.start_soon(self._store, arrival, list(earlier))
+        earlier.append(arrival)
 
     async def settled(self) -> None:
-        for stored in list(self._latest.values()):
-            await stored.wait()
+        for last in [arrivals[-1] for arrivals in self._unstored.values()]:
+            await last.stored.wait()
 
-    async def _store(
-        self, event: Said | Pressed, earlier: trio.Event | None, stored: trio.Event, then: Acknowledge | None
-    ) -> None:
-        if earlier is not None:
-            await earlier.wait()
-        notice = None
+    async def _store(self, arrival: Arrival, earlier: list[Arrival]) -> None:
+        await arrival.wait_until_whole()
+        event, notice = arrival.event, None
         try:
-            notice = await patiently(lambda: self._reception.receive(event))
+            if earlier:
+                await self._wait_behind(earlier, event)
+            notice = await patiently(lambda: self._reception.receive(arrival))
         except Draining:
             return  # It is not acknowledged, so the next holder gets it.
         except Exception:
             # It is acknowledged all the same, or it would come again for ever.
             log.exception("reception.crashed", chat=event.chat)
             await patiently(lambda: self._reception.apologise(event))
-        stored.set()
-        if self._latest[event.chat] is stored:
-            del self._latest[event.chat]
-        if then:
-            with suppress(ChannelError):
-                await then(notice)
-        self._room.release()
+        arrival.stored.set()
+        self._unstored[event.chat].remove(arrival)
+        if not self._unstored[event.chat]:
+            del self._unstored[event.chat]
+        for then in arrival.acknowledgements:
+            if then:
+                with suppress(ChannelError):
+                    await then(notice)
+            self._room.release()
         if isinstance(event, Said) and event.addressed:
             await self._reception.follow_up(event)
+
+    async def _wait_behind(self, earlier: list[Arrival], event: Said | Pressed) -> None:
+        """A stop waits too, so that it applies to all before it. But it ends their downloads first."""
+        if await patiently(lambda: self._reception.stops_all_before_it(event)):
+            for arrival in earlier:
+                arrival.overtake()
+        await earlier[-1].stored.wait()
 
     def _change_state(self, state: State, detail: str) -> None:
         if (state, detail) != (self._health.state, self._health.detail):

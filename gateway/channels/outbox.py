@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import Any
 
 import msgspec
 import structlog
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from actors.session.mail import SESSION_NAME, Message
 from actors.session.onward import JOB, Parcel, Watch
-from gateway.channels.channel import ChannelError, Outgoing
+from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
 from gateway.channels.deliveries import (
     RING_SIZE,
@@ -29,6 +30,7 @@ from gateway.channels.deliveries import (
 from gateway.channels.parcels import ERASED, unpack
 from gateway.channels.preview import Preview
 from gateway.channels.registry import Channels
+from gateway.channels.reply_address import read_reply_address
 from gateway.channels.sending import close_question, send_parts
 from gateway.chores import Chore
 from gateway.cron.machine import Delivered
@@ -163,15 +165,28 @@ class Outbox:
         if not (channel := self._channel):
             # Not final: during a rolling change, the next node to try may have it.
             raise ChannelError("the tenant has no such channel on this node")
-        parcel = delivery.parcel
-        outgoing = await unpack(self._store, self._tenant, self._to or None, delivery)
+        parcel, for_chat = delivery.parcel, isinstance(channel, ChatChannel)
+        outgoing = await unpack(self._store, self._tenant, self._to or None, delivery, for_chat=for_chat)
+        if parcel.remark and self._preview:
+            self._preview.skip_to(parcel.remark)
         if parcel.approval and parcel.verdict and isinstance(channel, ChatChannel):
             await close_question(channel, self._state, outgoing, parcel.approval)
             return outgoing
-        await send_parts(channel, self._preview, outgoing, delivery, lambda: self._save(delivery))
+        send, save = partial(self._send_part, channel), partial(self._save, delivery)
+        await send_parts(channel, self._preview, outgoing, delivery, send, save)
         if outgoing.approval and delivery.receipts[-1] != UNKNOWN:
             self._state.questions[outgoing.approval] = delivery.receipts[-1]
         return outgoing
+
+    async def _send_part(self, channel: Channel[Any], part_id: str, part: Any) -> str:
+        try:
+            return await channel.send(self._to, part_id, part)
+        except NotInChat:
+            address = await read_reply_address(self._store, self._chore.address)
+            if not (address and isinstance(channel, ChatChannel)):
+                raise
+        await channel.platform.respond(address, part)
+        return "responded"
 
     def _wait_s(self, attempts: int, failure: ChannelError) -> float:
         if failure.retry_after_s is not None:

@@ -6,9 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from actors.models.conversation import Json
+from actors.session.events import ModelResponded
 from actors.session.log import SessionLog
 from gateway.channels.channel import ChannelError, Outgoing
 from gateway.channels.deliveries import Delivery
+from gateway.channels.remarks import all_that_was_said
 from gateway.plain_text import excerpt
 from gateway.story import approval_question, code_block
 from persistence.store import Address, Store, UnknownActor
@@ -22,7 +24,9 @@ _VERDICTS = {
 }
 
 
-async def unpack(store: Store, tenant: str, to: str | None, delivery: Delivery) -> Outgoing:
+async def unpack(
+    store: Store, tenant: str, to: str | None, delivery: Delivery, *, for_chat: bool
+) -> Outgoing:
     parcel, at = delivery.parcel, delivery.queued_at
     details: Json = {"tenant": tenant} | (
         {"job": parcel.run.job, "due": parcel.run.due or None} if parcel.run else {}
@@ -39,13 +43,18 @@ async def unpack(store: Store, tenant: str, to: str | None, delivery: Delivery) 
         if not parcel.turn:
             await store.head(session)
             return own_words
-        if ended := await log.ending(parcel.turn):
+        if parcel.remark:
+            match await log.after(parcel.remark - 1, 1):
+                case [ModelResponded(turn=parcel.turn, text=text)]:
+                    return replace(own_words, answer=text, details={"turn": parcel.turn})
+        elif ended := await log.ending(parcel.turn):
             fields = {key: value for key, value in msgspec.to_builtins(ended).items() if key != "type"}
+            with_remarks = parcel.with_remarks and for_chat
             return Outgoing(
                 type="job.finished" if parcel.run else "turn.ended",
                 at=ended.at,
                 to=to,
-                answer=ended.text,
+                answer=await all_that_was_said(log, ended) if with_remarks else ended.text,
                 notice=ended.notice,
                 details={**details, "session": parcel.session, **fields},
             )

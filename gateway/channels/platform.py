@@ -6,12 +6,14 @@ Every call may raise `ChannelError`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar, Literal, Protocol
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from actors.models.conversation import Json
+from gateway.channels.channel import ChannelError
 from gateway.channels.markup import Span
 from gateway.channels.pacing import Pacer
 from gateway.channels.wire import Wire
@@ -21,6 +23,23 @@ class Attachment(Struct, frozen=True):
     name: str
     image: str | None
     """What `download` needs, if it is an image."""
+
+
+class Quote(Struct, frozen=True):
+    """A message that the sender sees or passes on, but did not write just now. It is never a command."""
+
+    kind: Literal["reply", "forward", "thread"]
+    author: str
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    by_bot: bool = False
+
+
+class ReplyAddress(Struct, frozen=True):
+    """A way to answer in a chat that the bot has not joined."""
+
+    url: str
+    expires_at: float
 
 
 class Said(Struct, frozen=True, kw_only=True):
@@ -34,8 +53,23 @@ class Said(Struct, frozen=True, kw_only=True):
     addressed: bool
     """It is a direct message, mentions the bot or replies to it."""
     attachments: Sequence[Attachment] = ()
+    quotes: Sequence[Quote] = ()
+    sent_at: float
+    """By the platform's clock, in seconds since 1970."""
+    length: int = 0
+    """Of the text as it was sent, in UTF-16 units."""
+    reply_address: ReplyAddress | None = None
     earlier_parts: Sequence["Said"] = ()
-    """Of an album that this one ends so far. Those not yet stored are stored with it, as one message."""
+    """Of an album or a paste that this one ends so far. Those not yet stored are stored with it."""
+
+    @property
+    def parts(self) -> list["Said"]:
+        return [*self.earlier_parts, replace(self, earlier_parts=())]
+
+
+class ThreadPost(Struct, frozen=True):
+    said: Said
+    by_bot: bool
 
 
 class Pressed(Struct, frozen=True, kw_only=True):
@@ -77,6 +111,8 @@ class Inlet(Protocol):
 
 class Platform(ABC):
     default_api_url: ClassVar[str]
+    longest_message: ClassVar[int]
+    """What a person can send in one piece, in UTF-16 units."""
     repeat_window_s: ClassVar[float] = 0
 
     def __init__(self, api_url: str, token: str, app_token: str) -> None:
@@ -110,6 +146,13 @@ class Platform(ABC):
 
     async def name_of(self, said: Said) -> str:
         return said.name
+
+    async def earlier_posts(self, said: Said) -> Sequence[ThreadPost]:
+        """Those of its thread, oldest first, where a thread is the platform's way to reply."""
+        return ()
+
+    async def respond(self, address: ReplyAddress, bubble: Bubble) -> None:
+        raise ChannelError("the bot is not in that chat", final=True)
 
     @abstractmethod
     def fits(self, spans: Sequence[Span]) -> bool:

@@ -10,7 +10,7 @@ import trio
 from actors.session import events
 from actors.session.events import Delta, Event
 from actors.session.live import SessionGone, follow
-from actors.session.onward import Watch
+from actors.session.onward import Watch, is_silence
 from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
 from gateway.channels.deliveries import Draft, OutboxState
@@ -85,6 +85,12 @@ class Preview:
         await self.remove()
         return None
 
+    def skip_to(self, remark: int) -> None:
+        """That reply is being sent as a message, so the draft must not show it again."""
+        self._draft_at = max(self._draft_at, trio.current_time() + FIRST_DRAFT_S)
+        if self._view:
+            self._view.skip_to(remark)
+
     async def remove(self) -> None:
         if self._state.draft and self._state.draft.message:
             with if_possible():
@@ -109,7 +115,7 @@ class Preview:
                 self._draft_at = math.inf if error.final else now + PAUSE_AFTER_ERROR_S
 
     async def _show_draft(self, view: "_TurnView") -> None:
-        draft, spans = self._state.draft, read_markdown(view.text)
+        draft, spans = self._state.draft, read_markdown("" if is_silence(view.text) else view.text)
         if not (spans or view.activity or draft) and self._has_typing_sign:
             self._draft_at = 0
             return
@@ -151,12 +157,18 @@ class _TurnView:
                         self._take(item)
         self.over = True
 
+    def skip_to(self, seq: int) -> None:
+        if seq > self._seq:
+            self._seq, self.text = seq, ""
+
     def _take(self, item: Event | Delta) -> None:
         match item:
             case Delta(type="text.delta", turn=self.watch.turn) if item.offset < 2 * LONGEST_MESSAGE:
                 self.text, self.activity = (self.text[: item.offset] + item.text)[: 2 * LONGEST_MESSAGE], None
+            case events.ModelResponded() if item.calls or item.finish == "aborted":
+                self.text = ""
             case events.ModelResponded():
-                self.text = "" if item.finish == "aborted" else item.text[: 2 * LONGEST_MESSAGE] or self.text
+                self.text = item.text[: 2 * LONGEST_MESSAGE] or self.text
             case events.ToolStarted():
                 self.activity = f"Running {excerpt(item.name)}…"
             case events.WatchdogWarned():

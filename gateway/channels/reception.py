@@ -7,18 +7,20 @@ import structlog
 import trio
 from msgspec.structs import replace
 
-from actors.models.conversation import Content, Image
 from actors.session.mail import Destination, Verdict
 from actors.session.onward import Parcel
 from actors.session.state import decode_state
 from gateway.channels.access import PAIRING_LIFETIME, Access
+from gateway.channels.arrival import Arrival, joined
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
-from gateway.channels.deliveries import is_queued, queue
-from gateway.channels.platform import Attachment, Pressed, Said
+from gateway.channels.deliveries import queue
+from gateway.channels.history import ChatHistory
+from gateway.channels.platform import Pressed, Said
+from gateway.channels.reply_address import keep_reply_address
+from gateway.channels.submission import build_submission, name_of
 from gateway.command_syntax import parse_command
 from gateway.commands import COMMANDS, run_command
-from gateway.plain_text import excerpt
 from gateway.router import Router, Submission, UnusableAgent
 from persistence.store import (
     ActorBusy,
@@ -30,9 +32,7 @@ from persistence.store import (
     UnknownActor,
 )
 
-MAX_IMAGES = 10
-DOWNLOADS_TIMEOUT_S = 30
-NAME_TIMEOUT_S = 2
+CLOCK_TOLERANCE_S = 2
 LONGEST_UNEXPLAINED_WAIT_S = 4
 
 _REFUSALS: dict[type[Exception], str] = {
@@ -50,19 +50,34 @@ class Reception:
         self._channel = channel
         self._tenant = channel.settings.tenant
         self._access = Access(store, self._tenant, channel.name)
+        self._history = ChatHistory(store, channel)
 
-    async def receive(self, event: Said | Pressed) -> str | None:
+    async def receive(self, arrival: Arrival) -> str | None:
         """Gives what to show to the sender alone, if anything."""
-        if isinstance(event, Pressed):
+        if isinstance(event := arrival.event, Pressed):
             return await self._take_press(event)
-        command = parse_command(event.text)
-        if not (event.addressed or (command and command[0] in COMMANDS)):
+        if not (event.addressed or self._command_in(event) in COMMANDS):
             return None
-        if await self._is_allowed(event.sender):
-            await self._take_message(event)
-        elif event.addressed:
-            await self._offer_pairing(event)
+        if event.reply_address:
+            chat = Destination(self._channel.name, event.chat)
+            await keep_reply_address(self._store, self._tenant, chat, event.reply_address)
+        if not await self._is_allowed(event.sender):
+            await self._refuse(event)
+            if event.addressed:
+                await self._offer_pairing(event)
+        elif parts := await self._history.new_parts(event):
+            await self._take_parts(parts, arrival)
         return None
+
+    async def stops_all_before_it(self, event: Said | Pressed) -> bool:
+        """Whether it is a /stop or a /new that will be obeyed."""
+        return (
+            isinstance(event, Said)
+            and self._command_in(event) in ("stop", "new")
+            and await self._is_allowed(event.sender)
+            and bool(await self._history.new_parts(event))
+            and not await self._history.was_obeyed(event)
+        )
 
     async def follow_up(self, said: Said) -> None:
         """A session tells its chat of a wait itself, unless no node has room to take it up."""
@@ -82,6 +97,19 @@ class Reception:
     async def _is_allowed(self, sender: str) -> bool:
         return self._channel.settings.allows(sender) or sender in (await self._access.read()).senders
 
+    async def _predates_pairing(self, said: Said) -> bool:
+        if self._channel.settings.allows(said.sender):
+            return False
+        return said.sent_at + CLOCK_TOLERANCE_S < (await self._access.read()).approved_at.get(said.sender, 0)
+
+    def _command_in(self, said: Said) -> str | None:
+        command = parse_command(joined(said.parts, self._channel.platform.longest_message).text)
+        return command[0] if command else None
+
+    async def _refuse(self, said: Said) -> None:
+        for part in said.parts:
+            await self._history.note_refused(part)
+
     async def _take_press(self, pressed: Pressed) -> str | None:
         if not await self._is_allowed(pressed.sender):
             return "You are not allowed to answer this."
@@ -92,16 +120,45 @@ class Reception:
                 return None
         return "This was already decided, has expired, or its turn has ended."
 
-    async def _take_message(self, said: Said) -> None:
-        session, chat = self._session(said), Destination(self._channel.name, said.chat)
-        if not (parts := await self._new_parts(said, chat)):
-            return
-        said = replace(
-            said,
-            text="\n".join(part.text for part in parts if part.text),
-            attachments=[attachment for part in parts for attachment in part.attachments],
-        )
-        typed, left_out = await self._submission(said, chat)
+    async def _take_parts(self, parts: list[Said], arrival: Arrival) -> None:
+        said = joined(parts, self._channel.platform.longest_message)
+        if await self._predates_pairing(parts[0]):
+            notice = "A message from before you were let in was not passed on. Send it again."
+            await self._tell(said, Parcel(notice=notice), said.id)
+            return await self._refuse(said)
+        # A bare command needs nothing from the platform, and keeps its place in the order.
+        command = parse_command(said.text)
+        is_bare = bool(command and not command[1])
+        with trio.CancelScope() if is_bare else arrival.until_overtaken() as gathering:
+            typed, left_out = await self._gather(
+                replace(said, attachments=(), quotes=()) if is_bare else said
+            )
+        if gathering.cancel_called:
+            notice = "Dropped a message, unread: it was still being received when you stopped the agent."
+            await self._tell(said, Parcel(notice=notice), said.id)
+        else:
+            await self._take_message(said, typed, left_out)
+        for part in parts[:-1]:
+            await self._history.note_taken(part)
+        return None
+
+    async def _gather(self, said: Said) -> tuple[Submission, str | None]:
+        """Also says what was left out, and why."""
+        agent, unread = self._channel.settings.agent, None
+        agent = self._router.default_agent(self._tenant) if agent == "default" else agent
+        try:
+            if not parse_command(said.text):
+                said = replace(said, quotes=[*await self._history.unseen_posts(said), *said.quotes])
+        except ChannelError as error:
+            unread = f"The agent did not get this thread's earlier posts ({error})."
+            await self._tell(said, Parcel(notice=unread), "unread thread")  # Once for each thread.
+        typed, left_out = await build_submission(self._channel, said, agent)
+        if unread and typed.content:
+            typed = replace(typed, content=(*typed.content, f"[{unread}]"))
+        return typed, left_out
+
+    async def _take_message(self, said: Said, typed: Submission, left_out: str | None) -> None:
+        session = self._session(said)
         reply, notice, quoted = None, left_out, None
         try:
             with suppress(UnknownActor):
@@ -120,60 +177,9 @@ class Reception:
         if reply or notice:
             await self._tell(said, Parcel(quoted, reply=reply, notice=notice), said.id)
 
-    async def _new_parts(self, said: Said, chat: Destination) -> list[Said]:
-        """Parts are stored under the id of the last, so that one stands for all before it."""
-        new: list[Said] = []
-        for part in (said, *reversed(said.earlier_parts)):
-            # One that was refused must not be taken when it comes again, since its sender has been told.
-            if await is_queued(self._store, self._tenant, chat, part.id):
-                break
-            # The store would know a repeat too, but only after its images were fetched again.
-            with suppress(UnknownActor):
-                if part.attachments and await self._router.receipt(self._session(said), part.id):
-                    break
-            new.insert(0, part)
-        return new
-
-    async def _submission(self, said: Said, chat: Destination) -> tuple[Submission, str | None]:
-        """Also says which attachments were left out, and why."""
-        images, problems, deadline = dict[Image, bytes](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
-        for index, attachment in enumerate(said.attachments):
-            try:
-                with trio.fail_at(deadline):
-                    images |= [await self._fetch(attachment, index)]
-            except (ChannelError, trio.TooSlowError) as error:
-                problems.append(f"{excerpt(attachment.name)} ({str(error) or 'the download took too long'})")
-        left_out = f"The agent did not get this attachment: {'; '.join(problems)}." if problems else None
-        content: Content = (said.text, *images) if said.text else (*images,)
-        name, agent = await self._name_of(said), self._channel.settings.agent
-        typed = Submission(
-            id=said.id,
-            content=(*content, f"[{left_out}]") if content and left_out else content,
-            images={image.digest: data for image, data in images.items()},
-            agent=self._router.default_agent(self._tenant) if agent == "default" else agent,
-            sender=f"{name} ({said.sender})" if name else said.sender,
-            metadata={"channel": self._channel.name, "chat": said.chat, "sender_id": said.sender},
-            reply_to=chat,
-        )
-        return typed, left_out
-
-    async def _fetch(self, attachment: Attachment, index: int) -> tuple[Image, bytes]:
-        if not attachment.image:
-            raise ChannelError("only text and images are read")
-        if index >= MAX_IMAGES:
-            raise ChannelError(f"a message has at most {MAX_IMAGES} images")
-        data = await self._channel.platform.download(attachment.image)
-        if not (image := Image.of(data)):
-            raise ChannelError("what the platform gave is not PNG, JPEG, GIF or WebP")
-        return image, data
-
-    async def _name_of(self, said: Said) -> str:
-        with trio.move_on_after(NAME_TIMEOUT_S), suppress(ChannelError):
-            return excerpt(await self._channel.platform.name_of(said))
-        return ""
-
     async def _offer_pairing(self, said: Said) -> None:
-        pairing = await self._access.offer_pairing(said.sender, await self._name_of(said), said.chat)
+        name = await name_of(self._channel.platform, said)
+        pairing = await self._access.offer_pairing(said.sender, name, said.chat)
         if not pairing:
             structlog.get_logger().warning("pairing.refused", sender=said.sender, cause="too many codes wait")
             return

@@ -19,6 +19,7 @@ async def send_parts(
     preview: Preview | None,
     outgoing: Outgoing,
     delivery: Delivery,
+    send: Callable[[str, Any], Awaitable[str]],
     save: Callable[[], Awaitable[None]],
 ) -> None:
     parts = await trio.to_thread.run_sync(channel.split, outgoing)
@@ -33,11 +34,11 @@ async def send_parts(
         elif preview and (draft := await preview.finish(outgoing, parts[number])):
             receipts[number] = draft
         else:
-            await channel.wait_for_turn(to := outgoing.to or "")
+            await channel.wait_for_turn(outgoing.to or "")
             delivery.doubted_at = doubted_at or time.time()
             await save()
             try:
-                receipts[number] = await channel.send(to, f"{delivery.key}_{number}", parts[number])
+                receipts[number] = await send(f"{delivery.key}_{number}", parts[number])
             except ChannelError as error:
                 if not error.maybe_sent:
                     delivery.doubted_at = doubted_at

@@ -48,7 +48,7 @@ class ChannelSettings(Table, frozen=True, kw_only=True):
                     key, "must be the token alone, with no space, line break or prefix such as 'Bot '"
                 )
         for sender in map(str, self.allow):
-            if not re.fullmatch(r"\*|[A-Z0-9]+" if self.type == "slack" else r"\*|\d+", sender):
+            if not re.fullmatch(r"\*|[A-Z0-9]+" if self.type == "slack" else r"\*|-?\d+", sender):
                 raise BadSetting("allow", f"{sender!r} is not a {self.type} user's id. A name will not do")
         is_base64 = (
             re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{2,}={0,2}", self.secret) and len(self._encoded_key) % 4 != 1

@@ -88,7 +88,8 @@ def test_the_commands_that_only_tell(session, model):
     assert "is idle" in command(session, "/status")
     assert command(session, "/stop") == "Nothing was running."
     assert "no command /stpo" in command(session, "/stpo") and "/compact" in command(session, "/help")
-    assert session.request("POST", "/commands", text="/etc/hosts is broken").status_code == 400
+    for message in ("/etc/hosts is broken", "/tmp is full, what can I delete?"):
+        assert session.request("POST", "/commands", text=message).status_code == 400
 
 
 def test_a_repeated_approve_of_a_delegates_call_does_not_answer_its_parents(start, model):

@@ -3,8 +3,10 @@
 import hashlib
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -15,9 +17,9 @@ from actors.models.conversation import Json
 from actors.models.errors import retry_after_s
 from gateway.channels.adapters import discord_markdown
 from gateway.channels.channel import ChannelError, TokenRefused, first_of
-from gateway.channels.markup import Span
+from gateway.channels.markup import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
+from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Quote, Said
 from gateway.channels.wire import TIMEOUT_S, Socket, SocketClosed, open_socket, refusal
 
 SPARE_LOGINS = 100
@@ -26,6 +28,7 @@ SPARE_LOGINS = 100
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HEARTBEAT_ACK = 0, 1, 2, 6, 7, 9, 11
 # Messages in servers and direct ones. Mentions and direct messages have their content with no privilege.
 _INTENTS = 1 << 9 | 1 << 12
+_MESSAGE_CONTENT_INTENT, _MAY_READ_CONTENT_FLAGS = 1 << 15, 1 << 18 | 1 << 19
 _BAD_TOKEN_CLOSE, _BAD_SETUP_CLOSES = 4004, range(4010, 4015)
 _SESSION_ENDING_CLOSES = (4007, 4009)
 _NO_LINK_PREVIEWS, _EPHEMERAL = 1 << 2, 1 << 6
@@ -46,11 +49,19 @@ class _Progress:
 
 class Discord(Platform):
     default_api_url = "https://discord.com/api/v10"
+    longest_message = 2000
     repeat_window_s = 60
 
     async def identify(self) -> str:
         me = await self._call("GET", "/users/@me")
         self._me: str = me["id"]
+        # Asking for a privileged intent that the app's settings do not grant closes the socket.
+        self._intents = _INTENTS
+        with suppress(ChannelError):
+            if (await self._call("GET", "/oauth2/applications/@me")).get(
+                "flags", 0
+            ) & _MAY_READ_CONTENT_FLAGS:
+                self._intents |= _MESSAGE_CONTENT_INTENT
         return f"@{me['username']}"
 
     async def listen(self, inlet: Inlet) -> None:
@@ -116,7 +127,10 @@ class Discord(Platform):
                 "d": {"token": self._token, "session_id": cursor["session"], "seq": cursor["seq"]},
             }
         properties = {"os": "linux", "browser": "turnkeeper", "device": "turnkeeper"}
-        return {"op": _IDENTIFY, "d": {"token": self._token, "intents": _INTENTS, "properties": properties}}
+        return {
+            "op": _IDENTIFY,
+            "d": {"token": self._token, "intents": self._intents, "properties": properties},
+        }
 
     async def _pass_on(self, frame: Json, progress: _Progress) -> None:
         inlet, data, progress.received = progress.inlet, frame["d"], frame["s"] or progress.received
@@ -148,18 +162,29 @@ class Discord(Platform):
                     id=data["id"],
                     chat=data["channel_id"],
                     sender=author["id"],
-                    name=author.get("global_name") or author.get("username", ""),
+                    name=_name(author),
                     text=re.sub(f"<@!?{self._me}>", "", data.get("content", ""), count=1).strip(),
                     addressed=mentioned or not data.get("guild_id"),
-                    attachments=[
-                        *map(_attachment, data.get("attachments", ())),
-                        *(Attachment("sticker", None) for _ in data.get("sticker_items", ())),
-                    ],
+                    attachments=_attachments(data),
+                    quotes=list(self._quotes(data)),
+                    sent_at=datetime.fromisoformat(data["timestamp"]).timestamp(),
+                    length=utf16_length(data.get("content", "")),
                 )
             case "INTERACTION_CREATE", {"data": {"custom_id": value}, "channel_id": chat}:
                 sender = data.get("member", data)["user"]["id"]
                 return Pressed(id=data["id"], chat=chat, sender=sender, value=value)
         return None
+
+    def _quotes(self, message: Json) -> Iterator[Quote]:
+        if replied := message.get("referenced_message"):
+            author = replied.get("author", {})
+            # A forward has no words of its own.
+            shown = next(_forwarded(replied), replied)
+            yield Quote(
+                "reply", _name(author), _words(shown), _attachments(shown), author.get("id") == self._me
+            )
+        for forwarded in _forwarded(message):
+            yield Quote("forward", "", _words(forwarded), _attachments(forwarded))
 
     async def download(self, image: str) -> bytes:
         return await self.wire.download(image, "discordapp.com")
@@ -203,6 +228,28 @@ class Discord(Platform):
             f"Discord answered {answer.status}: {reply.get('message', 'no reason given')}",
             wait_s,
         )
+
+
+def _forwarded(message: Json) -> Iterator[Json]:
+    return (snapshot["message"] for snapshot in message.get("message_snapshots") or ())
+
+
+def _name(author: Json) -> str:
+    return str(author.get("global_name") or author.get("username", ""))
+
+
+def _words(message: Json) -> str:
+    """Bots and webhooks often say it all in embeds."""
+    texts = [message.get("content")]
+    for embed in message.get("embeds", ()):
+        texts += [embed.get("title"), embed.get("description")]
+        texts += [f"{entry['name']}: {entry['value']}" for entry in embed.get("fields", ())]
+    return "\n".join(filter(None, texts))
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    stickers = (Attachment("sticker", None) for _ in message.get("sticker_items", ()))
+    return (*map(_attachment, message.get("attachments", ())), *stickers)
 
 
 def _attachment(file: Json) -> Attachment:

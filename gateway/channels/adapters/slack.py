@@ -1,34 +1,42 @@
 """Slack's Web API, with events through Socket Mode."""
 
-import html
-import re
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
 import trio
 
 from actors.models.conversation import Json
 from actors.models.errors import retry_after_s
 from gateway.channels.adapters import slack_blocks
-from gateway.channels.channel import ChannelError, TokenRefused
+from gateway.channels.adapters.slack_messages import chat_of, read_message, unescaped
+from gateway.channels.channel import ChannelError, NotInChat, TokenRefused
 from gateway.channels.markup import Span
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
+from gateway.channels.platform import Bubble, Inlet, Platform, Pressed, ReplyAddress, Said, ThreadPost
 from gateway.channels.wire import Socket, open_socket, refusal
+from gateway.command_syntax import parse_command
 
 PING_INTERVAL_S = PING_TIMEOUT_S = 5
 OVERLAP_S = 10
 MAX_KNOWN_NAMES = 10_000
+THREAD_PAGE, MAX_THREAD_PAGES = 200, 5
+RESPONSE_URL_LIFETIME_S = 1800
 _BAD_TOKEN = (
     "invalid_auth not_authed token_revoked token_expired account_inactive not_allowed_token_type".split()
 )
+_NOT_A_MEMBER = ("not_in_channel", "channel_not_found")
+# An unfurled link would fetch an address that the model chose.
+_NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
 _UNCLEAR = ("internal_error", "fatal_error")
 _PASSING = ("ratelimited", "service_unavailable", "request_timeout")
 
 
 class Slack(Platform):
     default_api_url = "https://slack.com/api"
+    longest_message = 4000
 
     def __init__(self, api_url: str, token: str, app_token: str) -> None:
         super().__init__(api_url, token, app_token)
@@ -36,7 +44,7 @@ class Slack(Platform):
 
     async def identify(self) -> str:
         me = await self._call("auth.test")
-        self._mention = f"<@{me['user_id']}>"
+        self._me, self._mention = me["user_id"], f"<@{me['user_id']}>"
         self._next_url: str | None = (await self._call("apps.connections.open"))["url"]
         return f"@{me['user']}"
 
@@ -85,38 +93,70 @@ class Slack(Platform):
 
     def read(self, payload: Json, /) -> Said | Pressed | None:
         match payload:
-            case {"event": {"type": "message" | "app_mention", "user": sender, "channel": channel} as event}:
+            case {"event": {"type": "message" | "app_mention", "user": _, "channel": channel} as event}:
                 if event.get("bot_id") or event.get("subtype") not in (
                     None,
                     "file_share",
                     "thread_broadcast",
                 ):
                     return None
-                typed = event.get("text", "")
-                return Said(
-                    id=event["ts"],
-                    chat=_chat_of(channel, event),
-                    sender=sender,
-                    text=_unescaped(typed.replace(self._mention, "", 1)),
-                    addressed=event.get("channel_type") == "im" or self._mention in typed,
-                    attachments=list(map(_attachment, event.get("files", ()))),
-                )
+                return read_message(channel, event, self._mention)
             # Slack keeps what starts with a slash for itself, so "/stop" comes as "/turnkeeper stop".
             case {"command": _, "trigger_id": trigger, "channel_id": channel, "user_id": sender}:
-                text = "/" + (_unescaped(payload.get("text", "")).removeprefix("/") or "help")
-                return Said(id=trigger, chat=channel, sender=sender, text=text, addressed=True)
+                typed, url, now = unescaped(payload.get("text", "")), payload.get("response_url"), time.time()
+                command = "/" + (typed.removeprefix("/") or "help")
+                return Said(
+                    id=trigger,
+                    chat=channel,
+                    sender=sender,
+                    text=command if parse_command(command) else typed,
+                    addressed=True,
+                    sent_at=now,
+                    reply_address=ReplyAddress(url, now + RESPONSE_URL_LIFETIME_S) if url else None,
+                )
             case {"actions": [{"value": value, "action_ts": at}], "channel": {"id": channel}, "user": sender}:
-                chat = _chat_of(channel, payload.get("message", {}))
+                chat = chat_of(channel, payload.get("message", {}))
                 return Pressed(id=at, chat=chat, sender=sender["id"], value=value)
         return None
 
     async def name_of(self, said: Said) -> str:
+        if said.name:
+            return said.name
         if said.sender not in self._names:
             user = (await self._call("users.info", user=said.sender))["user"]
             if len(self._names) >= MAX_KNOWN_NAMES:
                 self._names.clear()
             self._names[said.sender] = user.get("real_name") or user.get("name", "")
         return self._names[said.sender]
+
+    async def earlier_posts(self, said: Said) -> Sequence[ThreadPost]:
+        channel, _, thread = said.chat.partition(":")
+        posts: dict[str, ThreadPost] = {}
+        query = {"channel": channel, "ts": thread, "limit": THREAD_PAGE}
+        before = said.parts[0].id
+        for _page in range(MAX_THREAD_PAGES if thread else 0):
+            reply = await self._call("conversations.replies", **query, latest=before)
+            for message in reply["messages"]:  # Each page may repeat the one that opens the thread.
+                by_bot = message.get("user") == self._me
+                posts[message["ts"]] = ThreadPost(read_message(channel, message, self._mention), by_bot)
+            if not (cursor := reply.get("response_metadata", {}).get("next_cursor")):
+                break
+            query["cursor"] = cursor
+        return [posts[ts] for ts in sorted(posts) if ts < before]
+
+    async def respond(self, address: ReplyAddress, bubble: Bubble) -> None:
+        fields = slack_blocks.render(bubble)
+        fields |= {
+            "blocks": msgspec.json.decode(fields["blocks"]),
+            "response_type": "in_channel",
+            **_NO_UNFURLING,
+        }
+        answer = await self.wire.call_address("POST", address.url, "slack.com", json=fields)
+        if answer.status != 200:
+            cause = f"the bot is not in that channel, and Slack answered its response with {answer.status}"
+            raise ChannelError(
+                cause, final=answer.status < 500 and answer.status != 429, maybe_sent=answer.status >= 500
+            )
 
     async def download(self, image: str) -> bytes:
         return await self.wire.download(image, "slack.com", {"authorization": f"Bearer {self._token}"})
@@ -129,8 +169,7 @@ class Slack(Platform):
         return {EVERYTHING: 1 / 5, chat.partition(":")[0]: 1.05} | ({"chat.update": 1.2} if editing else {})
 
     async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
-        # An unfurled link would fetch an address that the model chose.
-        fields = _place(chat) | slack_blocks.render(bubble) | {"unfurl_links": False, "unfurl_media": False}
+        fields = _place(chat) | slack_blocks.render(bubble) | _NO_UNFURLING
         return str((await self._call("chat.postMessage", **fields))["ts"])
 
     async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
@@ -169,6 +208,8 @@ class Slack(Platform):
         if error and status == 200:
             status = 500 if error in _UNCLEAR else 503 if error in _PASSING else 400
         cause = f"Slack answered {method} with {error or answer.status}"
+        if error in _NOT_A_MEMBER:
+            raise NotInChat(cause, final=True)
         raise refusal(status, cause, retry_after_s(answer.headers))
 
 
@@ -182,25 +223,6 @@ async def _keep_pinging(socket: Socket, inlet: Inlet) -> None:
         await trio.sleep(PING_INTERVAL_S)
 
 
-def _chat_of(channel: str, message: Json) -> str:
-    """A message that has replies names itself as their thread, although it is not in it."""
-    thread = message.get("thread_ts")
-    return f"{channel}:{thread}" if thread not in (None, message.get("ts")) else channel
-
-
 def _place(chat: str) -> Json:
     channel, _, thread = chat.partition(":")
     return {"channel": channel} | ({"thread_ts": thread} if thread else {})
-
-
-def _attachment(file: Json) -> Attachment:
-    is_image = file.get("mimetype", "").startswith("image/")
-    return Attachment(file.get("name") or "file", file.get("url_private") if is_image else None)
-
-
-def _unescaped(text: str) -> str:
-    def link(match: re.Match[str]) -> str:
-        target, label = match.groups()
-        return label if label and target.endswith(label) else f"{label} ({target})" if label else target
-
-    return html.unescape(re.sub(r"<([^<>|]*)(?:\|([^<>]*))?>", link, text)).strip()

@@ -11,9 +11,9 @@ from actors.models.conversation import Json
 from gateway.channels.adapters import telegram_html
 from gateway.channels.adapters.telegram_updates import Albums, Backlog
 from gateway.channels.channel import ChannelError
-from gateway.channels.markup import Span
+from gateway.channels.markup import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Said
+from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Quote, Said
 from gateway.channels.wire import TIMEOUT_S, refusal
 
 POLL_S = 20
@@ -26,6 +26,7 @@ _OTHER_MEDIA = (
 
 class Telegram(Platform):
     default_api_url = "https://api.telegram.org"
+    longest_message = 4096
 
     def __init__(self, api_url: str, token: str, app_token: str) -> None:
         super().__init__(api_url, token, app_token)
@@ -76,35 +77,53 @@ class Telegram(Platform):
 
     def read(self, event: Json) -> Said | Pressed | None:
         match event:
-            case {"message": {"from": {"is_bot": False}} as message}:
+            # An anonymous admin writes in the group's name, and a made-up bot stands in `from`.
+            case {"message": {"from": {"is_bot": False}} | {"sender_chat": _} as message}:
                 return self._read_message(message)
             case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
                 return Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
         return None
 
     def _read_message(self, message: Json) -> Said | None:
-        typed, attachments = message.get("text") or message.get("caption") or "", list(_attachments(message))
-        me = re.escape(self._me["username"])
-        mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
-        replied = message.get("reply_to_message", {})
-        # Every message in a topic is a reply to the one that opened it.
-        is_reply = (
-            replied.get("from", {}).get("id") == self._me["id"] and "forum_topic_created" not in replied
-        )
-        if not (typed or attachments) or re.match(rf"/\w+@(?!{me}\b)", typed, re.IGNORECASE):
+        words, attachments = _words(message), list(_attachments(message))
+        if not (words or attachments):
             return None
-        sender, entities = message["from"], message.get("entities") or message.get("caption_entities", ())
-        hidden_links = [f"[Linked: {entity['url']}]" for entity in entities if entity["type"] == "text_link"]
+        typed, quotes = words, list(self._replied_to(message))
+        if origin := message.get("forward_origin"):
+            typed, quotes = "", [*quotes, Quote("forward", _origin_name(origin), words or "(an attachment)")]
+        me = re.escape(self._me["username"])
+        if re.match(rf"/\w+@(?!{me}\b)", typed, re.IGNORECASE):
+            return None
+        mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
+        is_reply = any(quote.by_bot for quote in quotes)
+        sender = message.get("sender_chat") or message["from"]
         return Said(
             # Another bot's chat with the same person has the same id, and numbers its messages anew.
             id=f"{self._me['id']}:{message['message_id']}",
             chat=_chat_of(message),
             sender=str(sender["id"]),
-            name=" ".join(filter(None, (sender.get("first_name"), sender.get("last_name")))),
-            text="\n".join([mention.sub(r"\1", typed, count=1).strip(), *hidden_links]),
+            name=message.get("author_signature") or _name(sender),
+            text=mention.sub(r"\1", typed, count=1).strip(),
             addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
             attachments=attachments,
+            quotes=quotes,
+            sent_at=message["date"],
+            length=utf16_length(message.get("text", "")),
         )
+
+    def _replied_to(self, message: Json) -> Iterator[Quote]:
+        """If the sender picked a passage, that stands for the message, as it does on their screen."""
+        passage, replied = message.get("quote", {}).get("text"), message.get("reply_to_message")
+        # Every message in a topic is a reply to the one that opened it.
+        if replied and "forum_topic_created" not in replied:
+            author = replied.get("sender_chat") or replied.get("from", {})
+            name = _origin_name(replied["forward_origin"]) if "forward_origin" in replied else _name(author)
+            by_bot = author.get("id") == self._me["id"]
+            yield Quote("reply", name, passage or _words(replied), tuple(_attachments(replied)), by_bot)
+        elif elsewhere := message.get("external_reply"):
+            yield Quote(
+                "reply", _origin_name(elsewhere["origin"]), passage or "", tuple(_attachments(elsewhere))
+            )
 
     async def download(self, image: str) -> bytes:
         if not (path := (await self._call("getFile", file_id=image)).get("file_path")):
@@ -152,6 +171,22 @@ class Telegram(Platform):
 def _chat_of(message: Json) -> str:
     chat = str(message["chat"]["id"])
     return f"{chat}:{message['message_thread_id']}" if message.get("is_topic_message") else chat
+
+
+def _words(message: Json) -> str:
+    entities = message.get("entities") or message.get("caption_entities", ())
+    hidden_links = [f"[Linked: {entity['url']}]" for entity in entities if entity["type"] == "text_link"]
+    return "\n".join([message.get("text") or message.get("caption") or "", *hidden_links])
+
+
+def _name(who: Json) -> str:
+    """Of a person or a chat."""
+    return who.get("title") or " ".join(filter(None, (who.get("first_name"), who.get("last_name"))))
+
+
+def _origin_name(origin: Json) -> str:
+    who = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return origin.get("sender_user_name") or _name(who)
 
 
 def _attachments(message: Json) -> Iterator[Attachment]:
