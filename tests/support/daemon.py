@@ -22,10 +22,11 @@ _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Or each client would load the 
 
 
 def wait_until(condition):
-    give_up_at = time.monotonic() + PATIENCE_S
+    give_up_at, pause_s = time.monotonic() + PATIENCE_S, 0.01
     while not (result := condition()):
         assert time.monotonic() < give_up_at, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.1, 0.06)
     return result
 
 

@@ -78,11 +78,13 @@ def _ask(request, *files):
 
 
 def _import_the_product():
+    gc.disable()
     for package in PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             if not module.name.endswith(".__main__"):
                 importlib.import_module(module.name)
     gc.freeze()  # A collection in a fork would otherwise copy every page.
+    gc.enable()
 
 
 def _serve():
