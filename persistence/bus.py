@@ -21,6 +21,8 @@ class Subscription:
         self._arrived = trio.Event()
 
     def put(self, notice: bytes) -> None:
+        if self._notices and len(notice) > MAX_BUFFERED_BYTES:
+            notice = b""  # The reader is behind, and this would never fit. It will look at the store.
         self._notices.append(notice)
         self._bytes += len(notice) + _OVERHEAD_BYTES
         while self._bytes > MAX_BUFFERED_BYTES and len(self._notices) > 1:
