@@ -14,17 +14,17 @@ from markdown_it.rules_inline import StateInline, emphasis, escape
 _NAME_OR_GLOB = re.compile(r"(?<!\w)__[^\W_]\w{0,99}?__(?!\w)|\*\*/[^\s*]{1,200}/\*\*")
 _CANNOT_OPEN = re.compile(
     r"""
-      (?<=[A-Za-z0-9)\]\\]) \*              # 2*3, x**2, (a+b)*c
+      (?<=[A-Za-z0-9\u0370-\u04ff)\]\\]) \* # 2*3, x**2, (a+b)*c; Greek and Cyrillic too
     | (?<=[/.\\^$]) [*_] (?!\*)             # src/*.py, .*, docs/_build
     | (?<=/) \*\* \W                        # src/**/a
-    | [*_] [./,;:)\]]                       # *.tmp, COUNT(*)
+    | [*_] [./,;:)\]] | \*~(?!~)            # *.tmp, *~, COUNT(*)
     | (?<=["']) [*_]+ ["']                  # "*"
     """,
     re.VERBOSE,
 )
 _CANNOT_CLOSE = re.compile(
     r"""
-      \* [A-Za-z0-9(] | \*\* [0-9]          # 3*4, x**2
+      \* [A-Za-z0-9(] | (?<!:) \*\* [0-9]   # 3*4, x**2
     | (?<=[/\\(]) [*_] (?!\*)               # build/*
     | (?<=/) \*\* [/.] \S                   # src/**/a
     | (?:\*|_+) (?:\.[A-Za-z0-9*]|[/\\(])   # test*.py, name_.txt
