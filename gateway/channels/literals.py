@@ -24,7 +24,7 @@ _CANNOT_OPEN = re.compile(
 )
 _CANNOT_CLOSE = re.compile(
     r"""
-      \* [A-Za-z0-9(] | (?<!:) \*\* [0-9]   # 3*4, x**2
+      \* [A-Za-z0-9(] | \*\* [0-9]          # 3*4, x**2
     | (?<=[/\\(]) [*_] (?!\*)               # build/*
     | (?<=/) \*\* [/.] \S                   # src/**/a
     | (?:\*|_+) (?:\.[A-Za-z0-9*]|[/\\(])   # test*.py, name_.txt

@@ -48,7 +48,6 @@ def test_the_terminal_keeps_them_too():
         ("**Note:** it is *very* ***big***.", ["Note:", "big"], ["very", "big"]),
         ("**rm *.tmp** gives **2*3*4**", ["rm *.tmp", "2*3*4"], []),
         ("**Yes**/**No**, **.env**, **/stop**, **src/**.", ["Yes", "No", ".env", "/stop", "src/"], []),
-        ("**Total:**5", ["Total:"], []),
         ("**A**pplication, __two words__", ["A", "two words"], []),
         ('*"Quoted."* 这是**重点**内容', ["重点"], ['"Quoted."']),
         (r"snake\_case\_name is \*not\* *this*", [], ["this"]),
