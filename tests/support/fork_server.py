@@ -20,6 +20,7 @@ import sys
 import time
 
 PACKAGES = ("persistence", "actors", "gateway")
+LATE_IMPORTS = ("httpcore2", "truststore")  # httpx2 waits with these until it makes a client.
 
 
 class ForkedProcess:
@@ -79,6 +80,8 @@ def _ask(request, *files):
 
 def _import_the_product():
     gc.disable()
+    for library in LATE_IMPORTS:
+        importlib.import_module(library)
     for package in PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             if not module.name.endswith(".__main__"):
