@@ -3,10 +3,8 @@
 import trio
 from msgspec import Struct
 
-from actors.models.conversation import UserMessage
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
-from actors.models.errors import ModelError
-from actors.models.model import Prompt
+from actors.models.probe import ProbeFailed, probe
 from actors.models.remote import RemoteModel
 from actors.tools.sandbox import sandbox_problem
 from gateway.agents import build_mcp_servers
@@ -14,13 +12,11 @@ from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.health import read_health
 from gateway.channels.registry import Channels
-from gateway.config.schema import Config
+from gateway.config.schema import Agent, Config, Profile
 from gateway.logs import configure_logging
 from gateway.models import build_models
 from gateway.stores import open_store
 from persistence.store import IncompatibleStore, StoreUnavailable
-
-MODEL_TIMEOUT_S = 20
 
 
 class Finding(Struct):
@@ -32,7 +28,7 @@ class Finding(Struct):
 async def examine(config: Config) -> list[Finding]:
     configure_logging("doctor")
     findings = [await _try_store(config)]
-    findings += [await _try_model(model) for model in build_models(config).values()]
+    findings += [await _try_model(config, model) for model in build_models(config).values()]
     findings += await _try_channels(config)
     if any(agent.sandbox == "bubblewrap" for agent in config.agents.values()):
         problem = sandbox_problem()
@@ -80,30 +76,15 @@ async def _try_channel(config: Config, channel: ChatChannel) -> Finding:
     return Finding(subject, health.state == "connected", f"{works}; {state}, {heard}")
 
 
-class _FirstOutput:
-    """Hangs up as soon as the model says anything, so that the check costs next to nothing."""
-
-    def __init__(self) -> None:
-        self.scope = trio.CancelScope()
-
-    def on_bytes(self) -> None:
-        pass
-
-    def on_text(self, text: str) -> None:
-        self.scope.cancel()
-
-    on_reasoning = on_arguments = on_text
-
-
-async def _try_model(model: RemoteModel) -> Finding:
-    subject, started, listener = f"model {model.name}", trio.current_time(), _FirstOutput()
+async def _try_model(config: Config, model: RemoteModel) -> Finding:
+    users = [agent for agent in config.agents.values() if model.name in config.models_of(agent)]
+    profiles = [config.all_profiles[agent.profile] for agent in users if agent.profile]
+    owners: list[Agent | Profile] = [*users, *profiles]
+    effort = next(filter(None, (owner.effort for owner in owners)), None)
     try:
-        with trio.fail_after(MODEL_TIMEOUT_S), listener.scope:
-            await model.stream(Prompt("", [UserMessage(("Say OK.",))], tokens=3), listener)
-    except ModelError as error:
-        return Finding(subject, False, str(error))
-    except trio.TooSlowError:
-        return Finding(subject, False, f"no answer within {MODEL_TIMEOUT_S} s")
+        detail = await probe(model, effort, needs_tools=any(agent.tools for agent in users))
+    except ProbeFailed as failure:
+        return Finding(f"model {model.name}", False, str(failure))
     finally:
         model.close()
-    return Finding(subject, True, f"began to answer after {trio.current_time() - started:.2f} s")
+    return Finding(f"model {model.name}", True, detail)

@@ -1,23 +1,34 @@
 """Builds models from the configuration."""
 
+import httpx2
+from msgspec.structs import asdict, replace
+
+from actors.models.dialect import dialect_of
 from actors.models.remote import RemoteModel
+from gateway.config.models import UNSET, Model
 from gateway.config.schema import Config
 
 
 def build_models(config: Config) -> dict[str, RemoteModel]:
-    return {
-        name: RemoteModel(
-            name,
-            api=model.api,
-            base_url=model.base_url,
-            model=model.model,
-            api_key=model.api_key,
-            context_tokens=model.context_tokens,
-            max_output_tokens=model.max_output_tokens,
-            stall_timeout=model.stall_timeout,
-            retries=model.retries,
-            options=model.options,
-            headers=model.headers,
-        )
-        for name, model in config.models.items()
-    }
+    return {name: build_model(name, settings) for name, settings in config.models.items()}
+
+
+def build_model(name: str, settings: Model) -> RemoteModel:
+    dialect = dialect_of(httpx2.URL(settings.base_url).netloc.decode(), settings.model)
+    if settings.options:
+        dialect = replace(dialect, api="openai")  # With no `api`, they were written for chat completions.
+    given = asdict(settings.dialect) | {"api": settings.api, "max_output_tokens": settings.max_output_tokens}
+    fixed = {entry: value for entry, value in given.items() if value is not None}
+    return RemoteModel(
+        name,
+        base_url=settings.base_url,
+        model=settings.model,
+        dialect=replace(dialect, **fixed),
+        fixed_entries=fixed.keys(),
+        api_key=settings.api_key,
+        context_tokens=settings.context_tokens,
+        stall_timeout=settings.stall_timeout,
+        retries=settings.retries,
+        options={field: None if value == UNSET else value for field, value in settings.options.items()},
+        headers=settings.headers,
+    )

@@ -97,6 +97,8 @@ def describe(event: Json) -> str | None:  # noqa: C901
             return f"The completion gate found it {event['status']}{missing}."
         case "history.compacted":
             return "Older messages were summarised."
+        case "history.omitted":
+            return str(event.get("notice", "Reasoning that the model refused to take back was left out."))
         case "watchdog.warned":
             return f"No progress for half the limit of {event['source']}."
         case "turn.resumed":

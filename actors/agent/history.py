@@ -8,12 +8,13 @@ import json
 import re
 import secrets
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import aclosing
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.agent.omissions import left_of
 from actors.models.conversation import (
     NOTICE_HEADING,
     AssistantMessage,
@@ -25,10 +26,11 @@ from actors.models.conversation import (
     ToolSchema,
     UserMessage,
 )
+from actors.models.errors import REQUEST_FAULTS
 from actors.models.model import Prompt
 from actors.session import events
 from actors.session.endings import Error
-from actors.session.events import Event
+from actors.session.events import Event, Omission
 from actors.session.log import SessionLog, hides_its_input
 from actors.session.state import SessionState
 from actors.text import BYTES_PER_TOKEN, estimate_tokens
@@ -37,7 +39,6 @@ IMAGE_TOKENS = 1500
 _ITEM_TOKENS = 4
 _SUCCESSES = ("ok", "yielded_to_background")
 _PORTABLE_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_REFUSED_IMAGE = "[An image, left out because the request that had it was refused.]"
 _SUMMARY_HEADING = "[A summary of the conversation so far]\n"
 
 
@@ -61,6 +62,11 @@ class History:
         self._at = ""
         self.summary = ""
         self.compaction_requested = False
+        self.answered_seq = 0
+        """Where the last whole reply is. No model has yet accepted a request with what follows."""
+        self.was_refused = False
+        """Whether a turn has failed since then, in a way that the history may be to blame for."""
+        self.has_outgrown_model = False
         self._revision = 0
         self._images: dict[str, bytes] = {}
         self._set_items([])
@@ -71,7 +77,7 @@ class History:
         self.tokens = 0
         self._measured = (0, 0)
         self._call_ids: set[str] = set()
-        self._encodings: dict[str, list[bytes]] = {}
+        self._encodings: dict[Hashable, list[bytes]] = {}
         self._wanted_images: list[Image] = []
         earlier_images, self._images = self._images, {}
         for item, seq, turn in items:
@@ -150,6 +156,9 @@ class History:
             system, self.items, tokens, tools, self._images, effort, key, self._revision, self._encodings
         )
 
+    def items_without(self, omissions: Sequence[Omission], turn: str) -> list[Item]:
+        return [item for item, _, _ in self._entries_without(omissions, turn)]
+
     def last_calls(self) -> Sequence[ToolCall]:
         last = self.items[-1] if self.items else None
         return last.calls if isinstance(last, AssistantMessage) else ()
@@ -164,6 +173,8 @@ class History:
             case events.HistoryImported(item=item):
                 self._append(item, event.seq, None)
             case events.ModelResponded():
+                if event.finish != "aborted":
+                    self.answered_seq, self.was_refused = event.seq, False
                 if not event.usage.estimated:
                     self._measured = (event.usage.input, self.tokens)
                 self._append(
@@ -175,10 +186,13 @@ class History:
                 self._compact(event)
             case events.CompactionRequested():
                 self.compaction_requested = bool(self.items)
-            case events.TurnEnded(exit_reason="provider_error", error=Error(status=400 | 415 | 422)):
-                # A request that the provider refuses must not be made again in every later turn.
-                self.compaction_requested = False
-                self._drop_refused_images()
+            case events.HistoryOmitted():
+                self._omit(event)
+            case events.TurnEnded(
+                exit_reason="provider_error" | "context_overflow", error=Error(status=status)
+            ):
+                self.was_refused |= status in REQUEST_FAULTS or event.exit_reason == "context_overflow"
+                self.compaction_requested &= not self.was_refused
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
         if isinstance(item, UserMessage):
@@ -203,15 +217,22 @@ class History:
         )
         self.tokens += added
 
-    def _drop_refused_images(self) -> None:
-        """One that the model has never answered may be why it refuses, and would fail every later turn."""
-        for index in reversed(range(len(self.items))):
-            if not isinstance(message := self.items[index], UserMessage):
-                break
-            content = tuple(part if isinstance(part, str) else _REFUSED_IMAGE for part in message.content)
-            if content != message.content:
-                self.items[index] = UserMessage(content)
-                self._encodings.clear()
+    def _omit(self, event: events.HistoryOmitted) -> None:
+        kept = self._entries_without(event.omissions, event.turn)
+        if not kept or kept[0][0] != self.items[0]:
+            self.summary = ""
+        self._revision = event.seq
+        self.has_outgrown_model |= any(omission.what == "earlier" for omission in event.omissions)
+        self._set_items(kept)
+
+    def _entries_without(
+        self, omissions: Sequence[Omission], turn: str
+    ) -> list[tuple[Item, int, str | None]]:
+        return [
+            (left, mark.seq, mark.turn)
+            for item, mark in zip(self.items, self.marks, strict=True)
+            if (left := left_of(item, mark.seq, omissions, is_current=mark.turn == turn))
+        ]
 
     def _compact(self, event: events.HistoryCompacted) -> None:
         cut = bisect_left(self.marks, event.keep_from, key=lambda mark: mark.seq)

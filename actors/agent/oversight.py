@@ -94,13 +94,13 @@ class Oversight(Checkpoints):
         if self._hooks.watch("response"):
             draft.withheld = True
         elif active := self._active_gate:
-            draft.filter = active.filter()
+            draft.filter_text(active.filter)
         return await self._hooks.request(prompt)
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         message = await self._hooks.response(reply.message)
         if draft.withheld and (active := self._active_gate):
-            draft.filter = active.filter()
+            draft.filter_text(active.filter)
         message = message.with_text(await draft.release(message.text))
         reply = replace(reply, message=message)
         if message.calls:

@@ -3,16 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from itertools import takewhile
 
 import msgspec
 
-from actors.models.conversation import Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.models.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.models.wire import Exchange
 
-DEFAULT_MAX_TOKENS = 8192
+DEFAULT_MAX_TOKENS = 32_000
+"""It includes the thinking, and a tool call that it cuts short is lost."""
 _CACHE = {"type": "ephemeral"}
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filter"}
 
@@ -20,8 +23,8 @@ _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filt
 class AnthropicMessages(Exchange):
     path = "/messages"
 
-    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
-        super().__init__(model, prompt, reply)
+    def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, dialect, prompt, reply)
         # Thinking is signed together with all that came before it, and refused if any of that changed.
         prefix = msgspec.json.encode([prompt.system, prompt.tools, prompt.revision])
         self.binding += " " + hashlib.blake2b(prefix, digest_size=8).hexdigest()
@@ -34,26 +37,35 @@ class AnthropicMessages(Exchange):
     def headers(api_key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": api_key} if api_key else {})
 
-    def request(self, max_output_tokens: int | None) -> Json:
+    def request(self, options: Json) -> Json:
         prompt = self.prompt
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in prompt.tools
+            for tool in self.tools
         ]
         # The mark on the system prompt is shared by sessions; the one at the top follows this conversation.
         system = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
+        if (options.get("thinking") or {}).get("type") == "enabled" and self._began_without_thinking():
+            options = options | {"thinking": None}
         return {
             "model": self.model,
             "system": system if prompt.system.strip() else None,
-            "messages": prompt.encode_items(self.binding, self._messages),
+            "messages": self.history(),
             "tools": tools or None,
-            "output_config": {"effort": prompt.effort} if prompt.effort else None,
-            "max_tokens": max_output_tokens or DEFAULT_MAX_TOKENS,
+            "output_config": {"effort": self.effort} if self.effort else None,
+            "max_tokens": self.dialect.max_output_tokens or DEFAULT_MAX_TOKENS,
             "cache_control": _CACHE,
             "stream": True,
+            **options,
         }
 
-    def _messages(self, item: Item) -> Iterator[Json]:
+    def _began_without_thinking(self) -> bool:
+        """A run of tool calls that another model began cannot go on with thinking, until the user speaks."""
+        run = list(takewhile(lambda item: isinstance(item, AssistantMessage), reversed(self.prompt.items)))
+        first = run[-1] if run else None
+        return isinstance(first, AssistantMessage) and all(part for part, _ in first.parts(self.binding))
+
+    def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
             yield {"role": "user", "content": list(self._user_blocks(item))}
             return
@@ -65,12 +77,17 @@ class AnthropicMessages(Exchange):
                 case str():
                     blocks.append({"type": "text", "text": part})
                 case ToolCall():
-                    use = {"type": "tool_use", "id": part.id, "name": part.legal_name()}
+                    use = {"type": "tool_use", "id": self.call_id(part.id), "name": part.legal_name()}
                     blocks.append(use | {"input": part.legal_arguments()})
         yield {"role": "assistant", "content": blocks}
         if item.results:
             results = [
-                {"type": "tool_result", "tool_use_id": r.call, "content": r.output, "is_error": r.failed}
+                {
+                    "type": "tool_result",
+                    "tool_use_id": self.call_id(r.call),
+                    "content": r.output,
+                    "is_error": r.failed,
+                }
                 for r in item.results
             ]
             yield {"role": "user", "content": results}

@@ -1,10 +1,21 @@
 """OpenAI's chat completions, and the dialects of the servers that imitate it."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from actors.models.conversation import Finish, Item, Json, ToolCall, Usage, UserMessage, text_of
+from actors.models.conversation import (
+    AssistantMessage,
+    Finish,
+    Item,
+    Json,
+    ToolCall,
+    Usage,
+    UserMessage,
+    text_of,
+)
+from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
@@ -13,48 +24,58 @@ from actors.models.wire import Exchange
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 _BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort")
+_SIGNED_BY_ANOTHER_MODEL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class ChatCompletions(Exchange):
     path = "/chat/completions"
+    joins_user_messages = True
 
-    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
-        super().__init__(model, prompt, reply)
-        self._content = ThinkTags(reply.text, reply.reasoning)
+    def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, dialect, prompt, reply)
+        self._content = ThinkTags(reply, starts_thinking=dialect.starts_thinking)
         self._calls_by_index: dict[object, PartialCall] = {}
         self._calls_by_id: dict[str, PartialCall] = {}
         self._latest_call: PartialCall | None = None
-        self._reasoning_content: list[str] = []
+        self._reasoning_fields: dict[str, list[str]] = {}
         self._reasoning_details: list[Json] = []
 
-    def request(self, max_output_tokens: int | None) -> Json:
+    def request(self, options: Json) -> Json:
         prompt = self.prompt
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         return {
             "model": self.model,
-            "messages": [*system, *prompt.encode_items(self.binding, self._messages)],
-            "tools": [{"type": "function", "function": tool} for tool in prompt.tools] or None,
-            "reasoning_effort": prompt.effort,
-            "max_completion_tokens": max_output_tokens,
+            "messages": [*system, *self.history()],
+            "tools": [{"type": "function", "function": tool} for tool in self.tools] or None,
+            "reasoning_effort": self.effort,
+            self.dialect.max_tokens_field: self.dialect.max_output_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
+            **options,
         }
 
-    def _messages(self, item: Item) -> Iterator[Json]:
+    def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
             yield {"role": "user", "content": self._user_content(item)}
             return
+        yield self._assistant_message(item)
+        for result in item.results:
+            yield {"role": "tool", "tool_call_id": self.call_id(result.call), "content": result.output}
+
+    def _assistant_message(self, item: AssistantMessage) -> Json:
         message: Json = {"role": "assistant", "content": item.text or None}
+        calls = []
         for part, extra in item.parts(self.binding):
             if isinstance(part, ToolCall):
                 function = {"name": part.legal_name(), "arguments": part.legal_arguments_text()}
-                call = {"id": part.id, "type": "function", "function": function}
-                message.setdefault("tool_calls", []).append(call | extra)
-            else:
+                calls.append({"id": self.call_id(part.id), "type": "function", "function": function} | extra)
+            elif self.dialect.return_reasoning != "never":
                 message |= extra
-        yield message
-        for result in item.results:
-            yield {"role": "tool", "tool_call_id": result.call, "content": result.output}
+        if self.dialect.return_reasoning == "always":
+            message.setdefault("reasoning_content", message.get("reasoning", ""))
+        if self.dialect.thought_signatures and not any("extra_content" in call for call in calls):
+            calls = [call | {"extra_content": _SIGNED_BY_ANOTHER_MODEL} for call in calls]
+        return message | {"tool_calls": calls} if calls else message
 
     def _user_content(self, message: UserMessage) -> str | list[Json]:
         if all(isinstance(part, str) for part in message.content):
@@ -81,19 +102,30 @@ class ChatCompletions(Exchange):
                 self.reply.finish = _FINISHES.get(finish, "stop")
 
     def end(self) -> None:
-        self._content.flush()
+        self._content.flush(
+            cut_off=self.reply.finish == "length" or not (self.reply.finish or self.reply.closed)
+        )
         # Some servers send no finish_reason at all. Their reply counts if it looks whole.
         if self.reply.closed and not self.reply.finish:
             whole = (
                 _is_json("".join(self._latest_call.fragments)) if self._latest_call else self.reply.has_text
             )
             self.reply.finish = "stop" if whole else None
-        echo = {
-            "reasoning_content": "".join(self._reasoning_content),
-            "reasoning_details": self._reasoning_details,
-        }
-        if self._latest_call and any(echo.values()):
-            self.reply.thought({key: value for key, value in echo.items() if value})
+        self._keep_reasoning()
+        if self.reply.finish == "stop" and self._content.lacked_opening_tag != self.dialect.starts_thinking:
+            self.observed["starts_thinking"] = self._content.lacked_opening_tag
+        if self._latest_call and re.fullmatch(r"functions\.[\w-]+:\d+", self._latest_call.id):
+            self.observed["call_ids"] = "numbered"
+
+    def _keep_reasoning(self) -> None:
+        """It goes back with the calls that it led to, in the field in which it came, even if empty."""
+        fields: Json = {name: "".join(pieces) for name, pieces in self._reasoning_fields.items()}
+        if self._reasoning_details or "reasoning_content" in fields:
+            fields.pop("reasoning", None)
+        if self._reasoning_details:
+            fields["reasoning_details"] = self._reasoning_details
+        if self._latest_call and fields:
+            self.reply.thought(fields)
 
     def _read_usage(self, usage: Json) -> None:
         cached = (
@@ -123,11 +155,12 @@ class ChatCompletions(Exchange):
         details = delta.get("reasoning_details") or ()
         for detail in details:
             self._merge_detail(detail)
-        if echoed := delta.get("reasoning_content"):
-            self._reasoning_content.append(echoed)
+        for name in ("reasoning_content", "reasoning"):
+            if isinstance(piece := delta.get(name), str):
+                self._reasoning_fields.setdefault(name, []).append(piece)
         # Some servers send the same words in several of these fields.
         if text := (
-            echoed
+            delta.get("reasoning_content")
             or delta.get("reasoning")
             or delta.get("reasoning_text")
             or "".join(detail.get("text") or detail.get("summary") or "" for detail in details)

@@ -132,6 +132,10 @@ class Replay(Struct, frozen=True):
 class UserMessage(Struct, frozen=True, tag="user"):
     content: Content
 
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(part, Image) for part in self.content)
+
 
 class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True):
     """A reply and the results of its calls. They are one item, so nothing can cut them apart."""

@@ -4,20 +4,42 @@ import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from actors.text import keep_ends
 
+REQUEST_FAULTS = (400, 403, 404, 413, 415, 422, 500)
+"""Statuses with which another request might pass. A chat template's objections come as 500."""
 _MAX_MESSAGE_BYTES = 2000
+_MAX_EXAMINED_BYTES = 20_000
+_TOO_MUCH = (
+    r"too (long|large|big|many)|exceed|overflow|(greater|longer|larger|more) than|(over|past|beyond) the"
+    r"|(not|n't) fit"
+)
+_SIZE = r"context|prompt|input|tokens?\b|conversation|sequence|request|payload|messages"
+_PLAIN_OVERFLOW = re.compile(
+    r"context[_ ](length|window|size)|prompt is too long|request_too_large", re.IGNORECASE
+)
 _OVERFLOW = re.compile(
-    r"context[_ ](length|window|size)[_ ]exceeded|maximum (context|prompt) length|prompt is too long"
-    r"|exceeds? the (available |model's )?context|available context size|exceed_context_size"
-    r"|input is too long|exceeds the maximum number of tokens|request_too_large|reduce the length of the",
+    rf"({_SIZE}).{{0,80}}({_TOO_MUCH})|({_TOO_MUCH}).{{0,80}}({_SIZE})"
+    r"|(max(imum)?|configured) (allowed )?(context|prompt|input|model|sequence) (length|size|window)"
+    r"|(reduce the|range of input) length|token limit|(less than|at most) \d+ tokens",
     re.IGNORECASE,
 )
-_STATED_WINDOW = re.compile(r"(?:length is |context size \(|\"n_ctx\": |tokens > )(\d{3,8})\b")
+_ABOUT_SOMETHING_ELSE = re.compile(
+    r"rate.?limit|per (second|minute|hour|day)|too many requests|quota|credit|please wait"
+    r"|time(d )?out|deadline|\btools\b|output tokens",
+    re.IGNORECASE,
+)
+_LARGER_THAN_THE_RATE = re.compile(r"request too large", re.IGNORECASE)
+_ABOUT_IMAGES = re.compile(r"image|vision|multi.?modal", re.IGNORECASE)
+_STATED_WINDOW = re.compile(
+    r"(?:length (?:is|of) |context size (?:\(|is )|\"n_ctx\": |tokens > |limit(?::| of)? )(\d{3,8})\b",
+    re.IGNORECASE,
+)
+_STATED_WAIT = re.compile(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"')
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|enforced_spend_limit_reached")
 _STATUS_BY_KIND = {
     "rate_limit": 429,
@@ -53,6 +75,10 @@ class ModelError(Exception):
         self.retryable = retryable
         self.retry_after_s = retry_after_s
 
+    @property
+    def may_blame_request(self) -> bool:
+        return self.status in REQUEST_FAULTS or isinstance(self, ContextOverflow)
+
     def __str__(self) -> str:
         return f"{self.status}: {self.message}" if self.status else self.message
 
@@ -67,18 +93,64 @@ def classify(
     """The meaning of an error's body. One that came inside a 200 has no `status` of its own."""
     headers = headers or {}
     details = _innermost(error)
-    whole = json.dumps(error)
-    message = keep_ends(str(details.get("message") or whole), _MAX_MESSAGE_BYTES)
+    whole = keep_ends(json.dumps(error), _MAX_EXAMINED_BYTES)
+    message = keep_ends(": ".join(dict.fromkeys(_explanations(error))) or whole, _MAX_MESSAGE_BYTES)
     status = status or _status_within(details)
-    # A limit on tokens a minute can be worded like an overflow, but compacting would not help.
-    if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
+    if _is_overflow(f"{message}\n{details.get('code')}", status):
         overflow = ContextOverflow(message, status=status, retryable=False)
         if stated := _STATED_WINDOW.search(whole):
             overflow.stated_window = int(stated[1])
         return overflow
-    transient = (status in (408, 429) or status >= 500) and not _OUT_OF_MONEY.search(whole)
+    transient = (
+        (status in (408, 429) or status >= 500)
+        and not _OUT_OF_MONEY.search(whole)
+        and not (status == 500 and _ABOUT_IMAGES.search(message))
+    )
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
-    return ModelError(message, status=status, retryable=retryable, retry_after_s=retry_after_s(headers))
+    wait_s = retry_after_s(headers)
+    if wait_s is None and (stated := _STATED_WAIT.search(whole)):
+        wait_s = float(stated[1])
+    return ModelError(message, status=status, retryable=retryable, retry_after_s=wait_s)
+
+
+def _is_overflow(words: str, status: int) -> bool:
+    # A request that is larger than a whole minute's tokens never passes by waiting. Any other 429 does.
+    if status == 429:
+        return bool(_LARGER_THAN_THE_RATE.search(words))
+    if status in (401, 402, 408) or _ABOUT_IMAGES.search(words):
+        return False
+    if status == 413 or _PLAIN_OVERFLOW.search(words):
+        return True
+    return (
+        status not in (503, 504) and bool(_OVERFLOW.search(words)) and not _ABOUT_SOMETHING_ELSE.search(words)
+    )
+
+
+def _explanations(error: object, depth: int = 6) -> Iterator[str]:
+    """From the outside in: a proxy's words, then those of the provider behind it."""
+    match error:
+        case _ if not depth:
+            pass
+        case str():
+            inner = json_or_text(error)
+            yield from _explanations(inner, depth - 1) if isinstance(inner, dict | list) else [error]
+        case {"msg": str(problem), "loc": list(place)}:
+            yield f"{'.'.join(map(str, place))}: {problem}"
+        case list():
+            for inner in error[:8]:
+                yield from _explanations(inner, depth - 1)
+        case dict():
+            for key in ("error", "errors", "message", "detail", "metadata", "raw"):
+                if error.get(key):
+                    yield from _explanations(error[key], depth - 1)
+            if isinstance(param := error.get("param"), str) and param not in str(error.get("message")):
+                yield f"see {param}"
+
+
+def json_or_text(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
 
 
 def _innermost(error: object) -> Mapping[str, object]:

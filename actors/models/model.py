@@ -2,13 +2,11 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-import msgspec
-
-from actors.models.conversation import Image, Item, Json, Reply, ToolSchema
+from actors.models.conversation import Image, Item, Reply, ToolSchema, UserMessage
 
 _MAX_ENCODINGS = 2
 
@@ -25,8 +23,12 @@ class Prompt:
     cache_key: str | None = None
     revision: int = 0
     """Changes whenever an earlier item does."""
-    encodings: dict[str, list[bytes]] = field(default_factory=dict)
-    """Items that earlier prompts of this revision have encoded, by binding."""
+    encodings: dict[Hashable, list[bytes]] = field(default_factory=dict)
+    """Items that earlier prompts of this revision have encoded."""
+
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(item, UserMessage) and item.has_images for item in self.items)
 
     def rewritten(self, system: str, items: Sequence[Item]) -> "Prompt":
         return replace(self, system=system, items=items, encodings={})
@@ -37,14 +39,11 @@ class Prompt:
     def data_url(self, image: Image) -> str:
         return f"data:{image.media_type};base64,{self.base64(image)}"
 
-    def encode_items(self, binding: str, to_wire: Callable[[Item], Iterable[Json]]) -> list[msgspec.Raw]:
-        """The elements of the request's list of messages. Each item is encoded only once."""
-        if binding not in self.encodings and len(self.encodings) >= _MAX_ENCODINGS:
+    def encoding(self, form: Hashable) -> list[bytes]:
+        """The items that have been encoded in this form so far. The caller adds the others."""
+        if form not in self.encodings and len(self.encodings) >= _MAX_ENCODINGS:
             self.encodings.clear()
-        encoded = self.encodings.setdefault(binding, [])
-        for item in self.items[len(encoded) :]:
-            encoded.append(b",".join(map(msgspec.json.encode, to_wire(item))))
-        return [msgspec.Raw(b",".join(encoded))]
+        return self.encodings.setdefault(form, [])
 
 
 class Listener(Protocol):
@@ -54,6 +53,9 @@ class Listener(Protocol):
         """Anything at all came, even a keep-alive."""
 
     def on_text(self, text: str) -> None: ...
+
+    def on_text_taken_back(self) -> None:
+        """The text so far has turned out to be reasoning."""
 
     def on_reasoning(self, text: str) -> None: ...
 

@@ -1,22 +1,24 @@
 """A model behind HTTP: sends a protocol's request, and feeds it the stream."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from http.client import responses
-from typing import Any
 
 import httpx2
 import msgspec
+import structlog
 import trio
+from msgspec.structs import replace
 
 from actors.http.client import Connections, NotConnected
 from actors.http.reader import Head, HttpError, Reader
 from actors.models.anthropic import AnthropicMessages
 from actors.models.chat_completions import ChatCompletions
-from actors.models.conversation import Reply
-from actors.models.errors import ModelError, classify
+from actors.models.conversation import Json, Reply
+from actors.models.corrections import Correction, as_settings, corrections
+from actors.models.dialect import Dialect
+from actors.models.errors import ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
 from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
@@ -28,46 +30,50 @@ PROTOCOLS: Mapping[str, type[Exchange]] = {
     "responses": Responses,
     "anthropic": AnthropicMessages,
 }
+MAX_CORRECTIONS = 10
 _WAIT_FOR_USAGE_S = 2
 _WAIT_FOR_CLOSE_S = 0.1
+
+log = structlog.get_logger()
 
 
 @dataclass(eq=False)
 class RemoteModel:
     name: str
     _: KW_ONLY
-    api: str
     base_url: str = field(repr=False)
     model: str
+    dialect: Dialect
+    fixed_entries: Collection[str]
+    """Those of the dialect that the operator has set. The provider may correct the others."""
     api_key: str | None = field(repr=False)
     context_tokens: int
-    max_output_tokens: int | None
     stall_timeout: float
     retries: int
-    options: Mapping[str, Any]
+    options: Json
     headers: Mapping[str, str] = field(repr=False)
     cool_down: CoolDown = field(default_factory=CoolDown)
+    learned: Correction = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._protocol = PROTOCOLS[self.api]
-        base = httpx2.URL(self.base_url)
-        self._url = base.copy_with(path=base.path.rstrip("/") + self._protocol.path)
+        self._base = base = httpx2.URL(self.base_url)
         own_headers = {name.lower(): value for name, value in self.headers.items()}
-        self._headers = {
-            "content-type": "application/json",
-            **self._protocol.headers(self.api_key),
-            **own_headers,
+        self._endpoints = {
+            protocol: (
+                base.copy_with(path=base.path.rstrip("/") + protocol.path).raw_path,
+                {"content-type": "application/json", **protocol.headers(self.api_key), **own_headers},
+            )
+            for protocol in PROTOCOLS.values()
         }
-        self._connections = Connections(self._url)
+        self._connections = Connections(base)
+        self._warned_of_tools = False
 
     def close(self) -> None:
         self._connections.close()
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
-        exchange = self._protocol(self.model, prompt, ReplyBuilder(listener))
         try:
-            await self._call(exchange, listener)
-            return exchange.reply.build(self.name, exchange.binding, prompt.tokens)
+            return await self._negotiate(prompt, listener)
         except ModelError as error:
             # Providers like to quote the key that they refuse.
             for secret in filter(
@@ -76,13 +82,70 @@ class RemoteModel:
                 error.message = error.message.replace(secret, "[hidden]")
             raise
 
-    async def _call(self, exchange: Exchange, listener: Listener) -> None:
-        fields = {**exchange.request(self.max_output_tokens), **self.options}
-        body = msgspec.json.encode({key: value for key, value in fields.items() if value is not None})
-        server, patience = self._url.netloc.decode(), _Patience(self.stall_timeout, listener)
+    async def _negotiate(self, prompt: Prompt, listener: Listener) -> Reply:
+        """Asks again for as long as refusals say what to change. Only what then works is remembered."""
+        if not self.dialect.images and prompt.has_images:
+            raise ModelError("this model takes no images", status=415, retryable=False)
+        exchange, changes = self._exchange(self.dialect, prompt, listener), Correction()
+        tried: list[Json] = []
+        while True:
+            tried.append(request := self._request(exchange))
+            try:
+                await self._call(exchange, request, listener)
+            except ModelError as error:
+                if not (correction := self._correction(error, exchange, tried, listener)):
+                    raise
+                changes |= correction
+                exchange = self._exchange(replace(exchange.dialect, **correction), prompt, listener)
+            else:
+                reply = exchange.reply.build(self.name, exchange.binding, prompt.tokens)
+                self._learn(changes | exchange.observed)
+                return reply
+
+    def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> Exchange:
+        return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener))
+
+    def _request(self, exchange: Exchange) -> Json:
+        if (unsent := exchange.prompt.tools[len(exchange.tools) :]) and not self._warned_of_tools:
+            self._warned_of_tools = True
+            log.warning("model.too_many_tools", model=self.name, left_out=[tool.name for tool in unsent])
+        return {
+            key: value
+            for key, value in exchange.request(self.options).items()
+            if value is not None and key not in exchange.dialect.refused_fields
+        }
+
+    def _correction(
+        self, error: ModelError, refused: Exchange, tried: list[Json], listener: Listener
+    ) -> Correction | None:
+        if not error.may_blame_request or refused.reply.has_begun or len(tried) > MAX_CORRECTIONS:
+            return None
+        for correction in corrections(refused.dialect, tried[-1], error.message):
+            corrected = self._exchange(replace(refused.dialect, **correction), refused.prompt, listener)
+            if self._request(corrected) in tried:
+                continue
+            if not any(entry in self.fixed_entries for entry in correction):
+                return correction
+            error.message += f" Try {as_settings(correction)} under [models.{self.name}]."
+            break
+        return None
+
+    def _learn(self, entries: Correction) -> None:
+        if news := {
+            entry: value
+            for entry, value in entries.items()
+            if entry not in self.fixed_entries and getattr(self.dialect, entry) != value
+        }:
+            self.dialect = replace(self.dialect, **news)
+            self.learned |= news
+            log.warning("model.dialect_learned", model=self.name, settings=as_settings(news))
+
+    async def _call(self, exchange: Exchange, request: Json, listener: Listener) -> None:
+        (target, headers), body = self._endpoints[type(exchange)], msgspec.json.encode(request)
+        server, patience = self._base.netloc.decode(), _Patience(self.stall_timeout, listener)
         try:
             with patience.scope:
-                async with self._connections.send("POST", self._url.raw_path, self._headers, body) as (
+                async with self._connections.send("POST", target, headers, body) as (
                     head,
                     reader,
                 ):
@@ -133,7 +196,7 @@ async def _read_stream(reader: Reader, exchange: Exchange, patience: _Patience) 
         # Some servers leave their last frame unterminated.
         for name, data in events.feed(chunk if reader.in_body else chunk + b"\n\n"):
             if name == b"error":
-                raise classify(_json_or_text(data))
+                raise classify(json_or_text(data))
             if not data or reply.closed or name == b"ping":
                 continue
             if data == "[DONE]":
@@ -152,7 +215,7 @@ async def _read_whole(head: Head, reader: Reader, exchange: Exchange, patience: 
     text = body.decode(errors="replace").strip()
     if head.status >= 300:
         raise classify(
-            _json_or_text(text) or responses.get(head.status, "no reason given"), head.status, head.headers
+            json_or_text(text) or responses.get(head.status, "no reason given"), head.status, head.headers
         )
     _read_frame(exchange, text)
 
@@ -163,9 +226,3 @@ def _read_frame(exchange: Exchange, data: str) -> None:
         exchange.read(json.loads(data) or {})
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         raise ModelError(f"the model sent something that is not of its protocol: {data[:200]!r}") from None
-
-
-def _json_or_text(text: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return text

@@ -58,6 +58,7 @@ class ReplyBuilder:
         """Set once the provider has said that the reply is whole."""
         self.closed = False
         """Set once nothing more can follow, not even the usage."""
+        self.has_reasoning = False
         self._listener = listener
         self._layout: list[Thought | _PartialText | PartialCall] = []
         self._text: list[str] = []
@@ -70,6 +71,16 @@ class ReplyBuilder:
     @property
     def has_text(self) -> bool:
         return bool(self._text)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._characters or self._layout)
+
+    def take_back_text(self) -> None:
+        if self._text:
+            self._layout = [part for part in self._layout if not isinstance(part, _PartialText)]
+            self._text.clear()
+            self._listener.on_text_taken_back()
 
     def begin_text(self, extra: Json) -> None:
         self._layout.append(_PartialText(extra))
@@ -84,6 +95,7 @@ class ReplyBuilder:
 
     def reasoning(self, text: str) -> None:
         if text := self._take(text, self._reasoning_decoder):
+            self.has_reasoning = True
             self._listener.on_reasoning(text)
 
     def thought(self, item: Json) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from actors.models.conversation import Item, Json, ToolCall, Usage, UserMessage
+from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
@@ -12,15 +13,15 @@ from actors.models.wire import Exchange
 class Responses(Exchange):
     path = "/responses"
 
-    def __init__(self, model: str, prompt: Prompt, reply: ReplyBuilder) -> None:
-        super().__init__(model, prompt, reply)
+    def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
+        super().__init__(model, dialect, prompt, reply)
         self._open_calls: dict[object, PartialCall] = {}
         self._message_streamed = False
         self._message_extra: Json | None = None
         self._any_text = False
         self._any_item = False
 
-    def request(self, max_output_tokens: int | None) -> Json:
+    def request(self, options: Json) -> Json:
         prompt = self.prompt
         tools = [
             {
@@ -30,22 +31,23 @@ class Responses(Exchange):
                 "parameters": tool.parameters,
                 "strict": False,
             }
-            for tool in prompt.tools
+            for tool in self.tools
         ]
         return {
             "model": self.model,
             "instructions": prompt.system or None,
-            "input": prompt.encode_items(self.binding, self._input),
+            "input": self.history(),
             "tools": tools or None,
-            "reasoning": {"effort": prompt.effort} if prompt.effort else None,
-            "max_output_tokens": max_output_tokens,
+            "reasoning": {"effort": self.effort} if self.effort else None,
+            "max_output_tokens": self.dialect.max_output_tokens,
             "prompt_cache_key": prompt.cache_key,
             "include": ["reasoning.encrypted_content"],
             "store": False,
             "stream": True,
+            **options,
         }
 
-    def _input(self, item: Item) -> Iterator[Json]:
+    def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
             content = [
                 {"type": "input_text", "text": part}
@@ -64,12 +66,16 @@ class Responses(Exchange):
                 case ToolCall():
                     yield {
                         "type": "function_call",
-                        "call_id": part.id,
+                        "call_id": self.call_id(part.id),
                         "name": part.legal_name(),
                         "arguments": part.legal_arguments_text(),
                     }
         for result in item.results:
-            yield {"type": "function_call_output", "call_id": result.call, "output": result.output}
+            yield {
+                "type": "function_call_output",
+                "call_id": self.call_id(result.call),
+                "output": result.output,
+            }
 
     def read(self, frame: Json) -> None:
         index = frame.get("output_index")

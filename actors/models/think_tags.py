@@ -1,15 +1,24 @@
-"""Tells a leading `<think>` block from the answer, wherever the stream is cut."""
+"""Tells a leading `<think>` block from the answer, wherever the stream is cut.
+
+Some templates write the opening tag themselves, so that the stream has only the closing one. Unless
+the dialect says so beforehand, what came first has by then been shown as text, and is taken back.
+"""
 
 from collections.abc import Callable
+
+from actors.models.reply import ReplyBuilder
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
-    def __init__(self, on_text: Callable[[str], None], on_reasoning: Callable[[str], None]) -> None:
-        self._on_text = on_text
-        self._on_reasoning = on_reasoning
+    def __init__(self, reply: ReplyBuilder, *, starts_thinking: bool) -> None:
+        self.lacked_opening_tag = False
+        self._reply = reply
+        self._starts_thinking = starts_thinking
         self._held = ""
+        self._undecided: list[str] = []
+        """All that has come while a closing tag could still tell what it is."""
         # Not a bound method, which would be a cycle that holds the whole reply.
         self._read: Callable[[ThinkTags, str], None] = ThinkTags._at_start
 
@@ -17,37 +26,79 @@ class ThinkTags:
         text, self._held = self._held + text, ""
         self._read(self, text)
 
-    def flush(self) -> None:
+    def flush(self, *, cut_off: bool) -> None:
         held, self._held = self._held, ""
-        (self._on_reasoning if self._read is ThinkTags._inside else self._on_text)(held)
+        if self._read is ThinkTags._inside or (cut_off and self._read is ThinkTags._presumably_inside):
+            self._reply.reasoning(held)
+        elif self._read is ThinkTags._presumably_inside:
+            self._reply.text("".join(self._undecided) + held)
+        else:
+            self._reply.text(held)
 
     def _at_start(self, text: str) -> None:
         start = text.lstrip()
         if start.startswith(_OPEN):
-            self._read = ThinkTags._inside
-            self._inside(start.removeprefix(_OPEN))
+            self._enter(ThinkTags._inside, start.removeprefix(_OPEN))
         elif _OPEN.startswith(start) and len(text) < 100:
             self._held = text
+        elif self._reply.has_reasoning:  # The server has split it off itself.
+            self._enter(ThinkTags._in_answer, text)
         else:
-            self._read = ThinkTags._in_answer
-            self._in_answer(text)
+            presumed = ThinkTags._presumably_inside if self._starts_thinking else ThinkTags._presumably_answer
+            self._enter(presumed, text)
 
     def _inside(self, text: str) -> None:
-        thought, closed, rest = text.partition(_CLOSE)
-        if closed:
-            self._on_reasoning(thought)
-            self._read = ThinkTags._after
-            self._after(rest)
-            return
-        last_tag = text.rfind("<")
-        if last_tag >= 0 and _CLOSE.startswith(text[last_tag:]):
-            thought, self._held = text[:last_tag], text[last_tag:]
-        self._on_reasoning(thought)
+        thought, rest = self._until_closing_tag(text)
+        self._reply.reasoning(thought)
+        if rest is not None:
+            self._enter(ThinkTags._after, rest)
+
+    def _presumably_inside(self, text: str) -> None:
+        thought, rest = self._until_closing_tag(text)
+        self._undecided.append(thought)
+        self._reply.reasoning(thought)
+        if rest is not None:
+            self.lacked_opening_tag = True
+            self._enter(ThinkTags._after, rest)
+
+    def _presumably_answer(self, text: str) -> None:
+        said, rest = self._until_closing_tag(text)
+        self._undecided.append(said)
+        if rest is None:
+            self._reply.text(said)
+        elif _is_only_mentioned(before := "".join(self._undecided)):
+            self._enter(ThinkTags._in_answer, said + _CLOSE + rest)
+        else:
+            self.lacked_opening_tag = True
+            self._reply.take_back_text()
+            self._reply.reasoning(before)
+            self._enter(ThinkTags._after, rest)
 
     def _after(self, text: str) -> None:
         if text := text.lstrip():
-            self._read = ThinkTags._in_answer
-            self._in_answer(text)
+            self._enter(ThinkTags._in_answer, text)
 
     def _in_answer(self, text: str) -> None:
-        self._on_text(text)
+        self._reply.text(text)
+
+    def _enter(self, state: Callable[["ThinkTags", str], None], text: str) -> None:
+        self._read = state
+        state(self, text)
+
+    def _until_closing_tag(self, text: str) -> tuple[str, str | None]:
+        """What is before the tag, and what is after it if it is there. The start of one is held back."""
+        if "<" not in text:
+            return text, None
+        before, tag, after = text.partition(_CLOSE)
+        if tag:
+            return before, after
+        if _CLOSE.startswith(last_tag := text[text.rfind("<") :]):
+            self._held = last_tag
+        return text.removesuffix(self._held), None
+
+
+def _is_only_mentioned(before: str) -> bool:
+    """An answer that speaks of the tag has its partner, or has it in code, in quotes or amid a sentence."""
+    amid_a_sentence = before.endswith(" ") and before[-2:-1].isalpha()
+    in_quotes = before[-1:] in ("'", '"') and before[-2:-1] in (" ", "(", "")
+    return _OPEN in before or before.count("`") % 2 == 1 or in_quotes or amid_a_sentence

@@ -40,7 +40,9 @@ class Draft:
     def __init__(self, turn: Turn, vitals: Vitals, on_output: Callable[[], None]) -> None:
         self.withheld = False
         """Nothing is shown until `release`, and reasoning never."""
-        self.filter: TextFilter | None = None
+        self._new_filter: Callable[[], TextFilter] | None = None
+        self._filter: TextFilter | None = None
+        self._attempt = turn.attempt
         self._reported: Usage | None = None
         self._turn = turn
         self._vitals = vitals
@@ -53,6 +55,9 @@ class Draft:
         self._shown = True
         self._silent_since: float | None = None
 
+    def filter_text(self, new_filter: Callable[[], TextFilter]) -> None:
+        self._new_filter, self._filter = new_filter, new_filter()
+
     async def call(self, model: Model, prompt: Prompt, *, shown: bool = True) -> Reply:
         self._model, self._prompt_tokens, self._shown = model.name, prompt.tokens, shown
         self._silent_since = trio.current_time()
@@ -61,8 +66,8 @@ class Draft:
         except ModelError:
             if not self._characters:
                 self._prompt_tokens = 0  # A refusal costs nothing.
-            if self.filter:
-                self._end_filter(self.filter.break_off())
+            if self._filter:
+                self._end_filter(self._filter.break_off())
             raise
         self._vitals.progressed()
         self._reported = reply.usage
@@ -73,14 +78,14 @@ class Draft:
         for start in range(0, len(text), _SLICE) if self.withheld else ():
             self._show(self._text, text[start : start + _SLICE])
             await trio.lowlevel.checkpoint()  # A filter must not get a long answer in one go.
-        if self.filter:
-            self._end_filter(self.filter.finish())
+        if self._filter:
+            self._end_filter(self._filter.finish())
         return "".join(self._text.published + self._text.fresh)
 
     def snapshot(self) -> ModelCall:
         output = -(-self._characters // BYTES_PER_TOKEN)
         usage = Usage(self._prompt_tokens, 0, output, estimated=bool(self._prompt_tokens or output))
-        return ModelCall(self._model, "".join(self._text.published), self._reported or usage)
+        return ModelCall(self._model, "".join(self._text.published), self._reported or usage, self._attempt)
 
     def deltas(self, *, from_start: bool) -> list[Delta]:
         """What has come since the last call, or all of it."""
@@ -94,9 +99,7 @@ class Draft:
             if from_start:
                 fresh, offset = "".join(track.published), 0
             if fresh:
-                deltas.append(
-                    Delta(track.kind, self._turn.id, self._turn.step, self._turn.attempt, offset, fresh)
-                )
+                deltas.append(Delta(track.kind, self._turn.id, self._turn.step, self._attempt, offset, fresh))
         return deltas
 
     def on_bytes(self) -> None:
@@ -104,6 +107,12 @@ class Draft:
 
     def on_text(self, text: str) -> None:
         self._add(self._text, text)
+
+    def on_text_taken_back(self) -> None:
+        """To a subscriber this is a retry, whose output replaces what it has."""
+        self._attempt += bool(self._text.published)
+        self._text, self._reasoning = _Track("text.delta"), _Track("reasoning.delta")
+        self._filter = self._new_filter() if self._new_filter else None
 
     def on_reasoning(self, text: str) -> None:
         self._add(self._reasoning, text)
@@ -121,10 +130,10 @@ class Draft:
             self._show(track, text)
 
     def _end_filter(self, rest: str) -> None:
-        self.filter = None
+        self._filter = None
         self._show(self._text, rest)
 
     def _show(self, track: _Track, text: str) -> None:
-        if text := self.filter.feed(text) if self.filter and track is self._text else text:
+        if text := self._filter.feed(text) if self._filter and track is self._text else text:
             track.fresh.append(text)
             self._on_output()

@@ -10,6 +10,7 @@ from actors.session.state import Turn
 def describe_ending(
     turn: Turn, ending: Ending, judgement: Judgement, shown: str, *, during_model_call: bool
 ) -> TurnEnded:
+    notice = None if judgement.headed("") and isinstance(ending, Answer) else ending.notice
     ended = TurnEnded(
         turn.id,
         "completed",
@@ -17,7 +18,7 @@ def describe_ending(
         judgement.headed(ending.text if isinstance(ending, Answer) else shown),
         turn.usage,
         turn.first_seq,
-        notice=None if judgement.headed("") and isinstance(ending, Answer) else ending.notice,
+        notice=" ".join(filter(None, dict.fromkeys((notice, *turn.notices)))) or None,
         can_complete=judgement.completion.can_complete if judgement.completion else None,
         scores=judgement.scores,
         tier_switches=turn.tier_switches,

@@ -190,6 +190,22 @@ class HistoryCompacted(Stamped, frozen=True, tag="history.compacted"):
     usage: Usage
 
 
+class Omission(Struct, frozen=True):
+    """A part of the history that a model refused. It holds for the items from `first_seq` up to `end_seq`."""
+
+    what: Literal["reasoning", "images", "unanswered", "earlier"]
+    first_seq: int
+    end_seq: int
+
+
+class HistoryOmitted(Stamped, frozen=True, tag="history.omitted"):
+    """From here on, the model no longer sees these."""
+
+    turn: str
+    omissions: tuple[Omission, ...]
+    notice: str | None = None
+
+
 class HistoryImported(Stamped, frozen=True, tag="history.imported"):
     item: Item
 
@@ -225,6 +241,7 @@ Event = (
     | SelfCorrected
     | WatchdogWarned
     | HistoryCompacted
+    | HistoryOmitted
     | HistoryImported
     | HistoryUndone
     | HistoryCleared

@@ -12,6 +12,7 @@ from actors.session.endings import Failure, Interrupt, Judgement, Source, Termin
 from actors.session.events import (
     ApprovalRequested,
     Event,
+    HistoryOmitted,
     PostureEscalated,
     ProcessEnded,
     RouteDecided,
@@ -50,9 +51,9 @@ class Concluded(Struct, frozen=True):
 
 
 class Noted(Struct, frozen=True):
-    """A policy's decision, and what it has to say to the model."""
+    """A decision of the turn's own, and what it has to say to the model."""
 
-    event: RouteDecided | PostureEscalated | SelfCorrected
+    event: RouteDecided | PostureEscalated | SelfCorrected | HistoryOmitted
     message: str | None = None
 
 
@@ -131,6 +132,7 @@ class ModelCall(Struct, frozen=True):
     model: str
     text: str
     usage: Usage
+    attempt: int = 1
 
 
 class Situation(Struct, frozen=True, kw_only=True):

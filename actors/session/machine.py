@@ -61,6 +61,8 @@ class _Transition(Ledger):
         super().__init__(state, situation)
         self._model_call = situation.model_call
         self._has_slot = situation.has_slot
+        if self._model_call and self._model_call.attempt > self.turn.attempt:
+            self.change_turn(attempt=self._model_call.attempt)
 
     def decision(self) -> Decision:
         wake_after_s: float | None = 0 if self.state.turn or self.mail else None
@@ -329,6 +331,8 @@ class _Transition(Ledger):
             )
         elif isinstance(event, events.PostureEscalated):
             self.change_turn(escalations=turn.escalations + 1)
+        elif isinstance(event, events.HistoryOmitted) and event.notice:
+            self.change_turn(notices=(*turn.notices, event.notice))
         if noted.message:
             self._tell_the_model(noted.message)
 

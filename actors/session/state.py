@@ -53,6 +53,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     latest_message: int = 0
     """The `seq` of the last message that it has read."""
     usage: Usage = Usage()
+    notices: tuple[str, ...] = ()
+    """What its ending must tell the user besides."""
     calls: tuple[OpenCall, ...] = ()
     paused_by: Source | Literal["approval"] | None = None
     """Set while no node runs the turn."""

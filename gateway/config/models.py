@@ -1,12 +1,14 @@
 """The settings under `[models.NAME]`."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta
 
+from actors.models.dialect import Api, CallIds, Effort, MaxTokensField, ReturnReasoning
 from gateway.config.table import (
     BadSetting,
+    Count,
     PositiveCount,
     Table,
     require_header_value,
@@ -15,9 +17,27 @@ from gateway.config.table import (
 )
 from gateway.durations import Duration
 
+UNSET = "unset"
+"""As an option's value, it removes the field. TOML has no null."""
+
+
+class DialectSettings(Table, frozen=True):
+    """What is not set comes from the table in `actors/models/dialect.py`."""
+
+    max_tokens_field: MaxTokensField | None = None
+    efforts: tuple[Effort, ...] | None = None
+    refused_fields: tuple[str, ...] | None = None
+    max_tools: Count | None = None
+    images: bool | None = None
+    alternate_roles: bool | None = None
+    call_ids: CallIds | None = None
+    return_reasoning: ReturnReasoning | None = None
+    thought_signatures: bool | None = None
+    starts_thinking: bool | None = None
+
 
 class Model(Table, frozen=True, kw_only=True):
-    api: Literal["openai", "responses", "anthropic"] = "openai"
+    api: Api | None = None
     base_url: str
     model: Annotated[str, Meta(min_length=1)]
     api_key: str = ""
@@ -28,6 +48,7 @@ class Model(Table, frozen=True, kw_only=True):
     fallback: tuple[str, ...] = ()
     options: dict[str, Any] = {}
     headers: dict[str, str] = {}
+    dialect: DialectSettings = DialectSettings()
 
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "stall_timeout")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from actors.models.dialect import Effort
 from actors.policies.fact import Risk
 from actors.session.mail import SESSION_NAME, Mode
 from gateway.config.channels import ChannelSettings
@@ -16,7 +17,6 @@ from gateway.config.table import (
     DEFAULT_TENANT,
     BadSetting,
     Count,
-    Effort,
     PositiveCount,
     Quota,
     Table,
@@ -222,6 +222,11 @@ class Config(Table, frozen=True):
     @property
     def all_profiles(self) -> dict[str, Profile]:
         return _BUILT_IN_PROFILES | self.profiles
+
+    def models_of(self, agent: Agent) -> set[str]:
+        """All that it may call, fallbacks too."""
+        tiers = (agent.routing.capable, agent.routing.efficient) if agent.routing else (agent.main_model,)
+        return {name for tier in tiers for name in (tier, *self.models[tier].fallback)}
 
     def objection_to(self, tenant: str, agent_name: str) -> str | None:
         """Why the tenant may not be given that agent."""

@@ -1,7 +1,7 @@
 """What all tables of settings are built from."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 import httpx2
 from msgspec import Meta, Struct
@@ -10,7 +10,6 @@ DEFAULT_TENANT = "default"
 Quota = Annotated[int, Meta(ge=0, le=10**15)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Meta(ge=1, le=10**9)]
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class BadSetting(ValueError):

@@ -1,11 +1,13 @@
 """Retry, fallback and compaction, through real turns."""
 
+import base64
 import json
 
 import pytest
 
 from tests.support.daemon import wait_until
 
+PNG = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n-pixels-").decode()
 OVERFLOW = {
     "message": "This model's maximum context length is 2000 tokens.",
     "code": "context_length_exceeded",
@@ -73,6 +75,103 @@ def test_a_stalled_call_is_retried(start, model):
     session.send("go")
     model.next().wait_until_abandoned()
     assert session.ending()["status"] == "completed"
+
+
+def test_thoughts_that_were_shown_as_text_are_replaced_and_the_next_are_not_shown(daemon, model):
+    session = daemon.session()
+    live = session.live()
+    session.send("2 + 2?")
+    call = model.next().say("thoughts")
+    shown = live.until("text.delta")[-1]
+    call.say("</think>").say("4")
+    answer = live.until("text.delta")[-1]
+    assert [(delta["attempt"], delta["text"]) for delta in (shown, answer)] == [(1, "thoughts"), (2, "4")]
+    call.answer("")
+    assert live.until("turn.ended")[-1]["text"] == "4"
+    session.send("3 + 3?")
+    model.next().say("more")
+    assert live.until("reasoning.delta")[-1]["text"] == "more"
+
+
+def refusing(word, status=400, message="Bad request."):
+    return lambda call: call.refuse(status, {"message": message}) if word in call.raw else call.answer()
+
+
+def test_nothing_in_a_history_sticks_a_session(start, model):
+    daemon = start({"models.main.retries": 0})
+    photo = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": PNG}]
+    for status, words in (
+        (400, "Bad request."),
+        (404, "No endpoints found"),
+        (500, "image input is not supported"),
+    ):
+        model.autopilot, session = refusing(b"image_url", status, words), daemon.session(f"photo-{status}")
+        ended = session.ask(None, content=photo)
+        assert (ended["text"], ended["notice"]) == (
+            "ok",
+            "An image was left out, because the model refused it.",
+        )
+        calls = len(model.calls)
+        assert "notice" not in session.ask("Hello.") and len(model.calls) == calls + 1
+
+    for status in (400, 500):
+        model.autopilot, session = refusing(b"poison", status), daemon.session(f"filtered-{status}")
+        session.ask("I am Ada.")
+        assert session.ask("poison")["exit_reason"] == "provider_error"
+        assert "since the last answer was left out" in session.ask("Who am I?")["notice"]
+        assert model.calls[-1].texts("user") == ["I am Ada.", "Who am I?"]
+
+    daemon.kill()
+    daemon.start()
+    assert "notice" not in session.ask("Again.")
+    assert model.calls[-1].texts("user") == ["I am Ada.", "Who am I?", "Again."]
+    assert "poison" in json.dumps(session.get("/transcript"))
+
+
+def test_an_overflow_that_is_not_explained_fails_one_turn_only(daemon, model):
+    model.autopilot = lambda call: call.refuse(400, b"") if len(call.raw) > 8000 else call.answer()
+    endings = [daemon.session().ask(f"{number} " + "words " * 250) for number in range(15)]
+    assert [number for number, ended in enumerate(endings) if ended["status"] != "completed"] == [5]
+    assert "Earlier messages were left out" in endings[6]["notice"]
+    assert model.calls[-1].texts("user")[-2].startswith("13 ")
+
+
+def test_a_provider_that_refuses_everything_costs_no_history(daemon, model):
+    session = daemon.session()
+    model.always_answer()
+    session.ask("one")
+    model.autopilot = refusing(b"")
+    assert [session.ask(text)["status"] for text in ("two", "three")] == ["failed", "failed"]
+    model.always_answer()
+    assert "notice" not in session.ask("four")
+    assert model.calls[-1].texts("user") == ["one", "two", "three", "four"]
+
+
+def test_a_refused_tool_output_goes_and_its_call_stays(daemon, model):
+    session = daemon.session()
+    session.send("go")
+    model.next().use("missing")
+    model.next().refuse(400)
+    session.ending()
+    model.autopilot = refusing(b"no tool named")
+    assert session.ask("and now?")["status"] == "completed"
+    assert b'"missing"' in model.calls[-1].raw and "left out" in model.calls[-1].texts("tool")[0]
+
+
+def test_reasoning_that_is_refused_is_not_sent_again(daemon, model):
+    session = daemon.session()
+    session.send("go")
+    model.next().frames({"choices": [{"delta": {"reasoning_details": [{"data": "stale"}]}}]}).use("missing")
+    model.next().refuse(400, {"message": "Corrupted thought signature."})
+    (retry := model.next()).answer()
+    assert b"stale" not in retry.raw and "notice" not in session.ending()
+
+
+def test_a_fallback_that_takes_images_gets_them(start, model, spare):
+    model.autopilot = lambda call: call.answer("A cat.")
+    session = start(spare | {"models.main.dialect.images": False}).session()
+    assert "notice" not in session.ask(None, content=[{"type": "image_url", "image_url": PNG}])
+    assert [call.body["model"] for call in model.calls] == ["small"]
 
 
 def test_the_step_limit_ends_a_turn_and_leaves_a_valid_history(start, model):

@@ -8,6 +8,7 @@ import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 PATIENCE_S = 20
 WEBHOOK_SECRET = "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode()
@@ -27,6 +28,11 @@ def assert_valid_history(messages):
         assert all(waiting) and len(known | set(waiting)) == len(known) + len(waiting), "a repeated id"
         known.update(waiting)
     assert not waiting, "a call without its result"
+    assert ("user", "user") not in pairwise(message["role"] for message in messages)
+
+
+def _parted(content):
+    return content.split("\n\n---\n\n") if isinstance(content, str) else [content]
 
 
 class ModelCall:
@@ -37,7 +43,9 @@ class ModelCall:
         self._streaming = False
 
     def texts(self, role):
-        return [message["content"] for message in self.body["messages"] if message["role"] == role]
+        """User messages that were joined for the sake of alternating roles are taken apart again."""
+        contents = [message["content"] for message in self.body["messages"] if message["role"] == role]
+        return [text for content in contents for text in (_parted(content) if role == "user" else [content])]
 
     def write(self, data):
         if not self._streaming:

@@ -57,6 +57,7 @@ const STEPS = {
     detail: call && `No reply from ${call.model} in ${count(call.attempts, "attempt")}`,
   }),
   "history.compacted": () => ({ title: "Older messages were summarised" }),
+  "history.omitted": ({ notice }) => ({ title: notice ?? "Reasoning that the model refused was left out" }),
   "history.compaction_requested": () => ({ title: "A summary of older messages was asked for" }),
   "history.cleared": () => ({ title: "The conversation starts anew here" }),
   "history.undone": () => ({

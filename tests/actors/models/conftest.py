@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from actors.models.conversation import UserMessage
 from actors.models.model import Prompt
-from actors.models.remote import RemoteModel
+from gateway.config.convert import convert_table
+from gateway.config.models import Model
+from gateway.models import build_model
 
 
 class Heard:
@@ -17,6 +21,9 @@ class Heard:
     def on_text(self, text):
         self.text += text
 
+    def on_text_taken_back(self):
+        self.text = ""
+
     def on_reasoning(self, text):
         self.reasoning += text
 
@@ -26,21 +33,11 @@ async def exchange(model):
     """Makes one real call, which the server answers with `frames`. Gives the reply and its reasoning."""
     remotes = {}
 
-    async def exchange(api, frames, *items, name="m", **prompt):
+    async def exchange(api, frames, *items, name="m", settings=None, **prompt):
         if (api, name) not in remotes:
-            remotes[api, name] = RemoteModel(
-                "main",
-                api=api,
-                base_url=model.url + "/",
-                model=name,
-                api_key="secret",
-                context_tokens=1000,
-                max_output_tokens=None,
-                stall_timeout=20,
-                retries=0,
-                options={},
-                headers={},
-            )
+            given = {"api": api, "base_url": model.url + "/", "model": name, "api_key": "secret"}
+            given = {key: value for key, value in (given | (settings or {})).items() if value is not None}
+            remotes[api, name] = build_model("main", convert_table(given, Model, Path.cwd()))
         model.autopilot = frames if callable(frames) else lambda call: call.frames(*frames).end()
         heard = Heard()
         prompt = Prompt(

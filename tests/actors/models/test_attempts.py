@@ -42,11 +42,67 @@ def test_what_is_worth_retrying(error, status, headers, retryable):
         ("prompt is too long: 210000 tokens > 200000 maximum", 200_000),
         ("request (2100 tokens) exceeds the available context size (2048 tokens)", 2048),
         ("Your input exceeds the context window of this model.", None),
+        ("The number of tokens to keep from the initial prompt is greater than the context length", None),
+        ("Invalid request: Your request exceeded model token limit: 8192", 8192),
+        ("The input token count (1196265) exceeds the maximum number of tokens allowed", None),
+        ("This model's maximum prompt length is 131072 but the request contains 537812 tokens", 131_072),
+        ("prompt token count of 70000 exceeds the limit of 64000", 64_000),
+        ("Please reduce the length of the messages or completion.", None),
+        ("Range of input length should be [1, 30720]", None),
+        ("Input validation error: `inputs` must have less than 4096 tokens. Given: 5000", None),
+        ("Your conversation is too long.", None),
+        ("too many tokens", None),
     ],
 )
 def test_overflow_is_recognised(message, window):
     error = classify({"error": {"message": message}}, 400)
     assert isinstance(error, ContextOverflow) and error.stated_window == window
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "is_overflow"),
+    [
+        ("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000.", 429, True),
+        ("Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000", 429, False),
+        ("Too many tokens, please wait before trying again.", 400, False),
+        ("messages.0.content.1: image exceeds 5 MB maximum", 400, False),
+        ("Invalid 'tools': array too long for this request", 400, False),
+        ("context deadline exceeded", 500, False),
+        ("This request requires more credits, or fewer max_tokens", 402, False),
+        ("", 413, True),
+    ],
+)
+def test_what_only_sounds_like_an_overflow(message, status, is_overflow):
+    assert isinstance(classify({"error": {"message": message}}, status), ContextOverflow) == is_overflow
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (
+            {
+                "error": {
+                    "message": "Provider returned error",
+                    "metadata": {"raw": '{"error": "No such tool"}'},
+                }
+            },
+            "Provider returned error: No such tool",
+        ),
+        ({"error": "Bad Request", "message": "No such tool"}, "Bad Request: No such tool"),
+        (
+            {"message": {"detail": [{"loc": ["body", "seed"], "msg": "Not permitted"}]}},
+            "body.seed: Not permitted",
+        ),
+        ({"error": {"message": "Not for this model", "param": "include"}}, "Not for this model: see include"),
+        ({"odd": 1}, '{"odd": 1}'),
+    ],
+)
+def test_the_providers_own_explanation_is_kept(body, message):
+    assert classify(body, 400).message == message
+
+
+def test_a_wait_in_the_body_counts():
+    assert classify([{"error": {"details": [{"retryDelay": "37s"}]}}], 429).retry_after_s == 37
 
 
 @pytest.mark.parametrize(

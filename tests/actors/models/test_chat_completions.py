@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from actors.models.conversation import AssistantMessage, ToolCall, ToolResult, Usage
 from actors.models.errors import ModelError
-from actors.models.think_tags import ThinkTags
 
 STOP = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
 
@@ -74,22 +73,42 @@ async def test_reasoning_is_never_text(exchange, thinking):
 
 
 @pytest.mark.parametrize(
-    ("whole", "expected"),
+    ("whole", "starts_thinking", "expected"),
     [
-        ("<think>a < b</think> Use <think> tags.", ("Use <think> tags.", "a < b")),
-        ("<think>unfinished </th", ("", "unfinished </th")),
-        ("<thinker>", ("<thinker>", "")),
-        (" <th", (" <th", "")),
+        ("<think>a < b</think> Use <think> tags.", False, ("Use <think> tags.", "a < b")),
+        ("<think>unfinished </th", False, ("", "unfinished </th")),
+        ("<thinker>", False, ("<thinker>", "")),
+        (" <th", False, (" <th", "")),
+        ("thoughts</think>4", False, ("4", "thoughts")),
+        ("2 < 4.\n</think>\n\n4", False, ("4", "2 < 4.\n")),
+        ("thoughts</think>4", True, ("4", "thoughts")),
+        ("No thoughts.", True, ("No thoughts.", "No thoughts.")),
+        *(
+            (mention, False, (mention, ""))
+            for mention in (
+                "End with `</think>`.",
+                "The </think> tag",
+                'Say "</think>"',
+                "A <think>b</think>",
+            )
+        ),
     ],
 )
-def test_think_tags_wherever_the_stream_is_cut(whole, expected):
+async def test_think_tags_wherever_the_stream_is_cut(exchange, whole, starts_thinking, expected):
+    settings = {"dialect": {"starts_thinking": starts_thinking}}
     for size in range(1, len(whole) + 1):
-        text, reasoning = [], []
-        tags = ThinkTags(text.append, reasoning.append)
-        for start in range(0, len(whole), size):
-            tags.feed(whole[start : start + size])
-        tags.flush()
-        assert ("".join(text), "".join(reasoning)) == expected
+        frames = [delta(content=whole[start : start + size]) for start in range(0, len(whole), size)]
+        reply, reasoning = await exchange("openai", [*frames, STOP], settings=settings)
+        assert (reply.message.text, reasoning) == expected
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+@pytest.mark.parametrize("words", ["Hm.", ""])
+async def test_reasoning_goes_back_in_the_field_that_it_came_in(exchange, model, field, words):
+    reply, _ = await exchange("openai", [delta(**{field: words}), piece(0, "a", "f", "{}"), STOP])
+    await exchange("openai", [STOP], replace(reply.message, results=(ToolResult("a", "done"),)))
+    sent = model.calls[1].body["messages"][2]
+    assert {key: value for key, value in sent.items() if "reasoning" in key} == {field: words}
 
 
 async def test_reasoning_goes_back_with_its_calls_to_its_own_model_only(exchange, model):
