@@ -91,7 +91,7 @@ def _build_agent(
         system=agent.system,
         effort=agent.effort,
         max_steps=agent.max_steps,
-        configured_tools=tools,
+        tools=tools,
         tool_timeout_s=agent.tool_timeout,
         approval=agent.approval,
         approval_timeout_s=agent.approval_timeout,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from actors.models.model import Model
 from actors.policies.fact import Fact
@@ -11,10 +11,8 @@ from actors.policies.intercept import Boundary
 from actors.policies.posture import Stance, Triggers
 from actors.policies.routing import Tier
 from actors.session.mail import Settings
-from actors.session.running import RunningTurn
 from actors.tools.sandbox import Launcher
-from actors.tools.tool import Tool
-from actors.tools.toolbox import ConfiguredTools, Toolbox
+from actors.tools.toolbox import ConfiguredTools
 from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
 from persistence.store import Address
@@ -58,18 +56,12 @@ class Agent:
     system: str
     effort: str | None
     max_steps: int
-    configured_tools: ConfiguredTools
+    tools: ConfiguredTools
     tool_timeout_s: float
     approval: Literal["never", "risky", "always"]
     approval_timeout_s: float
     workspace_root: Path
     workspace_scope: Literal["session", "tenant"]
-
-    async def toolbox(self, turn: RunningTurn) -> Toolbox:
-        return await self.configured_tools.toolbox(turn)
-
-    async def tools(self, turn: RunningTurn) -> dict[str, Tool[Any]]:
-        return dict((await self.toolbox(turn)).tools)
 
     def asks_before(self, fact: Fact) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")

@@ -17,11 +17,10 @@ async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Conclud
     policies = await Oversight.take_up(agent, agent.policies, turn) if agent.policies else Checkpoints(agent)
     while True:
         with turn.vitals.excused():
-            tools = await agent.tools(turn)
-        await run_open_calls(turn, policies, tools, history)
+            toolbox = await agent.tools.toolbox(turn)
+        await run_open_calls(turn, policies, toolbox.tools, history)
         await policies.after_tools()
-        schemas = [tool.schema for tool in tools.values()]
-        outcome = _reached_limit(turn, policies) or await Step(turn, policies, history, schemas).ask()
+        outcome = _reached_limit(turn, policies) or await Step(turn, policies, history, toolbox).ask()
         if isinstance(outcome, Failure):
             return await policies.on_failure(outcome)
         await turn.report(outcome)

@@ -1,7 +1,6 @@
 """Gets one step's reply from a model: through retries, fallbacks, compaction and, at worst, omissions."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 
 import structlog
@@ -13,7 +12,7 @@ from actors.agent.history import History
 from actors.agent.omissions import notice_of
 from actors.agent.recovery import omissions_to_try
 from actors.models.attempts import Attempts
-from actors.models.conversation import Reply, ToolSchema
+from actors.models.conversation import Reply
 from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Model, Prompt
 from actors.session.allowance import is_spent
@@ -22,6 +21,7 @@ from actors.session.endings import Error, Failure
 from actors.session.events import HistoryOmitted
 from actors.session.inputs import Noted, Responded
 from actors.session.running import RunningTurn
+from actors.tools.toolbox import Toolbox
 from persistence.patience import patiently
 
 log = structlog.get_logger()
@@ -32,14 +32,13 @@ class _BudgetSpent(Exception):
 
 
 class Step:
-    def __init__(
-        self, turn: RunningTurn, policies: Checkpoints, history: History, tools: Sequence[ToolSchema]
-    ) -> None:
+    def __init__(self, turn: RunningTurn, policies: Checkpoints, history: History, toolbox: Toolbox) -> None:
         self._turn = turn
         self._policies = policies
         self._history = history
-        self._tools = tools
-        self._system = "\n\n".join(filter(None, (policies.agent.system, turn.settings.instructions)))
+        self._tools = [tool.schema for tool in toolbox.tools.values()]
+        prompts = (policies.agent.system, toolbox.instructions, turn.settings.instructions)
+        self._system = "\n\n".join(filter(None, prompts))
 
     async def ask(self) -> Responded | Failure:
         try:

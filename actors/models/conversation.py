@@ -68,7 +68,10 @@ class ToolCall(Struct, frozen=True):
     def parse_arguments(self) -> Json:
         """Raises `ValueError`, with the cause, unless they are a JSON object."""
         try:
-            arguments = msgspec.json.decode(self.arguments, type=dict[str, Any])
+            text = self.arguments
+            if text.startswith('"'):  # Some models encode them twice.
+                text = msgspec.json.decode(text, type=str)
+            arguments = msgspec.json.decode(text, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(str(error)) from None
         if is_too_deep(arguments):

@@ -136,6 +136,7 @@ def test_an_mcp_server_that_dies_or_hangs_is_started_again(daemons, model):
     daemon.env["MODEL_KEY"] = "sk-secret"
     daemon.start().session().send("go")
     assert result_of(model, "calc__add", a=2, b=3) == "5"
+    assert "Add before you subtract." in model.calls[0].texts("system")[0]
     assert "validation error" in result_of(model, "calc__add", a="two")
     first, *environment = result_of(model, "calc__who").split()
     assert environment == ["default", "None"]

@@ -134,6 +134,10 @@ async def test_a_broken_call_goes_back_legal_but_not_empty(exchange, model):
     )
 
 
+def test_arguments_that_were_encoded_twice_go_back_as_an_object():
+    assert ToolCall("a", "f", json.dumps('{"n": 1}')).legal_arguments() == {"n": 1}
+
+
 async def test_an_emoji_split_between_frames_is_joined(exchange):
     reply, _ = await exchange("openai", [delta(content="a\ud83d"), delta(content="\udc4b\udc4b"), STOP])
     assert reply.message.text == "a👋\ufffd"
