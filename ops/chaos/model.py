@@ -29,7 +29,8 @@ class ChaosModel:
     async def complete(self, request: web.Request) -> web.StreamResponse:
         messages = (await request.json())["messages"]
         # A message's text is "SESSION/NUMBER", which is also its id.
-        heard = Counter(message["content"] for message in messages if message["role"] == "user")
+        joined = (message["content"] for message in messages if message["role"] == "user")
+        heard = Counter(text for content in joined for text in content.split("\n\n---\n\n"))
         session = self._record.sessions[next(iter(heard)).partition("/")[0]]
         session.prompted.update(heard)
         self._record.prompted_twice.update(text for text, times in heard.items() if times > 1)

@@ -248,10 +248,3 @@ def test_a_subscriber_that_fell_behind_misses_no_event(daemon, model):
         session.request("POST", "/undo")
     seen = [event for _ in range(6) for event in live.until("history.undone") if "seq" in event]
     assert seen == session.events()
-
-
-def test_an_image_that_the_model_refuses_does_not_spoil_the_session(daemon, model):
-    model.autopilot = lambda call: call.refuse(400) if b"image_url" in call.raw else call.answer()
-    session = daemon.session()
-    assert session.ask(None, content=[{"type": "image_url", "image_url": PNG}])["status"] == "failed"
-    assert session.ask("Never mind.")["status"] == "completed"

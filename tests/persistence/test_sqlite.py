@@ -57,4 +57,7 @@ async def test_a_subscriber_that_does_not_read_keeps_only_the_newest_notices():
     subscription = Subscription()
     for number in range(100):
         subscription.put(bytes([number]) * (MAX_BUFFERED_BYTES // 10))
-    assert [notice[0] for notice in await subscription.receive()] == list(range(91, 100))
+    kept = []
+    while 99 not in kept:
+        kept += [notice[0] for notice in await subscription.receive()]
+    assert kept == list(range(91, 100))

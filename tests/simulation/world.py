@@ -19,6 +19,7 @@ from actors.agent.compaction import Compactor
 from actors.agent.history import History
 from actors.models.chat_completions import ChatCompletions
 from actors.models.conversation import AssistantMessage, Reply, ToolCall, Usage
+from actors.models.dialect import Dialect
 from actors.models.reply import ReplyBuilder
 from actors.policies.fact import Fact
 from actors.session import inputs, machine
@@ -172,7 +173,7 @@ class Holder:
         now(reloaded.catch_up(lambda: self.state))
         promise(4, reloaded.items == self.history.items, "the cached history differs from the stored one")
         prompt = now(self.history.prompt("", [], None, "key"))
-        request = json.loads(encode(ChatCompletions("m", prompt, ReplyBuilder(None)).request(None)))
+        request = json.loads(encode(ChatCompletions("m", Dialect(), prompt, ReplyBuilder(None)).request({})))
         try:
             assert_valid_history(request["messages"])
         except AssertionError as fault:
