@@ -27,8 +27,7 @@ def test_a_redirect_aborts_the_call_and_keeps_what_was_shown(session, model, cal
     assert [message["content"] for message in again.body["messages"]] == [
         "Where is the Louvre?",
         "Paris is ",
-        "Be brief.",
-        "I mean the Prado.",
+        "Be brief.\n\n---\n\nI mean the Prado.",
     ]
     again.answer("Madrid.")
     ended = session.ending()

@@ -16,7 +16,7 @@ def test_a_turn_and_its_mail_survive_kill_9(daemon, model):
     daemon.start()
     live = session.live()
     resumed = model.next()
-    assert resumed.body["messages"] == [{"role": "user", "content": text} for text in ("first", "steer")]
+    assert resumed.body["messages"] == [{"role": "user", "content": "first\n\n---\n\nsteer"}]
     resumed.say("Whole")
     assert live.until("text.delta")[-1]["attempt"] == 2
     resumed.answer("")

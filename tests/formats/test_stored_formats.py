@@ -62,8 +62,8 @@ def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
     daemon.session("talk").send("A repeat", id="first")
     daemon.session("talk").send("Go on")
     call = model.next()
-    summary, [picture], latest = call.texts("user")
-    assert call.texts("system") == ["Be brief."] and summary.endswith("Alice had a.txt made.")
+    (summary, _, picture), latest = call.texts("user")
+    assert call.texts("system") == ["Be brief."] and summary["text"].endswith("Alice had a.txt made.")
     assert (picture["image_url"]["url"], latest) == (PNG, "Go on")
 
     # The stand-in numbers its messages anew, so its first ones count as repeats.
