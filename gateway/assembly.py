@@ -8,22 +8,22 @@ import trio
 
 from actors.session.node import Node
 from actors.session.onward import JOB, OUTBOX
-from gateway.agent_cache import AgentCache
-from gateway.channels import health
-from gateway.channels.listener import listen, wake_listeners
-from gateway.channels.outbox import Outbox
+from gateway.channels.inbound import health
+from gateway.channels.inbound.listener import listen, wake_listeners
+from gateway.channels.outbound.outbox import Outbox
 from gateway.channels.registry import Channels
+from gateway.config.reload import Configuration
 from gateway.config.schema import Config
-from gateway.configuration import Configuration
 from gateway.console.sign_in import SignIn
-from gateway.cron.chore import JobChore
+from gateway.cron.actor import JobChore
 from gateway.cron.jobs import sync_configured
-from gateway.dispatcher import Dispatcher
-from gateway.erasure import Eraser
-from gateway.leases import LeaseTable
-from gateway.metrics import keep_measuring_lag
-from gateway.nodes import NodeReport
-from gateway.router import Router
+from gateway.ingress import Router
+from gateway.runtime.agent_cache import AgentCache
+from gateway.runtime.dispatcher import Dispatcher
+from gateway.runtime.leases import LeaseTable
+from gateway.runtime.nodes import NodeReport
+from gateway.sessions.erasure import Eraser
+from gateway.telemetry.metrics import keep_measuring_lag
 from gateway.tenants import directory
 from gateway.tenants.removal import remove_tenant
 from persistence.store import Store

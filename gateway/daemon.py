@@ -15,17 +15,18 @@ import structlog
 import trio
 
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
-from gateway import nodes, state_folder
-from gateway.agents import check_agents
-from gateway.api.app import Api
-from gateway.api.call import Services
-from gateway.api.server import HttpServer
 from gateway.assembly import Gateway
+from gateway.config import state_folder
+from gateway.config.build.agents import check_agents
+from gateway.config.build.store import open_store, sqlite_path
 from gateway.config.schema import Config
-from gateway.logs import configure_logging
-from gateway.stores import open_store, sqlite_path
+from gateway.http.app import Api
+from gateway.http.call import Services
+from gateway.http.server import HttpServer
+from gateway.runtime import nodes
+from gateway.telemetry.logs import configure_logging
 from persistence.backup import has_unfinished_restore
-from persistence.patience import patiently
+from persistence.retry import patiently
 
 log = structlog.get_logger()
 

@@ -1,5 +1,6 @@
 """The Python API for an operator's own code. It is the only one that stays stable across releases."""
 
+from actors.context import Context
 from actors.policies.intercept import (
     FinishedTurn,
     Message,
@@ -13,7 +14,6 @@ from actors.policies.intercept import (
     on_tool_call,
     on_tool_result,
 )
-from actors.tools.context import Context
 from actors.tools.python import read_only
 
 __all__ = [

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gateway.stores import open_store
+from gateway.config.build.store import open_store
 from tests.support.daemon import Daemon
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
 from tests.support.redis_servers import redis_server

@@ -7,12 +7,12 @@ from itertools import takewhile
 
 import msgspec
 
-from actors.models.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
+from actors.models.exchange import Exchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
-from actors.models.wire import Exchange
 
 DEFAULT_MAX_TOKENS = 32_000
 """It includes the thinking, and a tool call that it cuts short is lost."""

@@ -5,22 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from actors.models.conversation import (
-    AssistantMessage,
-    Finish,
-    Item,
-    Json,
-    ToolCall,
-    Usage,
-    UserMessage,
-    text_of,
-)
+from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage, text_of
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
+from actors.models.exchange import Exchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.models.think_tags import ThinkTags
-from actors.models.wire import Exchange
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 _BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 from actors.models.dialect import Dialect
 
 Correction = dict[str, Any]

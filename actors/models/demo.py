@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import trio
 
-from actors.models.conversation import NOTICE_HEADING, AssistantMessage, Item, Reply, UserMessage, text_of
+from actors.conversation import NOTICE_HEADING, AssistantMessage, Item, Reply, UserMessage, text_of
 from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from actors.models.conversation import Image, Item, Reply, ToolSchema, UserMessage
+from actors.conversation import Image, Item, Reply, ToolSchema, UserMessage
 
 _MAX_ENCODINGS = 2
 

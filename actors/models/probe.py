@@ -5,15 +5,7 @@ import zlib
 
 import trio
 
-from actors.models.conversation import (
-    AssistantMessage,
-    Image,
-    Item,
-    ToolCall,
-    ToolResult,
-    ToolSchema,
-    UserMessage,
-)
+from actors.conversation import AssistantMessage, Image, Item, ToolCall, ToolResult, ToolSchema, UserMessage
 from actors.models.corrections import as_settings
 from actors.models.errors import ModelError
 from actors.models.model import Prompt

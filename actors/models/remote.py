@@ -11,19 +11,19 @@ import structlog
 import trio
 from msgspec.structs import replace
 
+from actors.conversation import Json, Reply
 from actors.http.client import Connections, NotConnected
 from actors.http.reader import Head, HttpError, Reader
 from actors.models.anthropic import AnthropicMessages
 from actors.models.chat_completions import ChatCompletions
-from actors.models.conversation import Json, Reply
 from actors.models.corrections import Correction, as_settings, corrections
 from actors.models.dialect import Dialect
 from actors.models.errors import ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
+from actors.models.exchange import Exchange
 from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
-from actors.models.wire import Exchange
 
 PROTOCOLS: Mapping[str, type[Exchange]] = {
     "openai": ChatCompletions,

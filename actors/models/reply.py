@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from encodings.utf_16_le import IncrementalDecoder as Utf16Decoder
 from typing import Any
 
-from actors.models.conversation import (
+from actors.conversation import (
     AssistantMessage,
     Called,
     Finish,

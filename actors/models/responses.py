@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from actors.models.conversation import Item, Json, ToolCall, Usage, UserMessage
+from actors.conversation import Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
+from actors.models.exchange import Exchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
-from actors.models.wire import Exchange
 
 
 class Responses(Exchange):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
-from actors.tools.context import Context
+from actors.context import Context
 
 Boundary = Literal["request", "response", "tool_call", "tool_result"]
 Function = TypeVar("Function", bound=Callable[..., Any])

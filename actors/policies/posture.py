@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.policies.fact import Deed, Risk, at_least
+from actors.call_profile import Deed, Risk, at_least
 from actors.policies.streak import Streak
 
 Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.policies.fact import Deed
+from actors.call_profile import Deed
 from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, Signals, read_deed, summarize
 
 Tier = Literal["capable", "efficient"]

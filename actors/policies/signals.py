@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from actors.policies.fact import Deed
+from actors.call_profile import Deed
 
 WINDOW = 3
 FIRST_STALLED_STEP = 4

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from actors.policies.fact import ToolStatus
+from actors.call_profile import ToolStatus
 
 LIMIT = 6
 _ONLY_OUR_NOTE = re.compile(r"\[.*\]")

@@ -1,1 +1,1 @@
-"""The session actor: its mail, its events, the pure state machine and the task that drives it."""
+"""A session: the pure core, the actor that drives it, and what reads its log."""

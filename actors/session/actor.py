@@ -11,23 +11,32 @@ import msgspec
 import structlog
 import trio
 
-from actors.agent.history import History
-from actors.agent.loop import run_turn
+from actors.engines.builtin.loop import run_turn
+from actors.process import Processes
+from actors.session.core.decide import decide
+from actors.session.core.endings import Error, Failure, Interrupt
+from actors.session.core.events import Delta, Event, ProcessEnded, public
+from actors.session.core.inputs import (
+    Activated,
+    Concluded,
+    Decision,
+    Draining,
+    Effect,
+    Input,
+    Nudged,
+    Situation,
+)
+from actors.session.core.state import decode_state
 from actors.session.draft import Draft
-from actors.session.endings import Error, Failure, Interrupt
-from actors.session.events import Delta, Event, ProcessEnded, public
-from actors.session.inputs import Activated, Concluded, Decision, Draining, Effect, Input, Nudged, Situation
-from actors.session.live import Notice
+from actors.session.follower import Notice
+from actors.session.history import History
 from actors.session.log import SessionLog
-from actors.session.machine import decide
 from actors.session.mailbox import Mailbox
 from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.node import Node, Setup
-from actors.session.running import RunningTurn
+from actors.session.running_turn import RunningTurn
 from actors.session.slot import Slot
-from actors.session.state import decode_state
-from actors.tools.processes import Processes
-from persistence.patience import patiently
+from persistence.retry import patiently
 from persistence.store import Grant, Hint, Outdated
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from actors.session import events
-from actors.session.ledger import Ledger
-from actors.session.mail import Message
+from actors.session.core import events
+from actors.session.core.decision_builder import Ledger
+from actors.session.core.mail import Message
 from actors.session.onward import Parcel, RunEnded, Watch, remark_in, to_outbox
 
 _APPLIED = {

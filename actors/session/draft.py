@@ -5,14 +5,14 @@ from typing import Literal, Protocol
 
 import trio
 
-from actors.models.conversation import Reply, Usage
+from actors.conversation import Reply, Usage
 from actors.models.errors import ModelError
 from actors.models.model import Model, Prompt
-from actors.session.events import Delta
-from actors.session.inputs import ModelCall
+from actors.session.core.events import Delta
+from actors.session.core.inputs import ModelCall
+from actors.session.core.state import Turn
 from actors.session.metrics import FIRST_TOKEN
-from actors.session.state import Turn
-from actors.session.vitals import Vitals
+from actors.session.watchdog_clocks import Vitals
 from actors.text import BYTES_PER_TOKEN
 
 _SLICE = 4096

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from actors.models.conversation import AssistantMessage, Image, UserMessage
-from actors.session import events
-from actors.session.events import Event, decode_event
+from actors.conversation import AssistantMessage, Image, UserMessage
+from actors.session.core import events
+from actors.session.core.events import Event, decode_event
 from persistence.store import Address, Store
 
 PAGE_ENTRIES = 1000

@@ -4,11 +4,10 @@ import hashlib
 
 import msgspec
 
-from actors.session import events, metrics
-from actors.session.allowance import as_counts, today
-from actors.session.inputs import Decision, Send
-from actors.session.log import index_record
-from actors.session.mail import (
+from actors.session import metrics
+from actors.session.core import events
+from actors.session.core.inputs import Decision, Send
+from actors.session.core.mail import (
     Letter,
     Message,
     Settings,
@@ -18,8 +17,10 @@ from actors.session.mail import (
     decode_settings,
     receipt_key,
 )
-from actors.session.state import SessionState
-from persistence.patience import patiently
+from actors.session.core.state import SessionState
+from actors.session.log import index_record
+from actors.session.tenant_limits import as_counts, today
+from persistence.retry import patiently
 from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Store
 
 _TURN_SETTINGS = "turn-settings"

@@ -6,10 +6,10 @@ from typing import get_args
 
 from prometheus_client import Counter, Histogram
 
-from actors.session.endings import Source
-from actors.session.events import TurnEnded
-from actors.session.inputs import Decision
-from actors.session.mail import Letter, Message
+from actors.session.core.endings import Source
+from actors.session.core.events import TurnEnded
+from actors.session.core.inputs import Decision
+from actors.session.core.mail import Letter, Message
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 

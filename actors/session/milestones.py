@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import structlog
 
-from actors.session.endings import Interrupt
-from actors.session.events import Event, TurnEnded, TurnResumed
+from actors.session.core.endings import Interrupt
+from actors.session.core.events import Event, TurnEnded, TurnResumed
 
 log = structlog.get_logger()
 

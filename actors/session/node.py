@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from actors.agent.agent import Agent
-from actors.session.allowance import Allowance
-from actors.session.running import RunningTurn
+from actors.engines.builtin.agent import Agent
+from actors.session.running_turn import RunningTurn
+from actors.session.tenant_limits import Allowance
 from persistence.store import Store
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.session.events import Event, ModelResponded, TurnEnded
-from actors.session.inputs import Send, Situation
-from actors.session.mail import Destination, Run
+from actors.session.core.events import Event, ModelResponded, TurnEnded
+from actors.session.core.inputs import Send, Situation
+from actors.session.core.mail import Destination, Run
 
 JOB, OUTBOX = "job", "outbox"
 _DECORATION = r"""[\s*_`~"'“”\u2018\u2019«».。!…#>\\-]*+"""

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import trio
 
-from persistence.patience import patiently
+from persistence.retry import patiently
 from persistence.store import Grant, LeaseLost, Store
 
 TENANT_FULL_POLL_S = 0.2

@@ -6,8 +6,8 @@ from contextlib import aclosing
 
 import msgspec
 
-from actors.models.conversation import AssistantMessage, Content, Json, ToolCall, UserMessage, text_of
-from actors.session import events
+from actors.conversation import AssistantMessage, Content, Json, ToolCall, UserMessage, text_of
+from actors.session.core import events
 from actors.session.log import SessionLog
 from persistence.store import MAX_PAGE_BYTES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from actors.models.conversation import MAX_JSON_DEPTH, Json, ToolCall, is_too_deep
+from actors.conversation import MAX_JSON_DEPTH, Json, ToolCall, is_too_deep
 from actors.tools.json_schema import allows_type, alternatives, any_of, merge_objects
 
 _TYPE_NAMES: dict[type, tuple[str, ...]] = {

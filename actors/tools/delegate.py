@@ -6,14 +6,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from actors.models.conversation import Usage
-from actors.policies.fact import Fact
-from actors.session import events
-from actors.session.inputs import ChildChanged, Delegation
-from actors.session.live import SessionGone, follow
-from actors.session.mail import Message, Settings
+from actors.call_profile import Fact
+from actors.conversation import Usage
+from actors.session.core import events
+from actors.session.core.inputs import ChildChanged, Delegation
+from actors.session.core.mail import Message, Settings
+from actors.session.follower import SessionGone, follow
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
-from persistence.patience import patiently
+from persistence.retry import patiently
 from persistence.store import Address
 
 MAX_DEPTH = 2

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 import trio
 from msgspec import Meta, Struct
 
-from actors.policies.fact import Fact, Kind
-from actors.policies.facts import file_fact
-from actors.tools.output import END_BYTES, Output
+from actors.call_profile import Fact, Kind
+from actors.output import END_BYTES, Output
+from actors.tools.analysis.profiles import file_fact
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from actors.tools.workspace import open_file, replace_file
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 
 MAX_BRANCHES = 1000
 _COMBINING = ("$ref", "allOf", "anyOf", "oneOf")

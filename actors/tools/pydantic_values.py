@@ -11,7 +11,7 @@ import msgspec
 import pydantic
 from pydantic.fields import FieldInfo
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 
 _PACKAGES = {"pydantic", "pydantic_core", "annotated_types"}
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
-from actors.models.conversation import Json, ToolSchema
-from actors.policies.fact import Fact
-from actors.tools.context import Context
+from actors.call_profile import Fact
+from actors.context import Context
+from actors.conversation import Json, ToolSchema
 from actors.tools.json_schema import for_providers
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from actors.tools.user_code import UserCode, UserCodeFailed

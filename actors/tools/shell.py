@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 import trio
 from msgspec import Meta, Struct
 
-from actors.policies.fact import Fact
-from actors.policies.facts import shell_fact
-from actors.session.running import RunningTurn
+from actors.call_profile import Fact
+from actors.process import Process
+from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
-from actors.tools.processes import Process
+from actors.tools.analysis.profiles import shell_fact
 from actors.tools.sandbox import Launcher
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 

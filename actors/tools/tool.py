@@ -10,11 +10,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
-from actors.models.conversation import Json, ToolSchema, Usage
-from actors.policies.fact import Fact, ToolStatus
-from actors.session.inputs import Delegation
-from actors.session.running import RunningTurn
-from actors.tools.context import Context
+from actors.call_profile import Fact, ToolStatus
+from actors.context import Context
+from actors.conversation import Json, ToolSchema, Usage
+from actors.session.core.inputs import Delegation
+from actors.session.running_turn import RunningTurn
 
 MAX_OUTPUT_BYTES = 64_000
 Arguments = TypeVar("Arguments")

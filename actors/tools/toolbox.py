@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from actors.session.running import RunningTurn
+from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Tool, ToolSource
 
 

@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""Our own routes, one module for each resource."""

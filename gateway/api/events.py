@@ -5,16 +5,16 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from actors.models.conversation import Json
-from actors.session.events import Delta, Event, decode_event, public
-from actors.session.live import SessionGone, follow
+from actors.conversation import Json
+from actors.session.core.events import Delta, Event, decode_event, public
+from actors.session.follower import SessionGone, follow
 from actors.session.log import END, SessionLog
 from actors.session.transcript import read_transcript
-from gateway.api.call import Call, sse
-from gateway.api.errors import bad_request
-from gateway.api.routes import Routes
-from gateway.api.shapes import MAX_PAGE, PageSize
-from persistence.patience import patiently
+from gateway.http.call import Call, sse
+from gateway.http.errors import bad_request
+from gateway.http.routes import Routes
+from gateway.http.shapes import MAX_PAGE, PageSize
+from persistence.retry import patiently
 
 Position = Annotated[int, Meta(ge=0, le=END)]
 

@@ -7,18 +7,18 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from actors.models.conversation import Json
-from actors.session.allowance import read_usage, today
-from actors.session.events import decode_event
-from actors.session.live import POLL_INTERVAL_S
+from actors.conversation import Json
+from actors.session.core.events import decode_event
+from actors.session.follower import POLL_INTERVAL_S
 from actors.session.mailbox import feed_of
-from gateway.api.call import Call, sse
-from gateway.api.errors import ApiError
+from actors.session.tenant_limits import read_usage, today
 from gateway.api.events import EventsQuery, last_event_id
-from gateway.api.routes import Routes
-from gateway.api.shapes import MAX_PAGE
+from gateway.http.call import Call, sse
+from gateway.http.errors import ApiError
+from gateway.http.routes import Routes
+from gateway.http.shapes import MAX_PAGE
 from persistence.bus import BATCH_BYTES
-from persistence.patience import patiently
+from persistence.retry import patiently
 from persistence.store import MAX_PAGE_BYTES
 
 DEFAULT_USAGE_DAYS = 92

@@ -8,19 +8,28 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from actors.models.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
+from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
+from actors.session.core.mail import (
+    Message,
+    Mode,
+    Origin,
+    Outcome,
+    Stop,
+    Verdict,
+    decode_letter,
+    decode_settings,
+)
+from actors.session.core.state import decode_state
 from actors.session.log import SessionLog
-from actors.session.mail import Message, Mode, Origin, Outcome, Stop, Verdict, decode_letter, decode_settings
-from actors.session.state import decode_state
-from gateway.api import json_body
-from gateway.api.call import Call
-from gateway.api.content import Parts, read_content
-from gateway.api.errors import ApiError, bad_request, not_found
-from gateway.api.routes import Routes
-from gateway.api.shapes import MAX_PAGE, Done, Label, NamesQuery
-from gateway.command_syntax import parse_command
-from gateway.commands import Response, run_command
-from gateway.router import Submission, new_message_id
+from gateway.http import json_body
+from gateway.http.call import Call
+from gateway.http.content import Parts, read_content
+from gateway.http.errors import ApiError, bad_request, not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery
+from gateway.ingress import Submission, new_message_id
+from gateway.sessions.command_syntax import parse_command
+from gateway.sessions.commands import Response, run_command
 from persistence.store import SESSION, SETTINGS, Head, RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from gateway.api.call import Call
-from gateway.api.routes import Routes
-from gateway.metrics import scrape
-from gateway.nodes import NodeReport, read_nodes
+from gateway.http.call import Call
+from gateway.http.routes import Routes
+from gateway.runtime.nodes import NodeReport, read_nodes
+from gateway.telemetry.metrics import scrape
 
 routes = Routes()
 

@@ -9,13 +9,13 @@ import trio
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
 
-from gateway.api.call import Call
-from gateway.api.errors import ApiError, bad_request, not_found
-from gateway.api.routes import Routes
-from gateway.api.shapes import MAX_PAGE, Done, NamesQuery
 from gateway.config.convert import NAME
+from gateway.config.durations import Duration
 from gateway.config.table import PositiveCount, Quota
-from gateway.durations import Duration
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, bad_request, not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import MAX_PAGE, Done, NamesQuery
 from gateway.tenants.directory import Tenant, new_key, record_of
 from gateway.tenants.removal import closed
 from persistence.store import Post

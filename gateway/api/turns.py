@@ -5,15 +5,15 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from actors.models.conversation import Json
-from actors.session.events import TurnEnded
+from actors.conversation import Json
+from actors.session.core.events import TurnEnded
+from actors.session.core.state import decode_state
 from actors.session.log import SessionLog
-from actors.session.state import decode_state
-from gateway.api.call import Call
-from gateway.api.errors import ApiError, bad_request, not_found
-from gateway.api.routes import Routes
-from gateway.api.shapes import Label
-from gateway.scores import ScoresRefused, add_scores, read_scores, rescore
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, bad_request, not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import Label
+from gateway.sessions.scores import ScoresRefused, add_scores, read_scores, rescore
 
 routes = Routes()
 

@@ -1,1 +1,1 @@
-"""Where results go: the outbox, and the channels that it sends through."""
+"""Chats and webhooks: messages in, deliveries out."""

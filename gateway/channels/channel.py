@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 
 Part = TypeVar("Part")
 Error = TypeVar("Error", bound="ChannelError")

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import structlog
 
 from gateway.channels.channel import ChannelError, Outgoing, TokenRefused
-from gateway.channels.markup import Span, read_markdown
+from gateway.channels.markup.spans import Span, read_markdown
+from gateway.channels.markup.splitting import split
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Bubble, Button, Platform
-from gateway.channels.splitting import split
 from gateway.config.channels import ChannelSettings
 
 MAX_ANSWER_CHARACTERS = 100_000

@@ -12,11 +12,11 @@ import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 from gateway.channels.channel import ChannelError
-from gateway.channels.markup import Span
+from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import Pacer
-from gateway.channels.wire import Wire
+from gateway.channels.transport import Wire
 
 
 class Attachment(Struct, frozen=True):

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from gateway.channels.adapters.discord import Discord
-from gateway.channels.adapters.slack import Slack
-from gateway.channels.adapters.telegram import Telegram
 from gateway.channels.chat import ChatChannel
+from gateway.channels.discord.adapter import Discord
 from gateway.channels.platform import Platform
-from gateway.channels.webhook import Webhook
+from gateway.channels.slack.adapter import Slack
+from gateway.channels.telegram.adapter import Telegram
+from gateway.channels.webhook.adapter import Webhook
 from gateway.config.channels import ChannelSettings
 
 _PLATFORMS: Mapping[str, type[Platform]] = {"telegram": Telegram, "slack": Slack, "discord": Discord}

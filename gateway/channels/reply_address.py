@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from actors.session.mail import Destination
+from actors.session.core.mail import Destination
 from actors.session.onward import OUTBOX, outbox_name
 from gateway.channels.platform import ReplyAddress
 from persistence.store import SETTINGS, Address, Outdated, Store, UnknownActor

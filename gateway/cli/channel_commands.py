@@ -5,11 +5,11 @@ from typing import get_args
 
 import click
 
-from gateway.channels.deliveries import DeliveryState
+from gateway.channels.outbound.deliveries import DeliveryState
 from gateway.cli.client import Client, path_step
 from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_listing, print_table
-from gateway.plain_text import excerpt
+from gateway.sessions.plain_text import excerpt
 
 
 @click.group(invoke_without_command=True)

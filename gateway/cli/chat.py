@@ -24,8 +24,8 @@ from rich.console import Console
 from gateway.cli.chat_view import ChatView
 from gateway.cli.client import Json, Refused, Session, Unreachable
 from gateway.cli.session_commands import turn_events
-from gateway.command_syntax import parse_command
-from gateway.router import new_message_id
+from gateway.ingress import new_message_id
+from gateway.sessions.command_syntax import parse_command
 
 RESEND_INTERVAL_S = 0.5
 LAST_LINES_TIMEOUT_S = 2

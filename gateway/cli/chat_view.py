@@ -7,11 +7,11 @@ from rich.console import Console, RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
-from gateway.channels.literals import keep_literals
+from gateway.channels.markup.literals import keep_literals
 from gateway.cli.client import Json
 from gateway.cli.markdown_stream import MarkdownStream
-from gateway.plain_text import excerpt, harmless
-from gateway.story import approval_question, describe
+from gateway.sessions.plain_text import excerpt, harmless
+from gateway.sessions.story import approval_question, describe
 
 _parser = MarkdownIt().enable(["strikethrough", "table"]).use(keep_literals)
 _BECAME = {"turn": "started a turn", "steer": "steered the turn", "redirect": "redirected the turn"}

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import click
 import httpx2
 
-from gateway import state_folder
+from gateway.config import state_folder
 from gateway.config.convert import NAME
 from gateway.config.load import load_config
 from gateway.config.table import BadSetting, require_http_url

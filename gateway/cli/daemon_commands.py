@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gateway.cli.options import config_option, json_option
 from gateway.config.load import load_config
 from gateway.config.table import BadSetting
-from gateway.plain_text import excerpt
+from gateway.sessions.plain_text import excerpt
 
 
 @click.command()
@@ -33,7 +33,7 @@ def serve(config_path: Path | None, listen: str | None) -> None:
 @config_option
 def check(config_path: Path | None) -> None:
     """Check the configuration, without connecting to anything."""
-    from gateway.agents import check_agents
+    from gateway.config.build.agents import check_agents
 
     check_agents(config := load_config(config_path))
     agents = ", ".join(f"{name} (model {agent.main_model})" for name, agent in config.agents.items())
@@ -47,7 +47,7 @@ def check(config_path: Path | None) -> None:
 @json_option
 def doctor(config_path: Path | None, as_json: bool) -> None:
     """Try the store, the sandbox, and every model, channel and MCP server for real."""
-    from gateway.doctor import examine
+    from gateway.cli.doctor import examine
 
     findings = trio.run(examine, load_config(config_path))
     if as_json:

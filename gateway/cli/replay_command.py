@@ -9,7 +9,7 @@ import click
 from actors.policies.routing import Tier
 from gateway.cli.options import json_option
 from gateway.cli.tables import print_table
-from gateway.plain_text import excerpt
+from gateway.sessions.plain_text import excerpt
 
 if TYPE_CHECKING:
     from gateway.replay.verdicts import RoutedCall

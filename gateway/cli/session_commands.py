@@ -7,13 +7,13 @@ from typing import get_args
 
 import click
 
-from actors.session.mail import Mode
+from actors.session.core.mail import Mode
 from gateway.cli.client import Client, Json, Session, path_step
 from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_table
-from gateway.command_syntax import parse_command
-from gateway.plain_text import harmless
-from gateway.story import describe, tell
+from gateway.sessions.command_syntax import parse_command
+from gateway.sessions.plain_text import harmless
+from gateway.sessions.story import describe, tell
 
 WAIT_FOR_DAEMON_S = 30
 agent_option = click.option("--agent", help="The agent, if this creates the session.")

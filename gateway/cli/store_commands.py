@@ -9,8 +9,8 @@ import click
 import trio
 
 from gateway.cli.options import config_option
+from gateway.config.build.store import open_store
 from gateway.config.load import load_config
-from gateway.stores import open_store
 from persistence.backup import BadBackup, Progress, back_up
 from persistence.backup import restore as restore_store
 from persistence.store import Store

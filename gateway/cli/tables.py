@@ -5,7 +5,7 @@ import json
 import click
 
 from gateway.cli.client import Json
-from gateway.plain_text import excerpt
+from gateway.sessions.plain_text import excerpt
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

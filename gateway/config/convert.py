@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
+from gateway.config.durations import Duration
 from gateway.config.table import BadSetting, Table
-from gateway.durations import Duration
 
 T = TypeVar("T", bound=Table)
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError, convert_table
+from gateway.config.durations import Duration
 from gateway.config.models import Model
 from gateway.config.schema import Agent, Config, Watchdogs
-from gateway.durations import Duration
 
 DEMO_MODEL = "demo"
 _DEFAULT_AGENT = Agent(model="main", tools=("shell", "files"), approval="always")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from actors.models.dialect import Api, CallIds, Effort, MaxTokensField, ReturnReasoning
+from gateway.config.durations import Duration
 from gateway.config.table import (
     BadSetting,
     Count,
@@ -15,7 +16,6 @@ from gateway.config.table import (
     require_headers,
     require_http_url,
 )
-from gateway.durations import Duration
 
 UNSET = "unset"
 """As an option's value, it removes the field. TOML has no null."""

@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from actors.call_profile import Risk
 from actors.models.dialect import Effort
-from actors.policies.fact import Risk
-from actors.session.mail import SESSION_NAME, Mode
+from actors.session.core.mail import SESSION_NAME, Mode
 from gateway.config.channels import ChannelSettings
+from gateway.config.durations import Duration
 from gateway.config.mcp import Mcp
 from gateway.config.models import Model
+from gateway.config.state_folder import default_state_dir
 from gateway.config.table import (
     DEFAULT_TENANT,
     BadSetting,
@@ -23,8 +25,6 @@ from gateway.config.table import (
     is_host,
     require_header_value,
 )
-from gateway.durations import Duration
-from gateway.state_folder import default_state_dir
 
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"

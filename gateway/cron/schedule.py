@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from gateway.config.convert import did_you_mean
+from gateway.config.durations import Duration
 from gateway.config.schema import Schedule
 from gateway.config.table import BadSetting
-from gateway.durations import Duration
 
 SHORTEST_INTERVAL_S = 1
 _LATEST_YEAR = 9000

@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from actors.policies.fact import Fact
+from actors.call_profile import Fact
 from actors.session.onward import JOB
-from actors.session.running import RunningTurn
+from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting

@@ -1,6 +1,6 @@
 """What came of a recorded call. Few forms have a field for that, so it is mostly read from the result."""
 
-from actors.policies.fact import Fact
+from actors.call_profile import Fact
 from actors.policies.signals import counts_failures, severity_in
 from gateway.replay import wordings
 from gateway.replay.recording import Call, Form, Result

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from actors.policies.fact import Fact, Kind
-from actors.policies.facts import file_fact, shell_fact
-from actors.policies.programs import patched_files
+from actors.call_profile import Fact, Kind
+from actors.tools.analysis.profiles import file_fact, shell_fact
+from actors.tools.analysis.programs import patched_files
 from gateway.replay.recording import Call
 
 SHELLS = frozenset(

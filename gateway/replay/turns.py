@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from actors.policies.fact import Deed
+from actors.call_profile import Deed
 from gateway.replay.outcomes import outcome_of
 from gateway.replay.recording import Answer, Call, Entry, Prompt, Recording, Result
 from gateway.replay.tool_facts import fact_of, script_of

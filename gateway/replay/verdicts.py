@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from actors.call_profile import Deed
 from actors.policies.completion.decision import Completion
 from actors.policies.completion.gate import Gate
-from actors.policies.fact import Deed
 from actors.policies.routing import Route, Tier, TierRouter
 from actors.policies.signals import Reading, read_deed
 from gateway.replay.recording import Call

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from actors.policies.fact import ToolStatus
+from actors.call_profile import ToolStatus
 
 
 class Outcome(NamedTuple):

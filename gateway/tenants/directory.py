@@ -17,10 +17,10 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.session.allowance import Allowance
+from actors.session.tenant_limits import Allowance
+from gateway.config.reload import Configuration
 from gateway.config.schema import Config, Limits
 from gateway.config.table import DEFAULT_TENANT
-from gateway.configuration import Configuration
 from persistence.settings import change_settings
 from persistence.store import (
     SETTINGS,

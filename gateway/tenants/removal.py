@@ -3,8 +3,8 @@
 import trio
 from msgspec.structs import replace
 
-from gateway.chores import Chore
-from gateway.erasure import Eraser
+from gateway.runtime.background import Chore
+from gateway.sessions.erasure import Eraser
 from gateway.tenants.directory import REFRESH_INTERVAL_S, Directory, Tenant
 from persistence.store import Store
 

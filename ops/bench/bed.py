@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import aiohttp
 import trio
 
-from gateway.stores import open_store
+from gateway.config.build.store import open_store
 from ops.rig.processes import HEADERS, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS

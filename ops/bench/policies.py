@@ -2,8 +2,8 @@
 
 import time
 
+from actors.call_profile import Deed, Fact
 from actors.policies.completion.gate import Gate
-from actors.policies.fact import Deed, Fact
 from actors.policies.routing import TierRouter
 
 DECISIONS = 1000

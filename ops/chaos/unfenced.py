@@ -2,8 +2,8 @@
 
 import math
 
-from gateway import leases
 from gateway.cli.main import main
+from gateway.runtime import leases
 from persistence.redis import scripts
 from persistence.store import Store
 

@@ -2,8 +2,8 @@
 
 import re
 
+from gateway.channels.inbound.quotes import MAX_CHARACTERS_IN_ALL, render_quotes
 from gateway.channels.platform import Quote
-from gateway.channels.quotes import MAX_CHARACTERS_IN_ALL, render_quotes
 from tests.channels.marks import only
 from tests.channels.test_inbound import PNG, session_of
 from tests.support.daemon import wait_until

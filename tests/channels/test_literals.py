@@ -4,10 +4,10 @@ import pytest
 from rich.console import Console
 
 from actors.session.onward import is_silence
-from gateway.channels.markup import plain, read_markdown
+from gateway.channels.markup.spans import plain, read_markdown
 from gateway.cli.chat_view import ChatView
-from gateway.command_syntax import NAMES, parse_command
-from gateway.commands import COMMANDS
+from gateway.sessions.command_syntax import NAMES, parse_command
+from gateway.sessions.commands import COMMANDS
 
 LITERALS = [
     "2*3*4 = 24",

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from gateway.channels.markup import Span, plain, read_markdown, utf16_length
-from gateway.channels.splitting import split
+from gateway.channels.markup.spans import Span, plain, read_markdown, utf16_length
+from gateway.channels.markup.splitting import split
 
 PIECES = [
     "word",

@@ -11,9 +11,9 @@ import httpx2
 import pytest
 import trio
 
-from gateway.channels import wire
+from gateway.channels import transport
 from gateway.channels.channel import ChannelError
-from gateway.channels.webhook import Webhook
+from gateway.channels.webhook.adapter import Webhook
 from gateway.config.channels import ChannelSettings
 from tests.channels.marks import only
 from tests.support.certificates import self_signed
@@ -86,7 +86,7 @@ def serve(nursery, monkeypatch):
 
 async def failure_of(url):
     with pytest.raises(ChannelError) as raised:
-        await wire.exchange_once(httpx2.Request("POST", f"{url}/bot-secret/send"))
+        await transport.exchange_once(httpx2.Request("POST", f"{url}/bot-secret/send"))
     assert "secret" not in str(raised.value)
     return raised.value
 
@@ -104,15 +104,15 @@ async def test_an_error_says_whether_the_request_may_have_arrived(serve, monkeyp
 
 
 async def test_a_body_is_bounded(serve):
-    error = await failure_of(await serve(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(wire.MAX_BODY_BYTES + 1)))
+    error = await failure_of(await serve(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(transport.MAX_BODY_BYTES + 1)))
     assert error.final and "8 MiB" in str(error)
 
 
 async def test_an_address_from_a_payload_must_be_the_platforms(serve):
     api, other = [await serve(b"HTTP/1.1 200 OK\r\n\r\n") for _ in range(2)]
-    assert (await wire.Wire(api).call_address("POST", f"{api}/respond", "slack.com")).status == 200
+    assert (await transport.Wire(api).call_address("POST", f"{api}/respond", "slack.com")).status == 200
     with pytest.raises(ChannelError, match="not on the platform"):
-        await wire.Wire(api).call_address("POST", f"{other}/respond", "slack.com")
+        await transport.Wire(api).call_address("POST", f"{other}/respond", "slack.com")
 
 
 @pytest.mark.parametrize("status", [301, 307, 400, 401, 404, 410, 429, 500])

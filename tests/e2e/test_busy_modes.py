@@ -2,7 +2,7 @@
 
 import pytest
 
-from actors.session.machine import MAX_REDIRECTS_IN_A_ROW
+from actors.session.core.decide import MAX_REDIRECTS_IN_A_ROW
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import trio
 
-from gateway.agent_cache import AgentCache
+from gateway.runtime.agent_cache import AgentCache
 
 
 class Weighty:

@@ -8,15 +8,15 @@ import pytest
 import trio
 from openapi_spec_validator import validate
 
-from gateway.api import json_body
-from gateway.api.app import routes
-from gateway.api.decoding_budget import SHARE_OF_LOOP, DecodingBudget
-from gateway.api.errors import ApiError
-from gateway.api.json_body import MAX_VALUES
-from gateway.api.openapi import describe
-from gateway.api.routes import Routes
 from gateway.api.sessions import NewMessage
-from gateway.api.unknown_fields import WARNING_ROUTES, Shape
+from gateway.http import json_body
+from gateway.http.app import routes
+from gateway.http.decoding_budget import SHARE_OF_LOOP, DecodingBudget
+from gateway.http.errors import ApiError
+from gateway.http.json_body import MAX_VALUES
+from gateway.http.openapi import describe
+from gateway.http.routes import Routes
+from gateway.http.unknown_fields import WARNING_ROUTES, Shape
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from gateway.config.convert import ConfigError
+from gateway.config.durations import Duration
 from gateway.config.load import load_config
-from gateway.durations import Duration
 
 VALID = """
 [models.main]

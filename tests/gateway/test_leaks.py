@@ -6,13 +6,13 @@ import trio
 import trio.testing
 from msgspec.structs import replace
 
-from actors.session.events import TurnEnded
-from actors.session.live import follow
-from actors.session.mail import Stop
+from actors.session.core.events import TurnEnded
+from actors.session.core.mail import Stop
+from actors.session.follower import follow
 from gateway.assembly import Gateway
 from gateway.config.models import Model
 from gateway.config.schema import Agent, Config
-from gateway.router import Submission
+from gateway.ingress import Submission
 from persistence.store import Address
 
 

@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from gateway.leases import LeaseTable
+from gateway.runtime.leases import LeaseTable
 from persistence.store import Address, Lease, StoreUnavailable
 
 LEASE = Lease(Address("acme", "s"), 1)

@@ -3,18 +3,18 @@ from pathlib import Path
 
 import trio
 
-from actors.session.events import TurnEnded
-from actors.session.live import follow
+from actors.session.core.events import TurnEnded
+from actors.session.follower import follow
 from gateway.assembly import Gateway
 from gateway.config.models import Model
 from gateway.config.schema import Agent, Config
+from gateway.ingress import Submission
 from gateway.plugins import on_request
-from gateway.router import Submission
 from persistence.store import Address
 
 POLICY_CODE = (
-    "oversight.py",
-    "hooks.py",
+    "policy_runner.py",
+    "interception.py",
     "scoring.py",
     "posture.py",
     "routing.py",
@@ -53,6 +53,6 @@ async def test_without_a_policy_none_runs_and_an_idle_one_changes_no_byte(store,
     async with trio.open_nursery() as nursery:
         await nursery.start(gateway.run)
         assert await policy_files_run_by("plain") == set()
-        assert {"gate.py", "hooks.py"} <= await policy_files_run_by("watched")
+        assert {"gate.py", "interception.py"} <= await policy_files_run_by("watched")
         nursery.cancel_scope.cancel()
     assert [call.raw for call in model.calls[:2]] == [call.raw for call in model.calls[2:]]

@@ -8,10 +8,10 @@ from typing import get_args
 import msgspec
 import pytest
 
-from actors.session.endings import FailureReason, Source
-from gateway.commands import COMMANDS
+from actors.session.core.endings import FailureReason, Source
 from gateway.config import schema
 from gateway.config.convert import convert_value
+from gateway.sessions.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/configuration.md").read_text()

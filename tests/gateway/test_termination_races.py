@@ -3,16 +3,16 @@
 import pytest
 import trio
 
-from actors.session.endings import Error, Failure, Interrupt
-from actors.session.events import TurnEnded
-from actors.session.live import follow
-from actors.session.mail import Stop
-from actors.session.running import RunningTurn
+from actors.session.core.endings import Error, Failure, Interrupt
+from actors.session.core.events import TurnEnded
+from actors.session.core.mail import Stop
+from actors.session.follower import follow
+from actors.session.running_turn import RunningTurn
 from gateway.assembly import Gateway
 from gateway.config.models import Model
 from gateway.config.schema import Agent, Config
+from gateway.ingress import Submission
 from gateway.plugins import Terminate, on_response
-from gateway.router import Submission
 from persistence.store import Address, StoreUnavailable
 
 ADDRESS = Address("default", "s")

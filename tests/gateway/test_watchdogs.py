@@ -1,11 +1,11 @@
 import pytest
 import trio
 
-from actors.session.endings import Interrupt
-from actors.session.state import Turn
-from actors.session.vitals import Vitals
+from actors.session.core.endings import Interrupt
+from actors.session.core.state import Turn
+from actors.session.watchdog_clocks import Vitals
 from gateway.config.schema import Watchdogs
-from gateway.watchdogs import watch
+from gateway.runtime.watchdogs import watch
 
 LIVENESS, INACTIVITY = Interrupt("turn_liveness_watchdog"), Interrupt("gateway_inactivity_watchdog")
 

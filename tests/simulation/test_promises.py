@@ -4,10 +4,11 @@ from collections import Counter
 
 import pytest
 
-from actors.session import mailbox, open_calls
-from actors.session.endings import Interrupt
-from actors.session.machine import _Transition
-from actors.session.mail import Outcome
+from actors.session import mailbox
+from actors.session.core import open_calls
+from actors.session.core.decide import _Transition
+from actors.session.core.endings import Interrupt
+from actors.session.core.mail import Outcome
 from persistence.sqlite.reads import ActorRow
 from tests.simulation.world import BrokenPromise, World
 

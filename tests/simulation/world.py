@@ -15,21 +15,21 @@ from typing import get_args
 
 import msgspec
 
-from actors.agent.compaction import Compactor
-from actors.agent.history import History
+from actors.call_profile import Fact
+from actors.conversation import AssistantMessage, Reply, ToolCall, Usage
+from actors.engines.builtin.compaction import Compactor
 from actors.models.chat_completions import ChatCompletions
-from actors.models.conversation import AssistantMessage, Reply, ToolCall, Usage
 from actors.models.dialect import Dialect
 from actors.models.reply import ReplyBuilder
-from actors.policies.fact import Fact
-from actors.session import inputs, machine
-from actors.session.endings import Error, Failure, Interrupt
-from actors.session.events import ProcessEnded, TurnEnded, decode_event
-from actors.session.inputs import Effect
+from actors.session.core import decide, inputs
+from actors.session.core.endings import Error, Failure, Interrupt
+from actors.session.core.events import ProcessEnded, TurnEnded, decode_event
+from actors.session.core.inputs import Effect
+from actors.session.core.mail import Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal, decode_outcome
+from actors.session.core.state import decode_state
+from actors.session.history import History
 from actors.session.log import SessionLog
-from actors.session.mail import Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal, decode_outcome
 from actors.session.mailbox import Mailbox
-from actors.session.state import decode_state
 from persistence.sqlite import leasing, reads, writes
 from persistence.store import Address, LeaseLost, Outdated, Post, Refusal
 from tests.support.model_server import assert_valid_history
@@ -102,7 +102,7 @@ class Holder:
             mail=self.mailbox.letters,
             model_call=self.call,
         )
-        decision = machine.decide(self.state, happening, situation)
+        decision = decide.decide(self.state, happening, situation)
         try:
             now(self.mailbox.commit(self.state, decision))
         except Outdated:

@@ -9,9 +9,9 @@ from typing import Literal, Self, get_args
 
 from msgspec import Struct
 
-from actors.policies import programs
 from actors.policies.completion.growing_set import GrowingSet
-from actors.policies.shell_syntax import parse_script
+from actors.tools.analysis import programs
+from actors.tools.analysis.shell_syntax import parse_script
 
 Work = Literal[
     "install", "build", "lint", "git", "commit", "push", "merge", "restart", "ship", "migrate", "send"

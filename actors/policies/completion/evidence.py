@@ -5,11 +5,11 @@ from typing import Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.call_profile import MAX_PATHS, Deed, Fact
 from actors.policies.completion.commands import Commands
 from actors.policies.completion.counts import Counts, counts_in
 from actors.policies.completion.file_names import is_among
 from actors.policies.completion.growing_set import GrowingSet
-from actors.policies.fact import MAX_PATHS, Deed, Fact
 
 
 class Denials(Struct, frozen=True):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from actors.call_profile import Deed
 from actors.policies.completion.claim_filter import ClaimFilter
 from actors.policies.completion.decision import Completion, Status
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.requirements import Requirements
-from actors.policies.fact import Deed
 
 Ending = Literal["answered", "provider_failed", "out_of_steps"]
 

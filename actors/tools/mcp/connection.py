@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.leniency import mend_answer
 from actors.tools.mcp.stderr import Stderr

@@ -6,7 +6,7 @@ from typing import Any
 import pydantic
 from mcp import types
 
-from actors.models.conversation import Json
+from actors.conversation import Json
 
 _CONTENT_BLOCK = pydantic.TypeAdapter[types.ContentBlock](types.ContentBlock)
 

@@ -7,8 +7,8 @@ import mcp
 import trio
 from mcp.shared.exceptions import SessionNotFoundError
 
-from actors.models.conversation import Json, ToolSchema
-from actors.policies.fact import Fact
+from actors.call_profile import Fact
+from actors.conversation import Json, ToolSchema
 from actors.text import keep_ends
 from actors.tools.json_schema import for_providers
 from actors.tools.mcp.connection import Connection

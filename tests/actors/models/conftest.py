@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from actors.models.conversation import UserMessage
+from actors.conversation import UserMessage
 from actors.models.model import Prompt
+from gateway.config.build.models import build_model
 from gateway.config.convert import convert_table
 from gateway.config.models import Model
-from gateway.models import build_model
 
 
 class Heard:

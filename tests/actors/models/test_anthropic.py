@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from actors.models.conversation import Image, ToolResult, ToolSchema, Usage, UserMessage
+from actors.conversation import Image, ToolResult, ToolSchema, Usage, UserMessage
 from actors.models.errors import ContextOverflow, ModelError
 
 THINKING = {"type": "thinking", "thinking": "Hmm.", "signature": "sig"}

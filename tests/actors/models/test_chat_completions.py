@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from actors.models.conversation import AssistantMessage, ToolCall, ToolResult, Usage
+from actors.conversation import AssistantMessage, ToolCall, ToolResult, Usage
 from actors.models.errors import ModelError
 
 STOP = {"choices": [{"delta": {}, "finish_reason": "stop"}]}

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from actors.models.conversation import AssistantMessage, ToolCall, ToolResult, ToolSchema, UserMessage
+from actors.conversation import AssistantMessage, ToolCall, ToolResult, ToolSchema, UserMessage
 from actors.models.dialect import Dialect, dialect_of
 from actors.models.errors import ModelError
 from actors.models.probe import ProbeFailed, probe
+from gateway.config.build.models import build_model
 from gateway.config.convert import convert_table
 from gateway.config.environment import config_from_environment
 from gateway.config.models import DialectSettings, Model
-from gateway.models import build_model
 
 CALLED = AssistantMessage(
     "", (ToolCall("call_of_another", "f", "{}"),), (ToolResult("call_of_another", "done"),)

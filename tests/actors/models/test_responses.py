@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from actors.models.conversation import Image, ToolResult, ToolSchema, Usage, UserMessage
+from actors.conversation import Image, ToolResult, ToolSchema, Usage, UserMessage
 from actors.models.errors import ContextOverflow, ModelError
 
 USAGE = {"input_tokens": 30, "input_tokens_details": {"cached_tokens": 20}, "output_tokens": 4}

@@ -2,9 +2,9 @@ from itertools import pairwise, product
 
 import pytest
 
-from actors.policies.fact import Deed
-from actors.policies.facts import shell_fact
+from actors.call_profile import Deed
 from actors.policies.routing import HOLD_STEPS, TierRouter
+from actors.tools.analysis.profiles import shell_fact
 
 CALLS = {
     "r": (shell_fact("cat a", "/w"), "ok", 0, ""),

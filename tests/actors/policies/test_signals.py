@@ -1,8 +1,8 @@
 import pytest
 
-from actors.policies.fact import Deed
-from actors.policies.facts import shell_fact
+from actors.call_profile import Deed
 from actors.policies.signals import Reading, Signals, read_deed, summarize
+from actors.tools.analysis.profiles import shell_fact
 
 READ, WRITE = Reading(0, None, wrote=False, read=True), Reading(0, None, wrote=True, read=False)
 OTHER = Reading(0, None, wrote=False, read=False)

@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from actors.models.conversation import ToolCall
+from actors.conversation import ToolCall
 from actors.tools.arguments import repair_call
 from actors.tools.files import WriteFile
 from actors.tools.json_schema import for_providers

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from actors.output import Output
 from actors.tools import workspace as workspace_module
 from actors.tools.files import EditArguments, EditFile, ReadArguments, ReadFile, WriteArguments, WriteFile
-from actors.tools.output import Output
 from actors.tools.tool import MAX_OUTPUT_BYTES, ToolError
 from actors.tools.workspace import remove_folder, session_folder
 

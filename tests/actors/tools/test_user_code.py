@@ -6,7 +6,7 @@ import trio
 
 from actors.tools import asyncio_loop
 from actors.tools.user_code import UserCode, UserCodeFailed
-from gateway.imports import import_function
+from gateway.config.build.imports import import_function
 
 MODULES = {
     "naps_on_trio": "from trio import sleep\nclass Napper:\n    async def nap(self): await sleep(0)",

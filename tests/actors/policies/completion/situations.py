@@ -1,8 +1,8 @@
 """The evidence that each labelled sentence is judged against."""
 
+from actors.call_profile import Deed
 from actors.policies.completion.gate import Gate
-from actors.policies.fact import Deed
-from actors.policies.facts import file_fact, shell_fact
+from actors.tools.analysis.profiles import file_fact, shell_fact
 
 WORKSPACE = "/work/space"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from actors.policies.fact import Deed, Fact
+from actors.call_profile import Deed, Fact
 from tests.actors.policies.completion.situations import PASS, ran, shown
 
 INSTALL = ran("pip install requests")

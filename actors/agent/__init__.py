@@ -1,1 +1,0 @@
-"""A turn's work: the loop, the history that it sends, and compaction."""

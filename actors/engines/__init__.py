@@ -1,0 +1,1 @@
+"""Engines: what runs a turn. Each implements `actors.session.engine.Engine`."""

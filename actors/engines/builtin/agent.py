@@ -1,0 +1,73 @@
+"""An agent: a named configuration, ready to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from actors.call_profile import Fact
+from actors.models.model import Model
+from actors.policies.intercept import Boundary
+from actors.policies.posture import Stance, Triggers
+from actors.policies.routing import Tier
+from actors.session.core.mail import Settings
+from actors.tools.sandbox import Launcher
+from actors.tools.toolbox import ConfiguredTools
+from actors.tools.user_code import UserCode
+from actors.tools.workspace import session_folder
+from persistence.store import Address
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    call: UserCode
+
+
+@dataclass(frozen=True)
+class Routing:
+    tiers: Mapping[Tier, Sequence[Model]]
+    start: Tier
+    threshold: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policies:
+    hooks: Mapping[Boundary, Sequence[Plugin]]
+    scorers: Sequence[Plugin]
+    hook_timeout_s: float
+    own_stance: Stance
+    stance: Stance
+    """The agent's own, less what its profile displaces."""
+    triggers: Triggers
+    routing: Routing | None
+    self_correct: str | None
+    launcher: Launcher
+    verifiers: Sequence[str]
+    tools: ConfiguredTools = field(default_factory=ConfiguredTools)
+    """The agent's, so that a hook can be shown a call as it will run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    models: Sequence[Model]
+    """The model, then its fallbacks."""
+    policies: Policies | None
+    system: str
+    effort: str | None
+    max_steps: int
+    tools: ConfiguredTools
+    tool_timeout_s: float
+    approval: Literal["never", "risky", "always"]
+    approval_timeout_s: float
+    workspace_root: Path
+    workspace_scope: Literal["session", "tenant"]
+
+    def asks_before(self, fact: Fact) -> bool:
+        return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")
+
+    def workspace(self, address: Address, settings: Settings) -> Path:
+        """A delegate works in the folder of the session that it serves."""
+        if self.workspace_scope == "tenant":
+            return self.workspace_root / address.tenant
+        return session_folder(self.workspace_root, address.tenant, (*settings.ancestors, address.name)[0])

@@ -1,0 +1,273 @@
+"""Connects an agent's policies to one turn.
+
+The policies keep no state of their own in the store. They are told the turn's events: those in the
+log when this node takes the turn up, and then each as it is committed. So a takeover changes nothing.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+import trio
+from msgspec.structs import replace
+
+from actors.call_profile import MAX_PATHS, Deed, Fact, is_outside
+from actors.conversation import Reply, ToolCall
+from actors.engines.builtin.agent import Agent, Policies
+from actors.engines.builtin.interception import Hooks
+from actors.engines.builtin.scoring import calls_in, score
+from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.models.model import Model, Prompt
+from actors.policies.completion import gate
+from actors.policies.intercept import FinishedTurn
+from actors.policies.posture import NUDGE, Posture
+from actors.policies.routing import TierRouter
+from actors.process import Process
+from actors.session.core import events
+from actors.session.core.endings import Answer, Failure, Judgement
+from actors.session.core.inputs import Concluded, Noted, Responded
+from actors.session.draft import Draft
+from actors.session.running_turn import RunningTurn
+from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
+from actors.tools.analysis.profiles import shell_fact
+from actors.tools.tool import Result
+from persistence.retry import patiently
+
+_UNKNOWN_FACT = Fact("other", "low")
+_CORRECTION_OUTPUT_CHARACTERS = 8000
+
+
+class Oversight(Checkpoints):
+    def __init__(self, agent: Agent, policies: Policies, turn: RunningTurn) -> None:
+        super().__init__(agent)
+        self._policies = policies
+        self._turn = turn
+        self._hooks = Hooks(turn, policies)
+        self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
+        gated = policies.own_stance.completion_gate or policies.stance.completion_gate
+        self._gate = gate.Gate(policies.verifiers) if gated else None
+        routing = policies.routing
+        self._router = TierRouter(routing.start, routing.threshold) if routing else None
+        self._open_calls: dict[str, tuple[str, Fact]] = {}
+        self._scripts: dict[str, str] = {}
+        self._files_before: dict[str, Stamps | None] = {}
+        self._background_tests: dict[str, Fact] = {}
+        self._background_writes: dict[str, Fact] = {}
+        self._step = 0
+        self._unchecked_changes = False
+        turn.withholds_output = self._hooks.watch("tool_result")
+
+    @classmethod
+    async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
+        oversight, seq = cls(agent, policies, turn), turn.state.first_seq - 1
+        while seq < turn.session.seq:
+            for event in await patiently(lambda: turn.log.after(seq, turn.session.seq - seq)):  # noqa: B023
+                oversight._observe(event)
+                seq = event.seq
+        turn.observer = oversight._observe
+        return oversight
+
+    @property
+    def max_steps(self) -> int:
+        return self._posture.stance.max_steps
+
+    @property
+    def effort(self) -> str | None:
+        return self._posture.stance.effort
+
+    async def after_tools(self) -> None:
+        if self._policies.self_correct and self._unchecked_changes and self._posture.may_correct:
+            await self._self_correct(self._policies.self_correct)
+        if trigger := self._posture.due:
+            await self._turn.report(Noted(events.PostureEscalated(self._turn.state.id, trigger)))
+
+    async def choose_models(self) -> Sequence[Model]:
+        if not (self._router and self._policies.routing):
+            return self.agent.models
+        route = self._router.choose(self._turn.state.step)
+        await self._turn.report(
+            Noted(events.RouteDecided(self._turn.state.id, route.tier, route.reason, route.signals))
+        )
+        return self._policies.routing.tiers[route.tier]
+
+    async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
+        if self._hooks.watch("response"):
+            draft.withheld = True
+        elif active := self._active_gate:
+            draft.filter_text(active.filter)
+        return await self._hooks.request(prompt)
+
+    async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
+        message = await self._hooks.response(reply.message)
+        if draft.withheld and (active := self._active_gate):
+            draft.filter_text(active.filter)
+        message = message.with_text(await draft.release(message.text))
+        reply = replace(reply, message=message)
+        if message.calls:
+            return Responded(reply)
+        if self._posture.should_nudge(message.text):
+            return Responded(reply, nudge=NUDGE)
+        return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
+
+    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+        if (self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact):
+            self._files_before[call.id] = await self._stamp_files(fact)
+
+    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
+        before = self._files_before.pop(call.id, None)
+        if before is not None and (after := await self._stamp_files(fact)) is not None:
+            changed = changed_between(before, after, fact.paths, failed=result.status == "error")
+            result = replace(result, changed=tuple(changed[:MAX_PATHS]))
+        return await self._hooks.tool_result(call, result)
+
+    async def on_failure(self, failure: Failure) -> Concluded:
+        how: gate.Ending = (
+            "provider_failed" if failure.reason in ("provider_error", "context_overflow") else "out_of_steps"
+        )
+        return Concluded(failure, await self._judge(failure, how))
+
+    async def _stamp_files(self, fact: Fact) -> Stamps | None:
+        workspace = self.agent.workspace(self._turn.address, self._turn.settings)
+        named = [path for path in fact.paths if not is_outside(path)]
+        # Many programs keep their state in hidden folders, which is no change to the work.
+        look = partial(stamp_files, workspace, named, hidden_folders=fact.changes_files)
+        with self._turn.vitals.excused():
+            return await trio.to_thread.run_sync(look)
+
+    @property
+    def _active_gate(self) -> gate.Gate | None:
+        return self._gate if self._posture.stance.completion_gate else None
+
+    async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> Judgement:
+        completion = active.decide(how) if (active := self._active_gate) else None
+        if (
+            completion
+            and isinstance(ending, Failure)
+            and ending.reason in ("budget_exhausted", "repeated_tool_failure")
+        ):
+            completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
+        judgement = Judgement(completion)
+        if not self._policies.scorers:
+            return judgement
+        turn = self._turn
+        context = await patiently(turn.context)
+        calls = tuple(
+            calls_in(
+                await patiently(lambda: turn.log.between(turn.state.first_seq, turn.session.seq)), context
+            )
+        )
+        status, reason, text = (
+            ("completed", "answered", ending.text)
+            if isinstance(ending, Answer)
+            else ("failed", ending.reason, "")
+        )
+        with turn.vitals.excused():
+            finished = FinishedTurn(context, status, reason, judgement.headed(text), calls)
+            return replace(judgement, scores=await score(self._policies, finished))
+
+    async def _self_correct(self, command: str) -> None:
+        """A redirect calls it off until after the next step, since the user should not wait for it."""
+        turn, launcher = self._turn, self._policies.launcher
+        workspace = self.agent.workspace(turn.address, turn.settings)
+        process = Process(command, "", self.agent.tool_timeout_s)
+
+        async def run() -> None:
+            await process.run(
+                launcher.command_line(command, workspace), workspace, launcher.environment(workspace)
+            )
+            nursery.cancel_scope.cancel()
+
+        with turn.vitals.excused():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(run)
+                await turn.user_waiting.wait()
+                nursery.cancel_scope.cancel()
+        if not process.done.is_set():
+            return
+        output = process.output.text()[-_CORRECTION_OUTPUT_CHARACTERS:]
+        result = Result(output, "error" if process.exit_code != 0 else "ok", process.exit_code)
+        output = (
+            await self._hooks.tool_result(ToolCall("self_correct", "self_correct", "{}"), result)
+        ).output
+        fact = shell_fact(command, str(workspace), self._policies.verifiers)
+        checked = events.SelfCorrected(turn.state.id, fact, process.exit_code, output)
+        complaint = f"The check `{command}` {process.ending} after your changes. Mend that.\n{output}"
+        await turn.report(Noted(checked, complaint if process.exit_code != 0 else None))
+
+    def _observe(self, event: events.Event) -> None:
+        match event:
+            case events.MessageApplied(origin="user" | "job") if self._gate:
+                self._gate.hear(event.text)
+            case events.MessageApplied(origin="policy") if event.text == NUDGE:
+                self._posture.nudged()
+            case events.ModelResponded():
+                self._step = event.step
+                self._open_calls = {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
+            case events.ToolStarted() | events.ApprovalRequested(child=None):
+                self._open_calls[event.call] = event.name, event.fact
+                if event.name == "shell":
+                    self._scripts[event.call] = str(event.arguments.get("command", ""))
+            case events.ToolFinished():
+                self._take_result(event)
+            case events.ProcessEnded():
+                self._take_process_ending(event)
+            case events.SelfCorrected():
+                self._take_correction(event)
+            case events.HistoryCompacted() if self._router:
+                self._router.compacted()
+            case events.PostureEscalated():
+                self._posture.escalated()
+
+    def _take_result(self, result: events.ToolFinished) -> None:
+        name, fact = self._open_calls.pop(result.call)
+        if result.process and fact.changes_files and fact.kind != "verify":
+            self._background_writes[result.process] = fact
+        if result.changed is not None and not (result.process and fact.changes_files):
+            fact = fact.as_seen(result.changed)
+        if fact.changes_files:
+            self._background_tests.clear()
+        if result.process and fact.kind == "verify" and not fact.script_follows:
+            self._background_tests[result.process] = fact
+        script = self._scripts.pop(result.call, "")
+        deed = Deed(
+            name,
+            fact,
+            result.status,
+            result.exit_code,
+            result.output,
+            self._step,
+            script,
+            bool(result.changed),
+        )
+        for policy in (self._posture, self._gate, self._router):
+            if policy:
+                policy.witness(deed)
+        self._unchecked_changes |= deed.fact.changes_files and (
+            deed.status == "ok" or deed.exit_code is not None
+        )
+
+    def _take_process_ending(self, ended: events.ProcessEnded) -> None:
+        if fact := self._background_writes.pop(ended.process, None):
+            self._background_tests.clear()
+        if fact := fact or self._background_tests.pop(ended.process, None):
+            self._tell_gate("shell", fact, ended.exit_code, ended.output)
+
+    def _take_correction(self, check: events.SelfCorrected) -> None:
+        self._unchecked_changes = False
+        if check.exit_code != 0:
+            self._posture.correction_failed()
+        if check.fact.kind == "verify":
+            self._tell_gate("self_correct", check.fact, check.exit_code, check.output)
+
+    def _tell_gate(self, name: str, fact: Fact, exit_code: int | None, output: str) -> None:
+        if self._gate:
+            self._gate.witness(
+                Deed(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
+            )
+
+
+def _effect_is_uncertain(call: ToolCall, fact: Fact) -> bool:
+    """A file tool does what it says. What tests alone leave behind is no work of the agent's."""
+    if fact.kind == "verify":
+        return fact.changes_files or fact.does_more
+    return not fact.read_only if fact.kind == "other" else fact.changes_files and call.name == "shell"

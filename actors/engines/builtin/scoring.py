@@ -1,0 +1,42 @@
+"""Runs an operator's scorers on a finished turn."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import structlog
+import trio
+
+from actors.context import Context
+from actors.engines.builtin.agent import Policies
+from actors.policies.intercept import FinishedTurn, ToolResult
+from actors.session.core import events
+from actors.tools.user_code import UserCodeFailed
+
+
+async def score(policies: Policies, turn: FinishedTurn) -> dict[str, float]:
+    """A scorer that fails is logged and left out. It does not change how the turn ends."""
+    scores = {}
+    for scorer in policies.scorers:
+        try:
+            with trio.fail_after(policies.hook_timeout_s):
+                value = await scorer.call(turn.context.tenant, turn)
+            if not isinstance(value, int | float) or not math.isfinite(value):
+                raise ValueError("it did not return a finite number")
+            scores[scorer.name] = float(value)
+        except (UserCodeFailed, trio.TooSlowError, ValueError, OverflowError) as error:
+            structlog.get_logger().warning(
+                "scorer.failed", scorer=scorer.name, cause=str(error) or "it timed out"
+            )
+    return scores
+
+
+def calls_in(turn_events: Iterable[events.Event], context: Context) -> Iterator[ToolResult]:
+    asked = {}
+    for event in turn_events:
+        if isinstance(event, events.ModelResponded):
+            asked = {call.id: call for call in event.calls}
+        elif isinstance(event, events.ToolFinished):
+            call = asked[event.call]
+            yield ToolResult(
+                context, call.name, call.legal_arguments(), event.status, event.output, event.exit_code
+            )

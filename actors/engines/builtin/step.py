@@ -1,0 +1,124 @@
+"""Gets one step's reply from a model: through retries, fallbacks, compaction and, at worst, omissions."""
+
+import hashlib
+from dataclasses import replace
+
+import structlog
+import trio
+
+from actors.conversation import Reply
+from actors.engines.builtin.compaction import Compactor
+from actors.engines.builtin.recovery import omissions_to_try
+from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.models.attempts import Attempts
+from actors.models.errors import ContextOverflow, ModelError
+from actors.models.model import Model, Prompt
+from actors.session.core.endings import Error, Failure
+from actors.session.core.events import HistoryOmitted
+from actors.session.core.inputs import Noted, Responded
+from actors.session.draft import Draft
+from actors.session.history import History
+from actors.session.omissions import notice_of
+from actors.session.running_turn import RunningTurn
+from actors.session.tenant_limits import is_spent
+from actors.tools.toolbox import Toolbox
+from persistence.retry import patiently
+
+log = structlog.get_logger()
+
+
+class _BudgetSpent(Exception):
+    pass
+
+
+class Step:
+    def __init__(self, turn: RunningTurn, policies: Checkpoints, history: History, toolbox: Toolbox) -> None:
+        self._turn = turn
+        self._policies = policies
+        self._history = history
+        self._tools = [tool.schema for tool in toolbox.tools.values()]
+        prompts = (policies.agent.system, toolbox.instructions, turn.settings.instructions)
+        self._system = "\n\n".join(filter(None, prompts))
+
+    async def ask(self) -> Responded | Failure:
+        try:
+            return await self._ask_with_whole_history()
+        except _BudgetSpent:
+            return Failure("budget_exhausted", Error("it is renewed at midnight UTC"))
+
+    async def _ask_with_whole_history(self) -> Responded | Failure:
+        attempts, compactor = await self._new_attempts(), Compactor(self._history, self._turn.state.id)
+        while True:
+            draft, prompt = await self._begin_attempt(attempts)
+            compaction = compactor.plan(prompt, attempts.model.context_tokens)
+            try:
+                reply = await self._call(
+                    attempts.model, draft, compaction.prompt if compaction else prompt, shown=not compaction
+                )
+            except ContextOverflow as overflow:
+                if not compactor.overflowed(overflow, prompt, compaction):
+                    failure = Failure("context_overflow", Error(overflow.message, overflow.status))
+                    return await self._ask_with_less(attempts.model, overflow) or failure
+            except ModelError as error:
+                if attempts.failed(error):
+                    continue
+                if not (compaction and compactor.refused(error)):
+                    recovered = await self._ask_with_less(*attempts.refusal) if attempts.refusal else None
+                    return recovered or Failure("provider_error", Error(error.message, error.status))
+                attempts = await self._new_attempts()
+            else:
+                if not compaction:
+                    return await self._respond(reply, draft)
+                await self._turn.report(compaction.result(reply))
+                compactor.compacted()
+                attempts = await self._new_attempts()
+
+    async def _ask_with_less(self, model: Model, refusal: ModelError) -> Responded | None:
+        turn = self._turn.state.id
+        for omissions in omissions_to_try(self._history, turn, refusal):
+            attempts = Attempts([model])
+            while True:
+                draft, whole = await self._begin_attempt(attempts)
+                items = self._history.items_without(omissions, turn)
+                try:
+                    reply = await self._call(
+                        model, draft, replace(whole, items=items, revision=-1, encodings={})
+                    )
+                except ModelError as error:
+                    if error.may_blame_request:
+                        break
+                    if not attempts.failed(error):
+                        return None
+                else:
+                    await self._turn.report(Noted(HistoryOmitted(turn, omissions, notice_of(omissions))))
+                    return await self._respond(reply, draft)
+        return None
+
+    async def _new_attempts(self) -> Attempts:
+        return Attempts(await self._policies.choose_models())
+
+    async def _begin_attempt(self, attempts: Attempts) -> tuple[Draft, Prompt]:
+        turn = self._turn
+        if delay_s := attempts.delay_s():
+            with turn.vitals.backing_off():
+                await trio.sleep(delay_s)
+        if await patiently(lambda: is_spent(turn.log.store, turn.address.tenant, turn.allowance())):
+            raise _BudgetSpent
+        draft = await turn.open_model_call()
+        cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
+        effort = self._policies.effort
+        return draft, await patiently(
+            lambda: self._history.prompt(self._system, self._tools, effort, cache_key)
+        )
+
+    async def _call(self, model: Model, draft: Draft, prompt: Prompt, *, shown: bool = True) -> Reply:
+        request = await self._policies.before_call(prompt, draft)
+        try:
+            return await draft.call(model, request, shown=shown)
+        except ModelError as error:
+            log.warning("model.failed", model=model.name, status=error.status, error=error.message)
+            self._turn.vitals.alive()
+            raise
+
+    async def _respond(self, reply: Reply, draft: Draft) -> Responded:
+        return await self._policies.after_reply(self._history.with_unique_call_ids(reply), draft)

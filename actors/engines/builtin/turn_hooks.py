@@ -1,0 +1,46 @@
+"""The points at which the turn loop asks its policies. These answers are those of an agent that has none."""
+
+from collections.abc import Sequence
+
+from actors.call_profile import Fact
+from actors.conversation import Reply, ToolCall
+from actors.engines.builtin.agent import Agent
+from actors.models.model import Model, Prompt
+from actors.session.core.endings import Failure
+from actors.session.core.inputs import Concluded, Responded
+from actors.session.draft import Draft
+from actors.tools.tool import Result
+
+
+class Checkpoints:
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+
+    @property
+    def max_steps(self) -> int:
+        return self.agent.max_steps
+
+    @property
+    def effort(self) -> str | None:
+        return self.agent.effort
+
+    async def after_tools(self) -> None:
+        pass
+
+    async def choose_models(self) -> Sequence[Model]:
+        return self.agent.models
+
+    async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
+        return prompt
+
+    async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
+        return Responded(reply)
+
+    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+        pass
+
+    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
+        return result
+
+    async def on_failure(self, failure: Failure) -> Concluded:
+        return Concluded(failure)

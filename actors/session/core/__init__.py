@@ -1,0 +1,1 @@
+"""A session's state machine. It is pure: no I/O, no clock and no chance. Start at `decide.py`."""

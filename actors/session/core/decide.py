@@ -1,0 +1,389 @@
+"""A session's transitions. There is no I/O here: time and ids arrive in the `Situation`.
+
+    idle --message--> calling the model <--> running tools (open_calls.py)
+      ^                     |      \\             /
+      +------ end_turn <----+       paused: by an approval, or because its node has gone
+
+`decide` takes one input, then obeys the mailbox, then starts whatever can start. The actor commits
+the decision before it performs the effects, so nothing happens that the log does not know of.
+
+Mail stays in the mailbox until the decision that applies or drops it. There is no second buffer, so
+aborting a call or ending a turn cannot lose a steer: it is simply still there.
+"""
+
+from datetime import timedelta
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from actors.conversation import AssistantMessage, Reply, text_of
+from actors.session import onward
+from actors.session.chat_news import tell_the_chat
+from actors.session.core import events, inputs, open_calls
+from actors.session.core.decision_builder import Ledger
+from actors.session.core.ending_record import describe_ending
+from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
+from actors.session.core.inputs import Decision, Effect, Input, Situation
+from actors.session.core.mail import (
+    AppliedAs,
+    Clear,
+    Compact,
+    DropReason,
+    Message,
+    Mode,
+    Outcome,
+    Stop,
+    Undo,
+    Verdict,
+    Withdrawal,
+)
+from actors.session.core.state import OpenCall, SessionState, Turn
+
+MAX_REDIRECTS_IN_A_ROW = 8
+"""After this many, a call may finish, and further redirects wait as steers."""
+
+_STEERS: tuple[Mode, ...] = ("steer", "redirect")
+_INTERRUPTS: tuple[Mode, ...] = ("interrupt", "rollback")
+
+
+def decide(state: SessionState, happening: Input, situation: Situation) -> Decision:
+    transition = _Transition(state, situation)
+    transition.take(happening)
+    transition.obey_controls()
+    transition.obey_messages()
+    transition.obey_clock()
+    transition.start_work()
+    tell_the_chat(transition)
+    return transition.decision()
+
+
+class _Transition(Ledger):
+    def __init__(self, state: SessionState, situation: Situation) -> None:
+        super().__init__(state, situation)
+        self._model_call = situation.model_call
+        self._has_slot = situation.has_slot
+        if self._model_call and self._model_call.attempt > self.turn.attempt:
+            self.change_turn(attempt=self._model_call.attempt)
+
+    def decision(self) -> Decision:
+        wake_after_s: float | None = 0 if self.state.turn or self.mail else None
+        if pending := open_calls.own_approval(self):
+            wake_after_s = (
+                min(pending[1].expires_at, self.turn.deadline or pending[1].expires_at) - self.situation.now
+            ).total_seconds()
+        return Decision(
+            self.state,
+            self.events,
+            self.consumed,
+            self.sends,
+            self.spent,
+            self.effects,
+            self.running,
+            wake_after_s,
+        )
+
+    def take(self, happening: Input) -> None:  # noqa: C901
+        match happening:
+            case inputs.Nudged():
+                pass
+            case inputs.Activated():
+                self._recover()
+            case inputs.Draining():
+                self._hand_back()
+            case inputs.CallingModel():
+                self._open_model_call()
+            case inputs.Responded():
+                self._take_reply(happening)
+            case inputs.Noted():
+                self._note(happening)
+            case inputs.Concluded(failure, judgement):
+                self.end_turn(failure, judgement)
+            case inputs.Summarised(summary, keep_from, pinned, usage):
+                self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
+                self.spend(self._model_call.model if self._model_call else "", usage)
+                self._close_model_call()
+            case inputs.AskingApproval():
+                open_calls.ask(self, happening)
+                self.change_turn(paused_by="approval")
+                self._give_up_slot()
+            case inputs.StartingTool():
+                open_calls.start(self, happening)
+            case inputs.ChildChanged():
+                open_calls.mirror_child(self, happening)
+            case inputs.ToolReturned():
+                open_calls.close(self, happening)
+            case events.ProcessEnded():
+                open_calls.end_process(self, happening)
+            case inputs.Stalling(source):
+                self.emit(events.WatchdogWarned(self.turn.id, source))
+            case Failure() | Interrupt() | Termination():
+                self.end_turn(happening)
+            case _:
+                assert_never(happening)
+
+    def obey_controls(self) -> None:
+        for position, letter in list(self.mail.items()):
+            obeyed = True
+            match letter:
+                case Message():
+                    continue
+                case Stop():
+                    self._stop(position, letter)
+                case Verdict():
+                    obeyed = open_calls.answer(self, letter)
+                case Undo():
+                    self._undo(position)
+                case Clear():
+                    self._stop(position, Stop(all_processes=True))
+                    self.emit(events.HistoryCleared())
+                case Compact():
+                    self.emit(events.CompactionRequested())
+                case Withdrawal(message):
+                    self.emit(events.MessageDropped(message, "withdrawn"))
+                case _:
+                    assert_never(letter)
+            self.consume(position, Outcome("applied" if obeyed else "dropped"))
+
+    def obey_messages(self) -> None:
+        if not (turn := self.state.turn):
+            return
+        if interrupts := self.waiting(_INTERRUPTS):
+            self.end_turn(Interrupt("user_message"))
+            if any(message.mode == "rollback" for _, message in interrupts):
+                self.emit(events.TurnRolledBack(turn.id))
+        elif self.running and self.waiting(["redirect"]):
+            if not self._model_call:
+                self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
+            elif turn.redirects < MAX_REDIRECTS_IN_A_ROW:
+                self._redirect()
+
+    def obey_clock(self) -> None:
+        if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.situation.now:
+            self.end_turn(Interrupt("cron_timeout"))
+        open_calls.expire(self)
+
+    def start_work(self) -> None:
+        for position, message in self.waiting() if not self.state.turn else ():
+            if message.already_said:
+                self.emit(events.HistoryImported(AssistantMessage(text_of(message.content))))
+                self.consume(position, Outcome("applied"))
+        if not self._has_slot or self.running or open_calls.own_approval(self):
+            return
+        if self.state.turn:
+            self._resume()
+        elif opening := self._opening_messages():
+            self._start_turn(opening)
+
+    def end_turn(self, ending: Ending, judgement: Judgement | None = None) -> None:
+        """The only way in which a turn ends."""
+        model_call, attempts = self._model_call, self.turn.attempt
+        shown = self._abort_model_call()
+        open_calls.stop_children(self, ending)
+        for call in self.turn.calls:
+            open_calls.cancel(self, call, ending)
+        turn = self.turn
+        if isinstance(ending, Termination) or (isinstance(ending, Interrupt) and ending.by_user):
+            open_calls.kill_processes(self, ending, turn.id)
+        if judgement and (found := judgement.completion):
+            # A step of its own, so that its notice replaces nothing in a stream.
+            self.emit(
+                events.CompletionDecided(
+                    turn.id, turn.step + 1, found.status, found.can_complete, found.missing
+                )
+            )
+        ended = describe_ending(
+            turn, ending, judgement or Judgement(), shown, during_model_call=bool(model_call)
+        )
+        if model_call and model_call.model and not shown and not isinstance(ending, Termination):
+            ended = replace(ended, unanswered=events.Unanswered(model_call.model, attempts))
+        self.emit(ended)
+        self.sends += onward.sends_for(self.situation, ended, turn.run, self.state.chat)
+        handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
+        self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
+        self._give_up_slot()
+
+    def _start_turn(self, opening: list[tuple[int, Message]]) -> None:
+        for _, message in opening:
+            for item in message.prelude:
+                self.emit(events.HistoryImported(item))
+        turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent, first_seq=self.state.seq + 1)
+        if run := opening[0][1].run:
+            deadline = self.situation.now + timedelta(seconds=run.timeout_s) if run.timeout_s else None
+            turn = replace(turn, run=run, deadline=deadline)
+        unprompted = all(message.origin == "process" for _, message in opening)
+        self.change(
+            turn=turn,
+            settings=self.situation.settings,
+            unprompted=self.state.unprompted + 1 if unprompted else 0,
+        )
+        self.emit(events.TurnStarted(turn.id, self.situation.node, turn.agent))
+        for position, message in opening:
+            self._apply(position, message, "turn")
+        self.effects.append(Effect.RUN)
+
+    # Leaving a node, and arriving at another
+
+    def _recover(self) -> None:
+        open_calls.recover(self)
+        if self.running:
+            # What the last holder's model call cost is not known.
+            usage = replace(self.turn.usage, estimated=True)
+            self.change_turn(paused_by="turn_lease_lost", resumes=self.turn.resumes + 1, usage=usage)
+
+    def _hand_back(self) -> None:
+        shutdown = Interrupt("gateway_shutdown")
+        open_calls.kill_processes(self, shutdown)
+        if self.running:
+            for call in open_calls.running_here(self):
+                open_calls.cancel(self, call, shutdown)
+            self._write_off_model_call()
+            self.change_turn(paused_by=shutdown.source)
+        self._give_up_slot()
+
+    def _resume(self) -> None:
+        turn = self.turn
+        if turn.paused_by == "turn_lease_lost" and turn.resumes > self.situation.max_resumes:
+            self.end_turn(Interrupt(turn.paused_by))
+            return
+        if turn.paused_by and turn.paused_by != "approval":
+            self.emit(events.TurnResumed(turn.id, self.situation.node, turn.paused_by))
+            self.change_turn(attempt=turn.attempt + 1)
+        self.change_turn(paused_by=None)
+        self.effects.append(Effect.RUN)
+
+    def _give_up_slot(self) -> None:
+        # The next turn queues for a slot like any other, so a long mailbox cannot keep one.
+        self._has_slot = False
+        self.effects = [Effect.HALT]
+
+    # The model
+
+    def _open_model_call(self) -> None:
+        if self._model_call:
+            self._write_off_model_call()
+            self.change_turn(attempt=self.turn.attempt + 1)
+        for position, message in self.waiting(_STEERS):
+            self._apply(position, message, "steer")
+        self.effects.append(Effect.OPEN_MODEL_CALL)
+
+    def _take_reply(self, responded: inputs.Responded) -> None:
+        self._record(reply := responded.reply)
+        calls = tuple(OpenCall(call.id, call.name[:64]) for call in reply.message.calls)
+        self.change_turn(calls=calls, replies=self.turn.replies + 1, redirects=0)
+        if responded.nudge:
+            self._tell_the_model(responded.nudge)
+        elif not calls:
+            self.end_turn(Answer(reply.message.text, reply.finish), responded.judgement)
+
+    def _redirect(self) -> None:
+        self._abort_model_call()
+        self.change_turn(redirects=self.turn.redirects + 1)
+        for position, message in self.waiting(_STEERS):
+            self._apply(position, message, "redirect" if message.mode == "redirect" else "steer")
+        self.effects = [Effect.HALT, Effect.RUN]
+
+    def _abort_model_call(self) -> str:
+        """Keeps the text that was shown, and returns it."""
+        if not (call := self._model_call):
+            return ""
+        if call.text:
+            self._record(Reply(call.model, AssistantMessage(call.text), call.usage, "aborted"))
+        else:
+            self._write_off_model_call()
+            self.change_turn(attempt=self.turn.attempt + 1)
+        return call.text
+
+    def _record(self, reply: Reply) -> None:
+        turn, said = self.turn, reply.message
+        self.emit(
+            events.ModelResponded(
+                turn.id,
+                turn.step,
+                reply.model,
+                said.text,
+                reply.usage,
+                reply.finish,
+                said.calls,
+                said.replay,
+                turn.attempt,
+            )
+        )
+        self.change_turn(step=turn.step + 1, attempt=1)
+        self.spend(reply.model, reply.usage)
+        self._close_model_call()
+
+    def _write_off_model_call(self) -> None:
+        if self._model_call:
+            self.spend(self._model_call.model, self._model_call.usage)
+            self._close_model_call()
+
+    def _close_model_call(self) -> None:
+        self._model_call = None
+        self.effects.append(Effect.CLOSE_MODEL_CALL)
+
+    # Policies
+
+    def _note(self, noted: inputs.Noted) -> None:
+        self.emit(event := noted.event)
+        turn = self.turn
+        if isinstance(event, events.RouteDecided):
+            self.change_turn(
+                tier=event.tier, tier_switches=turn.tier_switches + (turn.tier not in (None, event.tier))
+            )
+        elif isinstance(event, events.PostureEscalated):
+            self.change_turn(escalations=turn.escalations + 1)
+        elif isinstance(event, events.HistoryOmitted) and event.notice:
+            self.change_turn(notices=(*turn.notices, event.notice))
+        if noted.message:
+            self._tell_the_model(noted.message)
+
+    def _tell_the_model(self, text: str) -> None:
+        self.emit(
+            events.MessageApplied(self.turn.id, f"policy-{self.state.seq + 1}", "steer", text, "policy")
+        )
+
+    # The mailbox
+
+    def _stop(self, stop_position: int, stop: Stop) -> None:
+        turn = self.state.turn
+        if stop.turn is not None and not (turn and turn.id == stop.turn):
+            return
+        for position, message in self.waiting():
+            if position < stop_position and not stop.keep_pending:
+                self._drop(position, message, stop.source)
+        if stop.all_processes:
+            open_calls.kill_processes(self, Interrupt(stop.source))
+        if turn:
+            self.end_turn(Interrupt(stop.source))
+
+    def _undo(self, undo_position: int) -> None:
+        for position, message in reversed(self.waiting()):
+            if position < undo_position and message.origin == "user":
+                return self._drop(position, message, "withdrawn")
+        if self.state.turn:
+            self.end_turn(Interrupt("user_stop"))
+        return self.emit(events.HistoryUndone())
+
+    def _drop(self, position: int, message: Message, reason: DropReason) -> None:
+        text = None if reason == "withdrawn" else text_of(message.content)
+        self.emit(events.MessageDropped(message.id, reason, text, message.sender))
+        self.consume(position, Outcome("dropped", reason=reason))
+
+    def _opening_messages(self) -> list[tuple[int, Message]]:
+        """Interrupting messages and unread steers go together, ahead of the queue."""
+        mark = max([self.state.handed_over, *(position for position, _ in self.waiting(_INTERRUPTS))])
+        if urgent := [entry for entry in self.waiting(_STEERS + _INTERRUPTS) if entry[0] <= mark]:
+            return urgent
+        waiting = self.waiting()
+        return self.waiting(["collect"]) if waiting and waiting[0][1].mode == "collect" else waiting[:1]
+
+    def _apply(self, position: int, message: Message, applied_as: AppliedAs) -> None:
+        turn, text = self.turn.id, text_of(message.content)
+        content = () if message.content == (text,) else message.content
+        self.emit(
+            events.MessageApplied(
+                turn, message.id, applied_as, text, message.origin, message.sender, message.metadata, content
+            )
+        )
+        self.change_turn(latest_message=self.state.seq)
+        self.consume(position, Outcome("applied", turn, applied_as))

@@ -1,0 +1,58 @@
+"""A decision while it is being made: the state so far, and what has been written down on the way."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from actors.conversation import Usage
+from actors.session.core.events import Event
+from actors.session.core.inputs import Effect, Send, Situation
+from actors.session.core.mail import Message, Mode, Outcome
+from actors.session.core.state import SessionState, Turn
+
+
+class Ledger:
+    def __init__(self, state: SessionState, situation: Situation) -> None:
+        self.state = state
+        self.situation = situation
+        self.mail = dict(situation.mail)
+        self.events: list[Event] = []
+        self.consumed: dict[int, Outcome] = {}
+        self.sends: list[Send] = []
+        self.spent: list[tuple[str, Usage]] = []
+        self.effects: list[Effect] = []
+
+    @property
+    def turn(self) -> Turn:
+        assert self.state.turn, "only an open turn reports"
+        return self.state.turn
+
+    @property
+    def running(self) -> bool:
+        return self.state.turn is not None and self.state.turn.paused_by is None
+
+    def change(self, **changes: Any) -> None:
+        self.state = replace(self.state, **changes)
+
+    def change_turn(self, **changes: Any) -> None:
+        self.change(turn=replace(self.turn, **changes))
+
+    def emit(self, event: Event) -> None:
+        self.change(seq=self.state.seq + 1, at=self.situation.now.isoformat(timespec="milliseconds"))
+        self.events.append(replace(event, seq=self.state.seq, at=self.state.at))
+
+    def spend(self, model: str, usage: Usage) -> None:
+        self.spent.append((model, usage))
+        self.change_turn(usage=self.turn.usage + usage)
+
+    def waiting(self, modes: Collection[Mode] | None = None) -> list[tuple[int, Message]]:
+        return [
+            (position, letter)
+            for position, letter in self.mail.items()
+            if isinstance(letter, Message) and (modes is None or letter.mode in modes)
+        ]
+
+    def consume(self, position: int, outcome: Outcome) -> None:
+        del self.mail[position]
+        self.consumed[position] = outcome

@@ -1,0 +1,36 @@
+"""Derives every field of `turn.ended` from the one value that says how the turn ended."""
+
+from msgspec.structs import replace
+
+from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
+from actors.session.core.events import TurnEnded
+from actors.session.core.state import Turn
+
+
+def describe_ending(
+    turn: Turn, ending: Ending, judgement: Judgement, shown: str, *, during_model_call: bool
+) -> TurnEnded:
+    notice = None if judgement.headed("") and isinstance(ending, Answer) else ending.notice
+    ended = TurnEnded(
+        turn.id,
+        "completed",
+        "answered",
+        judgement.headed(ending.text if isinstance(ending, Answer) else shown),
+        turn.usage,
+        turn.first_seq,
+        notice=" ".join(filter(None, dict.fromkeys((notice, *turn.notices)))) or None,
+        can_complete=judgement.completion.can_complete if judgement.completion else None,
+        scores=judgement.scores,
+        tier_switches=turn.tier_switches,
+        posture_escalations=turn.escalations,
+    )
+    match ending:
+        case Failure(reason, error):
+            return replace(ended, status="failed", exit_reason=reason, error=error)
+        case Interrupt(source):
+            exit_reason = ending.exit_reason(during_model_call=during_model_call)
+            return replace(ended, status="interrupted", exit_reason=exit_reason, source=source)
+        case Termination(verdict, hook, _, score):
+            scores = {f"intercept/{hook}": score}
+            return replace(ended, status="terminated", exit_reason=verdict, termination=ending, scores=scores)
+    return ended

@@ -1,0 +1,274 @@
+"""A session's log. These names and fields are public, and are also the stored format."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.call_profile import Fact, Risk, ToolStatus
+from actors.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
+from actors.policies.completion import decision
+from actors.policies.posture import Trigger
+from actors.policies.routing import Reason, Tier
+from actors.policies.signals import Signals
+from actors.session.core.endings import Error, Source, Status, Termination
+from actors.session.core.mail import AppliedAs, DropReason, Origin
+
+
+class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    seq: int = 0
+    at: str = ""
+
+
+class TurnStarted(Stamped, frozen=True, tag="turn.started"):
+    turn: str
+    node: str
+    agent: str
+
+
+class TurnResumed(Stamped, frozen=True, tag="turn.resumed"):
+    turn: str
+    node: str
+    source: Source
+
+
+class Unanswered(Struct, frozen=True):
+    """A step that got nothing from its model."""
+
+    model: str
+    """The last one that was tried."""
+    attempts: int
+
+
+class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
+    turn: str
+    status: Status
+    exit_reason: str
+    text: str
+    usage: Usage
+    first_seq: int
+    source: Source | None = None
+    error: Error | None = None
+    notice: str | None = None
+    """What to tell the user, unless the turn ended with a whole answer."""
+    termination: Termination | None = None
+    can_complete: bool | None = None
+    scores: dict[str, float] = {}
+    tier_switches: int = 0
+    posture_escalations: int = 0
+    unanswered: Unanswered | None = None
+
+
+class TurnRolledBack(Stamped, frozen=True, tag="history.rolled_back"):
+    hidden_turn: str
+
+
+class MessageApplied(Stamped, frozen=True, tag="message.applied"):
+    turn: str
+    message: str
+    applied_as: AppliedAs = field(name="as")
+    text: str
+    origin: Origin
+    sender: str | None = None
+    metadata: Json = {}
+    content: Content = ()
+    """Present if the message is more than `text`."""
+
+
+class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
+    message: str
+    reason: DropReason
+    text: str | None = None
+    """Absent for a message that was withdrawn, since its sender has taken it back."""
+    sender: str | None = None
+
+
+class ModelResponded(Stamped, frozen=True, tag="model.responded"):
+    turn: str
+    step: int
+    model: str
+    text: str
+    usage: Usage
+    finish: Finish
+    calls: tuple[ToolCall, ...] = ()
+    replay: Replay | None = None
+    attempt: int = 1
+
+
+class ToolStarted(Stamped, frozen=True, tag="tool.started"):
+    turn: str
+    call: str
+    name: str
+    arguments: Json
+    fact: Fact
+
+
+class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
+    turn: str
+    call: str
+    status: ToolStatus
+    output: str
+    exit_code: int | None = None
+    process: str | None = None
+    changed: tuple[str, ...] | None = None
+
+
+class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
+    turn: str
+    approval: str
+    call: str
+    name: str
+    arguments: Json
+    risk: Risk
+    fact: Fact
+    expires_at: datetime
+    child: str | None = None
+    """The delegate that asks, if it is not this session itself."""
+
+
+class ApprovalResolved(Stamped, frozen=True, tag="approval.resolved"):
+    turn: str
+    approval: str
+    call: str
+    approved: bool
+    reason: Literal["answered", "expired", "closed"]
+
+
+class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
+    process: str
+    ending: str
+    output: str
+    exit_code: int | None = None
+    withheld: bool = False
+    """The output has not passed the agent's hooks, so only the `process` tool may read it."""
+
+
+class CompletionDecided(Stamped, frozen=True, tag="completion.decided"):
+    turn: str
+    step: int
+    status: decision.Status
+    can_complete: bool
+    missing: tuple[str, ...]
+
+    @property
+    def notice(self) -> str | None:
+        return decision.Completion(self.status, self.can_complete, self.missing).notice
+
+
+class RouteDecided(Stamped, frozen=True, tag="route.decided"):
+    turn: str
+    tier: Tier
+    reason: Reason
+    signals: Signals
+
+
+class PostureEscalated(Stamped, frozen=True, tag="posture.escalated"):
+    turn: str
+    trigger: Trigger
+
+
+class SelfCorrected(Stamped, frozen=True, tag="self_correct.ran"):
+    turn: str
+    fact: Fact
+    exit_code: int | None
+    output: str
+
+
+class WatchdogWarned(Stamped, frozen=True, tag="watchdog.warned"):
+    turn: str
+    source: Source
+
+
+class HistoryCompacted(Stamped, frozen=True, tag="history.compacted"):
+    """The model now sees `summary`, then `pinned`, then what the log holds from `keep_from` on."""
+
+    turn: str
+    summary: str
+    keep_from: int
+    pinned: tuple[UserMessage, ...]
+    usage: Usage
+
+
+class Omission(Struct, frozen=True):
+    """A part of the history that a model refused. It holds for the items from `first_seq` up to `end_seq`."""
+
+    what: Literal["reasoning", "images", "unanswered", "earlier"]
+    first_seq: int
+    end_seq: int
+
+
+class HistoryOmitted(Stamped, frozen=True, tag="history.omitted"):
+    """From here on, the model no longer sees these."""
+
+    turn: str
+    omissions: tuple[Omission, ...]
+    notice: str | None = None
+
+
+class HistoryImported(Stamped, frozen=True, tag="history.imported"):
+    item: Item
+
+
+class HistoryUndone(Stamped, frozen=True, tag="history.undone"):
+    pass
+
+
+class HistoryCleared(Stamped, frozen=True, tag="history.cleared"):
+    pass
+
+
+class CompactionRequested(Stamped, frozen=True, tag="history.compaction_requested"):
+    pass
+
+
+Event = (
+    TurnStarted
+    | TurnResumed
+    | TurnEnded
+    | TurnRolledBack
+    | MessageApplied
+    | MessageDropped
+    | ModelResponded
+    | ToolStarted
+    | ToolFinished
+    | ApprovalRequested
+    | ApprovalResolved
+    | ProcessEnded
+    | CompletionDecided
+    | RouteDecided
+    | PostureEscalated
+    | SelfCorrected
+    | WatchdogWarned
+    | HistoryCompacted
+    | HistoryOmitted
+    | HistoryImported
+    | HistoryUndone
+    | HistoryCleared
+    | CompactionRequested
+)
+
+
+class Delta(Struct, frozen=True):
+    """Live output, which is not stored. A higher `attempt` replaces the step's earlier text."""
+
+    type: Literal["text.delta", "reasoning.delta"]
+    turn: str
+    step: int
+    attempt: int
+    offset: int
+    """In Unicode code points."""
+    text: str
+
+
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+decode_event = _decoder.decode
+
+
+def public(event: Event) -> Event:
+    """The event as clients see it: without what is kept for the provider or the tools alone."""
+    if isinstance(event, ModelResponded) and event.replay:
+        return msgspec.structs.replace(event, replay=None)
+    if isinstance(event, ProcessEnded) and event.withheld:
+        return msgspec.structs.replace(event, output="")
+    return event

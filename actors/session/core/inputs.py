@@ -1,0 +1,188 @@
+"""What the state machine is told, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from actors.call_profile import Fact, ToolStatus
+from actors.conversation import Reply, ToolCall, Usage, UserMessage
+from actors.session.core.endings import Failure, Interrupt, Judgement, Source, Termination
+from actors.session.core.events import (
+    ApprovalRequested,
+    Event,
+    HistoryOmitted,
+    PostureEscalated,
+    ProcessEnded,
+    RouteDecided,
+    SelfCorrected,
+)
+from actors.session.core.mail import Letter, Message, Outcome, Settings
+from actors.session.core.state import SessionState
+
+
+class Activated(Struct, frozen=True):
+    """This node has just taken the lease."""
+
+
+class Nudged(Struct, frozen=True):
+    """Only the situation has changed: there is new mail, a free slot, or a later time."""
+
+
+class Draining(Struct, frozen=True):
+    """This node is shutting down, and must leave the turn to another."""
+
+
+class CallingModel(Struct, frozen=True):
+    """The turn is about to call the model. If a call is still open, that one has failed."""
+
+
+class Responded(Struct, frozen=True):
+    reply: Reply
+    judgement: Judgement | None = None
+    nudge: str | None = None
+    """Keeps the turn going after a reply without calls."""
+
+
+class Concluded(Struct, frozen=True):
+    failure: Failure
+    judgement: Judgement | None = None
+
+
+class Noted(Struct, frozen=True):
+    """A decision of the turn's own, and what it has to say to the model."""
+
+    event: RouteDecided | PostureEscalated | SelfCorrected | HistoryOmitted
+    message: str | None = None
+
+
+class Summarised(Struct, frozen=True):
+    summary: str
+    keep_from: int
+    pinned: tuple[UserMessage, ...]
+    usage: Usage
+
+
+class AskingApproval(Struct, frozen=True):
+    call: ToolCall
+    fact: Fact
+    timeout_s: float
+
+
+class Delegation(Struct, frozen=True):
+    session: str
+    agent: str
+    task: Message
+    settings: Settings
+
+
+class StartingTool(Struct, frozen=True):
+    call: ToolCall
+    fact: Fact
+    delegation: Delegation | None = None
+
+
+class ChildChanged(Struct, frozen=True):
+    """A delegate's state so far, not a change to it, so that reporting it twice does no harm."""
+
+    call: str
+    spent: Usage
+    request: ApprovalRequested | None
+    last_approved: bool = False
+
+
+class ToolReturned(Struct, frozen=True):
+    call: str
+    status: ToolStatus
+    output: str
+    exit_code: int | None = None
+    process: str | None = None
+    usage: Usage | None = None
+    changed: tuple[str, ...] | None = None
+    arguments: str = ""
+
+
+class Stalling(Struct, frozen=True):
+    source: Source
+
+
+Report = (
+    CallingModel
+    | Responded
+    | Summarised
+    | AskingApproval
+    | StartingTool
+    | ChildChanged
+    | ToolReturned
+    | Noted
+    | Concluded
+    | Termination
+    | Stalling
+    | Failure
+    | Interrupt
+)
+"""From the running turn or its watchdogs."""
+Input = Activated | Nudged | Draining | ProcessEnded | Report
+
+
+class ModelCall(Struct, frozen=True):
+    """The model call that is in flight: what it has shown, and what it is thought to have cost."""
+
+    model: str
+    text: str
+    usage: Usage
+    attempt: int = 1
+
+
+class Situation(Struct, frozen=True, kw_only=True):
+    now: datetime
+    node: str
+    session: str
+    listeners: Sequence[str]
+    """The channels that get all of the tenant's turn endings."""
+    fresh_id: str
+    agent: str
+    settings: str
+    max_resumes: int
+    has_slot: bool
+    mail: Mapping[int, Letter]
+    """What is unread, by position, oldest first."""
+    model_call: ModelCall | None
+
+
+class Effect(Enum):
+    HALT = auto()
+    """Cancel the turn's task, with its model call and tools."""
+    RUN = auto()
+    """Start a task that carries the turn on from its state."""
+    OPEN_MODEL_CALL = auto()
+    CLOSE_MODEL_CALL = auto()
+    ASK_TOOLS_TO_YIELD = auto()
+
+
+class Send(Struct, frozen=True):
+    name: str | None
+    """None: this session itself."""
+    letter: Struct
+    agent: str | None = None
+    settings: Settings | None = None
+    kind: str = "session"
+
+
+class Decision(Struct, frozen=True):
+    state: SessionState
+    events: Sequence[Event]
+    consumed: Mapping[int, Outcome]
+    sends: Sequence[Send]
+    spent: Sequence[tuple[str, Usage]]
+    """By model."""
+    effects: Sequence[Effect]
+    running: bool
+    """Whether this node runs a turn afterwards."""
+    wake_after_s: float | None
+    """If it does not: when the session next needs a slot."""
+
+    @property
+    def releases(self) -> bool:
+        return not self.running and not self.state.processes

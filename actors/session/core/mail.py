@@ -1,0 +1,125 @@
+"""What can be posted to a session, and what became of it."""
+
+import re
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.conversation import Content, Item, Json
+from actors.session.core.endings import Source
+
+SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
+Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
+AppliedAs = Literal["turn", "steer", "redirect"]
+DropReason = Literal["withdrawn", Source]
+Origin = Literal["user", "job", "process", "policy"]
+
+
+class Destination(Struct, frozen=True):
+    channel: str
+    to: str | None = None
+
+
+class Run(Struct, frozen=True):
+    """One run of a job. It travels with the run's message, and then with its turn."""
+
+    job: str
+    due: str
+    deliver: Destination | None
+    timeout_s: float | None
+    approval_timeout_s: float
+
+
+class Message(Struct, frozen=True, tag="message", omit_defaults=True):
+    id: str
+    content: Content
+    mode: Mode
+    origin: Origin = "user"
+    sender: str | None = None
+    metadata: Json = {}
+    prelude: tuple[Item, ...] = ()
+    """A conversation that took place elsewhere, and enters the history ahead of this message."""
+    run: Run | None = None
+    accepted_at: float | None = None
+    reply_to: Destination | None = None
+    """The chat that it came from. From then on, that chat is told what happens in the session."""
+    already_said: bool = False
+    """The agent said this to the chat from elsewhere. It enters the history, and starts no turn."""
+
+
+class Stop(Struct, frozen=True, tag="stop"):
+    """Applies to what was accepted before it, and to nothing later."""
+
+    keep_pending: bool = False
+    turn: str | None = None
+    source: Source = "user_stop"
+    """A delegate is stopped in the name of what stopped its parent."""
+    all_processes: bool = False
+
+
+class Verdict(Struct, frozen=True, tag="verdict"):
+    approval: str
+    approved: bool
+
+
+class Undo(Struct, frozen=True, tag="undo"):
+    """Takes back the last user message accepted before it, whether that waits, runs or is answered."""
+
+
+class Clear(Struct, frozen=True, tag="clear"):
+    """Stops all that was accepted before it, and hides the whole conversation from the model."""
+
+
+class Compact(Struct, frozen=True, tag="compact"):
+    pass
+
+
+class Withdrawal(Struct, frozen=True, tag="withdrawal"):
+    """Stands in the mailbox for a message that was taken out, so that the log can record it."""
+
+    message: str
+
+
+Control = Stop | Verdict | Undo | Clear | Compact | Withdrawal
+Letter = Message | Control
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """The stored part of a receipt."""
+
+    state: Literal["pending", "applied", "dropped"]
+    turn: str | None = None
+    applied_as: AppliedAs | None = field(default=None, name="as")
+    reason: DropReason | None = None
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    instructions: str = ""
+    metadata: Json = {}
+    ancestors: tuple[str, ...] = ()
+    """For a delegate: the sessions above it, from the top down."""
+    short_lived: bool = False
+    """It serves one request, and nobody will look at it afterwards."""
+    unattended_s: float | None = None
+    """Set if it works for a scheduled run: how long its approvals wait."""
+
+
+def receipt_key(message: str) -> str:
+    """Keeps the ids that callers choose apart from those of control mail."""
+    return f"m:{message}"
+
+
+def control_key(control: str) -> str:
+    return f"c:{control}"
+
+
+decode_letter = msgspec.json.Decoder(Letter).decode
+
+
+def decode_outcome(receipt: bytes) -> Outcome:
+    return msgspec.json.decode(receipt, type=Outcome) if receipt else Outcome("pending")
+
+
+def decode_settings(stored: bytes | None) -> Settings:
+    return msgspec.json.decode(stored, type=Settings) if stored else Settings()

@@ -1,0 +1,94 @@
+"""All that a session must remember besides its log. It is small, and is stored with every commit."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from actors.call_profile import Fact
+from actors.conversation import Usage
+from actors.policies.streak import Streak
+from actors.session.core.endings import Source
+from actors.session.core.mail import Destination, Run
+
+
+class Approval(Struct, frozen=True):
+    id: str
+    expires_at: datetime
+
+
+class OpenCall(Struct, frozen=True, omit_defaults=True):
+    """A tool call that has no result yet."""
+
+    id: str
+    name: str
+    started: bool = False
+    fact: Fact | None = None
+    approval: Approval | None = None
+    """One that is pending: this call's own or, if it has a child, the child's."""
+    approved: bool = False
+    child: str | None = None
+    child_usage: Usage = Usage()
+
+
+class Turn(Struct, frozen=True, omit_defaults=True):
+    id: str
+    agent: str
+    first_seq: int
+    run: Run | None = None
+    deadline: datetime | None = None
+    step: int = 1
+    attempt: int = 1
+    replies: int = 0
+    """Model calls that ran to their end. These are what the step limit counts."""
+    redirects: int = 0
+    """Model calls aborted since the last reply."""
+    resumes: int = 0
+    children: tuple[str, ...] = ()
+    streak: Streak = Streak()
+    tier: str | None = None
+    tier_switches: int = 0
+    escalations: int = 0
+    latest_message: int = 0
+    """The `seq` of the last message that it has read."""
+    usage: Usage = Usage()
+    notices: tuple[str, ...] = ()
+    """What its ending must tell the user besides."""
+    calls: tuple[OpenCall, ...] = ()
+    paused_by: Source | Literal["approval"] | None = None
+    """Set while no node runs the turn."""
+
+
+class Background(Struct, frozen=True):
+    """A process that has outlived its call, and keeps the session on its node."""
+
+    id: str
+    turn: str
+
+
+class SessionState(Struct, frozen=True, omit_defaults=True):
+    seq: int = 0
+    at: str = ""
+    """The time of the event at `seq`."""
+    turn: Turn | None = None
+    handed_over: int = 0
+    """The last turn did not read its steers up to this mailbox position. They start the next one."""
+    settings: str = ""
+    """The digest of the settings that the latest turn began with."""
+    processes: tuple[Background, ...] = ()
+    unprompted: int = 0
+    """Turns in a row that a process's end has started."""
+    usage: Usage = Usage()
+    """Of the turns that have ended. It is kept here so that `/usage` need not read the whole log."""
+    chat: Destination | None = None
+    acknowledged: int = 0
+    """The chat has been told what became of its messages up to this mailbox position."""
+
+    @property
+    def approvals(self) -> list[str]:
+        return [call.approval.id for call in self.turn.calls if call.approval] if self.turn else []
+
+
+def decode_state(stored: bytes | None) -> SessionState:
+    return msgspec.json.decode(stored, type=SessionState) if stored else SessionState()

@@ -1,0 +1,1 @@
+"""What a tool call does and risks, read from its command or seen in the workspace."""

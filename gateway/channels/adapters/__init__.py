@@ -1,1 +1,0 @@
-"""Each chat platform's wire, and its way of showing styled text."""

@@ -1,0 +1,39 @@
+"""How a chat channel is. Its holder stores what it hears from the platform, for any node to judge."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.conversation import Json
+from persistence.store import Address, Store, UnknownActor
+
+KIND = "channel"
+SILENT_AFTER = timedelta(seconds=100)
+"""Longer than two of Discord's heartbeats, which are the slowest."""
+
+State = Literal["connecting", "connected", "failing", "refused", "silent", "stopped"]
+
+
+class Health(Struct):
+    state: State = "stopped"
+    detail: str | None = None
+    node: str | None = None
+    heard_at: datetime | None = None
+    """When a poll last completed, or a heartbeat was answered."""
+    cursor: Json = field(default_factory=dict)
+
+
+def decode_health(stored: bytes | None) -> Health:
+    return msgspec.json.decode(stored or b"{}", type=Health)
+
+
+async def read_health(store: Store, tenant: str, channel: str) -> Health:
+    health = Health()
+    with suppress(UnknownActor):
+        health = decode_health((await store.head(Address(tenant, channel, KIND))).state)
+    if health.state == "connected" and health.heard_at and datetime.now(UTC) - health.heard_at > SILENT_AFTER:
+        health.state, health.detail = "silent", "its node has stopped reporting"
+    return health

@@ -1,0 +1,102 @@
+"""What has become of a chat's earlier messages, and which of a thread's posts the agent has not seen."""
+
+from contextlib import suppress
+
+import trio
+
+from actors.session.core.mail import Destination, control_key, decode_outcome, receipt_key
+from gateway.channels.channel import ChannelError
+from gateway.channels.chat import ChatChannel
+from gateway.channels.inbound.quotes import MAX_QUOTES
+from gateway.channels.inbound.submission import name_of
+from gateway.channels.outbound.deliveries import is_queued, mark
+from gateway.channels.platform import Quote, Said, ThreadPost
+from gateway.sessions.command_syntax import parse_command
+from persistence.store import Address, Store, UnknownActor
+
+THREAD_TIMEOUT_S = 5
+NAMES_TIMEOUT_S = 2
+
+
+class ChatHistory:
+    def __init__(self, store: Store, channel: ChatChannel) -> None:
+        self._store = store
+        self._channel = channel
+        self._tenant = channel.settings.tenant
+
+    async def new_parts(self, said: Said) -> list[Said]:
+        """Parts are stored under the id of the last, so that one stands for all before it."""
+        new: list[Said] = []
+        for part in reversed(said.parts):
+            if await self._was_taken(part) or await self._is_marked(part, _refused_key(part)):
+                break
+            new.insert(0, part)
+        return new
+
+    async def note_taken(self, part: Said) -> None:
+        """For one that is stored under another's id, and may come again by itself."""
+        await mark(self._store, self._tenant, self._chat(part), part.id)
+
+    async def note_refused(self, part: Said) -> None:
+        """For a stranger's, which may come again when they have been let in."""
+        await mark(self._store, self._tenant, self._chat(part), _refused_key(part))
+
+    async def unseen_posts(self, said: Said) -> list[Quote]:
+        """Raises `ChannelError`."""
+        with trio.move_on_after(THREAD_TIMEOUT_S) as waiting:
+            posts = await self._channel.platform.earlier_posts(said)
+        if waiting.cancelled_caught:
+            raise ChannelError("reading them took too long")
+        unseen: list[ThreadPost] = []
+        for post in reversed(posts):
+            if not post.by_bot and await self._is_marked(post.said, _refused_key(post.said)):
+                continue
+            if not post.by_bot and post.said.chat == said.chat and await self._ends_search(post.said):
+                # From here on the session has the bot's own posts.
+                unseen = [other for other in unseen if not other.by_bot]
+                break
+            if post.said.text or post.said.quotes or post.said.attachments:
+                unseen.append(post)
+        names: dict[str, str] = {}
+        with trio.move_on_after(NAMES_TIMEOUT_S):
+            for post in (*unseen[-1:], *unseen[:MAX_QUOTES]):
+                if not post.by_bot and post.said.sender not in names:
+                    names[post.said.sender] = await name_of(self._channel.platform, post.said)
+        return [_quote(post, names.get(post.said.sender)) for post in reversed(unseen)]
+
+    async def was_obeyed(self, command: Said) -> bool:
+        return await self._receipt(command, control_key(command.id)) is not None
+
+    async def _ends_search(self, said: Said) -> bool:
+        """The session has had all up to a message that it took, and is to forget all before a /new."""
+        if command := parse_command(said.text):
+            return command[0] == "new" and await self._was_taken(said)
+        receipt = await self._receipt(said, receipt_key(said.id))
+        return receipt is not None and decode_outcome(receipt).state != "dropped"
+
+    async def _was_taken(self, said: Said) -> bool:
+        """One that was not accepted counts too, since its sender has been told."""
+        is_stored = await self._receipt(said, receipt_key(said.id)) is not None
+        return is_stored or await self._is_marked(said, said.id)
+
+    async def _receipt(self, said: Said, key: str) -> bytes | None:
+        session = Address(self._tenant, self._channel.session_of(said.chat))
+        with suppress(UnknownActor):
+            return await self._store.read_receipt(session, key)
+        return None
+
+    async def _is_marked(self, said: Said, key: str) -> bool:
+        return await is_queued(self._store, self._tenant, self._chat(said), key)
+
+    def _chat(self, said: Said) -> Destination:
+        return Destination(self._channel.name, said.chat)
+
+
+def _refused_key(said: Said) -> str:
+    return f"{said.id} refused"
+
+
+def _quote(post: ThreadPost, name: str | None) -> Quote:
+    said = post.said
+    text = "\n".join(filter(None, (said.text, *(quote.text for quote in said.quotes))))
+    return Quote("thread", name or said.sender, text, tuple(said.attachments), post.by_bot)

@@ -1,0 +1,174 @@
+"""Holds a chat channel's connection, under a lease: one node listens, and another takes over."""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import msgspec
+import structlog
+import trio
+
+from actors.conversation import Json
+from gateway.channels.channel import ChannelError, TokenRefused, first_of
+from gateway.channels.chat import ChatChannel
+from gateway.channels.inbound.arrival import Arrival
+from gateway.channels.inbound.health import KIND, Health, State, decode_health
+from gateway.channels.inbound.reception import Reception
+from gateway.channels.platform import Acknowledge, Pressed, Said
+from gateway.channels.registry import Channels
+from gateway.ingress import Draining, Router
+from gateway.runtime.background import Chore
+from persistence.retry import patiently
+from persistence.store import Address, Post, Store
+
+SAVE_INTERVAL_S = 1
+FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 60
+MAX_EVENTS_AT_ONCE = 256
+PASS_ON_AFTER_S = 2
+ABANDONED_AFTER = timedelta(hours=1)
+
+log = structlog.get_logger()
+
+
+async def wake_listeners(store: Store, channels: Channels) -> None:
+    for channel in channels.chats:
+        await store.post(Address(channel.settings.tenant, channel.name, KIND), Post(b"listen", agent=KIND))
+
+
+async def listen(store: Store, router: Router, channels: Channels, node: str, chore: Chore) -> None:
+    health = decode_health(chore.state)
+    find = partial(channels.find, chore.address.tenant, chore.address.name)
+    if not isinstance(channel := find(), ChatChannel):
+        # During a rolling change another node may have it. If none has for long, it was removed.
+        wanted = not health.heard_at or datetime.now(UTC) - health.heard_at < ABANDONED_AFTER
+        health.state, health.heard_at = "stopped", health.heard_at or datetime.now(UTC)
+        wake_after_s = PASS_ON_AFTER_S if wanted else None
+        return await chore.commit(health, consumed=chore.mail, release=True, wake_after_s=wake_after_s)
+
+    health.state, health.detail, health.node = "connecting", None, node
+    async with trio.open_nursery() as tasks:
+        reception, save_now = Reception(store, router, channel), partial(chore.hint, "mail")
+        tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
+        saved = b""
+        while find() is channel and not (channel.refusal or chore.draining):
+            if (current := msgspec.json.encode(health)) != saved or chore.mail:
+                await chore.commit(msgspec.Raw(saved := current), consumed=chore.mail)
+            with trio.move_on_after(SAVE_INTERVAL_S):
+                await chore.nudged.wait()
+            if chore.nudged.is_set():
+                await chore.refresh()
+        tasks.cancel_scope.cancel()
+    # Another node may have a better token. This one takes the lease again, but makes no call.
+    refused = channel.refusal and find() is channel
+    health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
+    return await chore.commit(
+        health, consumed=chore.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0
+    )
+
+
+class _Connection:
+    """The adapter's `Inlet`. One chat's events are stored in order, and different chats' side by side."""
+
+    def __init__(
+        self,
+        channel: ChatChannel,
+        reception: Reception,
+        health: Health,
+        on_new_state: Callable[[], None],
+        tasks: trio.Nursery,
+    ) -> None:
+        self._channel = channel
+        self._reception = reception
+        self._health = health
+        self._on_new_state = on_new_state
+        self._tasks = tasks
+        self._bot = ""
+        self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
+        self._unstored: dict[str, list[Arrival]] = {}
+        """By chat, oldest first."""
+
+    @property
+    def cursor(self) -> Json:
+        return self._health.cursor
+
+    @cursor.setter
+    def cursor(self, cursor: Json) -> None:
+        self._health.cursor = cursor
+
+    async def keep_open(self) -> None:
+        backoff_s = FIRST_BACKOFF_S
+        while not self._channel.refusal:
+            began_at, asked_s = trio.current_time(), 0.0
+            try:
+                self._bot = await self._channel.platform.identify()
+                await self._channel.platform.listen(self)
+            except* ChannelError as errors:
+                error = first_of(errors)
+                if isinstance(error, TokenRefused):
+                    self._channel.refused(error)
+                else:
+                    self._change_state("failing", str(error))
+                asked_s = error.retry_after_s or 0
+            except* Exception:
+                log.exception("connection.crashed")
+                self._change_state("failing", "the gateway failed; its log has the details")
+            lasted = trio.current_time() - began_at > MAX_BACKOFF_S
+            backoff_s = FIRST_BACKOFF_S if lasted else min(2 * backoff_s, MAX_BACKOFF_S)
+            await trio.sleep(max(asked_s, backoff_s * random.uniform(0.5, 1)))
+
+    def beat(self) -> None:
+        self._health.heard_at = datetime.now(UTC)
+        self._change_state("connected", f"as {self._bot}")
+
+    async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
+        await self._room.acquire()
+        earlier = self._unstored.setdefault(event.chat, [])
+        if isinstance(event, Said) and any(arrival.join(event, then) for arrival in earlier):
+            return
+        arrival = Arrival(event, then, self._channel.platform.longest_message)
+        self._tasks.start_soon(self._store, arrival, list(earlier))
+        earlier.append(arrival)
+
+    async def settled(self) -> None:
+        for last in [arrivals[-1] for arrivals in self._unstored.values()]:
+            await last.stored.wait()
+
+    async def _store(self, arrival: Arrival, earlier: list[Arrival]) -> None:
+        await arrival.wait_until_whole()
+        event, notice = arrival.event, None
+        try:
+            if earlier:
+                await self._wait_behind(earlier, event)
+            notice = await patiently(lambda: self._reception.receive(arrival))
+        except Draining:
+            return  # It is not acknowledged, so the next holder gets it.
+        except Exception:
+            # It is acknowledged all the same, or it would come again for ever.
+            log.exception("reception.crashed", chat=event.chat)
+            await patiently(lambda: self._reception.apologise(event))
+        arrival.stored.set()
+        self._unstored[event.chat].remove(arrival)
+        if not self._unstored[event.chat]:
+            del self._unstored[event.chat]
+        for then in arrival.acknowledgements:
+            if then:
+                with suppress(ChannelError):
+                    await then(notice)
+            self._room.release()
+        if isinstance(event, Said) and event.addressed:
+            await self._reception.follow_up(event)
+
+    async def _wait_behind(self, earlier: list[Arrival], event: Said | Pressed) -> None:
+        """A stop waits too, so that it applies to all before it. But it ends their downloads first."""
+        if await patiently(lambda: self._reception.stops_all_before_it(event)):
+            for arrival in earlier:
+                arrival.overtake()
+        await earlier[-1].stored.wait()
+
+    def _change_state(self, state: State, detail: str) -> None:
+        if (state, detail) != (self._health.state, self._health.detail):
+            self._health.state, self._health.detail = state, detail
+            self._on_new_state()
+            (log.info if state == "connected" else log.warning)(f"channel.{state}", detail=detail)

@@ -1,0 +1,1 @@
+"""Markdown as styled text, which each platform renders in its own way."""

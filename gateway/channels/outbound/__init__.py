@@ -1,0 +1,1 @@
+"""From a session to a chat or a webhook, through an outbox."""

@@ -1,0 +1,118 @@
+"""What an outbox stores. There is one outbox for each destination.
+
+Its deliveries are numbered, and kept in a ring of records. So it writes only the one that changed,
+however long its backlog, and its history has a bound.
+"""
+
+import base64
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from actors.session.core.mail import Destination
+from actors.session.onward import OUTBOX, Parcel, Watch, outbox_name
+from persistence.store import Address, Post, Store, UnknownActor
+from persistence.walk import all_heads
+
+RING_SIZE = 10_000
+UNSENT, UNKNOWN = "", "unknown"
+DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
+
+
+class Retry(Struct, frozen=True, tag="retry"):
+    number: int
+
+
+class Delivery(Struct, omit_defaults=True):
+    number: int
+    key: str
+    """Stays the same through all attempts, so that the receiver can tell a repeat."""
+    parcel: Parcel
+    queued_at: str
+    state: DeliveryState = "pending"
+    attempts: int = 0
+    receipts: list[str] = field(default_factory=list)
+    """For each part: the receiver's id for it, `UNSENT` or `UNKNOWN`."""
+    doubted_at: float | None = None
+    """Set from just before a part is sent until its outcome is known."""
+    error: str | None = None
+    retried: bool = False
+    """It cannot be queued again: it has been, under a new number, or its words were not kept."""
+
+
+class Draft(Struct):
+    """The message in which a chat sees an answer grow."""
+
+    turn: str
+    posted_at: float
+    message: str | None = None
+
+
+class OutboxState(Struct, omit_defaults=True):
+    queued: int = 0
+    settled: int = 0
+    not_before: float = 0
+    watch: Watch | None = None
+    draft: Draft | None = None
+    questions: dict[str, str] = field(default_factory=dict)
+    """The messages that still have buttons, by approval."""
+
+    def queue(self, key: str, parcel: Parcel) -> Delivery:
+        self.queued += 1
+        return Delivery(self.queued, key, parcel, datetime.now(UTC).isoformat(timespec="milliseconds"))
+
+
+async def queue(store: Store, tenant: str, to: Destination, parcel: Parcel, key: str) -> None:
+    """Once for each key."""
+    await store.post(Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(parcel), key, OUTBOX))
+
+
+async def mark(store: Store, tenant: str, to: Destination, key: str) -> None:
+    """Makes `is_queued` true for the key, and sends nothing: no delivery has the number 0."""
+    await store.post(
+        Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(Retry(0)), key, OUTBOX)
+    )
+
+
+async def is_queued(store: Store, tenant: str, to: Destination, key: str) -> bool:
+    with suppress(UnknownActor):
+        return await store.read_receipt(Address(tenant, outbox_name(to), OUTBOX), key) is not None
+    return False
+
+
+def record_name(number: int) -> str:
+    return f"delivery:{number % RING_SIZE}"
+
+
+def decode_outbox(stored: bytes | None) -> OutboxState:
+    return msgspec.json.decode(stored or b"{}", type=OutboxState)
+
+
+async def read_delivery(store: Store, outbox: Address, number: int) -> Delivery | None:
+    stored = await store.read_record(outbox, record_name(number))
+    delivery = msgspec.json.decode(stored, type=Delivery) if stored else None
+    return delivery if delivery and delivery.number == number else None
+
+
+def public_id(outbox: str, number: int) -> str:
+    return f"{base64.urlsafe_b64encode(outbox.encode()).decode().rstrip('=')}.{number}"
+
+
+def parse_id(delivery_id: str) -> tuple[str, int]:
+    """Raises `ValueError`."""
+    outbox, _, number = delivery_id.partition(".")
+    return base64.urlsafe_b64decode(outbox + "==").decode(), int(number)
+
+
+async def sessions_with_unsent_output(store: Store, tenant: str) -> set[str]:
+    sessions = set()
+    async for head in all_heads(store, tenant, OUTBOX):
+        state = decode_outbox(head.state)
+        for number in range(state.settled + 1, state.queued + 1):
+            delivery = await read_delivery(store, Address(tenant, head.name, OUTBOX), number)
+            if delivery and delivery.parcel.session:
+                sessions.add(delivery.parcel.session)
+    return sessions

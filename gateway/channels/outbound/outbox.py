@@ -1,0 +1,233 @@
+"""Sends one destination's deliveries in order. A failed one is sent again; its turn never runs again."""
+
+import random
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from actors.session.core.mail import SESSION_NAME, Message
+from actors.session.onward import JOB, Parcel, Watch
+from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
+from gateway.channels.chat import ChatChannel
+from gateway.channels.outbound.deliveries import (
+    RING_SIZE,
+    UNKNOWN,
+    UNSENT,
+    Delivery,
+    Retry,
+    decode_outbox,
+    read_delivery,
+    record_name,
+)
+from gateway.channels.outbound.preview import Preview
+from gateway.channels.outbound.sending import close_question, send_parts
+from gateway.channels.outbound.wording import ERASED, unpack
+from gateway.channels.registry import Channels
+from gateway.channels.reply_address import read_reply_address
+from gateway.cron.machine import Delivered
+from gateway.runtime.background import Chore
+from gateway.telemetry.metrics import DELIVERIES
+from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
+
+GIVE_UP_AFTER = timedelta(days=3)
+FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_BACKOFF_WITHOUT_CHANNEL_S = 1, 8, 3600
+MAX_RETRY_AFTER_S = 86_400
+DELIVERIES_PER_ACTIVATION = 50
+MAX_QUEUED_AT_ONCE = 1000
+
+Sends = Sequence[tuple[Address, Post]]
+
+_decode_letter = msgspec.json.Decoder(Parcel | Retry | Watch).decode
+
+
+class Outbox:
+    def __init__(self, store: Store, channels: Channels, chore: Chore) -> None:
+        self._store = store
+        self._chore = chore
+        self._tenant = chore.address.tenant
+        self._name, _, self._to = chore.address.name.partition("/")
+        self._find_channel = partial(channels.find, self._tenant, self._name)
+        self._channel = self._find_channel()
+        self._state = decode_outbox(chore.state)
+        self._preview = None
+        if isinstance(self._channel, ChatChannel):
+            self._preview = Preview(self._channel, self._to, self._state, lambda: chore.commit(self._state))
+
+    async def work(self, runs_here: Callable[[Address], Awaitable[bool]]) -> None:
+        """It keeps its lease while it shows a turn. On a draining node, only if that turn runs here."""
+        state, chore = self._state, self._chore
+        await self._send_what_is_due()
+        while (
+            self._preview
+            and (watch := state.watch)
+            and not self._has_backlog
+            and self._find_channel() is self._channel
+        ):
+            leaving = chore.draining and not await runs_here(Address(self._tenant, watch.session))
+            if not leaving:
+                await self._preview.run(self._store, self._tenant, watch, until=chore.nudged)
+            await chore.refresh()
+            await self._send_what_is_due()
+            if leaving:
+                break
+        if self._preview and not (state.watch or self._has_backlog):
+            await self._preview.end()
+        has_work = self._has_backlog or (self._preview and state.watch)
+        await chore.commit(
+            state, release=True, wake_after_s=state.not_before - time.time() if has_work else None
+        )
+
+    @property
+    def _has_backlog(self) -> bool:
+        return self._state.settled < self._state.queued or bool(self._chore.mail)
+
+    async def _send_what_is_due(self) -> None:
+        state = self._state
+        await self._queue_mail()
+        for _ in range(DELIVERIES_PER_ACTIVATION):
+            if state.settled == state.queued or time.time() < state.not_before:
+                break
+            delivery = await read_delivery(self._store, self._chore.address, state.settled + 1)
+            assert delivery
+            with structlog.contextvars.bound_contextvars(
+                session=delivery.parcel.session, turn=delivery.parcel.turn
+            ):
+                await self._attempt(delivery)
+            DELIVERIES.labels(self._name, delivery.state).inc()
+
+    async def _queue_mail(self) -> None:
+        """What does not fit the ring waits in the mailbox."""
+        state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
+        taken = list(self._chore.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
+        for position in taken:
+            match letter := _decode_letter(self._chore.mail[position]):
+                case Watch():
+                    state.watch = letter
+                case Parcel():
+                    new = state.queue("msg_" + secrets.token_hex(12), letter)
+                    changed[new.number] = new
+                case Retry(number):
+                    old = changed.get(number) or await read_delivery(self._store, self._chore.address, number)
+                    if old and old.state == "pending":
+                        state.not_before = 0
+                    elif old and old.state != "sent" and not old.retried:
+                        again = state.queue(old.key, old.parcel)
+                        again.receipts = [
+                            UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts
+                        ]
+                        old.retried, changed[number], changed[again.number] = True, old, again
+                        sends += self._report(again)
+        if taken:
+            records = {record_name(number): changed[number] for number in sorted(changed)}
+            await self._chore.commit(state, consumed=taken, records=records, sends=sends)
+
+    async def _attempt(self, delivery: Delivery) -> None:
+        delivery.attempts += 1
+        sends: Sends = []
+        try:
+            outgoing = await self._send(delivery)
+        except (StoreUnavailable, LeaseLost):
+            raise
+        except Exception as error:
+            if not isinstance(failure := error, ChannelError):
+                structlog.get_logger().exception("delivery.crashed")
+                failure = ChannelError(f"the gateway failed with {type(error).__name__}", final=True)
+            delivery.error = str(failure)
+            if (
+                not failure.final
+                and datetime.now(UTC) - datetime.fromisoformat(delivery.queued_at) < GIVE_UP_AFTER
+            ):
+                self._state.not_before = time.time() + self._wait_s(delivery.attempts, failure)
+                return await self._save(delivery)
+            delivery.state = "uncertain" if delivery.doubted_at else "failed"
+        else:
+            delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
+            sends = await self._tell_the_session(delivery, outgoing)
+        # The history of deliveries outlives a session, and a command's reply can quote that.
+        if delivery.parcel.reply:
+            delivery.parcel, delivery.retried = replace(delivery.parcel, reply=None), delivery.state != "sent"
+        if delivery.state == "sent":
+            delivery.error = None
+        else:
+            structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
+        self._state.settled += 1
+        return await self._save(delivery, [*sends, *self._report(delivery), *self._own_up(delivery)])
+
+    async def _send(self, delivery: Delivery) -> Outgoing:
+        if not (channel := self._channel):
+            # Not final: during a rolling change, the next node to try may have it.
+            raise ChannelError("the tenant has no such channel on this node")
+        parcel, for_chat = delivery.parcel, isinstance(channel, ChatChannel)
+        outgoing = await unpack(self._store, self._tenant, self._to or None, delivery, for_chat=for_chat)
+        if parcel.remark and self._preview:
+            self._preview.skip_to(parcel.remark)
+        if parcel.approval and parcel.verdict and isinstance(channel, ChatChannel):
+            await close_question(channel, self._state, outgoing, parcel.approval)
+            return outgoing
+        send, save = partial(self._send_part, channel), partial(self._save, delivery)
+        await send_parts(channel, self._preview, outgoing, delivery, send, save)
+        if outgoing.approval and delivery.receipts[-1] != UNKNOWN:
+            self._state.questions[outgoing.approval] = delivery.receipts[-1]
+        return outgoing
+
+    async def _send_part(self, channel: Channel[Any], part_id: str, part: Any) -> str:
+        try:
+            return await channel.send(self._to, part_id, part)
+        except NotInChat:
+            address = await read_reply_address(self._store, self._chore.address)
+            if not (address and isinstance(channel, ChatChannel)):
+                raise
+        await channel.platform.respond(address, part)
+        return "responded"
+
+    def _wait_s(self, attempts: int, failure: ChannelError) -> float:
+        if failure.retry_after_s is not None:
+            return min(max(failure.retry_after_s, FIRST_BACKOFF_S), MAX_RETRY_AFTER_S)
+        longest_s = self._channel.longest_backoff_s if self._channel else MAX_BACKOFF_WITHOUT_CHANNEL_S
+        longest_s = MAX_THROTTLED_BACKOFF_S if failure.throttled else longest_s
+        return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)
+
+    def _report(self, delivery: Delivery) -> Sends:
+        if not (run := delivery.parcel.run):
+            return []
+        letter = msgspec.json.encode(Delivered(run.due, delivery.state))
+        return [(Address(self._tenant, run.job, JOB), Post(letter))]
+
+    def _own_up(self, delivery: Delivery) -> Sends:
+        """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""
+        parcel = delivery.parcel
+        if (
+            delivery.state == "sent"
+            or not (self._preview and parcel.turn)
+            or parcel.verdict
+            or delivery.error == ERASED
+        ):
+            return []
+        what, remedy = ("A question", "/status") if parcel.approval else ("An answer", "/last")
+        doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"
+        notice = f"{what} {doubt} in full ({delivery.error or 'its node died while sending it'})."
+        advice = "" if parcel.run else f" {remedy} shows it."
+        return [(self._chore.address, Post(msgspec.json.encode(Parcel(notice=notice + advice))))]
+
+    async def _tell_the_session(self, delivery: Delivery, outgoing: Outgoing) -> Sends:
+        """The agent in the chat's session must know what a job said there in its name."""
+        if not (self._channel and self._to and delivery.parcel.run):
+            return []
+        name, agent = self._channel.session_of(self._to), self._channel.settings.agent
+        if name == delivery.parcel.session or not SESSION_NAME.fullmatch(name):
+            return []
+        with suppress(UnknownActor):
+            agent = (await self._store.head(Address(self._tenant, name))).agent
+        note = Message(delivery.key, (outgoing.text,), "queue", "job", already_said=True)
+        return [(Address(self._tenant, name), Post(msgspec.json.encode(note), agent=agent))]
+
+    async def _save(self, delivery: Delivery, sends: Sends = ()) -> None:
+        await self._chore.commit(self._state, records={record_name(delivery.number): delivery}, sends=sends)

@@ -1,0 +1,179 @@
+"""Shows a chat that a turn is at work: a typing sign, and one message that is edited as the answer grows."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from actors.session.core import events
+from actors.session.core.events import Delta, Event
+from actors.session.follower import SessionGone, follow
+from actors.session.onward import Watch, is_silence
+from gateway.channels.channel import ChannelError, Outgoing, if_possible
+from gateway.channels.chat import ChatChannel
+from gateway.channels.markup.spans import Span, read_markdown
+from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
+from gateway.channels.outbound.deliveries import Draft, OutboxState
+from gateway.channels.platform import Bubble
+from gateway.sessions.plain_text import excerpt
+from persistence.retry import patiently
+from persistence.store import Address, Store
+
+TICK_S = 0.25
+FIRST_DRAFT_S = 1
+"""An answer that is whole by then needs no draft."""
+EDIT_INTERVAL_S = 1.5
+TYPING_INTERVAL_S = 4
+PAUSE_AFTER_ERROR_S = 5
+MAX_AGE_TO_FINISH_S = 60
+"""An edit notifies nobody, so after a longer wait the answer comes as a new message."""
+
+
+class Preview:
+    """It is kept in the outbox's state, so that the next holder goes on with the same message."""
+
+    def __init__(
+        self, channel: ChatChannel, to: str, state: OutboxState, save: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._channel = channel
+        self._to = to
+        self._state = state
+        self._save = save
+        self._view: _TurnView | None = None
+        self._shown: Bubble | None = None
+        self._typing_at = self._draft_at = 0.0
+        self._has_typing_sign = True
+
+    async def run(self, store: Store, tenant: str, watch: Watch, until: trio.Event) -> None:
+        """Returns at `until`, or when the turn has ended or waits for a person."""
+        if not self._view or self._view.watch != watch:
+            self._view = _TurnView(watch)
+            self._typing_at, self._draft_at = 0, trio.current_time() + FIRST_DRAFT_S
+        view = self._view
+        async with trio.open_nursery() as tasks:
+            tasks.start_soon(view.follow, store, Address(tenant, watch.session))
+            while not (until.is_set() or view.over):
+                await self._show(view)
+                with trio.move_on_after(TICK_S):
+                    await until.wait()
+            tasks.cancel_scope.cancel()
+        if view.over:
+            self._state.watch = None
+
+    async def end(self) -> None:
+        """For when nothing is at work or waits to be sent."""
+        with suppress(ChannelError):
+            await self.remove()
+        if self._view:
+            with suppress(ChannelError):
+                await self._channel.stop_typing(self._to)
+
+    async def finish(self, outgoing: Outgoing, bubble: Bubble) -> str | None:
+        """Turns the draft into its answer's first part, and gives its id. Any other draft is removed.
+
+        Left where it is, a draft would go on above what is about to be posted.
+        """
+        draft = self._state.draft
+        is_its_own = draft and draft.turn == outgoing.details.get("turn")
+        if draft and draft.message and is_its_own and time.time() - draft.posted_at < MAX_AGE_TO_FINISH_S:
+            with if_possible():
+                await self._channel.edit(self._to, draft.message, bubble)
+                self._state.draft = self._shown = None
+                return draft.message
+        await self.remove()
+        return None
+
+    def skip_to(self, remark: int) -> None:
+        """That reply is being sent as a message, so the draft must not show it again."""
+        self._draft_at = max(self._draft_at, trio.current_time() + FIRST_DRAFT_S)
+        if self._view:
+            self._view.skip_to(remark)
+
+    async def remove(self) -> None:
+        if self._state.draft and self._state.draft.message:
+            with if_possible():
+                await self._channel.delete(self._to, self._state.draft.message)
+        self._state.draft = self._shown = None
+        self._typing_at = 0
+
+    async def _show(self, view: "_TurnView") -> None:
+        """It never waits for its turn, so that it cannot hold up an answer."""
+        now, draft = trio.current_time(), self._state.draft
+        if now >= self._typing_at and self._channel.is_free(self._to):
+            self._typing_at, self._has_typing_sign = now + TYPING_INTERVAL_S, False
+            with suppress(ChannelError):
+                self._has_typing_sign = await self._channel.show_typing(self._to)
+            if not self._has_typing_sign:
+                self._typing_at = math.inf
+        if now >= self._draft_at and self._channel.is_free(self._to, editing=bool(draft)):
+            self._draft_at = now + EDIT_INTERVAL_S
+            try:
+                await self._show_draft(view)
+            except ChannelError as error:
+                self._draft_at = math.inf if error.final else now + PAUSE_AFTER_ERROR_S
+
+    async def _show_draft(self, view: "_TurnView") -> None:
+        draft, spans = self._state.draft, read_markdown("" if is_silence(view.text) else view.text)
+        if not (spans or view.activity or draft) and self._has_typing_sign:
+            self._draft_at = 0
+            return
+        tail = [Span("\n\n"), Span(view.activity or "…", italic=True)]
+        first = next(split(spans, lambda part: self._channel.platform.fits([*part, *tail])), None)
+        bubble = Bubble([*first, *tail] if first else [Span(view.activity or "Working…", italic=True)])
+        if not draft:
+            await self._post(view.watch, bubble)
+        elif draft.message and bubble != self._shown:
+            await self._channel.edit(self._to, draft.message, bubble)
+        self._shown = bubble
+
+    async def _post(self, watch: Watch, bubble: Bubble) -> None:
+        """A draft with no id may exist. Then there is no second one."""
+        await self._channel.wait_for_turn(self._to)
+        self._state.draft = draft = Draft(watch.turn, time.time())
+        await self._save()
+        try:
+            draft.message = await self._channel.send(self._to, f"{watch.turn}@{draft.posted_at}", bubble)
+        except ChannelError as error:
+            self._state.draft = draft if error.maybe_sent else None
+            raise
+        await self._save()
+
+
+class _TurnView:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.text = ""
+        self.activity: str | None = None
+        self.over = False
+        self._seq = watch.after
+
+    async def follow(self, store: Store, session: Address) -> None:
+        with suppress(SessionGone):
+            async with follow(store, session, self._seq, must_exist=True) as follower:
+                while not self.over:
+                    for item in await patiently(follower.receive):
+                        self._take(item)
+        self.over = True
+
+    def skip_to(self, seq: int) -> None:
+        if seq > self._seq:
+            self._seq, self.text = seq, ""
+
+    def _take(self, item: Event | Delta) -> None:
+        match item:
+            case Delta(type="text.delta", turn=self.watch.turn) if item.offset < 2 * LONGEST_MESSAGE:
+                self.text, self.activity = (self.text[: item.offset] + item.text)[: 2 * LONGEST_MESSAGE], None
+            case events.ModelResponded() if item.calls or item.finish == "aborted":
+                self.text = ""
+            case events.ModelResponded():
+                self.text = item.text[: 2 * LONGEST_MESSAGE] or self.text
+            case events.ToolStarted():
+                self.activity = f"Running {excerpt(item.name)}…"
+            case events.WatchdogWarned():
+                self.activity = "There has been no progress for a while. /stop ends the turn."
+            case events.TurnEnded() | events.ApprovalRequested():
+                self.over = True
+        if not isinstance(item, Delta):
+            self._seq = item.seq

@@ -1,0 +1,111 @@
+"""Routes that show channels, and let people in and out."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from actors.session.core.mail import Destination
+from actors.session.onward import Parcel
+from gateway.channels.inbound.access import Access
+from gateway.channels.inbound.health import State, read_health
+from gateway.channels.outbound.deliveries import queue
+from gateway.config.channels import ChannelSettings
+from gateway.http.call import Call
+from gateway.http.errors import not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import Done, Label
+
+routes = Routes()
+
+
+class Sender(Struct):
+    id: str
+    name: str
+
+
+class PairingView(Sender):
+    code: str
+    expires_at: datetime
+
+
+class ChannelView(Struct, kw_only=True):
+    name: str
+    type: str
+    tenant: str
+    agent: str
+    state: State | Literal["outbound"]
+    healthy: bool
+    detail: str | None
+    node: str | None
+    heard_at: datetime | None
+    senders: list[Sender]
+    pairings: list[PairingView]
+
+
+class ChannelList(Struct):
+    channels: list[ChannelView]
+
+
+class PairingCode(Struct, forbid_unknown_fields=True):
+    code: Label
+
+
+@routes.add("GET", "/v1/channels")
+async def list_channels(call: Call) -> ChannelList:
+    """The tenant's channels, with their health and their paired senders. The admin sees all tenants'."""
+    return ChannelList([await _view(call, name, settings) for name, settings in _visible(call).items()])
+
+
+@routes.add("POST", "/v1/channels/{channel}/senders", 201)
+async def approve_sender(call: Call, body: PairingCode) -> Sender:
+    """Lets in the person who was given this pairing code."""
+    name, tenant = call.path["channel"], _owner(call)
+    if not (pairing := await Access(call.store, tenant, name).approve(body.code)):
+        raise not_found("pairing code, or it has expired")
+    welcome = Parcel(
+        notice=f"{pairing.name or pairing.sender} may now talk to this agent. Send your message again."
+    )
+    await queue(call.store, tenant, Destination(name, pairing.chat), welcome, pairing.code)
+    return Sender(pairing.sender, pairing.name)
+
+
+@routes.add("DELETE", "/v1/channels/{channel}/senders/{sender}")
+async def revoke_sender(call: Call) -> Done:
+    """Shuts out a paired sender. Those on the allow list are changed in the configuration."""
+    if not await Access(call.store, _owner(call), call.path["channel"]).revoke(call.path["sender"]):
+        raise not_found("paired sender")
+    return Done()
+
+
+def _visible(call: Call) -> dict[str, ChannelSettings]:
+    return {
+        name: one
+        for name, one in call.config.channels.items()
+        if call.caller.is_admin or one.tenant == call.tenant
+    }
+
+
+def _owner(call: Call) -> str:
+    if not (settings := _visible(call).get(call.path["channel"])):
+        raise not_found("channel")
+    return settings.tenant
+
+
+async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView:
+    health = await read_health(call.store, settings.tenant, name)
+    guests = await Access(call.store, settings.tenant, name).read()
+    state: State | Literal["outbound"] = "outbound" if settings.type == "webhook" else health.state
+    return ChannelView(
+        name=name,
+        type=settings.type,
+        tenant=settings.tenant,
+        agent=settings.agent,
+        state=state,
+        healthy=state in ("connected", "outbound"),
+        detail=health.detail,
+        node=health.node,
+        heard_at=health.heard_at,
+        senders=[Sender(*sender) for sender in guests.senders.items()],
+        pairings=[PairingView(one.sender, one.name, one.code, one.expires_at) for one in guests.pairings],
+    )

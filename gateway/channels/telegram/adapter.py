@@ -1,0 +1,218 @@
+"""Telegram's Bot API, by long polling."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import trio
+
+from actors.conversation import Json
+from gateway.channels.channel import ChannelError
+from gateway.channels.markup.spans import Span, utf16_length
+from gateway.channels.pacing import EVERYTHING
+from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Quote, Said
+from gateway.channels.telegram import html
+from gateway.channels.telegram.updates import Albums, Backlog
+from gateway.channels.transport import TIMEOUT_S, refusal
+
+POLL_S = 20
+ALBUM_WAIT_S, MAX_ALBUM_WAITS = 0.7, 4
+SLOW_UPDATE_S = 0.5
+_OTHER_MEDIA = (
+    "voice audio video video_note sticker contact location poll dice story paid_media checklist".split()
+)
+
+
+class Telegram(Platform):
+    default_api_url = "https://api.telegram.org"
+    longest_message = 4096
+
+    def __init__(self, api_url: str, token: str, app_token: str) -> None:
+        super().__init__(api_url, token, app_token)
+        self._albums = Albums()
+
+    async def identify(self) -> str:
+        self._me: Json = await self._call("getMe")
+        return f"@{self._me['username']}"
+
+    async def listen(self, inlet: Inlet) -> None:
+        backlog, wait_s = Backlog(), 0
+        while True:
+            updates = await self._poll_for_whole_albums(backlog, wait_s)
+            inlet.beat()
+            for group in backlog.take(updates):
+                if events := list(filter(None, map(self.read_or_skip, group))):
+                    event = self._albums.join(group, events)
+                    await inlet.take(event, partial(self._stored, backlog, group, event))
+                else:
+                    backlog.stored(group)
+            with trio.move_on_after(SLOW_UPDATE_S):
+                await inlet.settled()
+            wait_s = POLL_S
+
+    async def _poll_for_whole_albums(self, backlog: Backlog, wait_s: int) -> Sequence[Json]:
+        """An album's parts come one by one, and nothing marks the last."""
+        updates, known = await self._poll(backlog.offset, wait_s), 0
+        for _ in range(MAX_ALBUM_WAITS):
+            if (parts := backlog.new_album_parts(updates)) == known:
+                break
+            await trio.sleep(ALBUM_WAIT_S)
+            updates, known = await self._poll(backlog.offset, 0), parts
+        return updates
+
+    async def _poll(self, offset: int | None, wait_s: int) -> Sequence[Json]:
+        kinds = ["message", "callback_query"]
+        updates: list[Json] = await self._call(
+            "getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds
+        )
+        return updates
+
+    async def _stored(
+        self, backlog: Backlog, group: list[Json], event: Said | Pressed, notice: str | None
+    ) -> None:
+        backlog.stored(group)
+        if isinstance(event, Pressed):
+            await self._call("answerCallbackQuery", callback_query_id=event.id, text=notice)
+
+    def read(self, event: Json) -> Said | Pressed | None:
+        match event:
+            # An anonymous admin writes in the group's name, and a made-up bot stands in `from`.
+            case {"message": {"from": {"is_bot": False}} | {"sender_chat": _} as message}:
+                return self._read_message(message)
+            case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
+                return Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
+        return None
+
+    def _read_message(self, message: Json) -> Said | None:
+        words, attachments = _words(message), list(_attachments(message))
+        if not (words or attachments):
+            return None
+        typed, quotes = words, list(self._replied_to(message))
+        if origin := message.get("forward_origin"):
+            typed, quotes = "", [*quotes, Quote("forward", _origin_name(origin), words or "(an attachment)")]
+        me = re.escape(self._me["username"])
+        if re.match(rf"/\w+@(?!{me}\b)", typed, re.IGNORECASE):
+            return None
+        mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
+        is_reply = any(quote.by_bot for quote in quotes)
+        sender = message.get("sender_chat") or message["from"]
+        return Said(
+            # Another bot's chat with the same person has the same id, and numbers its messages anew.
+            id=f"{self._me['id']}:{message['message_id']}",
+            chat=_chat_of(message),
+            sender=str(sender["id"]),
+            name=message.get("author_signature") or _name(sender),
+            text=mention.sub(r"\1", typed, count=1).strip(),
+            addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
+            attachments=attachments,
+            quotes=quotes,
+            sent_at=message["date"],
+            length=utf16_length(message.get("text", "")),
+        )
+
+    def _replied_to(self, message: Json) -> Iterator[Quote]:
+        """If the sender picked a passage, that stands for the message, as it does on their screen."""
+        passage, replied = message.get("quote", {}).get("text"), message.get("reply_to_message")
+        # Every message in a topic is a reply to the one that opened it.
+        if replied and "forum_topic_created" not in replied:
+            author = replied.get("sender_chat") or replied.get("from", {})
+            name = _origin_name(replied["forward_origin"]) if "forward_origin" in replied else _name(author)
+            by_bot = author.get("id") == self._me["id"]
+            yield Quote("reply", name, passage or _words(replied), tuple(_attachments(replied)), by_bot)
+        elif elsewhere := message.get("external_reply"):
+            yield Quote(
+                "reply", _origin_name(elsewhere["origin"]), passage or "", tuple(_attachments(elsewhere))
+            )
+
+    async def download(self, image: str) -> bytes:
+        if not (path := (await self._call("getFile", file_id=image)).get("file_path")):
+            raise ChannelError("Telegram does not offer it for download")
+        return await self.wire.download(f"{self.wire.api_url}/file/bot{self._token}/{path}", "telegram.org")
+
+    def fits(self, spans: Sequence[Span]) -> bool:
+        return html.fits(spans)
+
+    def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
+        in_group = chat.startswith("-")
+        return {EVERYTHING: 1 / 28, chat.partition(":")[0]: 3.05 if in_group else 1.05}
+
+    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+        return str((await self._call("sendMessage", **_place(chat), **_content(bubble)))["message_id"])
+
+    async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
+        try:
+            await self._call("editMessageText", **_message(chat, message), **_content(bubble))
+        except ChannelError as error:
+            if "message is not modified" not in str(error):
+                raise
+
+    async def delete(self, chat: str, message: str) -> None:
+        await self._call("deleteMessage", **_message(chat, message))
+
+    async def show_typing(self, chat: str) -> bool:
+        await self._call("sendChatAction", **_place(chat), action="typing")
+        return True
+
+    async def _call(self, method: str, **fields: Any) -> Any:
+        body = {name: value for name, value in fields.items() if value is not None}
+        timeout_s = POLL_S + 10 if method == "getUpdates" else TIMEOUT_S
+        answer = await self.wire.call("POST", f"/bot{self._token}/{method}", timeout_s, json=body)
+        if (reply := answer.json()).get("ok"):
+            return reply["result"]
+        # The token is in the path, so a malformed one is a 404.
+        status = 401 if answer.status == 404 and method == "getMe" else answer.status
+        cause = f"Telegram answered {answer.status}: {reply.get('description', 'no reason given')}"
+        raise refusal(
+            status, cause.replace(self._token, "[hidden]"), reply.get("parameters", {}).get("retry_after")
+        )
+
+
+def _chat_of(message: Json) -> str:
+    chat = str(message["chat"]["id"])
+    return f"{chat}:{message['message_thread_id']}" if message.get("is_topic_message") else chat
+
+
+def _words(message: Json) -> str:
+    entities = message.get("entities") or message.get("caption_entities", ())
+    hidden_links = [f"[Linked: {entity['url']}]" for entity in entities if entity["type"] == "text_link"]
+    return "\n".join([message.get("text") or message.get("caption") or "", *hidden_links])
+
+
+def _name(who: Json) -> str:
+    """Of a person or a chat."""
+    return who.get("title") or " ".join(filter(None, (who.get("first_name"), who.get("last_name"))))
+
+
+def _origin_name(origin: Json) -> str:
+    who = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return origin.get("sender_user_name") or _name(who)
+
+
+def _attachments(message: Json) -> Iterator[Attachment]:
+    if sizes := message.get("photo"):
+        yield Attachment("photo", sizes[-1]["file_id"])
+    if file := message.get("document"):
+        is_image = file.get("mime_type", "").startswith("image/")
+        yield Attachment(file.get("file_name", "file"), file["file_id"] if is_image else None)
+    yield from (Attachment(kind, None) for kind in _OTHER_MEDIA if kind in message)
+
+
+def _place(chat: str) -> Json:
+    chat_id, _, topic = chat.partition(":")
+    return {"chat_id": chat_id, "message_thread_id": int(topic) if topic.isdecimal() else None}
+
+
+def _message(chat: str, message: str) -> Json:
+    return {"chat_id": chat.partition(":")[0], "message_id": int(message)}
+
+
+def _content(bubble: Bubble) -> Json:
+    keys = [{"text": button.label, "callback_data": button.value} for button in bubble.buttons]
+    return {
+        "text": html.render(bubble.spans),
+        "parse_mode": "HTML",
+        # A preview would fetch an address that the model chose.
+        "link_preview_options": {"is_disabled": True},
+        "reply_markup": {"inline_keyboard": [keys]} if keys else None,
+    }

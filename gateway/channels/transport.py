@@ -1,0 +1,203 @@
+"""HTTP and WebSockets for the adapters. An error names only the host, since an address can hold a token."""
+
+import json
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+import msgspec
+import trio
+from httpx2.websockets import AsyncWebSocketSession, HTTPXWSException, WebSocketDisconnect
+from msgspec import Struct
+from wsproto.utilities import ProtocolError
+
+from actors.conversation import Json
+from actors.http.client import tls_context
+from actors.models.reply import well_formed
+from gateway.channels.channel import ChannelError, TokenRefused
+
+TIMEOUT_S = 20
+CONNECT_TIMEOUT_S = 10
+MAX_BODY_BYTES = 8 * 2**20
+_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
+_CLOSE_TIMEOUT_S = 1
+_GOING_TO_RECONNECT = 4000
+_BROKEN = (HTTPXWSException, httpx2.HTTPError, ProtocolError, trio.ClosedResourceError)
+
+
+class Answer(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Json:
+        """Empty for anything but a JSON object, such as a proxy's error page."""
+        return _read_object(self.body)
+
+
+def _read_object(data: str | bytes) -> Json:
+    # Not msgspec, which would refuse all of it for half of a surrogate pair that someone has typed.
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := well_formed(json.loads(data)), dict):
+            return found
+    return {}
+
+
+class SocketClosed(ChannelError):
+    def __init__(self, code: int) -> None:
+        super().__init__(f"the platform closed the connection, with code {code}")
+        self.code = code
+
+
+def refusal(status: int, cause: str, retry_after_s: float | None = None) -> ChannelError:
+    """What a status that is no success means for a call."""
+    if status == 401:
+        return TokenRefused(cause)
+    if status in (408, 409, 429, 503):
+        return ChannelError(cause, throttled=status in (429, 503), retry_after_s=retry_after_s)
+    unclear = status >= 500 or status < 300
+    return ChannelError(cause, final=not unclear, maybe_sent=unclear, retry_after_s=retry_after_s)
+
+
+def open_transport(url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
+    """For one server, through the environment's proxy if it names one.
+
+    Not a client, which would keep cookies and log each address.
+    """
+    direct = any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode())))
+    scheme = "https" if url.scheme == "wss" else url.scheme
+    proxy = None if direct else urllib.request.getproxies().get(scheme)
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return httpx2.AsyncHTTPTransport(verify=tls_context(), proxy=proxy, limits=_POOL)
+
+
+async def exchange(
+    transport: httpx2.AsyncHTTPTransport,
+    request: httpx2.Request,
+    timeout_s: float = TIMEOUT_S,
+    *,
+    with_body: bool = True,
+) -> Answer:
+    """Follows no redirect. An error says whether the server may have got the request."""
+    host, body, sent = request.url.host, bytearray(), False
+
+    async def trace(step: str, details: Mapping[str, Any]) -> None:
+        nonlocal sent
+        if step.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
+            sent = True
+
+    request.extensions = {"trace": trace, "timeout": {"connect": CONNECT_TIMEOUT_S}}
+    request.headers.setdefault("user-agent", "turnkeeper")
+    request.headers["accept-encoding"] = "identity"
+    try:
+        with trio.fail_after(timeout_s):
+            async with aclosing(await transport.handle_async_request(request)) as response:
+                if with_body:
+                    body = await _read_body(response)
+    except (httpx2.TransportError, trio.TooSlowError):
+        cause = f"{host} did not answer" if sent else f"cannot connect to {host}"
+        raise ChannelError(cause, maybe_sent=sent) from None
+    return Answer(response.status_code, response.headers, bytes(body))
+
+
+async def _read_body(response: httpx2.Response) -> bytearray:
+    body = bytearray()
+    async with aclosing(response.aiter_raw()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise ChannelError(f"it is larger than {MAX_BODY_BYTES // 2**20} MiB", final=True)
+    return body
+
+
+async def exchange_once(request: httpx2.Request, *, with_body: bool = True) -> Answer:
+    async with open_transport(request.url) as transport:
+        return await exchange(transport, request, with_body=with_body)
+
+
+class Wire:
+    def __init__(self, api_url: str) -> None:
+        self.api_url = api_url.rstrip("/")
+        self._transport: httpx2.AsyncHTTPTransport | None = None
+        self._calls = 0
+        self._closed = False
+
+    def close(self) -> None:
+        """Calls that are under way may end first."""
+        self._closed = True
+        if self._transport and not self._calls:
+            trio.lowlevel.spawn_system_task(self._transport.aclose)
+            self._transport = None
+
+    async def call(self, method: str, path: str, timeout_s: float = TIMEOUT_S, **fields: Any) -> Answer:
+        request = httpx2.Request(method, self.api_url + path, **fields)
+        self._transport = self._transport or open_transport(request.url)
+        self._calls += 1
+        try:
+            return await exchange(self._transport, request, timeout_s)
+        finally:
+            self._calls -= 1
+            if self._closed:
+                self.close()
+
+    async def call_address(self, method: str, address: str, domain: str, **fields: Any) -> Answer:
+        """Only the API's own server or one in `domain`, since a sender may have chosen the address."""
+        with suppress(httpx2.InvalidURL):
+            url, api = httpx2.URL(address), httpx2.URL(self.api_url)
+            in_domain = url.scheme == "https" and f".{url.host}".endswith(f".{domain}")
+            if in_domain or (url.scheme, url.netloc) == (api.scheme, api.netloc):
+                return await exchange_once(httpx2.Request(method, url, **fields))
+        raise ChannelError("its address is not on the platform", final=True)
+
+    async def download(self, address: str, domain: str, headers: Mapping[str, str] | None = None) -> bytes:
+        answer = await self.call_address("GET", address, domain, headers=headers)
+        if answer.status != 200:
+            raise ChannelError(f"{httpx2.URL(address).host} answered {answer.status}", final=True)
+        return answer.body
+
+
+class Socket:
+    def __init__(self, session: AsyncWebSocketSession) -> None:
+        self._session = session
+
+    async def receive(self) -> Json:
+        try:
+            return _read_object(await self._session.receive_text())
+        except WebSocketDisconnect as closed:
+            raise SocketClosed(closed.code) from None
+
+    async def send(self, frame: Json) -> None:
+        """May be called from outside of `open_socket`, and after it."""
+        try:
+            await self._session.send_text(msgspec.json.encode(frame).decode())
+        except _BROKEN:
+            raise ChannelError("the connection broke") from None
+
+    async def ping(self) -> None:
+        await (await self._session.ping()).wait()
+
+
+@asynccontextmanager
+async def open_socket(address: str) -> AsyncIterator[Socket]:
+    """What the block raises comes out in an exception group."""
+    url = httpx2.URL(address)
+    # Through a proxy, httpx2 would start TLS for ws: too.
+    url = url.copy_with(scheme="http") if url.scheme == "ws" else url
+    try:
+        async with (
+            httpx2.AsyncClient(transport=open_transport(url), timeout=CONNECT_TIMEOUT_S) as client,
+            client.websocket(
+                url, max_message_size_bytes=MAX_BODY_BYTES, keepalive_ping_interval_seconds=None
+            ) as session,
+        ):
+            try:
+                yield Socket(session)
+            finally:
+                # Not the usual code, 1000, which makes Discord forget the session.
+                with trio.move_on_after(_CLOSE_TIMEOUT_S, shield=True), suppress(*_BROKEN):
+                    await session.close(_GOING_TO_RECONNECT)
+    except* _BROKEN:
+        raise ChannelError(f"the connection to {url.host} broke") from None

@@ -1,0 +1,133 @@
+"""Builds what runs from the configuration: models, tools and agents."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from actors.engines.builtin.agent import Agent
+from actors.models.demo import DemoModel
+from actors.models.model import Model
+from actors.tools.delegate import Delegate
+from actors.tools.files import FILE_TOOLS
+from actors.tools.python import PythonTool
+from actors.tools.sandbox import Launcher, sandbox_problem
+from actors.tools.shell import ProcessTool, Shell
+from actors.tools.tool import Tool, ToolSource
+from actors.tools.toolbox import ConfiguredTools
+from gateway.config import schema
+from gateway.config.convert import ConfigError, did_you_mean
+from gateway.config.environment import DEMO_MODEL
+from gateway.config.schema import Config
+from gateway.cron.tool import ScheduleTool
+from gateway.config.build.imports import import_function
+from gateway.config.build.models import build_models
+from gateway.config.build.policies import build_policies
+
+if TYPE_CHECKING:
+    from actors.tools.mcp.server import McpServer
+
+
+def check_agents(config: Config) -> None:
+    """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
+    for name, server in config.mcp.items():
+        if server.oauth:
+            from gateway.mcp_endpoints import endpoint
+
+            endpoint(config, name)
+    for name, agent in config.agents.items():
+        _own_tools(config, name)
+        build_policies(config, name, _launcher(agent), lambda _: ())
+        if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
+            raise ConfigError(f"agents.{name}.sandbox: {problem}")
+
+
+@asynccontextmanager
+async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
+    """Leaving closes their connections to models and MCP servers."""
+    async with AsyncExitStack() as stack:
+        models = build_models(config)
+        for model in models.values():
+            stack.callback(model.close)
+        connections = await stack.enter_async_context(trio.open_nursery())
+        stack.callback(connections.cancel_scope.cancel)
+        servers = build_mcp_servers(config, connections)
+        yield {name: _build_agent(config, name, models, servers) for name in config.agents}
+
+
+def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
+    if not config.mcp:
+        return {}
+    from actors.tools.mcp.server import McpServer  # The import takes about a second.
+    from gateway.mcp_endpoints import endpoint
+
+    return {
+        name: McpServer(endpoint(config, name), connections, assume_destructive=server.assume_destructive)
+        for name, server in config.mcp.items()
+    }
+
+
+def _build_agent(
+    config: Config, name: str, models: Mapping[str, Model], servers: Mapping[str, ToolSource]
+) -> Agent:
+    agent = config.agents[name]
+
+    def chain(first: str) -> list[Model]:
+        # A file always defines its models, so only the built-in configuration gets the demo.
+        if not models and first == DEMO_MODEL:
+            return [DemoModel()]
+        return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
+
+    sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
+    tools = ConfiguredTools(_own_tools(config, name), sources)
+    policies = build_policies(config, name, _launcher(agent), chain)
+    return Agent(
+        models=chain(agent.main_model),
+        policies=policies and replace(policies, tools=tools),
+        system=agent.system,
+        effort=agent.effort,
+        max_steps=agent.max_steps,
+        tools=tools,
+        tool_timeout_s=agent.tool_timeout,
+        approval=agent.approval,
+        approval_timeout_s=agent.approval_timeout,
+        workspace_root=config.workspace_of(agent),
+        workspace_scope=agent.workspace_scope,
+    )
+
+
+def _launcher(agent: schema.Agent) -> Launcher:
+    return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
+
+
+def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
+    agent, key = config.agents[name], f"agents.{name}.tools"
+    built_in: dict[str, list[Tool[Any]]] = {
+        "shell": [Shell(_launcher(agent), agent.verify), ProcessTool()],
+        "files": list(FILE_TOOLS),
+        "delegate": [Delegate()],
+        "schedule": [ScheduleTool()],
+        **{f"mcp:{server}": [] for server in config.mcp},
+    }
+    tools: dict[str, Tool[Any]] = {}
+    for entry in dict.fromkeys(agent.tools):
+        if entry not in built_in and (":" not in entry or entry.startswith("mcp:")):
+            raise ConfigError(f"{key}: there is no tool {entry!r}{did_you_mean(entry, list(built_in))}")
+        for tool in built_in[entry] if entry in built_in else [_python_tool(key, entry, config.folder)]:
+            if tools.setdefault(tool.schema.name, tool) is not tool:
+                raise ConfigError(f"{key}: two tools are named {tool.schema.name!r}")
+    return list(tools.values())
+
+
+def _python_tool(key: str, reference: str, folder: Path) -> PythonTool:
+    function, name = import_function(key, reference, folder), reference.partition(":")[2]
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,64}", name):
+        raise ConfigError(f"{key}: {reference}: a tool's name is 1 to 64 ASCII letters, digits and '_'")
+    try:
+        return PythonTool(name, function)
+    except (TypeError, NameError) as error:
+        raise ConfigError(f"{key}: {reference}: {error}") from None

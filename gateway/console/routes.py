@@ -1,0 +1,65 @@
+"""Serves the console's files, and signs a browser in."""
+
+import functools
+from importlib.resources import files
+
+from msgspec import Struct
+
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, not_found
+from gateway.http.routes import Routes
+
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+        " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+        " require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-cache",
+}
+
+routes = Routes()
+
+
+class Code(Struct):
+    code: str
+
+
+class Key(Struct):
+    key: str
+
+
+@routes.add("GET", "/")
+async def get_console(call: Call) -> None:
+    """The web console."""
+    await _serve(call, "index.html")
+
+
+@routes.add("GET", "/console/{file}")
+async def get_console_file(call: Call) -> None:
+    """One of the console's files."""
+    await _serve(call, call.path["file"])
+
+
+@routes.add("POST", "/console/sign-in")
+async def sign_in(call: Call, body: Code) -> Key:
+    """Swaps the code in the link that `serve` printed for the admin key, once."""
+    if not (key := call.gateway.sign_in.redeem(body.code)):
+        raise ApiError(401, "unauthorized", "this link has been used, or the daemon has restarted since")
+    return Key(key)
+
+
+async def _serve(call: Call, name: str) -> None:
+    if name not in _files():
+        raise not_found("file")
+    content_type = f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8"
+    await call.respond(200, _files()[name], {"content-type": content_type, **_HEADERS})
+
+
+@functools.cache
+def _files() -> dict[str, str]:
+    found = (files("gateway.console") / "static").iterdir()
+    return {file.name: file.read_text("utf-8") for file in found if file.name.rpartition(".")[2] in _TYPES}

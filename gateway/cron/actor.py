@@ -1,0 +1,99 @@
+"""Drives a job. Its new state and its run's message are one commit, so a run is neither lost nor doubled."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
+from actors.session.log import SessionLog
+from actors.session.onward import OUTBOX, Parcel, RunEnded, outbox_name, run_ended
+from gateway.config.durations import Duration
+from gateway.config.schema import Job
+from gateway.cron.machine import JobState, JobStep, Letter, RunRecord
+from gateway.ingress import Router
+from gateway.runtime.background import Chore
+from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
+
+_encode = msgspec.json.encode
+_decode_letter = msgspec.json.Decoder(Letter).decode
+
+
+class JobChore:
+    def __init__(self, store: Store, router: Router) -> None:
+        self._store = store
+        self._router = router
+        self._serving_since = datetime.now(UTC)
+
+    async def __call__(self, chore: Chore) -> None:
+        tenant, name = chore.address.tenant, chore.address.name
+        job = msgspec.json.decode(chore.settings or b"", type=Job)
+        state = msgspec.json.decode(chore.state or b"{}", type=JobState)
+        step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
+        letters = [_decode_letter(payload) for payload in chore.mail.values()]
+        if (run := state.running) and not any(isinstance(letter, RunEnded) for letter in letters):
+            await self._check_on(tenant, _ticket(name, job, run), run, step)
+        step.take(letters)
+        step.fire_if_due()
+
+        sends = [await self._opening(tenant, _ticket(name, job, run), job, run) for run in step.started]
+        for run, notice in step.notices:
+            if (ticket := _ticket(name, job, run)).deliver:
+                # A notice of its own must not be taken for the delivery of that run's result.
+                parcel = Parcel(
+                    run=ticket if run.exit_reason == "never_ran" else replace(ticket, due=""), notice=notice
+                )
+                sends.append(
+                    (
+                        Address(tenant, outbox_name(ticket.deliver), OUTBOX),
+                        Post(_encode(parcel), agent=OUTBOX),
+                    )
+                )
+        wake_at = step.wake_at()
+        await chore.commit(
+            state,
+            consumed=chore.mail,
+            sends=sends,
+            release=True,
+            wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,
+        )
+        for _, notice in step.notices:
+            structlog.get_logger().warning("job.notice", notice=notice)
+
+    async def _check_on(self, tenant: str, ticket: Run, run: RunRecord, step: JobStep) -> None:
+        """A run whose message was dropped or erased has no turn that could report its end."""
+        session = Address(tenant, run.session or "")
+        with suppress(UnknownActor):
+            receipt = await self._router.receipt(session, _message_id(ticket))
+            if receipt and receipt.state != "dropped":
+                if receipt.turn and (ended := await SessionLog(self._store, session).ending(receipt.turn)):
+                    step.take([run_ended(ticket, ended)])
+                return
+        step.notices.append(
+            (run, f"The run of {ticket.job} that was due at {run.due} was dropped before it began.")
+        )
+        step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
+
+    async def _opening(self, tenant: str, ticket: Run, job: Job, run: RunRecord) -> tuple[Address, Post]:
+        session, agent = Address(tenant, run.session or ""), job.agent or self._router.default_agent(tenant)
+        if job.session:
+            with suppress(UnknownActor):
+                agent = (await self._store.head(session)).agent
+        message = Message(_message_id(ticket), (job.prompt,), "queue", "job", run=ticket)
+        # In a session of its own, the turns that its background processes start are unattended too.
+        records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}
+        return session, Post(
+            _encode(message), receipt_key(message.id), agent, scratch=not job.session, records=records
+        )
+
+
+def _ticket(name: str, job: Job, run: RunRecord) -> Run:
+    deliver = Destination(job.deliver.channel, job.deliver.to) if job.deliver else None
+    timeout_s = None if job.timeout is None else float(Duration.parse(job.timeout))
+    return Run(name, run.due, deliver, timeout_s, float(Duration.parse(job.approval_timeout)))
+
+
+def _message_id(run: Run) -> str:
+    return f"{run.job}@{run.due}"

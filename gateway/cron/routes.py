@@ -1,0 +1,142 @@
+"""Routes for scheduled agents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct
+
+from actors.conversation import Json
+from actors.session.onward import JOB
+from gateway.config.schema import Job
+from gateway.config.table import BadSetting
+from gateway.cron import jobs
+from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, stamp
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, bad_request, not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
+from persistence.store import Address, Head, OtherAgent, UnknownActor
+
+routes = Routes()
+
+
+class JobPage(Struct):
+    jobs: list[Json]
+    next: str | None
+
+
+class RunsQuery(Struct):
+    limit: PageSize = MAX_RUNS_KEPT
+
+
+class Runs(Struct):
+    runs: list[RunRecord]
+
+
+@routes.add("GET", "/v1/jobs")
+async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
+    """Jobs in order of name. Pass `next` as `after` for the following page."""
+    limit, views = min(query.limit, MAX_PAGE), []
+    heads = await call.store.heads(call.tenant, JOB, query.after, limit + 1)
+    for head in heads[:limit]:
+        with suppress(UnknownActor):
+            views.append(await _view(call, head))
+    return JobPage(views, heads[limit - 1].name if heads[limit:] else None)
+
+
+@routes.add("PUT", "/v1/jobs/{job}")
+async def put_job(call: Call, body: Job) -> Json:
+    """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time."""
+    try:
+        jobs.check_job(call.config, call.tenant, body, datetime.now(UTC))
+    except BadSetting as error:
+        raise bad_request(str(error)) from None
+    call.router.require_agent(call.tenant, body.agent or call.router.default_agent(call.tenant))
+    if body.session is not None:
+        session = call.session_named(body.session)
+        with suppress(UnknownActor):
+            if body.agent not in (None, (head := await call.store.head(session)).agent):
+                raise OtherAgent(head.agent)
+    with _job(call) as address:
+        if not await jobs.has_room_for(call.store, address):
+            raise ApiError(
+                409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
+            )
+        await jobs.save(call.store, address, body)
+    return await get_job(call)
+
+
+@routes.add("GET", "/v1/jobs/{job}")
+async def get_job(call: Call) -> Json:
+    """A job as it was saved, with `paused` as it is now, `next_due` and `failures`."""
+    with _job(call) as address:
+        return await _view(call, await jobs.settled_head(call.store, address))
+
+
+@routes.add("DELETE", "/v1/jobs/{job}")
+async def remove_job(call: Call) -> Done:
+    """Removes a job and its list of runs. A run that has begun goes on."""
+    with _job(call) as address:
+        if (await call.store.head(address)).agent == jobs.CONFIGURED:
+            raise OtherAgent(jobs.CONFIGURED)
+        await call.store.erase(address)
+    return Done()
+
+
+@routes.add("POST", "/v1/jobs/{job}/pause")
+async def pause_job(call: Call) -> Json:
+    """Stops a job from firing."""
+    return await _switch(call, paused=True)
+
+
+@routes.add("POST", "/v1/jobs/{job}/resume")
+async def resume_job(call: Call) -> Json:
+    """Lets a job fire again, from its next time on, and forgets its failures."""
+    return await _switch(call, paused=False)
+
+
+@routes.add("GET", "/v1/jobs/{job}/runs")
+async def list_runs(call: Call, query: RunsQuery) -> Runs:
+    """The latest runs, oldest first."""
+    with _job(call) as address:
+        return Runs(jobs.state_of(await jobs.settled_head(call.store, address)).runs[-query.limit :])
+
+
+@routes.add("POST", "/v1/jobs/{job}/runs", 202)
+async def run_job(call: Call) -> RunRecord:
+    """Runs it now, even if it is paused. While the last run still works, this one is `skipped`."""
+    per_minute = call.directory.allowance(call.tenant).messages_per_minute
+    with _job(call) as address:
+        await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()), per_minute)
+    runs = (await list_runs(call, RunsQuery())).runs
+    return next((run for run in runs if run.due == stamp(now)), RunRecord(stamp(now), "pending", None))
+
+
+async def _switch(call: Call, *, paused: bool) -> Json:
+    with _job(call) as address:
+        await jobs.tell(call.store, address, Switch(jobs.now_to_the_millisecond(), paused))
+    return await get_job(call)
+
+
+async def _view(call: Call, head: Head) -> Json:
+    job, state = await jobs.definition(call.store, Address(call.tenant, head.name, JOB)), jobs.state_of(head)
+    now = {"paused": state.paused, "next_due": state.next_due, "failures": state.failures}
+    return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == jobs.CONFIGURED}
+
+
+@contextmanager
+def _job(call: Call) -> Iterator[Address]:
+    if not jobs.NAME.fullmatch(call.path["job"]):
+        raise bad_request(
+            "job: a name is 1 to 100 letters, digits, '.', '_' and '-', a letter or digit first"
+        )
+    try:
+        yield Address(call.tenant, call.path["job"], JOB)
+    except UnknownActor:
+        raise not_found("job") from None
+    except OtherAgent:
+        raise ApiError(
+            409, "configured", "the job is defined in the configuration; change it there"
+        ) from None

@@ -1,0 +1,170 @@
+"""One call of the API: who makes it, and how it is answered."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+
+import msgspec
+import trio
+
+from actors.http.reader import HttpError
+from actors.session.core.mail import SESSION_NAME
+from gateway.assembly import Gateway
+from gateway.http.decoding_budget import DecodingBudget
+from gateway.http.errors import ApiError, bad_request
+from gateway.http.exchange import Exchange
+from gateway.protocols.chat_completions.retries import Retries
+from gateway.tenants.directory import Caller
+from persistence.store import Address
+
+MAX_BODY_BYTES = 8 * 2**20
+BODY_TIMEOUT_S = 120
+KEEP_ALIVE_INTERVAL_S = 15
+_KEEP_ALIVE = b": keep-alive\n\n"
+_NOBODY = Caller("", "")
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+
+
+@dataclass(frozen=True)
+class Services:
+    gateway: Gateway
+    waits: dict[trio.CancelScope, Caller] = field(default_factory=dict)
+    decoding_budgets: dict[str, DecodingBudget] = field(default_factory=lambda: defaultdict(DecodingBudget))
+    retries: Retries = field(default_factory=Retries)
+
+    def end_waits(self) -> None:
+        """At shutdown: lets requests that wait on a session say so, before their sockets close."""
+        for wait in self.waits:
+            wait.cancel()
+
+    def end_revoked_waits(self) -> None:
+        for wait, caller in self.waits.items():
+            if not self.gateway.directory.is_valid(caller):
+                wait.cancel()
+
+
+class Call:
+    def __init__(self, services: Services, exchange: Exchange) -> None:
+        self.gateway = gateway = services.gateway
+        self.store, self.router, self.directory = gateway.store, gateway.router, gateway.directory
+        self.config = gateway.configuration.current
+        self.retries = services.retries
+        self._services = services
+        self.headers = exchange.head.headers
+        self.caller = _NOBODY
+        self.path: Mapping[str, str] = {}
+        self.body = b""
+        self.response_headers: dict[str, str] = {}
+        self.hung_up = False
+        self._exchange = exchange
+        self._last_write = trio.current_time()
+
+    @property
+    def tenant(self) -> str:
+        return self.caller.tenant
+
+    @property
+    def decoding_budget(self) -> DecodingBudget:
+        return self._services.decoding_budgets[self.tenant]
+
+    @property
+    def responded(self) -> bool:
+        return self._exchange.responded
+
+    @property
+    def wants_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("accept", "")
+
+    @property
+    def session(self) -> Address:
+        return self.session_named(self.path["session"])
+
+    def session_named(self, name: str) -> Address:
+        if not SESSION_NAME.fullmatch(name):
+            raise bad_request("session: a name is 1 to 200 of A-Z a-z 0-9 . _ : @ -")
+        return Address(self.tenant, name)
+
+    async def read_body(self) -> None:
+        _require_size(int(self.headers.get("content-length", 0)))
+        body = bytearray()
+        try:
+            with trio.move_on_after(BODY_TIMEOUT_S):
+                while chunk := await self._exchange.read():
+                    body += chunk
+                    _require_size(len(body))
+                self.body = bytes(body)
+                return
+        except HttpError as error:
+            raise bad_request(f"the connection: {error}") from None
+        raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
+
+    async def respond(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> None:
+        is_text = isinstance(body, str)
+        content_type = "text/plain; charset=utf-8" if is_text else "application/json"
+        data = str(body).encode() if is_text else msgspec.json.encode(body)
+        headers = {"content-type": content_type, **self.response_headers, **(headers or {})}
+        await self._exchange.respond(status, headers, data)
+
+    async def finish(self) -> None:
+        """Ends a stream that its handler has left open, or the connection if that has said nothing."""
+        if not self.responded:
+            self._exchange.keep_alive = False
+        elif not self._exchange.finished:
+            await self.write(b"", last=True)
+
+    async def start_event_stream(self) -> None:
+        await self._exchange.start_stream(_STREAM_HEADERS | self.response_headers, _KEEP_ALIVE)
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        """With nothing to write, an event stream gets a comment now and then, which keeps proxies open."""
+        now = trio.current_time()
+        if not data and not last and now - self._last_write >= KEEP_ALIVE_INTERVAL_S:
+            data = _KEEP_ALIVE
+        if data or last:
+            self._last_write = now
+            await self._exchange.write(data, last=last)
+
+    @contextmanager
+    def while_served(self) -> Iterator[None]:
+        """Cancels the block if the caller's key is revoked, or the daemon shuts down."""
+        with trio.CancelScope() as wait:
+            self._services.waits[wait] = self.caller
+            if self.caller is not _NOBODY and not self.directory.is_valid(self.caller):
+                wait.cancel()
+            try:
+                yield
+            finally:
+                del self._services.waits[wait]
+
+    @asynccontextmanager
+    async def until_disconnect(self) -> AsyncIterator[trio.Nursery]:
+        """Cancels the block if the client goes away, its key is revoked, or the daemon shuts down."""
+
+        async def watch() -> None:
+            await self._exchange.wait_for_disconnect()
+            self.hung_up = True
+            nursery.cancel_scope.cancel()
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(watch)
+                with self.while_served():
+                    yield nursery
+                nursery.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+
+def _require_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise ApiError(413, "too_large", f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB")
+
+
+def sse(data: object, event_id: int | None = None) -> bytes:
+    frame = b"data: %s\n\n" % msgspec.json.encode(data)
+    return frame if event_id is None else b"id: %d\n%s" % (event_id, frame)

@@ -1,0 +1,66 @@
+"""The API's refusals, and the exceptions that lead to each."""
+
+import math
+
+from msgspec import Struct
+
+from actors.session.follower import SessionGone
+from gateway.ingress import Draining, UnusableAgent
+from persistence.store import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
+
+_RETRY_SOON = {"retry-after": "1"}
+
+
+class Problem(Struct):
+    code: str
+    message: str
+
+
+class ErrorBody(Struct):
+    error: Problem
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, code: str, message: str, headers: dict[str, str] | None = None) -> None:
+        self.status = status
+        self.body = ErrorBody(Problem(code, message))
+        self.headers = headers or {}
+
+
+def bad_request(message: str) -> ApiError:
+    return ApiError(400, "bad_request", message)
+
+
+def not_found(what: str) -> ApiError:
+    return ApiError(404, "not_found", f"there is no such {what}")
+
+
+def explain(error: Exception) -> ApiError | None:
+    """None for an exception that nobody expects."""
+    match error:
+        case ApiError():
+            return error
+        case UnknownActor():
+            return not_found("session")
+        case UnusableAgent(exists=True):
+            return ApiError(403, "forbidden", f"agent: {error}")
+        case RateLimited():
+            wait = {"retry-after": str(math.ceil(error.retry_after_s))}
+            return ApiError(429, "rate_limited", "the tenant has reached its messages_per_minute", wait)
+        case UnusableAgent():
+            return bad_request(f"agent: {error}")
+        case OtherAgent():
+            return ApiError(409, "other_agent", f"the session belongs to the agent {error.agent!r}")
+        case ActorBusy():
+            return ApiError(409, "busy", "the session has an open turn or pending messages")
+        case SessionGone():
+            return ApiError(
+                410, "gone", "that position is past the end of the session, which may have been erased"
+            )
+        case MailboxFull():
+            return ApiError(429, "mailbox_full", "the session's mailbox is full", _RETRY_SOON)
+        case StoreUnavailable():
+            return ApiError(503, "store_unavailable", f"the store is unavailable: {error}", _RETRY_SOON)
+        case Draining():
+            return ApiError(503, "draining", "this node is draining before it shuts down", _RETRY_SOON)
+    return None

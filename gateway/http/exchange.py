@@ -1,0 +1,142 @@
+"""One request and its response, as bytes on a connection."""
+
+import functools
+import socket
+import struct
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import formatdate
+from http import HTTPStatus
+
+import trio
+
+from actors.http.reader import Head, HttpError, Reader, encode_head
+from gateway.runtime.locks import holding
+
+DISCARD_TIMEOUT_S = 2
+LONGEST_DISCARD_S = 30
+LONGEST_RESET_POLL_S = 1
+_LONGEST_COPY_BYTES = 64 * 2**10
+_VERSION = b"HTTP/1.1 "
+
+
+class Exchange:
+    """Once the client has gone, writing does nothing. A write is never cut short by cancellation."""
+
+    def __init__(self, stream: trio.SocketStream, reader: Reader, head: Head) -> None:
+        self.head = head
+        self.responded = False
+        self.finished = False
+        self.keep_alive = head.keep_alive and head.version == "1.1"
+        self._stream = stream
+        self._write_failed = trio.Event()
+        self._sending = trio.Lock()
+        self._version_sent = False
+        self._filler = b""
+        self._reader = reader
+        self._awaits_permission = (
+            head.version == "1.1" and head.headers.get("expect", "").lower() == "100-continue"
+        )
+
+    async def read(self) -> bytes:
+        """The body's next bytes, or none at its end. Raises `HttpError`."""
+        if self._awaits_permission:
+            self._awaits_permission = False
+            await self._send(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return await self._reader.body()
+
+    async def respond(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        if self._reader.in_body and not self._awaits_permission:
+            await self._discard_body(DISCARD_TIMEOUT_S)
+        self.keep_alive &= not self._reader.in_body
+        self.finished = True
+        start = self._start(status, {**headers, "content-length": str(len(body))})
+        await self._send(start if self.head.method == "HEAD" else start + body)
+        if self._awaits_permission and self._reader.in_body:  # No body is coming, unless it is on its way.
+            with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
+                await self._stream.send_eof()
+        await self._discard_body(LONGEST_DISCARD_S)
+
+    async def start_stream(self, headers: Mapping[str, str], filler: bytes) -> None:
+        """`filler` means nothing to the client. If the connection is not kept, its end is the stream's."""
+        self._filler = filler
+        self.keep_alive &= self.head.method != "HEAD"
+        self._chunked = self.head.version == "1.1"
+        self._reset_on_close(True)
+        await self._send(
+            self._start(200, {**headers, "transfer-encoding": "chunked"} if self._chunked else headers)
+        )
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        self.finished = last
+        pieces = [data] if data else []
+        if self._chunked and data:
+            pieces = [b"%x\r\n" % len(data), data, b"\r\n"]
+        if self._chunked and last:
+            pieces.append(b"0\r\n\r\n")
+        if pieces and self.head.method != "HEAD":
+            await self._send(*(pieces if len(data) > _LONGEST_COPY_BYTES else [b"".join(pieces)]))
+        if last:
+            self._reset_on_close(False)
+
+    async def wait_for_disconnect(self) -> None:
+        """For after the body has been read."""
+        with suppress(HttpError):
+            while not self._reader.has_more and await self._reader.receive():
+                pass
+            if self._reader.has_more:  # The next request is here already, and no more is to be buffered.
+                await self._write_failed.wait()
+            elif self.head.method != "HEAD":
+                await self._wait_for_reset()
+        self.keep_alive = False
+
+    async def _wait_for_reset(self) -> None:
+        """A client that has closed its sending side may still read. One that has gone resets at a write."""
+        self.keep_alive = False
+        if not self.responded:
+            self._version_sent = True
+            await self._send(_VERSION)  # Every response begins so.
+        elif not self.finished:
+            await self.write(self._filler)
+        pause_s = 0.005
+        with suppress(OSError):
+            while not self._stream.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                await trio.sleep(pause_s)
+                pause_s = min(2 * pause_s, LONGEST_RESET_POLL_S)
+
+    async def _discard_body(self, longest_s: float) -> None:
+        """Most clients read nothing until they have sent everything, and would see only a reset."""
+        give_up_at = trio.current_time() + longest_s
+        with suppress(HttpError, trio.TooSlowError):
+            while self._reader.in_body:
+                with trio.fail_at(min(give_up_at, trio.current_time() + DISCARD_TIMEOUT_S)):
+                    await self._reader.body()
+
+    def _reset_on_close(self, reset: bool) -> None:
+        """Without chunks, only a reset tells a proxy that this node died before the stream's end."""
+        if not self._chunked:
+            with suppress(OSError):
+                self._stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+
+    def _start(self, status: int, headers: Mapping[str, str]) -> bytes:
+        self.responded = True
+        general = {"date": _date(int(time.time()))} | ({} if self.keep_alive else {"connection": "close"})
+        head = encode_head(f"{status} {HTTPStatus(status).phrase}", {**general, **headers})
+        return head if self._version_sent else _VERSION + head
+
+    async def _send(self, *pieces: bytes) -> None:
+        try:
+            with trio.CancelScope(shield=True):
+                async with holding(self._sending):
+                    for piece in pieces:
+                        await self._stream.send_all(piece)
+        except (trio.BrokenResourceError, trio.ClosedResourceError):
+            self.keep_alive = False
+            self._write_failed.set()
+            self._stream.socket.close()
+
+
+@functools.lru_cache(1)
+def _date(now: int) -> str:
+    return formatdate(now, usegmt=True)

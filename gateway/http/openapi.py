@@ -1,0 +1,90 @@
+"""The OpenAPI document, derived from the routes."""
+
+import inspect
+from collections.abc import Sequence
+from functools import reduce
+from importlib.metadata import version
+from operator import or_
+from types import NoneType
+from typing import Any, get_args
+
+import msgspec
+
+from actors.conversation import Json
+from actors.session.core.mail import SESSION_NAME
+from gateway.config import convert
+from gateway.cron import jobs
+from gateway.http.errors import ErrorBody
+from gateway.http.routes import Route, needs_key
+
+_PATH_SCHEMAS = {
+    name: {"type": "string", "pattern": f"^{rule.pattern}$"}
+    for name, rule in {"session": SESSION_NAME, "job": jobs.NAME, "tenant": convert.NAME}.items()
+}
+
+
+def describe(routes: Sequence[Route]) -> Json:
+    components: Json = {}
+
+    def schema(kind: Any) -> Json:
+        [reference], found = msgspec.json.schema_components(
+            [kind], ref_template="#/components/schemas/{name}"
+        )
+        components.update(found)
+        return reference
+
+    def as_content(kind: Any) -> Json:
+        return {"text/plain" if kind is str else "application/json": {"schema": schema(kind)}}
+
+    paths: Json = {}
+    for route in routes:
+        parameters = [
+            {
+                "name": name,
+                "in": "path",
+                "required": True,
+                "schema": _PATH_SCHEMAS.get(name, {"type": "string"}),
+            }
+            for name in route.path_parameters
+        ]
+        for field in msgspec.structs.fields(route.query_type) if route.query_type else ():
+            parameters.append({"name": field.name, "in": "query", "schema": schema(field.type)})
+        answers = get_args(route.response_type)
+        if NoneType in answers:
+            content = as_content(reduce(or_, (kind for kind in answers if kind is not NoneType)))
+            content["text/event-stream"] = {"schema": {"type": "string"}}
+        else:
+            content = as_content(route.response_type)
+        operation: Json = {
+            "operationId": route.handler.__name__,
+            "description": inspect.getdoc(route.handler),
+            "parameters": parameters,
+            "security": [{"key": []}] if needs_key(route.path) else [],
+            "responses": {
+                str(route.status): {"description": "Success.", "content": content},
+                "default": {"description": "A refusal.", "content": as_content(ErrorBody)},
+            },
+        }
+        if route.body_type:
+            required = any(field.required for field in msgspec.structs.fields(route.body_type))
+            operation["requestBody"] = {"content": as_content(route.body_type), "required": required}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    document = {
+        "openapi": "3.1.0",
+        "info": {"title": "Turnkeeper", "version": version("turnkeeper")},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+    _give_arrays_items(document)
+    return document
+
+
+def _give_arrays_items(node: object) -> None:
+    """msgspec leaves `items` out for a list of anything, and client generators need it."""
+    if isinstance(node, dict) and node.get("type") == "array":
+        node.setdefault("items", {})
+    for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _give_arrays_items(inner)

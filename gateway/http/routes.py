@@ -1,0 +1,138 @@
+"""A route is a typed function. Its annotations validate the request and make the OpenAPI document."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar, get_type_hints
+from urllib.parse import parse_qsl, quote
+
+import msgspec
+import structlog
+
+from gateway.http import json_body
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, bad_request
+from gateway.http.unknown_fields import WARNING_ROUTES, OnUnknown, Shape
+
+LARGE_BODY_BYTES = 64 * 2**10
+MAX_NAMED = 10
+MAX_NAME_LENGTH = 60
+_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
+Admission = Callable[[Call], Awaitable[None]]
+
+
+class _NoFields(msgspec.Struct):
+    pass
+
+
+class Route:
+    """Its handler takes the call, and may take `body` and `query`. One that streams returns None."""
+
+    def __init__(
+        self,
+        method: str,
+        path: str,
+        handler: Callable[..., Awaitable[object]],
+        status: int,
+        admit: Admission | None,
+        *,
+        foreign: bool,
+    ) -> None:
+        self.method = method
+        self.status = status
+        self.handler = handler
+        self.path = path.replace(":path}", "}")
+        steps = re.sub(r"{(\w+):path}", r"(?P<\1>.*)", path.replace(".", r"\."))
+        self.pattern = re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", steps))
+        self.path_parameters = list(self.pattern.groupindex)
+        hints = get_type_hints(handler)
+        self.body_type: Any = hints.get("body")
+        self.query_type: Any = hints.get("query")
+        self.response_type: Any = hints["return"]
+        warns = f"{method} {self.path}" in WARNING_ROUTES
+        self.on_unknown: OnUnknown = "ignore" if foreign else "warn" if warns else "refuse"
+        self._admit = admit
+        self._body_shape = Shape(msgspec.inspect.type_info(self.body_type or _NoFields))
+        self._query_names = (self.query_type or _NoFields).__struct_encode_fields__
+
+    async def run(self, call: Call, query_string: str) -> object:
+        await call.read_body()
+        if self._admit and len(call.body) > LARGE_BODY_BYTES:
+            await self._admit(call)
+        async with call.decoding_budget.spend():
+            arguments = self._decode(call, query_string)
+            if self.on_unknown != "ignore":
+                self._report_unknown(call, query_string)
+        return await self.handler(call, **arguments)
+
+    def _decode(self, call: Call, query_string: str) -> dict[str, object]:
+        arguments = {}
+        if self.body_type:
+            try:
+                arguments["body"] = json_body.decode(call.body, self.body_type)
+            except ApiError:
+                if call.headers.get("content-encoding", "").lower() in _COMPRESSIONS:
+                    raise bad_request("Content-Encoding: send the body uncompressed") from None
+                raise
+        if self.query_type:
+            try:
+                query = dict(parse_qsl(query_string))
+                arguments["query"] = msgspec.convert(query, self.query_type, strict=False)
+            except msgspec.ValidationError as error:
+                raise bad_request(str(error)) from None
+        return arguments
+
+    def _report_unknown(self, call: Call, query_string: str) -> None:
+        if not (found := list(islice(self._unknown(call.body, query_string), MAX_NAMED))):
+            return
+        # The names are the caller's text, and go into a header.
+        named = ", ".join(
+            f"{what} {quote(name[:MAX_NAME_LENGTH], safe='[]')}".strip() for what, name in found
+        )
+        if self.on_unknown == "refuse":
+            raise bad_request(f"this route does not take: {named}")
+        call.response_headers["warning"] = f'299 turnkeeper "ignored: {named}"'
+        structlog.get_logger().warning(
+            "request.input_ignored", route=f"{self.method} {self.path}", tenant=call.tenant, ignored=named
+        )
+
+    def _unknown(self, body: bytes, query_string: str) -> Iterator[tuple[str, str]]:
+        for name in dict(parse_qsl(query_string, keep_blank_values=True)):
+            if name not in self._query_names:
+                yield "query parameter", name
+        if not body:
+            return
+        try:
+            value = json_body.decode(body, Any if self.body_type else dict[str, Any] | None)
+        except ApiError:
+            yield "the rest of the body" if self.body_type else "the body", ""
+        else:
+            yield from (("field", name) for name in self._body_shape.unknown_fields(value))
+
+
+class Routes(list[Route]):
+    def __init__(self, routes: Iterable[Route] = (), *, foreign: bool = False) -> None:
+        """`foreign` routes speak someone else's protocol, whose fields we need not all know."""
+        super().__init__(routes)
+        self._foreign = foreign
+
+    def add(
+        self, method: str, path: str, status: int = 200, *, admit: Admission | None = None
+    ) -> Callable[[Handler], Handler]:
+        """`admit` may refuse a large body before it is decoded."""
+
+        def register(handler: Handler) -> Handler:
+            self.append(Route(method, path, handler, status, admit, foreign=self._foreign))
+            return handler
+
+        return register
+
+
+def needs_key(path: str) -> bool:
+    return path.startswith(("/v1", "/metrics"))
+
+
+def needs_admin(path: str) -> bool:
+    return path.startswith(("/v1/tenants", "/v1/nodes", "/metrics"))

@@ -1,0 +1,211 @@
+"""The way in. Whatever a caller wants of a session becomes durable mail, on whichever node it arrives."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import trio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from actors.conversation import Content, Item, Json
+from actors.session.core.mail import (
+    Destination,
+    Message,
+    Mode,
+    Outcome,
+    Settings,
+    Stop,
+    Undo,
+    Verdict,
+    Withdrawal,
+    control_key,
+    decode_outcome,
+    decode_settings,
+    receipt_key,
+)
+from actors.session.core.state import decode_state
+from actors.session.log import image_record
+from gateway.config.reload import Configuration
+from gateway.runtime.controls import see_through
+from gateway.tenants.directory import Directory
+from persistence.store import (
+    SETTINGS,
+    Address,
+    OtherAgent,
+    Outdated,
+    Post,
+    Store,
+    StoreUnavailable,
+    UnknownActor,
+)
+
+READY_TIMEOUT_S = 2.5
+_encode = msgspec.json.encode
+
+
+class UnusableAgent(Exception):
+    def __init__(self, name: str, usable: Sequence[str], *, exists: bool) -> None:
+        problem = "this tenant may not use the agent" if exists else "there is no agent"
+        super().__init__(f"{problem} {name!r}. Agents: {', '.join(usable) or 'none'}")
+        self.exists = exists
+
+
+class Draining(Exception):
+    pass
+
+
+def new_message_id() -> str:
+    return "m_" + secrets.token_hex(10)
+
+
+class Submission(Struct, frozen=True, kw_only=True):
+    """A message as it arrives, before the session's agent has filled in what it leaves open."""
+
+    content: Content
+    id: str = msgspec.field(default_factory=new_message_id)
+    images: Mapping[str, bytes] = {}
+    mode: Mode | None = None
+    agent: str | None = None
+    sender: str | None = None
+    metadata: Json = {}
+    prelude: tuple[Item, ...] = ()
+    settings: Settings | None = None
+    scratch: bool = False
+    reply_to: Destination | None = None
+    records: Mapping[str, bytes] = {}
+    """Stored with the session, in the same step."""
+
+
+class Router:
+    def __init__(
+        self,
+        store: Store,
+        configuration: Configuration,
+        directory: Directory,
+        is_draining: Callable[[], bool],
+    ) -> None:
+        self._store = store
+        self._configuration = configuration
+        self._directory = directory
+        self._is_draining = is_draining
+
+    def agents(self, tenant: str) -> tuple[str, ...]:
+        return self._directory.allowance(tenant).agents
+
+    def default_agent(self, tenant: str) -> str:
+        return "default" if "default" in self.agents(tenant) else next(iter(self.agents(tenant)), "default")
+
+    def require_agent(self, tenant: str, name: str) -> None:
+        if name not in self.agents(tenant):
+            raise UnusableAgent(name, self.agents(tenant), exists=name in self._configuration.current.agents)
+
+    async def check_ready(self) -> None:
+        if self._is_draining():
+            raise Draining
+        with trio.move_on_after(READY_TIMEOUT_S):
+            return await self._store.ping()
+        raise StoreUnavailable(f"it did not answer within {READY_TIMEOUT_S} s")
+
+    async def check_rate(self, tenant: str) -> None:
+        """Raises `RateLimited` if a new message would be refused now. It counts nothing."""
+        if per_minute := self._directory.allowance(tenant).messages_per_minute:
+            await self._store.check_rate(tenant, per_minute)
+
+    async def post(self, address: Address, submission: Submission) -> int:
+        """Returns once the message is durable, with the length of the log before it can be applied."""
+        if self._is_draining():
+            raise Draining
+        try:
+            return await self._post_for(
+                submission.agent or self.default_agent(address.tenant), address, submission
+            )
+        except OtherAgent as other:
+            if submission.agent:
+                raise
+            return await self._post_for(other.agent, address, submission)
+
+    async def receipt(self, address: Address, message: str) -> Outcome | None:
+        receipt = await self._store.read_receipt(address, receipt_key(message))
+        return None if receipt is None else decode_outcome(receipt)
+
+    async def withdraw(self, address: Address, message: str) -> Outcome | None:
+        """Takes the message out if it is still pending. Either way, returns what became of it."""
+        withdrawn = Outcome("dropped", reason="withdrawn")
+        if await self._store.withdraw(
+            address, receipt_key(message), _encode(withdrawn), _encode(Withdrawal(message))
+        ):
+            return withdrawn
+        return await self.receipt(address, message)
+
+    async def stop(self, address: Address, stop: Stop) -> None:
+        await self._store.post(address, Post(_encode(stop), control=True))
+
+    async def undo(self, address: Address) -> Outcome:
+        if self._is_draining():
+            raise Draining
+        return await see_through(self._store, address, Undo(), only_if_idle=True)
+
+    async def answer(self, address: Address, verdict: Verdict, verdict_id: str | None = None) -> bool:
+        """False if the approval is not pending. A delegate's is passed down to it."""
+        turn = decode_state((await self._store.head(address)).state).turn
+        for call in turn.calls if turn else ():
+            if (
+                call.approval
+                and call.approval.id == verdict.approval
+                and call.approval.expires_at > datetime.now(UTC)
+            ):
+                if call.child:
+                    if verdict_id:  # This session drops it, but will know the id if that comes again.
+                        await self._store.post(
+                            address, Post(_encode(verdict), control_key(verdict_id), control=True)
+                        )
+                    return await self.answer(Address(address.tenant, call.child), verdict, verdict_id)
+                return (await see_through(self._store, address, verdict, verdict_id)).state != "dropped"
+        return False
+
+    async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:
+        if agent:
+            self.require_agent(address.tenant, agent)
+        while True:
+            current_agent, stored = self.default_agent(address.tenant), None
+            with suppress(UnknownActor):
+                stored = await self._store.read_record(address, SETTINGS)
+                current_agent = (await self._store.head(address)).agent
+            settings = replace(decode_settings(stored), **changes)
+            with suppress(Outdated):
+                return await self._store.configure(address, agent or current_agent, _encode(settings), stored)
+
+    async def _post_for(self, agent: str, address: Address, new: Submission) -> int:
+        self.require_agent(address.tenant, agent)
+        config = self._configuration.current
+        mode = new.mode or config.agents[agent].busy
+        message = Message(
+            new.id,
+            new.content,
+            mode,
+            "user",
+            new.sender,
+            new.metadata,
+            new.prelude,
+            accepted_at=time.time(),
+            reply_to=new.reply_to,
+        )
+        records = {image_record(digest): data for digest, data in new.images.items()} | dict(new.records)
+        if new.settings:
+            records[SETTINGS] = _encode(new.settings)
+        post = Post(
+            _encode(message),
+            id=receipt_key(new.id),
+            agent=agent,
+            only_if_idle=mode == "reject",
+            limit=config.sessions.mailbox_limit,
+            per_minute=self._directory.allowance(address.tenant).messages_per_minute,
+            scratch=new.scratch,
+            records=records,
+        )
+        return await self._store.post(address, post)

@@ -1,0 +1,69 @@
+"""A lease on an actor that is no session. Jobs, outboxes and channels have a state and mail, but no log."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import trio
+
+from persistence.retry import patiently
+from persistence.store import Address, Commit, Grant, Hint, Post, Store
+
+
+class Chore:
+    def __init__(self, store: Store, grant: Grant) -> None:
+        self.address = grant.lease.address
+        self.state = grant.state
+        """As it was when the lease was taken, like `settings`."""
+        self.settings = grant.inbox.settings
+        self.mail = {mail.position: mail.payload for mail in grant.inbox.mail}
+        self.mail_seen = grant.inbox.last_position
+        self.draining = False
+        self.nudged = trio.Event()
+        """Set when there may be more mail, or the node has begun to drain. `refresh` renews it."""
+        self.scope = trio.CancelScope()
+        self._store = store
+        self._lease = grant.lease
+        self._commits = 0
+
+    def hint(self, hint: Hint) -> None:
+        self.nudged.set()
+
+    def begin_draining(self) -> None:
+        self.draining = True
+        self.nudged.set()
+
+    def hand_back(self) -> None:
+        self.scope.cancel()
+
+    async def refresh(self) -> None:
+        self.nudged = trio.Event()
+        inbox = await patiently(lambda: self._store.read_inbox(self._lease, self.mail_seen))
+        self.mail |= {mail.position: mail.payload for mail in inbox.mail}
+        self.mail_seen = inbox.last_position
+
+    async def commit(
+        self,
+        state: object,
+        *,
+        consumed: Iterable[int] = (),
+        records: Mapping[str, object] | None = None,
+        sends: Sequence[tuple[Address, Post]] = (),
+        release: bool = False,
+        wake_after_s: float | None = None,
+    ) -> None:
+        self._commits += 1
+        commit = Commit(
+            number=self._commits,
+            after_seq=0,
+            state=msgspec.json.encode(state),
+            busy=False,
+            seen=self.mail_seen,
+            consumed=dict.fromkeys(consumed, b"read"),
+            records={name: msgspec.json.encode(value) for name, value in (records or {}).items()},
+            sends=sends,
+            release=release,
+            wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
+        )
+        await patiently(lambda: self._store.commit(self._lease, commit))
+        for position in commit.consumed:
+            del self.mail[position]

@@ -1,0 +1,33 @@
+"""Control mail whose sender wants to know what came of it."""
+
+import secrets
+
+import msgspec
+import trio
+
+from actors.session.core.mail import Control, Outcome, control_key, decode_outcome
+from persistence.store import Address, Post, Store
+
+WAIT_S = 5
+
+
+async def see_through(
+    store: Store,
+    address: Address,
+    control: Control,
+    control_id: str | None = None,
+    *,
+    only_if_idle: bool = False,
+) -> Outcome:
+    """Posts it, and waits a little for its outcome. It stays posted if the wait ends first."""
+    mail_id = control_key(control_id or secrets.token_hex(10))
+    async with store.subscribe(address) as notices:
+        await store.post(
+            address, Post(msgspec.json.encode(control), mail_id, control=True, only_if_idle=only_if_idle)
+        )
+        with trio.move_on_after(WAIT_S):
+            while not (receipt := await store.read_receipt(address, mail_id)):
+                with trio.move_on_after(WAIT_S / 20):
+                    await notices.receive()
+            return decode_outcome(receipt)
+    return Outcome("pending")

@@ -1,0 +1,155 @@
+"""Claims what is due, sessions as far as this node has room, and runs an actor for each."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NoReturn
+
+import structlog
+import trio
+
+from actors.session.actor import SessionActor
+from actors.session.history import History
+from actors.session.log import SessionLog
+from actors.session.node import Node
+from actors.session.slot import Slot
+from gateway.runtime.agent_cache import AgentCache
+from gateway.runtime.background import Chore
+from gateway.runtime.leases import LeaseTable
+from gateway.telemetry.metrics import LEASES_LOST
+from gateway.tenants.directory import Directory
+from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, LeaseLost, StoreUnavailable
+
+POLL_INTERVAL_S = 0.2
+MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
+MAX_LAG_S = 0.25
+MAX_QUEUED_HINTS = 10_000
+HAND_BACK_TIMEOUT_S = 3
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(
+        self, node: Node, leases: LeaseTable, cache: AgentCache, directory: Directory, max_running_turns: int
+    ) -> None:
+        self.chores: dict[str, Callable[[Chore], Awaitable[None]]] = {}
+        """By kind: what does the work that such an actor has become due for, and releases it."""
+        self._node = node
+        self._leases = leases
+        self._cache = cache
+        self._directory = directory
+        self._places = trio.CapacityLimiter(max_running_turns)
+        self._look = trio.Event()
+        self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
+        self._store_away = False
+        self._all_done = trio.Event()
+        self.draining = False
+
+    @property
+    def running_turns(self) -> int:
+        return self._places.borrowed_tokens
+
+    async def run(self) -> None:
+        """Returns after `drain`, once every actor has."""
+        with self._node.store.listen(self._queue_hint):
+            async with trio.open_nursery() as background:
+                background.start_soon(self._deliver_hints)
+                async with trio.open_nursery() as actors:
+                    while not self.draining:
+                        await self._claim(actors)
+                        with trio.move_on_after(POLL_INTERVAL_S):
+                            await self._look.wait()
+                background.cancel_scope.cancel()
+        self._all_done.set()
+
+    async def drain(self, patience: trio.CancelScope) -> None:
+        """Takes no more turns, lets running ones finish within `patience`, and hands back the rest."""
+        self.draining = True
+        self._look.set()
+        for holder in await self._leases.holders():
+            holder.begin_draining()
+        with patience:
+            await self._all_done.wait()
+        with trio.move_on_after(HAND_BACK_TIMEOUT_S):
+            for holder in await self._leases.holders():
+                holder.hand_back()
+            await self._all_done.wait()
+
+    async def _claim(self, actors: trio.Nursery) -> None:
+        room = await self._room()
+        self._look, asked_at = trio.Event(), trio.current_time()
+        try:
+            grants = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
+        except StoreUnavailable as error:
+            if not self._store_away:
+                log.error("store.unavailable", cause=str(error))
+            self._store_away = True
+            return
+        if self._store_away:
+            log.info("store.available")
+            self._store_away = False
+        if len(grants) >= MAX_CLAIMS_AT_ONCE:
+            self._look.set()
+        for grant in grants:
+            limit = partial(self._slot_limit, grant.lease.address.tenant)
+            slot = Slot(self._places, self._node.store, grant, limit, on_release=self._look_again)
+            if grant.has_slot and not self.draining:
+                slot.take_if_free()
+            actors.start_soon(self._activate, grant, slot, asked_at)
+
+    async def _room(self) -> int:
+        """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""
+        yielded_at = trio.current_time()
+        await trio.lowlevel.checkpoint()
+        if trio.current_time() - yielded_at > MAX_LAG_S:
+            return 0
+        return min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
+
+    async def _activate(self, grant: Grant, slot: Slot, asked_at: float) -> None:
+        address = grant.lease.address
+        structlog.contextvars.bind_contextvars(**{"tenant": address.tenant, address.kind: address.name})
+        try:
+            if address.kind == SESSION:
+                await self._run_session(grant, slot, asked_at)
+            else:
+                async with self._leases.hold(grant.lease, chore := Chore(self._node.store, grant), asked_at):
+                    with chore.scope:
+                        chore.draining = self.draining
+                        await self.chores[address.kind](chore)
+        # In each case the lease runs out, which paces the next attempt and spares every other actor.
+        except* LeaseLost:
+            LEASES_LOST.inc()
+        except* StoreUnavailable:
+            pass
+        except* Exception:
+            log.exception(f"{address.kind}.crashed")
+        finally:
+            slot.end_with_lease()
+            self._look_again()
+
+    async def _run_session(self, grant: Grant, slot: Slot, asked_at: float) -> None:
+        session_log = SessionLog(self._node.store, address := grant.lease.address)
+        async with self._cache.borrow(address, grant.incarnation, lambda: History(session_log)) as history:
+            actor = SessionActor(self._node, grant, history, slot)
+            async with self._leases.hold(grant.lease, actor, asked_at):
+                await actor.run()
+
+    def _slot_limit(self, tenant: str) -> int | None:
+        return self._directory.slots.get(tenant)
+
+    def _look_again(self) -> None:
+        self._look.set()
+
+    def _queue_hint(self, address: Address, hint: Hint) -> None:
+        try:
+            self._hints_in.send_nowait((address, hint))
+        except trio.WouldBlock:
+            self._look.set()
+
+    async def _deliver_hints(self) -> NoReturn:
+        while True:
+            address, hint = await self._hints_out.receive()
+            if holder := await self._leases.holder_of(address):
+                holder.hint(hint)
+            elif hint == "mail":
+                self._look.set()

@@ -1,0 +1,1 @@
+"""What is done to a session from outside its turns: typed commands, its story, scores and erasure."""

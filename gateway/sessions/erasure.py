@@ -1,0 +1,118 @@
+"""Erases sessions: when asked, when they have been idle for too long, and with their tenant."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import structlog
+import trio
+
+from actors.session.core.mail import Stop
+from actors.session.core.state import decode_state
+from actors.session.onward import JOB
+from actors.tools.delegate import children_prefix
+from actors.tools.workspace import remove_folder, session_folder, sessions_folder
+from gateway.channels.outbound.deliveries import sessions_with_unsent_output
+from gateway.config.reload import Configuration
+from gateway.cron.jobs import state_of
+from gateway.cron.tool import jobs_prefix
+from gateway.runtime.agent_cache import AgentCache
+from gateway.runtime.controls import see_through
+from gateway.sessions import scores
+from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
+from persistence.walk import all_addresses, all_heads
+
+SWEEPS_PER_RETENTION = 20
+SHORTEST_SWEEP_INTERVAL_S, LONGEST_SWEEP_INTERVAL_S = 1, 3600
+FIRST_SWEEP_S = 60
+
+
+class Eraser:
+    def __init__(self, store: Store, configuration: Configuration, cache: AgentCache) -> None:
+        self._store = store
+        self._configuration = configuration
+        self._cache = cache
+
+    async def erase(self, address: Address) -> None:
+        """The session goes last, so that an erasure that was cut short can be asked for again."""
+        head = await self._store.head(address)
+        # Stopping first ends a running turn in the user's name, not as a lost lease.
+        if head.busy or decode_state(head.state).processes:
+            await see_through(self._store, address, Stop(all_processes=True))
+        await self._erase_belongings(address)
+        await self._store.erase(address)
+
+    async def erase_tenant(self, tenant: str) -> None:
+        async for address in all_addresses(self._store, tenant):
+            with suppress(UnknownActor):
+                await (self.erase if address.kind == SESSION else self._store.erase)(address)
+        for root in self._workspace_roots("session") | self._workspace_roots("tenant"):
+            for folder in (root / tenant, sessions_folder(root, tenant)):
+                await trio.to_thread.run_sync(remove_folder, folder)
+        await self._store.erase_tenant(tenant)
+
+    async def keep_sweeping(self, retentions: Callable[[], dict[str, float | None]]) -> NoReturn:
+        """`retentions` gives each tenant's. Every node sweeps; the store lets only one erase."""
+        started, swept_at = trio.current_time(), dict[str, float]()
+        while True:
+            await trio.sleep(SHORTEST_SWEEP_INTERVAL_S)
+            scratch_s = self._configuration.current.sessions.scratch_retention
+            for tenant, named_s in retentions().items():
+                interval_s = min(
+                    min(scratch_s, named_s or scratch_s) / SWEEPS_PER_RETENTION, LONGEST_SWEEP_INTERVAL_S
+                )
+                due_at = (
+                    swept_at[tenant] + interval_s
+                    if tenant in swept_at
+                    else started + min(interval_s, FIRST_SWEEP_S)
+                )
+                if trio.current_time() >= due_at:
+                    try:
+                        await self._sweep(tenant, named_s, min(scratch_s, named_s or scratch_s))
+                    except StoreUnavailable:
+                        continue
+                    except Exception:
+                        structlog.get_logger().exception("sweep.crashed", tenant=tenant)
+                    swept_at[tenant] = trio.current_time()
+
+    async def _sweep(self, tenant: str, named_s: float | None, scratch_s: float) -> None:
+        unsent = await sessions_with_unsent_output(self._store, tenant)
+        async for head in all_heads(self._store, tenant, SESSION):
+            retention_s = scratch_s if head.scratch else named_s
+            if retention_s is not None and head.updated_ms < (
+                since_ms := round((time.time() - retention_s) * 1000)
+            ):
+                if head.name in unsent or await self._awaits_a_reminder(tenant, head.name):
+                    continue
+                with suppress(ActorBusy, UnknownActor):
+                    await self._store.erase(address := Address(tenant, head.name), since_ms)
+                    await self._erase_belongings(address)
+                    structlog.get_logger().info("session.expired", tenant=tenant, session=head.name)
+
+    async def _awaits_a_reminder(self, tenant: str, session: str) -> bool:
+        return any(
+            [
+                state_of(job).next_due
+                async for job in all_heads(self._store, tenant, JOB, jobs_prefix(session))
+            ]
+        )
+
+    async def _erase_belongings(self, address: Address) -> None:
+        async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):
+            with suppress(UnknownActor):
+                await self.erase(Address(address.tenant, child.name))
+        for kind, prefix in ((scores.KIND, scores.prefix_of(address.name)), (JOB, jobs_prefix(address.name))):
+            async for owned in all_heads(self._store, address.tenant, kind, prefix):
+                with suppress(UnknownActor):
+                    await self._store.erase(Address(address.tenant, owned.name, kind))
+        for root in self._workspace_roots("session"):
+            await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
+        await self._cache.forget(address)
+
+    def _workspace_roots(self, scope: str) -> set[Path]:
+        config = self._configuration.current
+        return {
+            config.workspace_of(agent) for agent in config.agents.values() if agent.workspace_scope == scope
+        }

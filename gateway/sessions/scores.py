@@ -1,0 +1,74 @@
+"""A turn's scores after its end: feedback, and scorers that are run again.
+
+They are kept beside the session, since `turn.ended` is the turn's last event and is never changed.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+
+from actors.engines.builtin.agent import Policies
+from actors.engines.builtin.scoring import calls_in, score
+from actors.policies.intercept import FinishedTurn
+from actors.session.core.events import MessageApplied, TurnEnded, TurnStarted
+from actors.session.core.mail import decode_settings
+from actors.session.log import SessionLog
+from actors.session.running_turn import context_of
+from persistence.settings import change_settings
+from persistence.store import SETTINGS, Address, Store, UnknownActor
+
+KIND = "scores"
+MAX_SCORES = 100
+
+
+class ScoresRefused(Exception):
+    pass
+
+
+def prefix_of(session: str) -> str:
+    return f"{session}/"
+
+
+async def read_scores(store: Store, session: Address, ended: TurnEnded) -> dict[str, float]:
+    with suppress(UnknownActor):
+        return ended.scores | _decode(await store.read_record(_address(session, ended), SETTINGS))
+    return ended.scores
+
+
+async def add_scores(store: Store, session: Address, ended: TurnEnded, scores: Mapping[str, float]) -> None:
+    def merge(stored: bytes | None) -> bytes:
+        if len(merged := {**_decode(stored), **scores}) > MAX_SCORES:
+            raise ScoresRefused(f"a turn has at most {MAX_SCORES} scores")
+        return msgspec.json.encode(merged)
+
+    if ended.termination:
+        raise ScoresRefused("intercept terminated")
+    await change_settings(store, _address(session, ended), merge)
+
+
+async def rescore(
+    store: Store, session: Address, ended: TurnEnded, policies_of: Mapping[str, Policies | None]
+) -> None:
+    if ended.termination:
+        raise ScoresRefused("intercept terminated")
+    events = await SessionLog(store, session).between(ended.first_seq, ended.seq)
+    assert isinstance(events[0], TurnStarted)
+    if not (policies := policies_of.get(events[0].agent)) or not policies.scorers:
+        raise ScoresRefused("its agent has no scorers")
+    message = [event for event in events if isinstance(event, MessageApplied) and event.origin != "policy"][
+        -1
+    ]
+    context = context_of(session, decode_settings(await store.read_record(session, SETTINGS)), message)
+    turn = FinishedTurn(
+        context, ended.status, ended.exit_reason, ended.text, tuple(calls_in(events, context))
+    )
+    await add_scores(store, session, ended, await score(policies, turn))
+
+
+def _address(session: Address, ended: TurnEnded) -> Address:
+    return Address(session.tenant, prefix_of(session.name) + ended.turn, KIND)
+
+
+def _decode(stored: bytes | None) -> dict[str, float]:
+    return msgspec.json.decode(stored or b"{}", type=dict[str, float])

@@ -1,0 +1,120 @@
+"""A turn's events, told in plain words."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from actors.session.core.endings import Interrupt
+from gateway.sessions.plain_text import excerpt
+
+Json = dict[str, Any]
+_HOW_APPLIED = {"turn": "began the turn", "steer": "steered the turn", "redirect": "redirected the turn"}
+_WHY_DROPPED = {"user_stop": "the user stopped the session", "withdrawn": "it was withdrawn"}
+_VERDICTS = {
+    ("answered", True): "The call was approved.",
+    ("answered", False): "The approval was refused.",
+    ("expired", False): "The approval expired.",
+    ("closed", False): "The approval was closed with its call.",
+}
+_HOW_FINISHED = {
+    "ok": "succeeded",
+    "error": "failed",
+    "denied": "was denied",
+    "cancelled": "was cancelled",
+    "yielded_to_background": "went on in the background",
+    "unknown": "has an unknown outcome",
+}
+
+
+def tell(events: Sequence[Json]) -> Iterator[str]:
+    """`events` begin with the turn's `turn.started`."""
+    first, last = events[0], events[-1]
+    start = datetime.fromisoformat(first["at"])
+    yield f"Turn {first['turn']}, agent {first['agent']}, {start.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    for event in events:
+        if sentence := describe(event):
+            yield f"{(datetime.fromisoformat(event['at']) - start).total_seconds():8.2f} s  {sentence}"
+    if last["type"] != "turn.ended":
+        yield "The turn is still open."
+        return
+    if scores := last.get("scores"):
+        yield "Scores: " + excerpt(", ".join(f"{name} {value:g}" for name, value in scores.items()), 500)
+    yield f"Tokens: {tokens(last['usage'])}."
+
+
+def tokens(usage: Json) -> str:
+    about = "about " if usage["estimated"] else ""
+    return f"{about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out"
+
+
+def approval_question(request: Json) -> str:
+    """In Markdown. The call is in full and escaped, so that what is approved is exactly what was seen."""
+    lines = [f"{json.dumps(key)[1:-1]}: {json.dumps(value)}" for key, value in request["arguments"].items()]
+    call = code_block("\n".join([json.dumps(request["name"])[1:-1], *lines]))
+    return f"The agent wants to run this ({request['risk']} risk). Answer /approve or /deny.\n\n{call}"
+
+
+def code_block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def describe(event: Json) -> str | None:  # noqa: C901
+    match event["type"]:
+        case "turn.started":
+            return f"Started on node {event['node']}."
+        case "message.applied":
+            who = excerpt(event.get("sender") or f"the {event['origin']}")
+            return f'A message from {who} {_HOW_APPLIED[event["as"]]}: "{excerpt(event["text"])}"'
+        case "message.dropped":
+            reason = _WHY_DROPPED.get(event["reason"], "its parent was stopped")
+            return f"Message {excerpt(event['message'])} was dropped, because {reason}."
+        case "model.responded":
+            return _reply(event)
+        case "tool.started":
+            arguments = json.dumps(event["arguments"], ensure_ascii=False)
+            return f"Running {excerpt(event['name'])} {excerpt(arguments)}"
+        case "tool.finished":
+            return f"The call {_HOW_FINISHED[event['status']]}: {excerpt(event['output'], 120)}"
+        case "approval.requested":
+            return (
+                f"Asked to approve {excerpt(event['name'])} ({event['risk']} risk), as {event['approval']}."
+            )
+        case "approval.resolved":
+            return _VERDICTS[event["reason"], event["approved"]]
+        case "process.ended":
+            return f"The background process {event['process']} {event['ending']}."
+        case "route.decided":
+            return f"Routed to the {event['tier']} tier ({event['reason']})."
+        case "posture.escalated":
+            return f"Escalated beyond its profile, because of {event['trigger']}."
+        case "self_correct.ran":
+            return f"The self-correction check {'passed' if event['exit_code'] == 0 else 'failed'}."
+        case "completion.decided":
+            missing = excerpt("".join(f"; {phrase}" for phrase in event["missing"]), 500)
+            return f"The completion gate found it {event['status']}{missing}."
+        case "history.compacted":
+            return "Older messages were summarised."
+        case "history.omitted":
+            return str(event.get("notice", "Reasoning that the model refused to take back was left out."))
+        case "watchdog.warned":
+            return f"No progress for half the limit of {event['source']}."
+        case "turn.resumed":
+            return f"{Interrupt(event['source']).notice} Resumed on node {event['node']}."
+        case "turn.ended":
+            notice = f" {excerpt(event['notice'], 500)}" if "notice" in event else ""
+            if call := event.get("unanswered"):
+                notice += f" No reply from the model {call['model']} at attempt {call['attempts']}."
+            return f"Ended: {event['status']}, {excerpt(event['exit_reason'])}.{notice}"
+    return None
+
+
+def _reply(event: Json) -> str:
+    verb = "was cut off after saying" if event["finish"] == "aborted" else "said"
+    deeds = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
+    if calls := event.get("calls"):
+        deeds.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
+    attempt = f", at attempt {event['attempt']}" if "attempt" in event else ""
+    return f"The model {event['model']} {' and '.join(deeds) or 'said nothing'}{attempt}."
