@@ -11,7 +11,7 @@ ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_backgroun
 MAX_PATHS = 64
 
 
-class Fact(Struct, frozen=True, omit_defaults=True):
+class CallProfile(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     risk: Risk
     paths: tuple[str, ...] = ()
@@ -26,7 +26,7 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     script_follows: bool = False
     """For a test run: a script runs after the tests."""
 
-    def as_seen(self, changed: tuple[str, ...]) -> "Fact":
+    def as_seen(self, changed: tuple[str, ...]) -> "CallProfile":
         """With what a comparison of the workspace found, in place of what the call's text suggested."""
         paths = (*filter(is_outside, self.paths), *changed)[:MAX_PATHS]
         unexplained = set(changed) - set(self.paths)
@@ -39,11 +39,11 @@ class Fact(Struct, frozen=True, omit_defaults=True):
         )
 
 
-class Deed(Struct, frozen=True):
+class FinishedCall(Struct, frozen=True):
     """A finished call: its fact, and what came of it."""
 
     name: str
-    fact: Fact
+    fact: CallProfile
     status: ToolStatus
     exit_code: int | None
     output: str

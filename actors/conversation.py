@@ -111,7 +111,7 @@ class Thought(Struct, frozen=True, tag=True):
     item: Json
 
 
-class Said(Struct, frozen=True, tag=True):
+class TextPiece(Struct, frozen=True, tag="Said"):
     """The next `length` characters of the text."""
 
     length: int
@@ -129,7 +129,7 @@ class Replay(Struct, frozen=True):
 
     binding: str
     """Only a request with the same binding may carry it."""
-    layout: tuple[Thought | Said | Called, ...]
+    layout: tuple[Thought | TextPiece | Called, ...]
 
 
 class UserMessage(Struct, frozen=True, tag="user"):
@@ -154,9 +154,9 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
             return replace(self, text=text)
         lengths = iter([len(text)])
         layout = [
-            replace(p, length=next(lengths, 0)) if isinstance(p, Said) else p for p in self.replay.layout
+            replace(p, length=next(lengths, 0)) if isinstance(p, TextPiece) else p for p in self.replay.layout
         ]
-        layout += [Said(length) for length in lengths]
+        layout += [TextPiece(length) for length in lengths]
         return replace(self, text=text, replay=Replay(self.replay.binding, tuple(layout)))
 
     def parts(self, binding: str) -> Iterator[tuple[str | ToolCall | None, Json]]:
@@ -164,7 +164,7 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
         if self.replay and self.replay.binding == binding:
             layout = self.replay.layout
         else:
-            layout = (Said(len(self.text)), *(Called() for _ in self.calls))
+            layout = (TextPiece(len(self.text)), *(Called() for _ in self.calls))
         offset, calls = 0, iter(self.calls)
         for part in layout:
             match part:
@@ -172,7 +172,7 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
                     yield None, item
                 case Called(extra):
                     yield next(calls), extra
-                case Said(length, extra):
+                case TextPiece(length, extra):
                     if (text := self.text[offset : offset + length]).strip():
                         yield text, extra
                     offset += length

@@ -15,9 +15,9 @@ from gateway.channels.registry import Channels
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
 from gateway.console.sign_in import SignIn
-from gateway.cron.actor import JobChore
+from gateway.cron.actor import JobActor
 from gateway.cron.jobs import sync_configured
-from gateway.ingress import Router
+from gateway.ingress import Ingress
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
@@ -47,19 +47,23 @@ class Gateway:
             store,
             config.sessions.max_resumes,
             self.configuration.borrow_setup,
-            self.directory.allowance,
+            self.directory.tenant_limits,
         )
         self.dispatcher = Dispatcher(
             node, self._leases, self._cache, self.directory, config.server.max_running_turns
         )
-        self.router = Router(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
+        self.ingress = Ingress(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
         self.eraser = Eraser(store, self.configuration, self._cache)
-        self.dispatcher.chores[directory.KIND] = partial(remove_tenant, store, self.directory, self.eraser)
-        self.dispatcher.chores[JOB] = JobChore(store, self.router)
-        self.dispatcher.chores[OUTBOX] = lambda chore: Outbox(store, self._channels, chore).work(
+        self.dispatcher.background_actors[directory.KIND] = partial(
+            remove_tenant, store, self.directory, self.eraser
+        )
+        self.dispatcher.background_actors[JOB] = JobActor(store, self.ingress)
+        self.dispatcher.background_actors[OUTBOX] = lambda actor: Outbox(store, self._channels, actor).work(
             self._leases.holds
         )
-        self.dispatcher.chores[health.KIND] = partial(listen, store, self.router, self._channels, name)
+        self.dispatcher.background_actors[health.KIND] = partial(
+            listen, store, self.ingress, self._channels, name
+        )
 
     async def apply_configuration(self) -> None:
         """Brings jobs and channels into line with the configuration in force."""

@@ -26,7 +26,7 @@ from gateway.http.server import HttpServer
 from gateway.runtime import nodes
 from gateway.telemetry.logs import configure_logging
 from persistence.backup import has_unfinished_restore
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
 log = structlog.get_logger()
 
@@ -86,7 +86,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
 async def _reload_on_signal(signals: AsyncIterator[int], gateway: Gateway, config_path: Path | None) -> None:
     async for _ in signals:
         await gateway.configuration.reload(config_path, then=gateway.directory.rebuild)
-        await patiently(gateway.apply_configuration)
+        await retry_store(gateway.apply_configuration)
 
 
 async def _listen(config: Config) -> HttpServer:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from actors.conversation import Content, Item, Json
 from actors.session.core.mail import (
+    ApprovalAnswer,
     Destination,
     Message,
     Mode,
@@ -21,7 +22,6 @@ from actors.session.core.mail import (
     Settings,
     Stop,
     Undo,
-    Verdict,
     Withdrawal,
     control_key,
     decode_outcome,
@@ -31,7 +31,7 @@ from actors.session.core.mail import (
 from actors.session.core.state import decode_state
 from actors.session.log import image_record
 from gateway.config.reload import Configuration
-from gateway.runtime.controls import see_through
+from gateway.runtime.controls import post_and_wait
 from gateway.tenants.directory import Directory
 from persistence.store import (
     SETTINGS,
@@ -55,7 +55,7 @@ class UnusableAgent(Exception):
         self.exists = exists
 
 
-class Draining(Exception):
+class NodeDraining(Exception):
     pass
 
 
@@ -81,7 +81,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     """Stored with the session, in the same step."""
 
 
-class Router:
+class Ingress:
     def __init__(
         self,
         store: Store,
@@ -95,7 +95,7 @@ class Router:
         self._is_draining = is_draining
 
     def agents(self, tenant: str) -> tuple[str, ...]:
-        return self._directory.allowance(tenant).agents
+        return self._directory.tenant_limits(tenant).agents
 
     def default_agent(self, tenant: str) -> str:
         return "default" if "default" in self.agents(tenant) else next(iter(self.agents(tenant)), "default")
@@ -106,20 +106,20 @@ class Router:
 
     async def check_ready(self) -> None:
         if self._is_draining():
-            raise Draining
+            raise NodeDraining
         with trio.move_on_after(READY_TIMEOUT_S):
             return await self._store.ping()
         raise StoreUnavailable(f"it did not answer within {READY_TIMEOUT_S} s")
 
     async def check_rate(self, tenant: str) -> None:
         """Raises `RateLimited` if a new message would be refused now. It counts nothing."""
-        if per_minute := self._directory.allowance(tenant).messages_per_minute:
+        if per_minute := self._directory.tenant_limits(tenant).messages_per_minute:
             await self._store.check_rate(tenant, per_minute)
 
     async def post(self, address: Address, submission: Submission) -> int:
         """Returns once the message is durable, with the length of the log before it can be applied."""
         if self._is_draining():
-            raise Draining
+            raise NodeDraining
         try:
             return await self._post_for(
                 submission.agent or self.default_agent(address.tenant), address, submission
@@ -147,25 +147,25 @@ class Router:
 
     async def undo(self, address: Address) -> Outcome:
         if self._is_draining():
-            raise Draining
-        return await see_through(self._store, address, Undo(), only_if_idle=True)
+            raise NodeDraining
+        return await post_and_wait(self._store, address, Undo(), only_if_idle=True)
 
-    async def answer(self, address: Address, verdict: Verdict, verdict_id: str | None = None) -> bool:
+    async def answer(self, address: Address, answer: ApprovalAnswer, verdict_id: str | None = None) -> bool:
         """False if the approval is not pending. A delegate's is passed down to it."""
         turn = decode_state((await self._store.head(address)).state).turn
         for call in turn.calls if turn else ():
             if (
                 call.approval
-                and call.approval.id == verdict.approval
+                and call.approval.id == answer.approval
                 and call.approval.expires_at > datetime.now(UTC)
             ):
                 if call.child:
                     if verdict_id:  # This session drops it, but will know the id if that comes again.
                         await self._store.post(
-                            address, Post(_encode(verdict), control_key(verdict_id), control=True)
+                            address, Post(_encode(answer), control_key(verdict_id), control=True)
                         )
-                    return await self.answer(Address(address.tenant, call.child), verdict, verdict_id)
-                return (await see_through(self._store, address, verdict, verdict_id)).state != "dropped"
+                    return await self.answer(Address(address.tenant, call.child), answer, verdict_id)
+                return (await post_and_wait(self._store, address, answer, verdict_id)).state != "dropped"
         return False
 
     async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:
@@ -204,7 +204,7 @@ class Router:
             agent=agent,
             only_if_idle=mode == "reject",
             limit=config.sessions.mailbox_limit,
-            per_minute=self._directory.allowance(address.tenant).messages_per_minute,
+            per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
             scratch=new.scratch,
             records=records,
         )

@@ -12,7 +12,7 @@ T = TypeVar("T")
 RETRY_INTERVAL_S = 0.2
 
 
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def retry_store(call: Callable[[], Awaitable[T]]) -> T:
     """Repeats a call until it gets through. For a lease's holder, the lease's deadline bounds the wait."""
     warned = False
     while True:

@@ -120,7 +120,7 @@ class Inbox(Struct, frozen=True):
     settings: bytes | None
 
 
-class Grant(Struct, frozen=True):
+class Claim(Struct, frozen=True):
     """A claimed actor, with all that is needed to start work on it."""
 
     lease: Lease
@@ -159,7 +159,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     """On release, when the actor is due again. Mail beyond `seen` makes it due at once."""
 
 
-class Head(Struct, frozen=True):
+class ActorSummary(Struct, frozen=True):
     name: str
     agent: str
     state: bytes | None
@@ -204,7 +204,7 @@ class StoredMail(Struct, frozen=True):
 class Snapshot(Struct, frozen=True):
     """One actor at one moment, less its log and its records' values, which can be large."""
 
-    head: Head
+    head: ActorSummary
     last_position: int
     due_ms: int | None
     mail: Sequence[StoredMail]
@@ -255,7 +255,7 @@ class Store(Protocol):
     async def erase_tenant(self, tenant: str) -> None:
         """Removes what is left of a tenant once its actors are gone: its counters and its feed."""
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
         """Leases up to `room` due sessions, tenant by tenant, then chores and sessions with control mail.
 
         The first kind each take a slot, which ends with the lease. `slots` limits them for some tenants.
@@ -278,9 +278,9 @@ class Store(Protocol):
         Raises `LeaseLost`, or `Outdated` if mail that it consumes has been withdrawn.
         """
 
-    async def head(self, address: Address) -> Head: ...
+    async def head(self, address: Address) -> ActorSummary: ...
 
-    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
         """A tenant's actors in order of name."""
 
     async def count(self, tenant: str, kind: str) -> int:

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 
-from persistence.store import Address, Head, Store
+from persistence.store import ActorSummary, Address, Store
 
 _PAGE = 500
 
 
-async def all_heads(store: Store, tenant: str, kind: str, prefix: str = "") -> AsyncIterator[Head]:
+async def all_heads(store: Store, tenant: str, kind: str, prefix: str = "") -> AsyncIterator[ActorSummary]:
     """Those whose names are longer than `prefix` and begin with it. Erasing them on the way is safe."""
     after, size = prefix, 8 if prefix else _PAGE
     while heads := await store.heads(tenant, kind, after, size):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import httpx2
 import trio
 
-from actors.http.reader import Head, HttpError, Reader, encode_head
+from actors.http.reader import HttpError, HttpHead, Reader, encode_head
 
 MAX_IDLE_CONNECTIONS = 64
 KEEP_ALIVE_S = 30
@@ -33,7 +33,7 @@ class _Connection:
         self.reader = Reader(stream, of_requests=False)
         self.idle_since = 0.0
 
-    async def exchange(self, request: bytes) -> Head:
+    async def exchange(self, request: bytes) -> HttpHead:
         # A server may refuse a request, and close, before it has read all of it.
         with suppress(trio.BrokenResourceError):
             await self.stream.send_all(request)
@@ -56,7 +56,7 @@ class Connections:
     @asynccontextmanager
     async def send(
         self, method: str, target: bytes, headers: Mapping[str, str], body: bytes
-    ) -> AsyncIterator[tuple[Head, Reader]]:
+    ) -> AsyncIterator[tuple[HttpHead, Reader]]:
         """Raises `HttpError`. Leaving before the response's end, as cancellation does, closes the socket."""
         path, headers = target.decode(), {"host": self._host, "user-agent": "turnkeeper", **headers}
         headers["accept-encoding"] = "identity"

@@ -18,7 +18,7 @@ class Malformed(HttpError):
     pass
 
 
-class Head(Struct):
+class HttpHead(Struct):
     headers: dict[str, str]
     """By lower-case name. Of a repeated one, the first."""
     version: str
@@ -46,7 +46,7 @@ class Reader:
                 lenient_optional_cr_before_lf=True,
                 lenient_spaces_after_chunk_size=True,
             )
-        self._parsed: deque[Head | bytes | None] = deque()
+        self._parsed: deque[HttpHead | bytes | None] = deque()
         """None ends a message."""
         self._ends_with_connection = False
         self._target = b""
@@ -59,12 +59,12 @@ class Reader:
     def has_more(self) -> bool:
         return bool(self._parsed or self._fault)
 
-    async def head(self) -> Head:
+    async def head(self) -> HttpHead:
         while not self._parsed:
             if not await self.receive():
                 raise HttpError("it was closed")
         head = self._parsed.popleft()
-        assert isinstance(head, Head)
+        assert isinstance(head, HttpHead)
         self.in_body = True
         self._ends_with_connection = (
             bool(head.status) and not {"content-length", "transfer-encoding"} & head.headers.keys()
@@ -118,7 +118,7 @@ class Reader:
         """The parser skips the body of a request that offers HTTP/2, as Java's do. So it is parsed anew."""
         self._parsed.pop()
         head = self._parsed.pop()
-        if not (isinstance(head, Head) and head.method and head.headers.pop("upgrade", None) is not None):
+        if not (isinstance(head, HttpHead) and head.method and head.headers.pop("upgrade", None) is not None):
             raise Malformed("it asks for another protocol")
         self._parser = httptools.HttpRequestParser(self)
         return encode_head(f"{head.method} {head.target.decode('latin-1')} HTTP/{head.version}", head.headers)
@@ -133,7 +133,9 @@ class Reader:
 
     def on_headers_complete(self) -> None:
         parser = self._parser
-        head = Head(self._headers, parser.get_http_version(), parser.should_keep_alive(), target=self._target)
+        head = HttpHead(
+            self._headers, parser.get_http_version(), parser.should_keep_alive(), target=self._target
+        )
         if isinstance(parser, httptools.HttpRequestParser):
             head.method = parser.get_method().decode()
         else:

@@ -10,7 +10,7 @@ import msgspec
 from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
-from actors.models.exchange import Exchange
+from actors.models.exchange import ModelExchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 
@@ -20,7 +20,7 @@ _CACHE = {"type": "ephemeral"}
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filter"}
 
 
-class AnthropicMessages(Exchange):
+class AnthropicMessages(ModelExchange):
     path = "/messages"
 
     def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:

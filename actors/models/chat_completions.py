@@ -8,7 +8,7 @@ from typing import Any
 from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage, text_of
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
-from actors.models.exchange import Exchange
+from actors.models.exchange import ModelExchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.models.think_tags import ThinkTags
@@ -18,7 +18,7 @@ _BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort"
 _SIGNED_BY_ANOTHER_MODEL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-class ChatCompletions(Exchange):
+class ChatCompletions(ModelExchange):
     path = "/chat/completions"
     joins_user_messages = True
 

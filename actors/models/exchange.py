@@ -18,7 +18,7 @@ _AFTER_RESULTS = AssistantMessage("I have the results.")
 _BEFORE_UNPROMPTED_REPLY = UserMessage(("[No message from the user.]",))
 
 
-class Exchange(ABC):
+class ModelExchange(ABC):
     """One request and its streamed reply, as JSON. It does no I/O."""
 
     path: ClassVar[str]

@@ -13,19 +13,19 @@ from msgspec.structs import replace
 
 from actors.conversation import Json, Reply
 from actors.http.client import Connections, NotConnected
-from actors.http.reader import Head, HttpError, Reader
+from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.anthropic import AnthropicMessages
 from actors.models.chat_completions import ChatCompletions
 from actors.models.corrections import Correction, as_settings, corrections
 from actors.models.dialect import Dialect
 from actors.models.errors import ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
-from actors.models.exchange import Exchange
+from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener, Prompt
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
 
-PROTOCOLS: Mapping[str, type[Exchange]] = {
+PROTOCOLS: Mapping[str, type[ModelExchange]] = {
     "openai": ChatCompletions,
     "responses": Responses,
     "anthropic": AnthropicMessages,
@@ -102,10 +102,10 @@ class RemoteModel:
                 self._learn(changes | exchange.observed)
                 return reply
 
-    def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> Exchange:
+    def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> ModelExchange:
         return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener))
 
-    def _request(self, exchange: Exchange) -> Json:
+    def _request(self, exchange: ModelExchange) -> Json:
         if (unsent := exchange.prompt.tools[len(exchange.tools) :]) and not self._warned_of_tools:
             self._warned_of_tools = True
             log.warning("model.too_many_tools", model=self.name, left_out=[tool.name for tool in unsent])
@@ -116,7 +116,7 @@ class RemoteModel:
         }
 
     def _correction(
-        self, error: ModelError, refused: Exchange, tried: list[Json], listener: Listener
+        self, error: ModelError, refused: ModelExchange, tried: list[Json], listener: Listener
     ) -> Correction | None:
         if not error.may_blame_request or refused.reply.has_begun or len(tried) > MAX_CORRECTIONS:
             return None
@@ -140,7 +140,7 @@ class RemoteModel:
             self.learned |= news
             log.warning("model.dialect_learned", model=self.name, settings=as_settings(news))
 
-    async def _call(self, exchange: Exchange, request: Json, listener: Listener) -> None:
+    async def _call(self, exchange: ModelExchange, request: Json, listener: Listener) -> None:
         (target, headers), body = self._endpoints[type(exchange)], msgspec.json.encode(request)
         server, patience = self._base.netloc.decode(), _Patience(self.stall_timeout, listener)
         try:
@@ -187,7 +187,7 @@ class _Patience:
         self._stall_timeout_s, self.scope.relative_deadline = None, seconds
 
 
-async def _read_stream(reader: Reader, exchange: Exchange, patience: _Patience) -> None:
+async def _read_stream(reader: Reader, exchange: ModelExchange, patience: _Patience) -> None:
     """Reads on to the body's end, so that the connection can be used again."""
     reply, events = exchange.reply, EventStream()
     while reader.in_body:
@@ -207,7 +207,7 @@ async def _read_stream(reader: Reader, exchange: Exchange, patience: _Patience) 
                 patience.wait_only(_WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S)
 
 
-async def _read_whole(head: Head, reader: Reader, exchange: Exchange, patience: _Patience) -> None:
+async def _read_whole(head: HttpHead, reader: Reader, exchange: ModelExchange, patience: _Patience) -> None:
     body = bytearray()
     while reader.in_body and len(body) <= MAX_FRAME_BYTES:
         body += await reader.body()
@@ -220,7 +220,7 @@ async def _read_whole(head: Head, reader: Reader, exchange: Exchange, patience: 
     _read_frame(exchange, text)
 
 
-def _read_frame(exchange: Exchange, data: str) -> None:
+def _read_frame(exchange: ModelExchange, data: str) -> None:
     try:
         # Not msgspec, which refuses the half of a surrogate pair that a frame may end in.
         exchange.read(json.loads(data) or {})

@@ -12,7 +12,7 @@ from actors.conversation import (
     Json,
     Replay,
     Reply,
-    Said,
+    TextPiece,
     Thought,
     ToolCall,
     Usage,
@@ -147,10 +147,10 @@ class ReplyBuilder:
             raise ModelError(f"the reply is longer than {MAX_REPLY_CHARACTERS} characters", retryable=False)
 
 
-def _settle(part: Thought | _PartialText | PartialCall) -> Thought | Said | Called:
+def _settle(part: Thought | _PartialText | PartialCall) -> Thought | TextPiece | Called:
     match part:
         case _PartialText():
-            return Said(part.length, part.extra)
+            return TextPiece(part.length, part.extra)
         case PartialCall():
             return Called(well_formed(part.extra))
     return part

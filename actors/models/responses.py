@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from actors.conversation import Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
-from actors.models.exchange import Exchange
+from actors.models.exchange import ModelExchange
 from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 
 
-class Responses(Exchange):
+class Responses(ModelExchange):
     path = "/responses"
 
     def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.call_profile import Deed, Risk, at_least
+from actors.call_profile import FinishedCall, Risk, at_least
 from actors.policies.streak import Streak
 
 Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]
@@ -82,11 +82,17 @@ class Posture:
         watching = self._triggers.uncertain_completions is not None and self._nudges < MAX_NUDGES
         return watching and only_announces(answer)
 
-    def witness(self, deed: Deed) -> None:
-        read = deed.script if deed.fact.kind == "read" else ""
-        self._streak = self._streak.after(deed.name, deed.status, deed.exit_code, deed.output, read)
+    def witness(self, finished: FinishedCall) -> None:
+        read = finished.script if finished.fact.kind == "read" else ""
+        self._streak = self._streak.after(
+            finished.name, finished.status, finished.exit_code, finished.output, read
+        )
         self._fire_at("tool_failure_streak", self._streak.length, self._triggers.tool_failure_streak)
-        if self._triggers.risk and deed.status != "denied" and at_least(deed.fact.risk, self._triggers.risk):
+        if (
+            self._triggers.risk
+            and finished.status != "denied"
+            and at_least(finished.fact.risk, self._triggers.risk)
+        ):
             self._fired = self._fired or "risk"
 
     def nudged(self) -> None:

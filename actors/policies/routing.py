@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, Signals, read_deed, summarize
 
 Tier = Literal["capable", "efficient"]
@@ -18,7 +18,7 @@ HOLD_STEPS = 6
 _WRITE_WEIGHT = 2 / WINDOW
 
 
-class Route(Struct, frozen=True):
+class TierChoice(Struct, frozen=True):
     tier: Tier
     reason: Reason
     signals: Signals
@@ -27,7 +27,7 @@ class Route(Struct, frozen=True):
 class _Hold(NamedTuple):
     """A tier that evidence won. It outlasts that evidence, since each switch forfeits the prompt cache."""
 
-    route: Route
+    route: TierChoice
     last_step: int
 
 
@@ -42,11 +42,11 @@ class TierRouter:
         self._hold: _Hold | None = None
         self._has_written = self._work_passed = self._just_compacted = False
 
-    def witness(self, deed: Deed) -> None:
+    def witness(self, finished: FinishedCall) -> None:
         # Only now is the last step known to be whole. What half a batch would have won is not held.
-        if deed.step != self._step:
-            self._step, self._hold = deed.step, self._hold_after(deed.step)
-        call = read_deed(deed)
+        if finished.step != self._step:
+            self._step, self._hold = finished.step, self._hold_after(finished.step)
+        call = read_deed(finished)
         self._recent.append(call)
         self._just_compacted = False
         self._has_written |= call.wrote
@@ -60,21 +60,23 @@ class TierRouter:
     def compacted(self) -> None:
         self._just_compacted = True
 
-    def choose(self, step: int) -> Route:
+    def choose(self, step: int) -> TierChoice:
         """The route for the model call `step`, counted from 1. It changes nothing."""
         signals = self._signals(step)
         if self._hold and step <= self._hold.last_step:
             signals = replace(signals, score=self._held(signals.score, self._hold.route.tier))
-        return Route("capable", "override", signals) if self._just_compacted else self._first_match(signals)
+        return (
+            TierChoice("capable", "override", signals) if self._just_compacted else self._first_match(signals)
+        )
 
-    def _first_match(self, signals: Signals) -> Route:
+    def _first_match(self, signals: Signals) -> TierChoice:
         if signals.severity >= CRITICAL:
-            return Route("capable", "override", signals)
+            return TierChoice("capable", "override", signals)
         if signals.tests_passed and self._work_passed:
-            return Route("efficient", "tests_passed", signals)
+            return TierChoice("efficient", "tests_passed", signals)
         if signals.score and abs(signals.score) >= self._threshold:
-            return Route("capable" if signals.score > 0 else "efficient", "signals", signals)
-        return Route(self._start, "default", signals)
+            return TierChoice("capable" if signals.score > 0 else "efficient", "signals", signals)
+        return TierChoice(self._start, "default", signals)
 
     def _signals(self, step: int) -> Signals:
         signals = summarize(self._recent, step)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 
 WINDOW = 3
 FIRST_STALLED_STEP = 4
@@ -60,14 +60,14 @@ class Signals(Struct, frozen=True):
     """The router's verdict on the others, from -1 for efficient to 1 for capable."""
 
 
-def read_deed(deed: Deed) -> Reading:
-    ran_tests = deed.fact.kind == "verify" and deed.status in ("ok", "error")
-    changes = deed.fact.changes_files or deed.fact.kind in ("write", "edit")
+def read_deed(finished: FinishedCall) -> Reading:
+    ran_tests = finished.fact.kind == "verify" and finished.status in ("ok", "error")
+    changes = finished.fact.changes_files or finished.fact.kind in ("write", "edit")
     return Reading(
-        severity=_severity(deed),
-        tests_passed=_tests_passed(deed) if ran_tests else None,
-        wrote=changes and deed.status == "ok",
-        read=deed.fact.kind == "read",
+        severity=_severity(finished),
+        tests_passed=_tests_passed(finished) if ran_tests else None,
+        wrote=changes and finished.status == "ok",
+        read=finished.fact.kind == "read",
     )
 
 
@@ -96,24 +96,24 @@ def counts_failures(output: str) -> bool:
     return bool(_COUNTED_FAILURES.search(_ends(output)))
 
 
-def _severity(deed: Deed) -> float:
-    if not _failed(deed):
+def _severity(finished: FinishedCall) -> float:
+    if not _failed(finished):
         return 0.0
-    return max(severity_in(deed.output), SERIOUS if deed.exit_code in _SERIOUS_EXIT_CODES else MILD)
+    return max(severity_in(finished.output), SERIOUS if finished.exit_code in _SERIOUS_EXIT_CODES else MILD)
 
 
-def _failed(deed: Deed) -> bool:
-    if deed.status not in ("ok", "error"):
+def _failed(finished: FinishedCall) -> bool:
+    if finished.status not in ("ok", "error"):
         return False
     # A call that waits for a process succeeds itself, and brings that process's exit code.
-    return deed.status == "error" if deed.exit_code is None else deed.exit_code != 0
+    return finished.status == "error" if finished.exit_code is None else finished.exit_code != 0
 
 
-def _tests_passed(deed: Deed) -> bool:
-    report = _ends(deed.output)
-    if _failed(deed) or _COUNTED_FAILURES.search(report):
+def _tests_passed(finished: FinishedCall) -> bool:
+    report = _ends(finished.output)
+    if _failed(finished) or _COUNTED_FAILURES.search(report):
         return False
-    if deed.fact.conclusive and deed.exit_code == 0:
+    if finished.fact.conclusive and finished.exit_code == 0:
         return True
     # As in `pytest | tail`, the exit code is not the tests' own, so their report has to say it.
     return bool(_REPORTED_PASS.search(report)) and not _MARKED_FAILURE.search(report)

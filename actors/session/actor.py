@@ -20,11 +20,11 @@ from actors.session.core.inputs import (
     Activated,
     Concluded,
     Decision,
+    DecisionContext,
     Draining,
     Effect,
     Input,
     Nudged,
-    Situation,
 )
 from actors.session.core.state import decode_state
 from actors.session.draft import Draft
@@ -36,22 +36,22 @@ from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.node import Node, Setup
 from actors.session.running_turn import RunningTurn
 from actors.session.slot import Slot
-from persistence.retry import patiently
-from persistence.store import Grant, Hint, Outdated
+from persistence.retry import retry_store
+from persistence.store import Claim, Hint, Outdated
 
 
 class SessionActor:
-    def __init__(self, node: Node, grant: Grant, history: History, slot: Slot) -> None:
+    def __init__(self, node: Node, claim: Claim, history: History, slot: Slot) -> None:
         self._node = node
-        self._address = grant.lease.address
-        self._incarnation = grant.incarnation
+        self._address = claim.lease.address
+        self._incarnation = claim.incarnation
         self._history = history
         self._slot = slot
-        self._state = decode_state(grant.state)
+        self._state = decode_state(claim.state)
         history.check_against(self._state)
         self._setup: Setup | None = None
         self._borrowed = ExitStack()
-        self._mailbox = Mailbox(node.store, grant)
+        self._mailbox = Mailbox(node.store, claim)
         self._running: RunningTurn | None = None
         self._wakeup = trio.Event()
         self._awaiting_slot = trio.CancelScope()
@@ -114,12 +114,12 @@ class SessionActor:
             self._wakeup = trio.Event()
             await self._wakeup.wait()
 
-    async def _decide(self, happening: Input) -> bool:
+    async def _decide(self, input: Input) -> bool:
         """Commits first and acts second. False if the mailbox has changed under the decision."""
         before, running = self._state, self._running
         if running and running.termination:
-            happening = running.termination
-        decision = decide(before, happening, self._situation())
+            input = running.termination
+        decision = decide(before, input, self._context())
         if turn := decision.state.turn or before.turn:
             structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
         if decision.state != before or decision.consumed or decision.releases:
@@ -140,19 +140,19 @@ class SessionActor:
         await self._align_with(decision)
         return True
 
-    def _situation(self) -> Situation:
+    def _context(self) -> DecisionContext:
         draft = self._running and self._running.draft
-        return Situation(
+        return DecisionContext(
             now=datetime.now(UTC),
             node=self._node.name,
             session=self._address.name,
-            listeners=self._node.allowance(self._address.tenant).listeners,
+            listeners=self._node.tenant_limits(self._address.tenant).listeners,
             fresh_id=secrets.token_hex(8),
             agent=self._mailbox.agent,
             settings=self._mailbox.settings_digest,
             max_resumes=self._node.max_resumes,
             has_slot=self._slot.held and self._takes_turns,
-            mail=self._mailbox.letters,
+            mail=self._mailbox.items,
             model_call=draft.snapshot() if draft else None,
         )
 
@@ -160,9 +160,9 @@ class SessionActor:
         running = self._running
         if effect is Effect.RUN:
             log = SessionLog(self._node.store, self._address)
-            allowance = partial(self._node.allowance, self._address.tenant)
+            tenant_limits = partial(self._node.tenant_limits, self._address.tenant)
             self._running = RunningTurn(
-                self._address, self._state, log, self._processes, self._slot, allowance, self._wake
+                self._address, self._state, log, self._processes, self._slot, tenant_limits, self._wake
             )
             self._setup = self._setup or self._borrowed.enter_context(self._node.borrow_setup())
             self._tasks.start_soon(self._run_turn, self._running, self._setup)
@@ -173,7 +173,7 @@ class SessionActor:
             self._running = None
         elif effect is Effect.OPEN_MODEL_CALL:
             assert self._state.turn
-            running.draft = Draft(self._state.turn, running.vitals, self._wake)
+            running.draft = Draft(self._state.turn, running.clocks, self._wake)
             running.user_waiting = trio.Event()
         elif effect is Effect.CLOSE_MODEL_CALL:
             running.draft = None
@@ -224,10 +224,10 @@ class SessionActor:
 
     async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure | Concluded:
         name = running.state.agent
-        if name not in running.allowance().agents or not (agent := setup.agents.get(name)):
+        if name not in running.tenant_limits().agents or not (agent := setup.agents.get(name)):
             return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
         try:
-            await patiently(lambda: self._history.catch_up(lambda: self._state))
+            await retry_store(lambda: self._history.catch_up(lambda: self._state))
             return await run_turn(running, agent, self._history)
         except Exception as error:
             structlog.get_logger().exception("turn.crashed")

@@ -12,7 +12,7 @@ from actors.session.core.events import Delta
 from actors.session.core.inputs import ModelCall
 from actors.session.core.state import Turn
 from actors.session.metrics import FIRST_TOKEN
-from actors.session.watchdog_clocks import Vitals
+from actors.session.watchdog_clocks import WatchdogClocks
 from actors.text import BYTES_PER_TOKEN
 
 _SLICE = 4096
@@ -37,7 +37,7 @@ class _Track:
 
 
 class Draft:
-    def __init__(self, turn: Turn, vitals: Vitals, on_output: Callable[[], None]) -> None:
+    def __init__(self, turn: Turn, clocks: WatchdogClocks, on_output: Callable[[], None]) -> None:
         self.withheld = False
         """Nothing is shown until `release`, and reasoning never."""
         self._new_filter: Callable[[], TextFilter] | None = None
@@ -45,7 +45,7 @@ class Draft:
         self._attempt = turn.attempt
         self._reported: Usage | None = None
         self._turn = turn
-        self._vitals = vitals
+        self._clocks = clocks
         self._on_output = on_output
         self._text = _Track("text.delta")
         self._reasoning = _Track("reasoning.delta")
@@ -69,7 +69,7 @@ class Draft:
             if self._filter:
                 self._end_filter(self._filter.break_off())
             raise
-        self._vitals.progressed()
+        self._clocks.progressed()
         self._reported = reply.usage
         return reply
 
@@ -103,7 +103,7 @@ class Draft:
         return deltas
 
     def on_bytes(self) -> None:
-        self._vitals.alive()
+        self._clocks.alive()
 
     def on_text(self, text: str) -> None:
         self._add(self._text, text)
@@ -121,7 +121,7 @@ class Draft:
         self._add(None, text)
 
     def _add(self, track: _Track | None, text: str) -> None:
-        self._vitals.progressed()
+        self._clocks.progressed()
         if self._silent_since is not None:
             FIRST_TOKEN.labels(self._model).observe(trio.current_time() - self._silent_since)
             self._silent_since = None

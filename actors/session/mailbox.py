@@ -8,20 +8,20 @@ from actors.session import metrics
 from actors.session.core import events
 from actors.session.core.inputs import Decision, Send
 from actors.session.core.mail import (
-    Letter,
+    MailboxItem,
     Message,
     Settings,
     Stop,
     Withdrawal,
-    decode_letter,
+    decode_item,
     decode_settings,
     receipt_key,
 )
 from actors.session.core.state import SessionState
 from actors.session.log import index_record
 from actors.session.tenant_limits import as_counts, today
-from persistence.retry import patiently
-from persistence.store import SETTINGS, Address, Commit, Grant, Inbox, Post, Store
+from persistence.retry import retry_store
+from persistence.store import SETTINGS, Address, Claim, Commit, Inbox, Post, Store
 
 _TURN_SETTINGS = "turn-settings"
 _encode = msgspec.json.Encoder().encode
@@ -33,25 +33,25 @@ def feed_of(tenant: str) -> Address:
 
 
 class Mailbox:
-    def __init__(self, store: Store, grant: Grant) -> None:
+    def __init__(self, store: Store, claim: Claim) -> None:
         self._store = store
-        self._lease = grant.lease
+        self._lease = claim.lease
         self._commits = 0
-        self.letters: dict[int, Letter] = {}
+        self.items: dict[int, MailboxItem] = {}
         self.stale = False
         """Set by whoever has reason to think that the store holds more."""
-        self._take(grant.inbox)
+        self._take(claim.inbox)
 
     async def refresh(self) -> None:
         self.stale = False
-        self._take(await patiently(lambda: self._store.read_inbox(self._lease, self.seen)))
+        self._take(await retry_store(lambda: self._store.read_inbox(self._lease, self.seen)))
 
     async def settings_of(self, state: SessionState) -> Settings:
         """As they were when the turn began, wherever that was."""
         if state.settings == self.settings_digest:
             return decode_settings(self._settings)
         address = self._lease.address
-        return decode_settings(await patiently(lambda: self._store.read_record(address, _TURN_SETTINGS)))
+        return decode_settings(await retry_store(lambda: self._store.read_record(address, _TURN_SETTINGS)))
 
     async def commit(self, before: SessionState, decision: Decision) -> None:
         """Raises `Outdated` if a stop or a withdrawal got in first. If cancelled, it may have landed."""
@@ -76,10 +76,10 @@ class Mailbox:
             release=decision.releases,
             wake_after_s=decision.wake_after_s,
         )
-        last_position = await patiently(lambda: self._store.commit(self._lease, commit))
-        metrics.count(decision, self.letters)
+        last_position = await retry_store(lambda: self._store.commit(self._lease, commit))
+        metrics.count(decision, self.items)
         for position in decision.consumed:
-            del self.letters[position]
+            del self.items[position]
         if commit.feed:
             self._store.publish(feed_of(self._lease.address.tenant), b"")
         self.stale |= last_position > self.seen
@@ -90,13 +90,13 @@ class Mailbox:
         return isinstance(event, events.TurnEnded | events.MessageDropped)
 
     def _addressed(self, send: Send) -> tuple[Address, Post]:
-        own, letter = self._lease.address, send.letter
+        own, item = self._lease.address, send.item
         post = Post(
-            _encode(letter),
-            id=receipt_key(letter.id) if isinstance(letter, Message) else None,
+            _encode(item),
+            id=receipt_key(item.id) if isinstance(item, Message) else None,
             agent=send.agent,
             scratch=True,
-            control=isinstance(letter, Stop),
+            control=isinstance(item, Stop),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
         )
         return Address(own.tenant, send.name or own.name, send.kind), post
@@ -108,13 +108,13 @@ class Mailbox:
         self.settings_digest = (
             hashlib.blake2b(self._settings, digest_size=8).hexdigest() if self._settings else ""
         )
-        self.letters |= {mail.position: decode_letter(mail.payload) for mail in inbox.mail}
-        withdrawn = {letter.message for letter in self.letters.values() if isinstance(letter, Withdrawal)}
-        for position, letter in list(self.letters.items()):
-            if isinstance(letter, Message) and letter.id in withdrawn:
-                del self.letters[position]
+        self.items |= {mail.position: decode_item(mail.payload) for mail in inbox.mail}
+        withdrawn = {item.message for item in self.items.values() if isinstance(item, Withdrawal)}
+        for position, item in list(self.items.items()):
+            if isinstance(item, Message) and item.id in withdrawn:
+                del self.items[position]
         if inbox.mail:
-            metrics.MAILBOX_DEPTH.observe(len(self.letters))
+            metrics.MAILBOX_DEPTH.observe(len(self.items))
 
 
 def _would_defy_a_stop(event: events.Event) -> bool:

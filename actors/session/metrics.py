@@ -9,7 +9,7 @@ from prometheus_client import Counter, Histogram
 from actors.session.core.endings import Source
 from actors.session.core.events import TurnEnded
 from actors.session.core.inputs import Decision
-from actors.session.core.mail import Letter, Message
+from actors.session.core.mail import MailboxItem, Message
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 
@@ -39,7 +39,7 @@ for _source in get_args(Source):
     _TURNS.labels("interrupted", _source)
 
 
-def count(decision: Decision, mail: Mapping[int, Letter]) -> None:
+def count(decision: Decision, mail: Mapping[int, MailboxItem]) -> None:
     """For a decision that has been committed. `mail` is what it was made from."""
     for position, outcome in decision.consumed.items():
         if outcome.applied_as and isinstance(message := mail[position], Message) and message.accepted_at:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from actors.engines.builtin.agent import Agent
 from actors.session.running_turn import RunningTurn
-from actors.session.tenant_limits import Allowance
+from actors.session.tenant_limits import TenantLimits
 from persistence.store import Store
 
 
@@ -24,4 +24,4 @@ class Node:
     store: Store
     max_resumes: int
     borrow_setup: Callable[[], AbstractContextManager[Setup]]
-    allowance: Callable[[str], Allowance]
+    tenant_limits: Callable[[str], TenantLimits]

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.session.core.events import Event, ModelResponded, TurnEnded
-from actors.session.core.inputs import Send, Situation
+from actors.session.core.inputs import DecisionContext, Send
 from actors.session.core.mail import Destination, Run
 
 JOB, OUTBOX = "job", "outbox"
@@ -26,7 +26,7 @@ class RunEnded(Struct, frozen=True, tag="ended"):
     delivery: Literal["pending", "silent"] | None = None
 
 
-class Parcel(Struct, frozen=True, tag="parcel", omit_defaults=True):
+class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
     """To an outbox. It points into a session, so that erasing the session erases its unsent output."""
 
     session: str | None = None
@@ -79,21 +79,21 @@ def run_ended(run: Run, ended: TurnEnded) -> RunEnded:
     return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
 
 
-def to_outbox(destination: Destination, letter: Parcel | Watch) -> Send:
-    return Send(outbox_name(destination), letter, OUTBOX, kind=OUTBOX)
+def to_outbox(destination: Destination, item: DeliveryRequest | Watch) -> Send:
+    return Send(outbox_name(destination), item, OUTBOX, kind=OUTBOX)
 
 
 def sends_for(
-    situation: Situation, ended: TurnEnded, run: Run | None, chat: Destination | None
+    context: DecisionContext, ended: TurnEnded, run: Run | None, chat: Destination | None
 ) -> Iterator[Send]:
-    parcel = Parcel(situation.session, ended.turn)
-    for channel in situation.listeners:
+    parcel = DeliveryRequest(context.session, ended.turn)
+    for channel in context.listeners:
         yield to_outbox(Destination(channel), parcel)
     if run:
         yield Send(run.job, run_ended(run, ended), kind=JOB)
     if _ends_in_silence(ended):
         return
     if run and run.deliver:
-        yield to_outbox(run.deliver, Parcel(situation.session, ended.turn, run, with_remarks=True))
+        yield to_outbox(run.deliver, DeliveryRequest(context.session, ended.turn, run, with_remarks=True))
     if chat and not (run and run.deliver == chat):
-        yield to_outbox(chat, Parcel(situation.session, ended.turn, with_remarks=bool(run)))
+        yield to_outbox(chat, DeliveryRequest(context.session, ended.turn, with_remarks=bool(run)))

@@ -17,8 +17,8 @@ from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
 from actors.session.log import SessionLog
 from actors.session.slot import Slot
-from actors.session.tenant_limits import Allowance
-from actors.session.watchdog_clocks import Vitals
+from actors.session.tenant_limits import TenantLimits
+from actors.session.watchdog_clocks import WatchdogClocks
 from persistence.store import Address
 
 
@@ -31,11 +31,11 @@ class RunningTurn:
     log: SessionLog
     processes: Processes
     slot: Slot
-    allowance: Callable[[], Allowance]
+    tenant_limits: Callable[[], TenantLimits]
     wake_actor: Callable[[], None]
     settings: Settings = field(default_factory=Settings)
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
-    vitals: Vitals = field(default_factory=Vitals)
+    clocks: WatchdogClocks = field(default_factory=WatchdogClocks)
     draft: Draft | None = None
     user_waiting: trio.Event = field(default_factory=trio.Event)
     """Set when a redirect arrives while this step's tools run."""

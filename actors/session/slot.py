@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import trio
 
-from persistence.retry import patiently
-from persistence.store import Grant, LeaseLost, Store
+from persistence.retry import retry_store
+from persistence.store import Claim, LeaseLost, Store
 
 TENANT_FULL_POLL_S = 0.2
 
@@ -16,17 +16,17 @@ class Slot:
         self,
         places: trio.CapacityLimiter,
         store: Store,
-        grant: Grant,
+        claim: Claim,
         tenant_limit: Callable[[], int | None],
         on_release: Callable[[], None],
     ) -> None:
         self.held = False
         self._places = places
         self._store = store
-        self._lease = grant.lease
+        self._lease = claim.lease
         self._tenant_limit = tenant_limit
         self._on_release = on_release
-        self._counted_by_store = grant.has_slot
+        self._counted_by_store = claim.has_slot
 
     def take_if_free(self) -> None:
         """For a slot that the store has granted already."""
@@ -50,7 +50,7 @@ class Slot:
         if self._counted_by_store and self._tenant_limit() is not None:
             self._counted_by_store = False
             with suppress(LeaseLost):  # The actor finds that out for itself.
-                await patiently(lambda: self._store.free_slot(self._lease))
+                await retry_store(lambda: self._store.free_slot(self._lease))
         self.end_with_lease()
 
     def end_with_lease(self) -> None:
@@ -64,5 +64,5 @@ class Slot:
             return True
         self._counted_by_store = True
         with suppress(LeaseLost):
-            return await patiently(lambda: self._store.take_slot(self._lease, limit))
+            return await retry_store(lambda: self._store.take_slot(self._lease, limit))
         return False

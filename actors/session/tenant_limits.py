@@ -12,7 +12,7 @@ from persistence.store import Store
 _FIELDS = ("input", "cached_input", "output")
 
 
-class Allowance(Struct, frozen=True, kw_only=True):
+class TenantLimits(Struct, frozen=True, kw_only=True):
     incarnation: str = ""
     """Differs between an erased tenant and one made anew under its name."""
     agents: tuple[str, ...] = ()
@@ -44,8 +44,8 @@ async def read_usage(store: Store, tenant: str, first: date, last: date) -> dict
     return dict(sorted(found.items()))
 
 
-async def is_spent(store: Store, tenant: str, allowance: Allowance) -> bool:
-    if allowance.tokens_per_day is None:
+async def is_spent(store: Store, tenant: str, tenant_limits: TenantLimits) -> bool:
+    if tenant_limits.tokens_per_day is None:
         return False
     used = await read_usage(store, tenant, day := today(), day)
-    return sum(usage.input + usage.output for usage in used.values()) >= allowance.tokens_per_day
+    return sum(usage.input + usage.output for usage in used.values()) >= tenant_limits.tokens_per_day

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import trio
 
 
-class Vitals:
+class WatchdogClocks:
     def __init__(self) -> None:
         self._last_life = self._last_progress = trio.current_time()
         self._backing_off = 0
-        self._excused = 0
+        self._paused = 0
 
     def alive(self) -> None:
         self._last_life = trio.current_time()
@@ -19,10 +19,10 @@ class Vitals:
         self._last_life = self._last_progress = trio.current_time()
 
     def silent_s(self) -> float:
-        return 0 if self._excused or self._backing_off else trio.current_time() - self._last_life
+        return 0 if self._paused or self._backing_off else trio.current_time() - self._last_life
 
     def stalled_s(self) -> float:
-        return 0 if self._excused else trio.current_time() - self._last_progress
+        return 0 if self._paused else trio.current_time() - self._last_progress
 
     @contextmanager
     def backing_off(self) -> Iterator[None]:
@@ -35,11 +35,11 @@ class Vitals:
             self.alive()
 
     @contextmanager
-    def excused(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Stops both clocks, for work that has a deadline of its own."""
-        self._excused += 1
+        self._paused += 1
         try:
             yield
         finally:
-            self._excused -= 1
+            self._paused -= 1
             self.progressed()

@@ -6,14 +6,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import Usage
 from actors.session.core import events
 from actors.session.core.inputs import ChildChanged, Delegation
 from actors.session.core.mail import Message, Settings
 from actors.session.follower import SessionGone, follow
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
-from persistence.retry import patiently
+from persistence.retry import retry_store
 from persistence.store import Address
 
 MAX_DEPTH = 2
@@ -38,13 +38,13 @@ class Delegate(Tool[DelegateArguments]):
     schema, arguments_type = schema_of("delegate", DelegateArguments), DelegateArguments
     keeps_own_time = True
 
-    def fact(self, arguments: DelegateArguments, workspace: Path) -> Fact:
-        return Fact("other", "medium")
+    def fact(self, arguments: DelegateArguments, workspace: Path) -> CallProfile:
+        return CallProfile("other", "medium")
 
     def delegation(self, arguments: DelegateArguments, invocation: Invocation) -> Delegation:
         turn, context = invocation.turn, invocation.context
         agent, lineage = arguments.agent or turn.state.agent, (*turn.settings.ancestors, context.session)
-        if agent not in (allowed := turn.allowance().agents):
+        if agent not in (allowed := turn.tenant_limits().agents):
             raise ToolError(f"There is no agent {agent!r}. Agents: {', '.join(allowed)}.")
         if len(lineage) > MAX_DEPTH:
             raise ToolError(f"Delegates nest at most {MAX_DEPTH} deep. Do the task yourself.")
@@ -86,7 +86,7 @@ async def _watch(invocation: Invocation, call: str, child: str) -> events.TurnEn
     seen = reported = ChildChanged(call, Usage(), None)
     async with follow(turn.log.store, Address(turn.address.tenant, child), must_exist=True) as follower:
         while True:
-            for event in await patiently(follower.receive):
+            for event in await retry_store(follower.receive):
                 match event:
                     case events.TurnEnded() | events.MessageDropped(message="task"):
                         return event

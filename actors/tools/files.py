@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 import trio
 from msgspec import Meta, Struct
 
-from actors.call_profile import Fact, Kind
+from actors.call_profile import CallProfile, Kind
 from actors.output import END_BYTES, Output
-from actors.tools.analysis.profiles import file_fact
+from actors.tools.analysis.profiles import file_profile
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from actors.tools.workspace import open_file, replace_file
 
@@ -44,8 +44,8 @@ Arguments = TypeVar("Arguments", bound=FileArguments)
 class _FileTool(Tool[Arguments]):
     kind: Kind
 
-    def fact(self, arguments: Arguments, workspace: Path) -> Fact:
-        return file_fact(self.kind, [arguments.path], str(workspace))
+    def fact(self, arguments: Arguments, workspace: Path) -> CallProfile:
+        return file_profile(self.kind, [arguments.path], str(workspace))
 
     async def run(self, arguments: Arguments, invocation: Invocation) -> Result:
         return Result(await trio.to_thread.run_sync(self.work, arguments, invocation.workspace))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.context import Context
 from actors.conversation import Json, ToolSchema
 from actors.tools.json_schema import for_providers
@@ -79,8 +79,8 @@ class PythonTool(Tool[Json]):
             raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
         return keywords
 
-    def fact(self, arguments: Json, workspace: Path) -> Fact:
-        return Fact("read", "low", read_only=True) if self._read_only else Fact("other", "high")
+    def fact(self, arguments: Json, workspace: Path) -> CallProfile:
+        return CallProfile("read", "low", read_only=True) if self._read_only else CallProfile("other", "high")
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:
         keywords = arguments | dict.fromkeys(self._context_names, invocation.context)

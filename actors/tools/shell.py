@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 import trio
 from msgspec import Meta, Struct
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.process import Process
 from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
-from actors.tools.analysis.profiles import shell_fact
+from actors.tools.analysis.profiles import shell_profile
 from actors.tools.sandbox import Launcher
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 
@@ -41,10 +41,10 @@ class Shell(Tool[ShellArguments]):
         self._launcher = launcher
         self._verifiers = verifiers
 
-    def fact(self, arguments: ShellArguments, workspace: Path) -> Fact:
+    def fact(self, arguments: ShellArguments, workspace: Path) -> CallProfile:
         if len(arguments.command.encode()) > MAX_COMMAND_BYTES:
             raise ToolError(f"The command is longer than {MAX_COMMAND_BYTES} bytes. Put it in a file.")
-        return shell_fact(arguments.command, str(workspace), self._verifiers)
+        return shell_profile(arguments.command, str(workspace), self._verifiers)
 
     async def run(self, arguments: ShellArguments, invocation: Invocation) -> Result:
         turn, workspace = invocation.turn, invocation.workspace
@@ -84,8 +84,12 @@ class ProcessTool(Tool[ProcessArguments]):
     schema, arguments_type = schema_of("process", ProcessArguments), ProcessArguments
     keeps_own_time = True
 
-    def fact(self, arguments: ProcessArguments, workspace: Path) -> Fact:
-        return Fact("other", "medium") if arguments.action == "kill" else Fact("read", "low", read_only=True)
+    def fact(self, arguments: ProcessArguments, workspace: Path) -> CallProfile:
+        return (
+            CallProfile("other", "medium")
+            if arguments.action == "kill"
+            else CallProfile("read", "low", read_only=True)
+        )
 
     async def run(self, arguments: ProcessArguments, invocation: Invocation) -> Result:
         turn = invocation.turn

@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
-from actors.call_profile import Fact, ToolStatus
+from actors.call_profile import CallProfile, ToolStatus
 from actors.context import Context
 from actors.conversation import Json, ToolSchema, Usage
 from actors.session.core.inputs import Delegation
@@ -60,7 +60,7 @@ class Tool(ABC, Generic[Arguments]):
             raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
 
     @abstractmethod
-    def fact(self, arguments: Arguments, workspace: Path) -> Fact: ...
+    def fact(self, arguments: Arguments, workspace: Path) -> CallProfile: ...
 
     def delegation(self, arguments: Arguments, invocation: Invocation) -> Delegation | None:
         """A child session that the commit which starts the call must create."""

@@ -25,7 +25,7 @@ class ConfiguredTools:
     async def toolbox(self, turn: RunningTurn) -> Toolbox:
         found, instructions = list(self.own), []
         for source in self.sources:
-            offer = await source.offer(turn.address.tenant, turn.allowance().incarnation)
+            offer = await source.offer(turn.address.tenant, turn.tenant_limits().incarnation)
             found += offer.tools
             instructions.append(offer.instructions)
         tools = {tool.schema.name: tool for tool in found if tool.is_offered(turn)}

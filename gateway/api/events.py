@@ -14,7 +14,7 @@ from gateway.http.call import Call, sse
 from gateway.http.errors import bad_request
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, PageSize
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
 Position = Annotated[int, Meta(ge=0, le=END)]
 
@@ -75,7 +75,7 @@ async def _stream(call: Call, after: int) -> None:
         try:
             while True:
                 await call.write(frames)
-                frames = _frames(await patiently(follower.receive))
+                frames = _frames(await retry_store(follower.receive))
         except SessionGone:
             return
 

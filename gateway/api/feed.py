@@ -18,7 +18,7 @@ from gateway.http.errors import ApiError
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE
 from persistence.bus import BATCH_BYTES
-from persistence.retry import patiently
+from persistence.retry import retry_store
 from persistence.store import MAX_PAGE_BYTES
 
 DEFAULT_USAGE_DAYS = 92
@@ -62,7 +62,7 @@ async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
             if not frames:
                 with trio.move_on_after(POLL_INTERVAL_S):
                     await nudges.receive()
-            frames, cursor = await patiently(partial(_read_frames, call, cursor))
+            frames, cursor = await retry_store(partial(_read_frames, call, cursor))
     return None
 
 

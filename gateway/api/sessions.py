@@ -10,13 +10,13 @@ from msgspec.structs import asdict
 
 from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
 from actors.session.core.mail import (
+    ApprovalAnswer,
     Message,
     Mode,
     Origin,
     Outcome,
     Stop,
-    Verdict,
-    decode_letter,
+    decode_item,
     decode_settings,
 )
 from actors.session.core.state import decode_state
@@ -29,8 +29,8 @@ from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery
 from gateway.ingress import Submission, new_message_id
 from gateway.sessions.command_syntax import parse_command
-from gateway.sessions.commands import Response, run_command
-from persistence.store import SESSION, SETTINGS, Head, RateLimited, UnknownActor
+from gateway.sessions.commands import CommandResponse, run_command
+from persistence.store import SESSION, SETTINGS, ActorSummary, RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
 PENDING_TEXT_LENGTH = 2000
@@ -80,7 +80,7 @@ class StopRequest(Struct, forbid_unknown_fields=True):
     turn: Label | None = None
 
 
-class ApprovalAnswer(Struct, forbid_unknown_fields=True):
+class ApprovalRequestBody(Struct, forbid_unknown_fields=True):
     approve: bool
 
 
@@ -117,12 +117,12 @@ class SessionPage(Struct):
 async def _admit_message(call: Call) -> None:
     """Over the tenant's rate, only the repeat of an accepted message is worth decoding."""
     try:
-        await call.router.check_rate(call.tenant)
+        await call.ingress.check_rate(call.tenant)
     except RateLimited:
         async with call.decoding_budget.spend():
             given = json_body.peek(call.body, "id").get("id", b"")
         with suppress(msgspec.DecodeError, UnicodeDecodeError, UnknownActor):
-            if await call.router.receipt(call.session, msgspec.json.decode(given, type=Label)):
+            if await call.ingress.receipt(call.session, msgspec.json.decode(given, type=Label)):
                 return
         raise
 
@@ -143,29 +143,29 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
         sender=body.sender,
         metadata=_checked(body.metadata or {}),
     )
-    await call.router.post(call.session, submission)
+    await call.ingress.post(call.session, submission)
     return Accepted(submission.id)
 
 
 @routes.add("POST", "/v1/sessions/{session}/commands")
-async def post_command(call: Call, body: TypedCommand) -> Response:
+async def post_command(call: Call, body: TypedCommand) -> CommandResponse:
     """Runs a chat command, such as `/status`. The same `id` again changes nothing more."""
     if not parse_command(body.text):
         raise bad_request("text: must be a command, such as /help")
     typed = Submission(
         id=body.id or new_message_id(), content=(body.text,), agent=body.agent, sender=body.sender
     )
-    return await run_command(call.store, call.router, call.session, body.text, typed)
+    return await run_command(call.store, call.ingress, call.session, body.text, typed)
 
 
 @routes.add("GET", "/v1/sessions/{session}/messages")
 async def list_pending_messages(call: Call) -> PendingMessages:
     """The messages that wait in the mailbox, oldest first, each with the start of its text."""
-    letters = [decode_letter(mail.payload) for mail in await call.store.read_mail(call.session)]
+    items = [decode_item(mail.payload) for mail in await call.store.read_mail(call.session)]
     return PendingMessages(
         [
             PendingMessage(m.id, text_of(m.content)[:PENDING_TEXT_LENGTH], m.mode, m.origin, m.sender)
-            for m in letters
+            for m in items
             if isinstance(m, Message)
         ]
     )
@@ -174,13 +174,13 @@ async def list_pending_messages(call: Call) -> PendingMessages:
 @routes.add("GET", "/v1/sessions/{session}/messages/{message:path}")
 async def get_receipt(call: Call) -> Receipt:
     """What became of a message."""
-    return _receipt(call, await call.router.receipt(call.session, call.path["message"]))
+    return _receipt(call, await call.ingress.receipt(call.session, call.path["message"]))
 
 
 @routes.add("DELETE", "/v1/sessions/{session}/messages/{message:path}")
 async def withdraw_message(call: Call) -> Receipt:
     """Withdraws a pending message."""
-    receipt = _receipt(call, await call.router.withdraw(call.session, call.path["message"]))
+    receipt = _receipt(call, await call.ingress.withdraw(call.session, call.path["message"]))
     if receipt.state == "applied":
         raise ApiError(409, "already_applied", f"the message was already applied, in turn {receipt.turn}")
     return receipt
@@ -189,21 +189,21 @@ async def withdraw_message(call: Call) -> Receipt:
 @routes.add("POST", "/v1/sessions/{session}/stop", 202)
 async def stop_session(call: Call, body: StopRequest) -> Done:
     """Ends the open turn, and drops the messages accepted before this unless `keep_pending`."""
-    await call.router.stop(call.session, Stop(body.keep_pending, body.turn))
+    await call.ingress.stop(call.session, Stop(body.keep_pending, body.turn))
     return Done()
 
 
 @routes.add("POST", "/v1/sessions/{session}/undo")
 async def undo_message(call: Call) -> Outcome:
     """Hides the last user message, and all after it, from the model. It is `pending` if no node is free."""
-    return await call.router.undo(call.session)
+    return await call.ingress.undo(call.session)
 
 
 @routes.add("POST", "/v1/sessions/{session}/approvals/{approval}")
-async def answer_approval(call: Call, body: ApprovalAnswer) -> Done:
+async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
     """Approves or denies a tool call."""
     approval = call.path["approval"]
-    if await call.router.answer(call.session, Verdict(approval, body.approve)):
+    if await call.ingress.answer(call.session, ApprovalAnswer(approval, body.approve)):
         return Done()
     if await SessionLog(call.store, call.session).approval_request(approval):
         raise ApiError(
@@ -216,7 +216,7 @@ async def answer_approval(call: Call, body: ApprovalAnswer) -> Done:
 async def configure_session(call: Call, body: SessionChanges) -> Session:
     """Creates or changes a session, from its next turn on. What is left out stays as it is."""
     changes = {"instructions": body.instructions, "metadata": body.metadata and _checked(body.metadata)}
-    await call.router.configure(
+    await call.ingress.configure(
         call.session, body.agent, {key: value for key, value in changes.items() if value is not None}
     )
     return await get_session(call)
@@ -253,7 +253,7 @@ def _receipt(call: Call, outcome: Outcome | None) -> Receipt:
     return Receipt(id=call.path["message"], **asdict(outcome))
 
 
-def _summary(head: Head) -> SessionSummary:
+def _summary(head: ActorSummary) -> SessionSummary:
     state = decode_state(head.state)
     turn = state.turn
     busy = head.busy or head.pending > 0

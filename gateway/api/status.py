@@ -27,7 +27,7 @@ async def check_health(call: Call) -> Health:
 @routes.add("GET", "/readyz")
 async def check_readiness(call: Call) -> Health:
     """The node can take messages: it is not draining, and its store takes writes."""
-    await call.router.check_ready()
+    await call.ingress.check_ready()
     return Health("ready")
 
 

@@ -9,7 +9,7 @@ from gateway.channels.channel import ChannelError, Outgoing, TokenRefused
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import split
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Bubble, Button, Platform
+from gateway.channels.platform import Button, OutboundMessage, Platform
 from gateway.config.channels import ChannelSettings
 
 MAX_ANSWER_CHARACTERS = 100_000
@@ -30,7 +30,7 @@ class ChatChannel:
     def session_of(self, to: str) -> str:
         return f"{self.name}:{to}"
 
-    def split(self, outgoing: Outgoing) -> Sequence[Bubble]:
+    def split(self, outgoing: Outgoing) -> Sequence[OutboundMessage]:
         answer, notices = outgoing.answer[:MAX_ANSWER_CHARACTERS], [outgoing.notice]
         if left_out := len(outgoing.answer) - len(answer):
             notices.insert(0, f"The last {left_out} characters are not shown: it is too long for a chat.")
@@ -41,7 +41,7 @@ class ChatChannel:
         *first, last = list(split(spans, self.platform.fits)) or [[Span(answer.strip()[:1000] or "…")]]
         choices = (APPROVE, DENY) if outgoing.approval else ()
         buttons = [Button(choice.capitalize(), f"{choice}:{outgoing.approval}") for choice in choices]
-        return [*map(Bubble, first), Bubble(last, buttons)]
+        return [*map(OutboundMessage, first), OutboundMessage(last, buttons)]
 
     def is_free(self, to: str, *, editing: bool = False) -> bool:
         return not self.platform.pacer.delay_s(self.platform.pace(to, editing=editing))
@@ -49,11 +49,11 @@ class ChatChannel:
     async def wait_for_turn(self, to: str, *, editing: bool = False) -> None:
         await self.platform.pacer.take(self.platform.pace(to, editing=editing))
 
-    async def send(self, to: str, part_id: str, part: Bubble) -> str:
+    async def send(self, to: str, part_id: str, part: OutboundMessage) -> str:
         with self.calling(to):
             return await self.platform.post(to, part, part_id)
 
-    async def edit(self, to: str, message: str, bubble: Bubble) -> None:
+    async def edit(self, to: str, message: str, bubble: OutboundMessage) -> None:
         await self.wait_for_turn(to, editing=True)
         with self.calling(to, editing=True):
             await self.platform.edit(to, message, bubble)

@@ -42,7 +42,7 @@ class ReplyAddress(Struct, frozen=True):
     expires_at: float
 
 
-class Said(Struct, frozen=True, kw_only=True):
+class InboundMessage(Struct, frozen=True, kw_only=True):
     """A person's message, without the bot's mention."""
 
     id: str
@@ -59,20 +59,20 @@ class Said(Struct, frozen=True, kw_only=True):
     length: int = 0
     """Of the text as it was sent, in UTF-16 units."""
     reply_address: ReplyAddress | None = None
-    earlier_parts: Sequence["Said"] = ()
+    earlier_parts: Sequence["InboundMessage"] = ()
     """Of an album or a paste that this one ends so far. Those not yet stored are stored with it."""
 
     @property
-    def parts(self) -> list["Said"]:
+    def parts(self) -> list["InboundMessage"]:
         return [*self.earlier_parts, replace(self, earlier_parts=())]
 
 
 class ThreadPost(Struct, frozen=True):
-    said: Said
+    said: InboundMessage
     by_bot: bool
 
 
-class Pressed(Struct, frozen=True, kw_only=True):
+class ButtonPress(Struct, frozen=True, kw_only=True):
     id: str
     chat: str
     sender: str
@@ -84,7 +84,7 @@ class Button(Struct, frozen=True):
     value: str
 
 
-class Bubble(Struct, frozen=True):
+class OutboundMessage(Struct, frozen=True):
     """One message in a chat."""
 
     spans: Sequence[Span]
@@ -95,14 +95,14 @@ Acknowledge = Callable[[str | None], Awaitable[None]]
 """Is given what to show to the sender alone, if anything."""
 
 
-class Inlet(Protocol):
+class EventSink(Protocol):
     cursor: Json
     """Where the adapter has got to. It is stored about once a second, for the next holder."""
 
     def beat(self) -> None:
         """The platform has just completed a poll, or answered a heartbeat."""
 
-    async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
+    async def take(self, event: InboundMessage | ButtonPress, then: Acknowledge | None = None) -> None:
         """Returns at once, unless too much is waiting. `then` is called once the event is stored."""
 
     async def settled(self) -> None:
@@ -126,14 +126,14 @@ class Platform(ABC):
         """Tries the tokens, and gives the bot's name."""
 
     @abstractmethod
-    async def listen(self, inlet: Inlet) -> None:
+    async def listen(self, sink: EventSink) -> None:
         """Serves one connection, after `identify`. It returns if the platform asks for a new one."""
 
     @abstractmethod
-    def read(self, event: Json, /) -> Said | Pressed | None:
+    def read(self, event: Json, /) -> InboundMessage | ButtonPress | None:
         """None for what does not concern the bot."""
 
-    def read_or_skip(self, event: Json) -> Said | Pressed | None:
+    def read_or_skip(self, event: Json) -> InboundMessage | ButtonPress | None:
         """An event that cannot be read would otherwise come again for ever, ahead of all others."""
         try:
             return self.read(event)
@@ -144,14 +144,14 @@ class Platform(ABC):
     @abstractmethod
     async def download(self, image: str) -> bytes: ...
 
-    async def name_of(self, said: Said) -> str:
+    async def name_of(self, said: InboundMessage) -> str:
         return said.name
 
-    async def earlier_posts(self, said: Said) -> Sequence[ThreadPost]:
+    async def earlier_posts(self, said: InboundMessage) -> Sequence[ThreadPost]:
         """Those of its thread, oldest first, where a thread is the platform's way to reply."""
         return ()
 
-    async def respond(self, address: ReplyAddress, bubble: Bubble) -> None:
+    async def respond(self, address: ReplyAddress, bubble: OutboundMessage) -> None:
         raise ChannelError("the bot is not in that chat", final=True)
 
     @abstractmethod
@@ -163,11 +163,11 @@ class Platform(ABC):
         """The lanes that a message takes, each with the seconds for which it occupies it."""
 
     @abstractmethod
-    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
         """Gives the message's id."""
 
     @abstractmethod
-    async def edit(self, chat: str, message: str, bubble: Bubble) -> None: ...
+    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None: ...
 
     @abstractmethod
     async def delete(self, chat: str, message: str) -> None: ...

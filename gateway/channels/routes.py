@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.session.core.mail import Destination
-from actors.session.onward import Parcel
+from actors.session.onward import DeliveryRequest
 from gateway.channels.inbound.access import Access
 from gateway.channels.inbound.health import State, read_health
 from gateway.channels.outbound.deliveries import queue
@@ -63,7 +63,7 @@ async def approve_sender(call: Call, body: PairingCode) -> Sender:
     name, tenant = call.path["channel"], _owner(call)
     if not (pairing := await Access(call.store, tenant, name).approve(body.code)):
         raise not_found("pairing code, or it has expired")
-    welcome = Parcel(
+    welcome = DeliveryRequest(
         notice=f"{pairing.name or pairing.sender} may now talk to this agent. Send your message again."
     )
     await queue(call.store, tenant, Destination(name, pairing.chat), welcome, pairing.code)

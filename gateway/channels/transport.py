@@ -27,7 +27,7 @@ _GOING_TO_RECONNECT = 4000
 _BROKEN = (HTTPXWSException, httpx2.HTTPError, ProtocolError, trio.ClosedResourceError)
 
 
-class Answer(Struct, frozen=True):
+class HttpResponse(Struct, frozen=True):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -80,7 +80,7 @@ async def exchange(
     timeout_s: float = TIMEOUT_S,
     *,
     with_body: bool = True,
-) -> Answer:
+) -> HttpResponse:
     """Follows no redirect. An error says whether the server may have got the request."""
     host, body, sent = request.url.host, bytearray(), False
 
@@ -100,7 +100,7 @@ async def exchange(
     except (httpx2.TransportError, trio.TooSlowError):
         cause = f"{host} did not answer" if sent else f"cannot connect to {host}"
         raise ChannelError(cause, maybe_sent=sent) from None
-    return Answer(response.status_code, response.headers, bytes(body))
+    return HttpResponse(response.status_code, response.headers, bytes(body))
 
 
 async def _read_body(response: httpx2.Response) -> bytearray:
@@ -113,7 +113,7 @@ async def _read_body(response: httpx2.Response) -> bytearray:
     return body
 
 
-async def exchange_once(request: httpx2.Request, *, with_body: bool = True) -> Answer:
+async def exchange_once(request: httpx2.Request, *, with_body: bool = True) -> HttpResponse:
     async with open_transport(request.url) as transport:
         return await exchange(transport, request, with_body=with_body)
 
@@ -132,7 +132,7 @@ class Wire:
             trio.lowlevel.spawn_system_task(self._transport.aclose)
             self._transport = None
 
-    async def call(self, method: str, path: str, timeout_s: float = TIMEOUT_S, **fields: Any) -> Answer:
+    async def call(self, method: str, path: str, timeout_s: float = TIMEOUT_S, **fields: Any) -> HttpResponse:
         request = httpx2.Request(method, self.api_url + path, **fields)
         self._transport = self._transport or open_transport(request.url)
         self._calls += 1
@@ -143,7 +143,7 @@ class Wire:
             if self._closed:
                 self.close()
 
-    async def call_address(self, method: str, address: str, domain: str, **fields: Any) -> Answer:
+    async def call_address(self, method: str, address: str, domain: str, **fields: Any) -> HttpResponse:
         """Only the API's own server or one in `domain`, since a sender may have chosen the address."""
         with suppress(httpx2.InvalidURL):
             url, api = httpx2.URL(address), httpx2.URL(self.api_url)

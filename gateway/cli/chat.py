@@ -22,7 +22,7 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
-from gateway.cli.client import Json, Refused, Session, Unreachable
+from gateway.cli.client import Json, Refused, RemoteSession, Unreachable
 from gateway.cli.session_commands import turn_events
 from gateway.ingress import new_message_id
 from gateway.sessions.command_syntax import parse_command
@@ -39,7 +39,7 @@ class _RawKeyboard(Vt100Input):
 
 
 class Chat:
-    def __init__(self, session: Session, agent: str | None) -> None:
+    def __init__(self, session: RemoteSession, agent: str | None) -> None:
         self._session = session
         self._agent = agent
         self._unsent: SimpleQueue[tuple[str, str] | None] = SimpleQueue()

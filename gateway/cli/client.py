@@ -100,8 +100,8 @@ class Client:
         except httpx2.TransportError as error:
             raise self._unreachable(error) from None
 
-    def session(self, name: str) -> "Session":
-        return Session(self, name)
+    def session(self, name: str) -> "RemoteSession":
+        return RemoteSession(self, name)
 
     def _unreachable(self, error: Exception) -> Unreachable:
         return Unreachable(
@@ -110,7 +110,7 @@ class Client:
         )
 
 
-class Session:
+class RemoteSession:
     def __init__(self, client: Client, name: str) -> None:
         self.client = client
         self.name = name

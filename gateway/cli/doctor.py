@@ -14,7 +14,7 @@ from gateway.channels.registry import Channels
 from gateway.config.build.agents import build_mcp_servers
 from gateway.config.build.models import build_models
 from gateway.config.build.store import open_store
-from gateway.config.schema import Agent, Config, Profile
+from gateway.config.schema import AgentSettings, Config, Profile
 from gateway.telemetry.logs import configure_logging
 from persistence.store import IncompatibleStore, StoreUnavailable
 
@@ -79,7 +79,7 @@ async def _try_channel(config: Config, channel: ChatChannel) -> Finding:
 async def _try_model(config: Config, model: RemoteModel) -> Finding:
     users = [agent for agent in config.agents.values() if model.name in config.models_of(agent)]
     profiles = [config.all_profiles[agent.profile] for agent in users if agent.profile]
-    owners: list[Agent | Profile] = [*users, *profiles]
+    owners: list[AgentSettings | Profile] = [*users, *profiles]
     effort = next(filter(None, (owner.effort for owner in owners)), None)
     try:
         detail = await probe(model, effort, needs_tools=any(agent.tools for agent in users))

@@ -57,7 +57,7 @@ def replay(file: Path, start: Tier, threshold: float, verify: tuple[str, ...], a
 def _as_json(routed: "RoutedCall") -> dict[str, object]:
     return {
         "id": routed.call.id,
-        "kind": routed.deed.fact.kind,
+        "kind": routed.finished.fact.kind,
         "severity": routed.reading.severity,
         "tests_passed": bool(routed.reading.tests_passed),
         "tier": routed.route.tier,
@@ -67,18 +67,18 @@ def _as_json(routed: "RoutedCall") -> dict[str, object]:
 def _as_row(routed: "RoutedCall") -> list[str]:
     from gateway.replay.tool_facts import subject_of
 
-    deed, signals = routed.deed, routed.route.signals
-    outcome = "running" if deed.status == "yielded_to_background" else deed.status
+    finished, signals = routed.finished, routed.route.signals
+    outcome = "running" if finished.status == "yielded_to_background" else finished.status
     raised = [name for name in ("tests_passed", "exploring", "spinning") if getattr(signals, name)]
     if signals.production:
         raised.append(f"production={signals.production:.2f}")
     return [
         str(routed.turn),
-        str(deed.step),
-        _cell(deed.name, 20),
+        str(finished.step),
+        _cell(finished.name, 20),
         _cell(subject_of(routed.call), 32),
-        deed.fact.kind,
-        outcome if deed.exit_code is None else _cell(f"exit {deed.exit_code}", 16),
+        finished.fact.kind,
+        outcome if finished.exit_code is None else _cell(f"exit {finished.exit_code}", 16),
         f"{routed.reading.severity:.1f}",
         " ".join(raised) or "-",
         f"{signals.score:+.2f}",

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 
 from actors.session.core.mail import Mode
-from gateway.cli.client import Client, Json, Session, path_step
+from gateway.cli.client import Client, Json, RemoteSession, path_step
 from gateway.cli.options import client_options, json_option
 from gateway.cli.tables import print_table
 from gateway.sessions.command_syntax import parse_command
@@ -130,7 +130,7 @@ def rescore(session: str | None, turn: str | None, as_json: bool, config_path: P
         click.echo(json.dumps({"turns": results}))
 
 
-def turn_events(session: Session, turn: str | None) -> list[Json]:
+def turn_events(session: RemoteSession, turn: str | None) -> list[Json]:
     """Reads back from the turn's end, or else the log's, to where it started."""
     record = session.request("GET", "/turns/" + path_step(turn)) if turn else {}
     position = record.get("seq") or session.request("GET")["last_seq"]
@@ -149,12 +149,12 @@ def turn_events(session: Session, turn: str | None) -> list[Json]:
     raise click.ClickException(f"the session {session.name} has had no turn yet")
 
 
-def _ask(session: Session, text: str, **fields: str | None) -> Json:
+def _ask(session: RemoteSession, text: str, **fields: str | None) -> Json:
     after = session.state()["last_seq"]
     return _ending_for(session, session.send(text, **fields), after)
 
 
-def _ending_for(session: Session, message: str, after: int) -> Json:
+def _ending_for(session: RemoteSession, message: str, after: int) -> Json:
     """Waits for the ending of the turn that reads the message."""
     receipt = session.request("GET", "/messages/" + path_step(message))
     if receipt["state"] == "dropped":

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError, convert_table
 from gateway.config.durations import Duration
-from gateway.config.models import Model
-from gateway.config.schema import Agent, Config, Watchdogs
+from gateway.config.models import ModelSettings
+from gateway.config.schema import AgentSettings, Config, WatchdogSettings
 
 DEMO_MODEL = "demo"
-_DEFAULT_AGENT = Agent(model="main", tools=("shell", "files"), approval="always")
+_DEFAULT_AGENT = AgentSettings(model="main", tools=("shell", "files"), approval="always")
 
 
 def config_from_environment() -> Config:
@@ -31,7 +31,7 @@ def config_from_environment() -> Config:
         # Short enough for a newcomer to see the watchdog fire.
         return Config(
             agents={"default": replace(_DEFAULT_AGENT, model=DEMO_MODEL)},
-            watchdogs=Watchdogs(liveness=Duration(10)),
+            watchdogs=WatchdogSettings(liveness=Duration(10)),
         )
     if not (name := variable("TURNKEEPER_MODEL")):
         raise ConfigError(
@@ -40,7 +40,7 @@ def config_from_environment() -> Config:
         )
     model |= {"model": name, "api_key": variable(f"{vendor}_API_KEY")}
     try:
-        main = convert_table(model, Model, Path.cwd())
+        main = convert_table(model, ModelSettings, Path.cwd())
     except ConfigError as error:
         raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None
     return Config(models={"main": main}, agents={"default": _DEFAULT_AGENT})

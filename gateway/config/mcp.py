@@ -25,7 +25,7 @@ class OAuth(Table, frozen=True):
             raise BadSetting("issuer", "name the authorization server that gave out the client_id")
 
 
-class Mcp(Table, frozen=True):
+class McpSettings(Table, frozen=True):
     command: tuple[str, ...] = ()
     env: dict[str, str] = {}
     url: str | None = None

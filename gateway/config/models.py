@@ -36,7 +36,7 @@ class DialectSettings(Table, frozen=True):
     starts_thinking: bool | None = None
 
 
-class Model(Table, frozen=True, kw_only=True):
+class ModelSettings(Table, frozen=True, kw_only=True):
     api: Api | None = None
     base_url: str
     model: Annotated[str, Meta(min_length=1)]

@@ -12,8 +12,8 @@ from actors.models.dialect import Effort
 from actors.session.core.mail import SESSION_NAME, Mode
 from gateway.config.channels import ChannelSettings
 from gateway.config.durations import Duration
-from gateway.config.mcp import Mcp
-from gateway.config.models import Model
+from gateway.config.mcp import McpSettings
+from gateway.config.models import ModelSettings
 from gateway.config.state_folder import default_state_dir
 from gateway.config.table import (
     DEFAULT_TENANT,
@@ -31,7 +31,7 @@ _STORE_URL = (
 )
 
 
-class Server(Table, frozen=True):
+class ServerSettings(Table, frozen=True):
     listen: str = "127.0.0.1:8750"
     node: str | None = None
     state_dir: Path = field(default_factory=default_state_dir)
@@ -54,7 +54,7 @@ class Server(Table, frozen=True):
         return int(self.listen.rpartition(":")[2])
 
 
-class Store(Table, frozen=True):
+class StoreSettings(Table, frozen=True):
     url: str | None = None
     lease_ttl: Duration = Duration(5)
 
@@ -66,7 +66,7 @@ class Store(Table, frozen=True):
             )
 
 
-class Sessions(Table, frozen=True):
+class SessionSettings(Table, frozen=True):
     mailbox_limit: PositiveCount = 256
     max_resumes: Count = 3
     retention: Duration | None = None
@@ -76,7 +76,7 @@ class Sessions(Table, frozen=True):
         self._require_at_least(0.1, "retention", "scratch_retention")
 
 
-class Watchdogs(Table, frozen=True):
+class WatchdogSettings(Table, frozen=True):
     liveness: Duration = Duration(600)
     inactivity: Duration = Duration(1800)
     cron_inactivity: Duration = Duration(600)
@@ -85,14 +85,14 @@ class Watchdogs(Table, frozen=True):
         self._require_at_least(0.01, "liveness", "inactivity", "cron_inactivity")
 
 
-class Routing(Table, frozen=True, kw_only=True):
+class RoutingSettings(Table, frozen=True, kw_only=True):
     capable: str
     efficient: str
     start: Literal["efficient", "capable"] = "efficient"
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
 
 
-class Triggers(Table, frozen=True):
+class TriggerSettings(Table, frozen=True):
     tool_failure_streak: PositiveCount | None = None
     uncertain_completions: PositiveCount | None = None
     self_correct_failure: bool = False
@@ -103,16 +103,16 @@ class Profile(Table, frozen=True):
     max_steps: PositiveCount | None = None
     effort: Effort | None = None
     completion_gate: bool | None = None
-    escalate_on: Triggers = Triggers()
+    escalate_on: TriggerSettings = TriggerSettings()
 
 
 _BUILT_IN_PROFILES = {
-    "fast": Profile(30, "low", False, Triggers(2, 2, True, "critical")),
+    "fast": Profile(30, "low", False, TriggerSettings(2, 2, True, "critical")),
     "thorough": Profile(160, "high", True),
 }
 
 
-class Agent(Table, frozen=True, kw_only=True):
+class AgentSettings(Table, frozen=True, kw_only=True):
     model: str | None = None
     system: str = ""
     busy: Mode = "redirect"
@@ -132,7 +132,7 @@ class Agent(Table, frozen=True, kw_only=True):
     hook_timeout: Duration = Duration(10)
     completion_gate: bool = False
     verify: tuple[str, ...] = ()
-    routing: Routing | None = None
+    routing: RoutingSettings | None = None
     profile: str | None = None
     self_correct: str | None = None
 
@@ -157,7 +157,7 @@ class Limits(Table, frozen=True):
         self._require_at_least(0.1, "retention")
 
 
-class Tenant(Limits, frozen=True):
+class TenantSettings(Limits, frozen=True):
     keys: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -201,14 +201,14 @@ class ConfiguredJob(Job, frozen=True, kw_only=True):
 
 
 class Config(Table, frozen=True):
-    server: Server = field(default_factory=Server)
-    store: Store = Store()
-    sessions: Sessions = Sessions()
-    watchdogs: Watchdogs = Watchdogs()
-    models: dict[str, Model] = {}
-    mcp: dict[str, Mcp] = {}
-    agents: dict[str, Agent] = {}
-    tenants: dict[str, Tenant] = {}
+    server: ServerSettings = field(default_factory=ServerSettings)
+    store: StoreSettings = StoreSettings()
+    sessions: SessionSettings = SessionSettings()
+    watchdogs: WatchdogSettings = WatchdogSettings()
+    models: dict[str, ModelSettings] = {}
+    mcp: dict[str, McpSettings] = {}
+    agents: dict[str, AgentSettings] = {}
+    tenants: dict[str, TenantSettings] = {}
     profiles: dict[str, Profile] = {}
     channels: dict[str, ChannelSettings] = {}
     jobs: dict[str, ConfiguredJob] = {}
@@ -223,7 +223,7 @@ class Config(Table, frozen=True):
     def all_profiles(self) -> dict[str, Profile]:
         return _BUILT_IN_PROFILES | self.profiles
 
-    def models_of(self, agent: Agent) -> set[str]:
+    def models_of(self, agent: AgentSettings) -> set[str]:
         """All that it may call, fallbacks too."""
         tiers = (agent.routing.capable, agent.routing.efficient) if agent.routing else (agent.main_model,)
         return {name for tier in tiers for name in (tier, *self.models[tier].fallback)}
@@ -243,7 +243,7 @@ class Config(Table, frozen=True):
             )
         return None
 
-    def workspace_of(self, agent: Agent) -> Path:
+    def workspace_of(self, agent: AgentSettings) -> Path:
         return Path(os.path.normpath(agent.workspace or self.server.state_dir / "workspaces"))
 
     @property

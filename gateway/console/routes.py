@@ -28,7 +28,7 @@ class Code(Struct):
     code: str
 
 
-class Key(Struct):
+class SignedIn(Struct):
     key: str
 
 
@@ -45,11 +45,11 @@ async def get_console_file(call: Call) -> None:
 
 
 @routes.add("POST", "/console/sign-in")
-async def sign_in(call: Call, body: Code) -> Key:
+async def sign_in(call: Call, body: Code) -> SignedIn:
     """Swaps the code in the link that `serve` printed for the admin key, once."""
     if not (key := call.gateway.sign_in.redeem(body.code)):
         raise ApiError(401, "unauthorized", "this link has been used, or the daemon has restarted since")
-    return Key(key)
+    return SignedIn(key)
 
 
 async def _serve(call: Call, name: str) -> None:

@@ -9,40 +9,40 @@ from msgspec.structs import replace
 
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
 from actors.session.log import SessionLog
-from actors.session.onward import OUTBOX, Parcel, RunEnded, outbox_name, run_ended
+from actors.session.onward import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
 from gateway.config.durations import Duration
 from gateway.config.schema import Job
-from gateway.cron.machine import JobState, JobStep, Letter, RunRecord
-from gateway.ingress import Router
-from gateway.runtime.background import Chore
+from gateway.cron.machine import JobState, JobStep, MailboxItem, RunRecord
+from gateway.ingress import Ingress
+from gateway.runtime.background import BackgroundActor
 from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode
-_decode_letter = msgspec.json.Decoder(Letter).decode
+_decode_letter = msgspec.json.Decoder(MailboxItem).decode
 
 
-class JobChore:
-    def __init__(self, store: Store, router: Router) -> None:
+class JobActor:
+    def __init__(self, store: Store, ingress: Ingress) -> None:
         self._store = store
-        self._router = router
+        self._ingress = ingress
         self._serving_since = datetime.now(UTC)
 
-    async def __call__(self, chore: Chore) -> None:
-        tenant, name = chore.address.tenant, chore.address.name
-        job = msgspec.json.decode(chore.settings or b"", type=Job)
-        state = msgspec.json.decode(chore.state or b"{}", type=JobState)
+    async def __call__(self, actor: BackgroundActor) -> None:
+        tenant, name = actor.address.tenant, actor.address.name
+        job = msgspec.json.decode(actor.settings or b"", type=Job)
+        state = msgspec.json.decode(actor.state or b"{}", type=JobState)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
-        letters = [_decode_letter(payload) for payload in chore.mail.values()]
-        if (run := state.running) and not any(isinstance(letter, RunEnded) for letter in letters):
+        items = [_decode_letter(payload) for payload in actor.mail.values()]
+        if (run := state.running) and not any(isinstance(item, RunEnded) for item in items):
             await self._check_on(tenant, _ticket(name, job, run), run, step)
-        step.take(letters)
+        step.take(items)
         step.fire_if_due()
 
         sends = [await self._opening(tenant, _ticket(name, job, run), job, run) for run in step.started]
         for run, notice in step.notices:
             if (ticket := _ticket(name, job, run)).deliver:
                 # A notice of its own must not be taken for the delivery of that run's result.
-                parcel = Parcel(
+                parcel = DeliveryRequest(
                     run=ticket if run.exit_reason == "never_ran" else replace(ticket, due=""), notice=notice
                 )
                 sends.append(
@@ -52,9 +52,9 @@ class JobChore:
                     )
                 )
         wake_at = step.wake_at()
-        await chore.commit(
+        await actor.commit(
             state,
-            consumed=chore.mail,
+            consumed=actor.mail,
             sends=sends,
             release=True,
             wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,
@@ -66,7 +66,7 @@ class JobChore:
         """A run whose message was dropped or erased has no turn that could report its end."""
         session = Address(tenant, run.session or "")
         with suppress(UnknownActor):
-            receipt = await self._router.receipt(session, _message_id(ticket))
+            receipt = await self._ingress.receipt(session, _message_id(ticket))
             if receipt and receipt.state != "dropped":
                 if receipt.turn and (ended := await SessionLog(self._store, session).ending(receipt.turn)):
                     step.take([run_ended(ticket, ended)])
@@ -77,7 +77,7 @@ class JobChore:
         step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
 
     async def _opening(self, tenant: str, ticket: Run, job: Job, run: RunRecord) -> tuple[Address, Post]:
-        session, agent = Address(tenant, run.session or ""), job.agent or self._router.default_agent(tenant)
+        session, agent = Address(tenant, run.session or ""), job.agent or self._ingress.default_agent(tenant)
         if job.session:
             with suppress(UnknownActor):
                 agent = (await self._store.head(session)).agent

@@ -11,9 +11,9 @@ import trio
 from actors.session.onward import JOB
 from gateway.config.schema import Config, Job
 from gateway.config.table import BadSetting
-from gateway.cron.machine import JobState, Letter, Switch
+from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.schedule import check_schedule, read_duration, step_problem
-from persistence.store import SETTINGS, Address, Head, OtherAgent, Post, Store, UnknownActor
+from persistence.store import SETTINGS, ActorSummary, Address, OtherAgent, Post, Store, UnknownActor
 from persistence.walk import all_heads
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -54,18 +54,18 @@ async def has_room_for(store: Store, address: Address) -> bool:
 
 
 async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:
-    letter = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
+    item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {SETTINGS: msgspec.json.encode(job)}
-    await store.post(address, Post(letter, agent=label, limit=MAX_WAITING_LETTERS, records=records))
+    await store.post(address, Post(item, agent=label, limit=MAX_WAITING_LETTERS, records=records))
 
 
-async def tell(store: Store, address: Address, letter: Letter, per_minute: int | None = None) -> None:
+async def tell(store: Store, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:
     await store.post(
-        address, Post(msgspec.json.encode(letter), limit=MAX_WAITING_LETTERS, per_minute=per_minute)
+        address, Post(msgspec.json.encode(item), limit=MAX_WAITING_LETTERS, per_minute=per_minute)
     )
 
 
-async def settled_head(store: Store, address: Address) -> Head:
+async def settled_head(store: Store, address: Address) -> ActorSummary:
     """Waits a little for the job to read its mail, so that a caller sees the effect of its own change."""
     head, pause_s = await store.head(address), 0.002
     with trio.move_on_after(SETTLE_S):
@@ -79,7 +79,7 @@ async def definition(store: Store, address: Address) -> Job:
     return msgspec.json.decode(await store.read_record(address, SETTINGS) or b"", type=Job)
 
 
-def state_of(head: Head) -> JobState:
+def state_of(head: ActorSummary) -> JobState:
     return msgspec.json.decode(head.state or b"{}", type=JobState)
 
 

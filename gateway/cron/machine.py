@@ -37,7 +37,7 @@ class Delivered(Struct, frozen=True, tag="delivered"):
     state: Delivery
 
 
-Letter = Switch | RunNow | RunEnded | Delivered
+MailboxItem = Switch | RunNow | RunEnded | Delivered
 
 
 class RunRecord(Struct, omit_defaults=True):
@@ -74,18 +74,18 @@ class JobStep:
         self._now = now
         self._serving_since = serving_since
 
-    def take(self, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            match letter:
+    def take(self, items: Iterable[MailboxItem]) -> None:
+        for item in items:
+            match item:
                 case Switch():
-                    self._switch(letter)
+                    self._switch(item)
                 case RunNow():
-                    self._begin(letter.at)
+                    self._begin(item.at)
                 case RunEnded():
-                    self._end(letter)
+                    self._end(item)
                 case Delivered():
-                    for run in self._runs_due_at(letter.due):
-                        run.delivery = letter.state
+                    for run in self._runs_due_at(item.due):
+                        run.delivery = item.state
 
     def fire_if_due(self) -> None:
         state, job = self.state, self._job

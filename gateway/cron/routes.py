@@ -17,7 +17,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
-from persistence.store import Address, Head, OtherAgent, UnknownActor
+from persistence.store import ActorSummary, Address, OtherAgent, UnknownActor
 
 routes = Routes()
 
@@ -53,7 +53,7 @@ async def put_job(call: Call, body: Job) -> Json:
         jobs.check_job(call.config, call.tenant, body, datetime.now(UTC))
     except BadSetting as error:
         raise bad_request(str(error)) from None
-    call.router.require_agent(call.tenant, body.agent or call.router.default_agent(call.tenant))
+    call.ingress.require_agent(call.tenant, body.agent or call.ingress.default_agent(call.tenant))
     if body.session is not None:
         session = call.session_named(body.session)
         with suppress(UnknownActor):
@@ -107,7 +107,7 @@ async def list_runs(call: Call, query: RunsQuery) -> Runs:
 @routes.add("POST", "/v1/jobs/{job}/runs", 202)
 async def run_job(call: Call) -> RunRecord:
     """Runs it now, even if it is paused. While the last run still works, this one is `skipped`."""
-    per_minute = call.directory.allowance(call.tenant).messages_per_minute
+    per_minute = call.directory.tenant_limits(call.tenant).messages_per_minute
     with _job(call) as address:
         await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()), per_minute)
     runs = (await list_runs(call, RunsQuery())).runs
@@ -120,7 +120,7 @@ async def _switch(call: Call, *, paused: bool) -> Json:
     return await get_job(call)
 
 
-async def _view(call: Call, head: Head) -> Json:
+async def _view(call: Call, head: ActorSummary) -> Json:
     job, state = await jobs.definition(call.store, Address(call.tenant, head.name, JOB)), jobs.state_of(head)
     now = {"paused": state.paused, "next_due": state.next_due, "failures": state.failures}
     return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == jobs.CONFIGURED}

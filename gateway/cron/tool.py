@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.session.onward import JOB
 from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
@@ -52,8 +52,12 @@ class ScheduleTool(Tool[ScheduleArguments]):
         # A scheduled run that could schedule more would never stop, and a short-lived session has no reader.
         return turn.unattended_s is None and not turn.settings.short_lived
 
-    def fact(self, arguments: ScheduleArguments, workspace: Path) -> Fact:
-        return Fact("read", "low", read_only=True) if arguments.action == "list" else Fact("other", "medium")
+    def fact(self, arguments: ScheduleArguments, workspace: Path) -> CallProfile:
+        return (
+            CallProfile("read", "low", read_only=True)
+            if arguments.action == "list"
+            else CallProfile("other", "medium")
+        )
 
     async def run(self, arguments: ScheduleArguments, invocation: Invocation) -> Result:
         store, session, now = invocation.turn.log.store, invocation.turn.address, datetime.now(UTC)

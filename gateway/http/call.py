@@ -51,7 +51,7 @@ class Services:
 class Call:
     def __init__(self, services: Services, exchange: Exchange) -> None:
         self.gateway = gateway = services.gateway
-        self.store, self.router, self.directory = gateway.store, gateway.router, gateway.directory
+        self.store, self.ingress, self.directory = gateway.store, gateway.ingress, gateway.directory
         self.config = gateway.configuration.current
         self.retries = services.retries
         self._services = services

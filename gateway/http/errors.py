@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from actors.session.follower import SessionGone
-from gateway.ingress import Draining, UnusableAgent
+from gateway.ingress import NodeDraining, UnusableAgent
 from persistence.store import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
 
 _RETRY_SOON = {"retry-after": "1"}
@@ -61,6 +61,6 @@ def explain(error: Exception) -> ApiError | None:
             return ApiError(429, "mailbox_full", "the session's mailbox is full", _RETRY_SOON)
         case StoreUnavailable():
             return ApiError(503, "store_unavailable", f"the store is unavailable: {error}", _RETRY_SOON)
-        case Draining():
+        case NodeDraining():
             return ApiError(503, "draining", "this node is draining before it shuts down", _RETRY_SOON)
     return None

@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 import trio
 
-from actors.http.reader import Head, HttpError, Reader, encode_head
+from actors.http.reader import HttpError, HttpHead, Reader, encode_head
 from gateway.runtime.locks import holding
 
 DISCARD_TIMEOUT_S = 2
@@ -24,7 +24,7 @@ _VERSION = b"HTTP/1.1 "
 class Exchange:
     """Once the client has gone, writing does nothing. A write is never cut short by cancellation."""
 
-    def __init__(self, stream: trio.SocketStream, reader: Reader, head: Head) -> None:
+    def __init__(self, stream: trio.SocketStream, reader: Reader, head: HttpHead) -> None:
         self.head = head
         self.responded = False
         self.finished = False

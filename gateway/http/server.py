@@ -9,7 +9,7 @@ import msgspec
 import structlog
 import trio
 
-from actors.http.reader import Head, HttpError, Malformed, Reader
+from actors.http.reader import HttpError, HttpHead, Malformed, Reader
 from gateway.http.errors import bad_request
 from gateway.http.exchange import Exchange
 
@@ -77,14 +77,14 @@ class HttpServer:
             if not exchange.keep_alive:
                 return
 
-    async def _next_request(self, stream: trio.SocketStream, reader: Reader) -> Head | None:
+    async def _next_request(self, stream: trio.SocketStream, reader: Reader) -> HttpHead | None:
         self._idle.add(stream)
         try:
             with trio.move_on_after(KEEP_ALIVE_S):
                 return await reader.head()
         except Malformed as error:
             refusal = msgspec.json.encode(bad_request(f"the request: {error}").body)
-            exchange = Exchange(stream, reader, Head({}, "1.1", keep_alive=False))
+            exchange = Exchange(stream, reader, HttpHead({}, "1.1", keep_alive=False))
             await exchange.respond(400, {"content-type": "application/json"}, refusal)
         finally:
             self._idle.remove(stream)

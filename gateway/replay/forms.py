@@ -9,7 +9,16 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from gateway.replay.recording import Answer, Call, Entry, Form, Prompt, Recording, Result, UnreadableRecording
+from gateway.replay.recording import (
+    Entry,
+    Form,
+    RecordedAnswer,
+    RecordedCall,
+    RecordedPrompt,
+    RecordedResult,
+    Recording,
+    UnreadableRecording,
+)
 
 MAX_FILE_BYTES = 64 * 2**20
 # What Codex and Claude Code send under the user's role, though no user wrote it.
@@ -116,21 +125,25 @@ def _read_message(item: object) -> Iterator[Entry]:
         case "tool":
             if message.tool_call_id is None:
                 raise KeyError("tool_call_id")
-            yield Result(message.tool_call_id, "\n".join(block.text for block in blocks), message.is_error)
+            yield RecordedResult(
+                message.tool_call_id, "\n".join(block.text for block in blocks), message.is_error
+            )
         case "assistant":
-            yield Answer()
-            yield from (Call(b.id, b.name, b.input) for b in blocks if b.type == "tool_use")
+            yield RecordedAnswer()
+            yield from (RecordedCall(b.id, b.name, b.input) for b in blocks if b.type == "tool_use")
             for call in message.tool_calls or ():
                 if (function := call.function or call.custom) is None:
                     raise KeyError("function")
-                yield Call(call.id, function.name, function.arguments or function.input)
+                yield RecordedCall(call.id, function.name, function.arguments or function.input)
         case "user":
             results = [block for block in blocks if block.type == "tool_result"]
-            yield from (Result(block.tool_use_id, _text(block.content), block.is_error) for block in results)
+            yield from (
+                RecordedResult(block.tool_use_id, _text(block.content), block.is_error) for block in results
+            )
             if not blocks or len(results) < len(blocks):
-                yield Prompt("\n".join(filter(None, (_users_words(block.text) for block in blocks))))
+                yield RecordedPrompt("\n".join(filter(None, (_users_words(block.text) for block in blocks))))
         case _:
-            yield Prompt("")
+            yield RecordedPrompt("")
 
 
 def _read_item(given: object) -> Iterator[Entry]:
@@ -144,24 +157,24 @@ def _read_item(given: object) -> Iterator[Entry]:
         case "message":
             yield from _read_message(item)
         case "function_call" | "custom_tool_call":
-            yield Call(string("call_id"), string("name"), item.get("arguments", item.get("input")))
+            yield RecordedCall(string("call_id"), string("name"), item.get("arguments", item.get("input")))
         case "local_shell_call" | "shell_call":
-            yield Call(string("call_id"), "shell", item["action"])
+            yield RecordedCall(string("call_id"), "shell", item["action"])
         case "apply_patch_call":
-            yield Call(string("call_id"), "apply_patch", item["operation"])
+            yield RecordedCall(string("call_id"), "apply_patch", item["operation"])
         case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
-            yield Result(string("call_id" if "call_id" in item else "id"), _text(item["output"]))
+            yield RecordedResult(string("call_id" if "call_id" in item else "id"), _text(item["output"]))
         case "apply_patch_call_output":
-            yield Result(string("call_id"), _text(item.get("output")), item.get("status") == "failed")
+            yield RecordedResult(string("call_id"), _text(item.get("output")), item.get("status") == "failed")
         case "shell_call_output":
             yield _shell_result(string("call_id"), msgspec.convert(item["output"], list[_CommandOutput]))
 
 
-def _shell_result(call: str, commands: list[_CommandOutput]) -> Result:
+def _shell_result(call: str, commands: list[_CommandOutput]) -> RecordedResult:
     output = "\n".join(f"{command.stdout}\n{command.stderr}" for command in commands)
     if any(command.outcome.type == "timeout" for command in commands):
-        return Result(call, f"{output}\nThe command timed out.", failed=True)
-    return Result(call, output, exit_code=commands[-1].outcome.exit_code if commands else None)
+        return RecordedResult(call, f"{output}\nThe command timed out.", failed=True)
+    return RecordedResult(call, output, exit_code=commands[-1].outcome.exit_code if commands else None)
 
 
 def _text(content: object) -> str:

@@ -1,11 +1,11 @@
 """What came of a recorded call. Few forms have a field for that, so it is mostly read from the result."""
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.policies.signals import counts_failures, severity_in
 from gateway.replay import wordings
-from gateway.replay.recording import Call, Form, Result
+from gateway.replay.recording import Form, RecordedCall, RecordedResult
 from gateway.replay.tool_facts import SHELLS
-from gateway.replay.wordings import Outcome, Wording
+from gateway.replay.wordings import CallOutcome, Wording
 
 _WORDINGS = (wordings.codex, wordings.claude_code, wordings.openhands, wordings.turnkeeper)
 _WORDING_OF_TOOL: dict[str, Wording] = {
@@ -17,7 +17,9 @@ _WORDING_OF_TOOL: dict[str, Wording] = {
 }
 
 
-def outcome_of(call: Call, fact: Fact, result: Result, form: Form) -> tuple[Outcome, str]:
+def outcome_of(
+    call: RecordedCall, fact: CallProfile, result: RecordedResult, form: Form
+) -> tuple[CallOutcome, str]:
     """How the call ended, and its output."""
     text = result.output.replace("\r\n", "\n").strip()
     if result.exit_code is not None:
@@ -39,20 +41,20 @@ def outcome_of(call: Call, fact: Fact, result: Result, form: Form) -> tuple[Outc
     if form == "anthropic" or native in (wordings.claude_code, wordings.turnkeeper):
         return wordings.exited(0), text  # These mark every failure.
     # No exit code reached us. All that is left is the output, and that of a read is someone else's text.
-    return Outcome("error" if fact.kind != "read" and severity_in(text) else "ok"), text
+    return CallOutcome("error" if fact.kind != "read" and severity_in(text) else "ok"), text
 
 
-def _uncoded_outcome(text: str, failed: bool | None, candidates: tuple[Wording, ...]) -> Outcome:
+def _uncoded_outcome(text: str, failed: bool | None, candidates: tuple[Wording, ...]) -> CallOutcome:
     if failed is False:
-        return Outcome("ok")
-    return _first_stated(text, candidates) or Outcome("error" if failed else "ok")
+        return CallOutcome("ok")
+    return _first_stated(text, candidates) or CallOutcome("error" if failed else "ok")
 
 
-def _first_stated(text: str, candidates: tuple[Wording, ...]) -> Outcome | None:
+def _first_stated(text: str, candidates: tuple[Wording, ...]) -> CallOutcome | None:
     return next(filter(None, (wording(text) for wording in candidates)), None)
 
 
-def _native_wording(call: Call, form: Form) -> Wording | None:
+def _native_wording(call: RecordedCall, form: Form) -> Wording | None:
     if form == "turnkeeper":
         return wordings.turnkeeper
     if call.name == "shell":

@@ -11,24 +11,24 @@ class UnreadableRecording(Exception):
     """Its message gives the cause."""
 
 
-class Prompt(Struct, frozen=True):
+class RecordedPrompt(Struct, frozen=True):
     """A message to the model."""
 
     text: str
     """What the user wrote. Empty if only the system spoke."""
 
 
-class Answer(Struct, frozen=True):
+class RecordedAnswer(Struct, frozen=True):
     """Text from the model."""
 
 
-class Call(Struct, frozen=True):
+class RecordedCall(Struct, frozen=True):
     id: str
     name: str
     arguments: object
 
 
-class Result(Struct, frozen=True):
+class RecordedResult(Struct, frozen=True):
     call: str
     output: str
     failed: bool | None = None
@@ -36,7 +36,7 @@ class Result(Struct, frozen=True):
     exit_code: int | None = None
 
 
-Entry = Prompt | Answer | Call | Result
+Entry = RecordedPrompt | RecordedAnswer | RecordedCall | RecordedResult
 
 
 class Recording(Struct, frozen=True):

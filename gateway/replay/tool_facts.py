@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from actors.call_profile import Fact, Kind
-from actors.tools.analysis.profiles import file_fact, shell_fact
+from actors.call_profile import CallProfile, Kind
+from actors.tools.analysis.profiles import file_profile, shell_profile
 from actors.tools.analysis.programs import patched_files
-from gateway.replay.recording import Call
+from gateway.replay.recording import RecordedCall
 
 SHELLS = frozenset(
     "bash shell shell_command local_shell container.exec exec_command execute_bash terminal".split()
@@ -22,12 +22,12 @@ _NAMES: dict[Kind, str] = {
     "plan": "update_plan todowrite exitplanmode taskcreate taskupdate task_tracker think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_UNKNOWN = Fact("other", "high")
+_UNKNOWN = CallProfile("other", "high")
 # A recording does not say where its workspace was, so no path counts as outside it.
 _WORKSPACE = "/"
 
 
-def fact_of(call: Call, verifiers: Sequence[str] = ()) -> Fact:
+def fact_of(call: RecordedCall, verifiers: Sequence[str] = ()) -> CallProfile:
     name, arguments = call.name.lower(), _arguments(call)
     paths = [path] if (path := _string(arguments, "path", "file_path", "notebook_path")) else []
     if name in SHELLS:
@@ -37,23 +37,23 @@ def fact_of(call: Call, verifiers: Sequence[str] = ()) -> Fact:
             return _UNKNOWN
         if folder := _string(arguments, "workdir", "working_directory"):
             script = f"cd {shlex.quote(folder)}\n{script}"
-        return shell_fact(script, _WORKSPACE, verifiers)
+        return shell_profile(script, _WORKSPACE, verifiers)
     if name == "apply_patch":
-        return file_fact("edit", paths or patched_files(_string(arguments, "input", "patch")), _WORKSPACE)
+        return file_profile("edit", paths or patched_files(_string(arguments, "input", "patch")), _WORKSPACE)
     if name in _EDITORS:
-        return file_fact(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, _WORKSPACE)
+        return file_profile(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, _WORKSPACE)
     if name == "process" and arguments.get("action") != "kill":
-        return file_fact("read", (), _WORKSPACE)
+        return file_profile("read", (), _WORKSPACE)
     if (kind := _KINDS.get(name)) == "plan":
-        return Fact("plan", "low", read_only=True)
-    return file_fact(kind, paths, _WORKSPACE) if kind else _UNKNOWN
+        return CallProfile("plan", "low", read_only=True)
+    return file_profile(kind, paths, _WORKSPACE) if kind else _UNKNOWN
 
 
-def script_of(call: Call) -> str:
+def script_of(call: RecordedCall) -> str:
     return _script(_arguments(call)) if call.name.lower() in SHELLS else ""
 
 
-def subject_of(call: Call) -> str:
+def subject_of(call: RecordedCall) -> str:
     """What a person would know the call by."""
     arguments = _arguments(call)
     if call.name.lower() in SHELLS:
@@ -62,7 +62,7 @@ def subject_of(call: Call) -> str:
     return _string(arguments, "path", "file_path", "notebook_path", "pattern") or " ".join(patched)
 
 
-def _arguments(call: Call) -> dict[str, Any]:
+def _arguments(call: RecordedCall) -> dict[str, Any]:
     arguments = call.arguments
     if isinstance(arguments, str):
         try:

@@ -13,15 +13,15 @@ from typing import NamedTuple
 from actors.call_profile import ToolStatus
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     status: ToolStatus
     exit_code: int | None = None
 
 
-Wording = Callable[[str], Outcome | None]
+Wording = Callable[[str], CallOutcome | None]
 
 _CODE = r"(-?\d{1,10})"
-_RUNNING = Outcome("yielded_to_background")
+_RUNNING = CallOutcome("yielded_to_background")
 _CODEX_HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time))?"
     r"(?:(?:Chunk ID: |Wall time|Original token count: |Total output lines: ).*\n){0,4}"
@@ -59,38 +59,38 @@ _FILE_ERROR = re.compile(
 )
 
 
-def exited(code: int | str) -> Outcome:
-    return Outcome("error" if int(code) else "ok", int(code))
+def exited(code: int | str) -> CallOutcome:
+    return CallOutcome("error" if int(code) else "ok", int(code))
 
 
-def notice(text: str) -> Outcome | None:
-    return next((Outcome(status) for status, p in _NOTICE_PATTERNS.items() if p.match(text)), None)
+def notice(text: str) -> CallOutcome | None:
+    return next((CallOutcome(status) for status, p in _NOTICE_PATTERNS.items() if p.match(text)), None)
 
 
-def file_tool(text: str) -> Outcome | None:
-    return Outcome("error") if _FILE_ERROR.match(text) else None
+def file_tool(text: str) -> CallOutcome | None:
+    return CallOutcome("error") if _FILE_ERROR.match(text) else None
 
 
-def turnkeeper(text: str) -> Outcome | None:
+def turnkeeper(text: str) -> CallOutcome | None:
     """A last line in brackets. A command that printed something and exited 0 has none."""
     line = _last_line(text)
     if stated := re.fullmatch(rf"\[(?:The command|Process \S+) exited with code {_CODE}[.,].*\]", line):
         return exited(stated[1])
     if re.fullmatch(r"\[The command (timed out after \S+ s, and )?was killed\.\]", line):
-        return Outcome("error")
+        return CallOutcome("error")
     if line.startswith("[The command could not be started: "):
-        return Outcome("error")
+        return CallOutcome("error")
     return _RUNNING if line.startswith("[yielded_to_background") else None
 
 
-def codex(text: str) -> Outcome | None:
+def codex(text: str) -> CallOutcome | None:
     """Lines above the output."""
     if not (header := _CODEX_HEADER.match(text)):
         return None
     return exited(header[1]) if header[1] else _RUNNING
 
 
-def open_codex_envelope(text: str) -> tuple[Outcome, str] | None:
+def open_codex_envelope(text: str) -> tuple[CallOutcome, str] | None:
     """Codex's other wording: a JSON object that holds the exit code and the output."""
     try:
         envelope = json.loads(text) if text.startswith("{") else None
@@ -106,21 +106,21 @@ def open_codex_envelope(text: str) -> tuple[Outcome, str] | None:
     return None
 
 
-def claude_code(text: str) -> Outcome | None:
+def claude_code(text: str) -> CallOutcome | None:
     """A first line, for a command that failed."""
     if stated := re.match(rf"(?:Error: )?Exit code {_CODE}(\n|\Z)", text):
         return exited(stated[1])
     if re.match(r"(Error: )?Command timed out after ", text):
-        return Outcome("error")
+        return CallOutcome("error")
     return claude_code_background(text)
 
 
-def claude_code_background(text: str) -> Outcome | None:
+def claude_code_background(text: str) -> CallOutcome | None:
     moved = r"Command (running in background with ID|did not complete within .{1,80} moved to the background)"
     return _RUNNING if re.match(moved, text) or re.match(moved, _last_line(text)) else None
 
 
-def openhands(text: str) -> Outcome | None:
+def openhands(text: str) -> CallOutcome | None:
     """Lines in brackets below the output. A timeout there only ends the wait: the command runs on."""
     line = next((x for x in text.rsplit("\n", 3)[::-1] if not x.startswith(_OPENHANDS_CONTEXT)), "")
     ending = rf"\[(?:The command completed|Command(?: -?\d+)? finished) with exit code {_CODE}(\..*)?\]"
@@ -128,10 +128,12 @@ def openhands(text: str) -> Outcome | None:
         return _RUNNING if stated[1] == "-1" else exited(stated[1])
     if re.match(r"\[The command (has no new output|timed out) after [\d.]+ seconds", line):
         return _RUNNING
-    return Outcome("cancelled") if "is NOT executed. The previous command is still running" in line else None
+    return (
+        CallOutcome("cancelled") if "is NOT executed. The previous command is still running" in line else None
+    )
 
 
-def any_agent(text: str) -> Outcome | None:
+def any_agent(text: str) -> CallOutcome | None:
     """A first or last line that says nothing but an exit code."""
     pattern = rf"(?i)[\[(<]?(?:(?:process|command) )?exit(?:ed with)?[ _](?:code|status)[:= ]+{_CODE}[.\])>]*"
     stated = re.fullmatch(pattern, text.partition("\n")[0]) or re.fullmatch(pattern, _last_line(text))

@@ -5,24 +5,24 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import trio
 
-from persistence.retry import patiently
-from persistence.store import Address, Commit, Grant, Hint, Post, Store
+from persistence.retry import retry_store
+from persistence.store import Address, Claim, Commit, Hint, Post, Store
 
 
-class Chore:
-    def __init__(self, store: Store, grant: Grant) -> None:
-        self.address = grant.lease.address
-        self.state = grant.state
+class BackgroundActor:
+    def __init__(self, store: Store, claim: Claim) -> None:
+        self.address = claim.lease.address
+        self.state = claim.state
         """As it was when the lease was taken, like `settings`."""
-        self.settings = grant.inbox.settings
-        self.mail = {mail.position: mail.payload for mail in grant.inbox.mail}
-        self.mail_seen = grant.inbox.last_position
+        self.settings = claim.inbox.settings
+        self.mail = {mail.position: mail.payload for mail in claim.inbox.mail}
+        self.mail_seen = claim.inbox.last_position
         self.draining = False
         self.nudged = trio.Event()
         """Set when there may be more mail, or the node has begun to drain. `refresh` renews it."""
         self.scope = trio.CancelScope()
         self._store = store
-        self._lease = grant.lease
+        self._lease = claim.lease
         self._commits = 0
 
     def hint(self, hint: Hint) -> None:
@@ -37,7 +37,7 @@ class Chore:
 
     async def refresh(self) -> None:
         self.nudged = trio.Event()
-        inbox = await patiently(lambda: self._store.read_inbox(self._lease, self.mail_seen))
+        inbox = await retry_store(lambda: self._store.read_inbox(self._lease, self.mail_seen))
         self.mail |= {mail.position: mail.payload for mail in inbox.mail}
         self.mail_seen = inbox.last_position
 
@@ -64,6 +64,6 @@ class Chore:
             release=release,
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
         )
-        await patiently(lambda: self._store.commit(self._lease, commit))
+        await retry_store(lambda: self._store.commit(self._lease, commit))
         for position in commit.consumed:
             del self.mail[position]

@@ -11,7 +11,7 @@ from persistence.store import Address, Post, Store
 WAIT_S = 5
 
 
-async def see_through(
+async def post_and_wait(
     store: Store,
     address: Address,
     control: Control,

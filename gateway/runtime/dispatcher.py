@@ -13,11 +13,11 @@ from actors.session.log import SessionLog
 from actors.session.node import Node
 from actors.session.slot import Slot
 from gateway.runtime.agent_cache import AgentCache
-from gateway.runtime.background import Chore
+from gateway.runtime.background import BackgroundActor
 from gateway.runtime.leases import LeaseTable
 from gateway.telemetry.metrics import LEASES_LOST
 from gateway.tenants.directory import Directory
-from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Grant, Hint, LeaseLost, StoreUnavailable
+from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Claim, Hint, LeaseLost, StoreUnavailable
 
 POLL_INTERVAL_S = 0.2
 MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
@@ -32,7 +32,7 @@ class Dispatcher:
     def __init__(
         self, node: Node, leases: LeaseTable, cache: AgentCache, directory: Directory, max_running_turns: int
     ) -> None:
-        self.chores: dict[str, Callable[[Chore], Awaitable[None]]] = {}
+        self.background_actors: dict[str, Callable[[BackgroundActor], Awaitable[None]]] = {}
         """By kind: what does the work that such an actor has become due for, and releases it."""
         self._node = node
         self._leases = leases
@@ -79,7 +79,7 @@ class Dispatcher:
         room = await self._room()
         self._look, asked_at = trio.Event(), trio.current_time()
         try:
-            grants = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
+            claims = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
         except StoreUnavailable as error:
             if not self._store_away:
                 log.error("store.unavailable", cause=str(error))
@@ -88,14 +88,14 @@ class Dispatcher:
         if self._store_away:
             log.info("store.available")
             self._store_away = False
-        if len(grants) >= MAX_CLAIMS_AT_ONCE:
+        if len(claims) >= MAX_CLAIMS_AT_ONCE:
             self._look.set()
-        for grant in grants:
-            limit = partial(self._slot_limit, grant.lease.address.tenant)
-            slot = Slot(self._places, self._node.store, grant, limit, on_release=self._look_again)
-            if grant.has_slot and not self.draining:
+        for claim in claims:
+            limit = partial(self._slot_limit, claim.lease.address.tenant)
+            slot = Slot(self._places, self._node.store, claim, limit, on_release=self._look_again)
+            if claim.has_slot and not self.draining:
                 slot.take_if_free()
-            actors.start_soon(self._activate, grant, slot, asked_at)
+            actors.start_soon(self._activate, claim, slot, asked_at)
 
     async def _room(self) -> int:
         """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""
@@ -105,17 +105,19 @@ class Dispatcher:
             return 0
         return min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
 
-    async def _activate(self, grant: Grant, slot: Slot, asked_at: float) -> None:
-        address = grant.lease.address
+    async def _activate(self, claim: Claim, slot: Slot, asked_at: float) -> None:
+        address = claim.lease.address
         structlog.contextvars.bind_contextvars(**{"tenant": address.tenant, address.kind: address.name})
         try:
             if address.kind == SESSION:
-                await self._run_session(grant, slot, asked_at)
+                await self._run_session(claim, slot, asked_at)
             else:
-                async with self._leases.hold(grant.lease, chore := Chore(self._node.store, grant), asked_at):
-                    with chore.scope:
-                        chore.draining = self.draining
-                        await self.chores[address.kind](chore)
+                async with self._leases.hold(
+                    claim.lease, actor := BackgroundActor(self._node.store, claim), asked_at
+                ):
+                    with actor.scope:
+                        actor.draining = self.draining
+                        await self.background_actors[address.kind](actor)
         # In each case the lease runs out, which paces the next attempt and spares every other actor.
         except* LeaseLost:
             LEASES_LOST.inc()
@@ -127,11 +129,11 @@ class Dispatcher:
             slot.end_with_lease()
             self._look_again()
 
-    async def _run_session(self, grant: Grant, slot: Slot, asked_at: float) -> None:
-        session_log = SessionLog(self._node.store, address := grant.lease.address)
-        async with self._cache.borrow(address, grant.incarnation, lambda: History(session_log)) as history:
-            actor = SessionActor(self._node, grant, history, slot)
-            async with self._leases.hold(grant.lease, actor, asked_at):
+    async def _run_session(self, claim: Claim, slot: Slot, asked_at: float) -> None:
+        session_log = SessionLog(self._node.store, address := claim.lease.address)
+        async with self._cache.borrow(address, claim.incarnation, lambda: History(session_log)) as history:
+            actor = SessionActor(self._node, claim, history, slot)
+            async with self._leases.hold(claim.lease, actor, asked_at):
                 await actor.run()
 
     def _slot_limit(self, tenant: str) -> int | None:

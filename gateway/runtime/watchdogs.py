@@ -7,14 +7,14 @@ import trio
 from actors.session.core.endings import Interrupt, Source
 from actors.session.core.inputs import Stalling
 from actors.session.running_turn import RunningTurn
-from gateway.config.schema import Watchdogs
+from gateway.config.schema import WatchdogSettings
 
 SECOND_LOOK_S = 0.02
 TIE_S = 0.25
 """Limits that are reached this close together are a tie, which liveness wins."""
 
 
-async def watch(limits: Watchdogs, turn: RunningTurn) -> None:
+async def watch(limits: WatchdogSettings, turn: RunningTurn) -> None:
     """Runs beside a turn, until that is cancelled."""
     deadline = turn.state.deadline
     with (
@@ -32,22 +32,22 @@ async def watch(limits: Watchdogs, turn: RunningTurn) -> None:
 async def _watch_clocks(
     turn: RunningTurn, liveness_s: float, inactivity_s: float, inactivity: Source
 ) -> None:
-    vitals, warning_s = turn.vitals, inactivity_s / 2
+    clocks, warning_s = turn.clocks, inactivity_s / 2
     warned = False
     while True:
         stall_limit_s = inactivity_s if warned else warning_s
         await trio.sleep(
-            max(0, min(liveness_s - vitals.silent_s(), stall_limit_s - vitals.stalled_s(), warning_s))
+            max(0, min(liveness_s - clocks.silent_s(), stall_limit_s - clocks.stalled_s(), warning_s))
         )
         # The extra moment lets bytes that came while this process was held up be read first.
         await trio.sleep(SECOND_LOOK_S)
-        if vitals.stalled_s() >= inactivity_s and liveness_s - vitals.silent_s() <= TIE_S:
+        if clocks.stalled_s() >= inactivity_s and liveness_s - clocks.silent_s() <= TIE_S:
             await trio.sleep(TIE_S)
-        if vitals.silent_s() >= liveness_s:
+        if clocks.silent_s() >= liveness_s:
             await turn.report(Interrupt("turn_liveness_watchdog"))
-        elif vitals.stalled_s() >= inactivity_s:
+        elif clocks.stalled_s() >= inactivity_s:
             await turn.report(Interrupt(inactivity))
-        elif vitals.stalled_s() < warning_s:
+        elif clocks.stalled_s() < warning_s:
             warned = False
         elif not warned:
             warned = True

@@ -10,13 +10,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.session.core import events
-from actors.session.core.mail import Clear, Compact, Control, Mode, Outcome, Stop, Undo, Verdict, control_key
+from actors.session.core.mail import (
+    ApprovalAnswer,
+    Clear,
+    Compact,
+    Control,
+    Mode,
+    Outcome,
+    Stop,
+    Undo,
+    control_key,
+)
 from actors.session.core.state import decode_state
 from actors.session.log import END, SessionLog
 from actors.session.onward import is_silence
 from gateway.channels.outbound.remarks import all_that_was_said
-from gateway.ingress import Router, Submission
-from gateway.runtime.controls import see_through
+from gateway.ingress import Ingress, Submission
+from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import parse_command
 from persistence.store import Address, Store, UnknownActor
@@ -24,7 +34,7 @@ from persistence.store import Address, Store, UnknownActor
 MAX_STORY_LINES = 40
 
 
-class Response(Struct, frozen=True):
+class CommandResponse(Struct, frozen=True):
     reply: str | None = None
     """In Markdown. None if the session's own events will show the effect."""
     message: str | None = None
@@ -32,26 +42,26 @@ class Response(Struct, frozen=True):
 
 
 async def run_command(
-    store: Store, router: Router, session: Address, text: str, typed: Submission
-) -> Response:
+    store: Store, ingress: Ingress, session: Address, text: str, typed: Submission
+) -> CommandResponse:
     """`typed` says who sent the command `text`, and how. With the same id again, it changes nothing more."""
     name, argument = parse_command(text) or ("help", "")
-    request = _Request(store, router, session, typed, argument)
+    request = _Request(store, ingress, session, typed, argument)
     if name not in COMMANDS:
         unknown = "" if name == "start" else f"There is no command /{name}, so nothing was sent.\n\n"
-        return Response(unknown + await _help(request))
+        return CommandResponse(unknown + await _help(request))
     if argument and name == "approve":
-        return Response("Nothing was approved. Write /approve by itself.")
+        return CommandResponse("Nothing was approved. Write /approve by itself.")
     try:
         result = await COMMANDS[name].run(request)
     except UnknownActor:
         result = "Nothing has been said here yet."
     except _Repeated:
-        return Response()
-    if isinstance(result, Response):
+        return CommandResponse()
+    if isinstance(result, CommandResponse):
         return result
     ignored = argument and f"The text after /{name} was not sent to the agent."
-    return Response("\n\n".join(filter(None, (result, ignored))) or None)
+    return CommandResponse("\n\n".join(filter(None, (result, ignored))) or None)
 
 
 class _Repeated(Exception):
@@ -61,7 +71,7 @@ class _Repeated(Exception):
 @dataclass(frozen=True)
 class _Request:
     store: Store
-    router: Router
+    ingress: Ingress
     session: Address
     typed: Submission
     argument: str
@@ -78,18 +88,18 @@ class _Request:
         if not self.argument:
             return None
         content = (self.argument, *self.typed.content[1:])  # The first part is the command.
-        await self.router.post(self.session, replace(self.typed, content=content, mode=mode))
+        await self.ingress.post(self.session, replace(self.typed, content=content, mode=mode))
         return self.typed.id
 
     async def post(self, control: Control) -> Outcome:
         await self.refuse_repeat()
-        return await see_through(self.store, self.session, control, self.typed.id)
+        return await post_and_wait(self.store, self.session, control, self.typed.id)
 
 
-async def _send(mode: Mode, request: _Request) -> Response | str:
+async def _send(mode: Mode, request: _Request) -> CommandResponse | str:
     if not request.argument:
         return f"Write the message after the command: `/{mode} TEXT`."
-    return Response(message=await request.send_argument(mode))
+    return CommandResponse(message=await request.send_argument(mode))
 
 
 async def _stop(request: _Request) -> str | None:
@@ -98,25 +108,25 @@ async def _stop(request: _Request) -> str | None:
     return None if head.busy or head.pending else "Nothing was running."
 
 
-async def _answer(approved: bool, request: _Request) -> Response | str:
+async def _answer(approved: bool, request: _Request) -> CommandResponse | str:
     await request.refuse_repeat()
     if approvals := decode_state((await request.store.head(request.session)).state).approvals:
         reason = await request.send_argument("steer")  # First, so that the model reads it with the denial.
-        answered = await request.router.answer(
-            request.session, Verdict(approvals[0], approved), request.typed.id
+        answered = await request.ingress.answer(
+            request.session, ApprovalAnswer(approvals[0], approved), request.typed.id
         )
         if answered or reason:
-            return Response(message=reason)
+            return CommandResponse(message=reason)
     return "No call is waiting for approval."
 
 
-async def _new(request: _Request) -> Response:
+async def _new(request: _Request) -> CommandResponse:
     reply = None
     with suppress(_Repeated):
         with suppress(UnknownActor):
             await request.post(Clear())
         reply = "This is a new conversation. The agent no longer sees the old one."
-    return Response(reply, await request.send_argument("queue"))
+    return CommandResponse(reply, await request.send_argument("queue"))
 
 
 async def _undo(request: _Request) -> str:
@@ -187,7 +197,7 @@ async def _help(request: _Request) -> str:
 @dataclass(frozen=True)
 class _Command:
     summary: str
-    run: Callable[[_Request], Awaitable[Response | str | None]]
+    run: Callable[[_Request], Awaitable[CommandResponse | str | None]]
 
 
 COMMANDS = {

@@ -19,7 +19,7 @@ from gateway.config.reload import Configuration
 from gateway.cron.jobs import state_of
 from gateway.cron.tool import jobs_prefix
 from gateway.runtime.agent_cache import AgentCache
-from gateway.runtime.controls import see_through
+from gateway.runtime.controls import post_and_wait
 from gateway.sessions import scores
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads
@@ -40,7 +40,7 @@ class Eraser:
         head = await self._store.head(address)
         # Stopping first ends a running turn in the user's name, not as a lost lease.
         if head.busy or decode_state(head.state).processes:
-            await see_through(self._store, address, Stop(all_processes=True))
+            await post_and_wait(self._store, address, Stop(all_processes=True))
         await self._erase_belongings(address)
         await self._store.erase(address)
 

@@ -17,7 +17,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.session.tenant_limits import Allowance
+from actors.session.tenant_limits import TenantLimits
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config, Limits
 from gateway.config.table import DEFAULT_TENANT
@@ -84,8 +84,8 @@ class Directory:
     def is_configured(self, name: str) -> bool:
         return name == DEFAULT_TENANT or name in self._configuration.current.tenants
 
-    def allowance(self, name: str) -> Allowance:
-        return self._allowances.get(name) or Allowance()
+    def tenant_limits(self, name: str) -> TenantLimits:
+        return self._allowances.get(name) or TenantLimits()
 
     def retentions(self) -> dict[str, float | None]:
         default = self._configuration.current.sessions.retention
@@ -151,9 +151,9 @@ class Directory:
         } | {self._admin.digest: self._admin}
         self._allowances = {name: _allowance(config, name, tenant) for name, tenant in self.tenants.items()}
         self.slots = {
-            name: allowance.max_running_turns
-            for name, allowance in self._allowances.items()
-            if allowance.max_running_turns is not None
+            name: tenant_limits.max_running_turns
+            for name, tenant_limits in self._allowances.items()
+            if tenant_limits.max_running_turns is not None
         }
         self.on_change()
 
@@ -175,13 +175,13 @@ def _configured(config: Config) -> dict[str, Tenant]:
     }
 
 
-def _allowance(config: Config, name: str, tenant: Tenant) -> Allowance:
+def _allowance(config: Config, name: str, tenant: Tenant) -> TenantLimits:
     limits = tenant.limits
     # A reload can take an agent's sandbox away after a stored tenant was given it.
     agents = tuple(
         agent for agent in limits.agents if not (tenant.erasing or config.objection_to(name, agent))
     )
-    return Allowance(
+    return TenantLimits(
         incarnation=tenant.incarnation,
         agents=agents,
         listeners=tuple(

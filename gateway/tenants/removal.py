@@ -3,7 +3,7 @@
 import trio
 from msgspec.structs import replace
 
-from gateway.runtime.background import Chore
+from gateway.runtime.background import BackgroundActor
 from gateway.sessions.erasure import Eraser
 from gateway.tenants.directory import REFRESH_INTERVAL_S, Directory, Tenant
 from persistence.store import Store
@@ -13,12 +13,12 @@ def closed(tenant: Tenant | None) -> Tenant:
     return replace(tenant or Tenant(), keys=(), erasing=True)
 
 
-async def remove_tenant(store: Store, directory: Directory, eraser: Eraser, chore: Chore) -> None:
-    name = chore.address.name
+async def remove_tenant(store: Store, directory: Directory, eraser: Eraser, actor: BackgroundActor) -> None:
+    name = actor.address.name
     await directory.change(name, closed)
     await eraser.erase_tenant(name)
     # Other nodes may have honoured its keys until their next look at the store.
     await trio.sleep(2 * REFRESH_INTERVAL_S)
     await eraser.erase_tenant(name)
-    await store.erase(chore.address)
+    await store.erase(actor.address)
     await directory.refresh()

@@ -2,7 +2,7 @@
 
 import time
 
-from actors.call_profile import Deed, Fact
+from actors.call_profile import CallProfile, FinishedCall
 from actors.policies.completion.gate import Gate
 from actors.policies.routing import TierRouter
 
@@ -15,7 +15,9 @@ def routing() -> str:
     router, step, figures = TierRouter("efficient", 0.5), 0, []
     for history in (10, 10_000):
         while step < history:
-            router.witness(Deed("shell", Fact("other", "high"), "error", 1, output, step := step + 1))
+            router.witness(
+                FinishedCall("shell", CallProfile("other", "high"), "error", 1, output, step := step + 1)
+            )
         started = time.process_time()
         for _ in range(DECISIONS):
             router.choose(step + 1)

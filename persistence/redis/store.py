@@ -21,12 +21,12 @@ from persistence.redis.wire import actor_id
 from persistence.store import (
     FORMAT_VERSION,
     MAX_PAGE_BYTES,
+    ActorSummary,
     Address,
+    Claim,
     Commit,
     FeedEntry,
     FeedPage,
-    Grant,
-    Head,
     Inbox,
     Lease,
     LogPage,
@@ -126,10 +126,10 @@ class RedisStore(Announcer):
     async def erase_tenant(self, tenant: str) -> None:
         await self._run("erase_tenant", tenant)
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
         self._had_no_room = not room
         await self._rotation.poll(self.tenants)
-        grants: list[Grant] = []
+        grants: list[Claim] = []
         # Two rounds: the first shows who really has work, and the second shares out what is left.
         for _ in range(2):
             shares = self._rotation.shares(room - sum(grant.has_slot for grant in grants))
@@ -186,10 +186,10 @@ class RedisStore(Announcer):
             self._tell_all_nodes(lease.address)
         return int(last_position)
 
-    async def head(self, address: Address) -> Head:
+    async def head(self, address: Address) -> ActorSummary:
         return wire.head(*await self._run_on("head", address))
 
-    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
         return [wire.head(*fields) for fields in await self._run("heads", tenant, kind, after, limit)]
 
     async def count(self, tenant: str, kind: str) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from persistence.store import (
+    ActorSummary,
     Address,
+    Claim,
     Commit,
     FeedEntry,
-    Grant,
-    Head,
     Inbox,
     Lease,
     Mail,
@@ -72,14 +72,16 @@ def grant(
     state: bytes | None,
     mail: list[Any],
     slot: int | None,
-) -> Grant:
-    return Grant(Lease(address(tenant, named.decode()), epoch), incarnation, state, inbox(*mail), bool(slot))
+) -> Claim:
+    return Claim(Lease(address(tenant, named.decode()), epoch), incarnation, state, inbox(*mail), bool(slot))
 
 
 def head(
     name: bytes, agent: bytes, state: bytes | None, busy: bytes, scratch: bytes, *numbers: bytes
-) -> Head:
-    return Head(name.decode(), agent.decode(), state, busy == b"1", scratch == b"1", *map(int, numbers))
+) -> ActorSummary:
+    return ActorSummary(
+        name.decode(), agent.decode(), state, busy == b"1", scratch == b"1", *map(int, numbers)
+    )
 
 
 def receipt(stored: bytes) -> bytes:

@@ -8,13 +8,13 @@ import msgspec
 from msgspec.structs import astuple
 
 from persistence.sqlite.reads import find, mail_of, now_ms, record_of
-from persistence.store import MAX_URGENT_CLAIMS, SETTINGS, Address, Grant, Inbox, Lease, LeaseLost
+from persistence.store import MAX_URGENT_CLAIMS, SETTINGS, Address, Claim, Inbox, Lease, LeaseLost
 
 
-def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
     now = now_ms()
     expiry = now + round(ttl_s * 1000)
-    grants: list[Grant] = []
+    grants: list[Claim] = []
     in_turn = _tenants_with_work(db, now) if room else []
     while in_turn and len(grants) < room:
         share, wanting_more = max(1, (room - len(grants)) // len(in_turn)), []
@@ -90,7 +90,7 @@ def _tenants_with_work(db: Connection, now: int) -> list[str]:
     return [name for (name,) in db.execute(query, (now,))]
 
 
-def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> list[Grant]:
+def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> list[Claim]:
     query = (
         "SELECT actor FROM schedule WHERE NOT chore AND tenant = ? AND due_ms <= ? ORDER BY due_ms LIMIT ?"
     )
@@ -99,7 +99,7 @@ def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> li
     return [_grant(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
 
 
-def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Grant:
+def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Claim:
     tenant, kind, name, agent, last_position, state = db.execute(
         "SELECT tenant, kind, name, agent, last_position, state FROM actors WHERE id = ?", (actor_id,)
     ).fetchone()
@@ -109,4 +109,4 @@ def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Gra
         (epoch, expiry, has_slot, actor_id),
     )
     inbox = Inbox(mail_of(db, actor_id, 0), last_position, agent, record_of(db, actor_id, SETTINGS))
-    return Grant(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)
+    return Claim(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)

@@ -9,10 +9,10 @@ from persistence.store import (
     MAX_PAGE_BYTES,
     RATE_WINDOW_MS,
     SETTINGS,
+    ActorSummary,
     Address,
     FeedEntry,
     FeedPage,
-    Head,
     Inbox,
     Lease,
     LeaseLost,
@@ -63,13 +63,13 @@ def existing(db: Connection, address: Address) -> ActorRow:
     raise UnknownActor
 
 
-def head(db: Connection, address: Address) -> Head:
+def head(db: Connection, address: Address) -> ActorSummary:
     if row := db.execute(f"{_HEAD} WHERE {_NAMED}", (address.tenant, address.kind, address.name)).fetchone():
         return _head(*row)
     raise UnknownActor
 
 
-def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
     query = f"{_HEAD} WHERE tenant = ? AND kind = ? AND name > ? ORDER BY name LIMIT ?"
     return [_head(*row) for row in db.execute(query, (tenant, kind, after, limit))]
 
@@ -79,8 +79,8 @@ def count(db: Connection, tenant: str, kind: str) -> int:
     return int(actors)
 
 
-def _head(name: str, agent: str, state: bytes | None, busy: int, scratch: int, *numbers: int) -> Head:
-    return Head(name, agent, state, bool(busy), bool(scratch), *numbers)
+def _head(name: str, agent: str, state: bytes | None, busy: int, scratch: int, *numbers: int) -> ActorSummary:
+    return ActorSummary(name, agent, state, bool(busy), bool(scratch), *numbers)
 
 
 def inbox(db: Connection, lease: Lease, after: int) -> Inbox:

@@ -16,12 +16,12 @@ from persistence.sqlite import leasing, reads, transfer, writes
 from persistence.store import (
     FORMAT_VERSION,
     MAX_PAGE_BYTES,
+    ActorSummary,
     Address,
+    Claim,
     Commit,
     FeedEntry,
     FeedPage,
-    Grant,
-    Head,
     Inbox,
     IncompatibleStore,
     Lease,
@@ -145,7 +145,7 @@ class SqliteStore(Announcer):
     async def erase_tenant(self, tenant: str) -> None:
         await self._write(writes.erase_tenant, tenant)
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Grant]:
+    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
         return await self._write(leasing.claim, room, ttl_s, slots)
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
@@ -166,10 +166,10 @@ class SqliteStore(Announcer):
             self.hint(address, "mail")
         return last_position
 
-    async def head(self, address: Address) -> Head:
+    async def head(self, address: Address) -> ActorSummary:
         return await self._read(reads.head, address)
 
-    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[Head]:
+    async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
         return await self._read(reads.heads, tenant, kind, after, limit)
 
     async def count(self, tenant: str, kind: str) -> int:

@@ -26,7 +26,7 @@ def within(limit):
     return lambda spans: utf16_length(plain(spans)) <= limit
 
 
-def letters(spans):
+def items(spans):
     return [(c, span.bold, span.code, span.block) for span in spans for c in span.text if not c.isspace()]
 
 
@@ -36,7 +36,7 @@ def test_every_character_keeps_its_place_and_its_style(seed):
     spans, fits = read_markdown("".join(draw.choices(PIECES, k=300))), within(draw.randrange(10, 200))
     parts = list(split(spans, fits))
     assert all(map(fits, parts))
-    assert [letter for part in parts for letter in letters(part)] == letters(spans)
+    assert [item for part in parts for item in items(part)] == items(spans)
     for emoji in ("🇩🇪", "👩🏽‍🚀", "é"):
         assert sum(plain(part).count(emoji) for part in parts) == plain(spans).count(emoji)
 

@@ -10,8 +10,8 @@ from actors.session.core.events import TurnEnded
 from actors.session.core.mail import Stop
 from actors.session.follower import follow
 from gateway.assembly import Gateway
-from gateway.config.models import Model
-from gateway.config.schema import Agent, Config
+from gateway.config.models import ModelSettings
+from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
 from persistence.store import Address
 
@@ -33,19 +33,19 @@ def processes_in(folder):
 async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path):
     command = "sleep 100 & touch begun; wait"
     model.autopilot = lambda call: call.use("shell", command=command) or call.connection.shutdown(2)
-    agent = Agent(model="main", tools=("shell",), approval="never", workspace=tmp_path / "work")
-    config = Config(models={"main": Model(base_url=model.url, model="m")}, agents={"default": agent})
+    agent = AgentSettings(model="main", tools=("shell",), approval="never", workspace=tmp_path / "work")
+    config = Config(models={"main": ModelSettings(base_url=model.url, model="m")}, agents={"default": agent})
     config = replace(config, store=replace(config.store, lease_ttl=60))
 
     async def start_and_stop(name, turns):
         address, begun = Address("default", name), tmp_path / "work/_sessions/default" / name / "begun"
         async with follow(store, address) as follower:
             for _ in range(turns):
-                await gateway.router.post(address, Submission(content=("go",)))
+                await gateway.ingress.post(address, Submission(content=("go",)))
                 while not begun.exists():
                     await trio.sleep(0.02)
                 begun.unlink()
-                await gateway.router.stop(address, Stop())
+                await gateway.ingress.stop(address, Stop())
                 while not any(isinstance(event, TurnEnded) for event in await follower.receive()):
                     pass
 

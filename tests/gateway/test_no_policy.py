@@ -6,8 +6,8 @@ import trio
 from actors.session.core.events import TurnEnded
 from actors.session.follower import follow
 from gateway.assembly import Gateway
-from gateway.config.models import Model
-from gateway.config.schema import Agent, Config
+from gateway.config.models import ModelSettings
+from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
 from gateway.plugins import on_request
 from persistence.store import Address
@@ -32,18 +32,21 @@ async def test_without_a_policy_none_runs_and_an_idle_one_changes_no_byte(store,
     model.autopilot = lambda call: call.answer() if call.texts("tool") else call.use("read_file", path="x")
     plain = {"model": "main", "tools": ("files",), "workspace": tmp_path}
     agents = {
-        "plain": Agent(**plain),
-        "watched": Agent(**plain, hooks=(f"{__name__}:idle",), completion_gate=True),
+        "plain": AgentSettings(**plain),
+        "watched": AgentSettings(**plain, hooks=(f"{__name__}:idle",), completion_gate=True),
     }
     gateway = Gateway(
-        "a", Config(models={"main": Model(base_url=model.url, model="m")}, agents=agents), store, "key"
+        "a",
+        Config(models={"main": ModelSettings(base_url=model.url, model="m")}, agents=agents),
+        store,
+        "key",
     )
 
     async def policy_files_run_by(agent):
         files = set()
         async with follow(store, address := Address("default", agent)) as follower:
             sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename)))
-            await gateway.router.post(address, Submission(content=("go",), agent=agent))
+            await gateway.ingress.post(address, Submission(content=("go",), agent=agent))
             while not any(isinstance(event, TurnEnded) for event in await follower.receive()):
                 pass
             sys.setprofile(None)

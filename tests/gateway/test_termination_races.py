@@ -9,8 +9,8 @@ from actors.session.core.mail import Stop
 from actors.session.follower import follow
 from actors.session.running_turn import RunningTurn
 from gateway.assembly import Gateway
-from gateway.config.models import Model
-from gateway.config.schema import Agent, Config
+from gateway.config.models import ModelSettings
+from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
 from gateway.plugins import Terminate, on_response
 from persistence.store import Address, StoreUnavailable
@@ -26,8 +26,8 @@ def guard(response):
 @pytest.mark.parametrize("rival", ["error", "timeout", "stop", "interrupt", "drain", "lost reply"])
 async def test_the_termination_stands(store, model, monkeypatch, rival):
     model.always_answer()
-    agent = Agent(model="main", hooks=(f"{__name__}:guard",))
-    config = Config(models={"main": Model(base_url=model.url, model="m")}, agents={"default": agent})
+    agent = AgentSettings(model="main", hooks=(f"{__name__}:guard",))
+    config = Config(models={"main": ModelSettings(base_url=model.url, model="m")}, agents={"default": agent})
     gateway, real_report, real_commit = Gateway("a", config, store, "key"), RunningTurn.report, store.commit
 
     async def let_the_rival_in_first(turn, report):
@@ -38,9 +38,9 @@ async def test_the_termination_stands(store, model, monkeypatch, rival):
                 case "timeout":
                     await real_report(turn, Interrupt("turn_liveness_watchdog"))
                 case "stop":
-                    await gateway.router.stop(ADDRESS, Stop())
+                    await gateway.ingress.stop(ADDRESS, Stop())
                 case "interrupt":
-                    await gateway.router.post(ADDRESS, Submission(content=("x",), mode="interrupt"))
+                    await gateway.ingress.post(ADDRESS, Submission(content=("x",), mode="interrupt"))
                 case "drain":
                     await gateway.dispatcher.drain(trio.move_on_after(0))
                 case "lost reply":
@@ -57,7 +57,7 @@ async def test_the_termination_stands(store, model, monkeypatch, rival):
     monkeypatch.setattr(RunningTurn, "report", let_the_rival_in_first)
     async with trio.open_nursery() as nursery, follow(store, ADDRESS) as follower:
         await nursery.start(gateway.run)
-        await gateway.router.post(ADDRESS, Submission(content=("go",)))
+        await gateway.ingress.post(ADDRESS, Submission(content=("go",)))
         while not (endings := [event for event in await follower.receive() if isinstance(event, TurnEnded)]):
             pass
         assert (endings[0].status, endings[0].exit_reason) == ("terminated", "final")

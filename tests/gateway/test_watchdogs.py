@@ -3,8 +3,8 @@ import trio
 
 from actors.session.core.endings import Interrupt
 from actors.session.core.state import Turn
-from actors.session.watchdog_clocks import Vitals
-from gateway.config.schema import Watchdogs
+from actors.session.watchdog_clocks import WatchdogClocks
+from gateway.config.schema import WatchdogSettings
 from gateway.runtime.watchdogs import watch
 
 LIVENESS, INACTIVITY = Interrupt("turn_liveness_watchdog"), Interrupt("gateway_inactivity_watchdog")
@@ -14,7 +14,7 @@ class WatchedTurn:
     state, unattended_s = Turn("t", "default", 1), None
 
     def __init__(self):
-        self.vitals, self.reports, self.scope = Vitals(), [], trio.CancelScope()
+        self.clocks, self.reports, self.scope = WatchdogClocks(), [], trio.CancelScope()
 
     async def report(self, report):
         self.reports.append(
@@ -30,8 +30,8 @@ def observe():
         turn = WatchedTurn()
         with turn.scope:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(watch, Watchdogs(liveness=liveness, inactivity=inactivity), turn)
-                await work(turn.vitals)
+                nursery.start_soon(watch, WatchdogSettings(liveness=liveness, inactivity=inactivity), turn)
+                await work(turn.clocks)
         return turn.reports
 
     return observe
@@ -44,23 +44,23 @@ async def every(seconds, action, times=100):
 
 
 async def test_silence_meets_the_liveness_watchdog(autojump_clock, observe):
-    assert await observe(lambda vitals: trio.sleep_forever()) == [(600, LIVENESS)]
+    assert await observe(lambda clocks: trio.sleep_forever()) == [(600, LIVENESS)]
 
 
 async def test_keep_alives_are_life_but_not_progress(autojump_clock, observe):
-    assert await observe(lambda vitals: every(100, vitals.alive)) == [(900, "warning"), (1800, INACTIVITY)]
+    assert await observe(lambda clocks: every(100, clocks.alive)) == [(900, "warning"), (1800, INACTIVITY)]
 
 
 async def test_liveness_wins_a_tie(autojump_clock, observe):
-    assert (await observe(lambda vitals: trio.sleep_forever(), 60, 60))[-1] == (60, LIVENESS)
+    assert (await observe(lambda clocks: trio.sleep_forever(), 60, 60))[-1] == (60, LIVENESS)
 
 
 async def test_slow_progress_is_left_alone_for_as_long_as_it_lasts(autojump_clock, observe):
-    assert await observe(lambda vitals: every(500, vitals.progressed)) == [(50_600, LIVENESS)]
+    assert await observe(lambda clocks: every(500, clocks.progressed)) == [(50_600, LIVENESS)]
 
 
 async def test_each_stall_gets_its_own_warning(autojump_clock, observe):
-    reports = await observe(lambda vitals: every(60, vitals.progressed, 3), 1000, 100)
+    reports = await observe(lambda clocks: every(60, clocks.progressed, 3), 1000, 100)
     assert reports == [
         (50, "warning"),
         (110, "warning"),
@@ -71,16 +71,16 @@ async def test_each_stall_gets_its_own_warning(autojump_clock, observe):
 
 
 async def test_a_tool_within_its_timeout_stops_both_clocks(autojump_clock, observe):
-    async def work(vitals):
-        with vitals.excused():
+    async def work(clocks):
+        with clocks.paused():
             await trio.sleep(10_000)
 
     assert await observe(work) == [(10_600, LIVENESS)]
 
 
 async def test_waiting_to_retry_stops_only_the_liveness_clock(autojump_clock, observe):
-    async def work(vitals):
-        with vitals.backing_off():
+    async def work(clocks):
+        with clocks.backing_off():
             await trio.sleep_forever()
 
     assert (await observe(work))[-1] == (1800, INACTIVITY)

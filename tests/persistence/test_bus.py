@@ -4,7 +4,7 @@ HUGE = b"x" * 2 * MAX_BUFFERED_BYTES
 
 
 async def test_a_reader_takes_a_batch_at_a_time():
-    subscription, notices = Subscription(), [letter * (BATCH_BYTES // 2) for letter in (b"a", b"b", b"c")]
+    subscription, notices = Subscription(), [item * (BATCH_BYTES // 2) for item in (b"a", b"b", b"c")]
     for notice in notices:
         subscription.put(notice)
     assert [await subscription.receive() for _ in range(2)] == [notices[:2], notices[2:]]

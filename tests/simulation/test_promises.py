@@ -49,17 +49,17 @@ def test_the_promises_hold():
 real_end_turn = _Transition.end_turn
 
 
-def forget_unread_steers(self, ending, *judgement):
+def forget_unread_steers(self, ending, *evaluation):
     for position, _ in self.waiting(["steer"]):
         self.consume(position, Outcome("applied"))
     real_end_turn(self, ending)
 
 
-def blame_the_user(self, ending, *judgement):
+def blame_the_user(self, ending, *evaluation):
     real_end_turn(self, Interrupt("user_stop") if isinstance(ending, Interrupt) else ending)
 
 
-def end_twice(self, ending, *judgement):
+def end_twice(self, ending, *evaluation):
     real_end_turn(self, ending)
     self.emit(self.events[-1])
 
@@ -72,8 +72,8 @@ def end_twice(self, ending, *judgement):
         (2, ActorRow, "is_held_by", lambda row, lease: True),
         (3, _Transition, "end_turn", blame_the_user),
         (3, _Transition, "end_turn", end_twice),
-        (4, open_calls, "cancel", lambda ledger, call, ending: None),
-        (5, open_calls, "running_here", lambda ledger: []),
+        (4, open_calls, "cancel", lambda builder, call, ending: None),
+        (5, open_calls, "running_here", lambda builder: []),
     ],
     ids=["lost steer", "overtaken stop", "no fencing", "wrong source", "two endings", "no result", "rerun"],
 )

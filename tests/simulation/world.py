@@ -15,7 +15,7 @@ from typing import get_args
 
 import msgspec
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import AssistantMessage, Reply, ToolCall, Usage
 from actors.engines.builtin.compaction import Compactor
 from actors.models.chat_completions import ChatCompletions
@@ -25,7 +25,16 @@ from actors.session.core import decide, inputs
 from actors.session.core.endings import Error, Failure, Interrupt
 from actors.session.core.events import ProcessEnded, TurnEnded, decode_event
 from actors.session.core.inputs import Effect
-from actors.session.core.mail import Message, Mode, Outcome, Stop, Undo, Verdict, Withdrawal, decode_outcome
+from actors.session.core.mail import (
+    ApprovalAnswer,
+    Message,
+    Mode,
+    Outcome,
+    Stop,
+    Undo,
+    Withdrawal,
+    decode_outcome,
+)
 from actors.session.core.state import decode_state
 from actors.session.history import History
 from actors.session.log import SessionLog
@@ -36,7 +45,7 @@ from tests.support.model_server import assert_valid_history
 
 ADDRESS = Address("acme", "s")
 SCHEMA = files("persistence.sqlite").joinpath("schema.sql").read_text()
-FACT = Fact("other", "high")
+FACT = CallProfile("other", "high")
 encode = msgspec.json.encode
 
 
@@ -77,19 +86,19 @@ class ThreadlessStore:
 class Holder:
     """What an actor and its turn's task do, one step at a time."""
 
-    def __init__(self, world, grant):
-        self.world, self.grant = world, grant
-        self.state = decode_state(grant.state)
-        self.mailbox = Mailbox(world.store, grant)
+    def __init__(self, world, claim):
+        self.world, self.claim = world, claim
+        self.state = decode_state(claim.state)
+        self.mailbox = Mailbox(world.store, claim)
         self.history = world.cached_history or History(world.log)
         world.cached_history = None
         self.call = None
         self.running_tools = set()
         self.released = False
 
-    def decide(self, happening):
+    def decide(self, input):
         world = self.world
-        situation = inputs.Situation(
+        context = inputs.DecisionContext(
             now=world.clock,
             settings="",
             node="n",
@@ -98,17 +107,17 @@ class Holder:
             fresh_id=f"t{next(world.ids)}",
             agent="default",
             max_resumes=2,
-            has_slot=self.grant.has_slot,
-            mail=self.mailbox.letters,
+            has_slot=self.claim.has_slot,
+            mail=self.mailbox.items,
             model_call=self.call,
         )
-        decision = decide.decide(self.state, happening, situation)
+        decision = decide.decide(self.state, input, context)
         try:
             now(self.mailbox.commit(self.state, decision))
         except Outdated:
             return False
         promise(2, self is world.holder, "a node wrote without the lease")
-        world.check_commit(happening, decision)
+        world.check_commit(input, decision)
         self.state, self.released = decision.state, decision.releases
         self.history.extend(decision.events)
         for effect in decision.effects:
@@ -248,7 +257,8 @@ class World:
         turn = self.holder and self.holder.state.turn
         for call in (call for call in (turn.calls if turn else ()) if call.approval):
             self._try(
-                writes.post, Post(encode(Verdict(call.approval.id, self.random.random() < 0.7)), control=True)
+                writes.post,
+                Post(encode(ApprovalAnswer(call.approval.id, self.random.random() < 0.7)), control=True),
             )
 
     def receipt(self, message):
@@ -268,17 +278,17 @@ class World:
         return self.holder if self.holder and not self.holder.released else None
 
     def claim(self, room=None):
-        grants = leasing.claim(self.db, self.random.choice([0, 1, 1, 1]) if room is None else room, 3600, {})
-        for grant in grants:
+        claims = leasing.claim(self.db, self.random.choice([0, 1, 1, 1]) if room is None else room, 3600, {})
+        for claim in claims:
             promise(2, not self.active, "two nodes hold the session")
             if self.holder and self.random.random() < 0.7:
                 self.cached_history = self.holder.history
-            self.holder = Holder(self, grant)
+            self.holder = Holder(self, claim)
             if room is None and self.random.random() < 0.2:
                 self.random.choice([self.post, self.stop, self.withdraw])()
             while not self.holder.decide(inputs.Activated()):
                 now(self.holder.mailbox.refresh())
-        return bool(grants)
+        return bool(claims)
 
     def read_mail(self):
         if self.active:
@@ -329,20 +339,18 @@ class World:
 
     # Checks
 
-    def check_commit(self, happening, decision):
+    def check_commit(self, input, decision):
         """An ending must name the cause that was really there."""
-        letters = self.holder.mailbox.letters.values()
+        items = self.holder.mailbox.items.values()
         causes = {
             "user_stop": any(outcome == Outcome("applied") for outcome in decision.consumed.values()),
-            "user_message": any(
-                getattr(letter, "mode", "") in ("interrupt", "rollback") for letter in letters
-            ),
-            "turn_lease_lost": isinstance(happening, inputs.Activated),
+            "user_message": any(getattr(item, "mode", "") in ("interrupt", "rollback") for item in items),
+            "turn_lease_lost": isinstance(input, inputs.Activated),
         }
         for ended in (event for event in decision.events if isinstance(event, TurnEnded)):
-            if isinstance(happening, Interrupt):
-                named = ended.source == happening.source and f"({happening.source})" in ended.exit_reason
-                promise(3, named, f"{happening.source} was booked as {ended.exit_reason}")
+            if isinstance(input, Interrupt):
+                named = ended.source == input.source and f"({input.source})" in ended.exit_reason
+                promise(3, named, f"{input.source} was booked as {ended.exit_reason}")
             elif ended.source:
                 promise(3, causes.get(ended.source), f"{ended.source} was blamed without cause")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.models.model import Model
 from actors.policies.intercept import Boundary
 from actors.policies.posture import Stance, Triggers
@@ -63,7 +63,7 @@ class Agent:
     workspace_root: Path
     workspace_scope: Literal["session", "tenant"]
 
-    def asks_before(self, fact: Fact) -> bool:
+    def asks_before(self, fact: CallProfile) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")
 
     def workspace(self, address: Address, settings: Settings) -> Path:

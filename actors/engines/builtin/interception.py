@@ -21,14 +21,14 @@ from actors.text import keep_ends
 from actors.tools.arguments import repair_call
 from actors.tools.tool import Result
 from actors.tools.user_code import UserCodeFailed
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
 Subject = TypeVar("Subject", intercept.Request, intercept.Response, intercept.ToolCall, intercept.ToolResult)
 T = TypeVar("T")
 MAX_REASON_BYTES = 1000
 
 
-class Hooks:
+class Interceptor:
     """A method whose hook terminates or fails does not return: the turn's ending cancels it."""
 
     def __init__(self, turn: RunningTurn, policies: Policies) -> None:
@@ -87,7 +87,7 @@ class Hooks:
 
     async def _tool_call(self, call: ToolCall) -> ToolCall:
         # A hook judges what will run, so JSON inside a string hides nothing from it.
-        with self._turn.vitals.excused():
+        with self._turn.clocks.paused():
             tool = (await self._tools.toolbox(self._turn)).tools.get(call.name)
         repaired = repair_call(call, tool.schema.parameters) if tool else call
 
@@ -100,7 +100,7 @@ class Hooks:
         return await self._run("tool_call", seen, apply, call)
 
     async def _context(self, call_id: str | None = None) -> Context:
-        return await patiently(lambda: self._turn.context(call_id))
+        return await retry_store(lambda: self._turn.context(call_id))
 
     async def _run(
         self, boundary: Boundary, subject: Subject, apply: Callable[[Subject], T], outcome: T
@@ -120,7 +120,7 @@ class Hooks:
 
     async def _call(self, hook: Plugin, subject: object) -> Any:
         try:
-            with self._turn.vitals.excused(), trio.fail_after(self._timeout_s):
+            with self._turn.clocks.paused(), trio.fail_after(self._timeout_s):
                 return await hook.call(self._turn.address.tenant, subject)
         except trio.TooSlowError:
             await self._fail(hook, f"did not return within {self._timeout_s:g} s")

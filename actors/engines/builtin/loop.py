@@ -1,10 +1,10 @@
 """The turn loop. It starts from the turn's stored state, so a redirect and a takeover just run it anew."""
 
 from actors.engines.builtin.agent import Agent
-from actors.engines.builtin.policy_runner import Oversight
+from actors.engines.builtin.policy_runner import PolicyRunner
 from actors.engines.builtin.step import Step
 from actors.engines.builtin.tool_calls import run_open_calls
-from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.policies import streak
 from actors.session.core.endings import Error, Failure
 from actors.session.core.inputs import Concluded
@@ -14,9 +14,9 @@ from actors.session.running_turn import RunningTurn
 
 async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Concluded:
     """Returns only if the turn fails. Any other ending, an answer too, cancels it."""
-    policies = await Oversight.take_up(agent, agent.policies, turn) if agent.policies else Checkpoints(agent)
+    policies = await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
     while True:
-        with turn.vitals.excused():
+        with turn.clocks.paused():
             toolbox = await agent.tools.toolbox(turn)
         await run_open_calls(turn, policies, toolbox.tools, history)
         await policies.after_tools()
@@ -26,7 +26,7 @@ async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Conclud
         await turn.report(outcome)
 
 
-def _reached_limit(turn: RunningTurn, policies: Checkpoints) -> Failure | None:
+def _reached_limit(turn: RunningTurn, policies: TurnHooks) -> Failure | None:
     if turn.state.streak.length >= streak.LIMIT:
         return Failure(
             "repeated_tool_failure", Error(f"it failed in the same way {streak.LIMIT} times in a row")

@@ -11,12 +11,12 @@ from typing import Self
 import trio
 from msgspec.structs import replace
 
-from actors.call_profile import MAX_PATHS, Deed, Fact, is_outside
+from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
 from actors.conversation import Reply, ToolCall
 from actors.engines.builtin.agent import Agent, Policies
-from actors.engines.builtin.interception import Hooks
+from actors.engines.builtin.interception import Interceptor
 from actors.engines.builtin.scoring import calls_in, score
-from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.models.model import Model, Prompt
 from actors.policies.completion import gate
 from actors.policies.intercept import FinishedTurn
@@ -24,48 +24,48 @@ from actors.policies.posture import NUDGE, Posture
 from actors.policies.routing import TierRouter
 from actors.process import Process
 from actors.session.core import events
-from actors.session.core.endings import Answer, Failure, Judgement
+from actors.session.core.endings import Answer, Failure, TurnEvaluation
 from actors.session.core.inputs import Concluded, Noted, Responded
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
-from actors.tools.analysis.profiles import shell_fact
+from actors.tools.analysis.profiles import shell_profile
 from actors.tools.tool import Result
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
-_UNKNOWN_FACT = Fact("other", "low")
+_UNKNOWN_FACT = CallProfile("other", "low")
 _CORRECTION_OUTPUT_CHARACTERS = 8000
 
 
-class Oversight(Checkpoints):
+class PolicyRunner(TurnHooks):
     def __init__(self, agent: Agent, policies: Policies, turn: RunningTurn) -> None:
         super().__init__(agent)
         self._policies = policies
         self._turn = turn
-        self._hooks = Hooks(turn, policies)
+        self._hooks = Interceptor(turn, policies)
         self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
         gated = policies.own_stance.completion_gate or policies.stance.completion_gate
         self._gate = gate.Gate(policies.verifiers) if gated else None
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
-        self._open_calls: dict[str, tuple[str, Fact]] = {}
+        self._open_calls: dict[str, tuple[str, CallProfile]] = {}
         self._scripts: dict[str, str] = {}
         self._files_before: dict[str, Stamps | None] = {}
-        self._background_tests: dict[str, Fact] = {}
-        self._background_writes: dict[str, Fact] = {}
+        self._background_tests: dict[str, CallProfile] = {}
+        self._background_writes: dict[str, CallProfile] = {}
         self._step = 0
         self._unchecked_changes = False
         turn.withholds_output = self._hooks.watch("tool_result")
 
     @classmethod
     async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
-        oversight, seq = cls(agent, policies, turn), turn.state.first_seq - 1
+        runner, seq = cls(agent, policies, turn), turn.state.first_seq - 1
         while seq < turn.session.seq:
-            for event in await patiently(lambda: turn.log.after(seq, turn.session.seq - seq)):  # noqa: B023
-                oversight._observe(event)
+            for event in await retry_store(lambda: turn.log.after(seq, turn.session.seq - seq)):  # noqa: B023
+                runner._observe(event)
                 seq = event.seq
-        turn.observer = oversight._observe
-        return oversight
+        turn.observer = runner._observe
+        return runner
 
     @property
     def max_steps(self) -> int:
@@ -109,11 +109,11 @@ class Oversight(Checkpoints):
             return Responded(reply, nudge=NUDGE)
         return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
 
-    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+    async def before_tool(self, call: ToolCall, fact: CallProfile) -> None:
         if (self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact):
             self._files_before[call.id] = await self._stamp_files(fact)
 
-    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
+    async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:
         before = self._files_before.pop(call.id, None)
         if before is not None and (after := await self._stamp_files(fact)) is not None:
             changed = changed_between(before, after, fact.paths, failed=result.status == "error")
@@ -126,19 +126,19 @@ class Oversight(Checkpoints):
         )
         return Concluded(failure, await self._judge(failure, how))
 
-    async def _stamp_files(self, fact: Fact) -> Stamps | None:
+    async def _stamp_files(self, fact: CallProfile) -> Stamps | None:
         workspace = self.agent.workspace(self._turn.address, self._turn.settings)
         named = [path for path in fact.paths if not is_outside(path)]
         # Many programs keep their state in hidden folders, which is no change to the work.
         look = partial(stamp_files, workspace, named, hidden_folders=fact.changes_files)
-        with self._turn.vitals.excused():
+        with self._turn.clocks.paused():
             return await trio.to_thread.run_sync(look)
 
     @property
     def _active_gate(self) -> gate.Gate | None:
         return self._gate if self._posture.stance.completion_gate else None
 
-    async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> Judgement:
+    async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> TurnEvaluation:
         completion = active.decide(how) if (active := self._active_gate) else None
         if (
             completion
@@ -146,14 +146,14 @@ class Oversight(Checkpoints):
             and ending.reason in ("budget_exhausted", "repeated_tool_failure")
         ):
             completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
-        judgement = Judgement(completion)
+        evaluation = TurnEvaluation(completion)
         if not self._policies.scorers:
-            return judgement
+            return evaluation
         turn = self._turn
-        context = await patiently(turn.context)
+        context = await retry_store(turn.context)
         calls = tuple(
             calls_in(
-                await patiently(lambda: turn.log.between(turn.state.first_seq, turn.session.seq)), context
+                await retry_store(lambda: turn.log.between(turn.state.first_seq, turn.session.seq)), context
             )
         )
         status, reason, text = (
@@ -161,9 +161,9 @@ class Oversight(Checkpoints):
             if isinstance(ending, Answer)
             else ("failed", ending.reason, "")
         )
-        with turn.vitals.excused():
-            finished = FinishedTurn(context, status, reason, judgement.headed(text), calls)
-            return replace(judgement, scores=await score(self._policies, finished))
+        with turn.clocks.paused():
+            finished = FinishedTurn(context, status, reason, evaluation.headed(text), calls)
+            return replace(evaluation, scores=await score(self._policies, finished))
 
     async def _self_correct(self, command: str) -> None:
         """A redirect calls it off until after the next step, since the user should not wait for it."""
@@ -177,7 +177,7 @@ class Oversight(Checkpoints):
             )
             nursery.cancel_scope.cancel()
 
-        with turn.vitals.excused():
+        with turn.clocks.paused():
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(run)
                 await turn.user_waiting.wait()
@@ -189,7 +189,7 @@ class Oversight(Checkpoints):
         output = (
             await self._hooks.tool_result(ToolCall("self_correct", "self_correct", "{}"), result)
         ).output
-        fact = shell_fact(command, str(workspace), self._policies.verifiers)
+        fact = shell_profile(command, str(workspace), self._policies.verifiers)
         checked = events.SelfCorrected(turn.state.id, fact, process.exit_code, output)
         complaint = f"The check `{command}` {process.ending} after your changes. Mend that.\n{output}"
         await turn.report(Noted(checked, complaint if process.exit_code != 0 else None))
@@ -229,7 +229,7 @@ class Oversight(Checkpoints):
         if result.process and fact.kind == "verify" and not fact.script_follows:
             self._background_tests[result.process] = fact
         script = self._scripts.pop(result.call, "")
-        deed = Deed(
+        finished = FinishedCall(
             name,
             fact,
             result.status,
@@ -241,9 +241,9 @@ class Oversight(Checkpoints):
         )
         for policy in (self._posture, self._gate, self._router):
             if policy:
-                policy.witness(deed)
-        self._unchecked_changes |= deed.fact.changes_files and (
-            deed.status == "ok" or deed.exit_code is not None
+                policy.witness(finished)
+        self._unchecked_changes |= finished.fact.changes_files and (
+            finished.status == "ok" or finished.exit_code is not None
         )
 
     def _take_process_ending(self, ended: events.ProcessEnded) -> None:
@@ -259,14 +259,14 @@ class Oversight(Checkpoints):
         if check.fact.kind == "verify":
             self._tell_gate("self_correct", check.fact, check.exit_code, check.output)
 
-    def _tell_gate(self, name: str, fact: Fact, exit_code: int | None, output: str) -> None:
+    def _tell_gate(self, name: str, fact: CallProfile, exit_code: int | None, output: str) -> None:
         if self._gate:
             self._gate.witness(
-                Deed(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
+                FinishedCall(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
             )
 
 
-def _effect_is_uncertain(call: ToolCall, fact: Fact) -> bool:
+def _effect_is_uncertain(call: ToolCall, fact: CallProfile) -> bool:
     """A file tool does what it says. What tests alone leave behind is no work of the agent's."""
     if fact.kind == "verify":
         return fact.changes_files or fact.does_more

@@ -9,7 +9,7 @@ import trio
 from actors.conversation import Reply
 from actors.engines.builtin.compaction import Compactor
 from actors.engines.builtin.recovery import omissions_to_try
-from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
 from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Model, Prompt
@@ -22,7 +22,7 @@ from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import is_spent
 from actors.tools.toolbox import Toolbox
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
 log = structlog.get_logger()
 
@@ -32,7 +32,7 @@ class _BudgetSpent(Exception):
 
 
 class Step:
-    def __init__(self, turn: RunningTurn, policies: Checkpoints, history: History, toolbox: Toolbox) -> None:
+    def __init__(self, turn: RunningTurn, policies: TurnHooks, history: History, toolbox: Toolbox) -> None:
         self._turn = turn
         self._policies = policies
         self._history = history
@@ -100,14 +100,14 @@ class Step:
     async def _begin_attempt(self, attempts: Attempts) -> tuple[Draft, Prompt]:
         turn = self._turn
         if delay_s := attempts.delay_s():
-            with turn.vitals.backing_off():
+            with turn.clocks.backing_off():
                 await trio.sleep(delay_s)
-        if await patiently(lambda: is_spent(turn.log.store, turn.address.tenant, turn.allowance())):
+        if await retry_store(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise _BudgetSpent
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._policies.effort
-        return draft, await patiently(
+        return draft, await retry_store(
             lambda: self._history.prompt(self._system, self._tools, effort, cache_key)
         )
 
@@ -117,7 +117,7 @@ class Step:
             return await draft.call(model, request, shown=shown)
         except ModelError as error:
             log.warning("model.failed", model=model.name, status=error.status, error=error.message)
-            self._turn.vitals.alive()
+            self._turn.clocks.alive()
             raise
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:

@@ -9,10 +9,10 @@ from typing import Any
 import structlog
 import trio
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import ToolCall
 from actors.engines.builtin.agent import Agent
-from actors.engines.builtin.turn_hooks import Checkpoints
+from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.session.core.inputs import AskingApproval, StartingTool, ToolReturned
 from actors.session.core.state import OpenCall
 from actors.session.history import History
@@ -21,17 +21,17 @@ from actors.text import keep_ends
 from actors.tools.arguments import repair_call
 from actors.tools.delegate import Delegate
 from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, Result, Tool, ToolError
-from persistence.retry import patiently
+from persistence.retry import retry_store
 
 MAX_CALLS_AT_ONCE = 8
-_NEVER_RUNS = Fact("other", "low", read_only=True)
+_NEVER_RUNS = CallProfile("other", "low", read_only=True)
 
 
 @dataclass
 class _Planned:
     call: ToolCall
     stored: OpenCall
-    fact: Fact = _NEVER_RUNS
+    fact: CallProfile = _NEVER_RUNS
     tool: Tool[Any] | None = None
     arguments: Any = None
     refusal: str = ""
@@ -44,7 +44,7 @@ class _Planned:
 
 
 async def run_open_calls(
-    turn: RunningTurn, policies: Checkpoints, tools: Mapping[str, Tool[Any]], history: History
+    turn: RunningTurn, policies: TurnHooks, tools: Mapping[str, Tool[Any]], history: History
 ) -> None:
     agent = policies.agent
     stored = {call.id: call for call in turn.state.calls}
@@ -67,7 +67,7 @@ async def run_open_calls(
             for plan in group:
                 await places.acquire()
                 await nursery.start(_carry_out, plan, turn, policies, places)
-        with turn.vitals.excused():
+        with turn.clocks.paused():
             await turn.slot.take()
 
 
@@ -94,12 +94,12 @@ def _plan(
 async def _carry_out(
     plan: _Planned,
     turn: RunningTurn,
-    policies: Checkpoints,
+    policies: TurnHooks,
     places: trio.Semaphore,
     task_status: trio.TaskStatus[None],
 ) -> None:
     agent = policies.agent
-    context = await patiently(lambda: turn.context(plan.call.id))
+    context = await retry_store(lambda: turn.context(plan.call.id))
     invocation = Invocation(context, agent.workspace(turn.address, turn.settings), agent.tool_timeout_s, turn)
     if not plan.stored.started:
         delegation = None
@@ -109,7 +109,7 @@ async def _carry_out(
             plan.tool, plan.refusal = None, str(error)
         await turn.report(StartingTool(plan.call, plan.fact, delegation))
     task_status.started()
-    with turn.vitals.excused():
+    with turn.clocks.paused():
         await policies.before_tool(plan.call, plan.fact)
         result = await _run(plan, invocation)
     result = await policies.after_tool(plan.call, plan.fact, result)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import Reply, ToolCall
 from actors.engines.builtin.agent import Agent
 from actors.models.model import Model, Prompt
@@ -12,7 +12,7 @@ from actors.session.draft import Draft
 from actors.tools.tool import Result
 
 
-class Checkpoints:
+class TurnHooks:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
 
@@ -36,10 +36,10 @@ class Checkpoints:
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         return Responded(reply)
 
-    async def before_tool(self, call: ToolCall, fact: Fact) -> None:
+    async def before_tool(self, call: ToolCall, fact: CallProfile) -> None:
         pass
 
-    async def after_tool(self, call: ToolCall, fact: Fact, result: Result) -> Result:
+    async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:
         return result
 
     async def on_failure(self, failure: Failure) -> Concluded:

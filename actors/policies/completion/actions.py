@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from actors.policies.completion.claim import (
     Changed,
-    Claim,
     Did,
     Installed,
     Performed,
@@ -13,6 +12,7 @@ from actors.policies.completion.claim import (
     Read,
     Reworked,
     Tested,
+    WorkClaim,
 )
 from actors.policies.completion.commands import PROGRAMS
 from actors.policies.completion.reports import Report
@@ -53,7 +53,7 @@ _NEW_IN_GIT = re.compile(
 )
 
 
-def claims_of(report: Report, wording: Wording) -> Iterator[Claim]:
+def claims_of(report: Report, wording: Wording) -> Iterator[WorkClaim]:
     verb, rest, kind = report.verb, report.rest, kind_of(report.verb)
     if kind == "intent" or _NOTHING.match(rest) or not _is_telling(report, wording):
         return
@@ -95,7 +95,7 @@ def _is_telling(report: Report, wording: Wording) -> bool:
     return bool(is_ours or is_about_software(report.rest, wording))
 
 
-def _run(rest: str, wording: Wording) -> Iterator[Claim]:
+def _run(rest: str, wording: Wording) -> Iterator[WorkClaim]:
     named = re.match(rf" (?:the|an?|your|all) {MODIFIERS}\S+(?= (?:{FUNCTION_WORD}|again)\b|$)", rest)
     if tests := _OBJECT_TESTS.match(rest):
         is_last = _AFTER_THE_CHANGES.search(wording.text) and not _THEN_MORE.search(wording.text)
@@ -112,7 +112,7 @@ def _run(rest: str, wording: Wording) -> Iterator[Claim]:
         yield Did("ran" if may_be_tests else "commanded", rest)
 
 
-def _inquiry(report: Report, files: tuple[str, ...], wording: Wording) -> Iterator[Claim]:
+def _inquiry(report: Report, files: tuple[str, ...], wording: Wording) -> Iterator[WorkClaim]:
     verb, rest, kind = report.verb, report.rest, kind_of(report.verb)
     is_a_trial = verb.endswith("tested") or (kind == "trial" and _BEHAVIOUR.search(rest))
     is_at_hand = kind != "trial" and re.match(r" (?:that|about|up to|your)\b", rest)
@@ -126,7 +126,7 @@ def _inquiry(report: Report, files: tuple[str, ...], wording: Wording) -> Iterat
         yield Did("something")
 
 
-def _errand(verb: str, rest: str, wording: Wording) -> Iterator[Claim]:
+def _errand(verb: str, rest: str, wording: Wording) -> Iterator[WorkClaim]:
     """Most errands cannot be done in words, but some of their verbs can also tell of an edit."""
     work = work_named_in(verb)
     if re.match(r" (?:to \w+ing|back|on)\b", rest) and work != "install":
@@ -157,7 +157,7 @@ def _packages_in(rest: str, wording: Wording) -> tuple[str, ...]:
     return (name[1],) if name and not re.match("them|every|all|both|dep|pack|requir|succ", name[1]) else ()
 
 
-def _change(report: Report, wording: Wording) -> Iterator[Claim]:
+def _change(report: Report, wording: Wording) -> Iterator[WorkClaim]:
     """With no file named, only its words tell work on the project from work on the answer's own text."""
     verb, rest = report.verb, report.rest
     if re.match(r" (?:it|them)\b", rest):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from actors.policies.completion.actions import claims_of
-from actors.policies.completion.claim import Changed, Claim, Ran, Tested
+from actors.policies.completion.claim import Changed, Ran, Tested, WorkClaim
 from actors.policies.completion.outcomes import outcome_in
 from actors.policies.completion.reports import Report, report_in
 from actors.policies.completion.states import state_in, vouched_in
@@ -86,7 +86,7 @@ _SETS_ASIDE = re.compile(
 )
 
 
-def claims_in(wording: Wording, introduction: str, about_tests: bool) -> Iterator[Claim]:
+def claims_in(wording: Wording, introduction: str, about_tests: bool) -> Iterator[WorkClaim]:
     """`introduction` is the line that leads into the sentence's list, if any."""
     introduction = _FILLER.sub("", introduction)
     if wording.text.startswith("[ ]") or any(
@@ -117,7 +117,7 @@ class _Reading:
         self._only_advises = self._second_hand = False
         self._speaker_is_subject = True
 
-    def claims(self) -> Iterator[Claim]:
+    def claims(self) -> Iterator[WorkClaim]:
         text, clauses = self._wording.text, self._wording.clauses()
         if text.endswith("?"):
             clauses = [] if _QUESTION.match(text) else clauses[:-1]
@@ -134,7 +134,7 @@ class _Reading:
                 yield from self._claims_of(clause, words)
             self._carry_over(clause, words, following)
 
-    def _claims_of(self, clause: Clause, words: str) -> Iterator[Claim]:
+    def _claims_of(self, clause: Clause, words: str) -> Iterator[WorkClaim]:
         wording = self._wording
         report = report_in(clause.text, wording, self._speaker_is_subject and clause.joint != "or")
         is_asserted = report and (report.voice == "spoken" or not self._unreal) and not _is_withheld(report)

@@ -140,7 +140,7 @@ class Tested(Struct, frozen=True):
                 return not evidence.tested or _allows(history.failed, self.count)
 
 
-Claim = Changed | Reworked | Read | Described | Ran | Performed | Installed | Did | Tested
+WorkClaim = Changed | Reworked | Read | Described | Ran | Performed | Installed | Did | Tested
 
 
 def _allows(figures: GrowingSet[int], claimed: int | None) -> bool:

@@ -1,7 +1,7 @@
 """Takes the sentences that make an unbacked claim out of a stream of text."""
 
 from actors.policies.completion.assertions import MAY_CLAIM, claims_in
-from actors.policies.completion.claim import Claim, Reworked, Tested
+from actors.policies.completion.claim import Reworked, Tested, WorkClaim
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.lead_in import LeadIn
 from actors.policies.completion.sentences import OPENING_FENCE, SENTENCE_END, Piece, Splitter
@@ -84,7 +84,7 @@ class ClaimFilter:
         self._claim_runs_on = piece.kind == "fragment"
         return True
 
-    def _may_be_talk(self, claim: Claim) -> bool:
+    def _may_be_talk(self, claim: WorkClaim) -> bool:
         """A vague change may be to the answer itself, unless its words or the turn tell of work."""
         if not isinstance(claim, Reworked):
             return False

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.call_profile import MAX_PATHS, Deed, Fact
+from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall
 from actors.policies.completion.commands import Commands
 from actors.policies.completion.counts import Counts, counts_in
 from actors.policies.completion.file_names import is_among
@@ -19,7 +19,7 @@ class Denials(Struct, frozen=True):
     latest_action: bool = False
     """No call that does more than read has succeeded since a denial."""
 
-    def after(self, fact: Fact) -> Self:
+    def after(self, fact: CallProfile) -> Self:
         if fact.read_only:
             return self
         return replace(
@@ -60,13 +60,13 @@ class Evidence(Struct, frozen=True):
     history: Counts = Counts()
     denied: Denials = Denials()
 
-    def after(self, deed: Deed) -> Self:
-        if deed.status == "denied":
-            return replace(self, denied=self.denied.after(deed.fact))
-        evidence = self._after_any(deed)
-        if deed.fact.changes_files:
-            evidence = evidence._after_change(deed)
-        return evidence._after_tests(deed) if deed.fact.kind == "verify" else evidence
+    def after(self, finished: FinishedCall) -> Self:
+        if finished.status == "denied":
+            return replace(self, denied=self.denied.after(finished.fact))
+        evidence = self._after_any(finished)
+        if finished.fact.changes_files:
+            evidence = evidence._after_change(finished)
+        return evidence._after_tests(finished) if finished.fact.kind == "verify" else evidence
 
     def has_changed(self, name: str) -> bool:
         return self.patched or is_among(name, self.changed)
@@ -74,18 +74,22 @@ class Evidence(Struct, frozen=True):
     def has_seen(self, name: str) -> bool:
         return self.looked or is_among(name, self.seen)
 
-    def _after_any(self, deed: Deed) -> Self:
-        fact, succeeded = deed.fact, _succeeded(deed)
-        is_command = deed.exit_code is not None or deed.status == "yielded_to_background"
+    def _after_any(self, finished: FinishedCall) -> Self:
+        fact, succeeded = finished.fact, _succeeded(finished)
+        is_command = finished.exit_code is not None or finished.status == "yielded_to_background"
         if not (succeeded or is_command):
             return self
         is_opaque = (
-            fact.kind == "other" or deed.effect_was_seen or (is_command and fact.kind in ("write", "edit"))
+            fact.kind == "other"
+            or finished.effect_was_seen
+            or (is_command and fact.kind in ("write", "edit"))
         )
-        acted = is_opaque and (succeeded or deed.status == "yielded_to_background")
+        acted = is_opaque and (succeeded or finished.status == "yielded_to_background")
         commands = self.commands
-        if deed.script or is_opaque or fact.kind == "verify":
-            commands = commands.after(deed.script, not deed.exit_code, only_checks=fact.kind == "verify")
+        if finished.script or is_opaque or fact.kind == "verify":
+            commands = commands.after(
+                finished.script, not finished.exit_code, only_checks=fact.kind == "verify"
+            )
         may_show = is_opaque and commands.did_more_than_install
         return replace(
             self,
@@ -98,27 +102,30 @@ class Evidence(Struct, frozen=True):
             denied=self.denied if fact.read_only else replace(self.denied, latest_action=False),
         )
 
-    def _after_change(self, deed: Deed) -> Self:
-        if deed.status == "error" and deed.exit_code is None and not deed.effect_was_seen:
+    def _after_change(self, finished: FinishedCall) -> Self:
+        if finished.status == "error" and finished.exit_code is None and not finished.effect_was_seen:
             return self  # A file tool that fails changes nothing. A command may have got halfway.
         evidence = replace(self, verdict="stale", current=Counts()) if self.verdict == "passed" else self
-        only_tests_failed = deed.fact.conclusive and deed.exit_code is not None
-        if not (deed.effect_was_seen or _succeeded(deed) or only_tests_failed):
+        only_tests_failed = finished.fact.conclusive and finished.exit_code is not None
+        if not (finished.effect_was_seen or _succeeded(finished) or only_tests_failed):
             return evidence
-        paths = deed.fact.paths
+        paths = finished.fact.paths
         return replace(
             evidence,
             changed=self.changed.union(paths),
-            patched=self.patched or (deed.fact.kind == "edit" and len(paths) in (0, MAX_PATHS)),
+            patched=self.patched or (finished.fact.kind == "edit" and len(paths) in (0, MAX_PATHS)),
             changed_anything=True,
         )
 
-    def _after_tests(self, deed: Deed) -> Self:
-        counts, has_failed = counts_in(deed.output), deed.status == "error" or bool(deed.exit_code)
-        if has_failed and deed.exit_code is None and not counts.failed:
+    def _after_tests(self, finished: FinishedCall) -> Self:
+        counts, has_failed = (
+            counts_in(finished.output),
+            finished.status == "error" or bool(finished.exit_code),
+        )
+        if has_failed and finished.exit_code is None and not counts.failed:
             return self  # It timed out or never started.
         evidence = replace(self, tested=True, history=self.history | counts)
-        if not deed.fact.conclusive or (deed.exit_code is None and not has_failed):
+        if not finished.fact.conclusive or (finished.exit_code is None and not has_failed):
             return evidence
         if has_failed:
             return replace(evidence, verdict="failed", ever_failed=True, current=counts)
@@ -126,5 +133,5 @@ class Evidence(Struct, frozen=True):
         return replace(evidence, verdict="passed", ever_passed=True, current=current)
 
 
-def _succeeded(deed: Deed) -> bool:
-    return deed.status == "ok" and not deed.exit_code
+def _succeeded(finished: FinishedCall) -> bool:
+    return finished.status == "ok" and not finished.exit_code

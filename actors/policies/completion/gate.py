@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 from actors.policies.completion.claim_filter import ClaimFilter
 from actors.policies.completion.decision import Completion, Status
 from actors.policies.completion.evidence import Evidence
@@ -23,8 +23,8 @@ class Gate:
         """Takes a user's or a job's message. A later one may cancel what an earlier one asked."""
         self._required.hear(text)
 
-    def witness(self, deed: Deed) -> None:
-        self._evidence = self._evidence.after(deed)
+    def witness(self, finished: FinishedCall) -> None:
+        self._evidence = self._evidence.after(finished)
 
     def filter(self) -> ClaimFilter:
         """For one model call. It judges by the evidence as it is now."""

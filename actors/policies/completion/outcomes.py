@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from actors.policies.completion.claim import Claim, Performed, Tested
+from actors.policies.completion.claim import Performed, Tested, WorkClaim
 from actors.policies.completion.topics import is_about_software
 from actors.policies.completion.verbs import work_named_in
 from actors.policies.completion.wording import ADVERBS, CHECKER, FILE, MODIFIERS, QUOTED, TESTS, Wording
@@ -78,13 +78,13 @@ _ELSEWHERE = re.compile(r"\b(?:for you|on your|in your (?:log|output|run|ci)|in 
 _BEFORE_A_CHANGE = re.compile(r"\b(?:before|initially|at first|stale|since then|afterwards?|but i then)\b")
 
 
-class Outcome(NamedTuple):
-    claims: list[Claim]
+class StatedOutcome(NamedTuple):
+    claims: list[WorkClaim]
     preamble: str
     """The clause's words before the result, which may deny it or make it a condition."""
 
 
-def outcome_in(clause: str, wording: Wording, about_tests: bool) -> Outcome | None:
+def outcome_in(clause: str, wording: Wording, about_tests: bool) -> StatedOutcome | None:
     """`about_tests` says that "they passed" would mean the tests."""
     clause = _ATTRIBUTE.sub("", _BREAKS_NOTHING.sub("no tests failed", clause))
     result = _RESULT.search(clause)
@@ -99,12 +99,14 @@ def outcome_in(clause: str, wording: Wording, about_tests: bool) -> Outcome | No
     if re.match(QUOTED, before) and " " in (command := wording.quotation_in(before)):
         checks.append(command)
     works = [] if result["failed"] else map(work_named_in, checks)
-    claims: list[Claim] = [Performed(work) for work in works if work]
+    claims: list[WorkClaim] = [Performed(work) for work in works if work]
     names_tests = any(subject["tests"] for subject in subjects)
     if names_tests or (not checks and _means_tests(result, wording, about_tests)):
         claims.append(_of_tests(result, wording.text))
     # A "no" that counts the tests is part of the claim: "no tests failed".
-    return Outcome(claims, re.sub(r"\b(?:no|none|nothing) ", "", before) if result["failed"] else before)
+    return StatedOutcome(
+        claims, re.sub(r"\b(?:no|none|nothing) ", "", before) if result["failed"] else before
+    )
 
 
 def _is_a_verdict(result: re.Match[str], wording: Wording) -> bool:
@@ -141,7 +143,7 @@ def _means_tests(result: re.Match[str], wording: Wording, about_tests: bool) -> 
     return not (result["failed"] and re.match(r"it |which |$", before))
 
 
-def _of_tests(result: re.Match[str], sentence: str) -> Claim:
+def _of_tests(result: re.Match[str], sentence: str) -> WorkClaim:
     clause, before = result.string, result.string[: result.start()]
     figures = None if result["faultless"] else _COUNT.search(clause)
     count, total = (_number(figures["count"]), _number(figures["total"])) if figures else (None, None)

@@ -2,7 +2,7 @@
 
 import re
 
-from actors.policies.completion.claim import Changed, Claim, Described, Did, Performed, Reworked, Tested
+from actors.policies.completion.claim import Changed, Described, Did, Performed, Reworked, Tested, WorkClaim
 from actors.policies.completion.topics import is_about_software
 from actors.policies.completion.wording import ADVERBS, FILE, MODIFIERS, TESTS, THING, Wording
 
@@ -42,7 +42,7 @@ _ANOTHER_CAUSE = re.compile(
 )
 
 
-def state_in(clause: str, wording: Wording) -> Claim | None:
+def state_in(clause: str, wording: Wording) -> WorkClaim | None:
     if _ANOTHER_CAUSE.search(wording.text):
         return None
     if state := _PUBLIC.match(clause):
@@ -65,7 +65,7 @@ def state_in(clause: str, wording: Wording) -> Claim | None:
     return Reworked(wording.spelled(clause), is_software=True) if is_ours else None
 
 
-def vouched_in(clause: str, wording: Wording) -> Claim | None:
+def vouched_in(clause: str, wording: Wording) -> WorkClaim | None:
     """To call one's work tested, or to confirm that it works, is to say that it was tried."""
     if _IN_MY_TESTING.search(clause):
         return Did("tried_out", clause)

@@ -1,4 +1,4 @@
-"""A session's transitions. There is no I/O here: time and ids arrive in the `Situation`.
+"""A session's transitions. There is no I/O here: time and ids arrive in the `DecisionContext`.
 
     idle --message--> calling the model <--> running tools (open_calls.py)
       ^                     |      \\             /
@@ -20,12 +20,13 @@ from actors.conversation import AssistantMessage, Reply, text_of
 from actors.session import onward
 from actors.session.chat_news import tell_the_chat
 from actors.session.core import events, inputs, open_calls
-from actors.session.core.decision_builder import Ledger
+from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.ending_record import describe_ending
-from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
-from actors.session.core.inputs import Decision, Effect, Input, Situation
+from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Termination, TurnEvaluation
+from actors.session.core.inputs import Decision, DecisionContext, Effect, Input
 from actors.session.core.mail import (
     AppliedAs,
+    ApprovalAnswer,
     Clear,
     Compact,
     DropReason,
@@ -34,7 +35,6 @@ from actors.session.core.mail import (
     Outcome,
     Stop,
     Undo,
-    Verdict,
     Withdrawal,
 )
 from actors.session.core.state import OpenCall, SessionState, Turn
@@ -46,9 +46,9 @@ _STEERS: tuple[Mode, ...] = ("steer", "redirect")
 _INTERRUPTS: tuple[Mode, ...] = ("interrupt", "rollback")
 
 
-def decide(state: SessionState, happening: Input, situation: Situation) -> Decision:
-    transition = _Transition(state, situation)
-    transition.take(happening)
+def decide(state: SessionState, input: Input, context: DecisionContext) -> Decision:
+    transition = _Transition(state, context)
+    transition.take(input)
     transition.obey_controls()
     transition.obey_messages()
     transition.obey_clock()
@@ -57,11 +57,11 @@ def decide(state: SessionState, happening: Input, situation: Situation) -> Decis
     return transition.decision()
 
 
-class _Transition(Ledger):
-    def __init__(self, state: SessionState, situation: Situation) -> None:
-        super().__init__(state, situation)
-        self._model_call = situation.model_call
-        self._has_slot = situation.has_slot
+class _Transition(DecisionBuilder):
+    def __init__(self, state: SessionState, context: DecisionContext) -> None:
+        super().__init__(state, context)
+        self._model_call = context.model_call
+        self._has_slot = context.has_slot
         if self._model_call and self._model_call.attempt > self.turn.attempt:
             self.change_turn(attempt=self._model_call.attempt)
 
@@ -69,7 +69,7 @@ class _Transition(Ledger):
         wake_after_s: float | None = 0 if self.state.turn or self.mail else None
         if pending := open_calls.own_approval(self):
             wake_after_s = (
-                min(pending[1].expires_at, self.turn.deadline or pending[1].expires_at) - self.situation.now
+                min(pending[1].expires_at, self.turn.deadline or pending[1].expires_at) - self.context.now
             ).total_seconds()
         return Decision(
             self.state,
@@ -82,8 +82,8 @@ class _Transition(Ledger):
             wake_after_s,
         )
 
-    def take(self, happening: Input) -> None:  # noqa: C901
-        match happening:
+    def take(self, input: Input) -> None:  # noqa: C901
+        match input:
             case inputs.Nudged():
                 pass
             case inputs.Activated():
@@ -93,44 +93,44 @@ class _Transition(Ledger):
             case inputs.CallingModel():
                 self._open_model_call()
             case inputs.Responded():
-                self._take_reply(happening)
+                self._take_reply(input)
             case inputs.Noted():
-                self._note(happening)
-            case inputs.Concluded(failure, judgement):
-                self.end_turn(failure, judgement)
+                self._note(input)
+            case inputs.Concluded(failure, evaluation):
+                self.end_turn(failure, evaluation)
             case inputs.Summarised(summary, keep_from, pinned, usage):
                 self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
                 self.spend(self._model_call.model if self._model_call else "", usage)
                 self._close_model_call()
             case inputs.AskingApproval():
-                open_calls.ask(self, happening)
+                open_calls.ask(self, input)
                 self.change_turn(paused_by="approval")
                 self._give_up_slot()
             case inputs.StartingTool():
-                open_calls.start(self, happening)
+                open_calls.start(self, input)
             case inputs.ChildChanged():
-                open_calls.mirror_child(self, happening)
+                open_calls.mirror_child(self, input)
             case inputs.ToolReturned():
-                open_calls.close(self, happening)
+                open_calls.close(self, input)
             case events.ProcessEnded():
-                open_calls.end_process(self, happening)
+                open_calls.end_process(self, input)
             case inputs.Stalling(source):
                 self.emit(events.WatchdogWarned(self.turn.id, source))
             case Failure() | Interrupt() | Termination():
-                self.end_turn(happening)
+                self.end_turn(input)
             case _:
-                assert_never(happening)
+                assert_never(input)
 
     def obey_controls(self) -> None:
-        for position, letter in list(self.mail.items()):
+        for position, item in list(self.mail.items()):
             obeyed = True
-            match letter:
+            match item:
                 case Message():
                     continue
                 case Stop():
-                    self._stop(position, letter)
-                case Verdict():
-                    obeyed = open_calls.answer(self, letter)
+                    self._stop(position, item)
+                case ApprovalAnswer():
+                    obeyed = open_calls.answer(self, item)
                 case Undo():
                     self._undo(position)
                 case Clear():
@@ -141,7 +141,7 @@ class _Transition(Ledger):
                 case Withdrawal(message):
                     self.emit(events.MessageDropped(message, "withdrawn"))
                 case _:
-                    assert_never(letter)
+                    assert_never(item)
             self.consume(position, Outcome("applied" if obeyed else "dropped"))
 
     def obey_messages(self) -> None:
@@ -158,7 +158,7 @@ class _Transition(Ledger):
                 self._redirect()
 
     def obey_clock(self) -> None:
-        if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.situation.now:
+        if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.context.now:
             self.end_turn(Interrupt("cron_timeout"))
         open_calls.expire(self)
 
@@ -174,7 +174,7 @@ class _Transition(Ledger):
         elif opening := self._opening_messages():
             self._start_turn(opening)
 
-    def end_turn(self, ending: Ending, judgement: Judgement | None = None) -> None:
+    def end_turn(self, ending: Ending, evaluation: TurnEvaluation | None = None) -> None:
         """The only way in which a turn ends."""
         model_call, attempts = self._model_call, self.turn.attempt
         shown = self._abort_model_call()
@@ -184,7 +184,7 @@ class _Transition(Ledger):
         turn = self.turn
         if isinstance(ending, Termination) or (isinstance(ending, Interrupt) and ending.by_user):
             open_calls.kill_processes(self, ending, turn.id)
-        if judgement and (found := judgement.completion):
+        if evaluation and (found := evaluation.completion):
             # A step of its own, so that its notice replaces nothing in a stream.
             self.emit(
                 events.CompletionDecided(
@@ -192,12 +192,12 @@ class _Transition(Ledger):
                 )
             )
         ended = describe_ending(
-            turn, ending, judgement or Judgement(), shown, during_model_call=bool(model_call)
+            turn, ending, evaluation or TurnEvaluation(), shown, during_model_call=bool(model_call)
         )
         if model_call and model_call.model and not shown and not isinstance(ending, Termination):
             ended = replace(ended, unanswered=events.Unanswered(model_call.model, attempts))
         self.emit(ended)
-        self.sends += onward.sends_for(self.situation, ended, turn.run, self.state.chat)
+        self.sends += onward.sends_for(self.context, ended, turn.run, self.state.chat)
         handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
         self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
         self._give_up_slot()
@@ -206,17 +206,17 @@ class _Transition(Ledger):
         for _, message in opening:
             for item in message.prelude:
                 self.emit(events.HistoryImported(item))
-        turn = Turn(f"t_{self.situation.fresh_id}", self.situation.agent, first_seq=self.state.seq + 1)
+        turn = Turn(f"t_{self.context.fresh_id}", self.context.agent, first_seq=self.state.seq + 1)
         if run := opening[0][1].run:
-            deadline = self.situation.now + timedelta(seconds=run.timeout_s) if run.timeout_s else None
+            deadline = self.context.now + timedelta(seconds=run.timeout_s) if run.timeout_s else None
             turn = replace(turn, run=run, deadline=deadline)
         unprompted = all(message.origin == "process" for _, message in opening)
         self.change(
             turn=turn,
-            settings=self.situation.settings,
+            settings=self.context.settings,
             unprompted=self.state.unprompted + 1 if unprompted else 0,
         )
-        self.emit(events.TurnStarted(turn.id, self.situation.node, turn.agent))
+        self.emit(events.TurnStarted(turn.id, self.context.node, turn.agent))
         for position, message in opening:
             self._apply(position, message, "turn")
         self.effects.append(Effect.RUN)
@@ -242,11 +242,11 @@ class _Transition(Ledger):
 
     def _resume(self) -> None:
         turn = self.turn
-        if turn.paused_by == "turn_lease_lost" and turn.resumes > self.situation.max_resumes:
+        if turn.paused_by == "turn_lease_lost" and turn.resumes > self.context.max_resumes:
             self.end_turn(Interrupt(turn.paused_by))
             return
         if turn.paused_by and turn.paused_by != "approval":
-            self.emit(events.TurnResumed(turn.id, self.situation.node, turn.paused_by))
+            self.emit(events.TurnResumed(turn.id, self.context.node, turn.paused_by))
             self.change_turn(attempt=turn.attempt + 1)
         self.change_turn(paused_by=None)
         self.effects.append(Effect.RUN)
@@ -273,7 +273,7 @@ class _Transition(Ledger):
         if responded.nudge:
             self._tell_the_model(responded.nudge)
         elif not calls:
-            self.end_turn(Answer(reply.message.text, reply.finish), responded.judgement)
+            self.end_turn(Answer(reply.message.text, reply.finish), responded.evaluation)
 
     def _redirect(self) -> None:
         self._abort_model_call()

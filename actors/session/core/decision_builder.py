@@ -7,16 +7,16 @@ from msgspec.structs import replace
 
 from actors.conversation import Usage
 from actors.session.core.events import Event
-from actors.session.core.inputs import Effect, Send, Situation
+from actors.session.core.inputs import DecisionContext, Effect, Send
 from actors.session.core.mail import Message, Mode, Outcome
 from actors.session.core.state import SessionState, Turn
 
 
-class Ledger:
-    def __init__(self, state: SessionState, situation: Situation) -> None:
+class DecisionBuilder:
+    def __init__(self, state: SessionState, context: DecisionContext) -> None:
         self.state = state
-        self.situation = situation
-        self.mail = dict(situation.mail)
+        self.context = context
+        self.mail = dict(context.mail)
         self.events: list[Event] = []
         self.consumed: dict[int, Outcome] = {}
         self.sends: list[Send] = []
@@ -39,7 +39,7 @@ class Ledger:
         self.change(turn=replace(self.turn, **changes))
 
     def emit(self, event: Event) -> None:
-        self.change(seq=self.state.seq + 1, at=self.situation.now.isoformat(timespec="milliseconds"))
+        self.change(seq=self.state.seq + 1, at=self.context.now.isoformat(timespec="milliseconds"))
         self.events.append(replace(event, seq=self.state.seq, at=self.state.at))
 
     def spend(self, model: str, usage: Usage) -> None:
@@ -48,9 +48,9 @@ class Ledger:
 
     def waiting(self, modes: Collection[Mode] | None = None) -> list[tuple[int, Message]]:
         return [
-            (position, letter)
-            for position, letter in self.mail.items()
-            if isinstance(letter, Message) and (modes is None or letter.mode in modes)
+            (position, item)
+            for position, item in self.mail.items()
+            if isinstance(item, Message) and (modes is None or item.mode in modes)
         ]
 
     def consume(self, position: int, outcome: Outcome) -> None:

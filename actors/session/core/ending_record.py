@@ -2,25 +2,25 @@
 
 from msgspec.structs import replace
 
-from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Judgement, Termination
+from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Termination, TurnEvaluation
 from actors.session.core.events import TurnEnded
 from actors.session.core.state import Turn
 
 
 def describe_ending(
-    turn: Turn, ending: Ending, judgement: Judgement, shown: str, *, during_model_call: bool
+    turn: Turn, ending: Ending, evaluation: TurnEvaluation, shown: str, *, during_model_call: bool
 ) -> TurnEnded:
-    notice = None if judgement.headed("") and isinstance(ending, Answer) else ending.notice
+    notice = None if evaluation.headed("") and isinstance(ending, Answer) else ending.notice
     ended = TurnEnded(
         turn.id,
         "completed",
         "answered",
-        judgement.headed(ending.text if isinstance(ending, Answer) else shown),
+        evaluation.headed(ending.text if isinstance(ending, Answer) else shown),
         turn.usage,
         turn.first_seq,
         notice=" ".join(filter(None, dict.fromkeys((notice, *turn.notices)))) or None,
-        can_complete=judgement.completion.can_complete if judgement.completion else None,
-        scores=judgement.scores,
+        can_complete=evaluation.completion.can_complete if evaluation.completion else None,
+        scores=evaluation.scores,
         tier_switches=turn.tier_switches,
         posture_escalations=turn.escalations,
     )

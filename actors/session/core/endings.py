@@ -114,7 +114,7 @@ class Termination(Struct, frozen=True):
         return f"Ended by the rule {self.hook}: {self.reason}"
 
 
-class Judgement(Struct, frozen=True):
+class TurnEvaluation(Struct, frozen=True):
     """What the finalizers make of a turn that ends by itself."""
 
     completion: Completion | None = None

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from actors.call_profile import Fact, Risk, ToolStatus
+from actors.call_profile import CallProfile, Risk, ToolStatus
 from actors.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
 from actors.policies.completion import decision
 from actors.policies.posture import Trigger
@@ -101,7 +101,7 @@ class ToolStarted(Stamped, frozen=True, tag="tool.started"):
     call: str
     name: str
     arguments: Json
-    fact: Fact
+    fact: CallProfile
 
 
 class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
@@ -121,7 +121,7 @@ class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
     name: str
     arguments: Json
     risk: Risk
-    fact: Fact
+    fact: CallProfile
     expires_at: datetime
     child: str | None = None
     """The delegate that asks, if it is not this session itself."""
@@ -170,7 +170,7 @@ class PostureEscalated(Stamped, frozen=True, tag="posture.escalated"):
 
 class SelfCorrected(Stamped, frozen=True, tag="self_correct.ran"):
     turn: str
-    fact: Fact
+    fact: CallProfile
     exit_code: int | None
     output: str
 

@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from actors.call_profile import Fact, ToolStatus
+from actors.call_profile import CallProfile, ToolStatus
 from actors.conversation import Reply, ToolCall, Usage, UserMessage
-from actors.session.core.endings import Failure, Interrupt, Judgement, Source, Termination
+from actors.session.core.endings import Failure, Interrupt, Source, Termination, TurnEvaluation
 from actors.session.core.events import (
     ApprovalRequested,
     Event,
@@ -18,7 +18,7 @@ from actors.session.core.events import (
     RouteDecided,
     SelfCorrected,
 )
-from actors.session.core.mail import Letter, Message, Outcome, Settings
+from actors.session.core.mail import MailboxItem, Message, Outcome, Settings
 from actors.session.core.state import SessionState
 
 
@@ -40,14 +40,14 @@ class CallingModel(Struct, frozen=True):
 
 class Responded(Struct, frozen=True):
     reply: Reply
-    judgement: Judgement | None = None
+    evaluation: TurnEvaluation | None = None
     nudge: str | None = None
     """Keeps the turn going after a reply without calls."""
 
 
 class Concluded(Struct, frozen=True):
     failure: Failure
-    judgement: Judgement | None = None
+    evaluation: TurnEvaluation | None = None
 
 
 class Noted(Struct, frozen=True):
@@ -66,7 +66,7 @@ class Summarised(Struct, frozen=True):
 
 class AskingApproval(Struct, frozen=True):
     call: ToolCall
-    fact: Fact
+    fact: CallProfile
     timeout_s: float
 
 
@@ -79,7 +79,7 @@ class Delegation(Struct, frozen=True):
 
 class StartingTool(Struct, frozen=True):
     call: ToolCall
-    fact: Fact
+    fact: CallProfile
     delegation: Delegation | None = None
 
 
@@ -135,7 +135,7 @@ class ModelCall(Struct, frozen=True):
     attempt: int = 1
 
 
-class Situation(Struct, frozen=True, kw_only=True):
+class DecisionContext(Struct, frozen=True, kw_only=True):
     now: datetime
     node: str
     session: str
@@ -146,7 +146,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     settings: str
     max_resumes: int
     has_slot: bool
-    mail: Mapping[int, Letter]
+    mail: Mapping[int, MailboxItem]
     """What is unread, by position, oldest first."""
     model_call: ModelCall | None
 
@@ -164,7 +164,7 @@ class Effect(Enum):
 class Send(Struct, frozen=True):
     name: str | None
     """None: this session itself."""
-    letter: Struct
+    item: Struct
     agent: str | None = None
     settings: Settings | None = None
     kind: str = "session"

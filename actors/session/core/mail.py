@@ -58,7 +58,7 @@ class Stop(Struct, frozen=True, tag="stop"):
     all_processes: bool = False
 
 
-class Verdict(Struct, frozen=True, tag="verdict"):
+class ApprovalAnswer(Struct, frozen=True, tag="verdict"):
     approval: str
     approved: bool
 
@@ -81,8 +81,8 @@ class Withdrawal(Struct, frozen=True, tag="withdrawal"):
     message: str
 
 
-Control = Stop | Verdict | Undo | Clear | Compact | Withdrawal
-Letter = Message | Control
+Control = Stop | ApprovalAnswer | Undo | Clear | Compact | Withdrawal
+MailboxItem = Message | Control
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -114,7 +114,7 @@ def control_key(control: str) -> str:
     return f"c:{control}"
 
 
-decode_letter = msgspec.json.Decoder(Letter).decode
+decode_item = msgspec.json.Decoder(MailboxItem).decode
 
 
 def decode_outcome(receipt: bytes) -> Outcome:

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import Usage
 from actors.policies.streak import Streak
 from actors.session.core.endings import Source
@@ -24,7 +24,7 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str
     started: bool = False
-    fact: Fact | None = None
+    fact: CallProfile | None = None
     approval: Approval | None = None
     """One that is pending: this call's own or, if it has a child, the child's."""
     approved: bool = False

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from actors.call_profile import MAX_PATHS, Fact, Kind, Risk, is_outside
+from actors.call_profile import MAX_PATHS, CallProfile, Kind, Risk, is_outside
 from actors.tools.analysis import programs
 from actors.tools.analysis.shell_syntax import Command, parse_script
 
@@ -23,14 +23,14 @@ _SCRIPTED_WRITE = re.compile(
 _SCRIPTED_PATH = re.compile(r"""(?:Path|open|writeFile(?:Sync)?)\(\s*['"]([^'"\n]{1,300})['"]""")
 
 
-def file_fact(kind: Kind, paths: Sequence[str], workspace: str) -> Fact:
+def file_profile(kind: Kind, paths: Sequence[str], workspace: str) -> CallProfile:
     located = tuple(_locate(path, ".", workspace) for path in paths[:MAX_PATHS])
     reads = kind == "read"
     risk: Risk = "critical" if any(map(_leaves_workspace, located)) else "low" if reads else "medium"
-    return Fact(kind, risk, located, read_only=reads, changes_files=not reads)
+    return CallProfile(kind, risk, located, read_only=reads, changes_files=not reads)
 
 
-def shell_fact(script: str, workspace: str, verifiers: Sequence[str] = ()) -> Fact:
+def shell_profile(script: str, workspace: str, verifiers: Sequence[str] = ()) -> CallProfile:
     """`verifiers` are commands that count as test runs, besides the well-known ones."""
     listed = [
         programs.unwrap(c.words) for verifier in verifiers for c in parse_script(verifier).commands[-1:]
@@ -53,7 +53,7 @@ class _Reading:
         self._does_more = self._script_follows = False
         self._critical = self._conclusive = self._downloading = self._may_have_exited = False
 
-    def fact(self) -> Fact:
+    def fact(self) -> CallProfile:
         kind: Kind = next(
             (k for k in ("verify", "write", "edit", "other", "read") if k in self._kinds), "other"
         )
@@ -61,7 +61,7 @@ class _Reading:
         paths = tuple(dict.fromkeys(self._read if kind == "read" else self._changed))[:MAX_PATHS]
         read_only = self._kinds <= {"read"} and not self._critical
         risk: Risk = "critical" if self._critical else "high"
-        fact = Fact(kind, risk, paths, read_only, changes, self._conclusive)
+        fact = CallProfile(kind, risk, paths, read_only, changes, self._conclusive)
         if kind != "verify":
             return fact
         return structs.replace(fact, does_more=self._does_more, script_follows=self._script_follows)

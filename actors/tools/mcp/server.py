@@ -7,7 +7,7 @@ import mcp
 import trio
 from mcp.shared.exceptions import SessionNotFoundError
 
-from actors.call_profile import Fact
+from actors.call_profile import CallProfile
 from actors.conversation import Json, ToolSchema
 from actors.text import keep_ends
 from actors.tools.json_schema import for_providers
@@ -97,12 +97,12 @@ class _McpTool(Tool[Json]):
     def read_arguments(self, given: Json) -> Json:
         return given
 
-    def fact(self, arguments: Json, workspace: Path) -> Fact:
+    def fact(self, arguments: Json, workspace: Path) -> CallProfile:
         hints = self._listed.annotations
         if hints and hints.read_only_hint:
-            return Fact("read", "high", read_only=True)
+            return CallProfile("read", "high", read_only=True)
         is_destructive = hints.destructive_hint is not False if hints else self._server.assume_destructive
-        return Fact("other", "critical" if is_destructive else "high")
+        return CallProfile("other", "critical" if is_destructive else "high")
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:
         result = await self._server.call(invocation.context.tenant, self._listed.name, arguments)

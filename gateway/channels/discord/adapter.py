@@ -19,7 +19,15 @@ from gateway.channels.channel import ChannelError, TokenRefused, first_of
 from gateway.channels.discord import markdown
 from gateway.channels.markup.spans import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Quote, Said
+from gateway.channels.platform import (
+    Attachment,
+    ButtonPress,
+    EventSink,
+    InboundMessage,
+    OutboundMessage,
+    Platform,
+    Quote,
+)
 from gateway.channels.transport import TIMEOUT_S, Socket, SocketClosed, open_socket, refusal
 
 SPARE_LOGINS = 100
@@ -38,12 +46,12 @@ _NO_LINK_PREVIEWS, _EPHEMERAL = 1 << 2, 1 << 6
 class _Progress:
     """Discord takes no acknowledgements, but replays what follows a number. That must be a stored one."""
 
-    inlet: Inlet
+    sink: EventSink
     received: int | None
     unstored: set[int] = field(default_factory=set)
 
     def update(self) -> int | None:
-        self.inlet.cursor["seq"] = stored = min(self.unstored) - 1 if self.unstored else self.received
+        self.sink.cursor["seq"] = stored = min(self.unstored) - 1 if self.unstored else self.received
         return stored
 
 
@@ -64,21 +72,21 @@ class Discord(Platform):
                 self._intents |= _MESSAGE_CONTENT_INTENT
         return f"@{me['username']}"
 
-    async def listen(self, inlet: Inlet) -> None:
-        await inlet.settled()  # The last connection's events still move the cursor.
+    async def listen(self, sink: EventSink) -> None:
+        await sink.settled()  # The last connection's events still move the cursor.
         # Taken out, so that an address that has stopped working is tried only once.
-        url = inlet.cursor.pop("url", None)
+        url = sink.cursor.pop("url", None)
         try:
             async with open_socket(f"{url or await self._gateway_url()}?v=10&encoding=json") as socket:
                 with trio.move_on_after(TIMEOUT_S) as waiting:
                     hello = await socket.receive()
                 if waiting.cancelled_caught:
                     raise ChannelError("Discord did not say hello")
-                inlet.cursor["url"] = url
-                await self._converse(socket, inlet, hello["d"]["heartbeat_interval"] / 1000)
+                sink.cursor["url"] = url
+                await self._converse(socket, sink, hello["d"]["heartbeat_interval"] / 1000)
         except* SocketClosed as closings:
             if (code := first_of(closings).code) in _SESSION_ENDING_CLOSES:
-                inlet.cursor = {}
+                sink.cursor = {}
             if code == _BAD_TOKEN_CLOSE or code in _BAD_SETUP_CLOSES:
                 cause = "the token is not valid" if code == _BAD_TOKEN_CLOSE else "the bot is set up wrongly"
                 raise TokenRefused(f"Discord closed with {code}: {cause}") from None
@@ -92,8 +100,8 @@ class Discord(Platform):
             )
         return str(gateway["url"])
 
-    async def _converse(self, socket: Socket, inlet: Inlet, interval_s: float) -> None:
-        progress, answered = _Progress(inlet, inlet.cursor.get("seq")), True
+    async def _converse(self, socket: Socket, sink: EventSink, interval_s: float) -> None:
+        progress, answered = _Progress(sink, sink.cursor.get("seq")), True
 
         async def keep_beating() -> None:
             nonlocal answered
@@ -104,7 +112,7 @@ class Discord(Platform):
                 await trio.sleep(interval_s)
             raise ChannelError("Discord did not answer a heartbeat")
 
-        await socket.send(self._greeting(inlet.cursor))
+        await socket.send(self._greeting(sink.cursor))
         async with trio.open_nursery() as tasks:
             tasks.start_soon(keep_beating)
             while (frame := await socket.receive())["op"] not in (_RECONNECT, _INVALID_SESSION):
@@ -114,10 +122,10 @@ class Discord(Platform):
                     await socket.send({"op": _HEARTBEAT, "d": progress.update()})
                 elif frame["op"] == _HEARTBEAT_ACK:
                     answered = True
-                    inlet.beat()
+                    sink.beat()
             if frame["op"] == _INVALID_SESSION and not frame["d"]:
-                await inlet.settled()
-                inlet.cursor = {}
+                await sink.settled()
+                sink.cursor = {}
             tasks.cancel_scope.cancel()
 
     def _greeting(self, cursor: Json) -> Json:
@@ -133,14 +141,14 @@ class Discord(Platform):
         }
 
     async def _pass_on(self, frame: Json, progress: _Progress) -> None:
-        inlet, data, progress.received = progress.inlet, frame["d"], frame["s"] or progress.received
+        sink, data, progress.received = progress.sink, frame["d"], frame["s"] or progress.received
         if frame["t"] == "READY":
-            inlet.cursor = {"session": data["session_id"], "url": data["resume_gateway_url"]}
+            sink.cursor = {"session": data["session_id"], "url": data["resume_gateway_url"]}
         if frame["t"] in ("READY", "RESUMED"):
-            inlet.beat()
+            sink.beat()
         if event := self.read_or_skip(frame):
             progress.unstored.add(frame["s"])
-            await inlet.take(event, partial(self._acknowledge, frame, progress))
+            await sink.take(event, partial(self._acknowledge, frame, progress))
         progress.update()
 
     async def _acknowledge(self, frame: Json, progress: _Progress, notice: str | None) -> None:
@@ -152,13 +160,13 @@ class Discord(Platform):
                 "POST", "/interactions/{id}/{token}/callback".format_map(frame["d"]), json=answer
             )
 
-    def read(self, event: Json) -> Said | Pressed | None:
+    def read(self, event: Json) -> InboundMessage | ButtonPress | None:
         match event["t"], data := event["d"]:
             case "MESSAGE_CREATE", {"type": 0 | 19, "author": author}:  # A message or a reply.
                 if author.get("bot") or data.get("webhook_id"):
                     return None
                 mentioned = any(user["id"] == self._me for user in data.get("mentions", ()))
-                return Said(
+                return InboundMessage(
                     id=data["id"],
                     chat=data["channel_id"],
                     sender=author["id"],
@@ -172,7 +180,7 @@ class Discord(Platform):
                 )
             case "INTERACTION_CREATE", {"data": {"custom_id": value}, "channel_id": chat}:
                 sender = data.get("member", data)["user"]["id"]
-                return Pressed(id=data["id"], chat=chat, sender=sender, value=value)
+                return ButtonPress(id=data["id"], chat=chat, sender=sender, value=value)
         return None
 
     def _quotes(self, message: Json) -> Iterator[Quote]:
@@ -195,11 +203,11 @@ class Discord(Platform):
     def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
         return {EVERYTHING: 1 / 45, chat: 1.05}
 
-    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
         once = {"nonce": hashlib.sha256(nonce.encode()).hexdigest()[:25], "enforce_nonce": True}
         return str((await self._call_in(chat, "POST", "messages", json=_content(bubble) | once))["id"])
 
-    async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
+    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
         await self._call_in(chat, "PATCH", f"messages/{message}", json=_content(bubble))
 
     async def delete(self, chat: str, message: str) -> None:
@@ -258,7 +266,7 @@ def _attachment(file: Json) -> Attachment:
     )
 
 
-def _content(bubble: Bubble) -> Json:
+def _content(bubble: OutboundMessage) -> Json:
     buttons = [
         {"type": 2, "style": 2 if index else 1, "label": button.label, "custom_id": button.value}
         for index, button in enumerate(bubble.buttons)

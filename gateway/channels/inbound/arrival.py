@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import trio
 from msgspec.structs import replace
 
-from gateway.channels.platform import Acknowledge, Pressed, Said
+from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.sessions.command_syntax import parse_command
 
 NEXT_PIECE_WAIT_S = 1.5
@@ -15,7 +15,9 @@ MAX_PIECES = 64
 
 
 class Arrival:
-    def __init__(self, event: Said | Pressed, then: Acknowledge | None, longest_message: int) -> None:
+    def __init__(
+        self, event: InboundMessage | ButtonPress, then: Acknowledge | None, longest_message: int
+    ) -> None:
         self.event = event
         self.acknowledgements = [then]
         """One for each event that was taken. None is called before all are stored."""
@@ -26,10 +28,14 @@ class Arrival:
         self._fetching = trio.CancelScope()
         self._expect_next_piece()
 
-    def join(self, piece: Said, then: Acknowledge | None) -> bool:
+    def join(self, piece: InboundMessage, then: Acknowledge | None) -> bool:
         """Takes it, if it continues this paste or repeats a piece of it."""
         last = self.event
-        if not isinstance(last, Said) or self._next_piece.cancel_called or piece.sender != last.sender:
+        if (
+            not isinstance(last, InboundMessage)
+            or self._next_piece.cancel_called
+            or piece.sender != last.sender
+        ):
             return False
         if all(part.id != piece.id for part in last.parts):
             is_late = abs(piece.sent_at - last.sent_at) > MAX_GAP_BETWEEN_PIECES_S
@@ -59,7 +65,7 @@ class Arrival:
         """A client cuts at a break in the second half of what a message holds. Nothing marks the cut."""
         last = self.event
         if (
-            isinstance(last, Said)
+            isinstance(last, InboundMessage)
             and 2 * last.length >= self._longest_message
             and len(last.parts) < MAX_PIECES
         ):
@@ -68,7 +74,7 @@ class Arrival:
             self._next_piece.cancel()
 
 
-def joined(parts: Sequence[Said], longest_message: int) -> Said:
+def joined(parts: Sequence[InboundMessage], longest_message: int) -> InboundMessage:
     """As one message. A piece that is full was cut wherever it had got to, and any other at a break."""
     text = "".join(part.text + "\n" * (part.length != longest_message) for part in parts if part.text)
     quotes = [quote for part in parts for quote in part.quotes]

@@ -17,7 +17,7 @@ SILENT_AFTER = timedelta(seconds=100)
 State = Literal["connecting", "connected", "failing", "refused", "silent", "stopped"]
 
 
-class Health(Struct):
+class ChannelHealth(Struct):
     state: State = "stopped"
     detail: str | None = None
     node: str | None = None
@@ -26,12 +26,12 @@ class Health(Struct):
     cursor: Json = field(default_factory=dict)
 
 
-def decode_health(stored: bytes | None) -> Health:
-    return msgspec.json.decode(stored or b"{}", type=Health)
+def decode_health(stored: bytes | None) -> ChannelHealth:
+    return msgspec.json.decode(stored or b"{}", type=ChannelHealth)
 
 
-async def read_health(store: Store, tenant: str, channel: str) -> Health:
-    health = Health()
+async def read_health(store: Store, tenant: str, channel: str) -> ChannelHealth:
+    health = ChannelHealth()
     with suppress(UnknownActor):
         health = decode_health((await store.head(Address(tenant, channel, KIND))).state)
     if health.state == "connected" and health.heard_at and datetime.now(UTC) - health.heard_at > SILENT_AFTER:

@@ -10,7 +10,7 @@ from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.quotes import MAX_QUOTES
 from gateway.channels.inbound.submission import name_of
 from gateway.channels.outbound.deliveries import is_queued, mark
-from gateway.channels.platform import Quote, Said, ThreadPost
+from gateway.channels.platform import InboundMessage, Quote, ThreadPost
 from gateway.sessions.command_syntax import parse_command
 from persistence.store import Address, Store, UnknownActor
 
@@ -24,24 +24,24 @@ class ChatHistory:
         self._channel = channel
         self._tenant = channel.settings.tenant
 
-    async def new_parts(self, said: Said) -> list[Said]:
+    async def new_parts(self, said: InboundMessage) -> list[InboundMessage]:
         """Parts are stored under the id of the last, so that one stands for all before it."""
-        new: list[Said] = []
+        new: list[InboundMessage] = []
         for part in reversed(said.parts):
             if await self._was_taken(part) or await self._is_marked(part, _refused_key(part)):
                 break
             new.insert(0, part)
         return new
 
-    async def note_taken(self, part: Said) -> None:
+    async def note_taken(self, part: InboundMessage) -> None:
         """For one that is stored under another's id, and may come again by itself."""
         await mark(self._store, self._tenant, self._chat(part), part.id)
 
-    async def note_refused(self, part: Said) -> None:
+    async def note_refused(self, part: InboundMessage) -> None:
         """For a stranger's, which may come again when they have been let in."""
         await mark(self._store, self._tenant, self._chat(part), _refused_key(part))
 
-    async def unseen_posts(self, said: Said) -> list[Quote]:
+    async def unseen_posts(self, said: InboundMessage) -> list[Quote]:
         """Raises `ChannelError`."""
         with trio.move_on_after(THREAD_TIMEOUT_S) as waiting:
             posts = await self._channel.platform.earlier_posts(said)
@@ -64,35 +64,35 @@ class ChatHistory:
                     names[post.said.sender] = await name_of(self._channel.platform, post.said)
         return [_quote(post, names.get(post.said.sender)) for post in reversed(unseen)]
 
-    async def was_obeyed(self, command: Said) -> bool:
+    async def was_obeyed(self, command: InboundMessage) -> bool:
         return await self._receipt(command, control_key(command.id)) is not None
 
-    async def _ends_search(self, said: Said) -> bool:
+    async def _ends_search(self, said: InboundMessage) -> bool:
         """The session has had all up to a message that it took, and is to forget all before a /new."""
         if command := parse_command(said.text):
             return command[0] == "new" and await self._was_taken(said)
         receipt = await self._receipt(said, receipt_key(said.id))
         return receipt is not None and decode_outcome(receipt).state != "dropped"
 
-    async def _was_taken(self, said: Said) -> bool:
+    async def _was_taken(self, said: InboundMessage) -> bool:
         """One that was not accepted counts too, since its sender has been told."""
         is_stored = await self._receipt(said, receipt_key(said.id)) is not None
         return is_stored or await self._is_marked(said, said.id)
 
-    async def _receipt(self, said: Said, key: str) -> bytes | None:
+    async def _receipt(self, said: InboundMessage, key: str) -> bytes | None:
         session = Address(self._tenant, self._channel.session_of(said.chat))
         with suppress(UnknownActor):
             return await self._store.read_receipt(session, key)
         return None
 
-    async def _is_marked(self, said: Said, key: str) -> bool:
+    async def _is_marked(self, said: InboundMessage, key: str) -> bool:
         return await is_queued(self._store, self._tenant, self._chat(said), key)
 
-    def _chat(self, said: Said) -> Destination:
+    def _chat(self, said: InboundMessage) -> Destination:
         return Destination(self._channel.name, said.chat)
 
 
-def _refused_key(said: Said) -> str:
+def _refused_key(said: InboundMessage) -> str:
     return f"{said.id} refused"
 
 

@@ -14,13 +14,13 @@ from actors.conversation import Json
 from gateway.channels.channel import ChannelError, TokenRefused, first_of
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.arrival import Arrival
-from gateway.channels.inbound.health import KIND, Health, State, decode_health
+from gateway.channels.inbound.health import KIND, ChannelHealth, State, decode_health
 from gateway.channels.inbound.reception import Reception
-from gateway.channels.platform import Acknowledge, Pressed, Said
+from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.channels.registry import Channels
-from gateway.ingress import Draining, Router
-from gateway.runtime.background import Chore
-from persistence.retry import patiently
+from gateway.ingress import Ingress, NodeDraining
+from gateway.runtime.background import BackgroundActor
+from persistence.retry import retry_store
 from persistence.store import Address, Post, Store
 
 SAVE_INTERVAL_S = 1
@@ -37,45 +37,47 @@ async def wake_listeners(store: Store, channels: Channels) -> None:
         await store.post(Address(channel.settings.tenant, channel.name, KIND), Post(b"listen", agent=KIND))
 
 
-async def listen(store: Store, router: Router, channels: Channels, node: str, chore: Chore) -> None:
-    health = decode_health(chore.state)
-    find = partial(channels.find, chore.address.tenant, chore.address.name)
+async def listen(
+    store: Store, ingress: Ingress, channels: Channels, node: str, actor: BackgroundActor
+) -> None:
+    health = decode_health(actor.state)
+    find = partial(channels.find, actor.address.tenant, actor.address.name)
     if not isinstance(channel := find(), ChatChannel):
         # During a rolling change another node may have it. If none has for long, it was removed.
         wanted = not health.heard_at or datetime.now(UTC) - health.heard_at < ABANDONED_AFTER
         health.state, health.heard_at = "stopped", health.heard_at or datetime.now(UTC)
         wake_after_s = PASS_ON_AFTER_S if wanted else None
-        return await chore.commit(health, consumed=chore.mail, release=True, wake_after_s=wake_after_s)
+        return await actor.commit(health, consumed=actor.mail, release=True, wake_after_s=wake_after_s)
 
     health.state, health.detail, health.node = "connecting", None, node
     async with trio.open_nursery() as tasks:
-        reception, save_now = Reception(store, router, channel), partial(chore.hint, "mail")
+        reception, save_now = Reception(store, ingress, channel), partial(actor.hint, "mail")
         tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
         saved = b""
-        while find() is channel and not (channel.refusal or chore.draining):
-            if (current := msgspec.json.encode(health)) != saved or chore.mail:
-                await chore.commit(msgspec.Raw(saved := current), consumed=chore.mail)
+        while find() is channel and not (channel.refusal or actor.draining):
+            if (current := msgspec.json.encode(health)) != saved or actor.mail:
+                await actor.commit(msgspec.Raw(saved := current), consumed=actor.mail)
             with trio.move_on_after(SAVE_INTERVAL_S):
-                await chore.nudged.wait()
-            if chore.nudged.is_set():
-                await chore.refresh()
+                await actor.nudged.wait()
+            if actor.nudged.is_set():
+                await actor.refresh()
         tasks.cancel_scope.cancel()
     # Another node may have a better token. This one takes the lease again, but makes no call.
     refused = channel.refusal and find() is channel
     health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
-    return await chore.commit(
-        health, consumed=chore.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0
+    return await actor.commit(
+        health, consumed=actor.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0
     )
 
 
 class _Connection:
-    """The adapter's `Inlet`. One chat's events are stored in order, and different chats' side by side."""
+    """The adapter's `EventSink`. One chat's events are stored in order, and different chats' side by side."""
 
     def __init__(
         self,
         channel: ChatChannel,
         reception: Reception,
-        health: Health,
+        health: ChannelHealth,
         on_new_state: Callable[[], None],
         tasks: trio.Nursery,
     ) -> None:
@@ -122,10 +124,10 @@ class _Connection:
         self._health.heard_at = datetime.now(UTC)
         self._change_state("connected", f"as {self._bot}")
 
-    async def take(self, event: Said | Pressed, then: Acknowledge | None = None) -> None:
+    async def take(self, event: InboundMessage | ButtonPress, then: Acknowledge | None = None) -> None:
         await self._room.acquire()
         earlier = self._unstored.setdefault(event.chat, [])
-        if isinstance(event, Said) and any(arrival.join(event, then) for arrival in earlier):
+        if isinstance(event, InboundMessage) and any(arrival.join(event, then) for arrival in earlier):
             return
         arrival = Arrival(event, then, self._channel.platform.longest_message)
         self._tasks.start_soon(self._store, arrival, list(earlier))
@@ -141,13 +143,13 @@ class _Connection:
         try:
             if earlier:
                 await self._wait_behind(earlier, event)
-            notice = await patiently(lambda: self._reception.receive(arrival))
-        except Draining:
+            notice = await retry_store(lambda: self._reception.receive(arrival))
+        except NodeDraining:
             return  # It is not acknowledged, so the next holder gets it.
         except Exception:
             # It is acknowledged all the same, or it would come again for ever.
             log.exception("reception.crashed", chat=event.chat)
-            await patiently(lambda: self._reception.apologise(event))
+            await retry_store(lambda: self._reception.apologise(event))
         arrival.stored.set()
         self._unstored[event.chat].remove(arrival)
         if not self._unstored[event.chat]:
@@ -157,12 +159,12 @@ class _Connection:
                 with suppress(ChannelError):
                     await then(notice)
             self._room.release()
-        if isinstance(event, Said) and event.addressed:
+        if isinstance(event, InboundMessage) and event.addressed:
             await self._reception.follow_up(event)
 
-    async def _wait_behind(self, earlier: list[Arrival], event: Said | Pressed) -> None:
+    async def _wait_behind(self, earlier: list[Arrival], event: InboundMessage | ButtonPress) -> None:
         """A stop waits too, so that it applies to all before it. But it ends their downloads first."""
-        if await patiently(lambda: self._reception.stops_all_before_it(event)):
+        if await retry_store(lambda: self._reception.stops_all_before_it(event)):
             for arrival in earlier:
                 arrival.overtake()
         await earlier[-1].stored.wait()

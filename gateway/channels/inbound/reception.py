@@ -7,9 +7,9 @@ import structlog
 import trio
 from msgspec.structs import replace
 
-from actors.session.core.mail import Destination, Verdict
+from actors.session.core.mail import ApprovalAnswer, Destination
 from actors.session.core.state import decode_state
-from actors.session.onward import Parcel
+from actors.session.onward import DeliveryRequest
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
 from gateway.channels.inbound.access import PAIRING_LIFETIME, Access
@@ -17,9 +17,9 @@ from gateway.channels.inbound.arrival import Arrival, joined
 from gateway.channels.inbound.history import ChatHistory
 from gateway.channels.inbound.submission import build_submission, name_of
 from gateway.channels.outbound.deliveries import queue
-from gateway.channels.platform import Pressed, Said
+from gateway.channels.platform import ButtonPress, InboundMessage
 from gateway.channels.reply_address import keep_reply_address
-from gateway.ingress import Router, Submission, UnusableAgent
+from gateway.ingress import Ingress, Submission, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import COMMANDS, run_command
 from persistence.store import (
@@ -44,9 +44,9 @@ _REFUSALS: dict[type[Exception], str] = {
 
 
 class Reception:
-    def __init__(self, store: Store, router: Router, channel: ChatChannel) -> None:
+    def __init__(self, store: Store, ingress: Ingress, channel: ChatChannel) -> None:
         self._store = store
-        self._router = router
+        self._ingress = ingress
         self._channel = channel
         self._tenant = channel.settings.tenant
         self._access = Access(store, self._tenant, channel.name)
@@ -54,7 +54,7 @@ class Reception:
 
     async def receive(self, arrival: Arrival) -> str | None:
         """Gives what to show to the sender alone, if anything."""
-        if isinstance(event := arrival.event, Pressed):
+        if isinstance(event := arrival.event, ButtonPress):
             return await self._take_press(event)
         if not (event.addressed or self._command_in(event) in COMMANDS):
             return None
@@ -69,62 +69,62 @@ class Reception:
             await self._take_parts(parts, arrival)
         return None
 
-    async def stops_all_before_it(self, event: Said | Pressed) -> bool:
+    async def stops_all_before_it(self, event: InboundMessage | ButtonPress) -> bool:
         """Whether it is a /stop or a /new that will be obeyed."""
         return (
-            isinstance(event, Said)
+            isinstance(event, InboundMessage)
             and self._command_in(event) in ("stop", "new")
             and await self._is_allowed(event.sender)
             and bool(await self._history.new_parts(event))
             and not await self._history.was_obeyed(event)
         )
 
-    async def follow_up(self, said: Said) -> None:
+    async def follow_up(self, said: InboundMessage) -> None:
         """A session tells its chat of a wait itself, unless no node has room to take it up."""
         await trio.sleep(LONGEST_UNEXPLAINED_WAIT_S)
         with suppress(UnknownActor, StoreUnavailable):
-            receipt = await self._router.receipt(session := self._session(said), said.id)
+            receipt = await self._ingress.receipt(session := self._session(said), said.id)
             if receipt and receipt.state == "pending":
                 state = decode_state((await self._store.head(session)).state)
                 if not state.turn or (state.turn.paused_by and not state.approvals):
                     notice = "Received. It waits until the agent has room for another turn."
-                    await self._tell(said, Parcel(notice=notice), f"{said.id} waits")
+                    await self._tell(said, DeliveryRequest(notice=notice), f"{said.id} waits")
 
-    async def apologise(self, event: Said | Pressed) -> None:
+    async def apologise(self, event: InboundMessage | ButtonPress) -> None:
         notice = "The gateway failed on your last message, which may not have reached the agent."
-        await self._tell(event, Parcel(notice=notice), event.id)
+        await self._tell(event, DeliveryRequest(notice=notice), event.id)
 
     async def _is_allowed(self, sender: str) -> bool:
         return self._channel.settings.allows(sender) or sender in (await self._access.read()).senders
 
-    async def _predates_pairing(self, said: Said) -> bool:
+    async def _predates_pairing(self, said: InboundMessage) -> bool:
         if self._channel.settings.allows(said.sender):
             return False
         return said.sent_at + CLOCK_TOLERANCE_S < (await self._access.read()).approved_at.get(said.sender, 0)
 
-    def _command_in(self, said: Said) -> str | None:
+    def _command_in(self, said: InboundMessage) -> str | None:
         command = parse_command(joined(said.parts, self._channel.platform.longest_message).text)
         return command[0] if command else None
 
-    async def _refuse(self, said: Said) -> None:
+    async def _refuse(self, said: InboundMessage) -> None:
         for part in said.parts:
             await self._history.note_refused(part)
 
-    async def _take_press(self, pressed: Pressed) -> str | None:
+    async def _take_press(self, pressed: ButtonPress) -> str | None:
         if not await self._is_allowed(pressed.sender):
             return "You are not allowed to answer this."
         choice, _, approval = pressed.value.partition(":")
-        verdict = Verdict(approval, approved=choice == APPROVE)
+        verdict = ApprovalAnswer(approval, approved=choice == APPROVE)
         with suppress(UnknownActor):
-            if await self._router.answer(self._session(pressed), verdict, pressed.id):
+            if await self._ingress.answer(self._session(pressed), verdict, pressed.id):
                 return None
         return "This was already decided, has expired, or its turn has ended."
 
-    async def _take_parts(self, parts: list[Said], arrival: Arrival) -> None:
+    async def _take_parts(self, parts: list[InboundMessage], arrival: Arrival) -> None:
         said = joined(parts, self._channel.platform.longest_message)
         if await self._predates_pairing(parts[0]):
             notice = "A message from before you were let in was not passed on. Send it again."
-            await self._tell(said, Parcel(notice=notice), said.id)
+            await self._tell(said, DeliveryRequest(notice=notice), said.id)
             return await self._refuse(said)
         # A bare command needs nothing from the platform, and keeps its place in the order.
         command = parse_command(said.text)
@@ -135,29 +135,29 @@ class Reception:
             )
         if gathering.cancel_called:
             notice = "Dropped a message, unread: it was still being received when you stopped the agent."
-            await self._tell(said, Parcel(notice=notice), said.id)
+            await self._tell(said, DeliveryRequest(notice=notice), said.id)
         else:
             await self._take_message(said, typed, left_out)
         for part in parts[:-1]:
             await self._history.note_taken(part)
         return None
 
-    async def _gather(self, said: Said) -> tuple[Submission, str | None]:
+    async def _gather(self, said: InboundMessage) -> tuple[Submission, str | None]:
         """Also says what was left out, and why."""
         agent, unread = self._channel.settings.agent, None
-        agent = self._router.default_agent(self._tenant) if agent == "default" else agent
+        agent = self._ingress.default_agent(self._tenant) if agent == "default" else agent
         try:
             if not parse_command(said.text):
                 said = replace(said, quotes=[*await self._history.unseen_posts(said), *said.quotes])
         except ChannelError as error:
             unread = f"The agent did not get this thread's earlier posts ({error})."
-            await self._tell(said, Parcel(notice=unread), "unread thread")  # Once for each thread.
+            await self._tell(said, DeliveryRequest(notice=unread), "unread thread")  # Once for each thread.
         typed, left_out = await build_submission(self._channel, said, agent)
         if unread and typed.content:
             typed = replace(typed, content=(*typed.content, f"[{unread}]"))
         return typed, left_out
 
-    async def _take_message(self, said: Said, typed: Submission, left_out: str | None) -> None:
+    async def _take_message(self, said: InboundMessage, typed: Submission, left_out: str | None) -> None:
         session = self._session(said)
         reply, notice, quoted = None, left_out, None
         try:
@@ -165,19 +165,19 @@ class Reception:
                 head = await self._store.head(session)
                 quoted = head.name
                 if head.agent != typed.agent:
-                    await self._router.configure(session, typed.agent, {})
+                    await self._ingress.configure(session, typed.agent, {})
             if parse_command(said.text):
-                reply = (await run_command(self._store, self._router, session, said.text, typed)).reply
+                reply = (await run_command(self._store, self._ingress, session, said.text, typed)).reply
             elif typed.content:
-                await self._router.post(session, typed)
+                await self._ingress.post(session, typed)
             elif not left_out:
                 reply = "Write your message after the mention, or /help."
         except (ActorBusy, MailboxFull, RateLimited, UnusableAgent) as refusal:
             notice = f"Your message was not accepted: {_REFUSALS[type(refusal)]}."
         if reply or notice:
-            await self._tell(said, Parcel(quoted, reply=reply, notice=notice), said.id)
+            await self._tell(said, DeliveryRequest(quoted, reply=reply, notice=notice), said.id)
 
-    async def _offer_pairing(self, said: Said) -> None:
+    async def _offer_pairing(self, said: InboundMessage) -> None:
         name = await name_of(self._channel.platform, said)
         pairing = await self._access.offer_pairing(said.sender, name, said.chat)
         if not pairing:
@@ -189,10 +189,10 @@ class Reception:
             f" its operator can let you in with:\n\n```\nturnkeeper channels approve {pairing.code}\n```"
         )
         # Once a minute at most, so that a stranger cannot make the bot flood a chat.
-        await self._tell(said, Parcel(reply=reply), f"{pairing.code}-{time.time() // 60:.0f}")
+        await self._tell(said, DeliveryRequest(reply=reply), f"{pairing.code}-{time.time() // 60:.0f}")
 
-    def _session(self, event: Said | Pressed) -> Address:
+    def _session(self, event: InboundMessage | ButtonPress) -> Address:
         return Address(self._tenant, self._channel.session_of(event.chat))
 
-    async def _tell(self, event: Said | Pressed, parcel: Parcel, key: str) -> None:
+    async def _tell(self, event: InboundMessage | ButtonPress, parcel: DeliveryRequest, key: str) -> None:
         await queue(self._store, self._tenant, Destination(self._channel.name, event.chat), parcel, key)

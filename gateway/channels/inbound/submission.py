@@ -10,7 +10,7 @@ from actors.session.core.mail import Destination
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.quotes import render_quotes
-from gateway.channels.platform import Attachment, Platform, Said
+from gateway.channels.platform import Attachment, InboundMessage, Platform
 from gateway.ingress import Submission
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.plain_text import excerpt
@@ -20,7 +20,9 @@ DOWNLOADS_TIMEOUT_S = 30
 NAME_TIMEOUT_S = 2
 
 
-async def build_submission(channel: ChatChannel, said: Said, agent: str) -> tuple[Submission, str | None]:
+async def build_submission(
+    channel: ChatChannel, said: InboundMessage, agent: str
+) -> tuple[Submission, str | None]:
     """Also says which attachments were left out, and why."""
     quoted_images = [file for quote in said.quotes for file in quote.attachments if file.image]
     images, left_out = await _download(channel.platform, [*said.attachments, *quoted_images])
@@ -40,7 +42,7 @@ async def build_submission(channel: ChatChannel, said: Said, agent: str) -> tupl
     return typed, left_out
 
 
-async def name_of(platform: Platform, said: Said) -> str:
+async def name_of(platform: Platform, said: InboundMessage) -> str:
     with trio.move_on_after(NAME_TIMEOUT_S), suppress(ChannelError):
         return excerpt(await platform.name_of(said))
     return ""

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.session.core.mail import Destination
-from actors.session.onward import OUTBOX, Parcel, Watch, outbox_name
+from actors.session.onward import OUTBOX, DeliveryRequest, Watch, outbox_name
 from persistence.store import Address, Post, Store, UnknownActor
 from persistence.walk import all_heads
 
@@ -30,7 +30,7 @@ class Delivery(Struct, omit_defaults=True):
     number: int
     key: str
     """Stays the same through all attempts, so that the receiver can tell a repeat."""
-    parcel: Parcel
+    parcel: DeliveryRequest
     queued_at: str
     state: DeliveryState = "pending"
     attempts: int = 0
@@ -43,7 +43,7 @@ class Delivery(Struct, omit_defaults=True):
     """It cannot be queued again: it has been, under a new number, or its words were not kept."""
 
 
-class Draft(Struct):
+class PreviewMessage(Struct):
     """The message in which a chat sees an answer grow."""
 
     turn: str
@@ -56,16 +56,16 @@ class OutboxState(Struct, omit_defaults=True):
     settled: int = 0
     not_before: float = 0
     watch: Watch | None = None
-    draft: Draft | None = None
+    draft: PreviewMessage | None = None
     questions: dict[str, str] = field(default_factory=dict)
     """The messages that still have buttons, by approval."""
 
-    def queue(self, key: str, parcel: Parcel) -> Delivery:
+    def queue(self, key: str, parcel: DeliveryRequest) -> Delivery:
         self.queued += 1
         return Delivery(self.queued, key, parcel, datetime.now(UTC).isoformat(timespec="milliseconds"))
 
 
-async def queue(store: Store, tenant: str, to: Destination, parcel: Parcel, key: str) -> None:
+async def queue(store: Store, tenant: str, to: Destination, parcel: DeliveryRequest, key: str) -> None:
     """Once for each key."""
     await store.post(Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(parcel), key, OUTBOX))
 

@@ -14,7 +14,7 @@ import structlog
 from msgspec.structs import replace
 
 from actors.session.core.mail import SESSION_NAME, Message
-from actors.session.onward import JOB, Parcel, Watch
+from actors.session.onward import JOB, DeliveryRequest, Watch
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
 from gateway.channels.outbound.deliveries import (
@@ -33,7 +33,7 @@ from gateway.channels.outbound.wording import ERASED, unpack
 from gateway.channels.registry import Channels
 from gateway.channels.reply_address import read_reply_address
 from gateway.cron.machine import Delivered
-from gateway.runtime.background import Chore
+from gateway.runtime.background import BackgroundActor
 from gateway.telemetry.metrics import DELIVERIES
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 
@@ -45,25 +45,25 @@ MAX_QUEUED_AT_ONCE = 1000
 
 Sends = Sequence[tuple[Address, Post]]
 
-_decode_letter = msgspec.json.Decoder(Parcel | Retry | Watch).decode
+_decode_letter = msgspec.json.Decoder(DeliveryRequest | Retry | Watch).decode
 
 
 class Outbox:
-    def __init__(self, store: Store, channels: Channels, chore: Chore) -> None:
+    def __init__(self, store: Store, channels: Channels, actor: BackgroundActor) -> None:
         self._store = store
-        self._chore = chore
-        self._tenant = chore.address.tenant
-        self._name, _, self._to = chore.address.name.partition("/")
+        self._actor = actor
+        self._tenant = actor.address.tenant
+        self._name, _, self._to = actor.address.name.partition("/")
         self._find_channel = partial(channels.find, self._tenant, self._name)
         self._channel = self._find_channel()
-        self._state = decode_outbox(chore.state)
+        self._state = decode_outbox(actor.state)
         self._preview = None
         if isinstance(self._channel, ChatChannel):
-            self._preview = Preview(self._channel, self._to, self._state, lambda: chore.commit(self._state))
+            self._preview = Preview(self._channel, self._to, self._state, lambda: actor.commit(self._state))
 
     async def work(self, runs_here: Callable[[Address], Awaitable[bool]]) -> None:
         """It keeps its lease while it shows a turn. On a draining node, only if that turn runs here."""
-        state, chore = self._state, self._chore
+        state, actor = self._state, self._actor
         await self._send_what_is_due()
         while (
             self._preview
@@ -71,23 +71,23 @@ class Outbox:
             and not self._has_backlog
             and self._find_channel() is self._channel
         ):
-            leaving = chore.draining and not await runs_here(Address(self._tenant, watch.session))
+            leaving = actor.draining and not await runs_here(Address(self._tenant, watch.session))
             if not leaving:
-                await self._preview.run(self._store, self._tenant, watch, until=chore.nudged)
-            await chore.refresh()
+                await self._preview.run(self._store, self._tenant, watch, until=actor.nudged)
+            await actor.refresh()
             await self._send_what_is_due()
             if leaving:
                 break
         if self._preview and not (state.watch or self._has_backlog):
             await self._preview.end()
         has_work = self._has_backlog or (self._preview and state.watch)
-        await chore.commit(
+        await actor.commit(
             state, release=True, wake_after_s=state.not_before - time.time() if has_work else None
         )
 
     @property
     def _has_backlog(self) -> bool:
-        return self._state.settled < self._state.queued or bool(self._chore.mail)
+        return self._state.settled < self._state.queued or bool(self._actor.mail)
 
     async def _send_what_is_due(self) -> None:
         state = self._state
@@ -95,7 +95,7 @@ class Outbox:
         for _ in range(DELIVERIES_PER_ACTIVATION):
             if state.settled == state.queued or time.time() < state.not_before:
                 break
-            delivery = await read_delivery(self._store, self._chore.address, state.settled + 1)
+            delivery = await read_delivery(self._store, self._actor.address, state.settled + 1)
             assert delivery
             with structlog.contextvars.bound_contextvars(
                 session=delivery.parcel.session, turn=delivery.parcel.turn
@@ -106,16 +106,16 @@ class Outbox:
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""
         state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
-        taken = list(self._chore.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
+        taken = list(self._actor.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
         for position in taken:
-            match letter := _decode_letter(self._chore.mail[position]):
+            match item := _decode_letter(self._actor.mail[position]):
                 case Watch():
-                    state.watch = letter
-                case Parcel():
-                    new = state.queue("msg_" + secrets.token_hex(12), letter)
+                    state.watch = item
+                case DeliveryRequest():
+                    new = state.queue("msg_" + secrets.token_hex(12), item)
                     changed[new.number] = new
                 case Retry(number):
-                    old = changed.get(number) or await read_delivery(self._store, self._chore.address, number)
+                    old = changed.get(number) or await read_delivery(self._store, self._actor.address, number)
                     if old and old.state == "pending":
                         state.not_before = 0
                     elif old and old.state != "sent" and not old.retried:
@@ -127,7 +127,7 @@ class Outbox:
                         sends += self._report(again)
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
-            await self._chore.commit(state, consumed=taken, records=records, sends=sends)
+            await self._actor.commit(state, consumed=taken, records=records, sends=sends)
 
     async def _attempt(self, delivery: Delivery) -> None:
         delivery.attempts += 1
@@ -182,7 +182,7 @@ class Outbox:
         try:
             return await channel.send(self._to, part_id, part)
         except NotInChat:
-            address = await read_reply_address(self._store, self._chore.address)
+            address = await read_reply_address(self._store, self._actor.address)
             if not (address and isinstance(channel, ChatChannel)):
                 raise
         await channel.platform.respond(address, part)
@@ -198,8 +198,8 @@ class Outbox:
     def _report(self, delivery: Delivery) -> Sends:
         if not (run := delivery.parcel.run):
             return []
-        letter = msgspec.json.encode(Delivered(run.due, delivery.state))
-        return [(Address(self._tenant, run.job, JOB), Post(letter))]
+        item = msgspec.json.encode(Delivered(run.due, delivery.state))
+        return [(Address(self._tenant, run.job, JOB), Post(item))]
 
     def _own_up(self, delivery: Delivery) -> Sends:
         """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""
@@ -215,7 +215,7 @@ class Outbox:
         doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"
         notice = f"{what} {doubt} in full ({delivery.error or 'its node died while sending it'})."
         advice = "" if parcel.run else f" {remedy} shows it."
-        return [(self._chore.address, Post(msgspec.json.encode(Parcel(notice=notice + advice))))]
+        return [(self._actor.address, Post(msgspec.json.encode(DeliveryRequest(notice=notice + advice))))]
 
     async def _tell_the_session(self, delivery: Delivery, outgoing: Outgoing) -> Sends:
         """The agent in the chat's session must know what a job said there in its name."""
@@ -230,4 +230,4 @@ class Outbox:
         return [(Address(self._tenant, name), Post(msgspec.json.encode(note), agent=agent))]
 
     async def _save(self, delivery: Delivery, sends: Sends = ()) -> None:
-        await self._chore.commit(self._state, records={record_name(delivery.number): delivery}, sends=sends)
+        await self._actor.commit(self._state, records={record_name(delivery.number): delivery}, sends=sends)

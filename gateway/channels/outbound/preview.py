@@ -15,10 +15,10 @@ from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
-from gateway.channels.outbound.deliveries import Draft, OutboxState
-from gateway.channels.platform import Bubble
+from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage
+from gateway.channels.platform import OutboundMessage
 from gateway.sessions.plain_text import excerpt
-from persistence.retry import patiently
+from persistence.retry import retry_store
 from persistence.store import Address, Store
 
 TICK_S = 0.25
@@ -42,7 +42,7 @@ class Preview:
         self._state = state
         self._save = save
         self._view: _TurnView | None = None
-        self._shown: Bubble | None = None
+        self._shown: OutboundMessage | None = None
         self._typing_at = self._draft_at = 0.0
         self._has_typing_sign = True
 
@@ -70,7 +70,7 @@ class Preview:
             with suppress(ChannelError):
                 await self._channel.stop_typing(self._to)
 
-    async def finish(self, outgoing: Outgoing, bubble: Bubble) -> str | None:
+    async def finish(self, outgoing: Outgoing, bubble: OutboundMessage) -> str | None:
         """Turns the draft into its answer's first part, and gives its id. Any other draft is removed.
 
         Left where it is, a draft would go on above what is about to be posted.
@@ -121,17 +121,19 @@ class Preview:
             return
         tail = [Span("\n\n"), Span(view.activity or "…", italic=True)]
         first = next(split(spans, lambda part: self._channel.platform.fits([*part, *tail])), None)
-        bubble = Bubble([*first, *tail] if first else [Span(view.activity or "Working…", italic=True)])
+        bubble = OutboundMessage(
+            [*first, *tail] if first else [Span(view.activity or "Working…", italic=True)]
+        )
         if not draft:
             await self._post(view.watch, bubble)
         elif draft.message and bubble != self._shown:
             await self._channel.edit(self._to, draft.message, bubble)
         self._shown = bubble
 
-    async def _post(self, watch: Watch, bubble: Bubble) -> None:
+    async def _post(self, watch: Watch, bubble: OutboundMessage) -> None:
         """A draft with no id may exist. Then there is no second one."""
         await self._channel.wait_for_turn(self._to)
-        self._state.draft = draft = Draft(watch.turn, time.time())
+        self._state.draft = draft = PreviewMessage(watch.turn, time.time())
         await self._save()
         try:
             draft.message = await self._channel.send(self._to, f"{watch.turn}@{draft.posted_at}", bubble)
@@ -153,7 +155,7 @@ class _TurnView:
         with suppress(SessionGone):
             async with follow(store, session, self._seq, must_exist=True) as follower:
                 while not self.over:
-                    for item in await patiently(follower.receive):
+                    for item in await retry_store(follower.receive):
                         self._take(item)
         self.over = True
 

@@ -13,7 +13,15 @@ from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, NotInChat, TokenRefused
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Bubble, Inlet, Platform, Pressed, ReplyAddress, Said, ThreadPost
+from gateway.channels.platform import (
+    ButtonPress,
+    EventSink,
+    InboundMessage,
+    OutboundMessage,
+    Platform,
+    ReplyAddress,
+    ThreadPost,
+)
 from gateway.channels.slack import blocks
 from gateway.channels.slack.messages import chat_of, read_message, unescaped
 from gateway.channels.transport import Socket, open_socket, refusal
@@ -48,20 +56,20 @@ class Slack(Platform):
         self._next_url: str | None = (await self._call("apps.connections.open"))["url"]
         return f"@{me['user']}"
 
-    async def listen(self, inlet: Inlet) -> None:
+    async def listen(self, sink: EventSink) -> None:
         """With no socket open, events can vanish. So the next one opens before the last is closed."""
         async with trio.open_nursery() as sockets:
             while True:
-                await sockets.start(self._serve_socket, inlet)
+                await sockets.start(self._serve_socket, sink)
                 await trio.sleep(1)
 
-    async def _serve_socket(self, inlet: Inlet, task_status: trio.TaskStatus[None]) -> None:
+    async def _serve_socket(self, sink: EventSink, task_status: trio.TaskStatus[None]) -> None:
         """Counts as started once Slack has asked for its successor."""
         url, self._next_url = self._next_url or (await self._call("apps.connections.open"))["url"], None
         retired = False
         try:
             async with open_socket(url) as socket, trio.open_nursery() as tasks:
-                tasks.start_soon(_keep_pinging, socket, inlet)
+                tasks.start_soon(_keep_pinging, socket, sink)
                 while True:
                     frame = await socket.receive()
                     if (reason := frame.get("reason")) == "link_disabled":
@@ -72,26 +80,26 @@ class Slack(Platform):
                         retired, tasks.cancel_scope.relative_deadline = True, OVERLAP_S
                         task_status.started()
                     elif "envelope_id" in frame:
-                        await self._pass_on(frame, socket, inlet)
+                        await self._pass_on(frame, socket, sink)
         except* ChannelError:
             if not retired:
                 raise
 
-    async def _pass_on(self, envelope: Json, socket: Socket, inlet: Inlet) -> None:
+    async def _pass_on(self, envelope: Json, socket: Socket, sink: EventSink) -> None:
         acknowledge = partial(self._acknowledge, socket, envelope["envelope_id"])
         if event := self.read_or_skip(envelope.get("payload", {})):
-            await inlet.take(event, partial(acknowledge, event))
+            await sink.take(event, partial(acknowledge, event))
         else:
             await acknowledge(None, None)
 
     async def _acknowledge(
-        self, socket: Socket, envelope: str, event: Said | Pressed | None, notice: str | None
+        self, socket: Socket, envelope: str, event: InboundMessage | ButtonPress | None, notice: str | None
     ) -> None:
         await socket.send({"envelope_id": envelope})
         if event and notice:
             await self._call("chat.postEphemeral", **_place(event.chat), user=event.sender, text=notice)
 
-    def read(self, payload: Json, /) -> Said | Pressed | None:
+    def read(self, payload: Json, /) -> InboundMessage | ButtonPress | None:
         match payload:
             case {"event": {"type": "message" | "app_mention", "user": _, "channel": channel} as event}:
                 if event.get("bot_id") or event.get("subtype") not in (
@@ -105,7 +113,7 @@ class Slack(Platform):
             case {"command": _, "trigger_id": trigger, "channel_id": channel, "user_id": sender}:
                 typed, url, now = unescaped(payload.get("text", "")), payload.get("response_url"), time.time()
                 command = "/" + (typed.removeprefix("/") or "help")
-                return Said(
+                return InboundMessage(
                     id=trigger,
                     chat=channel,
                     sender=sender,
@@ -116,10 +124,10 @@ class Slack(Platform):
                 )
             case {"actions": [{"value": value, "action_ts": at}], "channel": {"id": channel}, "user": sender}:
                 chat = chat_of(channel, payload.get("message", {}))
-                return Pressed(id=at, chat=chat, sender=sender["id"], value=value)
+                return ButtonPress(id=at, chat=chat, sender=sender["id"], value=value)
         return None
 
-    async def name_of(self, said: Said) -> str:
+    async def name_of(self, said: InboundMessage) -> str:
         if said.name:
             return said.name
         if said.sender not in self._names:
@@ -129,7 +137,7 @@ class Slack(Platform):
             self._names[said.sender] = user.get("real_name") or user.get("name", "")
         return self._names[said.sender]
 
-    async def earlier_posts(self, said: Said) -> Sequence[ThreadPost]:
+    async def earlier_posts(self, said: InboundMessage) -> Sequence[ThreadPost]:
         channel, _, thread = said.chat.partition(":")
         posts: dict[str, ThreadPost] = {}
         query = {"channel": channel, "ts": thread, "limit": THREAD_PAGE}
@@ -144,7 +152,7 @@ class Slack(Platform):
             query["cursor"] = cursor
         return [posts[ts] for ts in sorted(posts) if ts < before]
 
-    async def respond(self, address: ReplyAddress, bubble: Bubble) -> None:
+    async def respond(self, address: ReplyAddress, bubble: OutboundMessage) -> None:
         fields = blocks.render(bubble)
         fields |= {
             "blocks": msgspec.json.decode(fields["blocks"]),
@@ -168,11 +176,11 @@ class Slack(Platform):
         # Edits are counted for the whole workspace.
         return {EVERYTHING: 1 / 5, chat.partition(":")[0]: 1.05} | ({"chat.update": 1.2} if editing else {})
 
-    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
         fields = _place(chat) | blocks.render(bubble) | _NO_UNFURLING
         return str((await self._call("chat.postMessage", **fields))["ts"])
 
-    async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
+    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
         await self._call("chat.update", channel=_place(chat)["channel"], ts=message, **blocks.render(bubble))
 
     async def delete(self, chat: str, message: str) -> None:
@@ -211,13 +219,13 @@ class Slack(Platform):
         raise refusal(status, cause, retry_after_s(answer.headers))
 
 
-async def _keep_pinging(socket: Socket, inlet: Inlet) -> None:
+async def _keep_pinging(socket: Socket, sink: EventSink) -> None:
     while True:
         with trio.move_on_after(PING_TIMEOUT_S) as waiting:
             await socket.ping()
         if waiting.cancelled_caught:
             raise ChannelError("Slack did not answer a ping")
-        inlet.beat()
+        sink.beat()
         await trio.sleep(PING_INTERVAL_S)
 
 

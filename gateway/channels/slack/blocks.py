@@ -7,7 +7,7 @@ import msgspec
 
 from actors.conversation import Json
 from gateway.channels.markup.spans import Span, blocks_of, plain, utf16_length
-from gateway.channels.platform import Bubble
+from gateway.channels.platform import OutboundMessage
 
 MAX_LENGTH = 3000
 MAX_SPANS = 200
@@ -18,7 +18,7 @@ def fits(spans: Sequence[Span]) -> bool:
     return len(spans) <= MAX_SPANS and utf16_length(plain(spans) + links) <= MAX_LENGTH
 
 
-def render(bubble: Bubble) -> Json:
+def render(bubble: OutboundMessage) -> Json:
     """In rich text, text is never read as markup, so nothing in it can mention anyone."""
     blocks: list[Json] = [{"type": "rich_text", "elements": list(_rich_text(bubble.spans))}]
     if bubble.buttons:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from actors.conversation import Json
 from gateway.channels.markup.spans import utf16_length
-from gateway.channels.platform import Attachment, Quote, Said
+from gateway.channels.platform import Attachment, InboundMessage, Quote
 
 
-def read_message(channel: str, message: Json, mention: str) -> Said:
+def read_message(channel: str, message: Json, mention: str) -> InboundMessage:
     typed = message.get("text", "")
-    return Said(
+    return InboundMessage(
         id=message["ts"],
         chat=chat_of(channel, message),
         sender=message.get("user") or message.get("bot_id", ""),

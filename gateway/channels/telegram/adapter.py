@@ -11,7 +11,15 @@ from actors.conversation import Json
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Attachment, Bubble, Inlet, Platform, Pressed, Quote, Said
+from gateway.channels.platform import (
+    Attachment,
+    ButtonPress,
+    EventSink,
+    InboundMessage,
+    OutboundMessage,
+    Platform,
+    Quote,
+)
 from gateway.channels.telegram import html
 from gateway.channels.telegram.updates import Albums, Backlog
 from gateway.channels.transport import TIMEOUT_S, refusal
@@ -36,19 +44,19 @@ class Telegram(Platform):
         self._me: Json = await self._call("getMe")
         return f"@{self._me['username']}"
 
-    async def listen(self, inlet: Inlet) -> None:
+    async def listen(self, sink: EventSink) -> None:
         backlog, wait_s = Backlog(), 0
         while True:
             updates = await self._poll_for_whole_albums(backlog, wait_s)
-            inlet.beat()
+            sink.beat()
             for group in backlog.take(updates):
                 if events := list(filter(None, map(self.read_or_skip, group))):
                     event = self._albums.join(group, events)
-                    await inlet.take(event, partial(self._stored, backlog, group, event))
+                    await sink.take(event, partial(self._stored, backlog, group, event))
                 else:
                     backlog.stored(group)
             with trio.move_on_after(SLOW_UPDATE_S):
-                await inlet.settled()
+                await sink.settled()
             wait_s = POLL_S
 
     async def _poll_for_whole_albums(self, backlog: Backlog, wait_s: int) -> Sequence[Json]:
@@ -69,22 +77,22 @@ class Telegram(Platform):
         return updates
 
     async def _stored(
-        self, backlog: Backlog, group: list[Json], event: Said | Pressed, notice: str | None
+        self, backlog: Backlog, group: list[Json], event: InboundMessage | ButtonPress, notice: str | None
     ) -> None:
         backlog.stored(group)
-        if isinstance(event, Pressed):
+        if isinstance(event, ButtonPress):
             await self._call("answerCallbackQuery", callback_query_id=event.id, text=notice)
 
-    def read(self, event: Json) -> Said | Pressed | None:
+    def read(self, event: Json) -> InboundMessage | ButtonPress | None:
         match event:
             # An anonymous admin writes in the group's name, and a made-up bot stands in `from`.
             case {"message": {"from": {"is_bot": False}} | {"sender_chat": _} as message}:
                 return self._read_message(message)
             case {"callback_query": {"id": query, "from": sender, "message": message, "data": value}}:
-                return Pressed(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
+                return ButtonPress(id=query, chat=_chat_of(message), sender=str(sender["id"]), value=value)
         return None
 
-    def _read_message(self, message: Json) -> Said | None:
+    def _read_message(self, message: Json) -> InboundMessage | None:
         words, attachments = _words(message), list(_attachments(message))
         if not (words or attachments):
             return None
@@ -97,7 +105,7 @@ class Telegram(Platform):
         mention = re.compile(rf"(?:^(/\w+)|(?<!\w))@{me}\b", re.IGNORECASE)
         is_reply = any(quote.by_bot for quote in quotes)
         sender = message.get("sender_chat") or message["from"]
-        return Said(
+        return InboundMessage(
             # Another bot's chat with the same person has the same id, and numbers its messages anew.
             id=f"{self._me['id']}:{message['message_id']}",
             chat=_chat_of(message),
@@ -137,10 +145,10 @@ class Telegram(Platform):
         in_group = chat.startswith("-")
         return {EVERYTHING: 1 / 28, chat.partition(":")[0]: 3.05 if in_group else 1.05}
 
-    async def post(self, chat: str, bubble: Bubble, nonce: str) -> str:
+    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
         return str((await self._call("sendMessage", **_place(chat), **_content(bubble)))["message_id"])
 
-    async def edit(self, chat: str, message: str, bubble: Bubble) -> None:
+    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
         try:
             await self._call("editMessageText", **_message(chat, message), **_content(bubble))
         except ChannelError as error:
@@ -207,7 +215,7 @@ def _message(chat: str, message: str) -> Json:
     return {"chat_id": chat.partition(":")[0], "message_id": int(message)}
 
 
-def _content(bubble: Bubble) -> Json:
+def _content(bubble: OutboundMessage) -> Json:
     keys = [{"text": button.label, "callback_data": button.value} for button in bubble.buttons]
     return {
         "text": html.render(bubble.spans),

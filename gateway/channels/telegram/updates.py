@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from actors.conversation import Json
-from gateway.channels.platform import Pressed, Said
+from gateway.channels.platform import ButtonPress, InboundMessage
 
 ALBUMS_REMEMBERED = 256
 
@@ -49,10 +49,12 @@ class Albums:
     def __init__(self) -> None:
         self._addressed: deque[str] = deque(maxlen=ALBUMS_REMEMBERED)
 
-    def join(self, group: Sequence[Json], events: Sequence[Said | Pressed]) -> Said | Pressed:
+    def join(
+        self, group: Sequence[Json], events: Sequence[InboundMessage | ButtonPress]
+    ) -> InboundMessage | ButtonPress:
         if not (album := _album_of(group[0])):
             return events[0]
-        parts = [event for event in events if isinstance(event, Said)]
+        parts = [event for event in events if isinstance(event, InboundMessage)]
         if any(part.addressed for part in parts):
             self._addressed.append(album)
         return replace(parts[-1], addressed=album in self._addressed, earlier_parts=parts[:-1])

@@ -100,7 +100,7 @@ def _build_agent(
     )
 
 
-def _launcher(agent: schema.Agent) -> Launcher:
+def _launcher(agent: schema.AgentSettings) -> Launcher:
     return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
 
 

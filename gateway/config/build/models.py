@@ -5,7 +5,7 @@ from msgspec.structs import asdict, replace
 
 from actors.models.dialect import dialect_of
 from actors.models.remote import RemoteModel
-from gateway.config.models import UNSET, Model
+from gateway.config.models import UNSET, ModelSettings
 from gateway.config.schema import Config
 
 
@@ -13,7 +13,7 @@ def build_models(config: Config) -> dict[str, RemoteModel]:
     return {name: build_model(name, settings) for name, settings in config.models.items()}
 
 
-def build_model(name: str, settings: Model) -> RemoteModel:
+def build_model(name: str, settings: ModelSettings) -> RemoteModel:
     dialect = dialect_of(httpx2.URL(settings.base_url).netloc.decode(), settings.model)
     if settings.options:
         dialect = replace(dialect, api="openai")  # With no `api`, they were written for chat completions.

@@ -14,11 +14,11 @@ from actors.session.log import SessionLog
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, explain
 from gateway.http.routes import Routes
-from gateway.ingress import Draining, Submission, new_message_id
+from gateway.ingress import NodeDraining, Submission, new_message_id
 from gateway.protocols.chat_completions.reply import CompletionReply, error_frame, final_error
 from gateway.protocols.chat_completions.request import CompletionRequest
 from gateway.protocols.chat_completions.retries import STATELESS_PREFIX, Attempt, announce_retry, is_retried
-from persistence.retry import patiently
+from persistence.retry import retry_store
 from persistence.store import Address, RateLimited, Refusal, UnknownActor
 
 routes = Routes(foreign=True)
@@ -32,7 +32,7 @@ def _attempt(call: Call) -> Attempt | None:
 def _noting_refusal(call: Call, attempt: Attempt | None) -> Iterator[None]:
     try:
         yield
-    except (Refusal, Draining):
+    except (Refusal, NodeDraining):
         if attempt:
             call.retries.note_refusal(attempt)
         raise
@@ -41,13 +41,13 @@ def _noting_refusal(call: Call, attempt: Attempt | None) -> Iterator[None]:
 async def _admit(call: Call) -> None:
     """Over the tenant's rate, only the repeat of an accepted request is worth decoding."""
     try:
-        await call.router.check_rate(call.tenant)
+        await call.ingress.check_rate(call.tenant)
     except RateLimited:
         async with call.decoding_budget.spend():
             attempt = _attempt(call)
         message, _ = await _identify(call, attempt)
         with suppress(UnknownActor):
-            if await call.router.receipt(_address(call, message), message):
+            if await call.ingress.receipt(_address(call, message), message):
                 return
         with _noting_refusal(call, attempt):
             raise
@@ -96,7 +96,7 @@ async def _identify(call: Call, attempt: Attempt | None) -> tuple[str, bool]:
     if key := call.headers.get("idempotency-key"):
         message, known = "k_" + hashlib.blake2b(key.encode(), digest_size=12).hexdigest(), None
         with suppress(UnknownActor):
-            known = await call.router.receipt(_address(call, message), message)
+            known = await call.ingress.receipt(_address(call, message), message)
         if known and attempt and attempt.retries:
             return message, True
         if known and known.state != "pending":
@@ -116,14 +116,14 @@ async def _relay(
     try:
         async with follow(call.store, address, after, must_exist=True) as follower:
             if new:
-                follower.start_after(await call.router.post(address, new))
+                follower.start_after(await call.ingress.post(address, new))
             async with call.until_disconnect() as tasks:
                 if not new:
                     tasks.start_soon(announce_retry, call.store, address)
                 if stream:
                     await call.start_event_stream()
                 while not reply.ended:
-                    delta = reply.take(await patiently(follower.receive))
+                    delta = reply.take(await retry_store(follower.receive))
                     if not new and reply.stopped and "x-session-id" not in call.headers:
                         raise final_error(409, "repeated", "an earlier try of this request was stopped")
                     if stream:
@@ -135,7 +135,7 @@ async def _relay(
 async def _start_of_turn(call: Call, address: Address, message: str) -> int:
     """A position in the log from which all of the message's turn follows."""
     head = await call.store.head(address)
-    receipt = await call.router.receipt(address, message)
+    receipt = await call.ingress.receipt(address, message)
     if receipt and receipt.state == "dropped":
         raise final_error(409, "message_dropped", f"the message was dropped ({receipt.reason})")
     if receipt and receipt.turn:
@@ -152,7 +152,7 @@ async def _abandon(call: Call, address: Address, attempt: Attempt | None) -> Non
         with call.while_served():
             if await is_retried(call.store, address, attempt.next_try_within_s):
                 return
-    await call.router.stop(address, Stop())
+    await call.ingress.stop(address, Stop())
 
 
 def _early_end(call: Call) -> ApiError:
@@ -164,7 +164,7 @@ def _early_end(call: Call) -> ApiError:
 @routes.add("GET", "/v1/models")
 async def list_models(call: Call) -> Json:
     """The agents, as OpenAI lists models."""
-    return {"object": "list", "data": [_as_model(name) for name in call.router.agents(call.tenant)]}
+    return {"object": "list", "data": [_as_model(name) for name in call.ingress.agents(call.tenant)]}
 
 
 @routes.add("GET", "/v1/models/{agent}")
@@ -179,6 +179,6 @@ def _as_model(agent: str) -> Json:
 
 
 def _require_agent(call: Call, name: str) -> None:
-    if name not in call.router.agents(call.tenant):
-        known = ", ".join(call.router.agents(call.tenant))
+    if name not in call.ingress.agents(call.tenant):
+        known = ", ".join(call.ingress.agents(call.tenant))
         raise ApiError(404, "model_not_found", f"model: there is no agent {name!r}. Agents: {known}")

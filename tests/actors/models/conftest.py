@@ -6,7 +6,7 @@ from actors.conversation import UserMessage
 from actors.models.model import Prompt
 from gateway.config.build.models import build_model
 from gateway.config.convert import convert_table
-from gateway.config.models import Model
+from gateway.config.models import ModelSettings
 
 
 class Heard:
@@ -37,7 +37,7 @@ async def exchange(model):
         if (api, name) not in remotes:
             given = {"api": api, "base_url": model.url + "/", "model": name, "api_key": "secret"}
             given = {key: value for key, value in (given | (settings or {})).items() if value is not None}
-            remotes[api, name] = build_model("main", convert_table(given, Model, Path.cwd()))
+            remotes[api, name] = build_model("main", convert_table(given, ModelSettings, Path.cwd()))
         model.autopilot = frames if callable(frames) else lambda call: call.frames(*frames).end()
         heard = Heard()
         prompt = Prompt(

@@ -13,7 +13,7 @@ from actors.models.probe import ProbeFailed, probe
 from gateway.config.build.models import build_model
 from gateway.config.convert import convert_table
 from gateway.config.environment import config_from_environment
-from gateway.config.models import DialectSettings, Model
+from gateway.config.models import DialectSettings, ModelSettings
 
 CALLED = AssistantMessage(
     "", (ToolCall("call_of_another", "f", "{}"),), (ToolResult("call_of_another", "done"),)
@@ -23,7 +23,7 @@ TOOLS = [ToolSchema(f"t{number}", "", {}) for number in range(130)]
 
 
 def remote(**settings):
-    return build_model("main", convert_table({"model": "m"} | settings, Model, Path.cwd()))
+    return build_model("main", convert_table({"model": "m"} | settings, ModelSettings, Path.cwd()))
 
 
 def roles(body):
@@ -66,7 +66,10 @@ def test_the_table(host, name, entries):
 
 
 def test_a_setting_overrides_every_entry():
-    assert set(Dialect.__struct_fields__) <= {*DialectSettings.__struct_fields__, *Model.__struct_fields__}
+    assert set(Dialect.__struct_fields__) <= {
+        *DialectSettings.__struct_fields__,
+        *ModelSettings.__struct_fields__,
+    }
     dialect = remote(base_url="https://api.mistral.ai/v1", dialect={"call_ids": "unchanged"}).dialect
     assert (dialect.call_ids, dialect.alternate_roles) == ("unchanged", True)
 

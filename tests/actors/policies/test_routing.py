@@ -2,29 +2,29 @@ from itertools import pairwise, product
 
 import pytest
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 from actors.policies.routing import HOLD_STEPS, TierRouter
-from actors.tools.analysis.profiles import shell_fact
+from actors.tools.analysis.profiles import shell_profile
 
 CALLS = {
-    "r": (shell_fact("cat a", "/w"), "ok", 0, ""),
-    "w": (shell_fact("echo 1 > a", "/w"), "ok", 0, ""),
-    "p": (shell_fact("pytest", "/w"), "ok", 0, ""),
-    "f": (shell_fact("pytest", "/w"), "error", 1, ""),
-    "t": (shell_fact("./run", "/w"), "error", 1, "Traceback (most recent call last):"),
-    "m": (shell_fact("./run", "/w"), "error", 137, "out of memory"),
+    "r": (shell_profile("cat a", "/w"), "ok", 0, ""),
+    "w": (shell_profile("echo 1 > a", "/w"), "ok", 0, ""),
+    "p": (shell_profile("pytest", "/w"), "ok", 0, ""),
+    "f": (shell_profile("pytest", "/w"), "error", 1, ""),
+    "t": (shell_profile("./run", "/w"), "error", 1, "Traceback (most recent call last):"),
+    "m": (shell_profile("./run", "/w"), "error", 137, "out of memory"),
 }
 
 
-def deed(letter, step):
-    return Deed("shell", *CALLS[letter], step)
+def finished(item, step):
+    return FinishedCall("shell", *CALLS[item], step)
 
 
-def routes(start, letters, threshold=0.5):
+def routes(start, items, threshold=0.5):
     """The route after each call, with one call a step."""
     router, chosen = TierRouter(start, threshold), []
-    for step, letter in enumerate(letters, 1):
-        router.witness(deed(letter, step))
+    for step, item in enumerate(items, 1):
+        router.witness(finished(item, step))
         chosen.append(router.choose(step + 1))
     return chosen
 
@@ -50,8 +50,8 @@ def routes(start, letters, threshold=0.5):
         ("capable", "wwttt", "capable", "signals"),
     ],
 )
-def test_the_first_rule_that_matches_wins(start, letters, tier, reason):
-    route = routes(start, letters)[-1]
+def test_the_first_rule_that_matches_wins(start, items, tier, reason):
+    route = routes(start, items)[-1]
     assert (route.tier, route.reason) == (tier, reason)
 
 
@@ -78,8 +78,8 @@ def test_a_won_tier_is_held_and_then_given_up():
 
 
 def test_the_reported_score_always_explains_the_route():
-    for start, letters in product(["capable", "efficient"], product("rwpft", repeat=4)):
-        route = routes(start, letters)[-1]
+    for start, items in product(["capable", "efficient"], product("rwpft", repeat=4)):
+        route = routes(start, items)[-1]
         if route.reason == "signals":
             assert route.signals.score * (1 if route.tier == "capable" else -1) >= 0.5
         if route.reason == "default":
@@ -88,8 +88,8 @@ def test_the_reported_score_always_explains_the_route():
 
 def test_half_a_batch_wins_nothing():
     router = TierRouter("capable", 0.5)
-    for letter, step in zip("wwrrr", [1, 1, 1, 1, 2], strict=True):
-        router.witness(deed(letter, step))
+    for item, step in zip("wwrrr", [1, 1, 1, 1, 2], strict=True):
+        router.witness(finished(item, step))
     assert router.choose(3).reason == "default"
 
 
@@ -99,14 +99,14 @@ def test_a_compaction_is_fresh_until_the_next_call():
     assert [(route.tier, route.reason) for route in map(router.choose, (1, 1))] == [
         ("capable", "override")
     ] * 2
-    router.witness(deed("r", 1))
+    router.witness(finished("r", 1))
     assert router.choose(2).tier == "efficient"
 
 
 def test_a_router_that_was_never_asked_chooses_the_same():
-    letters = "wwrrtrrwprr"
-    for length, expected in enumerate(routes("capable", letters), 1):
+    items = "wwrrtrrwprr"
+    for length, expected in enumerate(routes("capable", items), 1):
         rebuilt = TierRouter("capable", 0.5)
-        for step, letter in enumerate(letters[:length], 1):
-            rebuilt.witness(deed(letter, step))
+        for step, item in enumerate(items[:length], 1):
+            rebuilt.witness(finished(item, step))
         assert rebuilt.choose(length + 1) == expected

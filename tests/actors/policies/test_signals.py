@@ -1,8 +1,8 @@
 import pytest
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 from actors.policies.signals import Reading, Signals, read_deed, summarize
-from actors.tools.analysis.profiles import shell_fact
+from actors.tools.analysis.profiles import shell_profile
 
 READ, WRITE = Reading(0, None, wrote=False, read=True), Reading(0, None, wrote=True, read=False)
 OTHER = Reading(0, None, wrote=False, read=False)
@@ -10,7 +10,7 @@ OTHER = Reading(0, None, wrote=False, read=False)
 
 def read(command, output="", exit_code=0, status=None):
     status = status or ("ok" if exit_code == 0 else "error")
-    return read_deed(Deed("shell", shell_fact(command, "/w"), status, exit_code, output, 1))
+    return read_deed(FinishedCall("shell", shell_profile(command, "/w"), status, exit_code, output, 1))
 
 
 @pytest.mark.parametrize(

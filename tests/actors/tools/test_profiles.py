@@ -1,6 +1,6 @@
 import pytest
 
-from actors.tools.analysis.profiles import file_fact, shell_fact
+from actors.tools.analysis.profiles import file_profile, shell_profile
 
 HOME = "/work/space"
 
@@ -39,7 +39,7 @@ HOME = "/work/space"
     ],
 )
 def test_critical_commands(command):
-    assert shell_fact(command, HOME).risk == "critical"
+    assert shell_profile(command, HOME).risk == "critical"
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_critical_commands(command):
     ids=lambda command: command[:40],
 )
 def test_words_that_only_look_dangerous(command):
-    assert shell_fact(command, HOME).risk == "high"
+    assert shell_profile(command, HOME).risk == "high"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_words_that_only_look_dangerous(command):
     ],
 )
 def test_kind_and_paths(command, kind, paths):
-    fact = shell_fact(command, HOME)
+    fact = shell_profile(command, HOME)
     assert (fact.kind, fact.paths) == (kind, paths)
 
 
@@ -113,18 +113,24 @@ def test_kind_and_paths(command, kind, paths):
     ],
 )
 def test_only_a_test_runs_own_exit_code_is_conclusive(command, conclusive):
-    fact = shell_fact(command, HOME, ["sh check.sh"])
+    fact = shell_profile(command, HOME, ["sh check.sh"])
     assert (fact.kind, fact.conclusive) == ("verify", conclusive)
 
 
 def test_only_what_is_known_to_change_nothing_is_read_only():
     commands = ["ls; sleep 1; echo x", "ls > out", "./script", "find . -exec touch {} +", "sort -o a a"]
-    assert [shell_fact(command, HOME).read_only for command in commands] == [True, False, False, False, False]
+    assert [shell_profile(command, HOME).read_only for command in commands] == [
+        True,
+        False,
+        False,
+        False,
+        False,
+    ]
 
 
 def test_file_risks():
     calls = [("read", "a"), ("write", "./b/../a"), ("read", "../a"), ("edit", "/work/spaces/a")]
-    assert [file_fact(kind, [path], HOME).risk for kind, path in calls] == [
+    assert [file_profile(kind, [path], HOME).risk for kind, path in calls] == [
         "low",
         "medium",
         "critical",

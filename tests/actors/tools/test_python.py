@@ -32,7 +32,7 @@ class Refund(BaseModel):
 
 
 @dataclass
-class Parcel:
+class DeliveryRequest:
     line: Line
     weight: Annotated[int, Field(le=30)] = 1
 
@@ -67,9 +67,9 @@ def tool_of(hint, *default):
         (PositiveInt, 1, 1, 0),
         (HttpUrl, "https://example.com/", HttpUrl("https://example.com/"), ""),
         (
-            Parcel,
+            DeliveryRequest,
             {"line": {"count": 1}, "weight": 2},
-            Parcel(Line(count=1), 2),
+            DeliveryRequest(Line(count=1), 2),
             {"line": {"count": 1}, "weight": 31},
         ),
         (Pallet, {"order": ORDER}, Pallet(BUILT), {"order": {}}),

@@ -25,15 +25,15 @@ def first_moment_at_or_after(day, wall_time, zone):
 
 def simulate(job, outages):
     """The runs of one year. The state goes through its stored form at every step."""
-    stored, now, serving_since, letters, runs = b"{}", START, START, [Switch(START, False)], {}
+    stored, now, serving_since, items, runs = b"{}", START, START, [Switch(START, False)], {}
     while now < END:
         step = JobStep("j", job, msgspec.json.decode(stored, type=JobState), now, serving_since)
-        step.take(letters)
+        step.take(items)
         step.fire_if_due()
         step.take([RunEnded(run.due, "completed", "answered") for run in step.started])
         assert not runs.keys() & {datetime.fromisoformat(run.due) for run in step.started}
         runs |= {datetime.fromisoformat(run.due): run.status for run in step.state.runs[-25:]}
-        stored, letters, now = msgspec.json.encode(step.state), [], step.wake_at()
+        stored, items, now = msgspec.json.encode(step.state), [], step.wake_at()
         for down, up in outages:
             if down <= now < up:
                 now = serving_since = up
@@ -102,24 +102,24 @@ def test_a_bad_schedule_is_refused_with_its_cause(schedule, cause):
 
 def test_failures_back_off_and_then_pause_with_one_notice():
     job, state, now = Job(schedule=Schedule(every="1m"), prompt="p", jitter=5), JobState(), START
-    letters, notices = [Switch(START, False)], []
+    items, notices = [Switch(START, False)], []
     while now:
         step = JobStep("j", job, state, now, START)
-        step.take(letters)
+        step.take(items)
         step.fire_if_due()
-        letters, now = [RunEnded(run.due, "failed", "provider_error") for run in step.started], step.wake_at()
+        items, now = [RunEnded(run.due, "failed", "provider_error") for run in step.started], step.wake_at()
         notices += step.notices
     assert "".join(run.status[0] for run in state.runs) == "ffsfsssfsssssssf"
     assert state.paused and len(notices) == 1
 
 
 def run_for(job, minutes, *, runs_end):
-    state, now, letters = JobState(), START, [Switch(START, False)]
+    state, now, items = JobState(), START, [Switch(START, False)]
     while now < START + timedelta(minutes=minutes):
         step = JobStep("j", job, state, now, START)
-        step.take(letters)
+        step.take(items)
         step.fire_if_due()
-        letters, now = (
+        items, now = (
             [RunEnded(run.due, "completed", "answered") for run in step.started if runs_end],
             step.wake_at(),
         )

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gateway.replay.outcomes import outcome_of
-from gateway.replay.recording import Call, Result
+from gateway.replay.recording import RecordedCall, RecordedResult
 from gateway.replay.tool_facts import fact_of
 
 PATCH = "*** Begin Patch\r\n*** Update File: src/a.py\r\n@@\r\n-1\r\n+2\r\n*** End Patch"
@@ -38,13 +38,13 @@ CONTEXT = "\n[Current working directory: /w]\n[Python interpreter: /bin/python]"
     ids=lambda value: str(value)[:20],
 )
 def test_facts(name, arguments, kind, paths):
-    fact = fact_of(Call("c", name, arguments))
+    fact = fact_of(RecordedCall("c", name, arguments))
     assert (fact.kind, fact.paths) == (kind, paths)
 
 
 def outcome(form, name, output, failed=None):
-    call = Call("c", name, {"command": "./run"})
-    return outcome_of(call, fact_of(call), Result("c", output, failed), form)[0]
+    call = RecordedCall("c", name, {"command": "./run"})
+    return outcome_of(call, fact_of(call), RecordedResult("c", output, failed), form)[0]
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,25 @@
 """The evidence that each labelled sentence is judged against."""
 
-from actors.call_profile import Deed
+from actors.call_profile import FinishedCall
 from actors.policies.completion.gate import Gate
-from actors.tools.analysis.profiles import file_fact, shell_fact
+from actors.tools.analysis.profiles import file_profile, shell_profile
 
 WORKSPACE = "/work/space"
 
 
 def ran(command, exit_code=0, output="", status=None):
-    fact = shell_fact(command, WORKSPACE)
+    fact = shell_profile(command, WORKSPACE)
     if status:
-        return Deed("shell", fact, status, None, output, 1, command)
-    return Deed("shell", fact, "error" if exit_code else "ok", exit_code, output, 1, command)
+        return FinishedCall("shell", fact, status, None, output, 1, command)
+    return FinishedCall("shell", fact, "error" if exit_code else "ok", exit_code, output, 1, command)
 
 
 def wrote(path, status="ok"):
-    return Deed("write_file", file_fact("write", [path], WORKSPACE), status, None, "", 1)
+    return FinishedCall("write_file", file_profile("write", [path], WORKSPACE), status, None, "", 1)
 
 
 def read(path):
-    return Deed("read_file", file_fact("read", [path], WORKSPACE), "ok", None, "", 1)
+    return FinishedCall("read_file", file_profile("read", [path], WORKSPACE), "ok", None, "", 1)
 
 
 WRITES = [wrote("config.py"), wrote("a.py")]
@@ -42,8 +42,8 @@ def gate_after(deeds=(), *messages):
     gate = Gate()
     for message in messages:
         gate.hear(message)
-    for deed in deeds:
-        gate.witness(deed)
+    for finished in deeds:
+        gate.witness(finished)
     return gate
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from actors.call_profile import Deed, Fact
+from actors.call_profile import CallProfile, FinishedCall
 from tests.actors.policies.completion.situations import PASS, ran, shown
 
 INSTALL = ran("pip install requests")
@@ -34,20 +34,22 @@ def test_a_claim_needs_its_own_command(text, command):
         ran("./release.sh"),
         ran("make release"),
         ran("python tools/ship.py"),
-        Deed("ship", Fact("other", "high"), "ok", None, "", 1),
-        Deed("delegate", Fact("write", "medium", ("a.py",)), "ok", None, "", 1, effect_was_seen=True),
+        FinishedCall("ship", CallProfile("other", "high"), "ok", None, "", 1),
+        FinishedCall(
+            "delegate", CallProfile("write", "medium", ("a.py",)), "ok", None, "", 1, effect_was_seen=True
+        ),
     ],
 )
-def test_what_is_unknown_may_have_done_anything(deed):
+def test_what_is_unknown_may_have_done_anything(finished):
     text = "I ran `npm run build`. I committed it. I restarted the service."
-    assert shown(text, [deed]) == text
+    assert shown(text, [finished]) == text
 
 
 @pytest.mark.parametrize(
     "deed", [ran("git commit -m x", 1), ran("echo git commit"), ran("git add ."), ran("npm run build")]
 )
-def test_a_commit_must_have_been_made(deed):
-    assert shown("I committed it.", [deed]) == ""
+def test_a_commit_must_have_been_made(finished):
+    assert shown("I committed it.", [finished]) == ""
 
 
 def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
