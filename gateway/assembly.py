@@ -7,7 +7,6 @@ from importlib.metadata import version
 import trio
 
 from actors.session.node import Node
-from actors.session.onward import JOB, OUTBOX
 from gateway.channels.inbound import health
 from gateway.channels.inbound.listener import listen, wake_listeners
 from gateway.channels.outbound.outbox import Outbox
@@ -23,6 +22,7 @@ from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
 from gateway.runtime.nodes import NodeReport
 from gateway.sessions.erasure import Eraser
+from gateway.sessions.onward import JOB, OUTBOX
 from gateway.telemetry.metrics import keep_measuring_lag
 from gateway.tenants import directory
 from gateway.tenants.removal import remove_tenant

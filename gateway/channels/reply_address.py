@@ -6,8 +6,8 @@ from contextlib import suppress
 import msgspec
 
 from actors.session.core.mail import Destination
-from actors.session.onward import OUTBOX, outbox_name
 from gateway.channels.platform import ReplyAddress
+from gateway.sessions.onward import OUTBOX, outbox_name
 from persistence.store import SETTINGS, Address, Outdated, Store, UnknownActor
 
 

@@ -6,7 +6,6 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.session.core.mail import Destination
-from actors.session.onward import DeliveryRequest
 from gateway.channels.inbound.access import Access
 from gateway.channels.inbound.health import State, read_health
 from gateway.channels.outbound.deliveries import queue
@@ -15,6 +14,7 @@ from gateway.http.call import Call
 from gateway.http.errors import not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done, Label
+from gateway.sessions.onward import DeliveryRequest
 
 routes = Routes()
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
 from actors.session.log import SessionLog
-from actors.session.onward import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
 from gateway.config.durations import Duration
 from gateway.config.schema import Job
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunRecord
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
+from gateway.sessions.onward import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
 from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode

@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 
 from actors.conversation import Json
-from actors.session.onward import JOB
 from gateway.config.schema import Job
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
@@ -17,6 +16,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
+from gateway.sessions.onward import JOB
 from persistence.store import ActorSummary, Address, OtherAgent, UnknownActor
 
 routes = Routes()

@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from actors.call_profile import CallProfile
-from actors.session.onward import JOB
 from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
+from gateway.sessions.onward import JOB
 from persistence.store import Address, Store
 from persistence.walk import all_heads
 

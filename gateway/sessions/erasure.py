@@ -11,7 +11,6 @@ import trio
 
 from actors.session.core.mail import Stop
 from actors.session.core.state import decode_state
-from actors.session.onward import JOB
 from actors.tools.delegate import children_prefix
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
 from gateway.channels.outbound.deliveries import sessions_with_unsent_output
@@ -21,6 +20,7 @@ from gateway.cron.tool import jobs_prefix
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import scores
+from gateway.sessions.onward import JOB
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads
 

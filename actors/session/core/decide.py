@@ -17,8 +17,6 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Reply, text_of
-from actors.session import onward
-from actors.session.chat_news import tell_the_chat
 from actors.session.core import events, inputs, open_calls
 from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.ending_record import describe_ending
@@ -38,6 +36,8 @@ from actors.session.core.mail import (
     Withdrawal,
 )
 from actors.session.core.state import OpenCall, SessionState, Turn
+from gateway.channels.outbound.chat_news import tell_the_chat
+from gateway.sessions import onward
 
 MAX_REDIRECTS_IN_A_ROW = 8
 """After this many, a call may finish, and further redirects wait as steers."""

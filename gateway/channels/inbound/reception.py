@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from actors.session.core.mail import ApprovalAnswer, Destination
 from actors.session.core.state import decode_state
-from actors.session.onward import DeliveryRequest
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
 from gateway.channels.inbound.access import PAIRING_LIFETIME, Access
@@ -22,6 +21,7 @@ from gateway.channels.reply_address import keep_reply_address
 from gateway.ingress import Ingress, Submission, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import COMMANDS, run_command
+from gateway.sessions.onward import DeliveryRequest
 from persistence.store import (
     ActorBusy,
     Address,

@@ -14,7 +14,6 @@ import structlog
 from msgspec.structs import replace
 
 from actors.session.core.mail import SESSION_NAME, Message
-from actors.session.onward import JOB, DeliveryRequest, Watch
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
 from gateway.channels.outbound.deliveries import (
@@ -34,6 +33,7 @@ from gateway.channels.registry import Channels
 from gateway.channels.reply_address import read_reply_address
 from gateway.cron.machine import Delivered
 from gateway.runtime.background import BackgroundActor
+from gateway.sessions.onward import JOB, DeliveryRequest, Watch
 from gateway.telemetry.metrics import DELIVERIES
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 

@@ -10,13 +10,13 @@ import trio
 from actors.session.core import events
 from actors.session.core.events import Delta, Event
 from actors.session.follower import SessionGone, follow
-from actors.session.onward import Watch, is_silence
 from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
 from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage
 from gateway.channels.platform import OutboundMessage
+from gateway.sessions.onward import Watch, is_silence
 from gateway.sessions.plain_text import excerpt
 from persistence.retry import retry_store
 from persistence.store import Address, Store

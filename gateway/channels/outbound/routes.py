@@ -5,7 +5,6 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from actors.session.onward import OUTBOX
 from gateway.channels.outbound.deliveries import (
     RING_SIZE,
     Delivery,
@@ -20,6 +19,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, PageSize
+from gateway.sessions.onward import OUTBOX
 from persistence.store import Address, Post, UnknownActor
 from persistence.walk import all_heads
 
