@@ -16,15 +16,15 @@ CALLS = {
 }
 
 
-def finished(item, step):
-    return FinishedCall("shell", *CALLS[item], step)
+def finished(letter, step):
+    return FinishedCall("shell", *CALLS[letter], step)
 
 
-def routes(start, items, threshold=0.5):
+def routes(start, letters, threshold=0.5):
     """The route after each call, with one call a step."""
     router, chosen = TierRouter(start, threshold), []
-    for step, item in enumerate(items, 1):
-        router.witness(finished(item, step))
+    for step, letter in enumerate(letters, 1):
+        router.witness(finished(letter, step))
         chosen.append(router.choose(step + 1))
     return chosen
 
@@ -50,8 +50,8 @@ def routes(start, items, threshold=0.5):
         ("capable", "wwttt", "capable", "signals"),
     ],
 )
-def test_the_first_rule_that_matches_wins(start, items, tier, reason):
-    route = routes(start, items)[-1]
+def test_the_first_rule_that_matches_wins(start, letters, tier, reason):
+    route = routes(start, letters)[-1]
     assert (route.tier, route.reason) == (tier, reason)
 
 
@@ -78,8 +78,8 @@ def test_a_won_tier_is_held_and_then_given_up():
 
 
 def test_the_reported_score_always_explains_the_route():
-    for start, items in product(["capable", "efficient"], product("rwpft", repeat=4)):
-        route = routes(start, items)[-1]
+    for start, letters in product(["capable", "efficient"], product("rwpft", repeat=4)):
+        route = routes(start, letters)[-1]
         if route.reason == "signals":
             assert route.signals.score * (1 if route.tier == "capable" else -1) >= 0.5
         if route.reason == "default":
@@ -88,8 +88,8 @@ def test_the_reported_score_always_explains_the_route():
 
 def test_half_a_batch_wins_nothing():
     router = TierRouter("capable", 0.5)
-    for item, step in zip("wwrrr", [1, 1, 1, 1, 2], strict=True):
-        router.witness(finished(item, step))
+    for letter, step in zip("wwrrr", [1, 1, 1, 1, 2], strict=True):
+        router.witness(finished(letter, step))
     assert router.choose(3).reason == "default"
 
 
@@ -104,9 +104,9 @@ def test_a_compaction_is_fresh_until_the_next_call():
 
 
 def test_a_router_that_was_never_asked_chooses_the_same():
-    items = "wwrrtrrwprr"
-    for length, expected in enumerate(routes("capable", items), 1):
+    letters = "wwrrtrrwprr"
+    for length, expected in enumerate(routes("capable", letters), 1):
         rebuilt = TierRouter("capable", 0.5)
-        for step, item in enumerate(items[:length], 1):
-            rebuilt.witness(finished(item, step))
+        for step, letter in enumerate(letters[:length], 1):
+            rebuilt.witness(finished(letter, step))
         assert rebuilt.choose(length + 1) == expected

@@ -1,7 +1,8 @@
 import pytest
 
 from actors.call_profile import FinishedCall
-from actors.policies.signals import Reading, Signals, read_deed, summarize
+from actors.policies.signals import Reading, read_deed, summarize
+from actors.session.core.policy_records import Signals
 from actors.tools.analysis.profiles import shell_profile
 
 READ, WRITE = Reading(0, None, wrote=False, read=True), Reading(0, None, wrote=True, read=False)

@@ -102,9 +102,9 @@ def test_a_field_as_the_default():
 
 def test_pydantic_is_not_imported_for_a_tool_without_it():
     program = """
-import sys, gateway.agents, gateway.cli.main
+import sys, gateway.config.build.agents, gateway.cli.main
 def plain(a: list[int]): ...
-gateway.agents.PythonTool("plain", plain).read_arguments({"a": []})
+gateway.config.build.agents.PythonTool("plain", plain).read_arguments({"a": []})
 sys.exit("pydantic" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

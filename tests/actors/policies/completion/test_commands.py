@@ -29,7 +29,7 @@ def test_a_claim_needs_its_own_command(text, command):
 
 
 @pytest.mark.parametrize(
-    "deed",
+    "finished",
     [
         ran("./release.sh"),
         ran("make release"),
@@ -46,7 +46,7 @@ def test_what_is_unknown_may_have_done_anything(finished):
 
 
 @pytest.mark.parametrize(
-    "deed", [ran("git commit -m x", 1), ran("echo git commit"), ran("git add ."), ran("npm run build")]
+    "finished", [ran("git commit -m x", 1), ran("echo git commit"), ran("git add ."), ran("npm run build")]
 )
 def test_a_commit_must_have_been_made(finished):
     assert shown("I committed it.", [finished]) == ""
