@@ -9,6 +9,7 @@ import trio
 from actors.session.node import Node
 from gateway.channels.inbound import health
 from gateway.channels.inbound.listener import listen, wake_listeners
+from gateway.channels.outbound.chat_news import tell_the_chat
 from gateway.channels.outbound.outbox import Outbox
 from gateway.channels.registry import Channels
 from gateway.config.reload import Configuration
@@ -22,7 +23,7 @@ from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
 from gateway.runtime.nodes import NodeReport
 from gateway.sessions.erasure import Eraser
-from gateway.sessions.onward import JOB, OUTBOX
+from gateway.sessions.onward import JOB, OUTBOX, announce_ending
 from gateway.telemetry.metrics import keep_measuring_lag
 from gateway.tenants import directory
 from gateway.tenants.removal import remove_tenant
@@ -48,6 +49,10 @@ class Gateway:
             config.sessions.max_resumes,
             self.configuration.borrow_setup,
             self.directory.tenant_limits,
+            [
+                partial(announce_ending, lambda tenant: self.directory.tenant_limits(tenant).listeners),
+                tell_the_chat,
+            ],
         )
         self.dispatcher = Dispatcher(
             node, self._leases, self._cache, self.directory, config.server.max_running_turns

@@ -22,6 +22,7 @@ from actors.session.core.mail import (
     Settings,
     Stop,
     Undo,
+    Wake,
     Withdrawal,
     control_key,
     decode_outcome,
@@ -208,4 +209,9 @@ class Ingress:
             scratch=new.scratch,
             records=records,
         )
-        return await self._store.post(address, post)
+        log_length = await self._store.post(address, post)
+        if mode in ("interrupt", "rollback"):
+            # A suspended turn is on no node, and its delegate may hold the tenant's last slot.
+            with suppress(StoreUnavailable, UnknownActor):
+                await self._store.post(address, Post(_encode(Wake()), control=True))
+        return log_length

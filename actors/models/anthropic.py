@@ -11,8 +11,8 @@ from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, 
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
 from actors.models.exchange import ModelExchange
-from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.prompt import Prompt
 
 DEFAULT_MAX_TOKENS = 32_000
 """It includes the thinking, and a tool call that it cuts short is lost."""

@@ -9,9 +9,9 @@ from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, 
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.exchange import ModelExchange
-from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.models.think_tags import ThinkTags
+from actors.prompt import Prompt
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 _BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import trio
 
 from actors.conversation import NOTICE_HEADING, AssistantMessage, Item, Reply, UserMessage, text_of
-from actors.models.model import CoolDown, Listener, Prompt
+from actors.models.model import CoolDown, Listener
 from actors.models.reply import ReplyBuilder
+from actors.prompt import Prompt
 
 HOW_TO_ATTACH_A_MODEL = (
     "To attach a real model, set TURNKEEPER_MODEL together with OPENAI_API_KEY, ANTHROPIC_API_KEY or"

@@ -10,8 +10,8 @@ import msgspec
 
 from actors.conversation import AssistantMessage, Content, Item, Json, ToolSchema, UserMessage
 from actors.models.dialect import Dialect
-from actors.models.model import Prompt
 from actors.models.reply import ReplyBuilder
+from actors.prompt import Prompt
 
 BETWEEN_JOINED_MESSAGES = "\n---\n"
 _AFTER_RESULTS = AssistantMessage("I have the results.")

@@ -8,8 +8,8 @@ import trio
 from actors.conversation import AssistantMessage, Image, Item, ToolCall, ToolResult, ToolSchema, UserMessage
 from actors.models.corrections import as_settings
 from actors.models.errors import ModelError
-from actors.models.model import Prompt
 from actors.models.remote import RemoteModel
+from actors.prompt import Prompt
 
 TIMEOUT_S = 60
 _TOOL = ToolSchema(

@@ -21,9 +21,10 @@ from actors.models.dialect import Dialect
 from actors.models.errors import ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
 from actors.models.exchange import ModelExchange
-from actors.models.model import CoolDown, Listener, Prompt
+from actors.models.model import CoolDown, Listener
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
+from actors.prompt import Prompt
 
 PROTOCOLS: Mapping[str, type[ModelExchange]] = {
     "openai": ChatCompletions,

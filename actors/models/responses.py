@@ -6,8 +6,8 @@ from actors.conversation import Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.exchange import ModelExchange
-from actors.models.model import Prompt
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.prompt import Prompt
 
 
 class Responses(ModelExchange):

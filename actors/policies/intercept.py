@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
 from actors.context import Context
+from actors.session.core.policy_records import Boundary
 
-Boundary = Literal["request", "response", "tool_call", "tool_result"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 _BOUNDARIES = "__turnkeeper_boundaries__"
 

@@ -1,14 +1,13 @@
 """Profiles, and the one escalation that gives a turn back what its profile displaced."""
 
 import re
-from typing import Literal
 
 from msgspec import Struct
 
 from actors.call_profile import FinishedCall, Risk, at_least
 from actors.policies.streak import Streak
+from actors.session.core.policy_records import Trigger
 
-Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]
 MAX_NUDGES = 3
 MAX_CORRECTIONS = 3
 NUDGE = "You announced a next step but called no tool. Take that step now, or give your final answer."

@@ -2,16 +2,14 @@
 
 import math
 from collections import deque
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.call_profile import FinishedCall
-from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, Signals, read_deed, summarize
-
-Tier = Literal["capable", "efficient"]
-Reason = Literal["override", "tests_passed", "signals", "default"]
+from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, read_deed, summarize
+from actors.session.core.policy_records import Reason, Signals, Tier
 
 HOLD_STEPS = 6
 # Two clean writes in the window pass a threshold of 0.5, and one does not.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from actors.call_profile import FinishedCall
+from actors.session.core.policy_records import Signals
 
 WINDOW = 3
 FIRST_STALLED_STEP = 4
@@ -48,16 +49,6 @@ class Reading(Struct, frozen=True):
     """None if it ran no tests to their end."""
     wrote: bool
     read: bool
-
-
-class Signals(Struct, frozen=True):
-    severity: float = 0.0
-    tests_passed: bool = False
-    production: float = 0.0
-    exploring: bool = False
-    spinning: bool = False
-    score: float = 0.0
-    """The router's verdict on the others, from -1 for efficient to 1 for capable."""
 
 
 def read_deed(finished: FinishedCall) -> Reading:

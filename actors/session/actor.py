@@ -11,7 +11,6 @@ import msgspec
 import structlog
 import trio
 
-from actors.engines.builtin.loop import run_turn
 from actors.process import Processes
 from actors.session.core.decide import decide
 from actors.session.core.endings import Error, Failure, Interrupt
@@ -119,10 +118,10 @@ class SessionActor:
         before, running = self._state, self._running
         if running and running.termination:
             input = running.termination
-        decision = decide(before, input, self._context())
+        decision = decide(before, input, self._context(), self._node.notifiers)
         if turn := decision.state.turn or before.turn:
             structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
-        if decision.state != before or decision.consumed or decision.releases:
+        if decision.state != before or decision.consumed or decision.records or decision.releases:
             try:
                 await self._mailbox.commit(before, decision)
             except Outdated:
@@ -132,9 +131,8 @@ class SessionActor:
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
             log_milestones(decision.events)
-            if running and running.observer and decision.running:
-                for event in decision.events:
-                    running.observer(event)
+            if running and decision.running:
+                running.tell_observers(decision.events)
         for effect in decision.effects:
             self._perform(effect)
         await self._align_with(decision)
@@ -145,8 +143,9 @@ class SessionActor:
         return DecisionContext(
             now=datetime.now(UTC),
             node=self._node.name,
+            tenant=self._address.tenant,
             session=self._address.name,
-            listeners=self._node.tenant_limits(self._address.tenant).listeners,
+            parent=next(reversed(self._mailbox.settings.ancestors), None),
             fresh_id=secrets.token_hex(8),
             agent=self._mailbox.agent,
             settings=self._mailbox.settings_digest,
@@ -162,7 +161,7 @@ class SessionActor:
             log = SessionLog(self._node.store, self._address)
             tenant_limits = partial(self._node.tenant_limits, self._address.tenant)
             self._running = RunningTurn(
-                self._address, self._state, log, self._processes, self._slot, tenant_limits, self._wake
+                self._address, self._state, log, self._history, self._processes, tenant_limits, self._wake
             )
             self._setup = self._setup or self._borrowed.enter_context(self._node.borrow_setup())
             self._tasks.start_soon(self._run_turn, self._running, self._setup)
@@ -224,11 +223,11 @@ class SessionActor:
 
     async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure | Concluded:
         name = running.state.agent
-        if name not in running.tenant_limits().agents or not (agent := setup.agents.get(name)):
+        if name not in running.tenant_limits().agents or not (engine := setup.agents.get(name)):
             return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
         try:
             await retry_store(lambda: self._history.catch_up(lambda: self._state))
-            return await run_turn(running, agent, self._history)
+            return await engine.run(running)
         except Exception as error:
             structlog.get_logger().exception("turn.crashed")
             return Failure(

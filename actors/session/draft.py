@@ -5,9 +5,7 @@ from typing import Literal, Protocol
 
 import trio
 
-from actors.conversation import Reply, Usage
-from actors.models.errors import ModelError
-from actors.models.model import Model, Prompt
+from actors.conversation import Usage
 from actors.session.core.events import Delta
 from actors.session.core.inputs import ModelCall
 from actors.session.core.state import Turn
@@ -58,20 +56,21 @@ class Draft:
     def filter_text(self, new_filter: Callable[[], TextFilter]) -> None:
         self._new_filter, self._filter = new_filter, new_filter()
 
-    async def call(self, model: Model, prompt: Prompt, *, shown: bool = True) -> Reply:
-        self._model, self._prompt_tokens, self._shown = model.name, prompt.tokens, shown
+    def begin(self, model: str, prompt_tokens: int, *, shown: bool = True) -> None:
+        self._model, self._prompt_tokens, self._shown = model, prompt_tokens, shown
         self._silent_since = trio.current_time()
-        try:
-            reply = await model.stream(prompt, self)
-        except ModelError:
-            if not self._characters:
-                self._prompt_tokens = 0  # A refusal costs nothing.
-            if self._filter:
-                self._end_filter(self._filter.break_off())
-            raise
+
+    def finish(self, usage: Usage) -> None:
         self._clocks.progressed()
-        self._reported = reply.usage
-        return reply
+        self._reported = usage
+
+    def break_off(self) -> None:
+        """The call has failed."""
+        self._clocks.alive()
+        if not self._characters:
+            self._prompt_tokens = 0  # A refusal costs nothing.
+        if self._filter:
+            self._end_filter(self._filter.break_off())
 
     async def release(self, text: str) -> str:
         """Shows what is left of the finished reply, whose text is `text`. Returns all that was shown."""

@@ -25,8 +25,7 @@ from actors.conversation import (
     ToolSchema,
     UserMessage,
 )
-from actors.models.errors import REQUEST_FAULTS
-from actors.models.model import Prompt
+from actors.prompt import Prompt
 from actors.session.core import events
 from actors.session.core.endings import Error
 from actors.session.core.events import Event, Omission
@@ -64,8 +63,8 @@ class History:
         self.compaction_requested = False
         self.answered_seq = 0
         """Where the last whole reply is. No model has yet accepted a request with what follows."""
-        self.was_refused = False
-        """Whether a turn has failed since then, in a way that the history may be to blame for."""
+        self.failure_statuses: set[int] = set()
+        """The provider's, for the turns that have failed since then."""
         self.has_outgrown_model = False
         self._revision = 0
         self._images: dict[str, bytes] = {}
@@ -174,7 +173,7 @@ class History:
                 self._append(item, event.seq, None)
             case events.ModelResponded():
                 if event.finish != "aborted":
-                    self.answered_seq, self.was_refused = event.seq, False
+                    self.answered_seq, self.failure_statuses = event.seq, set()
                 if not event.usage.estimated:
                     self._measured = (event.usage.input, self.tokens)
                 self._append(
@@ -188,11 +187,12 @@ class History:
                 self.compaction_requested = bool(self.items)
             case events.HistoryOmitted():
                 self._omit(event)
-            case events.TurnEnded(
-                exit_reason="provider_error" | "context_overflow", error=Error(status=status)
-            ):
-                self.was_refused |= status in REQUEST_FAULTS or event.exit_reason == "context_overflow"
-                self.compaction_requested &= not self.was_refused
+            case events.TurnEnded(exit_reason="context_overflow"):
+                self.failure_statuses.add(413)
+            case events.TurnEnded(exit_reason="provider_error", error=Error(status=int(status))):
+                self.failure_statuses.add(status)
+                # A summary that the provider refuses must not be asked for again in every later turn.
+                self.compaction_requested &= status not in (400, 415, 422)
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
         if isinstance(item, UserMessage):

@@ -20,6 +20,10 @@ def image_record(digest: str) -> str:
     return f"image:{digest}"
 
 
+def engine_record(name: str) -> str:
+    return f"engine:{name}"
+
+
 def index_record(event: Event) -> str | None:
     """For events that are looked up by an id: the record that holds their `seq`."""
     match event:

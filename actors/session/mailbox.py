@@ -8,10 +8,10 @@ from actors.session import metrics
 from actors.session.core import events
 from actors.session.core.inputs import Decision, Send
 from actors.session.core.mail import (
+    Control,
     MailboxItem,
     Message,
     Settings,
-    Stop,
     Withdrawal,
     decode_item,
     decode_settings,
@@ -49,7 +49,7 @@ class Mailbox:
     async def settings_of(self, state: SessionState) -> Settings:
         """As they were when the turn began, wherever that was."""
         if state.settings == self.settings_digest:
-            return decode_settings(self._settings)
+            return self.settings
         address = self._lease.address
         return decode_settings(await retry_store(lambda: self._store.read_record(address, _TURN_SETTINGS)))
 
@@ -57,6 +57,7 @@ class Mailbox:
         """Raises `Outdated` if a stop or a withdrawal got in first. If cancelled, it may have landed."""
         self._commits += 1
         records = {name: b"%d" % event.seq for event in decision.events if (name := index_record(event))}
+        records |= decision.records
         if decision.state.settings != before.settings:
             records[_TURN_SETTINGS] = self._settings
         commit = Commit(
@@ -86,7 +87,7 @@ class Mailbox:
 
     def _is_for_the_feed(self, event: events.Event) -> bool:
         if isinstance(event, events.ApprovalRequested | events.ApprovalResolved):
-            return not decode_settings(self._settings).ancestors  # A delegate's are repeated by its parent.
+            return not self.settings.ancestors  # A delegate's are repeated by its parent.
         return isinstance(event, events.TurnEnded | events.MessageDropped)
 
     def _addressed(self, send: Send) -> tuple[Address, Post]:
@@ -96,7 +97,7 @@ class Mailbox:
             id=receipt_key(item.id) if isinstance(item, Message) else None,
             agent=send.agent,
             scratch=True,
-            control=isinstance(item, Stop),
+            control=isinstance(item, Control),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
         )
         return Address(own.tenant, send.name or own.name, send.kind), post
@@ -105,6 +106,7 @@ class Mailbox:
         self.seen = inbox.last_position
         self.agent = inbox.agent
         self._settings = inbox.settings or b""
+        self.settings = decode_settings(self._settings)
         self.settings_digest = (
             hashlib.blake2b(self._settings, digest_size=8).hexdigest() if self._settings else ""
         )

@@ -1,10 +1,11 @@
 """What an actor needs of the gateway around it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from actors.engines.builtin.agent import Agent
+from actors.session.core.decision_builder import Notifier
+from actors.session.engine import Engine
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import TenantLimits
 from persistence.store import Store
@@ -14,7 +15,7 @@ from persistence.store import Store
 class Setup:
     """One version of the configuration. A turn keeps the one that it started with."""
 
-    agents: Mapping[str, Agent]
+    agents: Mapping[str, Engine]
     watch: Callable[[RunningTurn], Awaitable[None]]
 
 
@@ -25,3 +26,4 @@ class Node:
     max_resumes: int
     borrow_setup: Callable[[], AbstractContextManager[Setup]]
     tenant_limits: Callable[[str], TenantLimits]
+    notifiers: Sequence[Notifier] = ()

@@ -2,8 +2,9 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import trio
 
@@ -11,14 +12,15 @@ from actors.context import Context
 from actors.process import Processes
 from actors.session.core.endings import Termination
 from actors.session.core.events import Event, MessageApplied
-from actors.session.core.inputs import CallingModel, Report
+from actors.session.core.inputs import CallingModel, Remembering, Report
 from actors.session.core.mail import Settings
 from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
-from actors.session.log import SessionLog
-from actors.session.slot import Slot
+from actors.session.history import History
+from actors.session.log import SessionLog, engine_record
 from actors.session.tenant_limits import TenantLimits
 from actors.session.watchdog_clocks import WatchdogClocks
+from persistence.retry import retry_store
 from persistence.store import Address
 
 
@@ -29,8 +31,8 @@ class RunningTurn:
     address: Address
     session: SessionState
     log: SessionLog
+    history: History
     processes: Processes
-    slot: Slot
     tenant_limits: Callable[[], TenantLimits]
     wake_actor: Callable[[], None]
     settings: Settings = field(default_factory=Settings)
@@ -39,12 +41,11 @@ class RunningTurn:
     draft: Draft | None = None
     user_waiting: trio.Event = field(default_factory=trio.Event)
     """Set when a redirect arrives while this step's tools run."""
-    observer: Callable[[Event], None] | None = None
-    """Is told each event as it is committed."""
     termination: Termination | None = None
     withholds_output: bool = False
     """Whether a background process's output must pass the hooks before anyone sees it."""
     reports: deque[tuple[Report, trio.Event]] = field(default_factory=deque)
+    _observers: list[Callable[[Event], None]] = field(default_factory=list)
 
     @property
     def state(self) -> Turn:
@@ -59,6 +60,29 @@ class RunningTurn:
     async def context(self, call_id: str | None = None) -> Context:
         message = await self.log.at(self.state.latest_message, MessageApplied)
         return context_of(self.address, self.settings, message, call_id)
+
+    async def observe(self, observer: Callable[[Event], None]) -> None:
+        """Tells it the turn's events so far, and from then on each as it is committed."""
+        seq = self.state.first_seq - 1
+        while seq < self.session.seq:
+            for event in await retry_store(partial(self.log.after, seq, self.session.seq - seq)):
+                observer(event)
+                seq = event.seq
+        self.observe_from_now(observer)
+
+    def observe_from_now(self, observer: Callable[[Event], None]) -> None:
+        self._observers.append(observer)
+
+    def tell_observers(self, events: Sequence[Event]) -> None:
+        for observer in self._observers:
+            for event in events:
+                observer(event)
+
+    async def remember(self, name: str, value: bytes) -> None:
+        await self.report(Remembering(engine_record(name), value))
+
+    async def recall(self, name: str) -> bytes | None:
+        return await retry_store(lambda: self.log.store.read_record(self.address, engine_record(name)))
 
     async def terminate(self, termination: Termination) -> None:
         """From this moment no other ending can get ahead of it, and the first of several wins."""

@@ -1,23 +1,24 @@
 """`delegate`: hands a task to a child session, which has an actor and watchdogs of its own."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from actors.call_profile import CallProfile
-from actors.conversation import Usage
-from actors.session.core import events
-from actors.session.core.inputs import ChildChanged, Delegation
-from actors.session.core.mail import Message, Settings
-from actors.session.follower import SessionGone, follow
-from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
+from actors.session.core.events import TurnEnded
+from actors.session.core.inputs import Delegation
+from actors.session.core.mail import Message, Settings, decode_outcome, receipt_key
+from actors.session.log import SessionLog
+from actors.tools.tool import Invocation, NoResultYet, Result, Tool, ToolError, schema_of
 from persistence.retry import retry_store
-from persistence.store import Address
+from persistence.store import Address, Store, UnknownActor
 
 MAX_DEPTH = 2
 MAX_DELEGATES_IN_A_TURN = 16
+_TASK = "task"
 
 
 def children_prefix(session: str) -> str:
@@ -37,6 +38,8 @@ class DelegateArguments(Struct):
 class Delegate(Tool[DelegateArguments]):
     schema, arguments_type = schema_of("delegate", DelegateArguments), DelegateArguments
     keeps_own_time = True
+    suspension_s = 60
+    """A delegate tells of its end. This is for one that is erased before it can."""
 
     def fact(self, arguments: DelegateArguments, workspace: Path) -> CallProfile:
         return CallProfile("other", "medium")
@@ -51,7 +54,7 @@ class Delegate(Tool[DelegateArguments]):
         if len(turn.state.children) >= MAX_DELEGATES_IN_A_TURN:
             raise ToolError(f"A turn has at most {MAX_DELEGATES_IN_A_TURN} delegates. Do the task yourself.")
         name = f"{children_prefix(context.session)}{context.turn}-{len(turn.state.children) + 1}"
-        message = Message("task", (arguments.task,), "queue", "user", context.sender)
+        message = Message(_TASK, (arguments.task,), "queue", "user", context.sender)
         return Delegation(
             name,
             agent,
@@ -65,36 +68,23 @@ class Delegate(Tool[DelegateArguments]):
         )
 
     async def run(self, arguments: DelegateArguments, invocation: Invocation) -> Result:
-        """Only watches the child, so a takeover can run it again."""
         turn = invocation.turn
         [call] = [call for call in turn.state.calls if call.id == invocation.context.call_id]
         assert call.child
-        await turn.slot.give_up()  # The child may need this very slot.
         try:
-            ended = await _watch(invocation, call.id, call.child)
-        except SessionGone:
+            ended = await retry_store(
+                partial(_ending, turn.log.store, Address(turn.address.tenant, call.child))
+            )
+        except UnknownActor:
             raise ToolError("The delegate's session was erased.") from None
-        if isinstance(ended, events.MessageDropped):
-            raise ToolError(f"The delegate was stopped before it began ({ended.reason}).")
         output = "\n".join(filter(None, (ended.text, ended.notice and f"[{ended.notice}]")))
         return Result(output, "ok" if ended.status == "completed" else "error", usage=ended.usage)
 
 
-async def _watch(invocation: Invocation, call: str, child: str) -> events.TurnEnded | events.MessageDropped:
-    """Passes the child's spending and approvals up to the parent, until its task ends."""
-    turn = invocation.turn
-    seen = reported = ChildChanged(call, Usage(), None)
-    async with follow(turn.log.store, Address(turn.address.tenant, child), must_exist=True) as follower:
-        while True:
-            for event in await retry_store(follower.receive):
-                match event:
-                    case events.TurnEnded() | events.MessageDropped(message="task"):
-                        return event
-                    case events.ModelResponded(usage=usage) | events.HistoryCompacted(usage=usage):
-                        seen = ChildChanged(call, seen.spent + usage, seen.request, seen.last_approved)
-                    case events.ApprovalRequested():
-                        seen = ChildChanged(call, seen.spent, event, seen.last_approved)
-                    case events.ApprovalResolved():
-                        seen = ChildChanged(call, seen.spent, None, event.approved)
-            if seen != reported:
-                await turn.report(reported := seen)
+async def _ending(store: Store, child: Address) -> TurnEnded:
+    task = decode_outcome(await store.read_receipt(child, receipt_key(_TASK)) or b"")
+    if task.state == "dropped":
+        raise ToolError(f"The delegate was stopped before it began ({task.reason}).")
+    if task.turn and (ended := await SessionLog(store, child).ending(task.turn)):
+        return ended
+    raise NoResultYet

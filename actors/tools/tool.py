@@ -24,6 +24,10 @@ class ToolError(Exception):
     """A failure whose message is meant for the model."""
 
 
+class NoResultYet(Exception):
+    """From a suspended call. It is run again when mail about it comes, or after its `suspension_s`."""
+
+
 class Result(Struct, frozen=True):
     output: str
     status: ToolStatus = "ok"
@@ -48,6 +52,8 @@ class Tool(ABC, Generic[Arguments]):
     arguments_type: type[Arguments]
     keeps_own_time = False
     """Whether it sees to its own deadline. If not, it is cancelled at the agent's `tool_timeout`."""
+    suspension_s: float | None = None
+    """Set if its result is made elsewhere. Then `run` only looks for that, and may raise `NoResultYet`."""
 
     def is_offered(self, turn: RunningTurn) -> bool:
         return True

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
+from actors.session.core.events import Origin
 from actors.session.core.mail import (
     ApprovalAnswer,
     Message,
     Mode,
-    Origin,
     Outcome,
     Stop,
     decode_item,
@@ -260,7 +260,7 @@ def _summary(head: ActorSummary) -> SessionSummary:
     return SessionSummary(
         id=head.name,
         agent=head.agent,
-        state="running" if turn and not turn.paused_by else "waiting" if busy else "idle",
+        state="running" if turn and turn.is_at_work else "waiting" if busy else "idle",
         busy=busy,
         turn=turn.id if turn else None,
         pending=head.pending,

@@ -73,9 +73,7 @@ async def rescore_turn(call: Call) -> Rescored:
     ended, reason = await _ending(call), None
     with call.gateway.configuration.borrow_setup() as setup:
         try:
-            await rescore(
-                call.store, call.session, ended, {name: a.policies for name, a in setup.agents.items()}
-            )
+            await rescore(call.store, call.session, ended, setup.agents)
         except ScoresRefused as refusal:
             reason = str(refusal)
     scores = await read_scores(call.store, call.session, ended)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from actors.policies.routing import Tier
+from actors.session.core.policy_records import Tier
 from gateway.cli.options import json_option
 from gateway.cli.tables import print_table
 from gateway.sessions.plain_text import excerpt

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from actors.call_profile import FinishedCall
-from actors.policies.completion.decision import Completion
 from actors.policies.completion.gate import Gate
-from actors.policies.routing import Tier, TierChoice, TierRouter
+from actors.policies.routing import TierChoice, TierRouter
 from actors.policies.signals import Reading, read_deed
+from actors.session.core.policy_records import Completion, Tier
 from gateway.replay.recording import RecordedCall
 from gateway.replay.turns import RecordedTurn
 

@@ -144,7 +144,7 @@ async def _status(request: _Request) -> str:
     state = decode_state(head.state)
     if state.approvals:
         doing = "waits for /approve or /deny"
-    elif state.turn and not state.turn.paused_by:
+    elif state.turn and state.turn.is_at_work:
         running = ", ".join(call.name for call in state.turn.calls if call.started)
         doing = f"is at step {state.turn.step}, " + (f"running {running}" if running else "with the model")
     else:

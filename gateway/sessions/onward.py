@@ -1,11 +1,12 @@
 """What a turn's ending sets off elsewhere. It is posted in the commit that ends the turn."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.events import Event, ModelResponded, TurnEnded
 from actors.session.core.inputs import DecisionContext, Send
 from actors.session.core.mail import Destination, Run
@@ -83,12 +84,24 @@ def to_outbox(destination: Destination, item: DeliveryRequest | Watch) -> Send:
     return Send(outbox_name(destination), item, OUTBOX, kind=OUTBOX)
 
 
-def sends_for(
-    context: DecisionContext, ended: TurnEnded, run: Run | None, chat: Destination | None
+def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: DecisionBuilder) -> None:
+    """`listeners_of` gives the channels that get all of a tenant's turn endings."""
+    if builder.ended:
+        (turn, ended), context = builder.ended, builder.context
+        builder.sends += _sends_for(
+            context, ended, turn.run, builder.state.chat, listeners_of(context.tenant)
+        )
+
+
+def _sends_for(
+    context: DecisionContext,
+    ended: TurnEnded,
+    run: Run | None,
+    chat: Destination | None,
+    listeners: Sequence[str],
 ) -> Iterator[Send]:
-    parcel = DeliveryRequest(context.session, ended.turn)
-    for channel in context.listeners:
-        yield to_outbox(Destination(channel), parcel)
+    for channel in listeners:
+        yield to_outbox(Destination(channel), DeliveryRequest(context.session, ended.turn))
     if run:
         yield Send(run.job, run_ended(run, ended), kind=JOB)
     if _ends_in_silence(ended):

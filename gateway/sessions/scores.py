@@ -8,11 +8,9 @@ from contextlib import suppress
 
 import msgspec
 
-from actors.engines.builtin.agent import Policies
-from actors.engines.builtin.scoring import calls_in, score
-from actors.policies.intercept import FinishedTurn
 from actors.session.core.events import MessageApplied, TurnEnded, TurnStarted
 from actors.session.core.mail import decode_settings
+from actors.session.engine import Engine
 from actors.session.log import SessionLog
 from actors.session.running_turn import context_of
 from persistence.settings import change_settings
@@ -47,23 +45,19 @@ async def add_scores(store: Store, session: Address, ended: TurnEnded, scores: M
     await change_settings(store, _address(session, ended), merge)
 
 
-async def rescore(
-    store: Store, session: Address, ended: TurnEnded, policies_of: Mapping[str, Policies | None]
-) -> None:
+async def rescore(store: Store, session: Address, ended: TurnEnded, agents: Mapping[str, Engine]) -> None:
     if ended.termination:
         raise ScoresRefused("intercept terminated")
     events = await SessionLog(store, session).between(ended.first_seq, ended.seq)
     assert isinstance(events[0], TurnStarted)
-    if not (policies := policies_of.get(events[0].agent)) or not policies.scorers:
-        raise ScoresRefused("its agent has no scorers")
-    message = [event for event in events if isinstance(event, MessageApplied) and event.origin != "policy"][
-        -1
-    ]
-    context = context_of(session, decode_settings(await store.read_record(session, SETTINGS)), message)
-    turn = FinishedTurn(
-        context, ended.status, ended.exit_reason, ended.text, tuple(calls_in(events, context))
+    *_, message = (
+        event for event in events if isinstance(event, MessageApplied) and event.origin != "policy"
     )
-    await add_scores(store, session, ended, await score(policies, turn))
+    context = context_of(session, decode_settings(await store.read_record(session, SETTINGS)), message)
+    engine = agents.get(events[0].agent)
+    if not engine or (scores := await engine.rescore(events, context)) is None:
+        raise ScoresRefused("its agent has no scorers")
+    await add_scores(store, session, ended, scores)
 
 
 def _address(session: Address, ended: TurnEnded) -> Address:

@@ -7,10 +7,9 @@ from typing import Literal
 
 from actors.call_profile import CallProfile
 from actors.models.model import Model
-from actors.policies.intercept import Boundary
 from actors.policies.posture import Stance, Triggers
-from actors.policies.routing import Tier
 from actors.session.core.mail import Settings
+from actors.session.core.policy_records import Boundary, Tier
 from actors.tools.sandbox import Launcher
 from actors.tools.toolbox import ConfiguredTools
 from actors.tools.user_code import UserCode

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from actors.conversation import AssistantMessage, Item, Reply, UserMessage
 from actors.models.errors import ContextOverflow, ModelError
-from actors.models.model import Prompt
+from actors.prompt import Prompt
 from actors.session.core.inputs import Summarised
 from actors.session.history import History
 from actors.text import BYTES_PER_TOKEN, estimate_tokens, keep_ends

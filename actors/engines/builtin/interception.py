@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from actors.context import Context
 from actors.conversation import AssistantMessage, Item, ToolCall, UserMessage, text_of
 from actors.engines.builtin.agent import Plugin, Policies
-from actors.models.model import Prompt
 from actors.models.reply import well_formed
 from actors.policies import intercept
-from actors.policies.intercept import Boundary, Terminate
+from actors.policies.intercept import Terminate
+from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure, Termination
+from actors.session.core.policy_records import Boundary
 from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
 from actors.tools.arguments import repair_call

@@ -1,36 +1,55 @@
 """The turn loop. It starts from the turn's stored state, so a redirect and a takeover just run it anew."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from actors.context import Context
 from actors.engines.builtin.agent import Agent
+from actors.engines.builtin.failure_streak import FailureStreak
 from actors.engines.builtin.policy_runner import PolicyRunner
+from actors.engines.builtin.scoring import calls_in, score
 from actors.engines.builtin.step import Step
 from actors.engines.builtin.tool_calls import run_open_calls
 from actors.engines.builtin.turn_hooks import TurnHooks
-from actors.policies import streak
+from actors.policies.intercept import FinishedTurn
 from actors.session.core.endings import Error, Failure
+from actors.session.core.events import Event, TurnEnded
 from actors.session.core.inputs import Concluded
-from actors.session.history import History
 from actors.session.running_turn import RunningTurn
 
 
-async def run_turn(turn: RunningTurn, agent: Agent, history: History) -> Concluded:
-    """Returns only if the turn fails. Any other ending, an answer too, cancels it."""
-    policies = await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
-    while True:
-        with turn.clocks.paused():
-            toolbox = await agent.tools.toolbox(turn)
-        await run_open_calls(turn, policies, toolbox.tools, history)
-        await policies.after_tools()
-        outcome = _reached_limit(turn, policies) or await Step(turn, policies, history, toolbox).ask()
-        if isinstance(outcome, Failure):
-            return await policies.on_failure(outcome)
-        await turn.report(outcome)
+@dataclass(frozen=True)
+class BuiltinEngine:
+    agent: Agent
 
-
-def _reached_limit(turn: RunningTurn, policies: TurnHooks) -> Failure | None:
-    if turn.state.streak.length >= streak.LIMIT:
-        return Failure(
-            "repeated_tool_failure", Error(f"it failed in the same way {streak.LIMIT} times in a row")
+    async def run(self, turn: RunningTurn) -> Concluded:
+        agent = self.agent
+        hooks = (
+            await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
         )
-    if turn.state.replies >= policies.max_steps:
-        return Failure("max_steps", Error(f"there was no answer after {policies.max_steps} steps"))
-    return None
+        streak = await FailureStreak.take_up(turn)
+        while True:
+            with turn.clocks.paused():
+                toolbox = await agent.tools.toolbox(turn)
+            await run_open_calls(turn, hooks, toolbox.tools)
+            await hooks.after_tools()
+            outcome = streak.failure or _out_of_steps(turn, hooks) or await Step(turn, hooks, toolbox).ask()
+            if isinstance(outcome, Failure):
+                return await hooks.on_failure(outcome)
+            await turn.report(outcome)
+
+    async def rescore(self, turn_events: Sequence[Event], context: Context) -> dict[str, float] | None:
+        if not (self.agent.policies and self.agent.policies.scorers):
+            return None
+        ended = turn_events[-1]
+        assert isinstance(ended, TurnEnded)
+        calls = tuple(calls_in(turn_events, context))
+        return await score(
+            self.agent.policies, FinishedTurn(context, ended.status, ended.exit_reason, ended.text, calls)
+        )
+
+
+def _out_of_steps(turn: RunningTurn, hooks: TurnHooks) -> Failure | None:
+    if turn.state.replies < hooks.max_steps:
+        return None
+    return Failure("max_steps", Error(f"there was no answer after {hooks.max_steps} steps"))

@@ -4,10 +4,13 @@ The policies keep no state of their own in the store. They are told the turn's e
 log when this node takes the turn up, and then each as it is committed. So a takeover changes nothing.
 """
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
+import msgspec
 import trio
 from msgspec.structs import replace
 
@@ -17,15 +20,17 @@ from actors.engines.builtin.agent import Agent, Policies
 from actors.engines.builtin.interception import Interceptor
 from actors.engines.builtin.scoring import calls_in, score
 from actors.engines.builtin.turn_hooks import TurnHooks
-from actors.models.model import Model, Prompt
+from actors.models.model import Model
 from actors.policies.completion import gate
 from actors.policies.intercept import FinishedTurn
 from actors.policies.posture import NUDGE, Posture
 from actors.policies.routing import TierRouter
 from actors.process import Process
+from actors.prompt import Prompt
 from actors.session.core import events
 from actors.session.core.endings import Answer, Failure, TurnEvaluation
-from actors.session.core.inputs import Concluded, Noted, Responded
+from actors.session.core.inputs import Concluded, Counted, Noted, Responded
+from actors.session.core.policy_records import Tier
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
@@ -54,17 +59,16 @@ class PolicyRunner(TurnHooks):
         self._background_tests: dict[str, CallProfile] = {}
         self._background_writes: dict[str, CallProfile] = {}
         self._step = 0
+        self._tier: Tier | None = None
+        self._counters: Counter[str] = Counter()
         self._unchecked_changes = False
         turn.withholds_output = self._hooks.watch("tool_result")
 
     @classmethod
     async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
-        runner, seq = cls(agent, policies, turn), turn.state.first_seq - 1
-        while seq < turn.session.seq:
-            for event in await retry_store(lambda: turn.log.after(seq, turn.session.seq - seq)):  # noqa: B023
-                runner._observe(event)
-                seq = event.seq
-        turn.observer = runner._observe
+        runner = cls(agent, policies, turn)
+        await turn.observe(runner._observe)
+        await runner._report_counters()
         return runner
 
     @property
@@ -80,6 +84,7 @@ class PolicyRunner(TurnHooks):
             await self._self_correct(self._policies.self_correct)
         if trigger := self._posture.due:
             await self._turn.report(Noted(events.PostureEscalated(self._turn.state.id, trigger)))
+            await self._report_counters()
 
     async def choose_models(self) -> Sequence[Model]:
         if not (self._router and self._policies.routing):
@@ -88,6 +93,7 @@ class PolicyRunner(TurnHooks):
         await self._turn.report(
             Noted(events.RouteDecided(self._turn.state.id, route.tier, route.reason, route.signals))
         )
+        await self._report_counters()
         return self._policies.routing.tiers[route.tier]
 
     async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
@@ -109,12 +115,16 @@ class PolicyRunner(TurnHooks):
             return Responded(reply, nudge=NUDGE)
         return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
 
-    async def before_tool(self, call: ToolCall, fact: CallProfile) -> None:
-        if (self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact):
-            self._files_before[call.id] = await self._stamp_files(fact)
+    async def before_tool(self, call: ToolCall, fact: CallProfile, *, is_suspendable: bool) -> None:
+        if self._watches_files(call, fact):
+            stamps = await self._stamp_files(fact)
+            if is_suspendable:  # Its result may come to another node. Not msgspec: a name may be no UTF-8.
+                await self._turn.remember(f"files-before {call.id}", json.dumps(stamps).encode())
+            else:
+                self._files_before[call.id] = stamps
 
     async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:
-        before = self._files_before.pop(call.id, None)
+        before = await self._take_files_before(call) if self._watches_files(call, fact) else None
         if before is not None and (after := await self._stamp_files(fact)) is not None:
             changed = changed_between(before, after, fact.paths, failed=result.status == "error")
             result = replace(result, changed=tuple(changed[:MAX_PATHS]))
@@ -125,6 +135,22 @@ class PolicyRunner(TurnHooks):
             "provider_failed" if failure.reason in ("provider_error", "context_overflow") else "out_of_steps"
         )
         return Concluded(failure, await self._judge(failure, how))
+
+    async def _report_counters(self) -> None:
+        if self._counters != self._turn.state.counters:
+            await self._turn.report(Counted(dict(self._counters)))
+
+    def _watches_files(self, call: ToolCall, fact: CallProfile) -> bool:
+        return bool(self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact)
+
+    async def _take_files_before(self, call: ToolCall) -> Stamps | None:
+        if call.id in self._files_before:
+            return self._files_before.pop(call.id)
+        if not (stored := await self._turn.recall(name := f"files-before {call.id}")):
+            return None
+        await self._turn.remember(name, b"")
+        stamps: Stamps | None = msgspec.convert(json.loads(stored), Stamps | None)
+        return stamps
 
     async def _stamp_files(self, fact: CallProfile) -> Stamps | None:
         workspace = self.agent.workspace(self._turn.address, self._turn.settings)
@@ -217,6 +243,11 @@ class PolicyRunner(TurnHooks):
                 self._router.compacted()
             case events.PostureEscalated():
                 self._posture.escalated()
+                self._counters["posture_escalations"] += 1
+            case events.RouteDecided(tier=tier):
+                if self._tier not in (None, tier):
+                    self._counters["tier_switches"] += 1
+                self._tier = tier
 
     def _take_result(self, result: events.ToolFinished) -> None:
         name, fact = self._open_calls.pop(result.call)

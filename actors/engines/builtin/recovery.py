@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from actors.conversation import Item, UserMessage
-from actors.models.errors import ModelError
+from actors.models.errors import REQUEST_FAULTS, ModelError
 from actors.session.core.events import Omission
 from actors.session.history import History
 
@@ -27,15 +27,16 @@ def omissions_to_try(history: History, turn: str, refusal: ModelError) -> Iterat
 
 def _candidates(history: History, refusal: ModelError) -> Iterator[tuple[Omission, ...]]:
     answered, end = history.answered_seq, history.seq + 1
+    was_refused = not history.failure_statuses.isdisjoint(REQUEST_FAULTS)
     if _ABOUT_REASONING.search(refusal.message):
         yield (Omission("reasoning", 0, end),)
     # An error that may pass by itself must have failed a turn before anything is given up for it.
-    if refusal.retryable and not history.was_refused:
+    if refusal.retryable and not was_refused:
         return
     yield (Omission("images", answered, end),)
     yield (images := Omission("images", 0, end),)
     # So must any error, before words are.
-    if not (history.was_refused or history.has_outgrown_model) or refusal.status == 404:
+    if not (was_refused or history.has_outgrown_model) or refusal.status == 404:
         return
     if not refusal.retryable:
         # If size is the cause, to drop only the latest message would leave the next one to fail.

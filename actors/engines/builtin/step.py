@@ -12,12 +12,12 @@ from actors.engines.builtin.recovery import omissions_to_try
 from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
 from actors.models.errors import ContextOverflow, ModelError
-from actors.models.model import Model, Prompt
+from actors.models.model import Model
+from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure
 from actors.session.core.events import HistoryOmitted
 from actors.session.core.inputs import Noted, Responded
 from actors.session.draft import Draft
-from actors.session.history import History
 from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import is_spent
@@ -32,12 +32,12 @@ class _BudgetSpent(Exception):
 
 
 class Step:
-    def __init__(self, turn: RunningTurn, policies: TurnHooks, history: History, toolbox: Toolbox) -> None:
+    def __init__(self, turn: RunningTurn, hooks: TurnHooks, toolbox: Toolbox) -> None:
         self._turn = turn
-        self._policies = policies
-        self._history = history
+        self._hooks = hooks
+        self._history = turn.history
         self._tools = [tool.schema for tool in toolbox.tools.values()]
-        prompts = (policies.agent.system, toolbox.instructions, turn.settings.instructions)
+        prompts = (hooks.agent.system, toolbox.instructions, turn.settings.instructions)
         self._system = "\n\n".join(filter(None, prompts))
 
     async def ask(self) -> Responded | Failure:
@@ -90,12 +90,13 @@ class Step:
                     if not attempts.failed(error):
                         return None
                 else:
-                    await self._turn.report(Noted(HistoryOmitted(turn, omissions, notice_of(omissions))))
+                    notice = notice_of(omissions)
+                    await self._turn.report(Noted(HistoryOmitted(turn, omissions, notice), notice=notice))
                     return await self._respond(reply, draft)
         return None
 
     async def _new_attempts(self) -> Attempts:
-        return Attempts(await self._policies.choose_models())
+        return Attempts(await self._hooks.choose_models())
 
     async def _begin_attempt(self, attempts: Attempts) -> tuple[Draft, Prompt]:
         turn = self._turn
@@ -106,19 +107,22 @@ class Step:
             raise _BudgetSpent
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
-        effort = self._policies.effort
+        effort = self._hooks.effort
         return draft, await retry_store(
             lambda: self._history.prompt(self._system, self._tools, effort, cache_key)
         )
 
     async def _call(self, model: Model, draft: Draft, prompt: Prompt, *, shown: bool = True) -> Reply:
-        request = await self._policies.before_call(prompt, draft)
+        request = await self._hooks.before_call(prompt, draft)
+        draft.begin(model.name, request.tokens, shown=shown)
         try:
-            return await draft.call(model, request, shown=shown)
+            reply = await model.stream(request, draft)
         except ModelError as error:
             log.warning("model.failed", model=model.name, status=error.status, error=error.message)
-            self._turn.clocks.alive()
+            draft.break_off()
             raise
+        draft.finish(reply.usage)
+        return reply
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:
-        return await self._policies.after_reply(self._history.with_unique_call_ids(reply), draft)
+        return await self._hooks.after_reply(self._history.with_unique_call_ids(reply), draft)

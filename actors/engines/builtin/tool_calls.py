@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -13,14 +14,18 @@ from actors.call_profile import CallProfile
 from actors.conversation import ToolCall
 from actors.engines.builtin.agent import Agent
 from actors.engines.builtin.turn_hooks import TurnHooks
-from actors.session.core.inputs import AskingApproval, StartingTool, ToolReturned
+from actors.session.core.inputs import (
+    AskingApproval,
+    StartingTool,
+    SuspendingCall,
+    SuspendingTurn,
+    ToolReturned,
+)
 from actors.session.core.state import OpenCall
-from actors.session.history import History
 from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
 from actors.tools.arguments import repair_call
-from actors.tools.delegate import Delegate
-from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, Result, Tool, ToolError
+from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, NoResultYet, Result, Tool, ToolError
 from persistence.retry import retry_store
 
 MAX_CALLS_AT_ONCE = 8
@@ -36,39 +41,41 @@ class _Planned:
     arguments: Any = None
     refusal: str = ""
 
+    @property
+    def is_suspendable(self) -> bool:
+        return bool(self.tool and self.tool.suspension_s)
+
     def company(self) -> object:
         """Neighbours for which this is equal may run together."""
-        return (
-            "reads" if self.fact.read_only else "delegates" if isinstance(self.tool, Delegate) else id(self)
-        )
+        return "suspendable" if self.is_suspendable else "reads" if self.fact.read_only else id(self)
 
 
-async def run_open_calls(
-    turn: RunningTurn, policies: TurnHooks, tools: Mapping[str, Tool[Any]], history: History
-) -> None:
-    agent = policies.agent
+async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str, Tool[Any]]) -> None:
+    """A report that suspends the turn cancels this. It is run anew once a wait is over."""
+    agent = hooks.agent
     stored = {call.id: call for call in turn.state.calls}
-    plans = [
-        _plan(call, stored[call.id], turn, agent, tools) for call in history.last_calls() if call.id in stored
-    ]
+    calls = (call for call in turn.history.last_calls() if call.id in stored)
+    plans = [_plan(call, stored[call.id], turn, agent, tools) for call in calls]
     for _, together in groupby(plans, _Planned.company):
         group = list(together)
         for plan in group:
-            if (
-                plan.tool
-                and not (plan.stored.approved or plan.stored.started)
-                and agent.asks_before(plan.fact)
-            ):
-                # The turn leaves this node's hands until the answer comes, and is then run anew.
+            is_cleared = plan.stored.approved or plan.stored.started
+            if plan.tool and not is_cleared and agent.asks_before(plan.fact):
                 timeout_s = agent.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
                 await turn.report(AskingApproval(plan.call, plan.fact, timeout_s))
         places = trio.Semaphore(MAX_CALLS_AT_ONCE)
         async with trio.open_nursery() as nursery:
             for plan in group:
-                await places.acquire()
-                await nursery.start(_carry_out, plan, turn, policies, places)
-        with turn.clocks.paused():
-            await turn.slot.take()
+                if plan.stored.suspended_until:
+                    continue
+                if plan.is_suspendable:
+                    await _carry_out_elsewhere(plan, turn, hooks)
+                else:
+                    await places.acquire()
+                    await nursery.start(_carry_out_here, plan, turn, hooks, places)
+        unfinished = {call.id for call in turn.state.calls}
+        if any(plan.call.id in unfinished for plan in group):
+            await turn.report(SuspendingTurn())
 
 
 def _plan(
@@ -91,14 +98,32 @@ def _plan(
     return _Planned(call, stored, fact, tool, arguments)
 
 
-async def _carry_out(
+async def _carry_out_here(
     plan: _Planned,
     turn: RunningTurn,
-    policies: TurnHooks,
+    hooks: TurnHooks,
     places: trio.Semaphore,
     task_status: trio.TaskStatus[None],
 ) -> None:
-    agent = policies.agent
+    invocation = await _start(plan, turn, hooks)
+    task_status.started()
+    await _finish(plan, invocation, hooks)
+    places.release()
+
+
+async def _carry_out_elsewhere(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> None:
+    if not plan.stored.started and sum(call.started for call in turn.state.calls) >= MAX_CALLS_AT_ONCE:
+        return
+    invocation = await _start(plan, turn, hooks)
+    if plan.tool and plan.tool.suspension_s:
+        # Before it looks for its result, so that mail about one that comes just after is not missed.
+        await turn.report(SuspendingCall(plan.call.id, plan.tool.suspension_s))
+    with suppress(NoResultYet):
+        await _finish(plan, invocation, hooks)
+
+
+async def _start(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> Invocation:
+    agent = hooks.agent
     context = await retry_store(lambda: turn.context(plan.call.id))
     invocation = Invocation(context, agent.workspace(turn.address, turn.settings), agent.tool_timeout_s, turn)
     if not plan.stored.started:
@@ -107,12 +132,16 @@ async def _carry_out(
             delegation = plan.tool.delegation(plan.arguments, invocation) if plan.tool else None
         except ToolError as error:
             plan.tool, plan.refusal = None, str(error)
+        await hooks.before_tool(plan.call, plan.fact, is_suspendable=plan.is_suspendable)
         await turn.report(StartingTool(plan.call, plan.fact, delegation))
-    task_status.started()
+    return invocation
+
+
+async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> None:
+    turn = invocation.turn
     with turn.clocks.paused():
-        await policies.before_tool(plan.call, plan.fact)
         result = await _run(plan, invocation)
-    result = await policies.after_tool(plan.call, plan.fact, result)
+    result = await hooks.after_tool(plan.call, plan.fact, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
     await turn.report(
         ToolReturned(
@@ -123,10 +152,8 @@ async def _carry_out(
             result.process,
             result.usage,
             result.changed,
-            plan.call.arguments,
         )
     )
-    places.release()
 
 
 async def _run(plan: _Planned, invocation: Invocation) -> Result:
@@ -135,6 +162,8 @@ async def _run(plan: _Planned, invocation: Invocation) -> Result:
     try:
         with trio.move_on_after(math.inf if plan.tool.keeps_own_time else invocation.timeout_s):
             return await plan.tool.run(plan.arguments, invocation)
+    except NoResultYet:
+        raise
     except ToolError as error:
         return Result(str(error), "error")
     except Exception as error:

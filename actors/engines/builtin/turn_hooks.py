@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from actors.call_profile import CallProfile
 from actors.conversation import Reply, ToolCall
 from actors.engines.builtin.agent import Agent
-from actors.models.model import Model, Prompt
+from actors.models.model import Model
+from actors.prompt import Prompt
 from actors.session.core.endings import Failure
 from actors.session.core.inputs import Concluded, Responded
 from actors.session.draft import Draft
@@ -36,7 +37,7 @@ class TurnHooks:
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         return Responded(reply)
 
-    async def before_tool(self, call: ToolCall, fact: CallProfile) -> None:
+    async def before_tool(self, call: ToolCall, fact: CallProfile, *, is_suspendable: bool) -> None:
         pass
 
     async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from actors.call_profile import FinishedCall
 from actors.policies.completion.claim_filter import ClaimFilter
-from actors.policies.completion.decision import Completion, Status
 from actors.policies.completion.evidence import Evidence
 from actors.policies.completion.requirements import Requirements
+from actors.session.core.policy_records import Completion, Status
 
 Ending = Literal["answered", "provider_failed", "out_of_steps"]
 

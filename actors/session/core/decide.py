@@ -2,7 +2,7 @@
 
     idle --message--> calling the model <--> running tools (open_calls.py)
       ^                     |      \\             /
-      +------ end_turn <----+       paused: by an approval, or because its node has gone
+      +------ end_turn <----+       paused: its calls wait (suspended_calls.py), or its node has gone
 
 `decide` takes one input, then obeys the mailbox, then starts whatever can start. The actor commits
 the decision before it performs the effects, so nothing happens that the log does not know of.
@@ -11,33 +11,33 @@ Mail stays in the mailbox until the decision that applies or drops it. There is 
 aborting a call or ending a turn cannot lose a steer: it is simply still there.
 """
 
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import assert_never
+from typing import Literal, assert_never
 
 from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Reply, text_of
-from actors.session.core import events, inputs, open_calls
-from actors.session.core.decision_builder import DecisionBuilder
+from actors.session.core import events, inputs, open_calls, suspended_calls
+from actors.session.core.decision_builder import DecisionBuilder, Notifier
 from actors.session.core.ending_record import describe_ending
 from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Termination, TurnEvaluation
+from actors.session.core.events import AppliedAs, DropReason
 from actors.session.core.inputs import Decision, DecisionContext, Effect, Input
 from actors.session.core.mail import (
-    AppliedAs,
     ApprovalAnswer,
+    ChildProgress,
     Clear,
     Compact,
-    DropReason,
     Message,
     Mode,
     Outcome,
     Stop,
     Undo,
+    Wake,
     Withdrawal,
 )
 from actors.session.core.state import OpenCall, SessionState, Turn
-from gateway.channels.outbound.chat_news import tell_the_chat
-from gateway.sessions import onward
 
 MAX_REDIRECTS_IN_A_ROW = 8
 """After this many, a call may finish, and further redirects wait as steers."""
@@ -46,14 +46,17 @@ _STEERS: tuple[Mode, ...] = ("steer", "redirect")
 _INTERRUPTS: tuple[Mode, ...] = ("interrupt", "rollback")
 
 
-def decide(state: SessionState, input: Input, context: DecisionContext) -> Decision:
+def decide(
+    state: SessionState, input: Input, context: DecisionContext, notifiers: Sequence[Notifier] = ()
+) -> Decision:
     transition = _Transition(state, context)
     transition.take(input)
     transition.obey_controls()
     transition.obey_messages()
     transition.obey_clock()
     transition.start_work()
-    tell_the_chat(transition)
+    for notify in (suspended_calls.tell_parent, *notifiers):
+        notify(transition)
     return transition.decision()
 
 
@@ -67,15 +70,14 @@ class _Transition(DecisionBuilder):
 
     def decision(self) -> Decision:
         wake_after_s: float | None = 0 if self.state.turn or self.mail else None
-        if pending := open_calls.own_approval(self):
-            wake_after_s = (
-                min(pending[1].expires_at, self.turn.deadline or pending[1].expires_at) - self.context.now
-            ).total_seconds()
+        if until := suspended_calls.waits_until(self.state.turn):
+            wake_after_s = (min(until, self.turn.deadline or until) - self.context.now).total_seconds()
         return Decision(
             self.state,
             self.events,
             self.consumed,
             self.sends,
+            self.records,
             self.spent,
             self.effects,
             self.running,
@@ -96,6 +98,10 @@ class _Transition(DecisionBuilder):
                 self._take_reply(input)
             case inputs.Noted():
                 self._note(input)
+            case inputs.Counted(counters):
+                self.change_turn(counters=counters)
+            case inputs.Remembering(name, value):
+                self.records[name] = value
             case inputs.Concluded(failure, evaluation):
                 self.end_turn(failure, evaluation)
             case inputs.Summarised(summary, keep_from, pinned, usage):
@@ -103,13 +109,14 @@ class _Transition(DecisionBuilder):
                 self.spend(self._model_call.model if self._model_call else "", usage)
                 self._close_model_call()
             case inputs.AskingApproval():
-                open_calls.ask(self, input)
-                self.change_turn(paused_by="approval")
-                self._give_up_slot()
+                suspended_calls.ask(self, input)
+                self._suspend("approval")
             case inputs.StartingTool():
                 open_calls.start(self, input)
-            case inputs.ChildChanged():
-                open_calls.mirror_child(self, input)
+            case inputs.SuspendingCall():
+                suspended_calls.suspend(self, input)
+            case inputs.SuspendingTurn():
+                self._suspend("result")
             case inputs.ToolReturned():
                 open_calls.close(self, input)
             case events.ProcessEnded():
@@ -130,7 +137,11 @@ class _Transition(DecisionBuilder):
                 case Stop():
                     self._stop(position, item)
                 case ApprovalAnswer():
-                    obeyed = open_calls.answer(self, item)
+                    obeyed = suspended_calls.answer(self, item)
+                case ChildProgress():
+                    suspended_calls.hear_child(self, item)
+                case Wake():
+                    pass
                 case Undo():
                     self._undo(position)
                 case Clear():
@@ -160,14 +171,14 @@ class _Transition(DecisionBuilder):
     def obey_clock(self) -> None:
         if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.context.now:
             self.end_turn(Interrupt("cron_timeout"))
-        open_calls.expire(self)
+        suspended_calls.expire(self)
 
     def start_work(self) -> None:
         for position, message in self.waiting() if not self.state.turn else ():
             if message.already_said:
                 self.emit(events.HistoryImported(AssistantMessage(text_of(message.content))))
                 self.consume(position, Outcome("applied"))
-        if not self._has_slot or self.running or open_calls.own_approval(self):
+        if not self._has_slot or self.running or suspended_calls.waits_until(self.state.turn):
             return
         if self.state.turn:
             self._resume()
@@ -197,7 +208,7 @@ class _Transition(DecisionBuilder):
         if model_call and model_call.model and not shown and not isinstance(ending, Termination):
             ended = replace(ended, unanswered=events.Unanswered(model_call.model, attempts))
         self.emit(ended)
-        self.sends += onward.sends_for(self.context, ended, turn.run, self.state.chat)
+        self.ended = turn, ended
         handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
         self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
         self._give_up_slot()
@@ -245,11 +256,15 @@ class _Transition(DecisionBuilder):
         if turn.paused_by == "turn_lease_lost" and turn.resumes > self.context.max_resumes:
             self.end_turn(Interrupt(turn.paused_by))
             return
-        if turn.paused_by and turn.paused_by != "approval":
+        if turn.paused_by not in (None, "approval", "result"):
             self.emit(events.TurnResumed(turn.id, self.context.node, turn.paused_by))
             self.change_turn(attempt=turn.attempt + 1)
         self.change_turn(paused_by=None)
         self.effects.append(Effect.RUN)
+
+    def _suspend(self, waiting_for: Literal["approval", "result"]) -> None:
+        self.change_turn(paused_by=waiting_for)
+        self._give_up_slot()
 
     def _give_up_slot(self) -> None:
         # The next turn queues for a slot like any other, so a long mailbox cannot keep one.
@@ -321,19 +336,10 @@ class _Transition(DecisionBuilder):
         self._model_call = None
         self.effects.append(Effect.CLOSE_MODEL_CALL)
 
-    # Policies
-
     def _note(self, noted: inputs.Noted) -> None:
-        self.emit(event := noted.event)
-        turn = self.turn
-        if isinstance(event, events.RouteDecided):
-            self.change_turn(
-                tier=event.tier, tier_switches=turn.tier_switches + (turn.tier not in (None, event.tier))
-            )
-        elif isinstance(event, events.PostureEscalated):
-            self.change_turn(escalations=turn.escalations + 1)
-        elif isinstance(event, events.HistoryOmitted) and event.notice:
-            self.change_turn(notices=(*turn.notices, event.notice))
+        self.emit(noted.event)
+        if noted.notice:
+            self.change_turn(notices=(*self.turn.notices, noted.notice))
         if noted.message:
             self._tell_the_model(noted.message)
 

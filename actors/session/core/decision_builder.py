@@ -1,15 +1,15 @@
 """A decision while it is being made: the state so far, and what has been written down on the way."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec.structs import replace
 
 from actors.conversation import Usage
-from actors.session.core.events import Event
+from actors.session.core.events import Event, TurnEnded
 from actors.session.core.inputs import DecisionContext, Effect, Send
 from actors.session.core.mail import Message, Mode, Outcome
-from actors.session.core.state import SessionState, Turn
+from actors.session.core.state import OpenCall, SessionState, Turn
 
 
 class DecisionBuilder:
@@ -20,6 +20,9 @@ class DecisionBuilder:
         self.events: list[Event] = []
         self.consumed: dict[int, Outcome] = {}
         self.sends: list[Send] = []
+        self.records: dict[str, bytes] = {}
+        self.ended: tuple[Turn, TurnEnded] | None = None
+        """The turn that this decision ends, if any, and its last event."""
         self.spent: list[tuple[str, Usage]] = []
         self.effects: list[Effect] = []
 
@@ -37,6 +40,13 @@ class DecisionBuilder:
 
     def change_turn(self, **changes: Any) -> None:
         self.change(turn=replace(self.turn, **changes))
+
+    def call(self, call_id: str) -> OpenCall:
+        return next(call for call in self.turn.calls if call.id == call_id)
+
+    def change_call(self, call_id: str, **changes: Any) -> None:
+        calls = (replace(call, **changes) if call.id == call_id else call for call in self.turn.calls)
+        self.change_turn(calls=tuple(calls))
 
     def emit(self, event: Event) -> None:
         self.change(seq=self.state.seq + 1, at=self.context.now.isoformat(timespec="milliseconds"))
@@ -56,3 +66,7 @@ class DecisionBuilder:
     def consume(self, position: int, outcome: Outcome) -> None:
         del self.mail[position]
         self.consumed[position] = outcome
+
+
+Notifier = Callable[[DecisionBuilder], None]
+"""Adds mail for other actors to a finished decision, so that it is posted in the same commit. It is pure."""

@@ -21,9 +21,8 @@ def describe_ending(
         notice=" ".join(filter(None, dict.fromkeys((notice, *turn.notices)))) or None,
         can_complete=evaluation.completion.can_complete if evaluation.completion else None,
         scores=evaluation.scores,
-        tier_switches=turn.tier_switches,
-        posture_escalations=turn.escalations,
     )
+    ended = replace(ended, **turn.counters)
     match ending:
         case Failure(reason, error):
             return replace(ended, status="failed", exit_reason=reason, error=error)

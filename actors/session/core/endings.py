@@ -5,8 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.conversation import Finish
-from actors.policies.completion.decision import Completion
-from actors.policies.intercept import Boundary
+from actors.session.core.policy_records import Boundary, Completion
 
 Status = Literal["completed", "failed", "interrupted", "terminated"]
 Source = Literal[

@@ -8,12 +8,14 @@ from msgspec import Struct, field
 
 from actors.call_profile import CallProfile, Risk, ToolStatus
 from actors.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
-from actors.policies.completion import decision
-from actors.policies.posture import Trigger
-from actors.policies.routing import Reason, Tier
-from actors.policies.signals import Signals
+from actors.session.core import policy_records
 from actors.session.core.endings import Error, Source, Status, Termination
-from actors.session.core.mail import AppliedAs, DropReason, Origin
+from actors.session.core.policy_records import Reason, Signals, Tier, Trigger
+
+AppliedAs = Literal["turn", "steer", "redirect"]
+DropReason = Literal["withdrawn", Source]
+Resolution = Literal["answered", "expired", "closed"]
+Origin = Literal["user", "job", "process", "policy"]
 
 
 class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -132,7 +134,7 @@ class ApprovalResolved(Stamped, frozen=True, tag="approval.resolved"):
     approval: str
     call: str
     approved: bool
-    reason: Literal["answered", "expired", "closed"]
+    reason: Resolution
 
 
 class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
@@ -147,13 +149,13 @@ class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
 class CompletionDecided(Stamped, frozen=True, tag="completion.decided"):
     turn: str
     step: int
-    status: decision.Status
+    status: policy_records.Status
     can_complete: bool
     missing: tuple[str, ...]
 
     @property
     def notice(self) -> str | None:
-        return decision.Completion(self.status, self.can_complete, self.missing).notice
+        return policy_records.Completion(self.status, self.can_complete, self.missing).notice
 
 
 class RouteDecided(Stamped, frozen=True, tag="route.decided"):

@@ -10,13 +10,8 @@ from actors.call_profile import CallProfile, ToolStatus
 from actors.conversation import Reply, ToolCall, Usage, UserMessage
 from actors.session.core.endings import Failure, Interrupt, Source, Termination, TurnEvaluation
 from actors.session.core.events import (
-    ApprovalRequested,
     Event,
-    HistoryOmitted,
-    PostureEscalated,
     ProcessEnded,
-    RouteDecided,
-    SelfCorrected,
 )
 from actors.session.core.mail import MailboxItem, Message, Outcome, Settings
 from actors.session.core.state import SessionState
@@ -51,10 +46,26 @@ class Concluded(Struct, frozen=True):
 
 
 class Noted(Struct, frozen=True):
-    """A decision of the turn's own, and what it has to say to the model."""
+    """An event of the engine's own, such as a policy's decision."""
 
-    event: RouteDecided | PostureEscalated | SelfCorrected | HistoryOmitted
+    event: Event
     message: str | None = None
+    """For the model."""
+    notice: str | None = None
+    """For the user, when the turn ends."""
+
+
+class Counted(Struct, frozen=True):
+    """Fields of `turn.ended`, as they now stand."""
+
+    counters: dict[str, int]
+
+
+class Remembering(Struct, frozen=True):
+    """A record that outlives this node's hold on the turn."""
+
+    name: str
+    value: bytes
 
 
 class Summarised(Struct, frozen=True):
@@ -83,13 +94,15 @@ class StartingTool(Struct, frozen=True):
     delegation: Delegation | None = None
 
 
-class ChildChanged(Struct, frozen=True):
-    """A delegate's state so far, not a change to it, so that reporting it twice does no harm."""
+class SuspendingCall(Struct, frozen=True):
+    """The call waits for mail about its result, or else for this long."""
 
     call: str
-    spent: Usage
-    request: ApprovalRequested | None
-    last_approved: bool = False
+    timeout_s: float
+
+
+class SuspendingTurn(Struct, frozen=True):
+    """There is nothing to do until a suspended call wakes."""
 
 
 class ToolReturned(Struct, frozen=True):
@@ -100,7 +113,6 @@ class ToolReturned(Struct, frozen=True):
     process: str | None = None
     usage: Usage | None = None
     changed: tuple[str, ...] | None = None
-    arguments: str = ""
 
 
 class Stalling(Struct, frozen=True):
@@ -113,9 +125,12 @@ Report = (
     | Summarised
     | AskingApproval
     | StartingTool
-    | ChildChanged
+    | SuspendingCall
+    | SuspendingTurn
     | ToolReturned
     | Noted
+    | Counted
+    | Remembering
     | Concluded
     | Termination
     | Stalling
@@ -138,9 +153,10 @@ class ModelCall(Struct, frozen=True):
 class DecisionContext(Struct, frozen=True, kw_only=True):
     now: datetime
     node: str
+    tenant: str
     session: str
-    listeners: Sequence[str]
-    """The channels that get all of the tenant's turn endings."""
+    parent: str | None
+    """For a delegate: the session that it serves."""
     fresh_id: str
     agent: str
     settings: str
@@ -175,6 +191,7 @@ class Decision(Struct, frozen=True):
     events: Sequence[Event]
     consumed: Mapping[int, Outcome]
     sends: Sequence[Send]
+    records: Mapping[str, bytes]
     spent: Sequence[tuple[str, Usage]]
     """By model."""
     effects: Sequence[Effect]

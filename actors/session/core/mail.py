@@ -6,14 +6,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from actors.conversation import Content, Item, Json
+from actors.conversation import Content, Item, Json, Usage
 from actors.session.core.endings import Source
+from actors.session.core.events import AppliedAs, ApprovalRequested, ApprovalResolved, DropReason, Origin
 
 SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
 Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
-AppliedAs = Literal["turn", "steer", "redirect"]
-DropReason = Literal["withdrawn", Source]
-Origin = Literal["user", "job", "process", "policy"]
 
 
 class Destination(Struct, frozen=True):
@@ -81,7 +79,21 @@ class Withdrawal(Struct, frozen=True, tag="withdrawal"):
     message: str
 
 
-Control = Stop | ApprovalAnswer | Undo | Clear | Compact | Withdrawal
+class ChildProgress(Struct, frozen=True, tag="child", omit_defaults=True):
+    """From a delegate to the session that waits for it."""
+
+    child: str
+    spent: Usage
+    """By its turn so far."""
+    approvals: tuple[ApprovalRequested | ApprovalResolved, ...] = ()
+    ended: bool = False
+
+
+class Wake(Struct, frozen=True, tag="wake"):
+    """Has the mailbox read, also by a node that has no slot free."""
+
+
+Control = Stop | ApprovalAnswer | Undo | Clear | Compact | Withdrawal | ChildProgress | Wake
 MailboxItem = Message | Control
 
 

@@ -1,10 +1,24 @@
-"""What the gate makes of a turn. It is stored and shown by code that needs none of the gate's rules."""
+"""What policies decide, as the log stores it. The core carries these values, and knows none of the rules."""
 
 from typing import Literal
 
 from msgspec import Struct
 
+Boundary = Literal["request", "response", "tool_call", "tool_result"]
+Tier = Literal["capable", "efficient"]
+Reason = Literal["override", "tests_passed", "signals", "default"]
+Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]
 Status = Literal["failed", "exhausted", "awaiting_user", "blocked", "verified", "satisfied", "unverified"]
+
+
+class Signals(Struct, frozen=True):
+    severity: float = 0.0
+    tests_passed: bool = False
+    production: float = 0.0
+    exploring: bool = False
+    spinning: bool = False
+    score: float = 0.0
+    """The router's verdict on the others, from -1 for efficient to 1 for capable."""
 
 
 class Completion(Struct, frozen=True):

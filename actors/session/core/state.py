@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from actors.call_profile import CallProfile
 from actors.conversation import Usage
-from actors.policies.streak import Streak
 from actors.session.core.endings import Source
 from actors.session.core.mail import Destination, Run
 
@@ -30,6 +29,12 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     approved: bool = False
     child: str | None = None
     child_usage: Usage = Usage()
+    suspended_until: datetime | None = None
+    """Set while its result is being made elsewhere."""
+
+    @property
+    def own_approval(self) -> Approval | None:
+        return None if self.child else self.approval
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -46,18 +51,25 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Model calls aborted since the last reply."""
     resumes: int = 0
     children: tuple[str, ...] = ()
-    streak: Streak = Streak()
-    tier: str | None = None
-    tier_switches: int = 0
-    escalations: int = 0
     latest_message: int = 0
     """The `seq` of the last message that it has read."""
     usage: Usage = Usage()
     notices: tuple[str, ...] = ()
     """What its ending must tell the user besides."""
+    counters: dict[str, int] = {}
+    """Fields of `turn.ended` that its engine has counted."""
     calls: tuple[OpenCall, ...] = ()
-    paused_by: Source | Literal["approval"] | None = None
-    """Set while no node runs the turn."""
+    paused_by: Source | Literal["approval", "result"] | None = None
+    """Set while no node runs the turn: what made its node leave it, or what it is suspended for."""
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.paused_by in ("approval", "result")
+
+    @property
+    def is_at_work(self) -> bool:
+        """Itself, or through a delegate."""
+        return self.paused_by in (None, "result")
 
 
 class Background(Struct, frozen=True):

@@ -86,7 +86,7 @@ class Reception:
             receipt = await self._ingress.receipt(session := self._session(said), said.id)
             if receipt and receipt.state == "pending":
                 state = decode_state((await self._store.head(session)).state)
-                if not state.turn or (state.turn.paused_by and not state.approvals):
+                if not (state.turn and (state.turn.is_at_work or state.approvals)):
                     notice = "Received. It waits until the agent has room for another turn."
                     await self._tell(said, DeliveryRequest(notice=notice), f"{said.id} waits")
 

@@ -1,5 +1,7 @@
 """Builds what runs from the configuration: models, tools and agents."""
 
+from actors.session.engine import Engine
+from actors.engines.builtin.loop import BuiltinEngine
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -47,7 +49,7 @@ def check_agents(config: Config) -> None:
 
 
 @asynccontextmanager
-async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
+async def open_agents(config: Config) -> AsyncIterator[dict[str, Engine]]:
     """Leaving closes their connections to models and MCP servers."""
     async with AsyncExitStack() as stack:
         models = build_models(config)
@@ -56,7 +58,7 @@ async def open_agents(config: Config) -> AsyncIterator[dict[str, Agent]]:
         connections = await stack.enter_async_context(trio.open_nursery())
         stack.callback(connections.cancel_scope.cancel)
         servers = build_mcp_servers(config, connections)
-        yield {name: _build_agent(config, name, models, servers) for name in config.agents}
+        yield {name: BuiltinEngine(_build_agent(config, name, models, servers)) for name in config.agents}
 
 
 def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:

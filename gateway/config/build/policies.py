@@ -9,7 +9,8 @@ from actors.engines.builtin.agent import Plugin
 from actors.engines.builtin.agent import Policies
 from actors.engines.builtin.agent import Routing
 from actors.models.model import Model
-from actors.policies.intercept import Boundary, boundaries_of
+from actors.session.core.policy_records import Boundary
+from actors.policies.intercept import boundaries_of
 from actors.policies.posture import Stance, Triggers
 from actors.tools.sandbox import Launcher
 from actors.tools.user_code import UserCode

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from actors.conversation import UserMessage
-from actors.models.model import Prompt
+from actors.prompt import Prompt
 from gateway.config.build.models import build_model
 from gateway.config.convert import convert_table
 from gateway.config.models import ModelSettings

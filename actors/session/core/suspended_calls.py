@@ -1,0 +1,135 @@
+"""Calls that wait for mail: for a person's approval, or for a result that is made elsewhere.
+
+A turn with nothing to do but wait is suspended. It has no task, slot or lease, so it costs nothing and
+outlives any node. The mail, or the end of the wait, lets it be claimed and run anew from its state.
+"""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec.structs import replace
+
+from actors.conversation import Usage
+from actors.session.core import events, open_calls
+from actors.session.core.decision_builder import DecisionBuilder
+from actors.session.core.inputs import AskingApproval, Send, SuspendingCall, ToolReturned
+from actors.session.core.mail import ApprovalAnswer, ChildProgress
+from actors.session.core.state import Approval, OpenCall, Turn
+
+_DENIALS = {
+    "answered": "The user denied this call, so it did not run.",
+    "expired": "Nobody approved this call in time, so it was denied and did not run.",
+}
+
+
+def waits_until(turn: Turn | None) -> datetime | None:
+    """When the first of its waits is over. None if the turn could go on."""
+    if not (turn and turn.is_suspended) or any(
+        call.started and not call.suspended_until for call in turn.calls
+    ):
+        return None
+    return min(filter(None, map(_end_of_wait, turn.calls)), default=None)
+
+
+def suspend(builder: DecisionBuilder, suspending: SuspendingCall) -> None:
+    until = builder.context.now + timedelta(seconds=suspending.timeout_s)
+    builder.change_call(suspending.call, suspended_until=until)
+
+
+def expire(builder: DecisionBuilder) -> None:
+    for call in _open_calls(builder):
+        if (end := _end_of_wait(call)) and end <= builder.context.now:
+            if call.own_approval:
+                _settle(builder, call, "expired", approved=False)
+            else:
+                builder.change_call(call.id, suspended_until=None)
+
+
+def _end_of_wait(call: OpenCall) -> datetime | None:
+    return call.own_approval.expires_at if call.own_approval else call.suspended_until
+
+
+def _open_calls(builder: DecisionBuilder) -> tuple[OpenCall, ...]:
+    return builder.state.turn.calls if builder.state.turn else ()
+
+
+# Approvals
+
+
+def ask(builder: DecisionBuilder, asking: AskingApproval) -> None:
+    call, context = asking.call, builder.context
+    request = events.ApprovalRequested(
+        builder.turn.id,
+        f"a_{context.fresh_id}",
+        call.id,
+        call.name,
+        call.legal_arguments(),
+        asking.fact.risk,
+        asking.fact,
+        context.now + timedelta(seconds=asking.timeout_s),
+    )
+    _request(builder, request)
+    builder.change_call(call.id, fact=asking.fact)
+
+
+def answer(builder: DecisionBuilder, given: ApprovalAnswer) -> bool:
+    """False if that approval is not pending."""
+    for call in _open_calls(builder):
+        if call.own_approval and call.own_approval.id == given.approval:
+            _settle(builder, call, "answered", approved=given.approved)
+            return True
+    return False
+
+
+def _request(builder: DecisionBuilder, request: events.ApprovalRequested) -> None:
+    builder.emit(request)
+    builder.change_call(request.call, approval=Approval(request.approval, request.expires_at))
+
+
+def _settle(
+    builder: DecisionBuilder, call: OpenCall, reason: Literal["answered", "expired"], *, approved: bool
+) -> None:
+    open_calls.resolve_approval(builder, call, reason, approved=approved)
+    if approved:
+        builder.change_call(call.id, approved=True)
+    else:
+        open_calls.close(builder, ToolReturned(call.id, "denied", _DENIALS[reason]))
+
+
+# Delegates
+
+
+def tell_parent(builder: DecisionBuilder) -> None:
+    if not (parent := builder.context.parent):
+        return
+    approvals = tuple(
+        event
+        for event in builder.events
+        if isinstance(event, events.ApprovalRequested | events.ApprovalResolved)
+    )
+    dropped = any(isinstance(event, events.MessageDropped) for event in builder.events)
+    ended = bool(builder.ended) or dropped
+    if approvals or ended or builder.spent:
+        turn = builder.ended[0] if builder.ended else builder.state.turn
+        progress = ChildProgress(builder.context.session, turn.usage if turn else Usage(), approvals, ended)
+        builder.sends.append(Send(parent, progress))
+
+
+def hear_child(builder: DecisionBuilder, progress: ChildProgress) -> None:
+    for call in _open_calls(builder):
+        if call.child == progress.child:
+            for event in progress.approvals:
+                _repeat_approval(builder, builder.call(call.id), event)
+            until = None if progress.ended else call.suspended_until
+            builder.change_call(call.id, child_usage=progress.spent, suspended_until=until)
+
+
+def _repeat_approval(
+    builder: DecisionBuilder, call: OpenCall, event: events.ApprovalRequested | events.ApprovalResolved
+) -> None:
+    """A delegate's approval is asked in its parent too, since that is where the user is."""
+    if isinstance(event, events.ApprovalRequested):
+        open_calls.resolve_approval(builder, call, "closed", approved=False)
+        _request(builder, replace(event, turn=builder.turn.id, call=call.id, child=call.child))
+    elif call.approval and call.approval.id == event.approval:
+        open_calls.resolve_approval(builder, call, event.reason, approved=event.approved)
