@@ -76,7 +76,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     metadata: Json = {}
     prelude: tuple[Item, ...] = ()
     settings: Settings | None = None
-    scratch: bool = False
+    ephemeral: bool = False
     reply_to: Destination | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
@@ -206,7 +206,7 @@ class Ingress:
             only_if_idle=mode == "reject",
             limit=config.sessions.mailbox_limit,
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
-            scratch=new.scratch,
+            ephemeral=new.ephemeral,
             records=records,
         )
         log_length = await self._store.post(address, post)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from persistence.bus import Subscription
 
@@ -103,7 +103,7 @@ class Post(Struct, frozen=True):
     """Refuse when this many messages, or `MAX_MAILBOX_BYTES` of them, are already waiting."""
     per_minute: int | None = None
     """Refuse when the tenant has had this many posts with such a limit in the last minute."""
-    scratch: bool = False
+    ephemeral: bool = False
     """Marks an actor that this post creates as one that nobody named."""
     records: Mapping[str, bytes] = {}
 
@@ -164,7 +164,7 @@ class ActorSummary(Struct, frozen=True):
     agent: str
     state: bytes | None
     busy: bool
-    scratch: bool
+    ephemeral: bool = field(name="scratch")
     pending: int
     last_seq: int
     created_ms: int

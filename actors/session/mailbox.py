@@ -96,7 +96,7 @@ class Mailbox:
             _encode(item),
             id=receipt_key(item.id) if isinstance(item, Message) else None,
             agent=send.agent,
-            scratch=True,
+            ephemeral=True,
             control=isinstance(item, Control),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
         )

@@ -85,7 +85,7 @@ class JobActor:
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}
         return session, Post(
-            _encode(message), receipt_key(message.id), agent, scratch=not job.session, records=records
+            _encode(message), receipt_key(message.id), agent, ephemeral=not job.session, records=records
         )
 
 

@@ -58,10 +58,10 @@ class Eraser:
         started, swept_at = trio.current_time(), dict[str, float]()
         while True:
             await trio.sleep(SHORTEST_SWEEP_INTERVAL_S)
-            scratch_s = self._configuration.current.sessions.scratch_retention
+            ephemeral_s = self._configuration.current.sessions.scratch_retention
             for tenant, named_s in retentions().items():
                 interval_s = min(
-                    min(scratch_s, named_s or scratch_s) / SWEEPS_PER_RETENTION, LONGEST_SWEEP_INTERVAL_S
+                    min(ephemeral_s, named_s or ephemeral_s) / SWEEPS_PER_RETENTION, LONGEST_SWEEP_INTERVAL_S
                 )
                 due_at = (
                     swept_at[tenant] + interval_s
@@ -70,17 +70,17 @@ class Eraser:
                 )
                 if trio.current_time() >= due_at:
                     try:
-                        await self._sweep(tenant, named_s, min(scratch_s, named_s or scratch_s))
+                        await self._sweep(tenant, named_s, min(ephemeral_s, named_s or ephemeral_s))
                     except StoreUnavailable:
                         continue
                     except Exception:
                         structlog.get_logger().exception("sweep.crashed", tenant=tenant)
                     swept_at[tenant] = trio.current_time()
 
-    async def _sweep(self, tenant: str, named_s: float | None, scratch_s: float) -> None:
+    async def _sweep(self, tenant: str, named_s: float | None, ephemeral_s: float) -> None:
         unsent = await sessions_with_unsent_output(self._store, tenant)
         async for head in all_heads(self._store, tenant, SESSION):
-            retention_s = scratch_s if head.scratch else named_s
+            retention_s = ephemeral_s if head.ephemeral else named_s
             if retention_s is not None and head.updated_ms < (
                 since_ms := round((time.time() - retention_s) * 1000)
             ):

@@ -30,7 +30,7 @@ def lease(held: Lease) -> Fields:
 
 def post(to: Address, mail: Post) -> Fields:
     checks = mail.only_if_idle, mail.limit, mail.per_minute
-    return actor_id(to), mail.payload, mail.id, mail.agent, mail.control, checks, mail.scratch, mail.records
+    return actor_id(to), mail.payload, mail.id, mail.agent, mail.control, checks, mail.ephemeral, mail.records
 
 
 def commit(change: Commit) -> Fields:
@@ -48,7 +48,7 @@ def saved_actor(saved: Snapshot) -> Fields:
     fields |= {"last_position": saved.last_position} | ({} if was.state is None else {"state": was.state})
     receipts = {mail_id: b"r" + value for mail_id, value in saved.receipts.items()}
     mail = [(one.position, one.id, one.control, one.payload) for one in saved.mail]
-    return was.agent, was.scratch, receipts, mail, fields, saved.due_ms
+    return was.agent, was.ephemeral, receipts, mail, fields, saved.due_ms
 
 
 def address(tenant: str, named: str) -> Address:
@@ -77,10 +77,10 @@ def grant(
 
 
 def head(
-    name: bytes, agent: bytes, state: bytes | None, busy: bytes, scratch: bytes, *numbers: bytes
+    name: bytes, agent: bytes, state: bytes | None, busy: bytes, ephemeral: bytes, *numbers: bytes
 ) -> ActorSummary:
     return ActorSummary(
-        name.decode(), agent.decode(), state, busy == b"1", scratch == b"1", *map(int, numbers)
+        name.decode(), agent.decode(), state, busy == b"1", ephemeral == b"1", *map(int, numbers)
     )
 
 

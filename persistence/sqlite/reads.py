@@ -79,8 +79,10 @@ def count(db: Connection, tenant: str, kind: str) -> int:
     return int(actors)
 
 
-def _head(name: str, agent: str, state: bytes | None, busy: int, scratch: int, *numbers: int) -> ActorSummary:
-    return ActorSummary(name, agent, state, bool(busy), bool(scratch), *numbers)
+def _head(
+    name: str, agent: str, state: bytes | None, busy: int, ephemeral: int, *numbers: int
+) -> ActorSummary:
+    return ActorSummary(name, agent, state, bool(busy), bool(ephemeral), *numbers)
 
 
 def inbox(db: Connection, lease: Lease, after: int) -> Inbox:

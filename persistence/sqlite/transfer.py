@@ -23,7 +23,7 @@ def snapshot(db: Connection, address: Address) -> Snapshot:
 
 def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
     was = saved.head
-    actor = create(db, address, was.agent, scratch=was.scratch)
+    actor = create(db, address, was.agent, ephemeral=was.ephemeral)
     size = sum(len(mail.payload) for mail in saved.mail if not mail.control)
     db.execute(
         "UPDATE actors SET state = ?, busy = ?, pending = ?, pending_bytes = ?, last_position = ?,"

@@ -45,7 +45,7 @@ def post(db: Connection, address: Address, mail: Post) -> int:
         raise MailboxFull
     if mail.per_minute is not None:
         _count_post(db, address.tenant, mail.per_minute)
-    actor = actor or create(db, address, mail.agent or "", scratch=mail.scratch)
+    actor = actor or create(db, address, mail.agent or "", ephemeral=mail.ephemeral)
 
     now, position = now_ms(), actor.last_position + 1
     db.execute(
@@ -159,13 +159,13 @@ def _release(db: Connection, actor: ActorRow, change: Commit) -> None:
         )
 
 
-def create(db: Connection, address: Address, agent: str, *, scratch: bool = False) -> ActorRow:
+def create(db: Connection, address: Address, agent: str, *, ephemeral: bool = False) -> ActorRow:
     now = now_ms()
     db.execute("INSERT OR IGNORE INTO tenants (name) VALUES (?)", (address.tenant,))
     db.execute(
         "INSERT INTO actors (tenant, kind, name, agent, scratch, created_ms, updated_ms)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (address.tenant, address.kind, address.name, agent, scratch, now, now),
+        (address.tenant, address.kind, address.name, agent, ephemeral, now, now),
     )
     return existing(db, address)
 

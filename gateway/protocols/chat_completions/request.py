@@ -77,7 +77,7 @@ class CompletionRequest(Struct):
             agent=self.model,
             prelude=tuple(prelude),
             settings=settings,
-            scratch=whole_history,
+            ephemeral=whole_history,
         )
 
 

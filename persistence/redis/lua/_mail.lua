@@ -38,7 +38,7 @@ end
 
 local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
-    limit = number(), per_minute = number(), scratch = flag(), records = list(pair)}
+    limit = number(), per_minute = number(), ephemeral = flag(), records = list(pair)}
 end
 
 local RECENT = prefix .. 'recent'
@@ -72,7 +72,7 @@ local function post(mail)
   local too_fast = mail.per_minute and count_post(mail.per_minute)
   if too_fast then return too_fast end
 
-  actor = actor or create(mail.to, mail.agent, mail.scratch)
+  actor = actor or create(mail.to, mail.agent, mail.ephemeral)
   add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload)
   set_all(key('records', mail.to), mail.records)
   if not actor.epoch then

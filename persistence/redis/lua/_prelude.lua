@@ -54,9 +54,9 @@ local function held(id, epoch)
     and tonumber(call('ZSCORE', schedule(id), id)) > now and actor
 end
 
-local function create(id, agent, scratch)
+local function create(id, agent, ephemeral)
   call('HSET', key('head', id), 'incarnation', call('HINCRBY', TENANT, 'epoch', 1), 'agent', agent,
-    'scratch', scratch and 1 or 0, 'busy', 0, 'pending', 0, 'pending_bytes', 0, 'last_position', 0,
+    'scratch', ephemeral and 1 or 0, 'busy', 0, 'pending', 0, 'pending_bytes', 0, 'last_position', 0,
     'last_control', 0, 'created_ms', now, 'updated_ms', now)
   local kind, name = id:match('^(.-):(.*)$')
   call('SADD', prefix .. 'kinds', kind)

@@ -1,4 +1,4 @@
--- Arguments: actor, agent, scratch, receipts, mail as (position, id, control, payload), head fields, due time.
+-- Arguments: actor, agent, ephemeral, receipts, mail as (position, id, control, payload), head fields, due time.
 --#include _mail
 local id = text()
 create(id, text(), flag())
