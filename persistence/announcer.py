@@ -1,15 +1,41 @@
 """The part of a back end that passes hints and notices on inside this process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
-from persistence.bus import Bus
-from persistence.store import Address, Hint
+from persistence.address import Address
+from persistence.bus import Hint, Subscription
+
+
+class Topics:
+    """Fan-out of notices inside one process."""
+
+    def __init__(self) -> None:
+        self._subscriptions: dict[Hashable, set[Subscription]] = {}
+
+    def publish(self, topic: Hashable, notice: bytes) -> None:
+        for subscription in self._subscriptions.get(topic, ()):
+            subscription.put(notice)
+
+    def topics(self) -> list[Hashable]:
+        return list(self._subscriptions)
+
+    @contextmanager
+    def subscribe(self, topic: Hashable) -> Iterator[Subscription]:
+        subscription = Subscription()
+        subscriptions = self._subscriptions.setdefault(topic, set())
+        subscriptions.add(subscription)
+        try:
+            yield subscription
+        finally:
+            subscriptions.remove(subscription)
+            if not subscriptions:
+                del self._subscriptions[topic]
 
 
 class Announcer:
     def __init__(self) -> None:
-        self.bus = Bus()
+        self.bus = Topics()
         self._listeners: list[Callable[[Address, Hint], None]] = []
 
     @contextmanager

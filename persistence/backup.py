@@ -14,17 +14,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from persistence.store import (
-    FORMAT_VERSION,
-    NODE,
-    SYSTEM_TENANT,
-    Address,
-    FeedEntry,
-    Snapshot,
-    Store,
-    UnknownActor,
-    require_known_format,
-)
+from persistence.address import SYSTEM_TENANT, Address
+from persistence.errors import UnknownActor
+from persistence.logs import FeedEntry
+from persistence.store import FORMAT_VERSION, NODE, Store, require_known_format
+from persistence.transfer import Snapshot
 from persistence.walk import all_addresses
 
 MAX_LINE_BYTES = 2**30

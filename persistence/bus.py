@@ -1,15 +1,21 @@
-"""Fan-out of notices inside one process, where no subscriber can hold up a publisher."""
+"""The store's role of passing on hints and live output. No subscriber can hold up a publisher."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Literal, Protocol
 
 import trio
+
+from persistence.address import Address
 
 MAX_BUFFERED_BYTES = 768 * 2**10
 BATCH_BYTES = 64 * 2**10
 """What a subscriber takes at a time, from here or from the store. It holds that while it writes."""
 _OVERHEAD_BYTES = 64
+
+Hint = Literal["mail", "catch_up"]
+"""`mail`: the actor has new mail, or is due. `catch_up`: a subscriber has missed live output."""
 
 
 class Subscription:
@@ -42,25 +48,15 @@ class Subscription:
         return notices
 
 
-class Bus:
-    def __init__(self) -> None:
-        self._subscriptions: dict[Hashable, set[Subscription]] = {}
+class Bus(Protocol):
+    def listen(self, on_hint: Callable[[Address, Hint], None]) -> AbstractContextManager[None]:
+        """Calls back with hints. They can be lost, so there must be a poll behind them."""
 
-    def publish(self, topic: Hashable, notice: bytes) -> None:
-        for subscription in self._subscriptions.get(topic, ()):
-            subscription.put(notice)
+    def ask_to_catch_up(self, address: Address) -> None:
+        """Sends the hint `catch_up` to the actor's holder."""
 
-    def topics(self) -> list[Hashable]:
-        return list(self._subscriptions)
+    def publish(self, address: Address, notice: bytes) -> None:
+        """Hands a notice to the actor's subscribers, without waiting for any of them."""
 
-    @contextmanager
-    def subscribe(self, topic: Hashable) -> Iterator[Subscription]:
-        subscription = Subscription()
-        subscriptions = self._subscriptions.setdefault(topic, set())
-        subscriptions.add(subscription)
-        try:
-            yield subscription
-        finally:
-            subscriptions.remove(subscription)
-            if not subscriptions:
-                del self._subscriptions[topic]
+    def subscribe(self, address: Address) -> AbstractAsyncContextManager[Subscription]:
+        """Notices from now on. They can be lost. An empty one says: look at the store."""

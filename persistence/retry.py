@@ -6,7 +6,7 @@ from typing import TypeVar
 import structlog
 import trio
 
-from persistence.store import StoreUnavailable
+from persistence.errors import StoreUnavailable
 
 T = TypeVar("T")
 RETRY_INTERVAL_S = 0.2

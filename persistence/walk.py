@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 
-from persistence.store import ActorSummary, Address, Store
+from persistence.actors import Actors, ActorSummary
+from persistence.address import Address
 
 _PAGE = 500
 
 
-async def all_heads(store: Store, tenant: str, kind: str, prefix: str = "") -> AsyncIterator[ActorSummary]:
+async def all_heads(store: Actors, tenant: str, kind: str, prefix: str = "") -> AsyncIterator[ActorSummary]:
     """Those whose names are longer than `prefix` and begin with it. Erasing them on the way is safe."""
     after, size = prefix, 8 if prefix else _PAGE
     while heads := await store.heads(tenant, kind, after, size):
@@ -20,7 +21,7 @@ async def all_heads(store: Store, tenant: str, kind: str, prefix: str = "") -> A
         after, size = heads[-1].name, _PAGE
 
 
-async def all_addresses(store: Store, tenant: str) -> AsyncIterator[Address]:
+async def all_addresses(store: Actors, tenant: str) -> AsyncIterator[Address]:
     for kind in await store.kinds(tenant):
         async for head in all_heads(store, tenant, kind):
             yield Address(tenant, head.name, kind)

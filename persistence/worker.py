@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import trio
 from prometheus_client import Histogram
 
-from persistence.store import StoreUnavailable
+from persistence.errors import StoreUnavailable
 
 Request = TypeVar("Request")
 MAX_UNAWAITED = 10_000

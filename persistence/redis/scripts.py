@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import redis
 
-from persistence import store
+from persistence import actors, errors, logs
+from persistence.errors import StoreUnavailable
 from persistence.redis.connect import Client
-from persistence.store import StoreUnavailable
 
 FULL_TENANT_POLL_MS = 200
 _CONSTANTS = {
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
-    "FEED_RETENTION_MS": store.FEED_RETENTION_MS,
-    "MAX_MAILBOX_BYTES": store.MAX_MAILBOX_BYTES,
-    "MAX_URGENT_CLAIMS": store.MAX_URGENT_CLAIMS,
-    "RATE_WINDOW_MS": store.RATE_WINDOW_MS,
+    "FEED_RETENTION_MS": logs.FEED_RETENTION_MS,
+    "MAX_MAILBOX_BYTES": actors.MAX_MAILBOX_BYTES,
+    "MAX_URGENT_CLAIMS": actors.MAX_URGENT_CLAIMS,
+    "RATE_WINDOW_MS": actors.RATE_WINDOW_MS,
 }
 
 
@@ -77,11 +77,11 @@ def _outcome(reply: object) -> object:
         case Exception():
             return StoreUnavailable(f"Redis: {reply}")
         case [b"!", b"OtherAgent", bytes(agent)]:
-            return store.OtherAgent(agent.decode())
+            return errors.OtherAgent(agent.decode())
         case [b"!", b"RateLimited", int(wait_ms)]:
-            return store.RateLimited(wait_ms / 1000)
+            return errors.RateLimited(wait_ms / 1000)
         case [b"!", bytes(name)]:
-            return getattr(store, name.decode())()
+            return getattr(errors, name.decode())()
     return reply
 
 

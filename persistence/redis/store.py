@@ -11,32 +11,19 @@ import msgspec
 import redis
 import trio
 
+from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
+from persistence.errors import StoreUnavailable
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.redis import connect, wire
 from persistence.redis.rotation import Rotation
 from persistence.redis.scripts import ScriptCall, flatten, perform
 from persistence.redis.subscriber import Subscriber
 from persistence.redis.wire import actor_id
-from persistence.store import (
-    FORMAT_VERSION,
-    MAX_PAGE_BYTES,
-    ActorSummary,
-    Address,
-    Claim,
-    Commit,
-    FeedEntry,
-    FeedPage,
-    Inbox,
-    Lease,
-    LogPage,
-    Mail,
-    Post,
-    Snapshot,
-    Store,
-    StoreUnavailable,
-    require_known_format,
-)
+from persistence.store import FORMAT_VERSION, Store, require_known_format
+from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
 _ALL = "*"

@@ -14,8 +14,8 @@ from typing import Any, cast
 import trio
 from redis.connection import AbstractConnection
 
+from persistence.errors import StoreUnavailable
 from persistence.redis.connect import TIMEOUT_S, Client, own_connection
-from persistence.store import StoreUnavailable
 
 PING_INTERVAL_S = 2
 RECONNECT_INTERVAL_S = 0.1

@@ -3,19 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from persistence.store import (
-    ActorSummary,
-    Address,
-    Claim,
-    Commit,
-    FeedEntry,
-    Inbox,
-    Lease,
-    Mail,
-    Post,
-    Snapshot,
-    StoredMail,
-)
+from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.address import Address
+from persistence.logs import FeedEntry
+from persistence.transfer import Snapshot, StoredMail
 
 Fields = tuple[object, ...]
 

@@ -7,8 +7,10 @@ from sqlite3 import Connection
 import msgspec
 from msgspec.structs import astuple
 
+from persistence.actors import MAX_URGENT_CLAIMS, SETTINGS, Claim, Inbox, Lease
+from persistence.address import Address
+from persistence.errors import LeaseLost
 from persistence.sqlite.reads import find, mail_of, now_ms, record_of
-from persistence.store import MAX_URGENT_CLAIMS, SETTINGS, Address, Claim, Inbox, Lease, LeaseLost
 
 
 def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:

@@ -5,22 +5,10 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from persistence.store import (
-    MAX_PAGE_BYTES,
-    RATE_WINDOW_MS,
-    SETTINGS,
-    ActorSummary,
-    Address,
-    FeedEntry,
-    FeedPage,
-    Inbox,
-    Lease,
-    LeaseLost,
-    LogPage,
-    Mail,
-    RateLimited,
-    UnknownActor,
-)
+from persistence.actors import RATE_WINDOW_MS, SETTINGS, ActorSummary, Inbox, Lease, Mail
+from persistence.address import Address
+from persistence.errors import LeaseLost, RateLimited, UnknownActor
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 
 _HEAD = "SELECT name, agent, state, busy, scratch, pending, last_seq, created_ms, updated_ms FROM actors"
 _NAMED = "tenant = ? AND kind = ? AND name = ?"

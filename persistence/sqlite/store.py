@@ -10,30 +10,15 @@ from typing import TypeVar, cast
 
 import trio
 
+from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
+from persistence.errors import IncompatibleStore, Refusal, StoreUnavailable
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.sqlite import leasing, reads, transfer, writes
-from persistence.store import (
-    FORMAT_VERSION,
-    MAX_PAGE_BYTES,
-    ActorSummary,
-    Address,
-    Claim,
-    Commit,
-    FeedEntry,
-    FeedPage,
-    Inbox,
-    IncompatibleStore,
-    Lease,
-    LogPage,
-    Mail,
-    Post,
-    Refusal,
-    Snapshot,
-    Store,
-    StoreUnavailable,
-    require_known_format,
-)
+from persistence.store import FORMAT_VERSION, Store, require_known_format
+from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
 T = TypeVar("T")

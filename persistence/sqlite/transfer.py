@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
+from persistence.address import SESSION, Address
+from persistence.logs import FeedEntry
 from persistence.sqlite.reads import existing, head
 from persistence.sqlite.writes import add_counts, create, put_records
-from persistence.store import SESSION, Address, FeedEntry, Snapshot, StoredMail
+from persistence.transfer import Snapshot, StoredMail
 
 
 def snapshot(db: Connection, address: Address) -> Snapshot:

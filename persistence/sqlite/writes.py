@@ -4,25 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from sqlite3 import Connection
 
+from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, Commit, Lease, Post
+from persistence.address import SESSION, Address
+from persistence.errors import ActorBusy, LeaseLost, MailboxFull, OtherAgent, Outdated, Refusal, UnknownActor
+from persistence.logs import FEED_RETENTION_MS
 from persistence.sqlite.reads import ActorRow, check_rate, existing, find, head, now_ms, receipt_of, record_of
-from persistence.store import (
-    FEED_RETENTION_MS,
-    FORMAT_VERSION,
-    MAX_MAILBOX_BYTES,
-    SESSION,
-    SETTINGS,
-    ActorBusy,
-    Address,
-    Commit,
-    Lease,
-    LeaseLost,
-    MailboxFull,
-    OtherAgent,
-    Outdated,
-    Post,
-    Refusal,
-    UnknownActor,
-)
+from persistence.store import FORMAT_VERSION
 
 
 def ping(db: Connection) -> None:

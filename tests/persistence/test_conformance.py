@@ -4,16 +4,14 @@ import pytest
 import trio
 
 from persistence import store as protocol
-from persistence.store import (
-    SETTINGS,
+from persistence.actors import SETTINGS, Commit, Post
+from persistence.address import Address
+from persistence.errors import (
     ActorBusy,
-    Address,
-    Commit,
     LeaseLost,
     MailboxFull,
     OtherAgent,
     Outdated,
-    Post,
     RateLimited,
     UnknownActor,
 )

@@ -3,10 +3,12 @@ from contextlib import closing
 
 import pytest
 
+from persistence.actors import Post
+from persistence.address import Address
 from persistence.bus import MAX_BUFFERED_BYTES, Subscription
+from persistence.errors import IncompatibleStore, StoreUnavailable
 from persistence.sqlite import store as sqlite_store
 from persistence.sqlite.store import open_sqlite
-from persistence.store import Address, IncompatibleStore, Post, StoreUnavailable
 
 A = Address("acme", "a")
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from persistence.store import StoreUnavailable
+from persistence.errors import StoreUnavailable
 from persistence.worker import MAX_BATCH, Worker
 
 

@@ -1,0 +1,47 @@
+"""How a call to the store can fail."""
+
+
+class StoreUnavailable(Exception):
+    """The store cannot be reached or written. The message names the cause."""
+
+
+class IncompatibleStore(Exception):
+    """What is stored is not ours, or has a newer format."""
+
+
+class Refusal(Exception):
+    """The store understood a call, and changed nothing."""
+
+
+class UnknownActor(Refusal):
+    pass
+
+
+class ActorBusy(Refusal):
+    pass
+
+
+class MailboxFull(Refusal):
+    pass
+
+
+class RateLimited(Refusal):
+    def __init__(self, retry_after_s: float) -> None:
+        super().__init__(retry_after_s)
+        self.retry_after_s = retry_after_s
+
+
+class LeaseLost(Refusal):
+    pass
+
+
+class Outdated(Refusal):
+    """What the write was based on has changed. Read it again, and decide again."""
+
+
+class OtherAgent(Refusal):
+    """The actor belongs to `agent`, which is not the one that the post named."""
+
+    def __init__(self, agent: str) -> None:
+        super().__init__(agent)
+        self.agent = agent
