@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.call_profile import FinishedCall
-from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, read_deed, summarize
+from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, read_call, summarize
 from actors.session.core.policy_records import Reason, Signals, Tier
 
 HOLD_STEPS = 6
@@ -44,7 +44,7 @@ class TierRouter:
         # Only now is the last step known to be whole. What half a batch would have won is not held.
         if finished.step != self._step:
             self._step, self._hold = finished.step, self._hold_after(finished.step)
-        call = read_deed(finished)
+        call = read_call(finished)
         self._recent.append(call)
         self._just_compacted = False
         self._has_written |= call.wrote

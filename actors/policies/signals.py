@@ -51,7 +51,7 @@ class Reading(Struct, frozen=True):
     read: bool
 
 
-def read_deed(finished: FinishedCall) -> Reading:
+def read_call(finished: FinishedCall) -> Reading:
     ran_tests = finished.fact.kind == "verify" and finished.status in ("ok", "error")
     changes = finished.fact.changes_files or finished.fact.kind in ("write", "edit")
     return Reading(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from actors.call_profile import FinishedCall
 from actors.policies.completion.gate import Gate
 from actors.policies.routing import TierChoice, TierRouter
-from actors.policies.signals import Reading, read_deed
+from actors.policies.signals import Reading, read_call
 from actors.session.core.policy_records import Completion, Tier
 from gateway.replay.recording import RecordedCall
 from gateway.replay.turns import RecordedTurn
@@ -27,7 +27,7 @@ def route_calls(turns: Sequence[RecordedTurn], start: Tier, threshold: float) ->
         router = TierRouter(start, threshold)
         for call, finished in turn.calls:
             router.witness(finished)
-            yield RoutedCall(number, call, finished, read_deed(finished), router.choose(finished.step + 1))
+            yield RoutedCall(number, call, finished, read_call(finished), router.choose(finished.step + 1))
 
 
 def judge(turn: RecordedTurn, verifiers: Sequence[str]) -> Completion:

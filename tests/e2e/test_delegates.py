@@ -76,3 +76,22 @@ def test_number_is_bounded_and_delegates_run_together(daemon, model):
             call.answer()
     *answers, refusal = model.next().texts("tool")
     assert answers == ["ok"] * MAX_DELEGATES_IN_A_TURN and "at most" in refusal
+
+
+def test_an_interrupt_reaches_a_parent_whose_delegate_has_the_only_slot(start, model):
+    daemon = start(DELEGATING | {"server.max_running_turns": 1})
+    child = delegate(daemon, model)
+    assert daemon.session().get()["state"] == "running"
+    daemon.session().send("new", "interrupt")
+    child.wait_until_abandoned()
+    assert model.next().texts("user")[-1] == "new"
+
+
+def test_the_gate_sees_what_a_delegate_changed_across_a_restart(start, model):
+    daemon = start(DELEGATING | {"agents.default.completion_gate": True, "agents.helper.tools": ["files"]})
+    delegate(daemon, model).use("write_file", path="a.txt", content="7")
+    model.next()
+    daemon.kill()
+    daemon.start()
+    model.next().answer("Written.")
+    assert daemon.session().wait_for("tool.finished")["changed"] == ["a.txt"]

@@ -24,12 +24,12 @@ def describe_ending(
     )
     ended = replace(ended, **turn.counters)
     match ending:
-        case Failure(reason, error):
-            return replace(ended, status="failed", exit_reason=reason, error=error)
+        case Failure(failure, error):
+            return replace(ended, status="failed", exit_reason=failure, error=error)
         case Interrupt(source):
             exit_reason = ending.exit_reason(during_model_call=during_model_call)
             return replace(ended, status="interrupted", exit_reason=exit_reason, source=source)
-        case Termination(verdict, hook, _, score):
+        case Termination(reason, hook, _, score):
             scores = {f"intercept/{hook}": score}
-            return replace(ended, status="terminated", exit_reason=verdict, termination=ending, scores=scores)
+            return replace(ended, status="terminated", exit_reason=reason, termination=ending, scores=scores)
     return ended

@@ -22,7 +22,7 @@ class Activated(Struct, frozen=True):
 
 
 class Nudged(Struct, frozen=True):
-    """Only the situation has changed: there is new mail, a free slot, or a later time."""
+    """Only the context has changed: there is new mail, a free slot, or a later time."""
 
 
 class Draining(Struct, frozen=True):

@@ -221,8 +221,8 @@ def path_arguments(words: Words) -> list[str]:
     return named[first_is_no_path:] + values
 
 
-def _has_flag(words: Words, items: str) -> bool:
-    return any(re.match(rf"-[a-zA-Z]*[{items}]", word) for word in words[1:])
+def _has_flag(words: Words, letters: str) -> bool:
+    return any(re.match(rf"-[a-zA-Z]*[{letters}]", word) for word in words[1:])
 
 
 def without_values(words: Words, *options: str) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from actors.call_profile import FinishedCall
-from actors.policies.signals import Reading, read_deed, summarize
+from actors.policies.signals import Reading, read_call, summarize
 from actors.session.core.policy_records import Signals
 from actors.tools.analysis.profiles import shell_profile
 
@@ -11,7 +11,7 @@ OTHER = Reading(0, None, wrote=False, read=False)
 
 def read(command, output="", exit_code=0, status=None):
     status = status or ("ok" if exit_code == 0 else "error")
-    return read_deed(FinishedCall("shell", shell_profile(command, "/w"), status, exit_code, output, 1))
+    return read_call(FinishedCall("shell", shell_profile(command, "/w"), status, exit_code, output, 1))
 
 
 @pytest.mark.parametrize(
