@@ -8,6 +8,7 @@ from itertools import takewhile
 import msgspec
 
 from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.models.corrections import SAFE_MAX_OUTPUT_TOKENS
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
 from actors.models.exchange import ModelExchange
@@ -53,7 +54,7 @@ class AnthropicMessages(ModelExchange):
             "messages": self.history(),
             "tools": tools or None,
             "output_config": {"effort": self.effort} if self.effort else None,
-            "max_tokens": self.dialect.max_output_tokens or DEFAULT_MAX_TOKENS,
+            "max_tokens": self.dialect.max_output_tokens,
             "cache_control": _CACHE,
             "stream": True,
             **options,
@@ -168,3 +169,8 @@ class AnthropicMessages(ModelExchange):
             cached = self._usage.get("cache_read_input_tokens", 0)
             fresh = self._usage.get("input_tokens", 0) + self._usage.get("cache_creation_input_tokens", 0)
             self.reply.usage = Usage(fresh + cached, cached, self._usage.get("output_tokens", 0))
+
+
+def default_max_tokens(context_tokens: int) -> int:
+    """The reply shares the window with the prompt."""
+    return min(DEFAULT_MAX_TOKENS, max(SAFE_MAX_OUTPUT_TOKENS, context_tokens // 4))

@@ -17,10 +17,11 @@ class Attempts:
     """Walks down a chain of models until one of them answers."""
 
     def __init__(self, chain: Sequence[Model]) -> None:
+        self.own_model = chain[0]
         self._chain = list(chain)
         self._failures = 0
-        self.refusal: tuple[Model, ModelError] | None = None
-        """The first model that was given up over an error that may be the request's fault."""
+        self.refusals: list[tuple[Model, ModelError]] = []
+        """The models that were given up over an error that may be the request's fault."""
         self._skip_long_cooldowns()
 
     @property
@@ -47,8 +48,8 @@ class Attempts:
         self._failures += 1
         if error.retryable and self._failures <= self.model.retries and retry_after_s <= MAX_RETRY_AFTER_S:
             return True
-        if error.may_blame_request and not self.refusal:
-            self.refusal = self.model, error
+        if error.may_blame_request:
+            self.refusals.append((self.model, error))
         if len(self._chain) == 1:
             return False
         del self._chain[0]

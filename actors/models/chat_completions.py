@@ -93,9 +93,7 @@ class ChatCompletions(ModelExchange):
                 self.reply.finish = _FINISHES.get(finish, "stop")
 
     def end(self) -> None:
-        self._content.flush(
-            cut_off=self.reply.finish == "length" or not (self.reply.finish or self.reply.closed)
-        )
+        self._content.flush()
         # Some servers send no finish_reason at all. Their reply counts if it looks whole.
         if self.reply.closed and not self.reply.finish:
             whole = (

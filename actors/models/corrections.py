@@ -75,7 +75,8 @@ _RULES: tuple[tuple[str, Correction | Callable[[Dialect, Json, str], Correction]
     (r"^(?=.*\b(assistant|messages)\b).*\breasoning(_content|_details)?\b", {"return_reasoning": "never"}),
     (r"missing.{0,20}thought.?signature", {"thought_signatures": True}),
     (
-        r"max_tokens.{0,80}(>|too large|range|less than|at most|exceed)|range of max_tokens",
+        r"max_tokens.{0,80}(>|too large|range|less than|at most|exceed)"
+        r"|range of max_tokens|in the completion",
         _fewer_output_tokens,
     ),
     (r"tools\b.{0,80}(too long|maximum|at most)|(too many|maximum( number of)?) tools", _fewer_tools),

@@ -20,7 +20,10 @@ _TOO_MUCH = (
 )
 _SIZE = r"context|prompt|input|tokens?\b|conversation|sequence|request|payload|messages"
 _PLAIN_OVERFLOW = re.compile(
-    r"context[_ ](length|window|size)|prompt is too long|request_too_large", re.IGNORECASE
+    r"context[_ ](length|window|size)|(prompt|input) is too long|request_too_large|maximum prompt length"
+    r"|exceeds? the (available |model's )?context|exceeds the maximum number of tokens"
+    r"|reduce the length of the",
+    re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
     rf"({_SIZE}).{{0,80}}({_TOO_MUCH})|({_TOO_MUCH}).{{0,80}}({_SIZE})"
@@ -34,7 +37,7 @@ _ABOUT_SOMETHING_ELSE = re.compile(
     re.IGNORECASE,
 )
 _LARGER_THAN_THE_RATE = re.compile(r"request too large", re.IGNORECASE)
-_ABOUT_IMAGES = re.compile(r"image|vision|multi.?modal", re.IGNORECASE)
+_ABOUT_IMAGES = re.compile(r"\bimage|(?<![\w-])vision\b|multi.?modal", re.IGNORECASE)
 _STATED_WINDOW = re.compile(
     r"(?:length (?:is|of) |context size (?:\(|is )|\"n_ctx\": |tokens > |limit(?::| of)? )(\d{3,8})\b",
     re.IGNORECASE,
@@ -95,8 +98,8 @@ def classify(
     details = _innermost(error)
     whole = keep_ends(json.dumps(error), _MAX_EXAMINED_BYTES)
     message = keep_ends(": ".join(dict.fromkeys(_explanations(error))) or whole, _MAX_MESSAGE_BYTES)
-    status = status or _status_within(details)
-    if _is_overflow(f"{message}\n{details.get('code')}", status):
+    status = status or _status_within(details) or (400 if _ABOUT_IMAGES.search(message) else 502)
+    if _is_overflow(f"{message}\n{details.get('code')} {details.get('type')}", status):
         overflow = ContextOverflow(message, status=status, retryable=False)
         if stated := _STATED_WINDOW.search(whole):
             overflow.stated_window = int(stated[1])
@@ -117,13 +120,13 @@ def _is_overflow(words: str, status: int) -> bool:
     # A request that is larger than a whole minute's tokens never passes by waiting. Any other 429 does.
     if status == 429:
         return bool(_LARGER_THAN_THE_RATE.search(words))
-    if status in (401, 402, 408) or _ABOUT_IMAGES.search(words):
-        return False
-    if status == 413 or _PLAIN_OVERFLOW.search(words):
+    if _PLAIN_OVERFLOW.search(words):
         return True
-    return (
-        status not in (503, 504) and bool(_OVERFLOW.search(words)) and not _ABOUT_SOMETHING_ELSE.search(words)
-    )
+    if _ABOUT_IMAGES.search(words):
+        return False
+    # Looser words count only with a status that blames the request.
+    loosely = status in (400, 422) and _OVERFLOW.search(words) and not _ABOUT_SOMETHING_ELSE.search(words)
+    return status == 413 or bool(loosely)
 
 
 def _explanations(error: object, depth: int = 6) -> Iterator[str]:
@@ -162,12 +165,12 @@ def _innermost(error: object) -> Mapping[str, object]:
     return {"message": error}
 
 
-def _status_within(details: Mapping[str, object]) -> int:
+def _status_within(details: Mapping[str, object]) -> int | None:
     for key in ("status_code", "status", "code", "http_code"):
         if re.fullmatch(r"[45]\d\d", value := str(details.get(key))):
             return int(value)
     kind = f"{details.get('code')} {details.get('type')}".lower()
-    return next((status for word, status in _STATUS_BY_KIND.items() if word in kind), 502)
+    return next((status for word, status in _STATUS_BY_KIND.items() if word in kind), None)
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float | None:

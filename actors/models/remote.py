@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from actors.conversation import Json, Reply
 from actors.http.client import Connections, NotConnected
 from actors.http.reader import HttpError, HttpHead, Reader
-from actors.models.anthropic import AnthropicMessages
+from actors.models.anthropic import AnthropicMessages, default_max_tokens
 from actors.models.chat_completions import ChatCompletions
 from actors.models.corrections import Correction, as_settings, corrections
 from actors.models.dialect import Dialect
-from actors.models.errors import ModelError, classify, json_or_text
+from actors.models.errors import ContextOverflow, ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
@@ -57,6 +57,8 @@ class RemoteModel:
     learned: Correction = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.dialect.api == "anthropic" and not self.dialect.max_output_tokens:
+            self.dialect = replace(self.dialect, max_output_tokens=default_max_tokens(self.context_tokens))
         self._base = base = httpx2.URL(self.base_url)
         own_headers = {name.lower(): value for name, value in self.headers.items()}
         self._endpoints = {
@@ -96,7 +98,8 @@ class RemoteModel:
             except ModelError as error:
                 if not (correction := self._correction(error, exchange, tried, listener)):
                     raise
-                changes |= correction
+                if not isinstance(error, ContextOverflow):  # That is one conversation's, not the model's.
+                    changes |= correction
                 exchange = self._exchange(replace(exchange.dialect, **correction), prompt, listener)
             else:
                 reply = exchange.reply.build(self.name, exchange.binding, prompt.tokens)

@@ -26,9 +26,9 @@ class ThinkTags:
         text, self._held = self._held + text, ""
         self._read(self, text)
 
-    def flush(self, *, cut_off: bool) -> None:
+    def flush(self) -> None:
         held, self._held = self._held, ""
-        if self._read is ThinkTags._inside or (cut_off and self._read is ThinkTags._presumably_inside):
+        if self._read is ThinkTags._inside:
             self._reply.reasoning(held)
         elif self._read is ThinkTags._presumably_inside:
             self._reply.text("".join(self._undecided) + held)
@@ -66,7 +66,10 @@ class ThinkTags:
         self._undecided.append(said)
         if rest is None:
             self._reply.text(said)
-        elif _is_only_mentioned(before := "".join(self._undecided)):
+        elif _follows_a_word(before := "".join(self._undecided)) and not rest:
+            self._reply.text(said)
+            self._held = _CLOSE  # What comes next decides.
+        elif _is_only_mentioned(before, rest):
             self._enter(ThinkTags._in_answer, said + _CLOSE + rest)
         else:
             self.lacked_opening_tag = True
@@ -97,8 +100,13 @@ class ThinkTags:
         return text.removesuffix(self._held), None
 
 
-def _is_only_mentioned(before: str) -> bool:
+def _follows_a_word(before: str) -> bool:
+    return before.endswith(" ") and before[-2:-1].isalpha()
+
+
+def _is_only_mentioned(before: str, after: str) -> bool:
     """An answer that speaks of the tag has its partner, or has it in code, in quotes or amid a sentence."""
-    amid_a_sentence = before.endswith(" ") and before[-2:-1].isalpha()
-    in_quotes = before[-1:] in ("'", '"') and before[-2:-1] in (" ", "(", "")
-    return _OPEN in before or before.count("`") % 2 == 1 or in_quotes or amid_a_sentence
+    amid_a_sentence = _follows_a_word(before) and after[0] in " ,.;"
+    in_quotes = before[-1:] in ("'", '"', "`") and before[-2:-1] in (" ", "(", "\n", "")
+    is_displayed = before.count("```") % 2 == 1 or before.rstrip().endswith("tag:")
+    return _OPEN in before or amid_a_sentence or in_quotes or is_displayed

@@ -65,6 +65,9 @@ class History:
         """Where the last whole reply is. No model has yet accepted a request with what follows."""
         self.failure_statuses: set[int] = set()
         """The provider's, for the turns that have failed since then."""
+        self.last_omissions: tuple[Omission, ...] = ()
+        """What the last reply came without, if that was not made to last."""
+        self._omitted_for_next_reply: tuple[Omission, ...] = ()
         self.has_outgrown_model = False
         self._revision = 0
         self._images: dict[str, bytes] = {}
@@ -174,6 +177,7 @@ class History:
             case events.ModelResponded():
                 if event.finish != "aborted":
                     self.answered_seq, self.failure_statuses = event.seq, set()
+                    self.last_omissions, self._omitted_for_next_reply = self._omitted_for_next_reply, ()
                 if not event.usage.estimated:
                     self._measured = (event.usage.input, self.tokens)
                 self._append(
@@ -185,8 +189,10 @@ class History:
                 self._compact(event)
             case events.CompactionRequested():
                 self.compaction_requested = bool(self.items)
-            case events.HistoryOmitted():
+            case events.HistoryOmitted(lasting=True):
                 self._omit(event)
+            case events.HistoryOmitted():
+                self._omitted_for_next_reply = event.omissions
             case events.TurnEnded(exit_reason="context_overflow"):
                 self.failure_statuses.add(413)
             case events.TurnEnded(exit_reason="provider_error", error=Error(status=int(status))):

@@ -49,6 +49,8 @@ class _Repair:
         fitting = _of_its_type(value, options)
         if not fitting and value in (0, 1) and _of_its_type(False, options):
             return bool(value)
+        if not fitting and type(value) is int and value and _of_its_type("", options):
+            return str(value)
         if fitting and isinstance(value, dict):
             return self._object(value, fitting, depth - 1)
         if fitting and isinstance(value, list) and not any("prefixItems" in one for one in fitting):

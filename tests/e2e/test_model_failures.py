@@ -123,8 +123,10 @@ def test_nothing_in_a_history_sticks_a_session(start, model):
 
     daemon.kill()
     daemon.start()
-    assert "notice" not in session.ask("Again.")
-    assert model.calls[-1].texts("user") == ["I am Ada.", "Who am I?", "Again."]
+    assert "left out" in session.ask("Again.")["notice"]
+    calls = len(model.calls)
+    assert "notice" not in session.ask("More.") and len(model.calls) == calls + 1
+    assert model.calls[-1].texts("user") == ["I am Ada.", "Who am I?", "Again.", "More."]
     assert "poison" in json.dumps(session.get("/transcript"))
 
 
@@ -145,6 +147,33 @@ def test_a_provider_that_refuses_everything_costs_no_history(daemon, model):
     model.always_answer()
     assert "notice" not in session.ask("four")
     assert model.calls[-1].texts("user") == ["one", "two", "three", "four"]
+
+
+def test_a_refusal_that_passes_at_the_wrong_moment_costs_no_history(daemon, model):
+    session = daemon.session()
+    session.send("one")
+    model.next().refuse(403)
+    session.ending()
+    session.send("two")
+    model.next().refuse(403)
+    model.next().answer()
+    assert "left out" in session.ending(2)["notice"]
+    session.send("three")
+    assert model.next().texts("user") == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("status", [400, 503])
+def test_an_image_that_only_the_fallback_refuses_is_kept_for_the_agents_own_model(
+    start, model, spare, status
+):
+    session = start(spare | {"models.main.retries": 0}).session()
+    model.autopilot = lambda call: (
+        call.refuse(status) if call.body["model"] == "large" else refusing(b"image_url")(call)
+    )
+    assert "left out" in session.ask(None, content=[{"type": "image_url", "image_url": PNG}])["notice"]
+    model.always_answer()
+    session.ask("And now?")
+    assert b"image_url" in model.calls[-1].raw
 
 
 def test_a_refused_tool_output_goes_and_its_call_stays(daemon, model):

@@ -1,6 +1,7 @@
 """Gets one step's reply from a model: through retries, fallbacks, compaction and, at worst, omissions."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 import structlog
@@ -8,14 +9,14 @@ import trio
 
 from actors.conversation import Reply
 from actors.engines.builtin.compaction import Compactor
-from actors.engines.builtin.recovery import omissions_to_try
+from actors.engines.builtin.recovery import is_proven, omissions_to_try
 from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
 from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Model
 from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure
-from actors.session.core.events import HistoryOmitted
+from actors.session.core.events import HistoryOmitted, Omission
 from actors.session.core.inputs import Noted, Responded
 from actors.session.draft import Draft
 from actors.session.omissions import notice_of
@@ -58,12 +59,14 @@ class Step:
             except ContextOverflow as overflow:
                 if not compactor.overflowed(overflow, prompt, compaction):
                     failure = Failure("context_overflow", Error(overflow.message, overflow.status))
-                    return await self._ask_with_less(attempts.model, overflow) or failure
+                    return (
+                        await self._ask_with_less([(attempts.model, overflow)], attempts.own_model) or failure
+                    )
             except ModelError as error:
                 if attempts.failed(error):
                     continue
                 if not (compaction and compactor.refused(error)):
-                    recovered = await self._ask_with_less(*attempts.refusal) if attempts.refusal else None
+                    recovered = await self._ask_with_less(attempts.refusals, attempts.own_model)
                     return recovered or Failure("provider_error", Error(error.message, error.status))
                 attempts = await self._new_attempts()
             else:
@@ -73,27 +76,39 @@ class Step:
                 compactor.compacted()
                 attempts = await self._new_attempts()
 
-    async def _ask_with_less(self, model: Model, refusal: ModelError) -> Responded | None:
+    async def _ask_with_less(
+        self, refusals: list[tuple[Model, ModelError]], own_model: Model
+    ) -> Responded | None:
         turn = self._turn.state.id
-        for omissions in omissions_to_try(self._history, turn, refusal):
-            attempts = Attempts([model])
-            while True:
-                draft, whole = await self._begin_attempt(attempts)
-                items = self._history.items_without(omissions, turn)
+        for model, refusal in refusals:
+            for omissions in omissions_to_try(self._history, turn, refusal):
                 try:
-                    reply = await self._call(
-                        model, draft, replace(whole, items=items, revision=-1, encodings={})
-                    )
+                    reply, draft = await self._call_without(omissions, model)
                 except ModelError as error:
                     if error.may_blame_request:
-                        break
-                    if not attempts.failed(error):
-                        return None
-                else:
-                    notice = notice_of(omissions)
-                    await self._turn.report(Noted(HistoryOmitted(turn, omissions, notice), notice=notice))
-                    return await self._respond(reply, draft)
+                        continue
+                    break
+                # What only a fallback refuses is kept for the agent's own model.
+                lasting = model is own_model and is_proven(omissions, self._history, refusal)
+                notice = notice_of(omissions)
+                await self._turn.report(
+                    Noted(HistoryOmitted(turn, omissions, lasting, notice), notice=notice)
+                )
+                return await self._respond(reply, draft)
         return None
+
+    async def _call_without(self, omissions: Sequence[Omission], model: Model) -> tuple[Reply, Draft]:
+        attempts = Attempts([model])
+        while True:
+            draft, whole = await self._begin_attempt(attempts)
+            items = self._history.items_without(omissions, self._turn.state.id)
+            try:
+                return await self._call(
+                    model, draft, replace(whole, items=items, revision=-1, encodings={})
+                ), draft
+            except ModelError as error:
+                if error.may_blame_request or not attempts.failed(error):
+                    raise
 
     async def _new_attempts(self) -> Attempts:
         return Attempts(await self._hooks.choose_models())

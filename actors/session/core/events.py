@@ -201,10 +201,11 @@ class Omission(Struct, frozen=True):
 
 
 class HistoryOmitted(Stamped, frozen=True, tag="history.omitted"):
-    """From here on, the model no longer sees these."""
+    """The next reply came without these. If that is `lasting`, no later request has them either."""
 
     turn: str
     omissions: tuple[Omission, ...]
+    lasting: bool
     notice: str | None = None
 
 

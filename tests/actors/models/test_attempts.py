@@ -29,6 +29,8 @@ def chain(*names):
         ({"error": {"code": "rate_limit_exceeded", "type": "invalid_request_error"}}, None, {}, True),
         ([{"error": {"code": 403}}], None, {}, False),
         ({"error": "something odd"}, None, {}, True),
+        ({"error": "Model does not support images."}, None, {}, False),
+        ("still being provisioned", 500, {}, True),
     ],
 )
 def test_what_is_worth_retrying(error, status, headers, retryable):
@@ -70,6 +72,11 @@ def test_overflow_is_recognised(message, window):
         ("context deadline exceeded", 500, False),
         ("This request requires more credits, or fewer max_tokens", 402, False),
         ("", 413, True),
+        ("Max retries exceeded with url: /v1/messages", 500, False),
+        ("Too many concurrent requests", 502, False),
+        ("You have exceeded your monthly token limit", 403, False),
+        ("maximum context length is 2000 tokens (1900 of text input, 1000 of image input)", 400, True),
+        ("The prompt is too large for llama-3.2-11b-vision", 400, True),
     ],
 )
 def test_what_only_sounds_like_an_overflow(message, status, is_overflow):

@@ -81,6 +81,7 @@ async def test_reasoning_is_never_text(exchange, thinking):
         (" <th", False, (" <th", "")),
         ("thoughts</think>4", False, ("4", "thoughts")),
         ("2 < 4.\n</think>\n\n4", False, ("4", "2 < 4.\n")),
+        ("a ` is four </think>4", False, ("4", "a ` is four ")),
         ("thoughts</think>4", True, ("4", "thoughts")),
         ("No thoughts.", True, ("No thoughts.", "No thoughts.")),
         *(

@@ -193,6 +193,16 @@ async def test_the_default_output_limit_gives_way_to_a_smaller_model(exchange, m
     assert [call.body["max_tokens"] for call in model.calls] == [32_000, 8192]
 
 
+async def test_one_conversations_overflow_lowers_nobody_elses_output_limit(exchange, model):
+    wording = "input length and `max_tokens` exceed context limit: 170000 + 32000 > 200000"
+    await exchange("anthropic", provider(lambda body: body["max_tokens"] > 8192, wording))
+    await exchange("anthropic", provider(lambda body: False, ""))
+    await exchange(
+        "anthropic", provider(lambda body: False, ""), name="small", settings={"context_tokens": 32_768}
+    )
+    assert [call.body["max_tokens"] for call in model.calls] == [32_000, 8192, 32_000, 8192]
+
+
 async def test_a_correction_that_does_not_help_is_forgotten(exchange, model):
     with pytest.raises(ModelError):
         await exchange("openai", provider(lambda body: True, "The user said: unknown stream_options"))

@@ -275,7 +275,7 @@ def test_a_stop_reaches_a_delegate_and_its_spending_counts():
 
 
 def test_an_ending_carries_what_the_engine_noted_and_counted():
-    noted = inputs.Noted(events.HistoryOmitted("t_1", ()), notice="Left out.")
+    noted = inputs.Noted(events.HistoryOmitted("t_1", (), True), notice="Left out.")
     session = Session().take(*CALLING, noted, inputs.Counted({"tier_switches": 2}), reply())
     ended = session.decision.events[-1]
     assert (ended.notice, ended.tier_switches) == ("Left out.", 2)
