@@ -44,18 +44,31 @@ async def follow(
 
 class Follower:
     def __init__(
-        self, store: Store, address: Address, subscription: Subscription, after: int, *, must_exist: bool
+        self,
+        store: Store,
+        address: Address,
+        subscription: Subscription,
+        after: int,
+        *,
+        must_exist: bool,
+        gate_notice_as_delta: bool = True,
     ) -> None:
         self._store = store
         self._address = address
         self._subscription = subscription
         self._seq = after
         self._must_exist = must_exist
+        self._gate_notice_as_delta = gate_notice_as_delta
         self._incarnation: int | None = None
         self._behind = True
         self._missed_deltas = True
         self._call: tuple[str, int, int] | None = None
         self._lengths: dict[str, int] = {}
+
+    @property
+    def position(self) -> int:
+        """The `seq` of the last event received."""
+        return self._seq
 
     def start_after(self, seq: int) -> None:
         """Skips the past, for a caller that has learnt the log's length since it subscribed."""
@@ -105,7 +118,7 @@ class Follower:
         items: list[Event | Delta] = []
         for event in (event for event in notice.events if event.seq > self._seq):
             # The stored answer begins with this notice, but a stream can only have it at its end.
-            if isinstance(event, CompletionDecided) and event.notice:
+            if isinstance(event, CompletionDecided) and event.notice and self._gate_notice_as_delta:
                 items.append(Delta("text.delta", event.turn, event.step, 1, 0, event.notice))
             items.append(event)
         if notice.after == self._seq:
