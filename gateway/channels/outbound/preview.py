@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import trio
 
-from actors.session.core import events
-from actors.session.core.events import Delta, Event
-from actors.session.follower import SessionGone, follow
+from actors.session.core.events import ApprovalRequested, ToolStarted, WatchdogWarned
+from actors.session.follower import SessionGone
+from actors.session.view.parts import EndingPart, Part, TextChunk
+from actors.session.view.reader import view_turn
 from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
 from gateway.channels.markup.spans import Span, read_markdown
@@ -18,7 +19,6 @@ from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage
 from gateway.channels.platform import OutboundMessage
 from gateway.sessions.onward import Watch, is_silence
 from gateway.sessions.plain_text import excerpt
-from persistence.retry import retry_store
 from persistence.store import Address, Store
 
 TICK_S = 0.25
@@ -41,32 +41,32 @@ class Preview:
         self._to = to
         self._state = state
         self._save = save
-        self._view: _TurnView | None = None
+        self._watched: _WatchedTurn | None = None
         self._shown: OutboundMessage | None = None
         self._typing_at = self._draft_at = 0.0
         self._has_typing_sign = True
 
     async def run(self, store: Store, tenant: str, watch: Watch, until: trio.Event) -> None:
         """Returns at `until`, or when the turn has ended or waits for a person."""
-        if not self._view or self._view.watch != watch:
-            self._view = _TurnView(watch)
+        if not self._watched or self._watched.watch != watch:
+            self._watched = _WatchedTurn(watch)
             self._typing_at, self._draft_at = 0, trio.current_time() + FIRST_DRAFT_S
-        view = self._view
+        watched = self._watched
         async with trio.open_nursery() as tasks:
-            tasks.start_soon(view.follow, store, Address(tenant, watch.session))
-            while not (until.is_set() or view.over):
-                await self._show(view)
+            tasks.start_soon(watched.follow, store, Address(tenant, watch.session))
+            while not (until.is_set() or watched.over):
+                await self._show(watched)
                 with trio.move_on_after(TICK_S):
                     await until.wait()
             tasks.cancel_scope.cancel()
-        if view.over:
+        if watched.over:
             self._state.watch = None
 
     async def end(self) -> None:
         """For when nothing is at work or waits to be sent."""
         with suppress(ChannelError):
             await self.remove()
-        if self._view:
+        if self._watched:
             with suppress(ChannelError):
                 await self._channel.stop_typing(self._to)
 
@@ -88,8 +88,8 @@ class Preview:
     def skip_to(self, remark: int) -> None:
         """That reply is being sent as a message, so the draft must not show it again."""
         self._draft_at = max(self._draft_at, trio.current_time() + FIRST_DRAFT_S)
-        if self._view:
-            self._view.skip_to(remark)
+        if self._watched:
+            self._watched.skip_to(remark)
 
     async def remove(self) -> None:
         if self._state.draft and self._state.draft.message:
@@ -98,7 +98,7 @@ class Preview:
         self._state.draft = self._shown = None
         self._typing_at = 0
 
-    async def _show(self, view: "_TurnView") -> None:
+    async def _show(self, watched: "_WatchedTurn") -> None:
         """It never waits for its turn, so that it cannot hold up an answer."""
         now, draft = trio.current_time(), self._state.draft
         if now >= self._typing_at and self._channel.is_free(self._to):
@@ -110,22 +110,22 @@ class Preview:
         if now >= self._draft_at and self._channel.is_free(self._to, editing=bool(draft)):
             self._draft_at = now + EDIT_INTERVAL_S
             try:
-                await self._show_draft(view)
+                await self._show_draft(watched)
             except ChannelError as error:
                 self._draft_at = math.inf if error.final else now + PAUSE_AFTER_ERROR_S
 
-    async def _show_draft(self, view: "_TurnView") -> None:
-        draft, spans = self._state.draft, read_markdown("" if is_silence(view.text) else view.text)
-        if not (spans or view.activity or draft) and self._has_typing_sign:
+    async def _show_draft(self, watched: "_WatchedTurn") -> None:
+        draft, spans = self._state.draft, read_markdown("" if is_silence(watched.text) else watched.text)
+        if not (spans or watched.activity or draft) and self._has_typing_sign:
             self._draft_at = 0
             return
-        tail = [Span("\n\n"), Span(view.activity or "…", italic=True)]
+        tail = [Span("\n\n"), Span(watched.activity or "…", italic=True)]
         first = next(split(spans, lambda part: self._channel.platform.fits([*part, *tail])), None)
         bubble = OutboundMessage(
-            [*first, *tail] if first else [Span(view.activity or "Working…", italic=True)]
+            [*first, *tail] if first else [Span(watched.activity or "Working…", italic=True)]
         )
         if not draft:
-            await self._post(view.watch, bubble)
+            await self._post(watched.watch, bubble)
         elif draft.message and bubble != self._shown:
             await self._channel.edit(self._to, draft.message, bubble)
         self._shown = bubble
@@ -143,7 +143,9 @@ class Preview:
         await self._save()
 
 
-class _TurnView:
+class _WatchedTurn:
+    """What there is to show of a turn."""
+
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
         self.text = ""
@@ -153,29 +155,27 @@ class _TurnView:
 
     async def follow(self, store: Store, session: Address) -> None:
         with suppress(SessionGone):
-            async with follow(store, session, self._seq, must_exist=True) as follower:
+            async with view_turn(store, session, self.watch.turn, self._seq) as view:
                 while not self.over:
-                    for item in await retry_store(follower.receive):
-                        self._take(item)
+                    for part in await view.receive():
+                        self._take(part)
+                    self._seq = view.position
         self.over = True
 
     def skip_to(self, seq: int) -> None:
         if seq > self._seq:
             self._seq, self.text = seq, ""
 
-    def _take(self, item: Event | Delta) -> None:
-        match item:
-            case Delta(type="text.delta", turn=self.watch.turn) if item.offset < 2 * LONGEST_MESSAGE:
-                self.text, self.activity = (self.text[: item.offset] + item.text)[: 2 * LONGEST_MESSAGE], None
-            case events.ModelResponded() if item.calls or item.finish == "aborted":
+    def _take(self, part: Part) -> None:
+        match part:
+            case TextChunk(ends_as="remark" | "aborted"):
                 self.text = ""
-            case events.ModelResponded():
-                self.text = item.text[: 2 * LONGEST_MESSAGE] or self.text
-            case events.ToolStarted():
-                self.activity = f"Running {excerpt(item.name)}…"
-            case events.WatchdogWarned():
+            case TextChunk():
+                before = self.text if part.change == "continues" else ""
+                self.text, self.activity = (before + part.text)[: 2 * LONGEST_MESSAGE], None
+            case ToolStarted():
+                self.text, self.activity = "", f"Running {excerpt(part.name)}…"
+            case WatchdogWarned():
                 self.activity = "There has been no progress for a while. /stop ends the turn."
-            case events.TurnEnded() | events.ApprovalRequested():
+            case EndingPart() | ApprovalRequested():
                 self.over = True
-        if not isinstance(item, Delta):
-            self._seq = item.seq
