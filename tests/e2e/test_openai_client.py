@@ -65,7 +65,9 @@ def test_a_session_keeps_its_own_history(client, model):
     assert model.calls[-1].texts("user") == ["one", "two"]
 
 
-@pytest.mark.parametrize(("retry", "rest"), [("It is sunny.", "sunny."), ("Sunny.", "\n\nSunny.")])
+@pytest.mark.parametrize(
+    ("retry", "rest"), [("It is sunny.", "sunny."), ("Sunny.", "\n\nSunny."), ("It", "")]
+)
 def test_a_retry_repeats_nothing_that_was_streamed(client, model, retry, rest):
     stream = client.chat.completions.create(model="default", messages=HELLO, stream=True)
     call = model.next().say("It is ")
