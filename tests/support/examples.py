@@ -3,15 +3,27 @@ import sys
 from pathlib import Path
 
 DOCS = Path(__file__).parents[2] / "docs"
+PROGRAMS = Path(sys.executable).parent
+
+
+def save_files(page, folder):
+    """Saves the page's code blocks that begin with `# FILE`."""
+    for content, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", (DOCS / page).read_text(), re.DOTALL):
+        (folder / name).write_text(content)
+
+
+def commands_in(page):
+    """Each `$ command` of the page's `console` blocks, with the output that the page states."""
+    blocks = "".join(re.findall(r"```console\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks, re.MULTILINE)
 
 
 def start_example(page, daemon, model, last_line="", fresh=False):
-    """Saves the page's code blocks that begin with `# FILE`, and serves its `turnkeeper.toml`."""
-    for content, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", (DOCS / page).read_text(), re.DOTALL):
-        (daemon.folder / name).write_text(content)
+    """Saves the page's files, and serves its `turnkeeper.toml`."""
+    save_files(page, daemon.folder)
     server = "".join(
         line for line in daemon.config.read_text().splitlines(True) if line.startswith("server.")
     )
     daemon.config.write_text(server + (daemon.folder / "turnkeeper.toml").read_text() + last_line)
-    daemon.env |= {"MODEL_URL": model.url, "PATH": f"{Path(sys.executable).parent}:{daemon.env['PATH']}"}
+    daemon.env |= {"MODEL_URL": model.url, "PATH": f"{PROGRAMS}:{daemon.env['PATH']}"}
     return daemon.start(fresh=fresh)
