@@ -26,7 +26,7 @@ from gateway.sessions.erasure import Eraser
 from gateway.sessions.onward import JOB, OUTBOX, announce_ending
 from gateway.telemetry.metrics import keep_measuring_lag
 from gateway.tenants import directory
-from gateway.tenants.removal import remove_tenant
+from gateway.tenants.removal import REMOVAL, remove_tenant
 from persistence.store import Store
 
 
@@ -59,7 +59,7 @@ class Gateway:
         )
         self.ingress = Ingress(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
         self.eraser = Eraser(store, self.configuration, self._cache)
-        self.dispatcher.background_actors[directory.KIND] = partial(
+        self.dispatcher.background_actors[REMOVAL] = partial(
             remove_tenant, store, self.directory, self.eraser
         )
         self.dispatcher.background_actors[JOB] = JobActor(store, self.ingress)

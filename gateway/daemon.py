@@ -25,7 +25,7 @@ from gateway.http.call import Services
 from gateway.http.server import HttpServer
 from gateway.runtime import nodes
 from gateway.telemetry.logs import configure_logging
-from persistence.backup import has_unfinished_restore
+from persistence.backup.restore import has_unfinished_restore
 from persistence.retry import retry_store
 
 log = structlog.get_logger()
@@ -42,10 +42,11 @@ async def serve(config: Config, config_path: Path | None) -> None:
     configure_logging(name)
     _allow_many_connections()
     async with AsyncExitStack() as stack:
-        stops = stack.enter_context(trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
         hangups = stack.enter_context(trio.open_signal_receiver(signal.SIGHUP))
         server = await _listen(config)
         store = await stack.enter_async_context(open_store(config.store_url))
+        # Only now, so that a signal ends a migration, or the wait for one, at once.
+        stops = stack.enter_context(trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
         if await has_unfinished_restore(store):
             raise CannotStart("a restore into this store was cut short. Run 'turnkeeper restore' again")
         for warning in store.warnings:

@@ -9,6 +9,10 @@ class IncompatibleStore(Exception):
     """What is stored is not ours, or has a newer format."""
 
 
+class StoreInUse(IncompatibleStore):
+    """The store needs a migration, which cannot begin while an older release is using it."""
+
+
 class Refusal(Exception):
     """The store understood a call, and changed nothing."""
 

@@ -23,6 +23,7 @@ from persistence.actors import (
 )
 from persistence.address import SESSION, SYSTEM_TENANT, Address
 from persistence.bus import Bus, Hint
+from persistence.documents import Documents
 from persistence.errors import (
     ActorBusy,
     IncompatibleStore,
@@ -74,20 +75,10 @@ __all__ = [
     "UnknownActor",
 ]
 
-FORMAT_VERSION = 1
-NODE = "node"
-"""The kind of a running daemon's report of itself. Backups pass it over."""
 
-
-def require_known_format(version: int, where: object) -> None:
-    if version > FORMAT_VERSION:
-        raise IncompatibleStore(
-            f"{where} has format version {version}, which is newer than this release's {FORMAT_VERSION}."
-            " Upgrade Turnkeeper."
-        )
-
-
-class Store(Actors, Logs, Bus, Transfer, Protocol):
+class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
+    format: int
+    """Older than `FORMAT_VERSION` only if it was opened without migrating, and then it is only to be read."""
     warnings: Sequence[str]
     """Settings of the back end that put acknowledged writes at risk."""
 
@@ -95,4 +86,4 @@ class Store(Actors, Logs, Bus, Transfer, Protocol):
         """Returns if the store takes writes."""
 
     async def erase_tenant(self, tenant: str) -> None:
-        """Removes what is left of a tenant once its actors are gone: its counters and its feed."""
+        """Removes what is left of a tenant once its actors are gone: its documents, counters and feed."""

@@ -16,9 +16,8 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, NamesQuery
-from gateway.tenants.directory import Tenant, new_key, record_of
-from gateway.tenants.removal import closed
-from persistence.store import Post
+from gateway.tenants.directory import Tenant, new_key
+from gateway.tenants.removal import begin_removal
 
 MAX_KEYS = 20
 MAX_TENANTS = 10_000
@@ -111,8 +110,7 @@ async def get_tenant(call: Call) -> TenantView:
 async def erase_tenant(call: Call) -> Erasure:
     """Revokes its keys and erases all that is its own. If that takes long, it goes on after the answer."""
     name = _changeable(call, (await get_tenant(call)).id)
-    await call.store.post(record_of(name), Post(b"erase", id="erase", control=True))
-    await call.directory.change(name, lambda tenant: closed(_existing(tenant, erasing_too=True)))
+    await begin_removal(call.store, call.directory, name)
     with trio.move_on_after(ERASURE_WAIT_S):
         while name in call.directory.tenants:  # noqa: ASYNC110 - another node may be doing it
             await trio.sleep(0.1)
@@ -191,10 +189,10 @@ def _changeable(call: Call, name: str) -> str:
     return name
 
 
-def _existing(tenant: Tenant | None, *, erasing_too: bool = False) -> Tenant:
+def _existing(tenant: Tenant | None) -> Tenant:
     if not tenant:
         raise not_found("tenant")
-    if tenant.erasing and not erasing_too:
+    if tenant.erasing:
         raise ApiError(409, "erasing", "the tenant is being erased")
     return tenant
 

@@ -1,25 +1,25 @@
 """Where a chat that the bot has not joined can be answered. It is stored, since any node may send."""
 
 import time
-from contextlib import suppress
 
 import msgspec
 
 from actors.session.core.mail import Destination
 from gateway.channels.platform import ReplyAddress
-from gateway.sessions.onward import OUTBOX, outbox_name
-from persistence.store import SETTINGS, Address, Outdated, Store, UnknownActor
+from gateway.sessions.onward import outbox_name
+from persistence.documents import DocumentKey, Documents, read_value
+from persistence.store import Address
+
+COLLECTION = "reply_address"
 
 
-async def keep_reply_address(store: Store, tenant: str, chat: Destination, address: ReplyAddress) -> None:
-    outbox, stored = Address(tenant, outbox_name(chat), OUTBOX), None
-    with suppress(UnknownActor):
-        stored = await store.read_record(outbox, SETTINGS)
-    with suppress(Outdated):  # Another has just been stored, which serves as well.
-        await store.configure(outbox, OUTBOX, msgspec.json.encode(address), stored)
+async def keep_reply_address(store: Documents, tenant: str, chat: Destination, address: ReplyAddress) -> None:
+    await store.write_document(
+        DocumentKey(tenant, COLLECTION, outbox_name(chat)), msgspec.json.encode(address)
+    )
 
 
-async def read_reply_address(store: Store, outbox: Address) -> ReplyAddress | None:
-    stored = await store.read_record(outbox, SETTINGS)
+async def read_reply_address(store: Documents, outbox: Address) -> ReplyAddress | None:
+    stored = await read_value(store, DocumentKey(outbox.tenant, COLLECTION, outbox.name))
     address = msgspec.json.decode(stored, type=ReplyAddress) if stored else None
     return address if address and address.expires_at > time.time() else None

@@ -16,6 +16,7 @@ from gateway.config.build.models import build_models
 from gateway.config.build.store import open_store
 from gateway.config.schema import AgentSettings, Config, Profile
 from gateway.telemetry.logs import configure_logging
+from persistence.formats import FORMAT_VERSION
 from persistence.store import IncompatibleStore, StoreUnavailable
 
 
@@ -46,11 +47,14 @@ async def examine(config: Config) -> list[Finding]:
 
 async def _try_store(config: Config) -> Finding:
     try:
-        async with open_store(config.store_url) as store:
+        async with open_store(config.store_url, migrate=False) as store:
             await store.ping()
     except (StoreUnavailable, IncompatibleStore) as error:
         return Finding("store", False, str(error))
-    return Finding("store", True, ". Warning: ".join(["takes writes", *store.warnings]))
+    works = "takes writes"
+    if store.format < FORMAT_VERSION:
+        works += f". It has format {store.format}, which 'turnkeeper serve' will migrate to {FORMAT_VERSION}"
+    return Finding("store", True, ". Warning: ".join([works, *store.warnings]))
 
 
 async def _try_channels(config: Config) -> list[Finding]:
@@ -65,7 +69,7 @@ async def _try_channel(config: Config, channel: ChatChannel) -> Finding:
     subject = f"channel {channel.name}"
     try:
         works = f"the token is that of {await channel.platform.identify()}"
-        async with open_store(config.store_url) as store:
+        async with open_store(config.store_url, migrate=False) as store:
             health = await read_health(store, channel.settings.tenant, channel.name)
     except (ChannelError, StoreUnavailable, IncompatibleStore) as error:
         return Finding(subject, False, str(error))

@@ -11,9 +11,10 @@ import trio
 from gateway.cli.options import config_option
 from gateway.config.build.store import open_store
 from gateway.config.load import load_config
-from persistence.backup import BadBackup, Progress, back_up
-from persistence.backup import restore as restore_store
-from persistence.store import Store
+from persistence.backup.lines import Progress
+from persistence.backup.restore import BadBackup, require_empty
+from persistence.backup.restore import restore as restore_store
+from persistence.backup.save import back_up
 
 PROGRESS_INTERVAL_S = 2
 _GZIP = b"\x1f\x8b"
@@ -30,7 +31,7 @@ def backup(file: Path, config_path: Path | None) -> None:
     with suppress(FileNotFoundError), file.open("rb") as existing:
         if existing.read(len(_GZIP)) not in (_GZIP, b""):
             raise click.ClickException(f"{file} exists and is not a backup, so it is left as it is")
-    click.echo(f"Saved {_transfer(back_up, url, file)} sessions and other actors to {file}.")
+    click.echo(f"Saved {_transfer(_back_up, url, file)} sessions and other actors to {file}.")
 
 
 @click.command()
@@ -38,11 +39,23 @@ def backup(file: Path, config_path: Path | None) -> None:
 @config_option
 def restore(file: Path, config_path: Path | None) -> None:
     """Load FILE into an empty store, which no daemon may be using."""
-    count = _transfer(restore_store, load_config(config_path).store_url, file)
+    count = _transfer(_restore, load_config(config_path).store_url, file)
     click.echo(f"Restored {count} sessions and other actors.")
 
 
-def _transfer(move: Callable[[Store, Path, Progress], Awaitable[int]], url: str, file: Path) -> int:
+async def _back_up(url: str, file: Path, progress: Progress) -> int:
+    async with open_store(url, migrate=False) as store:
+        return await back_up(store, file, progress)
+
+
+async def _restore(url: str, file: Path, progress: Progress) -> int:
+    async with open_store(url, migrate=False) as store:
+        await require_empty(store)  # So that a store named by mistake is not migrated.
+    async with open_store(url) as store:
+        return await restore_store(store, file, progress)
+
+
+def _transfer(move: Callable[[str, Path, Progress], Awaitable[int]], url: str, file: Path) -> int:
     reported_at = time.monotonic()
 
     def report(actors: int) -> None:
@@ -51,11 +64,7 @@ def _transfer(move: Callable[[Store, Path, Progress], Awaitable[int]], url: str,
             reported_at = time.monotonic()
             click.echo(f"{actors} so far ...", err=True)
 
-    async def run() -> int:
-        async with open_store(url) as store:
-            return await move(store, file, report)
-
     try:
-        return trio.run(run)
+        return trio.run(move, url, file, report)
     except BadBackup as error:
         raise click.ClickException(str(error)) from None

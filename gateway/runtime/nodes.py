@@ -10,9 +10,9 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from persistence.settings import change_settings
-from persistence.store import NODE, SETTINGS, SYSTEM_TENANT, Address, Store, StoreUnavailable, UnknownActor
-from persistence.walk import all_heads
+from persistence.address import SYSTEM_TENANT
+from persistence.documents import NODES, DocumentKey, Documents, all_documents
+from persistence.errors import StoreUnavailable
 
 REPORT_INTERVAL_S = 5
 LOST_AFTER = timedelta(seconds=3 * REPORT_INTERVAL_S)
@@ -32,33 +32,31 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     max_running_turns: int
 
 
-async def keep_reporting(store: Store, report: Callable[[], NodeReport]) -> NoReturn:
+async def keep_reporting(store: Documents, report: Callable[[], NodeReport]) -> NoReturn:
     with suppress(StoreUnavailable):
         await read_nodes(store)  # Forgets those long gone, even if nobody ever asks.
     while True:
         with suppress(StoreUnavailable):
-            await change_settings(store, _address(report().name), lambda _: msgspec.json.encode(report()))
+            await store.write_document(_key(report().name), msgspec.json.encode(report()))
         await trio.sleep(REPORT_INTERVAL_S)
 
 
-async def sign_off(store: Store, name: str) -> None:
-    with trio.move_on_after(SIGN_OFF_TIMEOUT_S), suppress(StoreUnavailable, UnknownActor):
-        await store.erase(_address(name))
+async def sign_off(store: Documents, name: str) -> None:
+    with trio.move_on_after(SIGN_OFF_TIMEOUT_S), suppress(StoreUnavailable):
+        await store.delete_document(_key(name))
 
 
-async def read_nodes(store: Store) -> list[NodeReport]:
+async def read_nodes(store: Documents) -> list[NodeReport]:
     nodes = []
-    async for head in all_heads(store, SYSTEM_TENANT, NODE):
-        with suppress(UnknownActor):
-            stored = await store.read_record(_address(head.name), SETTINGS)
-            node = msgspec.json.decode(stored or b"", type=NodeReport)
-            silence = datetime.now(UTC) - node.seen_at
-            if silence > FORGOTTEN_AFTER:
-                await store.erase(_address(head.name))
-            else:
-                nodes.append(replace(node, state="lost") if silence > LOST_AFTER else node)
+    async for document in all_documents(store, SYSTEM_TENANT, NODES):
+        node = msgspec.json.decode(document.value, type=NodeReport)
+        silence = datetime.now(UTC) - node.seen_at
+        if silence > FORGOTTEN_AFTER:
+            await store.delete_document(document.key)
+        else:
+            nodes.append(replace(node, state="lost") if silence > LOST_AFTER else node)
     return nodes
 
 
-def _address(name: str) -> Address:
-    return Address(SYSTEM_TENANT, name, NODE)
+def _key(name: str) -> DocumentKey:
+    return DocumentKey(SYSTEM_TENANT, NODES, name)

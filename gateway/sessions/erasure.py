@@ -19,8 +19,8 @@ from gateway.cron.jobs import state_of
 from gateway.cron.tool import jobs_prefix
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
-from gateway.sessions import scores
 from gateway.sessions.onward import JOB
+from gateway.sessions.scores import erase_scores
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads
 
@@ -103,10 +103,10 @@ class Eraser:
         async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):
             with suppress(UnknownActor):
                 await self.erase(Address(address.tenant, child.name))
-        for kind, prefix in ((scores.KIND, scores.prefix_of(address.name)), (JOB, jobs_prefix(address.name))):
-            async for owned in all_heads(self._store, address.tenant, kind, prefix):
-                with suppress(UnknownActor):
-                    await self._store.erase(Address(address.tenant, owned.name, kind))
+        await erase_scores(self._store, address)
+        async for job in all_heads(self._store, address.tenant, JOB, jobs_prefix(address.name)):
+            with suppress(UnknownActor):
+                await self._store.erase(Address(address.tenant, job.name, JOB))
         for root in self._workspace_roots("session"):
             await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._cache.forget(address)

@@ -4,7 +4,6 @@ They are kept beside the session, since `turn.ended` is the turn's last event an
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import msgspec
 
@@ -13,10 +12,10 @@ from actors.session.core.mail import decode_settings
 from actors.session.engine import Engine
 from actors.session.log import SessionLog
 from actors.session.running_turn import context_of
-from persistence.settings import change_settings
-from persistence.store import SETTINGS, Address, Store, UnknownActor
+from persistence.documents import DocumentKey, Documents, all_documents, change_document, read_value
+from persistence.store import SETTINGS, Address, Store
 
-KIND = "scores"
+COLLECTION = "scores"
 MAX_SCORES = 100
 
 
@@ -24,17 +23,13 @@ class ScoresRefused(Exception):
     pass
 
 
-def prefix_of(session: str) -> str:
-    return f"{session}/"
+async def read_scores(store: Documents, session: Address, ended: TurnEnded) -> dict[str, float]:
+    return ended.scores | _decode(await read_value(store, _key(session, ended)))
 
 
-async def read_scores(store: Store, session: Address, ended: TurnEnded) -> dict[str, float]:
-    with suppress(UnknownActor):
-        return ended.scores | _decode(await store.read_record(_address(session, ended), SETTINGS))
-    return ended.scores
-
-
-async def add_scores(store: Store, session: Address, ended: TurnEnded, scores: Mapping[str, float]) -> None:
+async def add_scores(
+    store: Documents, session: Address, ended: TurnEnded, scores: Mapping[str, float]
+) -> None:
     def merge(stored: bytes | None) -> bytes:
         if len(merged := {**_decode(stored), **scores}) > MAX_SCORES:
             raise ScoresRefused(f"a turn has at most {MAX_SCORES} scores")
@@ -42,7 +37,7 @@ async def add_scores(store: Store, session: Address, ended: TurnEnded, scores: M
 
     if ended.termination:
         raise ScoresRefused("intercept terminated")
-    await change_settings(store, _address(session, ended), merge)
+    await change_document(store, _key(session, ended), merge)
 
 
 async def rescore(store: Store, session: Address, ended: TurnEnded, agents: Mapping[str, Engine]) -> None:
@@ -60,8 +55,13 @@ async def rescore(store: Store, session: Address, ended: TurnEnded, agents: Mapp
     await add_scores(store, session, ended, scores)
 
 
-def _address(session: Address, ended: TurnEnded) -> Address:
-    return Address(session.tenant, prefix_of(session.name) + ended.turn, KIND)
+async def erase_scores(store: Documents, session: Address) -> None:
+    async for document in all_documents(store, session.tenant, COLLECTION, f"{session.name}/"):
+        await store.delete_document(document.key)
+
+
+def _key(session: Address, ended: TurnEnded) -> DocumentKey:
+    return DocumentKey(session.tenant, COLLECTION, f"{session.name}/{ended.turn}")
 
 
 def _decode(stored: bytes | None) -> dict[str, float]:

@@ -21,18 +21,11 @@ from actors.session.tenant_limits import TenantLimits
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config, Limits
 from gateway.config.table import DEFAULT_TENANT
-from persistence.settings import change_settings
-from persistence.store import (
-    SETTINGS,
-    SYSTEM_TENANT,
-    Address,
-    Store,
-    StoreUnavailable,
-    UnknownActor,
-)
-from persistence.walk import all_heads
+from persistence.address import SYSTEM_TENANT
+from persistence.documents import DocumentKey, Documents, all_documents, change_document
+from persistence.errors import StoreUnavailable
 
-KIND = "tenant"
+COLLECTION = "tenant"
 REFRESH_INTERVAL_S = 1
 _SOONEST_REFRESH_S = 0.05
 
@@ -66,17 +59,17 @@ def new_key() -> tuple[str, Key]:
     return secret, Key("k_" + secrets.token_hex(6), digest_of(secret), datetime.now(UTC))
 
 
-def record_of(tenant: str) -> Address:
-    return Address(SYSTEM_TENANT, tenant, KIND)
+def document_of(tenant: str) -> DocumentKey:
+    return DocumentKey(SYSTEM_TENANT, COLLECTION, tenant)
 
 
 class Directory:
-    def __init__(self, store: Store, configuration: Configuration, admin_key: str) -> None:
+    def __init__(self, store: Documents, configuration: Configuration, admin_key: str) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self._store = store
         self._configuration = configuration
         self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
-        self._stored: dict[str, tuple[str, Tenant]] = {}
+        self._stored: dict[str, tuple[bytes, Tenant]] = {}
         self._refreshing = trio.Lock()
         self._refresh_began_at = -math.inf
         self.rebuild()
@@ -110,7 +103,7 @@ class Directory:
             edited.append(edit(_decode(stored) if stored else None))
             return msgspec.json.encode(edited[-1], enc_hook=float)
 
-        await change_settings(self._store, record_of(name), encode)
+        await change_document(self._store, document_of(name), encode)
         await self.refresh(urgently=True)
         return edited[-1]
 
@@ -129,13 +122,10 @@ class Directory:
             if not urgently:
                 await trio.sleep_until(self._refresh_began_at + _SOONEST_REFRESH_S)
             began_at, found = trio.current_time(), {}
-            async for head in all_heads(self._store, SYSTEM_TENANT, KIND):
-                if (known := self._stored.get(head.name)) and known[0] == head.agent:
-                    found[head.name] = known
-                    continue
-                with suppress(UnknownActor):
-                    stored = await self._store.read_record(record_of(head.name), SETTINGS)
-                    found[head.name] = head.agent, _decode(stored or b"{}")
+            async for document in all_documents(self._store, SYSTEM_TENANT, COLLECTION):
+                name, value = document.key.name, document.value
+                known = self._stored.get(name)
+                found[name] = known if known and known[0] == value else (value, _decode(value))
             self._refresh_began_at = began_at
             if found != self._stored:
                 self._stored = found

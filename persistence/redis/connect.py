@@ -57,8 +57,9 @@ def servers(client: Client) -> list[redis.Redis]:
     return [client.get_redis_connection(node) for node in client.get_primaries()]  # type: ignore[no-untyped-call]
 
 
-def database(client: Client) -> int:
-    return int(servers(client)[0].connection_pool.connection_kwargs.get("db", 0))
+def channel_prefix(client: Client) -> str:
+    """Channels are shared by all of a server's databases."""
+    return f"turnkeeper:{servers(client)[0].connection_pool.connection_kwargs.get('db', 0)}:"
 
 
 def own_connection(client: Client, attempt: int) -> AbstractConnection:

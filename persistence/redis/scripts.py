@@ -13,6 +13,8 @@ from persistence import actors, errors, logs
 from persistence.errors import StoreUnavailable
 from persistence.redis.connect import Client
 
+ALL_TENANTS = "*"
+"""In a tenant's place, for what belongs to none."""
 FULL_TENANT_POLL_MS = 200
 _CONSTANTS = {
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
@@ -27,6 +29,10 @@ class ScriptCall(NamedTuple):
     script: str
     prefix: str
     arguments: list[bytes | str | int]
+
+
+def prefix_of(tenant: str) -> str:
+    return f"turnkeeper:{{{tenant}}}:"
 
 
 def flatten(values: Iterable[object]) -> Iterator[bytes | str | int]:
@@ -46,16 +52,20 @@ def flatten(values: Iterable[object]) -> Iterator[bytes | str | int]:
             yield from flatten(value.items() if isinstance(value, Mapping) else value)
 
 
-def perform(client: Client, calls: Sequence[ScriptCall]) -> list[object]:
+def perform(client: Client, version: int, calls: Sequence[ScriptCall]) -> list[object]:
     """One pipeline for all, and a second for those whose script this Redis does not know yet."""
     replies = _pipeline(
-        client, [("EVALSHA", _digest(call.script), 1, call.prefix, *call.arguments) for call in calls]
+        client,
+        [("EVALSHA", _digest(call.script, version), 1, call.prefix, *call.arguments) for call in calls],
     )
     unknown = [
         index for index, reply in enumerate(replies) if isinstance(reply, redis.exceptions.NoScriptError)
     ]
     if unknown:
-        again = [("EVAL", _source(calls[i].script), 1, calls[i].prefix, *calls[i].arguments) for i in unknown]
+        again = [
+            ("EVAL", _source(calls[i].script, version), 1, calls[i].prefix, *calls[i].arguments)
+            for i in unknown
+        ]
         for index, reply in zip(unknown, _pipeline(client, again), strict=True):
             replies[index] = reply
     return [_outcome(reply) for reply in replies]
@@ -86,16 +96,18 @@ def _outcome(reply: object) -> object:
 
 
 @functools.cache
-def _source(script: str) -> str:
+def _source(script: str, version: int) -> str:
     def read(name: str) -> str:
         return files(__package__).joinpath("lua", f"{name}.lua").read_text()
 
-    constants = "".join(f"local {name} = {value}\n" for name, value in _CONSTANTS.items())
+    constants = "".join(
+        f"local {name} = {value}\n" for name, value in (_CONSTANTS | {"FORMAT": version}).items()
+    )
     return (
         constants + read("_prelude") + re.sub(r"--#include (\w+)", lambda match: read(match[1]), read(script))
     )
 
 
 @functools.cache
-def _digest(script: str) -> str:
-    return hashlib.sha1(_source(script).encode(), usedforsecurity=False).hexdigest()
+def _digest(script: str, version: int) -> str:
+    return hashlib.sha1(_source(script, version).encode(), usedforsecurity=False).hexdigest()

@@ -15,29 +15,36 @@ from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, 
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
+from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
+from persistence.formats import MigrationProgress, require_known_format
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.redis import connect, wire
+from persistence.redis.migrations import migrate_if_older, stored_format
 from persistence.redis.rotation import Rotation
-from persistence.redis.scripts import ScriptCall, flatten, perform
+from persistence.redis.scripts import ALL_TENANTS, ScriptCall, flatten, perform, prefix_of
 from persistence.redis.subscriber import Subscriber
 from persistence.redis.wire import actor_id
-from persistence.store import FORMAT_VERSION, Store, require_known_format
+from persistence.store import Store
 from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
-_ALL = "*"
-"""In a tenant's place, for what belongs to none."""
 _LEASES_PER_SCRIPT = 500
 
 
 @asynccontextmanager
-async def open_redis(url: str) -> AsyncIterator[Store]:
-    """Opening and closing block, so they belong outside of serving."""
+async def open_redis(url: str, migrate: MigrationProgress | None = None) -> AsyncIterator[Store]:
+    """Opening and closing block, so they belong outside of serving.
+
+    An older format is left as it is, unless there is a `migrate` to tell of the progress.
+    """
     async with AsyncExitStack() as stack:
         try:
             client = stack.enter_context(connect.connect(url))
             warnings = connect.risks(client)
+            if migrate:
+                migrate_if_older(client, migrate)
+            version = stored_format(client)
         except (
             redis.RedisError,
             redis.exceptions.RedisClusterException,
@@ -48,10 +55,10 @@ async def open_redis(url: str) -> AsyncIterator[Store]:
             raise StoreUnavailable(f"cannot use Redis: {error}") from None
         # Renewals have a thread of their own, so that they never wait behind other work.
         calls, renewals = (
-            stack.enter_context(Worker(name, partial(perform, client)).running())
+            stack.enter_context(Worker(name, partial(perform, client, version)).running())
             for name in ("call", "renewal")
         )
-        store = RedisStore(client, calls, renewals, warnings)
+        store = RedisStore(client, version, calls, renewals, warnings)
         stack.enter_context(store.subscriber.running())
         await store.ping()
         for channel in (store.node_channel, store.due_channel):
@@ -64,27 +71,29 @@ class RedisStore(Announcer):
     def __init__(
         self,
         client: connect.Client,
+        version: int,
         calls: Worker[ScriptCall],
         renewals: Worker[ScriptCall],
         warnings: Sequence[str],
     ) -> None:
         super().__init__()
+        self.format = version
         self.warnings = warnings
         self.subscriber = Subscriber(client, self._on_message, self._on_reconnect)
-        # Channels are shared by all of a server's databases.
-        self._channels = f"turnkeeper:{connect.database(client)}:"
+        self._channels = connect.channel_prefix(client)
         self._node_id = secrets.token_hex(8).encode()
         self.node_channel = f"{self._channels}node:{self._node_id.decode()}"
         self.due_channel = f"{self._channels}due"
         self._calls = calls
         self._renewals = renewals
         self._rotation = Rotation()
+        self._tenants_key = "tenants" if version == 1 else "tenant_names"
         self._registered: set[str] = set()
         self._had_no_room = False
         self._unpublished: dict[str, list[str | bytes]] = {}
 
     async def ping(self) -> None:
-        require_known_format(await self._run("ping", _ALL, FORMAT_VERSION), "this Redis")
+        require_known_format(await self._run("ping", ALL_TENANTS), "this Redis")
 
     async def post(self, address: Address, post: Post) -> int:
         await self._register(address.tenant)
@@ -212,13 +221,34 @@ class RedisStore(Announcer):
         return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}
 
     async def tenants(self) -> list[str]:
-        tenants = await self._members(_ALL, "tenants")
+        tenants = await self._members(ALL_TENANTS, self._tenants_key)
         for tenant in self._registered.difference(tenants):  # Redis has lost them.
-            self._calls.send(self._call("members", _ALL, "tenants", tenant))
+            self._calls.send(self._call("members", ALL_TENANTS, self._tenants_key, tenant))
         return tenants
 
     async def kinds(self, tenant: str) -> list[str]:
         return await self._members(tenant, "kinds")
+
+    async def read_document(self, key: DocumentKey) -> Document | None:
+        [found] = await self._run("read_document", key.tenant, key.collection, key.name)
+        return Document(key, *found[1:]) if found else None
+
+    async def write_document(self, key: DocumentKey, value: bytes, if_version: int | None = None) -> None:
+        await self._register(key.tenant)
+        await self._run("write_document", key.tenant, key.collection, key.name, if_version, value)
+
+    async def delete_document(self, key: DocumentKey, if_version: int | None = None) -> None:
+        await self._run("delete_document", key.tenant, key.collection, key.name, if_version)
+
+    async def list_documents(
+        self, tenant: str, collection: str, prefix: str, after: str, limit: int
+    ) -> list[Document]:
+        names = wire.name_range(prefix, after)
+        page = await self._run("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
+        return [Document(DocumentKey(tenant, collection, name.decode()), *rest) for name, *rest in page]
+
+    async def collections(self, tenant: str) -> list[str]:
+        return await self._members(tenant, "collections")
 
     async def snapshot(self, address: Address) -> Snapshot:
         return wire.snapshot(*await self._run_on("snapshot", address))
@@ -292,12 +322,12 @@ class RedisStore(Announcer):
     def flush(self) -> None:
         while self._unpublished:
             tenant, pairs = self._unpublished.popitem()
-            self._calls.send(ScriptCall("publish", _prefix(tenant), [self.node_channel, *pairs]))
+            self._calls.send(ScriptCall("publish", prefix_of(tenant), [self.node_channel, *pairs]))
 
     async def _register(self, tenant: str) -> None:
         """Before a tenant's first write, so that there is never work that no node would look for."""
         if tenant not in self._registered:
-            await self._run("members", _ALL, "tenants", tenant)
+            await self._run("members", ALL_TENANTS, self._tenants_key, tenant)
             self._registered.add(tenant)
 
     async def _members(self, tenant: str, name: str) -> list[str]:
@@ -305,14 +335,10 @@ class RedisStore(Announcer):
         return sorted(member.decode() for member in members)
 
     def _call(self, script: str, tenant: str, *arguments: object) -> ScriptCall:
-        return ScriptCall(script, _prefix(tenant), [self.node_channel, *flatten(arguments)])
+        return ScriptCall(script, prefix_of(tenant), [self.node_channel, *flatten(arguments)])
 
     async def _run(self, script: str, tenant: str, *arguments: object) -> Any:
         return await self._calls.call(self._call(script, tenant, *arguments))
 
     async def _run_on(self, script: str, address: Address, *arguments: object) -> Any:
         return await self._run(script, address.tenant, actor_id(address), *arguments)
-
-
-def _prefix(tenant: str) -> str:
-    return f"turnkeeper:{{{tenant}}}:"

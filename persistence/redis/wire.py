@@ -42,6 +42,11 @@ def saved_actor(saved: Snapshot) -> Fields:
     return was.agent, was.ephemeral, receipts, mail, fields, saved.due_ms
 
 
+def name_range(prefix: str, after: str) -> Fields:
+    """No UTF-8 text has the byte FF, so it sorts after every name with the prefix."""
+    return f"[{prefix}" if prefix > after else f"({after}", f"({prefix}".encode() + b"\xff"
+
+
 def address(tenant: str, named: str) -> Address:
     kind, _, name = named.partition(":")
     return Address(tenant, name, kind)

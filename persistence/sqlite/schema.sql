@@ -97,3 +97,12 @@ CREATE TABLE recent_posts (
     at_ms  INTEGER NOT NULL,
     PRIMARY KEY (tenant, number)
 ) WITHOUT ROWID;
+
+CREATE TABLE documents (
+    tenant     TEXT NOT NULL,
+    collection TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    version    INTEGER NOT NULL,
+    value      BLOB NOT NULL,
+    PRIMARY KEY (tenant, collection, name)
+);

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -14,35 +13,41 @@ from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, 
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
-from persistence.errors import IncompatibleStore, Refusal, StoreUnavailable
+from persistence.documents import Document, DocumentKey
+from persistence.errors import Refusal, StoreUnavailable
+from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
-from persistence.sqlite import leasing, reads, transfer, writes
-from persistence.store import FORMAT_VERSION, Store, require_known_format
+from persistence.sqlite import documents, leasing, reads, transfer, writes
+from persistence.sqlite.connect import connect, migrate_if_older, prepare
+from persistence.store import Store
 from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
 T = TypeVar("T")
 _Operation = tuple[Callable[..., object], tuple[object, ...]]
-LOCK_WAIT_S = 2.0
-_APPLICATION_ID = int.from_bytes(b"TKPR")
 
 
 @contextmanager
-def open_sqlite(path: Path) -> Iterator[Store]:
-    """Opens the file, or makes it. Opening and closing block, so they belong outside of serving."""
+def open_sqlite(path: Path, migrate: MigrationProgress | None = None) -> Iterator[Store]:
+    """Opens the file, or makes it. Opening and closing block, so they belong outside of serving.
+
+    An older format is left as it is, unless there is a `migrate` to tell of the progress.
+    """
     with ExitStack() as stack:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)
-            writer = stack.enter_context(closing(_connect(path)))
-            _prepare(writer, path)
-            reader = stack.enter_context(closing(_connect(path)))
+            if migrate:
+                migrate_if_older(path, migrate)
+            writer = stack.enter_context(closing(connect(path)))
+            version = prepare(writer, path)
+            reader = stack.enter_context(closing(connect(path)))
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(f"cannot open {path}: {error}") from None
         write = stack.enter_context(Worker("write", partial(_transact, writer, "BEGIN IMMEDIATE")).running())
         read = stack.enter_context(Worker("read", partial(_transact, reader, "BEGIN")).running())
-        yield SqliteStore(path, write, read)
+        yield SqliteStore(path, version, write, read)
 
 
 def _transact(db: sqlite3.Connection, begin: str, batch: Sequence[_Operation]) -> list[object]:
@@ -58,40 +63,20 @@ def _transact(db: sqlite3.Connection, begin: str, batch: Sequence[_Operation]) -
     return outcomes
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
-
-
-def _prepare(db: sqlite3.Connection, path: Path) -> None:
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        [(application, version, tables)] = db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-        )
-        if not tables:
-            for statement in files(__package__).joinpath("schema.sql").read_text().split(";\n"):
-                db.execute(statement)
-            db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        elif application != _APPLICATION_ID:
-            raise IncompatibleStore(f"{path} is the database of another program")
-        require_known_format(version, path)
-    db.execute("PRAGMA journal_mode = WAL")
-    db.execute("PRAGMA synchronous = FULL")
-    db.execute("PRAGMA secure_delete = ON")
-
-
 def _empty_journal(path: Path) -> None:
     """Erased rows linger in the write-ahead log until it is written over."""
-    with suppress(sqlite3.Error), closing(_connect(path)) as db:
+    with suppress(sqlite3.Error), closing(connect(path)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class SqliteStore(Announcer):
     warnings: Sequence[str] = ()
 
-    def __init__(self, path: Path, writer: Worker[_Operation], reader: Worker[_Operation]) -> None:
+    def __init__(
+        self, path: Path, version: int, writer: Worker[_Operation], reader: Worker[_Operation]
+    ) -> None:
         super().__init__()
+        self.format = version
         self._path = path
         self._writer = writer
         self._reader = reader
@@ -129,6 +114,7 @@ class SqliteStore(Announcer):
 
     async def erase_tenant(self, tenant: str) -> None:
         await self._write(writes.erase_tenant, tenant)
+        await trio.to_thread.run_sync(_empty_journal, self._path)
 
     async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
         return await self._write(leasing.claim, room, ttl_s, slots)
@@ -190,6 +176,24 @@ class SqliteStore(Announcer):
 
     async def kinds(self, tenant: str) -> list[str]:
         return await self._read(reads.kinds, tenant)
+
+    async def read_document(self, key: DocumentKey) -> Document | None:
+        return await self._read(documents.read, key)
+
+    async def write_document(self, key: DocumentKey, value: bytes, if_version: int | None = None) -> None:
+        await self._write(documents.write, key, value, if_version)
+
+    async def delete_document(self, key: DocumentKey, if_version: int | None = None) -> None:
+        await self._write(documents.delete, key, if_version)
+        await trio.to_thread.run_sync(_empty_journal, self._path)
+
+    async def list_documents(
+        self, tenant: str, collection: str, prefix: str, after: str, limit: int
+    ) -> list[Document]:
+        return await self._read(documents.page, tenant, collection, prefix, after, limit)
+
+    async def collections(self, tenant: str) -> list[str]:
+        return await self._read(documents.collections, tenant) if self.format > 1 else []
 
     async def snapshot(self, address: Address) -> Snapshot:
         return await self._read(transfer.snapshot, address)

@@ -9,12 +9,12 @@ from persistence.address import SESSION, Address
 from persistence.errors import ActorBusy, LeaseLost, MailboxFull, OtherAgent, Outdated, Refusal, UnknownActor
 from persistence.logs import FEED_RETENTION_MS
 from persistence.sqlite.reads import ActorRow, check_rate, existing, find, head, now_ms, receipt_of, record_of
-from persistence.store import FORMAT_VERSION
 
 
 def ping(db: Connection) -> None:
     # A real write, because a full disk lets an empty transaction through.
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    [(version,)] = db.execute("PRAGMA user_version")
+    db.execute(f"PRAGMA user_version = {version}")
 
 
 def post(db: Connection, address: Address, mail: Post) -> int:
@@ -86,7 +86,7 @@ def erase(db: Connection, address: Address, if_unchanged_since_ms: int | None) -
 
 
 def erase_tenant(db: Connection, tenant: str) -> None:
-    for table in ("feed", "counts", "recent_posts"):
+    for table in ("documents", "feed", "counts", "recent_posts"):
         db.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
     db.execute("UPDATE tenants SET feed_end = 0 WHERE name = ?", (tenant,))
 

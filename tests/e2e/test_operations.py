@@ -91,7 +91,7 @@ def test_a_store_moves_to_redis_and_back_whole(daemons, model, redis, tmp_path):
         (lambda whole: b"my notes", "not a Turnkeeper backup"),
         (lambda whole: gzip.compress(gzip.decompress(whole).rpartition(b'{"type":"end"}')[0]), "cut short"),
         (
-            lambda whole: gzip.compress(gzip.decompress(whole).replace(b'"format":1', b'"format":99')),
+            lambda whole: gzip.compress(gzip.decompress(whole).replace(b'"format":', b'"format":99', 1)),
             "version 99",
         ),
     ],

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from persistence.store import FORMAT_VERSION
+from persistence.formats import FORMAT_VERSION
 from tests.e2e.test_http import PNG
 from tests.support.daemon import wait_until
 

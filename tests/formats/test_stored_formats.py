@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from persistence.store import FORMAT_VERSION
 from tests.e2e.test_http import PNG
 from tests.support.redis_servers import redis_server
+
+RELEASED_FORMATS = [1]
 
 
 def as_far_as(known, found):
@@ -21,7 +22,7 @@ def as_far_as(known, found):
     return found
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=RELEASED_FORMATS)
 def samples(request):
     return Path(__file__).with_name(str(request.param))
 

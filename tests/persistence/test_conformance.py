@@ -6,6 +6,7 @@ import trio
 from persistence import store as protocol
 from persistence.actors import SETTINGS, Commit, Post
 from persistence.address import Address
+from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
 from persistence.errors import (
     ActorBusy,
     LeaseLost,
@@ -429,3 +430,56 @@ async def test_actors_are_counted_by_tenant_and_kind(store):
         await store.post(address, message("m"))
     await store.erase(A)
     assert [await store.count("acme", kind) for kind in ("session", "job", "outbox")] == [1, 1, 0]
+
+
+NOTE = DocumentKey("acme", "notes", "!")
+
+
+async def test_a_document_is_changed_only_by_who_knows_its_version(store):
+    await store.write_document(NOTE, b"", ABSENT)
+    first = await store.read_document(NOTE)
+    await store.write_document(NOTE, b"two", first.version)
+    for stale in (ABSENT, first.version):
+        with pytest.raises(Outdated):
+            await store.write_document(NOTE, b"lost", stale)
+        with pytest.raises(Outdated):
+            await store.delete_document(NOTE, stale)
+    second = await store.read_document(NOTE)
+    assert (first.value, second.value) == (b"", b"two")
+    await store.delete_document(NOTE, second.version)
+    await store.delete_document(NOTE)
+    assert (await store.read_document(NOTE), await store.collections("acme")) == (None, [])
+    await store.write_document(NOTE, b"anew")
+    assert (await store.read_document(NOTE)).version > second.version
+
+
+async def test_changes_to_a_document_at_one_time_are_all_kept(store):
+    async with trio.open_nursery() as writers:
+        for _ in range(10):
+            writers.start_soon(change_document, store, NOTE, lambda value: (value or b"") + b"x")
+    assert await read_value(store, NOTE) == b"x" * 10
+
+
+async def test_documents_are_listed_by_prefix_in_pages(store):
+    async def names(prefix, after="", limit=9):
+        return [one.key.name for one in await store.list_documents("acme", "notes", prefix, after, limit)]
+
+    for name in ("b", "a/😀", "a/1", "a/", "a", "a0", "a/%"):
+        await store.write_document(DocumentKey("acme", "notes", name), b"x")
+    await store.write_document(DocumentKey("acme", "other", "a/2"), b"x")
+    await store.write_document(DocumentKey("bolt", "notes", "a/3"), b"x")
+    assert await names("a/") == await names("a/", "a") == ["a/", "a/%", "a/1", "a/😀"]
+    assert await names("a/", "a/", 2) == ["a/%", "a/1"]
+    assert (await names("", "a0"), await names("a/", "b")) == (["b"], [])
+    await store.write_document(DocumentKey("acme", "notes", "a/"), bytes(protocol.MAX_PAGE_BYTES))
+    assert await names("a/") == ["a/"]
+    assert len([one async for one in all_documents(store, "acme", "notes", "a/")]) == 4
+
+
+async def test_documents_go_with_their_tenant(store):
+    await store.write_document(NOTE, b"x")
+    await store.write_document(DocumentKey("bolt", "notes", "n"), b"x")
+    assert sorted(await store.tenants()) == ["acme", "bolt"]
+    await store.erase_tenant("acme")
+    assert [await store.collections(tenant) for tenant in ("acme", "bolt")] == [[], ["notes"]]
+    assert await store.read_document(NOTE) is None

@@ -7,7 +7,7 @@ from persistence.actors import Post
 from persistence.address import Address
 from persistence.bus import MAX_BUFFERED_BYTES, Subscription
 from persistence.errors import IncompatibleStore, StoreUnavailable
-from persistence.sqlite import store as sqlite_store
+from persistence.sqlite import connect
 from persistence.sqlite.store import open_sqlite
 
 A = Address("acme", "a")
@@ -44,7 +44,7 @@ async def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
 
 
 async def test_a_locked_database_refuses_writes_but_serves_reads(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite_store, "LOCK_WAIT_S", 0.01)
+    monkeypatch.setattr(connect, "LOCK_WAIT_S", 0.01)
     with open_sqlite(tmp_path / "s.db") as store:
         await store.post(A, Post(b"one", agent="default"))
         with closing(sqlite3.connect(tmp_path / "s.db")) as intruder:

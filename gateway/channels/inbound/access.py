@@ -3,16 +3,14 @@
 import secrets
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 from msgspec import Struct, field
 
-from persistence.settings import change_settings
-from persistence.store import SETTINGS, Address, Store, UnknownActor
+from persistence.documents import DocumentKey, Documents, change_document, read_value
 
-KIND = "access"
+COLLECTION = "access"
 PAIRING_LIFETIME = timedelta(minutes=15)
 MAX_PAIRINGS = 100
 _CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
@@ -37,14 +35,12 @@ class Guests(Struct):
 
 
 class Access:
-    def __init__(self, store: Store, tenant: str, channel: str) -> None:
+    def __init__(self, store: Documents, tenant: str, channel: str) -> None:
         self._store = store
-        self._address = Address(tenant, channel, KIND)
+        self._key = DocumentKey(tenant, COLLECTION, channel)
 
     async def read(self) -> Guests:
-        with suppress(UnknownActor):
-            return _decode(await self._store.read_record(self._address, SETTINGS))
-        return Guests()
+        return _decode(await read_value(self._store, self._key))
 
     async def offer_pairing(self, sender: str, name: str, chat: str) -> Pairing | None:
         """The sender keeps one code while it lasts. None if too many wait already."""
@@ -84,7 +80,7 @@ class Access:
             edit(guests := _decode(stored))
             return msgspec.json.encode(guests)
 
-        await change_settings(self._store, self._address, encode)
+        await change_document(self._store, self._key, encode)
 
 
 def _decode(stored: bytes | None) -> Guests:

@@ -1,11 +1,24 @@
 """Opens the store that a URL names."""
 
+import math
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+import structlog
+import trio
+
+from persistence.errors import StoreInUse
+from persistence.formats import FINISHED, FORMAT_VERSION, MigrationProgress
+from persistence.retry import RETRY_INTERVAL_S
 from persistence.sqlite.store import open_sqlite
 from persistence.store import Store
+
+OLDER_RELEASE_WAIT_S = 40
+"""Outlasts the default drain."""
+PROGRESS_INTERVAL_S = 2
+
+log = structlog.get_logger()
 
 
 def sqlite_path(url: str) -> Path | None:
@@ -13,12 +26,45 @@ def sqlite_path(url: str) -> Path | None:
 
 
 @asynccontextmanager
-async def open_store(url: str) -> AsyncIterator[Store]:
-    if path := sqlite_path(url):
-        with open_sqlite(path) as store:
-            yield store
-    else:
-        from persistence.redis.store import open_redis  # Only those who use it pay for the import.
+async def open_store(url: str, *, migrate: bool = True) -> AsyncIterator[Store]:
+    """Migrates an older format, once the older release has let go of it. Or else leaves it as it is."""
+    give_up_at, warned = trio.current_time() + OLDER_RELEASE_WAIT_S, False
+    async with AsyncExitStack() as stack:
+        while True:
+            try:
+                store = await _open(stack, url, _progress_log() if migrate else None)
+                break
+            except StoreInUse as obstacle:
+                notice = (
+                    f"the store must be migrated to format {FORMAT_VERSION}, but {obstacle}."
+                    " Stop every daemon of the older release first"
+                )
+                if trio.current_time() >= give_up_at:
+                    raise StoreInUse(notice) from None
+                if not warned:
+                    log.warning("store.waiting", notice=notice, seconds=OLDER_RELEASE_WAIT_S)
+                    warned = True
+            await trio.sleep(RETRY_INTERVAL_S)
+        yield store
 
-        async with open_redis(url) as store:
-            yield store
+
+async def _open(stack: AsyncExitStack, url: str, migrate: MigrationProgress | None) -> Store:
+    if path := sqlite_path(url):
+        return stack.enter_context(open_sqlite(path, migrate))
+    from persistence.redis.store import open_redis  # Only those who use it pay for the import.
+
+    return await stack.enter_async_context(open_redis(url, migrate))
+
+
+def _progress_log() -> MigrationProgress:
+    logged_at = -math.inf
+
+    def report(version: int, done: str) -> None:
+        nonlocal logged_at
+        if done == FINISHED:
+            log.info("store.migrated", format=version)
+        elif trio.current_time() - logged_at >= PROGRESS_INTERVAL_S:
+            logged_at = trio.current_time()
+            log.info("store.migrating", format=version, done=done)
+
+    return report

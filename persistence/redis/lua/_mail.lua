@@ -3,11 +3,11 @@
 local function add_mail(id, position, mail_id, control, payload)
   call('XADD', key('mail', id), position .. '-0', 'id', mail_id, 'control', control and 1 or 0, 'payload', payload)
   if control then
-    call('HSET', key('head', id), 'last_position', position, 'last_control', position)
+    call('HSET', key(HEAD, id), 'last_position', position, 'last_control', position)
   else
-    call('HSET', key('head', id), 'last_position', position)
-    call('HINCRBY', key('head', id), 'pending', 1)
-    call('HINCRBY', key('head', id), 'pending_bytes', #payload)
+    call('HSET', key(HEAD, id), 'last_position', position)
+    call('HINCRBY', key(HEAD, id), 'pending', 1)
+    call('HINCRBY', key(HEAD, id), 'pending_bytes', #payload)
   end
   if mail_id ~= '' then call('HSET', key('receipts', id), mail_id, 'p' .. position) end
 end
@@ -31,8 +31,8 @@ local function consume(id, mail, receipt)
   if call('XLEN', key('mail', id)) == 0 then call('DEL', key('mail', id)) end
   if mail[2] ~= '' then call('HSET', key('receipts', id), mail[2], 'r' .. receipt) end
   if mail[3] == 0 then
-    call('HINCRBY', key('head', id), 'pending', -1)
-    call('HINCRBY', key('head', id), 'pending_bytes', 0 - #mail[4])
+    call('HINCRBY', key(HEAD, id), 'pending', -1)
+    call('HINCRBY', key(HEAD, id), 'pending_bytes', 0 - #mail[4])
   end
 end
 
@@ -40,8 +40,6 @@ local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
     limit = number(), per_minute = number(), ephemeral = flag(), records = list(pair)}
 end
-
-local RECENT = prefix .. 'recent'
 
 local function check_rate(per_minute)
   local oldest = call('LINDEX', RECENT, per_minute - 1)

@@ -5,7 +5,7 @@
 -- Further arguments are taken in order. A list is its length, then its items. "" stands for "none".
 --
 -- Redis does not roll a script back, so each makes all its checks before its first write.
--- A refusal is {"!", NAME, DETAIL}.
+-- A refusal is {"!", NAME, DETAIL}. FORMAT is the format that the caller takes the store to have.
 
 local prefix, node, cursor = KEYS[1], ARGV[1], 1
 local call = redis.call
@@ -16,6 +16,15 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 -- other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
 local TENANT, DUE, SLOTS, URGENT = prefix .. 'tenant', prefix .. 'due', prefix .. 'slots', prefix .. 'urgent'
 local CHORES = prefix .. 'chores'
+local HEAD, DAYS, RECENT = 'actor', prefix .. 'count_days', prefix .. 'recent_posts'
+if FORMAT == 1 then HEAD, DAYS = 'head', prefix .. 'days' end  -- For a backup before the migration.
+
+-- A migration marks each tenant before it changes it, which shuts out the nodes that it has left behind.
+local migrated_to = tonumber(call('HGET', TENANT, 'format'))
+if migrated_to and migrated_to > FORMAT then
+  return redis.error_reply('the store has been migrated to format ' .. migrated_to)
+end
+
 local function schedule(id) return id:find('^session:') and DUE or CHORES end
 
 -- An actor's id is "KIND:NAME". Its parts: head (hash), mail (stream), log (list), records (hash),
@@ -35,12 +44,14 @@ end
 local function pair() return {text(), text()} end
 local function refuse(name, detail) return {'!', name, detail} end
 
+local function next_epoch() return call('HINCRBY', TENANT, 'last_epoch', 1) end
+
 local function set_all(hash, entries)
   for _, entry in ipairs(entries) do call('HSET', hash, entry[1], entry[2]) end
 end
 
 local function find(id)
-  local f = call('HMGET', key('head', id), 'incarnation', 'agent', 'busy', 'pending', 'pending_bytes',
+  local f = call('HMGET', key(HEAD, id), 'incarnation', 'agent', 'busy', 'pending', 'pending_bytes',
     'last_position', 'last_control', 'epoch', 'holder')
   return f[1] and {id = id, incarnation = tonumber(f[1]), agent = f[2], busy = f[3] == '1',
     pending = tonumber(f[4]), pending_bytes = tonumber(f[5]), last_position = tonumber(f[6]),
@@ -55,7 +66,7 @@ local function held(id, epoch)
 end
 
 local function create(id, agent, ephemeral)
-  call('HSET', key('head', id), 'incarnation', call('HINCRBY', TENANT, 'epoch', 1), 'agent', agent,
+  call('HSET', key(HEAD, id), 'incarnation', next_epoch(), 'agent', agent,
     'scratch', ephemeral and 1 or 0, 'busy', 0, 'pending', 0, 'pending_bytes', 0, 'last_position', 0,
     'last_control', 0, 'created_ms', now, 'updated_ms', now)
   local kind, name = id:match('^(.-):(.*)$')
@@ -64,8 +75,18 @@ local function create(id, agent, ephemeral)
   return find(id)
 end
 
+local function remove(id)
+  call('UNLINK', key(HEAD, id), key('mail', id), key('log', id), key('records', id), key('receipts', id))
+  call('ZREM', schedule(id), id)
+  call('ZREM', SLOTS, id)
+  call('SREM', URGENT, id)
+  local kind, name = id:match('^(.-):(.*)$')
+  call('ZREM', key('names', kind), name)
+  if call('EXISTS', key('names', kind)) == 0 then call('SREM', prefix .. 'kinds', kind) end
+end
+
 local function head_of(id)
-  local f = call('HMGET', key('head', id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms')
+  local f = call('HMGET', key(HEAD, id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms')
   return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[5], call('LLEN', key('log', id)), f[6], f[7]}
 end
 

@@ -8,6 +8,6 @@ local function add_to_feed(position, at_ms, incarnation, seq, id)
 end
 
 local function add_counts(day, counts)
-  if #counts > 0 then call('ZADD', prefix .. 'days', day, day) end
+  if #counts > 0 then call('ZADD', DAYS, day, day) end
   for _, count in ipairs(counts) do call('HINCRBY', key('counts', day), count[1], count[2]) end
 end

@@ -6,12 +6,12 @@ local room, expiry, limit = number(), now + number(), number()
 local grants = {}
 
 local function grant(id, has_slot)
-  local actor, epoch = find(id), call('HINCRBY', TENANT, 'epoch', 1)
-  call('HSET', key('head', id), 'epoch', epoch, 'holder', node)
+  local actor, epoch = find(id), next_epoch()
+  call('HSET', key(HEAD, id), 'epoch', epoch, 'holder', node)
   call('ZADD', schedule(id), expiry, id)
   call('SREM', URGENT, id)
   if has_slot then call('ZADD', SLOTS, expiry, id) end
-  local state = call('HGET', key('head', id), 'state')
+  local state = call('HGET', key(HEAD, id), 'state')
   grants[#grants + 1] = {id, epoch, actor.incarnation, state, inbox(actor, 0), has_slot}
 end
 

@@ -6,7 +6,7 @@ local id, epoch, commit_number, after_seq = text(), number(), number(), number()
 local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
 local entries, consumed, records, sends = list(text), list(pair), list(pair), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
-local head = key('head', id)
+local head = key(HEAD, id)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
 if tonumber(last[1]) == epoch and last[2] == node and commit_number <= tonumber(last[3]) then

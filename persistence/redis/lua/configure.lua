@@ -2,5 +2,5 @@
 local id, agent, settings, expected, replacing = text(), text(), text(), flag(), text()
 if call('HGET', key('records', id), 'settings') ~= (expected and replacing) then return refuse('Outdated') end
 if not find(id) then create(id, agent, false) end
-call('HSET', key('head', id), 'agent', agent, 'updated_ms', now)
+call('HSET', key(HEAD, id), 'agent', agent, 'updated_ms', now)
 call('HSET', key('records', id), 'settings', settings)

@@ -1,6 +1,6 @@
 -- Arguments: first day, last day. Result: {{day, {name, count, ...}}...}.
 local days = {}
-for index, day in ipairs(call('ZRANGEBYSCORE', prefix .. 'days', text(), text())) do
+for index, day in ipairs(call('ZRANGEBYSCORE', DAYS, text(), text())) do
   days[index] = {day, call('HGETALL', key('counts', day))}
 end
 return days

@@ -6,7 +6,7 @@ local entries, read_to, size = {}, last, 0
 for _, reference in ipairs(call('ZRANGEBYSCORE', FEED, '(' .. after, '+inf', 'LIMIT', 0, limit)) do
   local position, at_ms, incarnation, seq, id = reference:match('^(%d+) (%d+) (%d+) (%d+) (.*)$')
   read_to = tonumber(position)
-  local entry = call('HGET', key('head', id), 'incarnation') == incarnation and call('LINDEX', key('log', id), seq - 1)
+  local entry = call('HGET', key(HEAD, id), 'incarnation') == incarnation and call('LINDEX', key('log', id), seq - 1)
   if entry then
     entries[#entries + 1] = {position, at_ms, id, seq, entry}
     size = size + #entry

@@ -4,6 +4,6 @@ local id = text()
 create(id, text(), flag())
 set_all(key('receipts', id), list(pair))
 list(function() add_mail(id, text(), text(), flag(), text()) end)
-set_all(key('head', id), list(pair))
+set_all(key(HEAD, id), list(pair))
 local due = number()
 if due then call('ZADD', schedule(id), due, id) end

@@ -3,6 +3,6 @@
 list(function() add_counts(text(), list(pair)) end)
 list(function()
   local position, at_ms, id, seq = number(), number(), text(), number()
-  add_to_feed(position, at_ms, call('HGET', key('head', id), 'incarnation') or 0, seq, id)
+  add_to_feed(position, at_ms, call('HGET', key(HEAD, id), 'incarnation') or 0, seq, id)
 end)
 call('HSET', TENANT, 'feed_end', text())

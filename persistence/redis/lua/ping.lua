@@ -1,4 +1,4 @@
--- Arguments: this release's format version. Result: the store's. It writes, since a replica only reads.
-local version = call('GET', prefix .. 'format') or text()
+-- No arguments. Result: the store's format. It writes, since a replica only reads.
+local version = call('GET', prefix .. 'format') or FORMAT
 call('SET', prefix .. 'format', version)
 return tonumber(version)

@@ -1,0 +1,32 @@
+"""Brings the lines of a backup to this release's format as they are read. The file stays as it is."""
+
+from collections.abc import Callable, Iterator
+
+from persistence.backup.lines import ActorLine, DocumentLine, ErasedLine, Line, PartsLine
+from persistence.documents import DocumentKey
+from persistence.formats import DOCUMENTS_IN_FORMAT_1, FORMAT_VERSION
+
+
+def _add_documents(lines: Iterator[Line]) -> Iterator[Line]:
+    actor_stays = True
+    for line in lines:
+        match line:
+            case ActorLine(address, snapshot):
+                actor_stays = address.kind not in DOCUMENTS_IN_FORMAT_1 or snapshot.last_position > 0
+            case PartsLine(address, _, records) if address.kind in DOCUMENTS_IN_FORMAT_1:
+                if "settings" in records:
+                    key = DocumentKey(address.tenant, DOCUMENTS_IN_FORMAT_1[address.kind], address.name)
+                    yield DocumentLine(key, records.pop("settings"))
+        if actor_stays or not isinstance(line, ActorLine | PartsLine | ErasedLine):
+            yield line
+
+
+STEPS: dict[int, list[Callable[[Iterator[Line]], Iterator[Line]]]] = {2: [_add_documents]}
+"""By the format that they lead to."""
+
+
+def migrated(lines: Iterator[Line], stored: int) -> Iterator[Line]:
+    for version in range(stored + 1, FORMAT_VERSION + 1):
+        for part in STEPS[version]:
+            lines = part(lines)
+    return lines

@@ -1,0 +1,39 @@
+"""The versions of what is stored, and what the migrations between them have in common.
+
+Format 2 adds documents, and events and mail that a node of format 1 cannot decode.
+
+SQLite, Redis and backup files each have a `migrations.py`, whose `STEPS` lead from each format to the
+next. Only a release fixes a format: until then, a change to what is stored extends the last step.
+"""
+
+from collections.abc import Callable
+
+from persistence.errors import IncompatibleStore
+
+FORMAT_VERSION = 2
+
+DOCUMENTS_IN_FORMAT_1 = {
+    "access": "access",
+    "marker": "marker",
+    "node": "node",
+    "outbox": "reply_address",
+    "scores": "scores",
+    "tenant": "tenant",
+}
+"""Format 1 kept documents as the settings of actors. This gives the collection for each such kind.
+
+An actor that has had mail is more than its settings, and stays: an outbox, or a tenant's removal.
+"""
+
+MigrationProgress = Callable[[int, str], None]
+"""Is told the format that a migration is heading for, and what it has just done."""
+FINISHED = "finished"
+"""What it is told last of each step."""
+
+
+def require_known_format(version: int, where: object) -> None:
+    if version > FORMAT_VERSION:
+        raise IncompatibleStore(
+            f"{where} has format version {version}, which is newer than this release's {FORMAT_VERSION}."
+            " Upgrade Turnkeeper."
+        )

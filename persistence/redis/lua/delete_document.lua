@@ -1,0 +1,9 @@
+-- Arguments: collection, name, the version that it must have (optional).
+--#include _documents
+local collection, name, expected = text(), text(), number()
+if is_outdated(collection, name, expected) then return refuse('Outdated') end
+local values, versions, names = document_keys(collection)
+call('HDEL', values, name)
+call('HDEL', versions, name)
+call('ZREM', names, name)
+if call('EXISTS', names) == 0 then call('SREM', COLLECTIONS, collection) end

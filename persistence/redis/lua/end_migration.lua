@@ -1,0 +1,2 @@
+-- No arguments.
+if tonumber(call('GET', prefix .. 'migrating_from')) == FORMAT - 1 then call('DEL', prefix .. 'migrating_from') end

@@ -1,0 +1,2 @@
+-- No arguments. Result: {the store's format or nil, the format that an unfinished migration left or nil}.
+return call('MGET', prefix .. 'format', prefix .. 'migrating_from')

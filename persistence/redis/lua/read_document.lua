@@ -1,0 +1,3 @@
+-- Arguments: collection, name. Result: {the document or nil}, since a name could look like a refusal.
+--#include _documents
+return {get_document(text(), text())}

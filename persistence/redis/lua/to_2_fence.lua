@@ -1,0 +1,15 @@
+-- No arguments. After it, a node of format 1 has no lease in this tenant, and can get none, nor create an actor.
+-- Result: {the kinds of the tenant's actors}.
+--#include _to_2
+if not call('HGET', TENANT, 'last_epoch') then  -- Or it is done, or the tenant is newer than the migration.
+  call('HSET', TENANT, 'format', 2, 'last_epoch', call('HGET', TENANT, 'epoch') or 0, 'epoch', MOVED)
+  move(prefix .. 'days', DAYS)
+  move(prefix .. 'recent', RECENT)
+  for _, index in ipairs({DUE, CHORES}) do
+    for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
+      if call('HDEL', key('head', id), 'epoch', 'holder') > 0 then call('ZADD', index, now, id) end
+    end
+  end
+  call('DEL', SLOTS)
+end
+return {call('SMEMBERS', prefix .. 'kinds')}

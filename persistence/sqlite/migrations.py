@@ -1,0 +1,51 @@
+"""Brings a SQLite file to this release's format.
+
+A step is one transaction, with its stamp, so a kill leaves it whole or not begun. It runs only while
+no other process has the file open, and a process that opens it later reads the stamp.
+"""
+
+from collections.abc import Callable, Iterator
+from sqlite3 import Connection
+
+from persistence.formats import DOCUMENTS_IN_FORMAT_1, FINISHED, FORMAT_VERSION, MigrationProgress
+
+
+def _add_documents(db: Connection) -> Iterator[str]:
+    db.execute(
+        "CREATE TABLE documents (tenant TEXT NOT NULL, collection TEXT NOT NULL, name TEXT NOT NULL,"
+        " version INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (tenant, collection, name))"
+    )
+    db.execute("UPDATE tenants SET epoch = epoch + 1")  # Beyond the version that each document gets.
+    for kind, collection in DOCUMENTS_IN_FORMAT_1.items():
+        moved = db.execute(
+            "INSERT INTO documents SELECT tenant, ?, actors.name, 1, value FROM actors"
+            " JOIN records ON actor = id AND records.name = 'settings' WHERE kind = ?",
+            (collection, kind),
+        ).rowcount
+        db.execute(
+            "DELETE FROM records WHERE name = 'settings' AND actor IN (SELECT id FROM actors WHERE kind = ?)",
+            (kind,),
+        )
+        db.execute("DELETE FROM actors WHERE kind = ? AND last_position = 0", (kind,))
+        yield f"{collection}: {moved} moved to documents"
+
+
+STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {2: [_add_documents]}
+"""By the format that they lead to. Each part yields what it has done."""
+
+
+def migrate(db: Connection, progress: MigrationProgress) -> None:
+    """Raises SQLITE_BUSY while another connection is open. Once begun, `db` keeps all others out."""
+    db.execute("PRAGMA secure_delete = ON")
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    with db:
+        db.execute("BEGIN EXCLUSIVE")
+        [(stored,)] = db.execute("PRAGMA user_version")
+    for version in range(stored + 1, FORMAT_VERSION + 1):
+        with db:
+            db.execute("BEGIN EXCLUSIVE")
+            for part in STEPS[version]:
+                for done in part(db):
+                    progress(version, done)
+            db.execute(f"PRAGMA user_version = {version}")
+        progress(version, FINISHED)
