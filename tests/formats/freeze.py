@@ -1,4 +1,4 @@
-"""Writes the samples of a new format version: `ops/test tests/formats/freeze.py`."""
+"""Writes the samples of a format, when it is released: `ops/test tests/formats/freeze.py`."""
 
 import gzip
 import json

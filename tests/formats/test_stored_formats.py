@@ -2,12 +2,14 @@
 
 import gzip
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from queue import Empty
 
 import pytest
 
 from tests.e2e.test_http import PNG
+from tests.support.daemon import wait_until
 from tests.support.redis_servers import redis_server
 
 RELEASED_FORMATS = [1]
@@ -23,8 +25,8 @@ def as_far_as(known, found):
 
 
 @pytest.fixture(params=RELEASED_FORMATS)
-def samples(request):
-    return Path(__file__).with_name(str(request.param))
+def samples(request, variant):
+    return Path(__file__).with_name(f"{request.param}{variant}")
 
 
 @pytest.fixture(params=["sqlite", "redis", "backup"])
@@ -46,6 +48,7 @@ def reopened(request, samples, daemons, settings, tmp_path):
         yield daemon.start(), json.loads(record.read_text())
 
 
+@pytest.mark.parametrize("variant", [""])
 def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
     daemon, sample = reopened
     for path, known in sample["answers"].items():
@@ -72,3 +75,24 @@ def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
         telegram.group()
     telegram.say(telegram.direct(telegram.alice), telegram.alice, "Still paired?")
     assert model.next().texts("assistant") == ["Hello, Alice."]
+
+
+@pytest.mark.parametrize("variant", ["-waiting"])
+def test_what_was_waiting_at_a_crash_goes_on(reopened, model, receiver):
+    daemon, sample = reopened
+    (delivery := receiver.next()).refuse(200)
+    assert delivery.headers["webhook-id"] == sample["webhook_id"] and b"All is well." in delivery.raw
+    assert as_far_as(sample["job"], daemon.http.get("/v1/jobs/report").json()) == sample["job"]
+
+    while not all(daemon.session(name).events("turn.ended") for name in ("parent", "steered")):
+        with suppress(Empty):
+            call = model.unplayed.get(timeout=0.05)
+            call.answer(" / ".join(call.texts("user") + call.texts("tool")))
+    assert daemon.session("parent").ending()["text"] == "Have it checked / Check it"
+    assert "In French" in daemon.session("steered").ending()["text"]
+    assert daemon.session("steered").receipt(sample["steer"])["turn"]
+
+    wait_until(lambda: daemon.http.get("/v1/tenants/leaving").status_code == 404)
+    daemon.http.post("/v1/tenants", json={"id": "leaving"})
+    key = daemon.http.post("/v1/tenants/leaving/keys").json()["key"]
+    assert daemon.session("left", key).request("GET").status_code == 404
