@@ -1,11 +1,12 @@
 """The examples in docs/ run as they are written."""
 
+import json
 import runpy
 
 import pytest
 
-from tests.support.daemon import wait_until
-from tests.support.examples import start_example
+from tests.support.daemon import run_command, wait_until
+from tests.support.examples import commands_in, start_example
 from tests.support.platforms.discord import Discord
 from tests.support.platforms.slack import Slack
 from tests.support.platforms.telegram import Telegram
@@ -63,6 +64,25 @@ def test_failures_bring_more_strength(daemons, model, page, field, values):
         model.next().use("shell", command="echo out of memory; exit 1")
     model.next()
     assert [call.body[field] for call in model.calls] == values
+
+
+def test_replay(tmp_path):
+    results = {
+        "cat app.py": "rows = list(read())",
+        "python app.py": "Exit code 137\nout of memory",
+        "sed -i s/list/iter/ app.py": "",
+        "echo 1 > limit.txt": "",
+        "pytest -q": "3 passed",
+    }
+    messages = [{"role": "user", "content": "Why does it crash?"}]
+    for command, output in results.items():
+        call = {"type": "tool_use", "id": command, "name": "Bash", "input": {"command": command}}
+        result = {"type": "tool_result", "tool_use_id": command, "content": output}
+        result["is_error"] = output.startswith("Exit code")
+        messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    (recording := tmp_path / "conversation.json").write_text(json.dumps({"messages": messages}))
+    [(_, stated)] = commands_in("replay.md")
+    assert run_command(tmp_path, "replay", recording).stdout == stated
 
 
 def test_scheduled_agents(daemons, model):
