@@ -9,9 +9,9 @@ import trio
 from actors.session.node import Node
 from gateway.channels.inbound import health
 from gateway.channels.inbound.listener import listen, wake_listeners
+from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.chat_news import tell_the_chat
 from gateway.channels.outbound.outbox import Outbox
-from gateway.channels.registry import Channels
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
 from gateway.console.sign_in import SignIn
@@ -23,7 +23,7 @@ from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
 from gateway.runtime.nodes import NodeReport
 from gateway.sessions.erasure import Eraser
-from gateway.sessions.onward import JOB, OUTBOX, announce_ending
+from gateway.sessions.outbox_mail import JOB, OUTBOX, announce_ending
 from gateway.telemetry.metrics import keep_measuring_lag
 from gateway.tenants import directory
 from gateway.tenants.removal import REMOVAL, remove_tenant

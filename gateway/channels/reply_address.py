@@ -6,7 +6,7 @@ import msgspec
 
 from actors.session.core.mail import Destination
 from gateway.channels.platform import ReplyAddress
-from gateway.sessions.onward import outbox_name
+from gateway.sessions.outbox_mail import outbox_name
 from persistence.documents import DocumentKey, Documents, read_value
 from persistence.store import Address
 

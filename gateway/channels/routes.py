@@ -14,7 +14,7 @@ from gateway.http.call import Call
 from gateway.http.errors import not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done, Label
-from gateway.sessions.onward import DeliveryRequest
+from gateway.sessions.outbox_mail import DeliveryRequest
 
 routes = Routes()
 

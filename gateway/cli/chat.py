@@ -22,8 +22,8 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
-from gateway.cli.client import Json, Refused, RemoteSession, Unreachable
 from gateway.cli.session_commands import turn_events
+from gateway.client.remote import Json, Refused, RemoteSession, Unreachable
 from gateway.ingress import new_message_id
 from gateway.sessions.command_syntax import parse_command
 

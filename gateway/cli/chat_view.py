@@ -7,9 +7,9 @@ from rich.console import Console, RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
-from gateway.channels.markup.literals import keep_literals
-from gateway.cli.client import Json
 from gateway.cli.markdown_stream import MarkdownStream
+from gateway.client.remote import Json
+from gateway.sessions.markdown_literals import keep_literals
 from gateway.sessions.plain_text import excerpt, harmless
 from gateway.sessions.story import approval_question, describe
 

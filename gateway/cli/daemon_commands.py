@@ -7,7 +7,7 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from gateway.cli.options import config_option, json_option
+from gateway.client.options import config_option, json_option
 from gateway.config.load import load_config
 from gateway.config.table import BadSetting
 from gateway.sessions.plain_text import excerpt

@@ -10,7 +10,7 @@ from actors.tools.sandbox import sandbox_problem
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.health import read_health
-from gateway.channels.registry import Channels
+from gateway.channels.open_channels import Channels
 from gateway.config.build.agents import build_mcp_servers
 from gateway.config.build.models import build_models
 from gateway.config.build.store import open_store

@@ -2,15 +2,15 @@
 
 import click
 
-from gateway.cli.channel_commands import channels, deliveries
-from gateway.cli.cron_commands import cron
+from gateway.channels.commands import channels, deliveries
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.mcp_commands import mcp
-from gateway.cli.replay_command import replay
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
 from gateway.cli.tenant_commands import tenants
 from gateway.config.convert import ConfigError
+from gateway.cron.commands import cron
+from gateway.replay.command import replay
 from persistence.store import IncompatibleStore, StoreUnavailable
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import trio
 
-from gateway.cli.options import config_option
+from gateway.client.options import config_option
 from gateway.config.convert import did_you_mean
 from gateway.config.load import load_config
 
@@ -49,7 +49,7 @@ def _run(config_path: Path | None, name: str, action: Callable[["Login"], Awaita
         raise click.ClickException(f"there is no [mcp.{name}]{did_you_mean(name, list(config.mcp))}")
     from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
-    from gateway.mcp_endpoints import endpoint
+    from gateway.config.build.mcp import endpoint
 
     server = endpoint(config, name)
     if not (server.login and server.login.needs_a_person):

@@ -8,9 +8,9 @@ from typing import get_args
 import click
 
 from actors.session.core.mail import Mode
-from gateway.cli.client import Client, Json, RemoteSession, path_step
-from gateway.cli.options import client_options, json_option
-from gateway.cli.tables import print_table
+from gateway.client.options import client_options, json_option
+from gateway.client.remote import Client, Json, RemoteSession, path_step
+from gateway.client.tables import print_table
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.plain_text import harmless
 from gateway.sessions.story import describe, tell

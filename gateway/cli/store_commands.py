@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import trio
 
-from gateway.cli.options import config_option
+from gateway.client.options import config_option
 from gateway.config.build.store import open_store
 from gateway.config.load import load_config
 from persistence.backup.lines import Progress

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from gateway.cli.client import Client, Json, path_step
-from gateway.cli.options import config_option, json_option
-from gateway.cli.tables import print_table
+from gateway.client.options import config_option, json_option
+from gateway.client.remote import Client, Json, path_step
+from gateway.client.tables import print_table
 
 _LIMITS = ("max_running_turns", "messages_per_minute", "tokens_per_day", "retention")
 

@@ -14,7 +14,7 @@ from gateway.config.schema import Job
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunRecord
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.onward import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
 from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode

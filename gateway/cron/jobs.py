@@ -12,7 +12,7 @@ from gateway.config.schema import Config, Job
 from gateway.config.table import BadSetting
 from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.schedule import check_schedule, read_duration, step_problem
-from gateway.sessions.onward import JOB
+from gateway.sessions.outbox_mail import JOB
 from persistence.store import SETTINGS, ActorSummary, Address, OtherAgent, Post, Store, UnknownActor
 from persistence.walk import all_heads
 

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from gateway.config.durations import Duration
 from gateway.config.schema import Job, Schedule
 from gateway.cron.schedule import latest_due, next_after, read_time
-from gateway.sessions.onward import RunEnded
+from gateway.sessions.outbox_mail import RunEnded
 
 MAX_RUNS_KEPT = 100
 FAILURES_BEFORE_PAUSE = 5

@@ -16,7 +16,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
-from gateway.sessions.onward import JOB
+from gateway.sessions.outbox_mail import JOB
 from persistence.store import ActorSummary, Address, OtherAgent, UnknownActor
 
 routes = Routes()

@@ -16,7 +16,7 @@ from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
-from gateway.sessions.onward import JOB
+from gateway.sessions.outbox_mail import JOB
 from persistence.store import Address, Store
 from persistence.walk import all_heads
 

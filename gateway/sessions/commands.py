@@ -23,12 +23,12 @@ from actors.session.core.mail import (
 )
 from actors.session.core.state import decode_state
 from actors.session.log import END, SessionLog
-from gateway.channels.outbound.remarks import all_that_was_said
 from gateway.ingress import Ingress, Submission
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import parse_command
-from gateway.sessions.onward import is_silence
+from gateway.sessions.outbox_mail import is_silence
+from gateway.sessions.remarks import all_that_was_said
 from persistence.store import Address, Store, UnknownActor
 
 MAX_STORY_LINES = 40

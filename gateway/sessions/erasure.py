@@ -19,7 +19,7 @@ from gateway.cron.jobs import state_of
 from gateway.cron.tool import jobs_prefix
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
-from gateway.sessions.onward import JOB
+from gateway.sessions.outbox_mail import JOB
 from gateway.sessions.scores import erase_scores
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads

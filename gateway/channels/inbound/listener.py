@@ -16,8 +16,8 @@ from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.arrival import Arrival
 from gateway.channels.inbound.health import KIND, ChannelHealth, State, decode_health
 from gateway.channels.inbound.reception import Reception
+from gateway.channels.open_channels import Channels
 from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
-from gateway.channels.registry import Channels
 from gateway.ingress import Ingress, NodeDraining
 from gateway.runtime.background import BackgroundActor
 from persistence.retry import retry_store

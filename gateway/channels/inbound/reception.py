@@ -21,7 +21,7 @@ from gateway.channels.reply_address import keep_reply_address
 from gateway.ingress import Ingress, Submission, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import COMMANDS, run_command
-from gateway.sessions.onward import DeliveryRequest
+from gateway.sessions.outbox_mail import DeliveryRequest
 from persistence.store import (
     ActorBusy,
     Address,

@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.channels.markup.literals import keep_literals
+from gateway.sessions.markdown_literals import keep_literals
 
 Block = Literal["prose", "quote", "code"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from actors.session.core import events
 from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.mail import Message
-from gateway.sessions.onward import DeliveryRequest, RunEnded, Watch, remark_in, to_outbox
+from gateway.sessions.outbox_mail import DeliveryRequest, RunEnded, Watch, remark_in, to_outbox
 
 _APPLIED = {
     "steer": "Added to the running turn.",

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.session.core.mail import Destination
-from gateway.sessions.onward import OUTBOX, DeliveryRequest, Watch, outbox_name
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, Watch, outbox_name
 from persistence.store import Address, Post, Store, UnknownActor
 from persistence.walk import all_heads
 

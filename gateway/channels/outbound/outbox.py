@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from actors.session.core.mail import SESSION_NAME, Message
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
+from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.deliveries import (
     RING_SIZE,
     UNKNOWN,
@@ -29,11 +30,10 @@ from gateway.channels.outbound.deliveries import (
 from gateway.channels.outbound.preview import Preview
 from gateway.channels.outbound.sending import close_question, send_parts
 from gateway.channels.outbound.wording import ERASED, unpack
-from gateway.channels.registry import Channels
 from gateway.channels.reply_address import read_reply_address
 from gateway.cron.machine import Delivered
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.onward import JOB, DeliveryRequest, Watch
+from gateway.sessions.outbox_mail import JOB, DeliveryRequest, Watch
 from gateway.telemetry.metrics import DELIVERIES
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 

@@ -17,7 +17,7 @@ from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
 from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage
 from gateway.channels.platform import OutboundMessage
-from gateway.sessions.onward import Watch, is_silence
+from gateway.sessions.outbox_mail import Watch, is_silence
 from gateway.sessions.plain_text import excerpt
 from persistence.store import Address, Store
 

@@ -19,7 +19,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, PageSize
-from gateway.sessions.onward import OUTBOX
+from gateway.sessions.outbox_mail import OUTBOX
 from persistence.store import Address, Post, UnknownActor
 from persistence.walk import all_heads
 

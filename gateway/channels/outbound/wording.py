@@ -10,8 +10,8 @@ from actors.session.core.events import ModelResponded
 from actors.session.log import SessionLog
 from gateway.channels.channel import ChannelError, Outgoing
 from gateway.channels.outbound.deliveries import Delivery
-from gateway.channels.outbound.remarks import all_that_was_said
 from gateway.sessions.plain_text import excerpt
+from gateway.sessions.remarks import all_that_was_said
 from gateway.sessions.story import approval_question, code_block
 from persistence.store import Address, Store, UnknownActor
 

@@ -1,7 +1,5 @@
 """Builds what runs from the configuration: models, tools and agents."""
 
-from actors.session.engine import Engine
-from actors.engines.builtin.loop import BuiltinEngine
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from actors.engines.builtin.agent import Agent
+from actors.engines.builtin.loop import BuiltinEngine
 from actors.models.demo import DemoModel
 from actors.models.model import Model
+from actors.session.engine import Engine
 from actors.tools.delegate import Delegate
 from actors.tools.files import FILE_TOOLS
 from actors.tools.python import PythonTool
@@ -22,13 +22,13 @@ from actors.tools.shell import ProcessTool, Shell
 from actors.tools.tool import Tool, ToolSource
 from actors.tools.toolbox import ConfiguredTools
 from gateway.config import schema
+from gateway.config.build.imports import import_function
+from gateway.config.build.models import build_models
+from gateway.config.build.policies import build_policies
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.environment import DEMO_MODEL
 from gateway.config.schema import Config
 from gateway.cron.tool import ScheduleTool
-from gateway.config.build.imports import import_function
-from gateway.config.build.models import build_models
-from gateway.config.build.policies import build_policies
 
 if TYPE_CHECKING:
     from actors.tools.mcp.server import McpServer
@@ -38,7 +38,7 @@ def check_agents(config: Config) -> None:
     """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
     for name, server in config.mcp.items():
         if server.oauth:
-            from gateway.mcp_endpoints import endpoint
+            from gateway.config.build.mcp import endpoint
 
             endpoint(config, name)
     for name, agent in config.agents.items():
@@ -65,7 +65,7 @@ def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str,
     if not config.mcp:
         return {}
     from actors.tools.mcp.server import McpServer  # The import takes about a second.
-    from gateway.mcp_endpoints import endpoint
+    from gateway.config.build.mcp import endpoint
 
     return {
         name: McpServer(endpoint(config, name), connections, assume_destructive=server.assume_destructive)

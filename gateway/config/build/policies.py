@@ -5,18 +5,16 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from actors.engines.builtin.agent import Plugin
-from actors.engines.builtin.agent import Policies
-from actors.engines.builtin.agent import Routing
+from actors.engines.builtin.agent import Plugin, Policies, Routing
 from actors.models.model import Model
-from actors.session.core.policy_records import Boundary
 from actors.policies.intercept import boundaries_of
 from actors.policies.posture import Stance, Triggers
+from actors.session.core.policy_records import Boundary
 from actors.tools.sandbox import Launcher
 from actors.tools.user_code import UserCode
+from gateway.config.build.imports import import_function
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, Profile
-from gateway.config.build.imports import import_function
 
 
 def build_policies(

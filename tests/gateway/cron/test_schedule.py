@@ -9,7 +9,7 @@ from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting
 from gateway.cron.machine import JobState, JobStep, Switch
 from gateway.cron.schedule import check_schedule, next_after
-from gateway.sessions.onward import RunEnded
+from gateway.sessions.outbox_mail import RunEnded
 
 START, END = datetime(2027, 1, 1, tzinfo=UTC), datetime(2028, 1, 1, tzinfo=UTC)
 

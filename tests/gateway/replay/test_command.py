@@ -3,8 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from gateway.cli import replay_command
 from gateway.replay import forms
+from gateway.replay.command import replay as replay_command
 
 REQUEST = "Create a.py and run the tests."
 RUN = [("./build", 137, "out of memory"), *[("echo 1 > a.py", 0, "")] * 2, ("pytest", 0, "2 passed")]
@@ -59,7 +59,7 @@ def replay(tmp_path):
     def run(document, *options):
         path = tmp_path / "run.json"
         path.write_bytes(document if isinstance(document, bytes) else json.dumps(document).encode())
-        return CliRunner().invoke(replay_command.replay, [str(path), *options], catch_exceptions=False)
+        return CliRunner().invoke(replay_command, [str(path), *options], catch_exceptions=False)
 
     return run
 
@@ -198,5 +198,5 @@ def test_a_file_that_is_too_large(replay, monkeypatch):
 
 
 def test_a_missing_file(tmp_path):
-    result = CliRunner().invoke(replay_command.replay, [str(tmp_path / "gone.json")])
+    result = CliRunner().invoke(replay_command, [str(tmp_path / "gone.json")])
     assert result.exit_code == 1 and "gone.json: No such file" in result.stderr

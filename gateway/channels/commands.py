@@ -6,9 +6,9 @@ from typing import get_args
 import click
 
 from gateway.channels.outbound.deliveries import DeliveryState
-from gateway.cli.client import Client, path_step
-from gateway.cli.options import client_options, json_option
-from gateway.cli.tables import print_listing, print_table
+from gateway.client.options import client_options, json_option
+from gateway.client.remote import Client, path_step
+from gateway.client.tables import print_listing, print_table
 from gateway.sessions.plain_text import excerpt
 
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from gateway.cli.client import Json
+from gateway.client.remote import Json
 from gateway.sessions.plain_text import excerpt
 
 

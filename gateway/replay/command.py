@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from actors.session.core.policy_records import Tier
-from gateway.cli.options import json_option
-from gateway.cli.tables import print_table
+from gateway.client.options import json_option
+from gateway.client.tables import print_table
 from gateway.sessions.plain_text import excerpt
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from actors.session.core.events import TurnEnded
 from actors.session.log import SessionLog
-from gateway.sessions.onward import remark_in
+from gateway.sessions.outbox_mail import remark_in
 
 
 async def all_that_was_said(log: SessionLog, ended: TurnEnded) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from gateway.cli.client import Client, Json, path_step
-from gateway.cli.options import client_options, json_option
-from gateway.cli.tables import print_listing
+from gateway.client.options import client_options, json_option
+from gateway.client.remote import Client, Json, path_step
+from gateway.client.tables import print_listing
 from gateway.config.schema import Schedule
 from gateway.config.table import BadSetting
 from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
