@@ -25,8 +25,8 @@ from gateway.http.call import Services
 from gateway.http.server import HttpServer
 from gateway.runtime import nodes
 from gateway.telemetry.logs import configure_logging
+from gateway.wiring import TOOLS
 from persistence.backup.restore import has_unfinished_restore
-from persistence.retry import retry_store
 
 log = structlog.get_logger()
 
@@ -38,7 +38,7 @@ class CannotStart(Exception):
 async def serve(config: Config, config_path: Path | None) -> None:
     """Runs until SIGTERM or SIGINT, then drains. A second signal cuts the drain short."""
     name = config.server.node or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-    check_agents(config)
+    check_agents(config, TOOLS)
     configure_logging(name)
     _allow_many_connections()
     async with AsyncExitStack() as stack:
@@ -56,19 +56,19 @@ async def serve(config: Config, config_path: Path | None) -> None:
         address = f"{socket.gethostname()}:{server.url.rpartition(':')[2]}"
         gateway = Gateway(name, config, store, _announce(config, server.url), address)
         await gateway.directory.refresh()
-        await gateway.apply_configuration()
-        services = Services(gateway)
+        await gateway.configure_leaves()
+        services = Services(store, gateway.ingress, gateway.directory, gateway.configuration)
         gateway.directory.on_change = services.end_revoked_waits
 
         async with trio.open_nursery() as tasks:
             await tasks.start(gateway.run)
-            tasks.start_soon(server.serve, Api(services))
+            tasks.start_soon(server.serve, Api(services, gateway.routes()))
             tasks.start_soon(_reload_on_signal, hangups, gateway, config_path)
             tasks.start_soon(nodes.keep_reporting, store, gateway.report)
             _collect_garbage_less_often()
             if not config_path:
-                # On stdout, since it is a secret and stderr is the log.
-                print(f"Open the console: {gateway.sign_in.new_link(server.url)}", flush=True)
+                for line in gateway.welcome(server.url):
+                    print(line, flush=True)  # It may hold a secret, and stderr is the log.
             log.info("daemon.ready", url=server.url, state_dir=str(config.server.state_dir))
             if not config.models:
                 log.warning("daemon.demo_model", notice=f"This is a scripted demo. {HOW_TO_ATTACH_A_MODEL}")
@@ -86,8 +86,7 @@ async def serve(config: Config, config_path: Path | None) -> None:
 
 async def _reload_on_signal(signals: AsyncIterator[int], gateway: Gateway, config_path: Path | None) -> None:
     async for _ in signals:
-        await gateway.configuration.reload(config_path, then=gateway.directory.rebuild)
-        await retry_store(gateway.apply_configuration)
+        await gateway.reload(config_path)
 
 
 async def _listen(config: Config) -> HttpServer:

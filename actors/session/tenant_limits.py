@@ -16,8 +16,6 @@ class TenantLimits(Struct, frozen=True, kw_only=True):
     incarnation: str = ""
     """Differs between an erased tenant and one made anew under its name."""
     agents: tuple[str, ...] = ()
-    listeners: tuple[str, ...] = ()
-    """Its channels that get all of its turn endings."""
     max_running_turns: int | None = None
     messages_per_minute: int | None = None
     tokens_per_day: int | None = None

@@ -41,7 +41,7 @@ class Transcript(Struct):
     next: int | None
 
 
-@routes.add("GET", "/v1/sessions/{session}/events")
+@routes.add("GET", "/v1/sessions/{session}/events", callers="tenant", on_unknown="warn")
 async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     """A page of events or, with `Accept: text/event-stream`, a live stream that honours `Last-Event-ID`."""
     if call.wants_stream:
@@ -53,7 +53,7 @@ async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     return EventPage([public(decode_event(entry)) for entry in page.entries], page.last_seq)
 
 
-@routes.add("GET", "/v1/sessions/{session}/transcript")
+@routes.add("GET", "/v1/sessions/{session}/transcript", callers="tenant", on_unknown="warn")
 async def get_transcript(call: Call, query: TranscriptQuery) -> Transcript:
     """The newest messages in OpenAI's form, oldest first. Pass `next` as `before` for earlier ones."""
     log = SessionLog(call.store, call.session)

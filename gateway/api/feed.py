@@ -49,7 +49,7 @@ class UsageReport(Struct):
     usage: list[DayUsage]
 
 
-@routes.add("GET", "/v1/events")
+@routes.add("GET", "/v1/events", callers="tenant", on_unknown="warn")
 async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
     """The turn endings, approvals and drops of all the tenant's sessions, paged or live."""
     if not call.wants_stream:
@@ -66,7 +66,7 @@ async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
     return None
 
 
-@routes.add("GET", "/v1/usage")
+@routes.add("GET", "/v1/usage", callers="tenant", on_unknown="warn")
 async def get_usage(call: Call, query: UsageQuery) -> UsageReport:
     """The tenant's tokens by UTC day and model. It outlives erased sessions."""
     first = query.first or today() - timedelta(days=DEFAULT_USAGE_DAYS)

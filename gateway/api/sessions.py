@@ -30,6 +30,7 @@ from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery
 from gateway.ingress import Submission, new_message_id
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import CommandResponse, run_command
+from gateway.sessions.erasure import Eraser
 from persistence.store import SESSION, SETTINGS, ActorSummary, RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
@@ -127,7 +128,9 @@ async def _admit_message(call: Call) -> None:
         raise
 
 
-@routes.add("POST", "/v1/sessions/{session}/messages", 202, admit=_admit_message)
+@routes.add(
+    "POST", "/v1/sessions/{session}/messages", 202, callers="tenant", on_unknown="warn", admit=_admit_message
+)
 async def post_message(call: Call, body: NewMessage) -> Accepted:
     """Answers once the message is durable. The same `id` again adds nothing."""
     parts = body.text if body.content is None else body.content
@@ -147,7 +150,7 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
     return Accepted(submission.id)
 
 
-@routes.add("POST", "/v1/sessions/{session}/commands")
+@routes.add("POST", "/v1/sessions/{session}/commands", callers="tenant", on_unknown="warn")
 async def post_command(call: Call, body: TypedCommand) -> CommandResponse:
     """Runs a chat command, such as `/status`. The same `id` again changes nothing more."""
     if not parse_command(body.text):
@@ -158,7 +161,7 @@ async def post_command(call: Call, body: TypedCommand) -> CommandResponse:
     return await run_command(call.store, call.ingress, call.session, body.text, typed)
 
 
-@routes.add("GET", "/v1/sessions/{session}/messages")
+@routes.add("GET", "/v1/sessions/{session}/messages", callers="tenant", on_unknown="warn")
 async def list_pending_messages(call: Call) -> PendingMessages:
     """The messages that wait in the mailbox, oldest first, each with the start of its text."""
     items = [decode_item(mail.payload) for mail in await call.store.read_mail(call.session)]
@@ -171,13 +174,13 @@ async def list_pending_messages(call: Call) -> PendingMessages:
     )
 
 
-@routes.add("GET", "/v1/sessions/{session}/messages/{message:path}")
+@routes.add("GET", "/v1/sessions/{session}/messages/{message:path}", callers="tenant", on_unknown="warn")
 async def get_receipt(call: Call) -> Receipt:
     """What became of a message."""
     return _receipt(call, await call.ingress.receipt(call.session, call.path["message"]))
 
 
-@routes.add("DELETE", "/v1/sessions/{session}/messages/{message:path}")
+@routes.add("DELETE", "/v1/sessions/{session}/messages/{message:path}", callers="tenant", on_unknown="warn")
 async def withdraw_message(call: Call) -> Receipt:
     """Withdraws a pending message."""
     receipt = _receipt(call, await call.ingress.withdraw(call.session, call.path["message"]))
@@ -186,20 +189,20 @@ async def withdraw_message(call: Call) -> Receipt:
     return receipt
 
 
-@routes.add("POST", "/v1/sessions/{session}/stop", 202)
+@routes.add("POST", "/v1/sessions/{session}/stop", 202, callers="tenant", on_unknown="warn")
 async def stop_session(call: Call, body: StopRequest) -> Done:
     """Ends the open turn, and drops the messages accepted before this unless `keep_pending`."""
     await call.ingress.stop(call.session, Stop(body.keep_pending, body.turn))
     return Done()
 
 
-@routes.add("POST", "/v1/sessions/{session}/undo")
+@routes.add("POST", "/v1/sessions/{session}/undo", callers="tenant", on_unknown="warn")
 async def undo_message(call: Call) -> Outcome:
     """Hides the last user message, and all after it, from the model. It is `pending` if no node is free."""
     return await call.ingress.undo(call.session)
 
 
-@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}")
+@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}", callers="tenant", on_unknown="warn")
 async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
     """Approves or denies a tool call."""
     approval = call.path["approval"]
@@ -212,7 +215,7 @@ async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
     raise not_found("approval")
 
 
-@routes.add("PUT", "/v1/sessions/{session}")
+@routes.add("PUT", "/v1/sessions/{session}", callers="tenant", on_unknown="warn")
 async def configure_session(call: Call, body: SessionChanges) -> Session:
     """Creates or changes a session, from its next turn on. What is left out stays as it is."""
     changes = {"instructions": body.instructions, "metadata": body.metadata and _checked(body.metadata)}
@@ -222,7 +225,7 @@ async def configure_session(call: Call, body: SessionChanges) -> Session:
     return await get_session(call)
 
 
-@routes.add("GET", "/v1/sessions/{session}")
+@routes.add("GET", "/v1/sessions/{session}", callers="tenant", on_unknown="warn")
 async def get_session(call: Call) -> Session:
     """A session's state."""
     head = await call.store.head(call.session)
@@ -230,14 +233,14 @@ async def get_session(call: Call) -> Session:
     return Session(**asdict(_summary(head)), instructions=settings.instructions, metadata=settings.metadata)
 
 
-@routes.add("DELETE", "/v1/sessions/{session}")
-async def erase_session(call: Call) -> Done:
+@routes.add("DELETE", "/v1/sessions/{session}", callers="tenant", on_unknown="warn")
+async def erase_session(call: Call, eraser: Eraser) -> Done:
     """Stops a session and erases it for good."""
-    await call.gateway.eraser.erase(call.session)
+    await eraser.erase(call.session)
     return Done()
 
 
-@routes.add("GET", "/v1/sessions")
+@routes.add("GET", "/v1/sessions", callers="tenant", on_unknown="warn")
 async def list_sessions(call: Call, query: NamesQuery) -> SessionPage:
     """Sessions in order of name. Pass `next` as `after` for the following page."""
     limit = min(query.limit, MAX_PAGE)

@@ -1,11 +1,13 @@
-"""Routes that say how the daemon is."""
+"""Routes that say how the daemon is, and what it serves."""
+
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
+from actors.conversation import Json
 from gateway.http.call import Call
 from gateway.http.routes import Routes
 from gateway.runtime.nodes import NodeReport, read_nodes
-from gateway.telemetry.metrics import scrape
 
 routes = Routes()
 
@@ -18,31 +20,37 @@ class Nodes(Struct):
     nodes: list[NodeReport]
 
 
-@routes.add("GET", "/healthz")
+@routes.add("GET", "/healthz", callers="public", on_unknown="warn")
 async def check_health(call: Call) -> Health:
     """The process lives."""
     return Health("ok")
 
 
-@routes.add("GET", "/readyz")
+@routes.add("GET", "/readyz", callers="public", on_unknown="warn")
 async def check_readiness(call: Call) -> Health:
     """The node can take messages: it is not draining, and its store takes writes."""
     await call.ingress.check_ready()
     return Health("ready")
 
 
-@routes.add("GET", "/metrics")
-async def get_metrics(call: Call) -> str:
+@routes.add("GET", "/metrics", callers="admin", on_unknown="warn")
+async def get_metrics(call: Call, scrape: Callable[[], Awaitable[str]]) -> str:
     """This node's metrics, as Prometheus text."""
-    return await scrape(call.store, call.config, call.gateway.dispatcher.running_turns)
+    return await scrape()
 
 
-@routes.add("GET", "/v1/nodes")
-async def list_nodes(call: Call) -> Nodes:
+@routes.add("GET", "/v1/nodes", callers="admin", on_unknown="warn")
+async def list_nodes(call: Call, report: Callable[[], NodeReport]) -> Nodes:
     """The nodes that share this store. One that died is `lost`, for an hour or until it is restarted."""
-    own = call.gateway.report()
+    own = report()
     others = [node for node in await read_nodes(call.store) if node.name != own.name]
     # Of those that have had one address, only the latest can still be there.
     latest = {node.address: node for node in sorted([*others, own], key=lambda node: node.started_at)}
     shown = [node for node in [*others, own] if node.state != "lost" or latest[node.address] is node]
     return Nodes(sorted(shown, key=lambda node: node.name))
+
+
+@routes.add("GET", "/openapi.json", callers="public", on_unknown="warn")
+async def get_openapi(call: Call, document: Callable[[], Json]) -> Json:
+    """This document."""
+    return document()

@@ -23,7 +23,7 @@ MAX_KEYS = 20
 MAX_TENANTS = 10_000
 ERASURE_WAIT_S = 10
 
-routes = Routes()
+routes = Routes(patterns={"tenant": NAME})
 
 
 class TenantChanges(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -75,7 +75,7 @@ class Erasure(Struct):
     erased: bool
 
 
-@routes.add("GET", "/v1/tenants")
+@routes.add("GET", "/v1/tenants", callers="admin", on_unknown="warn")
 async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
     """Tenants in order of name. Pass `next` as `after` for the following page."""
     await call.directory.refresh()
@@ -85,19 +85,19 @@ async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
     return TenantPage(views, names[limit - 1] if names[limit:] else None)
 
 
-@routes.add("POST", "/v1/tenants", 201)
+@routes.add("POST", "/v1/tenants", 201, callers="admin", on_unknown="warn")
 async def create_tenant(call: Call, body: NewTenant) -> TenantView:
     """Makes a tenant. It has no key yet."""
     return await _save(call, body.id, body, must_be_new=True)
 
 
-@routes.add("PUT", "/v1/tenants/{tenant}")
+@routes.add("PUT", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
 async def put_tenant(call: Call, body: TenantChanges) -> TenantView:
     """Makes or changes a tenant."""
     return await _save(call, call.path["tenant"], body, must_be_new=False)
 
 
-@routes.add("GET", "/v1/tenants/{tenant}")
+@routes.add("GET", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
 async def get_tenant(call: Call) -> TenantView:
     """A tenant's limits, and the ids of its keys."""
     await call.directory.refresh()
@@ -106,7 +106,7 @@ async def get_tenant(call: Call) -> TenantView:
     return _view(call, call.path["tenant"], tenant)
 
 
-@routes.add("DELETE", "/v1/tenants/{tenant}")
+@routes.add("DELETE", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
 async def erase_tenant(call: Call) -> Erasure:
     """Revokes its keys and erases all that is its own. If that takes long, it goes on after the answer."""
     name = _changeable(call, (await get_tenant(call)).id)
@@ -117,13 +117,14 @@ async def erase_tenant(call: Call) -> Erasure:
     return Erasure(name not in call.directory.tenants)
 
 
-@routes.add("GET", "/v1/tenants/{tenant}/keys")
+@routes.add("GET", "/v1/tenants/{tenant}/keys", callers="admin", on_unknown="warn")
 async def list_keys(call: Call) -> KeyList:
     """The keys' ids. A key itself is shown only when it is made."""
     return KeyList((await get_tenant(call)).keys)
 
 
-@routes.add("POST", "/v1/tenants/{tenant}/keys", 201)
+# It refuses unknown input, since a key wider than was asked for is a wrong result.
+@routes.add("POST", "/v1/tenants/{tenant}/keys", 201, callers="admin")
 async def add_key(call: Call) -> NewKey:
     """Makes a key, beside those that the tenant has. Only its hash is stored."""
     secret, key = new_key()
@@ -137,7 +138,7 @@ async def add_key(call: Call) -> NewKey:
     return NewKey(key.id, secret)
 
 
-@routes.add("DELETE", "/v1/tenants/{tenant}/keys/{key}")
+@routes.add("DELETE", "/v1/tenants/{tenant}/keys/{key}", callers="admin", on_unknown="warn")
 async def revoke_key(call: Call) -> Done:
     """Revokes a key by its id. Within 5 s it works on no node, and its open streams are closed."""
 

@@ -9,6 +9,7 @@ from actors.conversation import Json
 from actors.session.core.events import TurnEnded
 from actors.session.core.state import decode_state
 from actors.session.log import SessionLog
+from gateway.config.reload import Configuration
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
@@ -33,7 +34,7 @@ class Rescored(Scores):
     reason: str | None = None
 
 
-@routes.add("GET", "/v1/sessions/{session}/turns/{turn}")
+@routes.add("GET", "/v1/sessions/{session}/turns/{turn}", callers="tenant", on_unknown="warn")
 async def get_turn(call: Call) -> Json:
     """The fields of the turn's `turn.ended`, with all its `scores`. An open turn has the status `running`."""
     turn = decode_state((await call.store.head(call.session)).state).turn
@@ -54,7 +55,7 @@ async def get_turn(call: Call) -> Json:
     }
 
 
-@routes.add("POST", "/v1/sessions/{session}/turns/{turn}/scores")
+@routes.add("POST", "/v1/sessions/{session}/turns/{turn}/scores", callers="tenant", on_unknown="warn")
 async def give_feedback(call: Call, body: Feedback) -> Scores:
     """Sets one score of a turn that has ended. Those of a terminated turn are frozen."""
     ended = await _ending(call)
@@ -67,11 +68,11 @@ async def give_feedback(call: Call, body: Feedback) -> Scores:
     return Scores(await read_scores(call.store, call.session, ended))
 
 
-@routes.add("POST", "/v1/sessions/{session}/turns/{turn}/rescore")
-async def rescore_turn(call: Call) -> Rescored:
+@routes.add("POST", "/v1/sessions/{session}/turns/{turn}/rescore", callers="tenant", on_unknown="warn")
+async def rescore_turn(call: Call, configuration: Configuration) -> Rescored:
     """Runs the agent's present scorers on a turn that has ended."""
     ended, reason = await _ending(call), None
-    with call.gateway.configuration.borrow_setup() as setup:
+    with configuration.borrow_setup() as setup:
         try:
             await rescore(call.store, call.session, ended, setup.agents)
         except ScoresRefused as refusal:

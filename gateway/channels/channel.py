@@ -1,12 +1,14 @@
-"""What the outbox needs of any channel."""
+"""What every type of channel provides: its settings, and what the outbox needs to send."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
 from actors.conversation import Json
+from gateway.config.schema import DestinationSettings
+from gateway.config.table import BadSetting
 
 Part = TypeVar("Part")
 Error = TypeVar("Error", bound="ChannelError")
@@ -71,10 +73,34 @@ def if_possible() -> Iterator[None]:
             raise
 
 
+class ChannelSettings(DestinationSettings, frozen=True, kw_only=True):
+    """`[channels.NAME]`. Each type's `settings.py` adds its own to these."""
+
+    type: str
+    agent: str = "default"
+
+    @property
+    def wants_turn_endings(self) -> bool:
+        """Whether it gets all of its tenant's."""
+        return False
+
+    def open(self, name: str) -> "Channel[Any]":
+        """Imports the adapter, so that a type that is not in use costs nothing."""
+        raise NotImplementedError
+
+    def _require(self, *keys: str) -> None:
+        for key in keys:
+            if not getattr(self, key):
+                raise BadSetting(key, f"a {self.type} channel needs this setting")
+
+
 class Channel(Protocol[Part]):
     repeat_window_s: float
     """For this long, the receiver recognises a part's id, so that sending it again does no harm."""
     longest_backoff_s: float
+
+    @property
+    def settings(self) -> ChannelSettings: ...
 
     def session_of(self, to: str) -> str:
         """The name of the session that is that destination's conversation."""

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import structlog
 
 from gateway.channels.channel import ChannelError, Outgoing, TokenRefused
+from gateway.channels.chat_settings import ChatSettings
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import split
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Button, OutboundMessage, Platform
-from gateway.config.channels import ChannelSettings
 
 MAX_ANSWER_CHARACTERS = 100_000
 APPROVE, DENY = "approve", "deny"
@@ -19,7 +19,7 @@ APPROVE, DENY = "approve", "deny"
 class ChatChannel:
     longest_backoff_s: float = 30
 
-    def __init__(self, name: str, settings: ChannelSettings, platform: Platform) -> None:
+    def __init__(self, name: str, settings: ChatSettings, platform: Platform) -> None:
         self.name = name
         self.settings = settings
         self.platform = platform

@@ -115,11 +115,10 @@ class Platform(ABC):
     """What a person can send in one piece, in UTF-16 units."""
     repeat_window_s: ClassVar[float] = 0
 
-    def __init__(self, api_url: str, token: str, app_token: str) -> None:
+    def __init__(self, api_url: str, token: str) -> None:
         self.wire = Wire(api_url or self.default_api_url)
         self.pacer = Pacer()
         self._token = token
-        self._app_token = app_token
 
     @abstractmethod
     async def identify(self) -> str:

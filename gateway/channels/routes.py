@@ -6,10 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.session.core.mail import Destination
+from gateway.channels.channel import ChannelSettings
+from gateway.channels.chat_settings import ChatSettings
 from gateway.channels.inbound.access import Access
 from gateway.channels.inbound.health import State, read_health
 from gateway.channels.outbound.deliveries import queue
-from gateway.config.channels import ChannelSettings
 from gateway.http.call import Call
 from gateway.http.errors import not_found
 from gateway.http.routes import Routes
@@ -51,13 +52,13 @@ class PairingCode(Struct, forbid_unknown_fields=True):
     code: Label
 
 
-@routes.add("GET", "/v1/channels")
+@routes.add("GET", "/v1/channels", callers="tenant", on_unknown="warn")
 async def list_channels(call: Call) -> ChannelList:
     """The tenant's channels, with their health and their paired senders. The admin sees all tenants'."""
     return ChannelList([await _view(call, name, settings) for name, settings in _visible(call).items()])
 
 
-@routes.add("POST", "/v1/channels/{channel}/senders", 201)
+@routes.add("POST", "/v1/channels/{channel}/senders", 201, callers="tenant", on_unknown="warn")
 async def approve_sender(call: Call, body: PairingCode) -> Sender:
     """Lets in the person who was given this pairing code."""
     name, tenant = call.path["channel"], _owner(call)
@@ -70,7 +71,7 @@ async def approve_sender(call: Call, body: PairingCode) -> Sender:
     return Sender(pairing.sender, pairing.name)
 
 
-@routes.add("DELETE", "/v1/channels/{channel}/senders/{sender}")
+@routes.add("DELETE", "/v1/channels/{channel}/senders/{sender}", callers="tenant", on_unknown="warn")
 async def revoke_sender(call: Call) -> Done:
     """Shuts out a paired sender. Those on the allow list are changed in the configuration."""
     if not await Access(call.store, _owner(call), call.path["channel"]).revoke(call.path["sender"]):
@@ -81,7 +82,7 @@ async def revoke_sender(call: Call) -> Done:
 def _visible(call: Call) -> dict[str, ChannelSettings]:
     return {
         name: one
-        for name, one in call.config.channels.items()
+        for name, one in call.config.tables(ChannelSettings).items()
         if call.caller.is_admin or one.tenant == call.tenant
     }
 
@@ -95,7 +96,7 @@ def _owner(call: Call) -> str:
 async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView:
     health = await read_health(call.store, settings.tenant, name)
     guests = await Access(call.store, settings.tenant, name).read()
-    state: State | Literal["outbound"] = "outbound" if settings.type == "webhook" else health.state
+    state: State | Literal["outbound"] = health.state if isinstance(settings, ChatSettings) else "outbound"
     return ChannelView(
         name=name,
         type=settings.type,

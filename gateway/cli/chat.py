@@ -22,7 +22,6 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
-from gateway.cli.session_commands import turn_events
 from gateway.client.remote import Json, Refused, RemoteSession, Unreachable
 from gateway.ingress import new_message_id
 from gateway.sessions.command_syntax import parse_command
@@ -52,7 +51,7 @@ class Chat:
         """An open turn is shown from its start, so that an approval that it waits for is seen."""
         state = self._session.state()
         return int(
-            turn_events(self._session, state["turn"])[0]["seq"] - 1 if state["turn"] else state["last_seq"]
+            self._session.turn_events(state["turn"])[0]["seq"] - 1 if state["turn"] else state["last_seq"]
         )
 
     async def _converse(self, after: int) -> None:

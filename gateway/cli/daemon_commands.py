@@ -8,9 +8,9 @@ import trio
 from msgspec.structs import replace
 
 from gateway.client.options import config_option, json_option
-from gateway.config.load import load_config
 from gateway.config.table import BadSetting
 from gateway.sessions.plain_text import excerpt
+from gateway.wiring import TOOLS, load_config
 
 
 @click.command()
@@ -35,7 +35,7 @@ def check(config_path: Path | None) -> None:
     """Check the configuration, without connecting to anything."""
     from gateway.config.build.agents import check_agents
 
-    check_agents(config := load_config(config_path))
+    check_agents(config := load_config(config_path), TOOLS)
     agents = ", ".join(f"{name} (model {agent.main_model})" for name, agent in config.agents.items())
     click.echo(
         f"The {'configuration' if config_path else 'built-in configuration'} is valid. Agents: {agents}."

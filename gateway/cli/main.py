@@ -2,15 +2,13 @@
 
 import click
 
-from gateway.channels.commands import channels, deliveries
 from gateway.cli.daemon_commands import check, doctor, serve
 from gateway.cli.mcp_commands import mcp
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
 from gateway.cli.tenant_commands import tenants
 from gateway.config.convert import ConfigError
-from gateway.cron.commands import cron
-from gateway.replay.command import replay
+from gateway.wiring import LEAVES, load_config
 from persistence.store import IncompatibleStore, StoreUnavailable
 
 
@@ -35,17 +33,14 @@ class _Commands(click.Group):
         stop,
         sessions,
         why,
-        channels,
-        cron,
-        deliveries,
         mcp,
         tenants,
-        replay,
         rescore,
         backup,
         restore,
+        *(command for leaf in LEAVES for command in leaf.commands),
     ],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "obj": load_config},
 )
 @click.version_option(package_name="turnkeeper")
 def main() -> None:

@@ -9,7 +9,7 @@ import trio
 
 from gateway.client.options import config_option
 from gateway.config.convert import did_you_mean
-from gateway.config.load import load_config
+from gateway.wiring import load_config
 
 if TYPE_CHECKING:
     from actors.tools.mcp.oauth import Login

@@ -105,7 +105,7 @@ def sessions(as_json: bool, config_path: Path | None) -> None:
 @client_options
 def why(session: str, turn: str | None, as_json: bool, config_path: Path | None) -> None:
     """Tell a turn's story: what came in, what ran, and who ended it. By default, the latest turn's."""
-    events = turn_events(Client.find(config_path).session(session), turn)
+    events = Client.find(config_path).session(session).turn_events(turn)
     click.echo(json.dumps({"events": events}) if as_json else "\n".join(tell(events)))
 
 
@@ -128,25 +128,6 @@ def rescore(session: str | None, turn: str | None, as_json: bool, config_path: P
                 click.echo(f"{name} {ended} {result['status']}: {outcome}")
     if as_json:
         click.echo(json.dumps({"turns": results}))
-
-
-def turn_events(session: RemoteSession, turn: str | None) -> list[Json]:
-    """Reads back from the turn's end, or else the log's, to where it started."""
-    record = session.request("GET", "/turns/" + path_step(turn)) if turn else {}
-    position = record.get("seq") or session.request("GET")["last_seq"]
-    events: list[Json] = []
-    while position:
-        earlier = max(0, position - 200)
-        events[:0], position = session.events(earlier, position), earlier
-        starts = [index for index, event in enumerate(events[:200]) if event["type"] == "turn.started"]
-        if starts:
-            ends = [
-                index
-                for index, event in enumerate(events)
-                if event["type"] == "turn.ended" and index > starts[-1]
-            ]
-            return events[starts[-1] : ends[0] + 1 if ends else None]
-    raise click.ClickException(f"the session {session.name} has had no turn yet")
 
 
 def _ask(session: RemoteSession, text: str, **fields: str | None) -> Json:

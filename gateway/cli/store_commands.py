@@ -10,7 +10,7 @@ import trio
 
 from gateway.client.options import config_option
 from gateway.config.build.store import open_store
-from gateway.config.load import load_config
+from gateway.wiring import load_config
 from persistence.backup.lines import Progress
 from persistence.backup.restore import BadBackup, require_empty
 from persistence.backup.restore import restore as restore_store

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ import httpx2
 
 from gateway.config import state_folder
 from gateway.config.convert import NAME
-from gateway.config.load import load_config
+from gateway.config.schema import Config
 from gateway.config.table import BadSetting, require_http_url
 
 Json = dict[str, Any]
@@ -38,13 +39,16 @@ class Client:
         self.url = url
         local = httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
         headers = {"authorization": f"Bearer {key}"} | ({"x-tenant": tenant} if tenant else {})
-        self._http = httpx2.Client(
-            base_url=url, headers=headers, timeout=60, trust_env=not local, verify=httpx2.create_ssl_context()
-        )
+        # Loading the authorities' certificates is slow. A context without them trusts nobody.
+        is_https = httpx2.URL(url).scheme == "https"
+        tls = httpx2.create_ssl_context() if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._http = httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=not local, verify=tls)
 
     @classmethod
     def find(cls, config_path: Path | None) -> Self:
         """From `TURNKEEPER_URL` and `TURNKEEPER_KEY`, else from the daemon's state folder."""
+        context = click.get_current_context()
+        load_config: Callable[[Path], Config] = context.obj  # From `cli/main.py`, which knows the leaves.
         url, key = (os.environ.get(f"TURNKEEPER_{name}", "").strip() or None for name in ("URL", "KEY"))
         # The file may need secrets that this shell does not have.
         server = load_config(config_path).server if config_path and not (url and key) else None
@@ -66,7 +70,7 @@ class Client:
             raise click.ClickException(str(error)) from None
         if not (key.isascii() and key.isprintable()):
             raise click.ClickException("TURNKEEPER_KEY: must be printable ASCII")
-        tenant = click.get_current_context().meta.get("tenant")
+        tenant = context.meta.get("tenant")
         if tenant and not NAME.fullmatch(tenant):
             raise click.ClickException(f"--tenant: {tenant!r} is not a tenant's name")
         return cls(url, key, tenant)
@@ -136,6 +140,24 @@ class RemoteSession:
         while (position := after + len(found)) < until:
             found += self.request("GET", "/events", after=position, limit=until - position)["events"]
         return found
+
+    def turn_events(self, turn: str | None) -> list[Json]:
+        """Reads back from the turn's end, or else the log's, to where it started."""
+        record = self.request("GET", "/turns/" + path_step(turn)) if turn else {}
+        position = record.get("seq") or self.request("GET")["last_seq"]
+        events: list[Json] = []
+        while position:
+            earlier = max(0, position - 200)
+            events[:0], position = self.events(earlier, position), earlier
+            starts = [index for index, event in enumerate(events[:200]) if event["type"] == "turn.started"]
+            if starts:
+                ends = [
+                    index
+                    for index, event in enumerate(events)
+                    if event["type"] == "turn.ended" and index > starts[-1]
+                ]
+                return events[starts[-1] : ends[0] + 1 if ends else None]
+        raise click.ClickException(f"the session {self.name} has had no turn yet")
 
     def follow(self, after: int, keep_trying: Callable[[float], bool]) -> Iterator[Json]:
         """Live events, across restarts of the daemon. `keep_trying` is told how long it has been away."""

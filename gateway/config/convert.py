@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -21,11 +22,14 @@ class ConfigError(Exception):
     pass
 
 
-def convert_table(values: object, table: type[T], folder: Path, prefix: str = "") -> T:
-    values = _require_table(values, prefix)
+def convert_table(
+    values: object, table: type[T], folder: Path, prefix: str = "", skip: Collection[str] = ()
+) -> T:
+    """The keys in `skip` are allowed, and left for the caller to read."""
+    values = {key: value for key, value in _require_table(values, prefix).items() if key not in skip}
     fields = {field.name: field for field in msgspec.structs.fields(table) if not field.name.startswith("_")}
     for key in (key for key in values if key not in fields):
-        raise ConfigError(f"{prefix}{key}: unknown setting{did_you_mean(key, list(fields))}")
+        raise ConfigError(f"{prefix}{key}: unknown setting{did_you_mean(key, [*fields, *skip])}")
     for key in (name for name, field in fields.items() if field.required and name not in values):
         raise ConfigError(f"{prefix}{key}: this setting is required")
     try:
@@ -51,11 +55,10 @@ def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
     if _is_table(kind):
         return convert_table(value, kind, folder, f"{key}.")
     if get_origin(kind) is dict and _is_table(inner := get_args(kind)[1]):
-        tables = _require_table(value, key)
-        for name in tables:
-            if not NAME.fullmatch(name):
-                raise ConfigError(f"{key}.{name}: a name is 1 to 64 letters, digits, '.', '_' and '-'")
-        return {name: convert_table(table, inner, folder, f"{key}.{name}.") for name, table in tables.items()}
+        return {
+            name: convert_table(table, inner, folder, f"{key}.{name}.")
+            for name, table in named_tables(value, key).items()
+        }
 
     if type(None) in get_args(kind) and _is_table(get_args(kind)[0]):
         return convert_table(value, get_args(kind)[0], folder, f"{key}.")
@@ -79,6 +82,16 @@ def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
         ]
         choices = f". Choose from: {', '.join(words)}" if words else ""
         raise ConfigError(f"{key}: {error}{choices}") from None
+
+
+def named_tables(value: object, key: str) -> dict[str, dict[str, Any]]:
+    """The tables `[key.NAME]`, as they were written."""
+    tables = _require_table(value, key)
+    for name, table in tables.items():
+        if not NAME.fullmatch(name):
+            raise ConfigError(f"{key}.{name}: a name is 1 to 64 letters, digits, '.', '_' and '-'")
+        _require_table(table, f"{key}.{name}")
+    return tables
 
 
 def _is_table(kind: object) -> bool:

@@ -1,27 +1,50 @@
 """Reads the configuration from a file or, with no file, from the environment."""
 
 import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.config.convert import NAME, ConfigError, convert_table, convert_value, did_you_mean
+from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean, named_tables
 from gateway.config.environment import config_from_environment
 from gateway.config.schema import Config
-from gateway.config.table import DEFAULT_TENANT, BadSetting
-from gateway.cron.jobs import check_job
+from gateway.config.table import DEFAULT_TENANT, Table
 
 MAX_FILE_BYTES = 16 * 2**20
 
 
-def load_config(path: Path | None) -> Config:
+@dataclass(frozen=True)
+class Section:
+    """A leaf's tables `[name.NAME]`, which it finds again with `config.tables(table)`."""
+
+    name: str
+    table: type[Table]
+    check: Callable[[Config], None]
+    """Raises `ConfigError` for what no table can see by itself."""
+    convert: Callable[[dict[str, Any], Path, str], Table] | None = None
+    """In place of `convert_table`, where what a table holds decides its class."""
+
+    def read(self, written: object, folder: Path) -> dict[str, Table]:
+        tables = {}
+        for name, values in named_tables(written, self.name).items():
+            prefix = f"{self.name}.{name}."
+            if self.convert:
+                tables[name] = self.convert(values, folder, prefix)
+            else:
+                tables[name] = convert_table(values, self.table, folder, prefix)
+        return tables
+
+
+def read_config(path: Path | None, sections: Sequence[Section]) -> Config:
     if path is None:
         return config_from_environment()
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
-        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent, sections)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -32,11 +55,14 @@ def load_config(path: Path | None) -> Config:
         raise ConfigError(f"{path}: {error}") from None
 
 
-def _build(values: dict[str, Any], folder: Path) -> Config:
-    config = replace(convert_table(values, Config, folder), _folder=folder)
+def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section]) -> Config:
+    config = convert_table(values, Config, folder, skip=[section.name for section in sections])
+    tables = {section.table: section.read(values.get(section.name, {}), folder) for section in sections}
+    config = replace(config, _folder=folder, _sections=tables)
     _check_references(config)
     _check_tenants(config)
-    _check_channels_and_jobs(config)
+    for section in sections:
+        section.check(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):
         path = convert_value(config.store.url.removeprefix("sqlite:///"), Path, folder, "store.url")
         config = replace(config, store=replace(config.store, url=f"sqlite:///{path}"))
@@ -71,29 +97,3 @@ def _check_tenants(config: Config) -> None:
         for key in tenant.keys:
             if (owner := owners.setdefault(key, here := f"tenants.{name}.keys")) != here:
                 raise ConfigError(f"{here}: one of them is also in {owner}")
-
-
-def _check_channels_and_jobs(config: Config) -> None:
-    owners: dict[str, str] = {}
-    for name, channel in config.channels.items():
-        for token in filter(None, (channel.token, channel.app_token)):
-            if (owner := owners.setdefault(token, name)) != name:
-                raise ConfigError(
-                    f"channels.{name}: it has a token of channels.{owner}. Each needs its own bot"
-                )
-        # The tenant may be one that the API has made, so only its name's form can be checked.
-        if not NAME.fullmatch(channel.tenant):
-            raise ConfigError(f"channels.{name}.tenant: {channel.tenant!r} is not a tenant's name")
-        if channel.agent not in ("default", *config.agents):
-            raise ConfigError(f"channels.{name}.agent: there is no agent {channel.agent!r}")
-    for name, job in config.jobs.items():
-        try:
-            # A one-shot whose time has passed must not keep the daemon from starting again.
-            check_job(config, job.tenant, job, now=None)
-            if job.tenant not in (DEFAULT_TENANT, *config.tenants):
-                raise BadSetting("tenant", f"there is no [tenants.{job.tenant}]")
-            usable = config.agents if job.tenant == DEFAULT_TENANT else config.tenants[job.tenant].agents
-            if job.agent is not None and job.agent not in usable:
-                raise BadSetting("agent", f"the tenant has no agent {job.agent!r}")
-        except BadSetting as error:
-            raise ConfigError(f"jobs.{name}.{error}") from None

@@ -1,21 +1,16 @@
 """The configuration in force. A version's connections stay open until its last turn has ended."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 
 import structlog
 import trio
 from msgspec.structs import replace
 
 from actors.session.node import Setup
-from gateway.config.build.agents import check_agents, open_agents
 from gateway.config.convert import ConfigError
-from gateway.config.load import load_config
 from gateway.config.schema import Config
-from gateway.runtime.watchdogs import watch
 
 log = structlog.get_logger()
 
@@ -34,12 +29,15 @@ class _Version:
 
 
 class Configuration:
-    def __init__(self, config: Config) -> None:
+    def __init__(
+        self, config: Config, open_setup: Callable[[Config], AbstractAsyncContextManager[Setup]]
+    ) -> None:
         self.current = config
+        self._open_setup = open_setup
 
     async def run(self, task_status: trio.TaskStatus[None]) -> None:
         async with trio.open_nursery() as self._versions:
-            self._version: _Version = await self._versions.start(_keep_open, self.current)
+            self._version: _Version = await self._versions.start(self._keep_open, self.current)
             task_status.started()
             await trio.sleep_forever()
 
@@ -52,11 +50,10 @@ class Configuration:
         finally:
             version.give_back()
 
-    async def reload(self, path: Path | None, then: Callable[[], None]) -> None:
+    async def reload(self, load: Callable[[], Config], then: Callable[[], None]) -> None:
         """An invalid file changes nothing."""
         try:
-            config = await trio.to_thread.run_sync(load_config, path)
-            await trio.to_thread.run_sync(check_agents, config)
+            config = await trio.to_thread.run_sync(load)
         except ConfigError as error:
             log.error("config.rejected", cause=str(error))
             return
@@ -72,14 +69,13 @@ class Configuration:
             log.warning(
                 "config.needs_restart", notice="[server], [store] and max_resumes are read only at the start"
             )
-        version = await self._versions.start(_keep_open, kept)
+        version = await self._versions.start(self._keep_open, kept)
         self._version.give_back()
         self._version, self.current = version, kept
         then()
         log.info("config.reloaded")
 
-
-async def _keep_open(config: Config, task_status: trio.TaskStatus[_Version]) -> None:
-    async with open_agents(config) as agents:
-        task_status.started(version := _Version(Setup(agents, partial(watch, config.watchdogs))))
-        await version.unused.wait()
+    async def _keep_open(self, config: Config, task_status: trio.TaskStatus[_Version]) -> None:
+        async with self._open_setup(config) as setup:
+            task_status.started(version := _Version(setup))
+            await version.unused.wait()

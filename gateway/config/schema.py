@@ -1,16 +1,15 @@
-"""Every setting, with its type and its default. `docs/configuration.md` says what each means."""
+"""The core's settings, with its type and default. `docs/configuration.md` says what each means."""
 
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, field
 
 from actors.call_profile import Risk
 from actors.models.dialect import Effort
-from actors.session.core.mail import SESSION_NAME, Mode
-from gateway.config.channels import ChannelSettings
+from actors.session.core.mail import Mode
 from gateway.config.durations import Duration
 from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
@@ -26,6 +25,7 @@ from gateway.config.table import (
     require_header_value,
 )
 
+T = TypeVar("T", bound=Table)
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
@@ -166,38 +166,13 @@ class TenantSettings(Limits, frozen=True):
             require_header_value("keys", key)
 
 
-class Schedule(Table, frozen=True, omit_defaults=True):
-    cron: Annotated[str, Meta(max_length=1000)] | None = None
-    timezone: str = "UTC"
-    every: float | str | None = None
-    at: str | None = None
+class DestinationSettings(Table, frozen=True, kw_only=True):
+    """A leaf's table whose name other leaves may deliver to. See `sessions/outbox_mail.py`."""
 
-
-class Deliver(Table, frozen=True, kw_only=True, omit_defaults=True):
-    channel: str
-    to: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
-
-
-class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
-    """Its durations stay as they were written, so that the API can give them back so."""
-
-    schedule: Schedule
-    prompt: Annotated[str, Meta(pattern=r"\S", max_length=2**18)]
-    agent: str | None = None
-    session: Annotated[str, Meta(pattern=rf"^{SESSION_NAME.pattern}$(?!\n)")] | None = None
-    deliver: Deliver | None = None
-    catch_up: Literal["once", "skip"] = "once"
-    timeout: float | str | None = None
-    jitter: float | str = 0
-    approval_timeout: float | str = 0
-    paused: bool = False
-
-
-class ConfiguredJob(Job, frozen=True, kw_only=True):
     tenant: str = DEFAULT_TENANT
 
-    def as_job(self) -> Job:
-        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
+    def objection_to_recipient(self, to: str | None) -> str | None:
+        return None
 
 
 class Config(Table, frozen=True):
@@ -210,14 +185,18 @@ class Config(Table, frozen=True):
     agents: dict[str, AgentSettings] = {}
     tenants: dict[str, TenantSettings] = {}
     profiles: dict[str, Profile] = {}
-    channels: dict[str, ChannelSettings] = {}
-    jobs: dict[str, ConfiguredJob] = {}
+    _sections: dict[type[Table], dict[str, Any]] = {}
     _folder: Path = field(default_factory=Path.cwd)
 
     @property
     def folder(self) -> Path:
         """Where relative paths start, and where the operator's modules are looked for."""
         return self._folder
+
+    def tables(self, kind: type[T]) -> dict[str, T]:
+        """The leaves' tables of that kind, by name."""
+        sections = (tables for table, tables in self._sections.items() if issubclass(table, kind))
+        return {name: table for tables in sections for name, table in tables.items()}
 
     @property
     def all_profiles(self) -> dict[str, Profile]:

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from msgspec import Struct
 
+from gateway.console.sign_in import SignIn
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, not_found
 from gateway.http.routes import Routes
@@ -21,7 +22,7 @@ _HEADERS = {
     "cache-control": "no-cache",
 }
 
-routes = Routes()
+routes = Routes(documented=False)
 
 
 class Code(Struct):
@@ -32,22 +33,22 @@ class SignedIn(Struct):
     key: str
 
 
-@routes.add("GET", "/")
+@routes.add("GET", "/", callers="public", on_unknown="warn")
 async def get_console(call: Call) -> None:
     """The web console."""
     await _serve(call, "index.html")
 
 
-@routes.add("GET", "/console/{file}")
+@routes.add("GET", "/console/{file}", callers="public", on_unknown="warn")
 async def get_console_file(call: Call) -> None:
     """One of the console's files."""
     await _serve(call, call.path["file"])
 
 
-@routes.add("POST", "/console/sign-in")
-async def sign_in(call: Call, body: Code) -> SignedIn:
+@routes.add("POST", "/console/sign-in", callers="public", on_unknown="warn")
+async def sign_in(call: Call, body: Code, link: SignIn) -> SignedIn:
     """Swaps the code in the link that `serve` printed for the admin key, once."""
-    if not (key := call.gateway.sign_in.redeem(body.code)):
+    if not (key := link.redeem(body.code)):
         raise ApiError(401, "unauthorized", "this link has been used, or the daemon has restarted since")
     return SignedIn(key)
 

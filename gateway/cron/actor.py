@@ -2,19 +2,24 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Literal
 
 import msgspec
 import structlog
 from msgspec.structs import replace
 
+from actors.session.core.decision_builder import DecisionBuilder
+from actors.session.core.events import TurnEnded
+from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
 from actors.session.log import SessionLog
 from gateway.config.durations import Duration
-from gateway.config.schema import Job
-from gateway.cron.machine import JobState, JobStep, MailboxItem, RunRecord
+from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunRecord
+from gateway.cron.settings import Job
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, RunEnded, outbox_name, run_ended
+from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.remarks import ends_in_silence
 from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode
@@ -69,7 +74,7 @@ class JobActor:
             receipt = await self._ingress.receipt(session, _message_id(ticket))
             if receipt and receipt.state != "dropped":
                 if receipt.turn and (ended := await SessionLog(self._store, session).ending(receipt.turn)):
-                    step.take([run_ended(ticket, ended)])
+                    step.take([_run_ended(ticket, ended)])
                 return
         step.notices.append(
             (run, f"The run of {ticket.job} that was due at {run.due} was dropped before it began.")
@@ -87,6 +92,20 @@ class JobActor:
         return session, Post(
             _encode(message), receipt_key(message.id), agent, ephemeral=not job.session, records=records
         )
+
+
+def tell_the_job(builder: DecisionBuilder) -> None:
+    """Posts a run's ending to its job, in the commit that ends the turn."""
+    if builder.ended:
+        turn, ended = builder.ended
+        if turn.run:
+            builder.sends.append(Send(turn.run.job, _run_ended(turn.run, ended), kind=JOB))
+
+
+def _run_ended(run: Run, ended: TurnEnded) -> RunEnded:
+    silent = ends_in_silence(ended)
+    delivery: Literal["pending", "silent"] | None = "silent" if silent else "pending" if run.deliver else None
+    return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
 
 
 def _ticket(name: str, job: Job, run: RunRecord) -> Run:

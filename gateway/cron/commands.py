@@ -8,9 +8,9 @@ import click
 from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, Json, path_step
 from gateway.client.tables import print_listing
-from gateway.config.schema import Schedule
 from gateway.config.table import BadSetting
 from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
+from gateway.cron.settings import Schedule
 
 
 @click.group()

@@ -8,10 +8,12 @@ import msgspec
 import structlog
 import trio
 
-from gateway.config.schema import Config, Job
-from gateway.config.table import BadSetting
+from gateway.config.convert import ConfigError
+from gateway.config.schema import Config, DestinationSettings
+from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.schedule import check_schedule, read_duration, step_problem
+from gateway.cron.settings import ConfiguredJob, Job
 from gateway.sessions.outbox_mail import JOB
 from persistence.store import SETTINGS, ActorSummary, Address, OtherAgent, Post, Store, UnknownActor
 from persistence.walk import all_heads
@@ -31,19 +33,30 @@ def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> No
     read_duration("approval_timeout", job.approval_timeout)
     if job.timeout is not None and not read_duration("timeout", job.timeout):
         raise BadSetting("timeout", "must be more than 0")
-    own = [name for name, channel in config.channels.items() if channel.tenant == tenant]
-    if job.deliver and job.deliver.channel not in own:
+    if not job.deliver:
+        return
+    own = {name: one for name, one in config.tables(DestinationSettings).items() if one.tenant == tenant}
+    if job.deliver.channel not in own:
         raise BadSetting(
             "deliver.channel",
             f"the tenant has no channel {job.deliver.channel!r}. It has: {', '.join(own) or 'none'}",
         )
-    to_chat = job.deliver and config.channels[job.deliver.channel].type != "webhook"
-    if (
-        job.deliver
-        and to_chat
-        and not re.fullmatch(r"[@-]?\w{1,64}(:[\d.]{1,32})?", job.deliver.to or "", re.ASCII)
-    ):
-        raise BadSetting("deliver.to", "must be a chat's id, as in its session's name after the channel's")
+    if objection := own[job.deliver.channel].objection_to_recipient(job.deliver.to):
+        raise BadSetting("deliver.to", objection)
+
+
+def check_configured(config: Config) -> None:
+    for name, job in config.tables(ConfiguredJob).items():
+        try:
+            # A one-shot whose time has passed must not keep the daemon from starting again.
+            check_job(config, job.tenant, job, now=None)
+            if job.tenant not in (DEFAULT_TENANT, *config.tenants):
+                raise BadSetting("tenant", f"there is no [tenants.{job.tenant}]")
+            usable = config.agents if job.tenant == DEFAULT_TENANT else config.tenants[job.tenant].agents
+            if job.agent is not None and job.agent not in usable:
+                raise BadSetting("agent", f"the tenant has no agent {job.agent!r}")
+        except BadSetting as error:
+            raise ConfigError(f"jobs.{name}.{error}") from None
 
 
 async def has_room_for(store: Store, address: Address) -> bool:
@@ -85,7 +98,9 @@ def state_of(head: ActorSummary) -> JobState:
 
 async def sync_configured(store: Store, config: Config) -> None:
     """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
-    wanted = {Address(job.tenant, name, JOB): job.as_job() for name, job in config.jobs.items()}
+    wanted = {
+        Address(job.tenant, name, JOB): job.as_job() for name, job in config.tables(ConfiguredJob).items()
+    }
     for tenant in await store.tenants():
         async for head in all_heads(store, tenant, JOB):
             if head.agent == CONFIGURED and (address := Address(tenant, head.name, JOB)) not in wanted:

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 from gateway.config.durations import Duration
-from gateway.config.schema import Job, Schedule
 from gateway.cron.schedule import latest_due, next_after, read_time
-from gateway.sessions.outbox_mail import RunEnded
+from gateway.cron.settings import Job, Schedule
+from gateway.sessions.outbox_mail import Delivered
 
 MAX_RUNS_KEPT = 100
 FAILURES_BEFORE_PAUSE = 5
@@ -32,9 +32,14 @@ class RunNow(Struct, frozen=True, tag="run"):
     at: datetime
 
 
-class Delivered(Struct, frozen=True, tag="delivered"):
+class RunEnded(Struct, frozen=True, tag="ended"):
+    """From the session in which it ran."""
+
     due: str
-    state: Delivery
+    status: str
+    exit_reason: str
+    can_complete: bool | None = None
+    delivery: Literal["pending", "silent"] | None = None
 
 
 MailboxItem = Switch | RunNow | RunEnded | Delivered

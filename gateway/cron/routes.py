@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from actors.conversation import Json
-from gateway.config.schema import Job
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, stamp
+from gateway.cron.settings import Job
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
@@ -19,7 +19,7 @@ from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
 from persistence.store import ActorSummary, Address, OtherAgent, UnknownActor
 
-routes = Routes()
+routes = Routes(patterns={"job": jobs.NAME})
 
 
 class JobPage(Struct):
@@ -35,7 +35,7 @@ class Runs(Struct):
     runs: list[RunRecord]
 
 
-@routes.add("GET", "/v1/jobs")
+@routes.add("GET", "/v1/jobs", callers="tenant", on_unknown="warn")
 async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     """Jobs in order of name. Pass `next` as `after` for the following page."""
     limit, views = min(query.limit, MAX_PAGE), []
@@ -46,7 +46,7 @@ async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     return JobPage(views, heads[limit - 1].name if heads[limit:] else None)
 
 
-@routes.add("PUT", "/v1/jobs/{job}")
+@routes.add("PUT", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def put_job(call: Call, body: Job) -> Json:
     """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time."""
     try:
@@ -68,14 +68,14 @@ async def put_job(call: Call, body: Job) -> Json:
     return await get_job(call)
 
 
-@routes.add("GET", "/v1/jobs/{job}")
+@routes.add("GET", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def get_job(call: Call) -> Json:
     """A job as it was saved, with `paused` as it is now, `next_due` and `failures`."""
     with _job(call) as address:
         return await _view(call, await jobs.settled_head(call.store, address))
 
 
-@routes.add("DELETE", "/v1/jobs/{job}")
+@routes.add("DELETE", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def remove_job(call: Call) -> Done:
     """Removes a job and its list of runs. A run that has begun goes on."""
     with _job(call) as address:
@@ -85,26 +85,26 @@ async def remove_job(call: Call) -> Done:
     return Done()
 
 
-@routes.add("POST", "/v1/jobs/{job}/pause")
+@routes.add("POST", "/v1/jobs/{job}/pause", callers="tenant", on_unknown="warn")
 async def pause_job(call: Call) -> Json:
     """Stops a job from firing."""
     return await _switch(call, paused=True)
 
 
-@routes.add("POST", "/v1/jobs/{job}/resume")
+@routes.add("POST", "/v1/jobs/{job}/resume", callers="tenant", on_unknown="warn")
 async def resume_job(call: Call) -> Json:
     """Lets a job fire again, from its next time on, and forgets its failures."""
     return await _switch(call, paused=False)
 
 
-@routes.add("GET", "/v1/jobs/{job}/runs")
+@routes.add("GET", "/v1/jobs/{job}/runs", callers="tenant", on_unknown="warn")
 async def list_runs(call: Call, query: RunsQuery) -> Runs:
     """The latest runs, oldest first."""
     with _job(call) as address:
         return Runs(jobs.state_of(await jobs.settled_head(call.store, address)).runs[-query.limit :])
 
 
-@routes.add("POST", "/v1/jobs/{job}/runs", 202)
+@routes.add("POST", "/v1/jobs/{job}/runs", 202, callers="tenant", on_unknown="warn")
 async def run_job(call: Call) -> RunRecord:
     """Runs it now, even if it is paused. While the last run still works, this one is `skipped`."""
     per_minute = call.directory.tenant_limits(call.tenant).messages_per_minute

@@ -10,8 +10,8 @@ from cronsim import CronSim, CronSimError
 
 from gateway.config.convert import did_you_mean
 from gateway.config.durations import Duration
-from gateway.config.schema import Schedule
 from gateway.config.table import BadSetting
+from gateway.cron.settings import Schedule
 
 SHORTEST_INTERVAL_S = 1
 _LATEST_YEAR = 9000

@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,20 +14,35 @@ from msgspec import Meta, Struct
 from actors.call_profile import CallProfile
 from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
-from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
+from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import Address, Store
+from persistence.store import Address, Store, UnknownActor
 from persistence.walk import all_heads
 
 MAX_OWN_JOBS = 20
 SHORTEST_INTERVAL_S = 60
 
 
-def jobs_prefix(session: str) -> str:
+def _jobs_prefix(session: str) -> str:
     return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
+
+
+async def erase_jobs_of(store: Store, session: Address) -> None:
+    async for job in all_heads(store, session.tenant, JOB, _jobs_prefix(session.name)):
+        with suppress(UnknownActor):
+            await store.erase(Address(session.tenant, job.name, JOB))
+
+
+async def sessions_with_a_job_due(store: Store, tenant: str, sessions: Collection[str]) -> set[str]:
+    return {
+        session
+        for session in sessions
+        async for job in all_heads(store, tenant, JOB, _jobs_prefix(session))
+        if jobs.state_of(job).next_due
+    }
 
 
 class ScheduleArguments(Struct):
@@ -79,7 +96,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
             raise ToolError("A job needs a prompt.")
         name, schedule = secrets.token_hex(4), _schedule(arguments, now)
         job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
-        address = Address(session.tenant, jobs_prefix(session.name) + name, JOB)
+        address = Address(session.tenant, _jobs_prefix(session.name) + name, JOB)
         if not await jobs.has_room_for(store, address):
             raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
         await jobs.save(store, address, job)
@@ -88,7 +105,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
 
 async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
     """Those that have had their one run do not count, and only the latest of them are kept."""
-    own, finished, prefix = {}, [], jobs_prefix(session.name)
+    own, finished, prefix = {}, [], _jobs_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):
         state = jobs.state_of(head)
         if head.pending or state.next_due or state.running or state.paused:

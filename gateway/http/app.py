@@ -1,73 +1,52 @@
-"""Checks the key, finds the route, and turns exceptions into refusals."""
+"""Finds the route, checks that the caller may call it, and turns exceptions into refusals."""
 
-import functools
 import re
 import traceback
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 import structlog
 from msgspec.structs import replace
 
-from actors.conversation import Json
-from gateway.api import events, feed, sessions, status, tenants, turns
-from gateway.channels import routes as channels
-from gateway.channels.outbound import routes as deliveries
-from gateway.console import routes as console
-from gateway.cron import routes as jobs
 from gateway.http.call import Call, Services
 from gateway.http.errors import ApiError, explain, not_found
 from gateway.http.exchange import Exchange
-from gateway.http.openapi import describe
-from gateway.http.routes import Route, Routes, needs_admin, needs_key
-from gateway.protocols.chat_completions import routes as completions
+from gateway.http.routes import Callers, Route
 from gateway.tenants.directory import Caller
 
 _ORIGIN = re.compile(r"^https?://[^/?]*")
 
-routes = Routes(
-    [
-        *completions.routes,
-        *sessions.routes,
-        *events.routes,
-        *turns.routes,
-        *jobs.routes,
-        *deliveries.routes,
-        *channels.routes,
-        *feed.routes,
-        *tenants.routes,
-        *status.routes,
-        *console.routes,
-    ]
-)
-
-
-@routes.add("GET", "/openapi.json")
-async def get_openapi(call: Call) -> Json:
-    """This document."""
-    return _document()
-
-
-@functools.cache
-def _document() -> Json:
-    return describe([route for route in routes if route not in console.routes])
-
 
 class Api:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, routes: Sequence[Route]) -> None:
+        for route in routes:
+            if route.missing_needs:
+                raise TypeError(f"{route.method} {route.path} was not given {', '.join(route.missing_needs)}")
+        self._routes = routes
         self._services = services
 
     async def __call__(self, exchange: Exchange) -> None:
         call = Call(self._services, exchange)
         path, _, query = _ORIGIN.sub("", exchange.head.target.decode("latin-1")).partition("?")
         try:
-            if needs_key(path):
-                call.caller = await _authenticate(call, path)
-            route, call.path = _find_route(exchange.head.method, path)
+            route, call.path = self._find(exchange.head.method, path)
+            callers = route.callers if route else _callers_of_unknown(self._routes, path)
+            if callers != "public":
+                call.caller = await _authenticate(call, callers)
+            if not route:
+                raise _no_such_route(self._routes, path)
             if (result := await route.run(call, query)) is not None:
                 await call.respond(route.status, result)
         except Exception as error:
             await _refuse(call, error, path)
         await call.finish()
+
+    def _find(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
+        method = "GET" if method == "HEAD" else method
+        for route in self._routes:
+            if route.method == method and (match := route.pattern.fullmatch(path)):
+                return route, {name: unquote(value) for name, value in match.groupdict().items()}
+        return None, {}
 
 
 async def _refuse(call: Call, error: Exception, path: str) -> None:
@@ -81,7 +60,7 @@ async def _refuse(call: Call, error: Exception, path: str) -> None:
         await call.respond(refusal.status, refusal.body, refusal.headers)
 
 
-async def _authenticate(call: Call, path: str) -> Caller:
+async def _authenticate(call: Call, callers: Callers) -> Caller:
     scheme, _, key = call.headers.get("authorization", "").partition(" ")
     is_bearer = scheme.lower() == "bearer"
     if not is_bearer or not (caller := await call.directory.authenticate(key.strip())):
@@ -89,7 +68,7 @@ async def _authenticate(call: Call, path: str) -> Caller:
             "there is no such key" if is_bearer and key else "send a key, as 'Authorization: Bearer KEY'"
         )
         raise ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
-    if needs_admin(path) and not caller.is_admin:
+    if callers == "admin" and not caller.is_admin:
         raise ApiError(403, "forbidden", "this route needs the admin key")
     if (tenant := call.headers.get("x-tenant", caller.tenant)) == caller.tenant:
         return caller
@@ -102,15 +81,18 @@ async def _authenticate(call: Call, path: str) -> Caller:
     return acting
 
 
-def _find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:
-    allowed = []
-    for route in routes:
-        if match := route.pattern.fullmatch(path):
-            if route.method == ("GET" if method == "HEAD" else method):
-                return route, {name: unquote(value) for name, value in match.groupdict().items()}
-            allowed.append(route.method)
-    if allowed:
-        raise ApiError(
+def _callers_of_unknown(routes: Sequence[Route], path: str) -> Callers:
+    """What no route serves is guarded like the routes nearest to it, so a stranger learns nothing."""
+    steps, deepest = path.split("/"), max(len(route.path.split("/")) for route in routes)
+    for length in range(min(len(steps), deepest), 1, -1):
+        if near := {route.callers for route in routes if route.path.split("/")[:length] == steps[:length]}:
+            return "tenant" if "tenant" in near else "admin" if "admin" in near else "public"
+    return "public"
+
+
+def _no_such_route(routes: Sequence[Route], path: str) -> ApiError:
+    if allowed := [route.method for route in routes if route.pattern.fullmatch(path)]:
+        return ApiError(
             405, "method_not_allowed", f"use {' or '.join(allowed)}", {"allow": ", ".join(allowed)}
         )
-    raise not_found("route")
+    return not_found("route")

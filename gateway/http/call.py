@@ -10,13 +10,13 @@ import trio
 
 from actors.http.reader import HttpError
 from actors.session.core.mail import SESSION_NAME
-from gateway.assembly import Gateway
+from gateway.config.reload import Configuration
 from gateway.http.decoding_budget import DecodingBudget
 from gateway.http.errors import ApiError, bad_request
 from gateway.http.exchange import Exchange
-from gateway.protocols.chat_completions.retries import Retries
-from gateway.tenants.directory import Caller
-from persistence.store import Address
+from gateway.ingress import Ingress
+from gateway.tenants.directory import Caller, Directory
+from persistence.store import Address, Store
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
@@ -32,10 +32,14 @@ _STREAM_HEADERS = {
 
 @dataclass(frozen=True)
 class Services:
-    gateway: Gateway
+    """What all calls share."""
+
+    store: Store
+    ingress: Ingress
+    directory: Directory
+    configuration: Configuration
     waits: dict[trio.CancelScope, Caller] = field(default_factory=dict)
     decoding_budgets: dict[str, DecodingBudget] = field(default_factory=lambda: defaultdict(DecodingBudget))
-    retries: Retries = field(default_factory=Retries)
 
     def end_waits(self) -> None:
         """At shutdown: lets requests that wait on a session say so, before their sockets close."""
@@ -44,16 +48,14 @@ class Services:
 
     def end_revoked_waits(self) -> None:
         for wait, caller in self.waits.items():
-            if not self.gateway.directory.is_valid(caller):
+            if not self.directory.is_valid(caller):
                 wait.cancel()
 
 
 class Call:
     def __init__(self, services: Services, exchange: Exchange) -> None:
-        self.gateway = gateway = services.gateway
-        self.store, self.ingress, self.directory = gateway.store, gateway.ingress, gateway.directory
-        self.config = gateway.configuration.current
-        self.retries = services.retries
+        self.store, self.ingress, self.directory = services.store, services.ingress, services.directory
+        self.config = services.configuration.current
         self._services = services
         self.headers = exchange.head.headers
         self.caller = _NOBODY

@@ -11,16 +11,8 @@ from typing import Any, get_args
 import msgspec
 
 from actors.conversation import Json
-from actors.session.core.mail import SESSION_NAME
-from gateway.config import convert
-from gateway.cron import jobs
 from gateway.http.errors import ErrorBody
-from gateway.http.routes import Route, needs_key
-
-_PATH_SCHEMAS = {
-    name: {"type": "string", "pattern": f"^{rule.pattern}$"}
-    for name, rule in {"session": SESSION_NAME, "job": jobs.NAME, "tenant": convert.NAME}.items()
-}
+from gateway.http.routes import Route
 
 
 def describe(routes: Sequence[Route]) -> Json:
@@ -37,15 +29,15 @@ def describe(routes: Sequence[Route]) -> Json:
         return {"text/plain" if kind is str else "application/json": {"schema": schema(kind)}}
 
     paths: Json = {}
-    for route in routes:
-        parameters = [
+    for route in (route for route in routes if route.documented):
+        parameters: list[Json] = [
             {
                 "name": name,
                 "in": "path",
                 "required": True,
-                "schema": _PATH_SCHEMAS.get(name, {"type": "string"}),
+                "schema": {"type": "string"} | ({"pattern": f"^{rule.pattern}$"} if rule else {}),
             }
-            for name in route.path_parameters
+            for name, rule in route.path_parameters.items()
         ]
         for field in msgspec.structs.fields(route.query_type) if route.query_type else ():
             parameters.append({"name": field.name, "in": "query", "schema": schema(field.type)})
@@ -59,7 +51,7 @@ def describe(routes: Sequence[Route]) -> Json:
             "operationId": route.handler.__name__,
             "description": inspect.getdoc(route.handler),
             "parameters": parameters,
-            "security": [{"key": []}] if needs_key(route.path) else [],
+            "security": [] if route.callers == "public" else [{"key": []}],
             "responses": {
                 str(route.status): {"description": "Success.", "content": content},
                 "default": {"description": "A refusal.", "content": as_content(ErrorBody)},

@@ -1,18 +1,20 @@
 """A route is a typed function. Its annotations validate the request and make the OpenAPI document."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from copy import copy
 from itertools import islice
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, Self, TypeVar, get_args, get_type_hints
 from urllib.parse import parse_qsl, quote
 
 import msgspec
 import structlog
 
+from actors.session.core.mail import SESSION_NAME
 from gateway.http import json_body
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request
-from gateway.http.unknown_fields import WARNING_ROUTES, OnUnknown, Shape
+from gateway.http.unknown_fields import OnUnknown, Shape
 
 LARGE_BODY_BYTES = 64 * 2**10
 MAX_NAMED = 10
@@ -20,7 +22,9 @@ MAX_NAME_LENGTH = 60
 _COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
-Admission = Callable[[Call], Awaitable[None]]
+Admission = Callable[..., Awaitable[None]]
+Callers = Literal["public", "tenant", "admin"]
+"""Who may call a route: anyone, whoever has a key, or only the admin."""
 
 
 class _NoFields(msgspec.Struct):
@@ -28,44 +32,58 @@ class _NoFields(msgspec.Struct):
 
 
 class Route:
-    """Its handler takes the call, and may take `body` and `query`. One that streams returns None."""
+    """Its handler takes the call, and may take `body` and `query`. One that streams returns None.
+
+    Any other parameter is a need: a part of the daemon that `Routes.given` supplies under that name.
+    """
 
     def __init__(
         self,
         method: str,
         path: str,
-        handler: Callable[..., Awaitable[object]],
         status: int,
+        callers: Callers,
+        handler: Callable[..., Awaitable[object]],
         admit: Admission | None,
-        *,
-        foreign: bool,
+        on_unknown: OnUnknown,
+        patterns: Mapping[str, re.Pattern[str]],
+        documented: bool,
     ) -> None:
+        self.callers = callers
+        self.documented = documented
         self.method = method
         self.status = status
         self.handler = handler
         self.path = path.replace(":path}", "}")
         steps = re.sub(r"{(\w+):path}", r"(?P<\1>.*)", path.replace(".", r"\."))
         self.pattern = re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", steps))
-        self.path_parameters = list(self.pattern.groupindex)
+        self.path_parameters = {name: patterns.get(name) for name in self.pattern.groupindex}
         hints = get_type_hints(handler)
         self.body_type: Any = hints.get("body")
         self.query_type: Any = hints.get("query")
         self.response_type: Any = hints["return"]
-        warns = f"{method} {self.path}" in WARNING_ROUTES
-        self.on_unknown: OnUnknown = "ignore" if foreign else "warn" if warns else "refuse"
+        self.on_unknown = on_unknown
+        self.missing_needs = hints.keys() - {"call", "body", "query", "return"}
+        self._needs: dict[str, object] = {}
         self._admit = admit
         self._body_shape = Shape(msgspec.inspect.type_info(self.body_type or _NoFields))
         self._query_names = (self.query_type or _NoFields).__struct_encode_fields__
 
+    def given(self, parts: Mapping[str, object]) -> Self:
+        route = copy(self)
+        route._needs = {name: parts[name] for name in self.missing_needs}
+        route.missing_needs = set()
+        return route
+
     async def run(self, call: Call, query_string: str) -> object:
         await call.read_body()
         if self._admit and len(call.body) > LARGE_BODY_BYTES:
-            await self._admit(call)
+            await self._admit(call, **self._needs)
         async with call.decoding_budget.spend():
             arguments = self._decode(call, query_string)
             if self.on_unknown != "ignore":
                 self._report_unknown(call, query_string)
-        return await self.handler(call, **arguments)
+        return await self.handler(call, **arguments, **self._needs)
 
     def _decode(self, call: Call, query_string: str) -> dict[str, object]:
         arguments = {}
@@ -113,26 +131,34 @@ class Route:
 
 
 class Routes(list[Route]):
-    def __init__(self, routes: Iterable[Route] = (), *, foreign: bool = False) -> None:
-        """`foreign` routes speak someone else's protocol, whose fields we need not all know."""
-        super().__init__(routes)
-        self._foreign = foreign
+    def __init__(self, *, patterns: Mapping[str, re.Pattern[str]] = {}, documented: bool = True) -> None:
+        """Both are for the OpenAPI document: the forms of path parameters, and whether these are in it."""
+        self._patterns = {"session": SESSION_NAME, **patterns}
+        self._documented = documented
 
     def add(
-        self, method: str, path: str, status: int = 200, *, admit: Admission | None = None
+        self,
+        method: str,
+        path: str,
+        status: int = 200,
+        *,
+        callers: Callers,
+        on_unknown: OnUnknown = "refuse",
+        admit: Admission | None = None,
     ) -> Callable[[Handler], Handler]:
-        """`admit` may refuse a large body before it is decoded."""
+        """`admit` may refuse a large body before it is decoded. It gets the call and the handler's needs."""
+        if callers not in get_args(Callers):
+            raise ValueError(f"{method} {path}: callers must be one of {get_args(Callers)}")
 
         def register(handler: Handler) -> Handler:
-            self.append(Route(method, path, handler, status, admit, foreign=self._foreign))
+            route = Route(
+                method, path, status, callers, handler, admit, on_unknown, self._patterns, self._documented
+            )
+            self.append(route)
             return handler
 
         return register
 
-
-def needs_key(path: str) -> bool:
-    return path.startswith(("/v1", "/metrics"))
-
-
-def needs_admin(path: str) -> bool:
-    return path.startswith(("/v1/tenants", "/v1/nodes", "/metrics"))
+    def given(self, **parts: object) -> list[Route]:
+        """The routes, each with those of `parts` that its handler names."""
+        return [route.given(parts) for route in self]

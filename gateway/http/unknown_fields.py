@@ -6,60 +6,7 @@ from typing import Literal
 from msgspec import inspect
 
 OnUnknown = Literal["refuse", "warn", "ignore"]
-
-# The first release ignored unknown input on these routes, so programs may still send it. Add none.
-# The route that makes keys is left out: a key wider than was asked for is a wrong result.
-WARNING_ROUTES = frozenset(
-    {
-        "POST /v1/sessions/{session}/messages",
-        "POST /v1/sessions/{session}/commands",
-        "GET /v1/sessions/{session}/messages",
-        "GET /v1/sessions/{session}/messages/{message}",
-        "DELETE /v1/sessions/{session}/messages/{message}",
-        "POST /v1/sessions/{session}/stop",
-        "POST /v1/sessions/{session}/undo",
-        "POST /v1/sessions/{session}/approvals/{approval}",
-        "PUT /v1/sessions/{session}",
-        "GET /v1/sessions/{session}",
-        "DELETE /v1/sessions/{session}",
-        "GET /v1/sessions",
-        "GET /v1/sessions/{session}/events",
-        "GET /v1/sessions/{session}/transcript",
-        "GET /v1/sessions/{session}/turns/{turn}",
-        "POST /v1/sessions/{session}/turns/{turn}/scores",
-        "POST /v1/sessions/{session}/turns/{turn}/rescore",
-        "GET /v1/jobs",
-        "PUT /v1/jobs/{job}",
-        "GET /v1/jobs/{job}",
-        "DELETE /v1/jobs/{job}",
-        "POST /v1/jobs/{job}/pause",
-        "POST /v1/jobs/{job}/resume",
-        "GET /v1/jobs/{job}/runs",
-        "POST /v1/jobs/{job}/runs",
-        "GET /v1/deliveries",
-        "POST /v1/deliveries/{delivery}/retry",
-        "GET /v1/channels",
-        "POST /v1/channels/{channel}/senders",
-        "DELETE /v1/channels/{channel}/senders/{sender}",
-        "GET /v1/events",
-        "GET /v1/usage",
-        "GET /v1/tenants",
-        "POST /v1/tenants",
-        "PUT /v1/tenants/{tenant}",
-        "GET /v1/tenants/{tenant}",
-        "DELETE /v1/tenants/{tenant}",
-        "GET /v1/tenants/{tenant}/keys",
-        "DELETE /v1/tenants/{tenant}/keys/{key}",
-        "GET /healthz",
-        "GET /readyz",
-        "GET /metrics",
-        "GET /v1/nodes",
-        "GET /",
-        "GET /console/{file}",
-        "POST /console/sign-in",
-        "GET /openapi.json",
-    }
-)
+"""The first release ignored it, so its routes `warn`: programs may still send it. A new route refuses."""
 
 
 class Shape:

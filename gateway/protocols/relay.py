@@ -46,7 +46,7 @@ async def _relay(
 ) -> EndingPart | None:
     post = None if identity.is_stored else partial(_post, call, identity, submission)
     try:
-        with noting_refusal(call, identity.attempt), call.retries.awaiting(identity.message):
+        with noting_refusal(identity.retries, identity.attempt), identity.retries.awaiting(identity.message):
             async with view_message(call.store, identity.address, identity.message, post) as view:
                 await _follow(call, identity, view, encoder)
     except SessionGone:

@@ -1,6 +1,6 @@
-"""A lease on an actor that is no session. Jobs, outboxes and channels have a state and mail, but no log."""
+"""A lease on an actor that is no session. It has a state and mail, but no log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 import msgspec
 import trio
@@ -67,3 +67,7 @@ class BackgroundActor:
         await retry_store(lambda: self._store.commit(self._lease, commit))
         for position in commit.consumed:
             del self.mail[position]
+
+
+BackgroundWork = Callable[[BackgroundActor], Awaitable[None]]
+"""Does what an actor has become due for, and releases it."""

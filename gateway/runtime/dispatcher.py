@@ -1,6 +1,6 @@
 """Claims what is due, sessions as far as this node has room, and runs an actor for each."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn
 
@@ -13,10 +13,9 @@ from actors.session.log import SessionLog
 from actors.session.node import Node
 from actors.session.slot import Slot
 from gateway.runtime.agent_cache import AgentCache
-from gateway.runtime.background import BackgroundActor
+from gateway.runtime.background import BackgroundActor, BackgroundWork
 from gateway.runtime.leases import LeaseTable
 from gateway.telemetry.metrics import LEASES_LOST
-from gateway.tenants.directory import Directory
 from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Claim, Hint, LeaseLost, StoreUnavailable
 
 POLL_INTERVAL_S = 0.2
@@ -30,14 +29,19 @@ log = structlog.get_logger()
 
 class Dispatcher:
     def __init__(
-        self, node: Node, leases: LeaseTable, cache: AgentCache, directory: Directory, max_running_turns: int
+        self,
+        node: Node,
+        leases: LeaseTable,
+        cache: AgentCache,
+        background_actors: Mapping[str, BackgroundWork],
+        tenant_slots: Callable[[], Mapping[str, int]],
+        max_running_turns: int,
     ) -> None:
-        self.background_actors: dict[str, Callable[[BackgroundActor], Awaitable[None]]] = {}
-        """By kind: what does the work that such an actor has become due for, and releases it."""
+        self._background_actors = background_actors
         self._node = node
         self._leases = leases
         self._cache = cache
-        self._directory = directory
+        self._tenant_slots = tenant_slots
         self._places = trio.CapacityLimiter(max_running_turns)
         self._look = trio.Event()
         self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
@@ -79,7 +83,7 @@ class Dispatcher:
         room = await self._room()
         self._look, asked_at = trio.Event(), trio.current_time()
         try:
-            claims = await self._node.store.claim(room, self._leases.store_ttl_s, self._directory.slots)
+            claims = await self._node.store.claim(room, self._leases.store_ttl_s, self._tenant_slots())
         except StoreUnavailable as error:
             if not self._store_away:
                 log.error("store.unavailable", cause=str(error))
@@ -111,13 +115,15 @@ class Dispatcher:
         try:
             if address.kind == SESSION:
                 await self._run_session(claim, slot, asked_at)
+            elif address.kind not in self._background_actors:
+                log.warning("actor.unknown_kind", notice="It waits for a node that has its feature.")
             else:
                 async with self._leases.hold(
                     claim.lease, actor := BackgroundActor(self._node.store, claim), asked_at
                 ):
                     with actor.scope:
                         actor.draining = self.draining
-                        await self.background_actors[address.kind](actor)
+                        await self._background_actors[address.kind](actor)
         # In each case the lease runs out, which paces the next attempt and spares every other actor.
         except* LeaseLost:
             LEASES_LOST.inc()
@@ -137,7 +143,7 @@ class Dispatcher:
                 await actor.run()
 
     def _slot_limit(self, tenant: str) -> int | None:
-        return self._directory.slots.get(tenant)
+        return self._tenant_slots().get(tenant)
 
     def _look_again(self) -> None:
         self._look.set()

@@ -27,8 +27,7 @@ from gateway.ingress import Ingress, Submission
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import parse_command
-from gateway.sessions.outbox_mail import is_silence
-from gateway.sessions.remarks import all_that_was_said
+from gateway.sessions.remarks import all_that_was_said, is_silence
 from persistence.store import Address, Store, UnknownActor
 
 MAX_STORY_LINES = 40

@@ -1,7 +1,7 @@
 """Erases sessions: when asked, when they have been idle for too long, and with their tenant."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -13,13 +13,9 @@ from actors.session.core.mail import Stop
 from actors.session.core.state import decode_state
 from actors.tools.delegate import children_prefix
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
-from gateway.channels.outbound.deliveries import sessions_with_unsent_output
 from gateway.config.reload import Configuration
-from gateway.cron.jobs import state_of
-from gateway.cron.tool import jobs_prefix
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
-from gateway.sessions.outbox_mail import JOB
 from gateway.sessions.scores import erase_scores
 from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
 from persistence.walk import all_addresses, all_heads
@@ -28,12 +24,26 @@ SWEEPS_PER_RETENTION = 20
 SHORTEST_SWEEP_INTERVAL_S, LONGEST_SWEEP_INTERVAL_S = 1, 3600
 FIRST_SWEEP_S = 60
 
+EraseBelongings = Callable[[Address], Awaitable[None]]
+"""Erases what a leaf stores for that session."""
+SessionsToKeep = Callable[[str, Collection[str]], Awaitable[set[str]]]
+"""Given a tenant and its sessions that are about to expire: those that a leaf still needs."""
+
 
 class Eraser:
-    def __init__(self, store: Store, configuration: Configuration, cache: AgentCache) -> None:
+    def __init__(
+        self,
+        store: Store,
+        configuration: Configuration,
+        cache: AgentCache,
+        belongings: Sequence[EraseBelongings],
+        keepers: Sequence[SessionsToKeep],
+    ) -> None:
         self._store = store
         self._configuration = configuration
         self._cache = cache
+        self._belongings = belongings
+        self._keepers = keepers
 
     async def erase(self, address: Address) -> None:
         """The session goes last, so that an erasure that was cut short can be asked for again."""
@@ -78,35 +88,29 @@ class Eraser:
                     swept_at[tenant] = trio.current_time()
 
     async def _sweep(self, tenant: str, named_s: float | None, ephemeral_s: float) -> None:
-        unsent = await sessions_with_unsent_output(self._store, tenant)
+        idle_since_ms = {}
         async for head in all_heads(self._store, tenant, SESSION):
             retention_s = ephemeral_s if head.ephemeral else named_s
             if retention_s is not None and head.updated_ms < (
                 since_ms := round((time.time() - retention_s) * 1000)
             ):
-                if head.name in unsent or await self._awaits_a_reminder(tenant, head.name):
-                    continue
-                with suppress(ActorBusy, UnknownActor):
-                    await self._store.erase(address := Address(tenant, head.name), since_ms)
-                    await self._erase_belongings(address)
-                    structlog.get_logger().info("session.expired", tenant=tenant, session=head.name)
-
-    async def _awaits_a_reminder(self, tenant: str, session: str) -> bool:
-        return any(
-            [
-                state_of(job).next_due
-                async for job in all_heads(self._store, tenant, JOB, jobs_prefix(session))
-            ]
-        )
+                idle_since_ms[head.name] = since_ms
+        for sessions_to_keep in self._keepers if idle_since_ms else ():
+            for name in await sessions_to_keep(tenant, idle_since_ms):
+                del idle_since_ms[name]
+        for name, since_ms in idle_since_ms.items():
+            with suppress(ActorBusy, UnknownActor):
+                await self._store.erase(address := Address(tenant, name), since_ms)
+                await self._erase_belongings(address)
+                structlog.get_logger().info("session.expired", tenant=tenant, session=name)
 
     async def _erase_belongings(self, address: Address) -> None:
         async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):
             with suppress(UnknownActor):
                 await self.erase(Address(address.tenant, child.name))
         await erase_scores(self._store, address)
-        async for job in all_heads(self._store, address.tenant, JOB, jobs_prefix(address.name)):
-            with suppress(UnknownActor):
-                await self._store.erase(Address(address.tenant, job.name, JOB))
+        for erase in self._belongings:
+            await erase(address)
         for root in self._workspace_roots("session"):
             await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._cache.forget(address)

@@ -1,10 +1,30 @@
-"""A turn's answer, with what the model wrote beside its tool calls on the way."""
+"""What a turn has to say: its answer, its remarks beside tool calls, or silence."""
 
+import re
 from contextlib import aclosing
 
-from actors.session.core.events import TurnEnded
+from actors.session.core.events import Event, ModelResponded, TurnEnded
 from actors.session.log import SessionLog
-from gateway.sessions.outbox_mail import remark_in
+
+_DECORATION = r"""[\s*_`~"'“”\u2018\u2019«».。!…#>\\-]*+"""
+_MARKER = rf"[\[(<{{【]++{_DECORATION}(?i:silent)[\s*_`.\\]*+[\])>}}】]++|SILENT"
+_SILENCE = re.compile(rf"(?:\s*+```\w+\n)?{_DECORATION}(?:{_MARKER}){_DECORATION}")
+
+
+def is_silence(text: str) -> bool:
+    """Whether it is `[SILENT]` and no more, however that is dressed. The plain word "Silent" is an answer."""
+    return bool(_SILENCE.fullmatch(text))
+
+
+def remark_in(event: Event) -> str:
+    """What the model wrote beside its tool calls, if anything."""
+    if isinstance(event, ModelResponded) and event.calls and not is_silence(event.text):
+        return event.text.strip()
+    return ""
+
+
+def ends_in_silence(ended: TurnEnded) -> bool:
+    return ended.status == "completed" and is_silence(ended.text)
 
 
 async def all_that_was_said(log: SessionLog, ended: TurnEnded) -> str:

@@ -174,9 +174,6 @@ def _allowance(config: Config, name: str, tenant: Tenant) -> TenantLimits:
     return TenantLimits(
         incarnation=tenant.incarnation,
         agents=agents,
-        listeners=tuple(
-            key for key, one in config.channels.items() if one.tenant == name and one.turn_endings
-        ),
         max_running_turns=limits.max_running_turns,
         messages_per_minute=limits.messages_per_minute,
         tokens_per_day=limits.tokens_per_day,

@@ -1,12 +1,12 @@
 """Erases a tenant. It is a background actor, so one node does it, and another if that one dies."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
 from msgspec.structs import replace
 
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.erasure import Eraser
 from gateway.tenants.directory import REFRESH_INTERVAL_S, Directory, Tenant, document_of
 from persistence.actors import Mailboxes, Post
 from persistence.address import SYSTEM_TENANT, Address
@@ -29,12 +29,14 @@ async def begin_removal(store: Mailboxes, directory: Directory, name: str) -> No
             await _close(directory, removal)
 
 
-async def remove_tenant(store: Store, directory: Directory, eraser: Eraser, actor: BackgroundActor) -> None:
+async def remove_tenant(
+    store: Store, directory: Directory, erase: Callable[[str], Awaitable[None]], actor: BackgroundActor
+) -> None:
     with suppress(_AlreadyRemoved):
-        await eraser.erase_tenant(name := await _close(directory, actor.address))
+        await erase(name := await _close(directory, actor.address))
         # Other nodes may have honoured its keys until their next look at the store.
         await trio.sleep(2 * REFRESH_INTERVAL_S)
-        await eraser.erase_tenant(await _close(directory, actor.address))
+        await erase(await _close(directory, actor.address))
         await store.delete_document(document_of(name))
         await directory.refresh()
     await store.erase(actor.address)

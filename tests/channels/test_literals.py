@@ -7,7 +7,7 @@ from gateway.channels.markup.spans import plain, read_markdown
 from gateway.cli.chat_view import ChatView
 from gateway.sessions.command_syntax import NAMES, parse_command
 from gateway.sessions.commands import COMMANDS
-from gateway.sessions.outbox_mail import is_silence
+from gateway.sessions.remarks import is_silence
 
 LITERALS = [
     "2*3*4 = 24",

@@ -13,8 +13,7 @@ import trio
 
 from gateway.channels import transport
 from gateway.channels.channel import ChannelError
-from gateway.channels.webhook.adapter import Webhook
-from gateway.config.channels import ChannelSettings
+from gateway.channels.webhook.settings import WebhookSettings
 from tests.channels.marks import only
 from tests.support.certificates import self_signed
 from tests.support.daemon import wait_until
@@ -120,5 +119,5 @@ async def test_a_webhook_is_retried_after_any_answer_but_410_and_is_never_redire
     elsewhere = await serve(b"HTTP/1.1 200 OK\r\n\r\n")
     url = await serve(f"HTTP/1.1 {status} No\r\nlocation: {elsewhere}\r\n\r\n".encode())
     with pytest.raises(ChannelError, match=str(status)) as raised:
-        await Webhook(ChannelSettings(type="webhook", url=url, secret="whsec_AAAA")).send("", "id", b"{}")
+        await WebhookSettings(type="webhook", url=url, secret="whsec_AAAA").open("hook").send("", "id", b"{}")
     assert raised.value.final == (status == 410)

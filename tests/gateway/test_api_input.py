@@ -1,4 +1,4 @@
-"""What the API makes of a request's bytes, and the document that describes them."""
+"""What the API makes of a request's bytes."""
 
 import json
 from typing import Any
@@ -6,17 +6,13 @@ from typing import Any
 import msgspec
 import pytest
 import trio
-from openapi_spec_validator import validate
 
 from gateway.api.sessions import NewMessage
 from gateway.http import json_body
-from gateway.http.app import routes
 from gateway.http.decoding_budget import SHARE_OF_LOOP, DecodingBudget
 from gateway.http.errors import ApiError
 from gateway.http.json_body import MAX_VALUES
-from gateway.http.openapi import describe
-from gateway.http.routes import Routes
-from gateway.http.unknown_fields import WARNING_ROUTES, Shape
+from gateway.http.unknown_fields import Shape
 
 
 @pytest.mark.parametrize(
@@ -67,16 +63,6 @@ def test_unknown_fields_are_found_at_any_depth_but_not_in_free_form_ones():
     assert list(found) == ["content[1].image_url.detail", "content[1].text", "x"]
 
 
-def test_a_new_route_refuses_what_it_does_not_know():
-    async def handler(call) -> None: ...
-
-    (new := Routes()).add("GET", "/v1/new")(handler)
-    assert new[0].on_unknown == "refuse"
-    assert {
-        f"{route.method} {route.path}" for route in routes if route.on_unknown == "warn"
-    } == WARNING_ROUTES
-
-
 async def test_a_flood_of_bodies_gets_only_its_share_of_the_loop(autojump_clock):
     budget, starts = DecodingBudget(), []
 
@@ -89,11 +75,3 @@ async def test_a_flood_of_bodies_gets_only_its_share_of_the_loop(autojump_clock)
         for _ in range(3):
             tasks.start_soon(decode)
     assert starts == pytest.approx([0, 1 / SHARE_OF_LOOP, 2 / SHARE_OF_LOOP], abs=0.2)
-
-
-def test_the_openapi_document_is_valid_and_its_arrays_have_items():
-    def check(schema):
-        assert schema.get("type") != "array" or "items" in schema
-        return schema
-
-    validate(json.loads(json.dumps(describe(routes)), object_hook=check))

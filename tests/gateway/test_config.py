@@ -2,7 +2,7 @@ import pytest
 
 from gateway.config.convert import ConfigError
 from gateway.config.durations import Duration
-from gateway.config.load import load_config
+from gateway.wiring import load_config
 
 VALID = """
 [models.main]

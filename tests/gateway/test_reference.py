@@ -9,6 +9,8 @@ import msgspec
 import pytest
 
 from actors.session.core.endings import FailureReason, Source
+from gateway import wiring
+from gateway.channels.registry import TYPES
 from gateway.config import schema
 from gateway.config.convert import convert_value
 from gateway.sessions.commands import COMMANDS
@@ -28,6 +30,11 @@ def tables_in(table, prefix=""):
 
 
 TABLES = dict(tables_in(schema.Config))
+for section in wiring.SECTIONS:
+    TABLES |= {
+        f"{section.name}.NAME": section.table,
+        **dict(tables_in(section.table, f"{section.name}.NAME.")),
+    }
 
 
 def test_every_table_has_its_section():
@@ -38,7 +45,8 @@ def test_every_table_has_its_section():
 def test_every_setting_is_there_with_its_default(name):
     rows = re.findall(r"^\| (`.*?`) \| (.*?) \|", SECTIONS[name], re.MULTILINE)
     stated = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
-    fields = {field.name: field for field in msgspec.structs.fields(TABLES[name])}
+    kinds = TYPES.values() if name == "channels.NAME" else [TABLES[name]]
+    fields = {field.name: field for kind in kinds for field in msgspec.structs.fields(kind)}
     assert stated.keys() == fields.keys()
     for key, field in fields.items():
         default = field.default_factory() if callable(field.default_factory) else field.default

@@ -49,12 +49,15 @@ async def listen(
         wake_after_s = PASS_ON_AFTER_S if wanted else None
         return await actor.commit(health, consumed=actor.mail, release=True, wake_after_s=wake_after_s)
 
+    def is_replaced() -> bool:
+        return find() is not channel
+
     health.state, health.detail, health.node = "connecting", None, node
     async with trio.open_nursery() as tasks:
         reception, save_now = Reception(store, ingress, channel), partial(actor.hint, "mail")
         tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
         saved = b""
-        while find() is channel and not (channel.refusal or actor.draining):
+        while not (is_replaced() or channel.refusal or actor.draining):
             if (current := msgspec.json.encode(health)) != saved or actor.mail:
                 await actor.commit(msgspec.Raw(saved := current), consumed=actor.mail)
             with trio.move_on_after(SAVE_INTERVAL_S):
@@ -63,7 +66,7 @@ async def listen(
                 await actor.refresh()
         tasks.cancel_scope.cancel()
     # Another node may have a better token. This one takes the lease again, but makes no call.
-    refused = channel.refusal and find() is channel
+    refused = channel.refusal and not is_replaced()
     health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
     return await actor.commit(
         health, consumed=actor.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0

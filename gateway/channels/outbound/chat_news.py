@@ -1,16 +1,38 @@
-"""What a session tells the chat that it lives in. It is posted in the commit of which it speaks."""
+"""What a session tells its chat and other channels. It is posted in the commit of which it speaks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from actors.session.core import events
 from actors.session.core.decision_builder import DecisionBuilder
-from actors.session.core.mail import Message
-from gateway.sessions.outbox_mail import DeliveryRequest, RunEnded, Watch, remark_in, to_outbox
+from actors.session.core.inputs import Send
+from actors.session.core.mail import Destination, Message
+from gateway.channels.outbound.deliveries import Watch
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.remarks import ends_in_silence, remark_in
 
 _APPLIED = {
     "steer": "Added to the running turn.",
     "redirect": "Redirected: the answer starts again with this in mind.",
 }
+
+
+def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: DecisionBuilder) -> None:
+    """`listeners_of` gives the channels that get all of a tenant's turn endings."""
+    if not builder.ended:
+        return
+    turn, ended = builder.ended
+    run, chat = turn.run, builder.state.chat
+    ending = DeliveryRequest(builder.context.session, ended.turn)
+    for channel in listeners_of(builder.context.tenant):
+        builder.sends.append(_to_outbox(Destination(channel), ending))
+    if ends_in_silence(ended):
+        return
+    if run and run.deliver:
+        builder.sends.append(_to_outbox(run.deliver, replace(ending, run=run, with_remarks=True)))
+    if chat and not (run and run.deliver == chat):
+        builder.sends.append(_to_outbox(chat, replace(ending, with_remarks=bool(run))))
 
 
 def tell_the_chat(builder: DecisionBuilder) -> None:
@@ -24,10 +46,14 @@ def tell_the_chat(builder: DecisionBuilder) -> None:
     if not (chat := builder.state.chat):
         return
     if receipts := "\n".join(dict.fromkeys(_receipts(builder, from_chat))):
-        builder.sends.append(to_outbox(chat, DeliveryRequest(builder.context.session, notice=receipts)))
+        builder.sends.append(_to_outbox(chat, DeliveryRequest(builder.context.session, notice=receipts)))
     # Ahead of the rest, since a stop can end the turn in the very commit that records a remark.
-    builder.sends[:0] = [to_outbox(chat, parcel) for parcel in _remarks(builder)]
-    builder.sends += [to_outbox(chat, item) for item in _news(builder)]
+    builder.sends[:0] = [_to_outbox(chat, parcel) for parcel in _remarks(builder)]
+    builder.sends += [_to_outbox(chat, item) for item in _news(builder)]
+
+
+def _to_outbox(destination: Destination, item: DeliveryRequest | Watch) -> Send:
+    return Send(outbox_name(destination), item, OUTBOX, kind=OUTBOX)
 
 
 def _receipts(builder: DecisionBuilder, from_chat: dict[int, Message]) -> Iterator[str]:
@@ -58,7 +84,7 @@ def _why_it_waits(builder: DecisionBuilder, message: Message) -> str:
 def _remarks(builder: DecisionBuilder) -> Iterator[DeliveryRequest]:
     """Those of a scheduled run wait for its ending, which may be silence."""
     turn = builder.state.turn
-    if (turn and turn.run) or any(isinstance(send.item, RunEnded) for send in builder.sends):
+    if (turn and turn.run) or (builder.ended and builder.ended[0].run):
         return
     for event in builder.events:
         if isinstance(event, events.ModelResponded) and remark_in(event):

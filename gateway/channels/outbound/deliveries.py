@@ -5,6 +5,7 @@ however long its backlog, and its history has a bound.
 """
 
 import base64
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
@@ -13,7 +14,7 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.session.core.mail import Destination
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, Watch, outbox_name
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
 from persistence.store import Address, Post, Store, UnknownActor
 from persistence.walk import all_heads
 
@@ -24,6 +25,14 @@ DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
 
 class Retry(Struct, frozen=True, tag="retry"):
     number: int
+
+
+class Watch(Struct, frozen=True, tag="watch"):
+    """To a chat's outbox: the turn is at work from this event on, and can be shown as it goes."""
+
+    session: str
+    turn: str
+    after: int
 
 
 class Delivery(Struct, omit_defaults=True):
@@ -107,7 +116,7 @@ def parse_id(delivery_id: str) -> tuple[str, int]:
     return base64.urlsafe_b64decode(outbox + "==").decode(), int(number)
 
 
-async def sessions_with_unsent_output(store: Store, tenant: str) -> set[str]:
+async def sessions_with_unsent_output(store: Store, tenant: str, among: Collection[str]) -> set[str]:
     sessions = set()
     async for head in all_heads(store, tenant, OUTBOX):
         state = decode_outbox(head.state)
@@ -115,4 +124,4 @@ async def sessions_with_unsent_output(store: Store, tenant: str) -> set[str]:
             delivery = await read_delivery(store, Address(tenant, head.name, OUTBOX), number)
             if delivery and delivery.parcel.session:
                 sessions.add(delivery.parcel.session)
-    return sessions
+    return sessions.intersection(among)

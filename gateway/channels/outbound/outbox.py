@@ -3,15 +3,16 @@
 import random
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import structlog
 from msgspec.structs import replace
+from prometheus_client import Counter
 
 from actors.session.core.mail import SESSION_NAME, Message
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
@@ -22,7 +23,9 @@ from gateway.channels.outbound.deliveries import (
     UNKNOWN,
     UNSENT,
     Delivery,
+    DeliveryState,
     Retry,
+    Watch,
     decode_outbox,
     read_delivery,
     record_name,
@@ -31,10 +34,8 @@ from gateway.channels.outbound.preview import Preview
 from gateway.channels.outbound.sending import close_question, send_parts
 from gateway.channels.outbound.wording import ERASED, unpack
 from gateway.channels.reply_address import read_reply_address
-from gateway.cron.machine import Delivered
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.outbox_mail import JOB, DeliveryRequest, Watch
-from gateway.telemetry.metrics import DELIVERIES
+from gateway.sessions.outbox_mail import JOB, Delivered, DeliveryRequest
 from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
 
 GIVE_UP_AFTER = timedelta(days=3)
@@ -46,6 +47,14 @@ MAX_QUEUED_AT_ONCE = 1000
 Sends = Sequence[tuple[Address, Post]]
 
 _decode_letter = msgspec.json.Decoder(DeliveryRequest | Retry | Watch).decode
+_DELIVERIES = Counter("turnkeeper_deliveries", "Attempts, by the state that they left.", ["channel", "state"])
+
+
+def declare_counters(channels: Iterable[str]) -> None:
+    """Starts them at 0, so that the first failure shows as an increase."""
+    for name in channels:
+        for state in get_args(DeliveryState):
+            _DELIVERIES.labels(name, state)
 
 
 class Outbox:
@@ -101,7 +110,7 @@ class Outbox:
                 session=delivery.parcel.session, turn=delivery.parcel.turn
             ):
                 await self._attempt(delivery)
-            DELIVERIES.labels(self._name, delivery.state).inc()
+            _DELIVERIES.labels(self._name, delivery.state).inc()
 
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""

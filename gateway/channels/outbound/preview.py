@@ -15,10 +15,10 @@ from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
-from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage
+from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage, Watch
 from gateway.channels.platform import OutboundMessage
-from gateway.sessions.outbox_mail import Watch, is_silence
 from gateway.sessions.plain_text import excerpt
+from gateway.sessions.remarks import is_silence
 from persistence.store import Address, Store
 
 TICK_S = 0.25

@@ -51,7 +51,7 @@ class DeliveryPage(Struct):
     next: str | None
 
 
-@routes.add("GET", "/v1/deliveries")
+@routes.add("GET", "/v1/deliveries", callers="tenant", on_unknown="warn")
 async def list_deliveries(call: Call, query: DeliveriesQuery) -> DeliveryPage:
     """By destination, newest first. A page looks at `limit` deliveries, so with `state` it may hold fewer."""
     try:
@@ -71,7 +71,7 @@ async def list_deliveries(call: Call, query: DeliveriesQuery) -> DeliveryPage:
     return DeliveryPage(views, None)
 
 
-@routes.add("POST", "/v1/deliveries/{delivery}/retry", 202)
+@routes.add("POST", "/v1/deliveries/{delivery}/retry", 202, callers="tenant", on_unknown="warn")
 async def retry_delivery(call: Call) -> Done:
     """Queues a failed or uncertain delivery again, or ends a pending one's wait."""
     with suppress(ValueError, UnknownActor):

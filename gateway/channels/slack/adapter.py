@@ -47,7 +47,8 @@ class Slack(Platform):
     longest_message = 4000
 
     def __init__(self, api_url: str, token: str, app_token: str) -> None:
-        super().__init__(api_url, token, app_token)
+        super().__init__(api_url, token)
+        self._app_token = app_token
         self._names: dict[str, str] = {}
 
     async def identify(self) -> str:

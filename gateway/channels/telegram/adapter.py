@@ -36,8 +36,8 @@ class Telegram(Platform):
     default_api_url = "https://api.telegram.org"
     longest_message = 4096
 
-    def __init__(self, api_url: str, token: str, app_token: str) -> None:
-        super().__init__(api_url, token, app_token)
+    def __init__(self, api_url: str, token: str) -> None:
+        super().__init__(api_url, token)
         self._albums = Albums()
 
     async def identify(self) -> str:

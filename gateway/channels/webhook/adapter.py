@@ -11,9 +11,8 @@ import msgspec
 import trio
 
 from actors.models.errors import retry_after_s
-from gateway.channels.channel import ChannelError, Outgoing
+from gateway.channels.channel import ChannelError, ChannelSettings, Outgoing
 from gateway.channels.transport import exchange_once
-from gateway.config.channels import ChannelSettings
 
 MAX_SENDS_AT_ONCE = 32
 
@@ -22,9 +21,10 @@ class Webhook:
     repeat_window_s = math.inf
     longest_backoff_s: float = 3600
 
-    def __init__(self, settings: ChannelSettings) -> None:
+    def __init__(self, settings: ChannelSettings, url: str, key: bytes) -> None:
         self.settings = settings
-        self._url = httpx2.URL(settings.url)
+        self._url = httpx2.URL(url)
+        self._key = key
         self._places = trio.CapacityLimiter(MAX_SENDS_AT_ONCE)
 
     def session_of(self, to: str) -> str:
@@ -52,7 +52,7 @@ class Webhook:
 
     def _headers(self, part_id: str, part: bytes) -> dict[str, str]:
         timestamp = str(int(time.time()))
-        signature = hmac.digest(self.settings.key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
+        signature = hmac.digest(self._key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
         return {
             "content-type": "application/json",
             "webhook-id": part_id,

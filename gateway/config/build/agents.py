@@ -1,7 +1,7 @@
 """Builds what runs from the configuration: models, tools and agents."""
 
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,13 +28,15 @@ from gateway.config.build.policies import build_policies
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.environment import DEMO_MODEL
 from gateway.config.schema import Config
-from gateway.cron.tool import ScheduleTool
 
 if TYPE_CHECKING:
     from actors.tools.mcp.server import McpServer
 
+ToolMakers = Mapping[str, Callable[[], Tool[Any]]]
+"""The tools that leaves offer, by name."""
 
-def check_agents(config: Config) -> None:
+
+def check_agents(config: Config, leaf_tools: ToolMakers) -> None:
     """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
     for name, server in config.mcp.items():
         if server.oauth:
@@ -42,14 +44,14 @@ def check_agents(config: Config) -> None:
 
             endpoint(config, name)
     for name, agent in config.agents.items():
-        _own_tools(config, name)
+        _own_tools(config, name, leaf_tools)
         build_policies(config, name, _launcher(agent), lambda _: ())
         if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
             raise ConfigError(f"agents.{name}.sandbox: {problem}")
 
 
 @asynccontextmanager
-async def open_agents(config: Config) -> AsyncIterator[dict[str, Engine]]:
+async def open_agents(config: Config, leaf_tools: ToolMakers) -> AsyncIterator[dict[str, Engine]]:
     """Leaving closes their connections to models and MCP servers."""
     async with AsyncExitStack() as stack:
         models = build_models(config)
@@ -58,7 +60,10 @@ async def open_agents(config: Config) -> AsyncIterator[dict[str, Engine]]:
         connections = await stack.enter_async_context(trio.open_nursery())
         stack.callback(connections.cancel_scope.cancel)
         servers = build_mcp_servers(config, connections)
-        yield {name: BuiltinEngine(_build_agent(config, name, models, servers)) for name in config.agents}
+        yield {
+            name: BuiltinEngine(_build_agent(config, name, models, servers, leaf_tools))
+            for name in config.agents
+        }
 
 
 def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
@@ -74,7 +79,11 @@ def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str,
 
 
 def _build_agent(
-    config: Config, name: str, models: Mapping[str, Model], servers: Mapping[str, ToolSource]
+    config: Config,
+    name: str,
+    models: Mapping[str, Model],
+    servers: Mapping[str, ToolSource],
+    leaf_tools: ToolMakers,
 ) -> Agent:
     agent = config.agents[name]
 
@@ -85,7 +94,7 @@ def _build_agent(
         return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
 
     sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
-    tools = ConfiguredTools(_own_tools(config, name), sources)
+    tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources)
     policies = build_policies(config, name, _launcher(agent), chain)
     return Agent(
         models=chain(agent.main_model),
@@ -106,13 +115,13 @@ def _launcher(agent: schema.AgentSettings) -> Launcher:
     return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
 
 
-def _own_tools(config: Config, name: str) -> list[Tool[Any]]:
+def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[Any]]:
     agent, key = config.agents[name], f"agents.{name}.tools"
     built_in: dict[str, list[Tool[Any]]] = {
         "shell": [Shell(_launcher(agent), agent.verify), ProcessTool()],
         "files": list(FILE_TOOLS),
         "delegate": [Delegate()],
-        "schedule": [ScheduleTool()],
+        **{entry: [make()] for entry, make in leaf_tools.items()},
         **{f"mcp:{server}": [] for server in config.mcp},
     }
     tools: dict[str, Tool[Any]] = {}

@@ -8,12 +8,13 @@ from gateway.protocols.chat_completions.reply import CompletionReply
 from gateway.protocols.chat_completions.request import CompletionRequest
 from gateway.protocols.identity import admit, identify, is_stateless
 from gateway.protocols.relay import stream_answer, wait_for_ending
+from gateway.protocols.retries import Retries
 
-routes = Routes(foreign=True)
+routes = Routes()
 
 
-@routes.add("POST", "/v1/chat/completions", admit=admit)
-async def create_chat_completion(call: Call, body: CompletionRequest) -> Json | None:
+@routes.add("POST", "/v1/chat/completions", callers="tenant", on_unknown="ignore", admit=admit)
+async def create_chat_completion(call: Call, body: CompletionRequest, retries: Retries) -> Json | None:
     """OpenAI's protocol; `model` names an agent.
 
     With `X-Session-Id`, the last user message goes to that session. Without it, the messages are the
@@ -21,7 +22,7 @@ async def create_chat_completion(call: Call, body: CompletionRequest) -> Json | 
     """
     _require_agent(call, body.model)
     submission = body.submission(whole_history=is_stateless(call))
-    identity = await identify(call)
+    identity = await identify(call, retries)
     include_usage = bool(body.stream_options and body.stream_options.include_usage)
     reply = CompletionReply(identity.message, identity.address.name, body.model, include_usage=include_usage)
     if body.stream:
@@ -31,13 +32,13 @@ async def create_chat_completion(call: Call, body: CompletionRequest) -> Json | 
     return reply.whole(ending) if ending else None
 
 
-@routes.add("GET", "/v1/models")
+@routes.add("GET", "/v1/models", callers="tenant", on_unknown="ignore")
 async def list_models(call: Call) -> Json:
     """The agents, as OpenAI lists models."""
     return {"object": "list", "data": [_as_model(name) for name in call.ingress.agents(call.tenant)]}
 
 
-@routes.add("GET", "/v1/models/{agent}")
+@routes.add("GET", "/v1/models/{agent}", callers="tenant", on_unknown="ignore")
 async def get_model(call: Call) -> Json:
     """One agent, as OpenAI describes a model."""
     _require_agent(call, call.path["agent"])

@@ -5,11 +5,10 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
-from gateway.config.schema import Job, Schedule
 from gateway.config.table import BadSetting
-from gateway.cron.machine import JobState, JobStep, Switch
+from gateway.cron.machine import JobState, JobStep, RunEnded, Switch
 from gateway.cron.schedule import check_schedule, next_after
-from gateway.sessions.outbox_mail import RunEnded
+from gateway.cron.settings import Job, Schedule
 
 START, END = datetime(2027, 1, 1, tzinfo=UTC), datetime(2028, 1, 1, tzinfo=UTC)
 

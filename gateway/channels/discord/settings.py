@@ -1,0 +1,17 @@
+"""A channel with `type = "discord"`."""
+
+from typing import Any
+
+from gateway.channels.channel import Channel
+from gateway.channels.chat_settings import ChatSettings
+
+
+class DiscordSettings(ChatSettings, frozen=True, kw_only=True):
+    def open(self, name: str) -> Channel[Any]:
+        from gateway.channels.chat import ChatChannel
+        from gateway.channels.discord.adapter import Discord
+
+        return ChatChannel(name, self, Discord(self.api_url, self.token))
+
+
+SETTINGS = DiscordSettings

@@ -1,0 +1,17 @@
+"""A channel with `type = "telegram"`."""
+
+from typing import Any
+
+from gateway.channels.channel import Channel
+from gateway.channels.chat_settings import ChatSettings
+
+
+class TelegramSettings(ChatSettings, frozen=True, kw_only=True):
+    def open(self, name: str) -> Channel[Any]:
+        from gateway.channels.chat import ChatChannel
+        from gateway.channels.telegram.adapter import Telegram
+
+        return ChatChannel(name, self, Telegram(self.api_url, self.token))
+
+
+SETTINGS = TelegramSettings

@@ -1,0 +1,43 @@
+"""What scheduled agents add to the gateway."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gateway.config.load import Section
+from gateway.cron import jobs
+from gateway.cron.commands import cron
+from gateway.cron.settings import ConfiguredJob
+from gateway.leaf import Core, Leaf, Service
+from gateway.sessions.outbox_mail import JOB
+
+if TYPE_CHECKING:
+    from gateway.cron.tool import ScheduleTool
+
+
+def _schedule_tool() -> "ScheduleTool":
+    from gateway.cron.tool import ScheduleTool
+
+    return ScheduleTool()
+
+
+def _attach(core: Core) -> Service:
+    from gateway.cron.actor import JobActor, tell_the_job
+    from gateway.cron.routes import routes
+    from gateway.cron.tool import erase_jobs_of, sessions_with_a_job_due
+
+    return Service(
+        routes=routes,
+        background_actors={JOB: JobActor(core.store, core.ingress)},
+        notifiers=[tell_the_job],
+        configure=partial(jobs.sync_configured, core.store),
+        erase_belongings=partial(erase_jobs_of, core.store),
+        sessions_to_keep=partial(sessions_with_a_job_due, core.store),
+    )
+
+
+LEAF = Leaf(
+    sections=[Section("jobs", ConfiguredJob, jobs.check_configured)],
+    commands=[cron],
+    tools={"schedule": _schedule_tool},
+    attach=_attach,
+)

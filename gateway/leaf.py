@@ -1,0 +1,78 @@
+"""The seam between the core and a leaf: a feature that can be deleted, with its line in `wiring.py`.
+
+A leaf's package has a `leaf.py` with one `LEAF`. Every command imports that, so it imports what only a
+daemon needs inside the functions that it hands over. For the same reason this module imports only types.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+    import click
+
+    from actors.session.core.decision_builder import Notifier
+    from gateway.config.build.agents import ToolMakers
+    from gateway.config.load import Section
+    from gateway.config.schema import Config
+    from gateway.http.routes import Route
+    from gateway.ingress import Ingress
+    from gateway.runtime.background import BackgroundWork
+    from gateway.sessions.erasure import EraseBelongings, SessionsToKeep
+    from persistence.store import Address, Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leaf:
+    sections: Sequence[Section] = ()
+    """Its part of the configuration file."""
+    commands: Sequence[click.Command] = ()
+    tools: ToolMakers = field(default_factory=dict)
+    """By the name under which an agent's `tools` lists them."""
+    examine: Callable[[Config], Awaitable[list[Finding]]] | None = None
+    """Its checks for `turnkeeper doctor`."""
+    attach: Callable[[Core], Service] | None = None
+    """Called once, as a daemon starts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Core:
+    """What a daemon lends to a leaf."""
+
+    node: str
+    admin_key: str = field(repr=False)
+    store: Store
+    ingress: Ingress
+    runs_here: Callable[[Address], Awaitable[bool]]
+    """Whether this node holds that actor's lease."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    """What a leaf adds to a daemon."""
+
+    routes: Sequence[Route] = ()
+    background_actors: Mapping[str, BackgroundWork] = field(default_factory=dict)
+    """By the kind of actor."""
+    notifiers: Sequence[Notifier] = ()
+    """They add mail to a session's commits."""
+    configure: Callable[[Config], Awaitable[None]] | None = None
+    """Called at the start and after each reload, and again if the store was away."""
+    update_metrics: Callable[[], Awaitable[None]] | None = None
+    """Called for each scrape."""
+    erase_belongings: EraseBelongings | None = None
+    sessions_to_keep: SessionsToKeep | None = None
+    welcome: Callable[[str], str] | None = None
+    """Given the daemon's URL, a line to print for someone who started it with no configuration file."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `turnkeeper doctor`."""
+
+    subject: str
+    ok: bool
+    detail: str

@@ -1,0 +1,24 @@
+"""The one list of leaves. Nothing else outside a leaf's own package names it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from gateway.config.load import read_config
+from gateway.config.schema import Config
+from gateway.leaf import Leaf
+
+PACKAGES = (
+    "gateway.channels",
+    "gateway.console",
+    "gateway.cron",
+    "gateway.protocols.chat_completions",
+    "gateway.replay",
+)
+
+LEAVES: list[Leaf] = [import_module(f"{package}.leaf").LEAF for package in PACKAGES]
+SECTIONS = [section for leaf in LEAVES for section in leaf.sections]
+TOOLS = {name: make for leaf in LEAVES for name, make in leaf.tools.items()}
+
+
+def load_config(path: Path | None) -> Config:
+    return read_config(path, SECTIONS)
