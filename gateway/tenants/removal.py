@@ -33,10 +33,11 @@ async def remove_tenant(
     store: Store, directory: Directory, erase: Callable[[str], Awaitable[None]], actor: BackgroundActor
 ) -> None:
     with suppress(_AlreadyRemoved):
-        await erase(name := await _close(directory, actor.address))
+        name = await _close(directory, actor.address)
+        await erase(name)
         # Other nodes may have honoured its keys until their next look at the store.
         await trio.sleep(2 * REFRESH_INTERVAL_S)
-        await erase(await _close(directory, actor.address))
+        await erase(name)
         await store.delete_document(document_of(name))
         await directory.refresh()
     await store.erase(actor.address)
