@@ -151,7 +151,7 @@ class Ingress:
             raise NodeDraining
         return await post_and_wait(self._store, address, Undo(), only_if_idle=True)
 
-    async def answer(self, address: Address, answer: ApprovalAnswer, verdict_id: str | None = None) -> bool:
+    async def answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None = None) -> bool:
         """False if the approval is not pending. A delegate's is passed down to it."""
         turn = decode_state((await self._store.head(address)).state).turn
         for call in turn.calls if turn else ():
@@ -161,12 +161,12 @@ class Ingress:
                 and call.approval.expires_at > datetime.now(UTC)
             ):
                 if call.child:
-                    if verdict_id:  # This session drops it, but will know the id if that comes again.
+                    if answer_id:  # This session drops it, but will know the id if that comes again.
                         await self._store.post(
-                            address, Post(_encode(answer), control_key(verdict_id), control=True)
+                            address, Post(_encode(answer), control_key(answer_id), control=True)
                         )
-                    return await self.answer(Address(address.tenant, call.child), answer, verdict_id)
-                return (await post_and_wait(self._store, address, answer, verdict_id)).state != "dropped"
+                    return await self.answer(Address(address.tenant, call.child), answer, answer_id)
+                return (await post_and_wait(self._store, address, answer, answer_id)).state != "dropped"
         return False
 
     async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:

@@ -53,10 +53,10 @@ class ChatChannel:
         with self.calling(to):
             return await self.platform.post(to, part, part_id)
 
-    async def edit(self, to: str, message: str, bubble: OutboundMessage) -> None:
+    async def edit(self, to: str, message: str, outbound: OutboundMessage) -> None:
         await self.wait_for_turn(to, editing=True)
         with self.calling(to, editing=True):
-            await self.platform.edit(to, message, bubble)
+            await self.platform.edit(to, message, outbound)
 
     async def delete(self, to: str, message: str) -> None:
         await self.platform.pacer.take(dict.fromkeys(self.platform.pace(to, editing=False), 0))

@@ -68,7 +68,7 @@ class InboundMessage(Struct, frozen=True, kw_only=True):
 
 
 class ThreadPost(Struct, frozen=True):
-    said: InboundMessage
+    message: InboundMessage
     by_bot: bool
 
 
@@ -143,14 +143,14 @@ class Platform(ABC):
     @abstractmethod
     async def download(self, image: str) -> bytes: ...
 
-    async def name_of(self, said: InboundMessage) -> str:
-        return said.name
+    async def name_of(self, message: InboundMessage) -> str:
+        return message.name
 
-    async def earlier_posts(self, said: InboundMessage) -> Sequence[ThreadPost]:
+    async def earlier_posts(self, message: InboundMessage) -> Sequence[ThreadPost]:
         """Those of its thread, oldest first, where a thread is the platform's way to reply."""
         return ()
 
-    async def respond(self, address: ReplyAddress, bubble: OutboundMessage) -> None:
+    async def respond(self, address: ReplyAddress, outbound: OutboundMessage) -> None:
         raise ChannelError("the bot is not in that chat", final=True)
 
     @abstractmethod
@@ -162,11 +162,11 @@ class Platform(ABC):
         """The lanes that a message takes, each with the seconds for which it occupies it."""
 
     @abstractmethod
-    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
+    async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
         """Gives the message's id."""
 
     @abstractmethod
-    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None: ...
+    async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None: ...
 
     @abstractmethod
     async def delete(self, chat: str, message: str) -> None: ...

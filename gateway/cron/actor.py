@@ -23,7 +23,7 @@ from gateway.sessions.remarks import ends_in_silence
 from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
 
 _encode = msgspec.json.encode
-_decode_letter = msgspec.json.Decoder(MailboxItem).decode
+_decode_item = msgspec.json.Decoder(MailboxItem).decode
 
 
 class JobActor:
@@ -37,7 +37,7 @@ class JobActor:
         job = msgspec.json.decode(actor.settings or b"", type=Job)
         state = msgspec.json.decode(actor.state or b"{}", type=JobState)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
-        items = [_decode_letter(payload) for payload in actor.mail.values()]
+        items = [_decode_item(payload) for payload in actor.mail.values()]
         if (run := state.running) and not any(isinstance(item, RunEnded) for item in items):
             await self._check_on(tenant, _ticket(name, job, run), run, step)
         step.take(items)
@@ -47,13 +47,13 @@ class JobActor:
         for run, notice in step.notices:
             if (ticket := _ticket(name, job, run)).deliver:
                 # A notice of its own must not be taken for the delivery of that run's result.
-                parcel = DeliveryRequest(
+                request = DeliveryRequest(
                     run=ticket if run.exit_reason == "never_ran" else replace(ticket, due=""), notice=notice
                 )
                 sends.append(
                     (
                         Address(tenant, outbox_name(ticket.deliver), OUTBOX),
-                        Post(_encode(parcel), agent=OUTBOX),
+                        Post(_encode(request), agent=OUTBOX),
                     )
                 )
         wake_at = step.wake_at()

@@ -22,7 +22,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
 """A job's label says who defined it, and the store keeps the one from overwriting the other."""
 MAX_JOBS = 100_000
-MAX_WAITING_LETTERS = 256
+MAILBOX_LIMIT = 256
 SETTLE_S = 3
 
 
@@ -69,13 +69,11 @@ async def has_room_for(store: Store, address: Address) -> bool:
 async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {SETTINGS: msgspec.json.encode(job)}
-    await store.post(address, Post(item, agent=label, limit=MAX_WAITING_LETTERS, records=records))
+    await store.post(address, Post(item, agent=label, limit=MAILBOX_LIMIT, records=records))
 
 
 async def tell(store: Store, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:
-    await store.post(
-        address, Post(msgspec.json.encode(item), limit=MAX_WAITING_LETTERS, per_minute=per_minute)
-    )
+    await store.post(address, Post(msgspec.json.encode(item), limit=MAILBOX_LIMIT, per_minute=per_minute))
 
 
 async def settled_head(store: Store, address: Address) -> ActorSummary:

@@ -12,7 +12,7 @@ from gateway.client.tables import print_table
 from gateway.sessions.plain_text import excerpt
 
 if TYPE_CHECKING:
-    from gateway.replay.verdicts import RoutedCall
+    from gateway.replay.decisions import RoutedCall
 
 _HEADER = "TURN STEP TOOL SUBJECT KIND OUTCOME SEVERITY SIGNALS SCORE TIER REASON".split()
 
@@ -25,10 +25,10 @@ _HEADER = "TURN STEP TOOL SUBJECT KIND OUTCOME SEVERITY SIGNALS SCORE TIER REASO
 @json_option
 def replay(file: Path, start: Tier, threshold: float, verify: tuple[str, ...], as_json: bool) -> None:
     """Show what the policies would have done in a recorded conversation."""
+    from gateway.replay.decisions import judge, route_calls
     from gateway.replay.forms import read_recording
     from gateway.replay.recording import UnreadableRecording
     from gateway.replay.turns import split_turns
-    from gateway.replay.verdicts import judge, route_calls
 
     if not 0 <= threshold <= 1:
         raise click.BadParameter(f"{threshold} is not between 0 and 1", param_hint="--threshold")

@@ -27,7 +27,7 @@ from gateway.ingress import Ingress, Submission
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import parse_command
-from gateway.sessions.remarks import all_that_was_said, is_silence
+from gateway.sessions.remarks import answer_with_remarks, is_silence
 from persistence.store import Address, Store, UnknownActor
 
 MAX_STORY_LINES = 40
@@ -175,8 +175,8 @@ async def _last(request: _Request) -> str:
     async with aclosing(request.log.visible_before(END)) as newest_first:
         async for event in newest_first:
             if isinstance(event, events.TurnEnded) and not is_silence(event.text):
-                said = await all_that_was_said(request.log, event)
-                return "\n\n".join(filter(None, (said, event.notice)))
+                answer = await answer_with_remarks(request.log, event)
+                return "\n\n".join(filter(None, (answer, event.notice)))
     return "There has been no answer yet."
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from actors.session.core.mail import Destination, Run
 
@@ -16,8 +16,8 @@ class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
     turn: str | None = None
     run: Run | None = None
     approval: str | None = None
-    """In place of the turn's ending: a question or, with `verdict`, what came of it."""
-    verdict: str | None = None
+    """In place of the turn's ending: a question or, with `resolution`, what came of it."""
+    resolution: str | None = field(default=None, name="verdict")
     notice: str | None = None
     """In place of an ending: the gateway's own words, as plain text."""
     reply: str | None = None

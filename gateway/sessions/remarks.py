@@ -27,11 +27,11 @@ def ends_in_silence(ended: TurnEnded) -> bool:
     return ended.status == "completed" and is_silence(ended.text)
 
 
-async def all_that_was_said(log: SessionLog, ended: TurnEnded) -> str:
-    said = [ended.text]
+async def answer_with_remarks(log: SessionLog, ended: TurnEnded) -> str:
+    texts = [ended.text]
     async with aclosing(log.before(ended.seq)) as newest_first:
         async for event in newest_first:
             if event.seq < ended.first_seq:
                 break
-            said.append(remark_in(event))
-    return "\n\n".join(filter(None, reversed(said)))
+            texts.append(remark_in(event))
+    return "\n\n".join(filter(None, reversed(texts)))

@@ -12,7 +12,7 @@ from gateway.sessions.plain_text import excerpt
 Json = dict[str, Any]
 _HOW_APPLIED = {"turn": "began the turn", "steer": "steered the turn", "redirect": "redirected the turn"}
 _WHY_DROPPED = {"user_stop": "the user stopped the session", "withdrawn": "it was withdrawn"}
-_VERDICTS = {
+_RESOLUTIONS = {
     ("answered", True): "The call was approved.",
     ("answered", False): "The approval was refused.",
     ("expired", False): "The approval expired.",
@@ -83,7 +83,7 @@ def describe(event: Json) -> str | None:  # noqa: C901
                 f"Asked to approve {excerpt(event['name'])} ({event['risk']} risk), as {event['approval']}."
             )
         case "approval.resolved":
-            return _VERDICTS[event["reason"], event["approved"]]
+            return _RESOLUTIONS[event["reason"], event["approved"]]
         case "process.ended":
             return f"The background process {event['process']} {event['ending']}."
         case "route.decided":
@@ -113,8 +113,8 @@ def describe(event: Json) -> str | None:  # noqa: C901
 
 def _reply(event: Json) -> str:
     verb = "was cut off after saying" if event["finish"] == "aborted" else "said"
-    deeds = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
+    actions = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
     if calls := event.get("calls"):
-        deeds.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
+        actions.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
     attempt = f", at attempt {event['attempt']}" if "attempt" in event else ""
-    return f"The model {event['model']} {' and '.join(deeds) or 'said nothing'}{attempt}."
+    return f"The model {event['model']} {' and '.join(actions) or 'said nothing'}{attempt}."

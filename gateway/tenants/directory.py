@@ -78,7 +78,7 @@ class Directory:
         return name == DEFAULT_TENANT or name in self._configuration.current.tenants
 
     def tenant_limits(self, name: str) -> TenantLimits:
-        return self._allowances.get(name) or TenantLimits()
+        return self._limits.get(name) or TenantLimits()
 
     def retentions(self) -> dict[str, float | None]:
         default = self._configuration.current.sessions.retention
@@ -139,10 +139,10 @@ class Directory:
             for name, tenant in self.tenants.items()
             for key in tenant.keys
         } | {self._admin.digest: self._admin}
-        self._allowances = {name: _allowance(config, name, tenant) for name, tenant in self.tenants.items()}
+        self._limits = {name: _limits_of(config, name, tenant) for name, tenant in self.tenants.items()}
         self.slots = {
             name: tenant_limits.max_running_turns
-            for name, tenant_limits in self._allowances.items()
+            for name, tenant_limits in self._limits.items()
             if tenant_limits.max_running_turns is not None
         }
         self.on_change()
@@ -165,7 +165,7 @@ def _configured(config: Config) -> dict[str, Tenant]:
     }
 
 
-def _allowance(config: Config, name: str, tenant: Tenant) -> TenantLimits:
+def _limits_of(config: Config, name: str, tenant: Tenant) -> TenantLimits:
     limits = tenant.limits
     # A reload can take an agent's sandbox away after a stored tenant was given it.
     agents = tuple(

@@ -203,12 +203,12 @@ class Discord(Platform):
     def pace(self, chat: str, *, editing: bool) -> Mapping[str, float]:
         return {EVERYTHING: 1 / 45, chat: 1.05}
 
-    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
+    async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
         once = {"nonce": hashlib.sha256(nonce.encode()).hexdigest()[:25], "enforce_nonce": True}
-        return str((await self._call_in(chat, "POST", "messages", json=_content(bubble) | once))["id"])
+        return str((await self._call_in(chat, "POST", "messages", json=_content(outbound) | once))["id"])
 
-    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
-        await self._call_in(chat, "PATCH", f"messages/{message}", json=_content(bubble))
+    async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
+        await self._call_in(chat, "PATCH", f"messages/{message}", json=_content(outbound))
 
     async def delete(self, chat: str, message: str) -> None:
         await self._call_in(chat, "DELETE", f"messages/{message}")
@@ -266,13 +266,13 @@ def _attachment(file: Json) -> Attachment:
     )
 
 
-def _content(bubble: OutboundMessage) -> Json:
+def _content(outbound: OutboundMessage) -> Json:
     buttons = [
         {"type": 2, "style": 2 if index else 1, "label": button.label, "custom_id": button.value}
-        for index, button in enumerate(bubble.buttons)
+        for index, button in enumerate(outbound.buttons)
     ]
     return {
-        "content": markdown.render(bubble.spans),
+        "content": markdown.render(outbound.spans),
         "components": [{"type": 1, "components": buttons}] if buttons else [],
         "allowed_mentions": {"parse": []},
         # A preview would fetch an address that the model chose.

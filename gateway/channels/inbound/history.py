@@ -24,10 +24,10 @@ class ChatHistory:
         self._channel = channel
         self._tenant = channel.settings.tenant
 
-    async def new_parts(self, said: InboundMessage) -> list[InboundMessage]:
+    async def new_parts(self, message: InboundMessage) -> list[InboundMessage]:
         """Parts are stored under the id of the last, so that one stands for all before it."""
         new: list[InboundMessage] = []
-        for part in reversed(said.parts):
+        for part in reversed(message.parts):
             if await self._was_taken(part) or await self._is_marked(part, _refused_key(part)):
                 break
             new.insert(0, part)
@@ -41,62 +41,66 @@ class ChatHistory:
         """For a stranger's, which may come again when they have been let in."""
         await mark(self._store, self._tenant, self._chat(part), _refused_key(part))
 
-    async def unseen_posts(self, said: InboundMessage) -> list[Quote]:
+    async def unseen_posts(self, message: InboundMessage) -> list[Quote]:
         """Raises `ChannelError`."""
         with trio.move_on_after(THREAD_TIMEOUT_S) as waiting:
-            posts = await self._channel.platform.earlier_posts(said)
+            posts = await self._channel.platform.earlier_posts(message)
         if waiting.cancelled_caught:
             raise ChannelError("reading them took too long")
         unseen: list[ThreadPost] = []
         for post in reversed(posts):
-            if not post.by_bot and await self._is_marked(post.said, _refused_key(post.said)):
+            if not post.by_bot and await self._is_marked(post.message, _refused_key(post.message)):
                 continue
-            if not post.by_bot and post.said.chat == said.chat and await self._ends_search(post.said):
+            if (
+                not post.by_bot
+                and post.message.chat == message.chat
+                and await self._ends_search(post.message)
+            ):
                 # From here on the session has the bot's own posts.
                 unseen = [other for other in unseen if not other.by_bot]
                 break
-            if post.said.text or post.said.quotes or post.said.attachments:
+            if post.message.text or post.message.quotes or post.message.attachments:
                 unseen.append(post)
         names: dict[str, str] = {}
         with trio.move_on_after(NAMES_TIMEOUT_S):
             for post in (*unseen[-1:], *unseen[:MAX_QUOTES]):
-                if not post.by_bot and post.said.sender not in names:
-                    names[post.said.sender] = await name_of(self._channel.platform, post.said)
-        return [_quote(post, names.get(post.said.sender)) for post in reversed(unseen)]
+                if not post.by_bot and post.message.sender not in names:
+                    names[post.message.sender] = await name_of(self._channel.platform, post.message)
+        return [_quote(post, names.get(post.message.sender)) for post in reversed(unseen)]
 
     async def was_obeyed(self, command: InboundMessage) -> bool:
         return await self._receipt(command, control_key(command.id)) is not None
 
-    async def _ends_search(self, said: InboundMessage) -> bool:
+    async def _ends_search(self, message: InboundMessage) -> bool:
         """The session has had all up to a message that it took, and is to forget all before a /new."""
-        if command := parse_command(said.text):
-            return command[0] == "new" and await self._was_taken(said)
-        receipt = await self._receipt(said, receipt_key(said.id))
+        if command := parse_command(message.text):
+            return command[0] == "new" and await self._was_taken(message)
+        receipt = await self._receipt(message, receipt_key(message.id))
         return receipt is not None and decode_outcome(receipt).state != "dropped"
 
-    async def _was_taken(self, said: InboundMessage) -> bool:
+    async def _was_taken(self, message: InboundMessage) -> bool:
         """One that was not accepted counts too, since its sender has been told."""
-        is_stored = await self._receipt(said, receipt_key(said.id)) is not None
-        return is_stored or await self._is_marked(said, said.id)
+        is_stored = await self._receipt(message, receipt_key(message.id)) is not None
+        return is_stored or await self._is_marked(message, message.id)
 
-    async def _receipt(self, said: InboundMessage, key: str) -> bytes | None:
-        session = Address(self._tenant, self._channel.session_of(said.chat))
+    async def _receipt(self, message: InboundMessage, key: str) -> bytes | None:
+        session = Address(self._tenant, self._channel.session_of(message.chat))
         with suppress(UnknownActor):
             return await self._store.read_receipt(session, key)
         return None
 
-    async def _is_marked(self, said: InboundMessage, key: str) -> bool:
-        return await is_queued(self._store, self._tenant, self._chat(said), key)
+    async def _is_marked(self, message: InboundMessage, key: str) -> bool:
+        return await is_queued(self._store, self._tenant, self._chat(message), key)
 
-    def _chat(self, said: InboundMessage) -> Destination:
-        return Destination(self._channel.name, said.chat)
+    def _chat(self, message: InboundMessage) -> Destination:
+        return Destination(self._channel.name, message.chat)
 
 
-def _refused_key(said: InboundMessage) -> str:
-    return f"{said.id} refused"
+def _refused_key(message: InboundMessage) -> str:
+    return f"{message.id} refused"
 
 
 def _quote(post: ThreadPost, name: str | None) -> Quote:
-    said = post.said
-    text = "\n".join(filter(None, (said.text, *(quote.text for quote in said.quotes))))
-    return Quote("thread", name or said.sender, text, tuple(said.attachments), post.by_bot)
+    message = post.message
+    text = "\n".join(filter(None, (message.text, *(quote.text for quote in message.quotes))))
+    return Quote("thread", name or message.sender, text, tuple(message.attachments), post.by_bot)

@@ -79,16 +79,16 @@ class Reception:
             and not await self._history.was_obeyed(event)
         )
 
-    async def follow_up(self, said: InboundMessage) -> None:
+    async def follow_up(self, message: InboundMessage) -> None:
         """A session tells its chat of a wait itself, unless no node has room to take it up."""
         await trio.sleep(LONGEST_UNEXPLAINED_WAIT_S)
         with suppress(UnknownActor, StoreUnavailable):
-            receipt = await self._ingress.receipt(session := self._session(said), said.id)
+            receipt = await self._ingress.receipt(session := self._session(message), message.id)
             if receipt and receipt.state == "pending":
                 state = decode_state((await self._store.head(session)).state)
                 if not (state.turn and (state.turn.is_at_work or state.approvals)):
                     notice = "Received. It waits until the agent has room for another turn."
-                    await self._tell(said, DeliveryRequest(notice=notice), f"{said.id} waits")
+                    await self._tell(message, DeliveryRequest(notice=notice), f"{message.id} waits")
 
     async def apologise(self, event: InboundMessage | ButtonPress) -> None:
         notice = "The gateway failed on your last message, which may not have reached the agent."
@@ -97,68 +97,74 @@ class Reception:
     async def _is_allowed(self, sender: str) -> bool:
         return self._channel.settings.allows(sender) or sender in (await self._access.read()).senders
 
-    async def _predates_pairing(self, said: InboundMessage) -> bool:
-        if self._channel.settings.allows(said.sender):
+    async def _predates_pairing(self, message: InboundMessage) -> bool:
+        if self._channel.settings.allows(message.sender):
             return False
-        return said.sent_at + CLOCK_TOLERANCE_S < (await self._access.read()).approved_at.get(said.sender, 0)
+        return message.sent_at + CLOCK_TOLERANCE_S < (await self._access.read()).approved_at.get(
+            message.sender, 0
+        )
 
-    def _command_in(self, said: InboundMessage) -> str | None:
-        command = parse_command(joined(said.parts, self._channel.platform.longest_message).text)
+    def _command_in(self, message: InboundMessage) -> str | None:
+        command = parse_command(joined(message.parts, self._channel.platform.longest_message).text)
         return command[0] if command else None
 
-    async def _refuse(self, said: InboundMessage) -> None:
-        for part in said.parts:
+    async def _refuse(self, message: InboundMessage) -> None:
+        for part in message.parts:
             await self._history.note_refused(part)
 
     async def _take_press(self, pressed: ButtonPress) -> str | None:
         if not await self._is_allowed(pressed.sender):
             return "You are not allowed to answer this."
         choice, _, approval = pressed.value.partition(":")
-        verdict = ApprovalAnswer(approval, approved=choice == APPROVE)
+        answer = ApprovalAnswer(approval, approved=choice == APPROVE)
         with suppress(UnknownActor):
-            if await self._ingress.answer(self._session(pressed), verdict, pressed.id):
+            if await self._ingress.answer(self._session(pressed), answer, pressed.id):
                 return None
         return "This was already decided, has expired, or its turn has ended."
 
     async def _take_parts(self, parts: list[InboundMessage], arrival: Arrival) -> None:
-        said = joined(parts, self._channel.platform.longest_message)
+        message = joined(parts, self._channel.platform.longest_message)
         if await self._predates_pairing(parts[0]):
             notice = "A message from before you were let in was not passed on. Send it again."
-            await self._tell(said, DeliveryRequest(notice=notice), said.id)
-            return await self._refuse(said)
+            await self._tell(message, DeliveryRequest(notice=notice), message.id)
+            return await self._refuse(message)
         # A bare command needs nothing from the platform, and keeps its place in the order.
-        command = parse_command(said.text)
+        command = parse_command(message.text)
         is_bare = bool(command and not command[1])
         with trio.CancelScope() if is_bare else arrival.until_overtaken() as gathering:
             typed, left_out = await self._gather(
-                replace(said, attachments=(), quotes=()) if is_bare else said
+                replace(message, attachments=(), quotes=()) if is_bare else message
             )
         if gathering.cancel_called:
             notice = "Dropped a message, unread: it was still being received when you stopped the agent."
-            await self._tell(said, DeliveryRequest(notice=notice), said.id)
+            await self._tell(message, DeliveryRequest(notice=notice), message.id)
         else:
-            await self._take_message(said, typed, left_out)
+            await self._take_message(message, typed, left_out)
         for part in parts[:-1]:
             await self._history.note_taken(part)
         return None
 
-    async def _gather(self, said: InboundMessage) -> tuple[Submission, str | None]:
+    async def _gather(self, message: InboundMessage) -> tuple[Submission, str | None]:
         """Also says what was left out, and why."""
         agent, unread = self._channel.settings.agent, None
         agent = self._ingress.default_agent(self._tenant) if agent == "default" else agent
         try:
-            if not parse_command(said.text):
-                said = replace(said, quotes=[*await self._history.unseen_posts(said), *said.quotes])
+            if not parse_command(message.text):
+                message = replace(
+                    message, quotes=[*await self._history.unseen_posts(message), *message.quotes]
+                )
         except ChannelError as error:
             unread = f"The agent did not get this thread's earlier posts ({error})."
-            await self._tell(said, DeliveryRequest(notice=unread), "unread thread")  # Once for each thread.
-        typed, left_out = await build_submission(self._channel, said, agent)
+            await self._tell(
+                message, DeliveryRequest(notice=unread), "unread thread"
+            )  # Once for each thread.
+        typed, left_out = await build_submission(self._channel, message, agent)
         if unread and typed.content:
             typed = replace(typed, content=(*typed.content, f"[{unread}]"))
         return typed, left_out
 
-    async def _take_message(self, said: InboundMessage, typed: Submission, left_out: str | None) -> None:
-        session = self._session(said)
+    async def _take_message(self, message: InboundMessage, typed: Submission, left_out: str | None) -> None:
+        session = self._session(message)
         reply, notice, quoted = None, left_out, None
         try:
             with suppress(UnknownActor):
@@ -166,8 +172,8 @@ class Reception:
                 quoted = head.name
                 if head.agent != typed.agent:
                     await self._ingress.configure(session, typed.agent, {})
-            if parse_command(said.text):
-                reply = (await run_command(self._store, self._ingress, session, said.text, typed)).reply
+            if parse_command(message.text):
+                reply = (await run_command(self._store, self._ingress, session, message.text, typed)).reply
             elif typed.content:
                 await self._ingress.post(session, typed)
             elif not left_out:
@@ -175,24 +181,26 @@ class Reception:
         except (ActorBusy, MailboxFull, RateLimited, UnusableAgent) as refusal:
             notice = f"Your message was not accepted: {_REFUSALS[type(refusal)]}."
         if reply or notice:
-            await self._tell(said, DeliveryRequest(quoted, reply=reply, notice=notice), said.id)
+            await self._tell(message, DeliveryRequest(quoted, reply=reply, notice=notice), message.id)
 
-    async def _offer_pairing(self, said: InboundMessage) -> None:
-        name = await name_of(self._channel.platform, said)
-        pairing = await self._access.offer_pairing(said.sender, name, said.chat)
+    async def _offer_pairing(self, message: InboundMessage) -> None:
+        name = await name_of(self._channel.platform, message)
+        pairing = await self._access.offer_pairing(message.sender, name, message.chat)
         if not pairing:
-            structlog.get_logger().warning("pairing.refused", sender=said.sender, cause="too many codes wait")
+            structlog.get_logger().warning(
+                "pairing.refused", sender=message.sender, cause="too many codes wait"
+            )
             return
         reply = (
             "You may not talk to this agent yet, so your message was not passed on."
-            f" Your id is `{said.sender}`. Within {PAIRING_LIFETIME.seconds // 60} minutes,"
+            f" Your id is `{message.sender}`. Within {PAIRING_LIFETIME.seconds // 60} minutes,"
             f" its operator can let you in with:\n\n```\nturnkeeper channels approve {pairing.code}\n```"
         )
         # Once a minute at most, so that a stranger cannot make the bot flood a chat.
-        await self._tell(said, DeliveryRequest(reply=reply), f"{pairing.code}-{time.time() // 60:.0f}")
+        await self._tell(message, DeliveryRequest(reply=reply), f"{pairing.code}-{time.time() // 60:.0f}")
 
     def _session(self, event: InboundMessage | ButtonPress) -> Address:
         return Address(self._tenant, self._channel.session_of(event.chat))
 
-    async def _tell(self, event: InboundMessage | ButtonPress, parcel: DeliveryRequest, key: str) -> None:
-        await queue(self._store, self._tenant, Destination(self._channel.name, event.chat), parcel, key)
+    async def _tell(self, event: InboundMessage | ButtonPress, request: DeliveryRequest, key: str) -> None:
+        await queue(self._store, self._tenant, Destination(self._channel.name, event.chat), request, key)

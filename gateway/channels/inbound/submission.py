@@ -21,30 +21,33 @@ NAME_TIMEOUT_S = 2
 
 
 async def build_submission(
-    channel: ChatChannel, said: InboundMessage, agent: str
+    channel: ChatChannel, message: InboundMessage, agent: str
 ) -> tuple[Submission, str | None]:
     """Also says which attachments were left out, and why."""
-    quoted_images = [file for quote in said.quotes for file in quote.attachments if file.image]
-    images, left_out = await _download(channel.platform, [*said.attachments, *quoted_images])
-    texts = [text for text in (said.text, render_quotes(said.quotes)) if text]
+    quoted_images = [file for quote in message.quotes for file in quote.attachments if file.image]
+    images, left_out = await _download(channel.platform, [*message.attachments, *quoted_images])
+    texts = [text for text in (message.text, render_quotes(message.quotes)) if text]
     # A command stays a part of its own, so that its argument can take its place.
-    content: Content = (*(texts if parse_command(said.text) or not texts else ["\n\n".join(texts)]), *images)
-    name = await name_of(channel.platform, said)
+    content: Content = (
+        *(texts if parse_command(message.text) or not texts else ["\n\n".join(texts)]),
+        *images,
+    )
+    name = await name_of(channel.platform, message)
     typed = Submission(
-        id=said.id,
+        id=message.id,
         content=(*content, f"[{left_out}]") if content and left_out else content,
         images={image.digest: data for image, data in images.items()},
         agent=agent,
-        sender=f"{name} ({said.sender})" if name else said.sender,
-        metadata={"channel": channel.name, "chat": said.chat, "sender_id": said.sender},
-        reply_to=Destination(channel.name, said.chat),
+        sender=f"{name} ({message.sender})" if name else message.sender,
+        metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
+        reply_to=Destination(channel.name, message.chat),
     )
     return typed, left_out
 
 
-async def name_of(platform: Platform, said: InboundMessage) -> str:
+async def name_of(platform: Platform, message: InboundMessage) -> str:
     with trio.move_on_after(NAME_TIMEOUT_S), suppress(ChannelError):
-        return excerpt(await platform.name_of(said))
+        return excerpt(await platform.name_of(message))
     return ""
 
 

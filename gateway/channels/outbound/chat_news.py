@@ -48,7 +48,7 @@ def tell_the_chat(builder: DecisionBuilder) -> None:
     if receipts := "\n".join(dict.fromkeys(_receipts(builder, from_chat))):
         builder.sends.append(_to_outbox(chat, DeliveryRequest(builder.context.session, notice=receipts)))
     # Ahead of the rest, since a stop can end the turn in the very commit that records a remark.
-    builder.sends[:0] = [_to_outbox(chat, parcel) for parcel in _remarks(builder)]
+    builder.sends[:0] = [_to_outbox(chat, request) for request in _remarks(builder)]
     builder.sends += [_to_outbox(chat, item) for item in _news(builder)]
 
 
@@ -97,9 +97,9 @@ def _news(builder: DecisionBuilder) -> Iterator[DeliveryRequest | Watch]:
         if isinstance(event, events.ApprovalRequested) and event.expires_at > builder.context.now:
             yield DeliveryRequest(session, event.turn, approval=event.approval)
         if isinstance(event, events.ApprovalResolved):
-            verdict = "approved" if event.approved else "denied" if event.reason == "answered" else None
+            resolution = "approved" if event.approved else "denied" if event.reason == "answered" else None
             yield DeliveryRequest(
-                session, event.turn, approval=event.approval, verdict=verdict or event.reason
+                session, event.turn, approval=event.approval, resolution=resolution or event.reason
             )
         # A scheduled run has no preview, since it may turn out to have nothing to say.
         if isinstance(event, events.TurnStarted | events.ApprovalResolved) and turn and not turn.run:

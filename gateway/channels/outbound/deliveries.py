@@ -39,7 +39,7 @@ class Delivery(Struct, omit_defaults=True):
     number: int
     key: str
     """Stays the same through all attempts, so that the receiver can tell a repeat."""
-    parcel: DeliveryRequest
+    request: DeliveryRequest = field(name="parcel")
     queued_at: str
     state: DeliveryState = "pending"
     attempts: int = 0
@@ -69,14 +69,16 @@ class OutboxState(Struct, omit_defaults=True):
     questions: dict[str, str] = field(default_factory=dict)
     """The messages that still have buttons, by approval."""
 
-    def queue(self, key: str, parcel: DeliveryRequest) -> Delivery:
+    def queue(self, key: str, request: DeliveryRequest) -> Delivery:
         self.queued += 1
-        return Delivery(self.queued, key, parcel, datetime.now(UTC).isoformat(timespec="milliseconds"))
+        return Delivery(self.queued, key, request, datetime.now(UTC).isoformat(timespec="milliseconds"))
 
 
-async def queue(store: Store, tenant: str, to: Destination, parcel: DeliveryRequest, key: str) -> None:
+async def queue(store: Store, tenant: str, to: Destination, request: DeliveryRequest, key: str) -> None:
     """Once for each key."""
-    await store.post(Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(parcel), key, OUTBOX))
+    await store.post(
+        Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(request), key, OUTBOX)
+    )
 
 
 async def mark(store: Store, tenant: str, to: Destination, key: str) -> None:
@@ -122,6 +124,6 @@ async def sessions_with_unsent_output(store: Store, tenant: str, among: Collecti
         state = decode_outbox(head.state)
         for number in range(state.settled + 1, state.queued + 1):
             delivery = await read_delivery(store, Address(tenant, head.name, OUTBOX), number)
-            if delivery and delivery.parcel.session:
-                sessions.add(delivery.parcel.session)
+            if delivery and delivery.request.session:
+                sessions.add(delivery.request.session)
     return sessions.intersection(among)

@@ -46,7 +46,7 @@ MAX_QUEUED_AT_ONCE = 1000
 
 Sends = Sequence[tuple[Address, Post]]
 
-_decode_letter = msgspec.json.Decoder(DeliveryRequest | Retry | Watch).decode
+_decode_item = msgspec.json.Decoder(DeliveryRequest | Retry | Watch).decode
 _DELIVERIES = Counter("turnkeeper_deliveries", "Attempts, by the state that they left.", ["channel", "state"])
 
 
@@ -107,7 +107,7 @@ class Outbox:
             delivery = await read_delivery(self._store, self._actor.address, state.settled + 1)
             assert delivery
             with structlog.contextvars.bound_contextvars(
-                session=delivery.parcel.session, turn=delivery.parcel.turn
+                session=delivery.request.session, turn=delivery.request.turn
             ):
                 await self._attempt(delivery)
             _DELIVERIES.labels(self._name, delivery.state).inc()
@@ -117,7 +117,7 @@ class Outbox:
         state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
         taken = list(self._actor.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
         for position in taken:
-            match item := _decode_letter(self._actor.mail[position]):
+            match item := _decode_item(self._actor.mail[position]):
                 case Watch():
                     state.watch = item
                 case DeliveryRequest():
@@ -128,7 +128,7 @@ class Outbox:
                     if old and old.state == "pending":
                         state.not_before = 0
                     elif old and old.state != "sent" and not old.retried:
-                        again = state.queue(old.key, old.parcel)
+                        again = state.queue(old.key, old.request)
                         again.receipts = [
                             UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts
                         ]
@@ -161,8 +161,11 @@ class Outbox:
             delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
             sends = await self._tell_the_session(delivery, outgoing)
         # The history of deliveries outlives a session, and a command's reply can quote that.
-        if delivery.parcel.reply:
-            delivery.parcel, delivery.retried = replace(delivery.parcel, reply=None), delivery.state != "sent"
+        if delivery.request.reply:
+            delivery.request, delivery.retried = (
+                replace(delivery.request, reply=None),
+                delivery.state != "sent",
+            )
         if delivery.state == "sent":
             delivery.error = None
         else:
@@ -174,12 +177,12 @@ class Outbox:
         if not (channel := self._channel):
             # Not final: during a rolling change, the next node to try may have it.
             raise ChannelError("the tenant has no such channel on this node")
-        parcel, for_chat = delivery.parcel, isinstance(channel, ChatChannel)
+        request, for_chat = delivery.request, isinstance(channel, ChatChannel)
         outgoing = await unpack(self._store, self._tenant, self._to or None, delivery, for_chat=for_chat)
-        if parcel.remark and self._preview:
-            self._preview.skip_to(parcel.remark)
-        if parcel.approval and parcel.verdict and isinstance(channel, ChatChannel):
-            await close_question(channel, self._state, outgoing, parcel.approval)
+        if request.remark and self._preview:
+            self._preview.skip_to(request.remark)
+        if request.approval and request.resolution and isinstance(channel, ChatChannel):
+            await close_question(channel, self._state, outgoing, request.approval)
             return outgoing
         send, save = partial(self._send_part, channel), partial(self._save, delivery)
         await send_parts(channel, self._preview, outgoing, delivery, send, save)
@@ -205,33 +208,33 @@ class Outbox:
         return min(FIRST_BACKOFF_S << min(attempts - 1, 20), longest_s) * random.uniform(0.5, 1)
 
     def _report(self, delivery: Delivery) -> Sends:
-        if not (run := delivery.parcel.run):
+        if not (run := delivery.request.run):
             return []
         item = msgspec.json.encode(Delivered(run.due, delivery.state))
         return [(Address(self._tenant, run.job, JOB), Post(item))]
 
     def _own_up(self, delivery: Delivery) -> Sends:
         """Tells a chat of an answer or a question that it may have missed. Of a notice it does not."""
-        parcel = delivery.parcel
+        request = delivery.request
         if (
             delivery.state == "sent"
-            or not (self._preview and parcel.turn)
-            or parcel.verdict
+            or not (self._preview and request.turn)
+            or request.resolution
             or delivery.error == ERASED
         ):
             return []
-        what, remedy = ("A question", "/status") if parcel.approval else ("An answer", "/last")
+        what, remedy = ("A question", "/status") if request.approval else ("An answer", "/last")
         doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"
         notice = f"{what} {doubt} in full ({delivery.error or 'its node died while sending it'})."
-        advice = "" if parcel.run else f" {remedy} shows it."
+        advice = "" if request.run else f" {remedy} shows it."
         return [(self._actor.address, Post(msgspec.json.encode(DeliveryRequest(notice=notice + advice))))]
 
     async def _tell_the_session(self, delivery: Delivery, outgoing: Outgoing) -> Sends:
         """The agent in the chat's session must know what a job said there in its name."""
-        if not (self._channel and self._to and delivery.parcel.run):
+        if not (self._channel and self._to and delivery.request.run):
             return []
         name, agent = self._channel.session_of(self._to), self._channel.settings.agent
-        if name == delivery.parcel.session or not SESSION_NAME.fullmatch(name):
+        if name == delivery.request.session or not SESSION_NAME.fullmatch(name):
             return []
         with suppress(UnknownActor):
             agent = (await self._store.head(Address(self._tenant, name))).agent

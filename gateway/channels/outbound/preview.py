@@ -70,7 +70,7 @@ class Preview:
             with suppress(ChannelError):
                 await self._channel.stop_typing(self._to)
 
-    async def finish(self, outgoing: Outgoing, bubble: OutboundMessage) -> str | None:
+    async def finish(self, outgoing: Outgoing, outbound: OutboundMessage) -> str | None:
         """Turns the draft into its answer's first part, and gives its id. Any other draft is removed.
 
         Left where it is, a draft would go on above what is about to be posted.
@@ -79,7 +79,7 @@ class Preview:
         is_its_own = draft and draft.turn == outgoing.details.get("turn")
         if draft and draft.message and is_its_own and time.time() - draft.posted_at < MAX_AGE_TO_FINISH_S:
             with if_possible():
-                await self._channel.edit(self._to, draft.message, bubble)
+                await self._channel.edit(self._to, draft.message, outbound)
                 self._state.draft = self._shown = None
                 return draft.message
         await self.remove()
@@ -121,22 +121,22 @@ class Preview:
             return
         tail = [Span("\n\n"), Span(watched.activity or "…", italic=True)]
         first = next(split(spans, lambda part: self._channel.platform.fits([*part, *tail])), None)
-        bubble = OutboundMessage(
+        outbound = OutboundMessage(
             [*first, *tail] if first else [Span(watched.activity or "Working…", italic=True)]
         )
         if not draft:
-            await self._post(watched.watch, bubble)
-        elif draft.message and bubble != self._shown:
-            await self._channel.edit(self._to, draft.message, bubble)
-        self._shown = bubble
+            await self._post(watched.watch, outbound)
+        elif draft.message and outbound != self._shown:
+            await self._channel.edit(self._to, draft.message, outbound)
+        self._shown = outbound
 
-    async def _post(self, watch: Watch, bubble: OutboundMessage) -> None:
+    async def _post(self, watch: Watch, outbound: OutboundMessage) -> None:
         """A draft with no id may exist. Then there is no second one."""
         await self._channel.wait_for_turn(self._to)
         self._state.draft = draft = PreviewMessage(watch.turn, time.time())
         await self._save()
         try:
-            draft.message = await self._channel.send(self._to, f"{watch.turn}@{draft.posted_at}", bubble)
+            draft.message = await self._channel.send(self._to, f"{watch.turn}@{draft.posted_at}", outbound)
         except ChannelError as error:
             self._state.draft = draft if error.maybe_sent else None
             raise

@@ -88,7 +88,7 @@ async def retry_delivery(call: Call) -> Done:
 
 def _view(outbox: str, delivery: Delivery) -> DeliveryView:
     channel, _, to = outbox.partition("/")
-    parcel = delivery.parcel
+    request = delivery.request
     return DeliveryView(
         public_id(outbox, delivery.number),
         channel,
@@ -98,7 +98,7 @@ def _view(outbox: str, delivery: Delivery) -> DeliveryView:
         delivery.error,
         delivery.retried,
         delivery.queued_at,
-        parcel.run.job if parcel.run else None,
-        parcel.session,
-        parcel.turn,
+        request.run.job if request.run else None,
+        request.session,
+        request.turn,
     )

@@ -25,7 +25,7 @@ async def send_parts(
     parts = await trio.to_thread.run_sync(channel.split, outgoing)
     receipts = delivery.receipts = (delivery.receipts + [UNSENT] * len(parts))[: len(parts)]
     # A notice is how a chat learns of a loss, so it had better come twice than never.
-    is_notice = not (delivery.parcel.turn or delivery.parcel.run)
+    is_notice = not (delivery.request.turn or delivery.request.run)
     repeat_window_s = max(channel.repeat_window_s, NOTICE_REPEAT_WINDOW_S * is_notice)
     for number in [number for number, receipt in enumerate(receipts) if receipt == UNSENT]:
         doubted_at = delivery.doubted_at

@@ -128,33 +128,33 @@ class Slack(Platform):
                 return ButtonPress(id=at, chat=chat, sender=sender["id"], value=value)
         return None
 
-    async def name_of(self, said: InboundMessage) -> str:
-        if said.name:
-            return said.name
-        if said.sender not in self._names:
-            user = (await self._call("users.info", user=said.sender))["user"]
+    async def name_of(self, message: InboundMessage) -> str:
+        if message.name:
+            return message.name
+        if message.sender not in self._names:
+            user = (await self._call("users.info", user=message.sender))["user"]
             if len(self._names) >= MAX_KNOWN_NAMES:
                 self._names.clear()
-            self._names[said.sender] = user.get("real_name") or user.get("name", "")
-        return self._names[said.sender]
+            self._names[message.sender] = user.get("real_name") or user.get("name", "")
+        return self._names[message.sender]
 
-    async def earlier_posts(self, said: InboundMessage) -> Sequence[ThreadPost]:
-        channel, _, thread = said.chat.partition(":")
+    async def earlier_posts(self, message: InboundMessage) -> Sequence[ThreadPost]:
+        channel, _, thread = message.chat.partition(":")
         posts: dict[str, ThreadPost] = {}
         query = {"channel": channel, "ts": thread, "limit": THREAD_PAGE}
-        before = said.parts[0].id
+        before = message.parts[0].id
         for _page in range(MAX_THREAD_PAGES if thread else 0):
             reply = await self._call("conversations.replies", **query, latest=before)
-            for message in reply["messages"]:  # Each page may repeat the one that opens the thread.
-                by_bot = message.get("user") == self._me
-                posts[message["ts"]] = ThreadPost(read_message(channel, message, self._mention), by_bot)
+            for post in reply["messages"]:  # Each page may repeat the one that opens the thread.
+                by_bot = post.get("user") == self._me
+                posts[post["ts"]] = ThreadPost(read_message(channel, post, self._mention), by_bot)
             if not (cursor := reply.get("response_metadata", {}).get("next_cursor")):
                 break
             query["cursor"] = cursor
         return [posts[ts] for ts in sorted(posts) if ts < before]
 
-    async def respond(self, address: ReplyAddress, bubble: OutboundMessage) -> None:
-        fields = blocks.render(bubble)
+    async def respond(self, address: ReplyAddress, outbound: OutboundMessage) -> None:
+        fields = blocks.render(outbound)
         fields |= {
             "blocks": msgspec.json.decode(fields["blocks"]),
             "response_type": "in_channel",
@@ -177,12 +177,14 @@ class Slack(Platform):
         # Edits are counted for the whole workspace.
         return {EVERYTHING: 1 / 5, chat.partition(":")[0]: 1.05} | ({"chat.update": 1.2} if editing else {})
 
-    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
-        fields = _place(chat) | blocks.render(bubble) | _NO_UNFURLING
+    async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
+        fields = _place(chat) | blocks.render(outbound) | _NO_UNFURLING
         return str((await self._call("chat.postMessage", **fields))["ts"])
 
-    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
-        await self._call("chat.update", channel=_place(chat)["channel"], ts=message, **blocks.render(bubble))
+    async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
+        await self._call(
+            "chat.update", channel=_place(chat)["channel"], ts=message, **blocks.render(outbound)
+        )
 
     async def delete(self, chat: str, message: str) -> None:
         await self._call("chat.delete", channel=_place(chat)["channel"], ts=message)

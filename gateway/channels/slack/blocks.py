@@ -18,10 +18,10 @@ def fits(spans: Sequence[Span]) -> bool:
     return len(spans) <= MAX_SPANS and utf16_length(plain(spans) + links) <= MAX_LENGTH
 
 
-def render(bubble: OutboundMessage) -> Json:
+def render(outbound: OutboundMessage) -> Json:
     """In rich text, text is never read as markup, so nothing in it can mention anyone."""
-    blocks: list[Json] = [{"type": "rich_text", "elements": list(_rich_text(bubble.spans))}]
-    if bubble.buttons:
+    blocks: list[Json] = [{"type": "rich_text", "elements": list(_rich_text(outbound.spans))}]
+    if outbound.buttons:
         buttons = [
             {
                 "type": "button",
@@ -29,10 +29,10 @@ def render(bubble: OutboundMessage) -> Json:
                 "action_id": b.label,
                 "value": b.value,
             }
-            for b in bubble.buttons
+            for b in outbound.buttons
         ]
         blocks.append({"type": "actions", "elements": buttons})
-    notification = html.escape(plain(bubble.spans)[:500], quote=False).replace("@", "@\N{WORD JOINER}")
+    notification = html.escape(plain(outbound.spans)[:500], quote=False).replace("@", "@\N{WORD JOINER}")
     return {"text": notification, "blocks": msgspec.json.encode(blocks).decode()}
 
 

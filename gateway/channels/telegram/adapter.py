@@ -145,12 +145,12 @@ class Telegram(Platform):
         in_group = chat.startswith("-")
         return {EVERYTHING: 1 / 28, chat.partition(":")[0]: 3.05 if in_group else 1.05}
 
-    async def post(self, chat: str, bubble: OutboundMessage, nonce: str) -> str:
-        return str((await self._call("sendMessage", **_place(chat), **_content(bubble)))["message_id"])
+    async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
+        return str((await self._call("sendMessage", **_place(chat), **_content(outbound)))["message_id"])
 
-    async def edit(self, chat: str, message: str, bubble: OutboundMessage) -> None:
+    async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
         try:
-            await self._call("editMessageText", **_message(chat, message), **_content(bubble))
+            await self._call("editMessageText", **_message(chat, message), **_content(outbound))
         except ChannelError as error:
             if "message is not modified" not in str(error):
                 raise
@@ -215,10 +215,10 @@ def _message(chat: str, message: str) -> Json:
     return {"chat_id": chat.partition(":")[0], "message_id": int(message)}
 
 
-def _content(bubble: OutboundMessage) -> Json:
-    keys = [{"text": button.label, "callback_data": button.value} for button in bubble.buttons]
+def _content(outbound: OutboundMessage) -> Json:
+    keys = [{"text": button.label, "callback_data": button.value} for button in outbound.buttons]
     return {
-        "text": html.render(bubble.spans),
+        "text": html.render(outbound.spans),
         "parse_mode": "HTML",
         # A preview would fetch an address that the model chose.
         "link_preview_options": {"is_disabled": True},
