@@ -16,7 +16,6 @@ from actors.conversation import Json
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import Pacer
-from gateway.channels.transport import Wire
 
 
 class Attachment(Struct, frozen=True):
@@ -116,6 +115,8 @@ class Platform(ABC):
     repeat_window_s: ClassVar[float] = 0
 
     def __init__(self, api_url: str, token: str) -> None:
+        from gateway.channels.transport import Wire  # A daemon with no chat is spared the WebSocket client.
+
         self.wire = Wire(api_url or self.default_api_url)
         self.pacer = Pacer()
         self._token = token

@@ -1,4 +1,4 @@
-"""Commands that work on the store itself, with no daemon in between."""
+"""Commands that work on the store itself. They import it late, so that the others start quickly."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -9,7 +9,6 @@ import click
 import trio
 
 from gateway.client.options import config_option
-from gateway.config.build.store import open_store
 from gateway.wiring import load_config
 from persistence.backup.lines import Progress
 from persistence.backup.restore import BadBackup, require_empty
@@ -44,11 +43,15 @@ def restore(file: Path, config_path: Path | None) -> None:
 
 
 async def _back_up(url: str, file: Path, progress: Progress) -> int:
+    from gateway.config.build.store import open_store
+
     async with open_store(url, migrate=False) as store:
         return await back_up(store, file, progress)
 
 
 async def _restore(url: str, file: Path, progress: Progress) -> int:
+    from gateway.config.build.store import open_store
+
     async with open_store(url, migrate=False) as store:
         await require_empty(store)  # So that a store named by mistake is not migrated.
     async with open_store(url) as store:

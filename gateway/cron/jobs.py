@@ -5,18 +5,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
-import structlog
 import trio
 
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, DestinationSettings
 from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.machine import JobState, MailboxItem, Switch
-from gateway.cron.schedule import check_schedule, read_duration, step_problem
+from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import SETTINGS, ActorSummary, Address, OtherAgent, Post, Store, UnknownActor
-from persistence.walk import all_heads
+from persistence.store import SETTINGS, ActorSummary, Address, Post, Store, UnknownActor
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
@@ -92,31 +90,6 @@ async def definition(store: Store, address: Address) -> Job:
 
 def state_of(head: ActorSummary) -> JobState:
     return msgspec.json.decode(head.state or b"{}", type=JobState)
-
-
-async def sync_configured(store: Store, config: Config) -> None:
-    """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
-    wanted = {
-        Address(job.tenant, name, JOB): job.as_job() for name, job in config.tables(ConfiguredJob).items()
-    }
-    for tenant in await store.tenants():
-        async for head in all_heads(store, tenant, JOB):
-            if head.agent == CONFIGURED and (address := Address(tenant, head.name, JOB)) not in wanted:
-                structlog.get_logger().warning("job.removed", tenant=tenant, job=head.name)
-                with suppress(UnknownActor):
-                    await store.erase(address)
-    for address, job in wanted.items():
-        if problem := step_problem(job.schedule):
-            structlog.get_logger().warning(
-                "job.misleading_step", tenant=address.tenant, job=address.name, notice=problem
-            )
-        with suppress(UnknownActor):
-            if (await store.head(address)).agent != CONFIGURED:
-                await store.erase(address)
-            elif await definition(store, address) == job:
-                continue
-        with suppress(OtherAgent):
-            await save(store, address, job, CONFIGURED)
 
 
 def now_to_the_millisecond() -> datetime:

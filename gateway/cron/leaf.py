@@ -22,6 +22,7 @@ def _schedule_tool() -> "ScheduleTool":
 
 def _attach(core: Core) -> Service:
     from gateway.cron.actor import JobActor, tell_the_job
+    from gateway.cron.configured import sync_configured
     from gateway.cron.routes import routes
     from gateway.cron.tool import erase_jobs_of, sessions_with_a_job_due
 
@@ -29,7 +30,7 @@ def _attach(core: Core) -> Service:
         routes=routes,
         background_actors={JOB: JobActor(core.store, core.ingress)},
         notifiers=[tell_the_job],
-        configure=partial(jobs.sync_configured, core.store),
+        configure=partial(sync_configured, core.store),
         erase_belongings=partial(erase_jobs_of, core.store),
         sessions_to_keep=partial(sessions_with_a_job_due, core.store),
     )
