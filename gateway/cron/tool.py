@@ -61,6 +61,11 @@ class ScheduleArguments(Struct):
     timezone: Annotated[str, Meta(description='For `cron`, such as "Europe/Berlin".', min_length=1)] = "UTC"
     id: str | None = None
 
+    def __post_init__(self) -> None:
+        for field in ("after", "at", "every", "cron"):  # Models also fill an unused one with words.
+            if (getattr(self, field) or "").strip().lower() in ("", "null", "none"):
+                setattr(self, field, None)
+
 
 class ScheduleTool(Tool[ScheduleArguments]):
     schema, arguments_type = schema_of("schedule", ScheduleArguments), ScheduleArguments

@@ -19,6 +19,7 @@ _CANNOT_OPEN = re.compile(
     | (?<=/) \*\* \W                        # src/**/a
     | [*_] [./,;:)\]] | \*~(?!~)            # *.tmp, *~, COUNT(*)
     | (?<=["']) [*_]+ ["']                  # "*"
+    | (?<!\*) \* (?:_\w++(?!\*) | -)        # *_old, *-test.js
     """,
     re.VERBOSE,
 )
@@ -33,8 +34,11 @@ _CANNOT_CLOSE = re.compile(
 )
 _ESCAPE = re.compile(r"\\(?!\*\.\w)[*_`~#]")
 _ENDS_IN_PATH = re.compile(r"(?:\b[A-Za-z]:(?:\\\S*)?|\\[^\W_]\S*)\Z")
+# A single star right after one of these begins a glob, or declares a pointer.
+_TAKES_A_PATTERN = re.compile(r"(?:\b(?:ls|rm|cp|mv|grep|git add|int|char|void)|\s--?[a-z][\w-]*) \Z")
 _CRON_LINE = re.compile(r"\*(?: [\d*][\d*/,-]*){4}(?:\s|$)")
 _LONGEST_PATH = 100
+_LONGEST_FLAG = 30
 
 
 def keep_literals(parser: MarkdownIt) -> None:
@@ -49,8 +53,10 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
         return _keep(state, literal[0], silent)
     if not emphasis.tokenize(state, silent):
         return False
+    is_single_star = state.src[start : state.pos] == "*"
+    is_pattern = is_single_star and _TAKES_A_PATTERN.search(state.src, max(0, start - _LONGEST_FLAG), start)
     for mark in state.delimiters[known:]:
-        mark.open &= not _CANNOT_OPEN.match(state.src, start)
+        mark.open &= not (is_pattern or _CANNOT_OPEN.match(state.src, start))
         mark.close &= not _CANNOT_CLOSE.match(state.src, start)
     return True
 

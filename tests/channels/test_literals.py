@@ -12,6 +12,10 @@ from gateway.sessions.remarks import is_silence
 LITERALS = [
     "2*3*4 = 24",
     "rm *.tmp and ls src/*.py",
+    "delete *_old and a*",
+    "add *-test.js src/x*",
+    "ls *log and ls tmp*",
+    "find . -name *test* -delete",
     "a * b * c, (a+b)*(c+d)*(e), 2**3**4 and x**2 + y**2",
     "def f(*args, **kwargs): return x*y + z**2",
     "SELECT COUNT(*), MAX(*) FROM a.* JOIN b.*",

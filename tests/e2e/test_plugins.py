@@ -78,7 +78,10 @@ def test_hooks_and_the_log_see_repaired_arguments(start, model, with_tools, tmp_
     daemon = start(settings)
     daemon.session().send("go")
     model.next().use(
-        ("schedule", json.dumps({"prompt": "tea", "after": "20m", "cron": "", "timezone": None}))
+        (
+            "schedule",
+            json.dumps({"prompt": "tea", "after": "20m", "cron": "", "at": "null", "timezone": None}),
+        )
     )
     assert "first runs at" in model.next().texts("tool")[-1]
     assert len(daemon.http.get("/v1/jobs").json()["jobs"]) == 1
