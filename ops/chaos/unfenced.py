@@ -4,6 +4,7 @@ import math
 
 from gateway.cli.main import main
 from gateway.runtime import leases
+from persistence.formats import FORMAT_VERSION
 from persistence.redis import scripts
 from persistence.store import Store
 
@@ -15,8 +16,8 @@ _FENCES = (
 _fenced_source, _init = scripts._source, leases.LeaseTable.__init__
 
 
-def _unfenced_source(script: str) -> str:
-    source = _fenced_source(script)
+def _unfenced_source(script: str, version: int) -> str:
+    source = _fenced_source(script, version)
     for fence in _FENCES:
         source = source.replace(fence, "")
     return source
@@ -27,7 +28,7 @@ def _never_give_up(table: leases.LeaseTable, store: Store, ttl_s: float) -> None
     table._validity_s = math.inf
 
 
-assert all(fence in _fenced_source("commit") for fence in _FENCES)
+assert all(fence in _fenced_source("commit", FORMAT_VERSION) for fence in _FENCES)
 scripts._source = _unfenced_source
 leases.LeaseTable.__init__ = _never_give_up
 main()

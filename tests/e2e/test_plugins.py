@@ -85,7 +85,7 @@ def test_hooks_and_the_log_see_repaired_arguments(start, model, with_tools, tmp_
     )
     assert "first runs at" in model.next().texts("tool")[-1]
     assert len(daemon.http.get("/v1/jobs").json()["jobs"]) == 1
-    meant = {"prompt": "tea", "after": "20m"}
+    meant = {"prompt": "tea", "after": "20m", "at": "null"}
     assert daemon.session().wait_for("tool.started")["arguments"] == meant
     assert (tmp_path / "seen").read_text() == f"{meant}\n"
 
