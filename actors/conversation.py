@@ -187,6 +187,13 @@ class ToolSchema(Struct, frozen=True):
     parameters: Json
 
 
+class ToolChoice(Struct, frozen=True, omit_defaults=True):
+    mode: Literal["auto", "none", "required"] = "auto"
+    name: str | None = None
+    """The one tool that is required."""
+    parallel: bool = True
+
+
 class Reply(Struct, frozen=True):
     model: str
     message: AssistantMessage

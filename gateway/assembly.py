@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from actors.session.node import Node, Setup
-from gateway.api import events, feed, sessions, status, tenants, turns
+from gateway.api import calls, events, feed, sessions, status, tenants, turns
 from gateway.config.build.agents import check_agents, open_agents
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
@@ -82,6 +82,7 @@ class Gateway:
     def routes(self) -> list[Route]:
         routes: list[Route] = [
             *sessions.routes.given(eraser=self.eraser),
+            *calls.routes,
             *events.routes,
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,

@@ -1,5 +1,6 @@
 """The way in. Whatever a caller wants of a session becomes durable mail, on whichever node it arrives."""
 
+import hashlib
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,9 +13,11 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.conversation import Content, Item, Json
+from actors.conversation import Content, Item, Json, ToolSchema
 from actors.session.core.mail import (
     ApprovalAnswer,
+    CallResult,
+    CallResults,
     Destination,
     Message,
     Mode,
@@ -60,6 +63,11 @@ class NodeDraining(Exception):
     pass
 
 
+class ToolNameTaken(Exception):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"the agent has a tool named {name!r} itself")
+
+
 def new_message_id() -> str:
     return "m_" + secrets.token_hex(10)
 
@@ -78,6 +86,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     settings: Settings | None = None
     ephemeral: bool = False
     reply_to: Destination | None = None
+    setup: str = ""
+    replaces_turn: str | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
 
@@ -104,6 +114,12 @@ class Ingress:
     def require_agent(self, tenant: str, name: str) -> None:
         if name not in self.agents(tenant):
             raise UnusableAgent(name, self.agents(tenant), exists=name in self._configuration.current.agents)
+
+    def require_free_names(self, agent: str, tools: Sequence[ToolSchema]) -> None:
+        with self._configuration.borrow_setup() as setup:
+            own = engine.tool_names if tools and (engine := setup.agents.get(agent)) else ()
+        for taken in (tool.name for tool in tools if tool.name in own):
+            raise ToolNameTaken(taken)
 
     async def check_ready(self) -> None:
         if self._is_draining():
@@ -169,6 +185,33 @@ class Ingress:
                 return (await post_and_wait(self._store, address, answer, answer_id)).state != "dropped"
         return False
 
+    async def post_results(
+        self,
+        address: Address,
+        results: CallResults,
+        mail_id: str,
+        images: Mapping[str, bytes],
+        records: Mapping[str, bytes],
+    ) -> int:
+        """As `post`. A full mailbox takes them too, since its turn cannot end without them."""
+        post = Post(
+            _encode(results), receipt_key(mail_id), control=True, records=_with_images(records, images)
+        )
+        return await self._store.post(address, post)
+
+    async def answer_call(self, address: Address, result: CallResult) -> bool:
+        """False if the call is not open, or has another result. The same result again adds nothing."""
+        name, digest = f"result:{result.call}", hashlib.sha256(_encode(result)).digest()
+        turn = decode_state((await self._store.head(address)).state).turn
+        if turn and any(
+            call.id == result.call and call.awaits_caller(datetime.now(UTC)) for call in turn.calls
+        ):
+            mail = _encode(CallResults(turn.id, (result,)))
+            await self._store.post(
+                address, Post(mail, control_key(name), control=True, records={name: digest})
+            )
+        return await self._store.read_record(address, name) == digest
+
     async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:
         if agent:
             self.require_agent(address.tenant, agent)
@@ -178,6 +221,7 @@ class Ingress:
                 stored = await self._store.read_record(address, SETTINGS)
                 current_agent = (await self._store.head(address)).agent
             settings = replace(decode_settings(stored), **changes)
+            self.require_free_names(agent or current_agent, settings.tools)
             with suppress(Outdated):
                 return await self._store.configure(address, agent or current_agent, _encode(settings), stored)
 
@@ -195,8 +239,10 @@ class Ingress:
             new.prelude,
             accepted_at=time.time(),
             reply_to=new.reply_to,
+            setup=new.setup,
+            replaces_turn=new.replaces_turn,
         )
-        records = {image_record(digest): data for digest, data in new.images.items()} | dict(new.records)
+        records = _with_images(new.records, new.images)
         if new.settings:
             records[SETTINGS] = _encode(new.settings)
         post = Post(
@@ -215,3 +261,7 @@ class Ingress:
             with suppress(StoreUnavailable, UnknownActor):
                 await self._store.post(address, Post(_encode(Wake()), control=True))
         return log_length
+
+
+def _with_images(records: Mapping[str, bytes], images: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {image_record(digest): data for digest, data in images.items()} | dict(records)

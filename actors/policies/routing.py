@@ -8,8 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.call_profile import FinishedCall
-from actors.policies.signals import CRITICAL, SERIOUS, WINDOW, Reading, read_call, summarize
+from actors.policies.signals import WINDOW, Reading, read_call, summarize
 from actors.session.core.policy_records import Reason, Signals, Tier
+from actors.tools.analysis.output_signs import CRITICAL, SERIOUS
 
 HOLD_STEPS = 6
 # Two clean writes in the window pass a threshold of 0.5, and one does not.

@@ -161,7 +161,14 @@ class SessionActor:
             log = SessionLog(self._node.store, self._address)
             tenant_limits = partial(self._node.tenant_limits, self._address.tenant)
             self._running = RunningTurn(
-                self._address, self._state, log, self._history, self._processes, tenant_limits, self._wake
+                self._address,
+                self._state,
+                log,
+                self._history,
+                self._mailbox.items,
+                self._processes,
+                tenant_limits,
+                self._wake,
             )
             self._setup = self._setup or self._borrowed.enter_context(self._node.borrow_setup())
             self._tasks.start_soon(self._run_turn, self._running, self._setup)

@@ -1,6 +1,6 @@
 """The seam between a session and whatever does the work of its turns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from actors.context import Context
@@ -10,6 +10,10 @@ from actors.session.running_turn import RunningTurn
 
 
 class Engine(Protocol):
+    @property
+    def tool_names(self) -> Collection[str]:
+        """Of its own tools, as far as they are known before a turn."""
+
     async def run(self, turn: RunningTurn) -> Concluded:
         """Carries the turn on from its stored state, and reports through `turn` all that happens.
 

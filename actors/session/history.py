@@ -11,6 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import aclosing
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -27,8 +28,8 @@ from actors.conversation import (
 )
 from actors.prompt import Prompt
 from actors.session.core import events
-from actors.session.core.endings import Error
 from actors.session.core.events import Event, Omission
+from actors.session.core.mail import CallerSetup
 from actors.session.core.state import SessionState
 from actors.session.log import SessionLog, hides_its_input
 from actors.session.omissions import left_of
@@ -38,7 +39,12 @@ IMAGE_TOKENS = 1500
 _ITEM_TOKENS = 4
 _SUCCESSES = ("ok", "yielded_to_background")
 _PORTABLE_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_GO_ON = UserMessage((NOTICE_HEADING, "Go on from where you stopped."))
 _SUMMARY_HEADING = "[A summary of the conversation so far]\n"
+
+
+_Entry = tuple[Item, int, str | None]
+"""An item, with the `seq` and the turn that it came from."""
 
 
 class Mark(Struct, frozen=True):
@@ -53,6 +59,7 @@ class Mark(Struct, frozen=True):
 class History:
     def __init__(self, log: SessionLog) -> None:
         self._log = log
+        self._setup = "", CallerSetup()
         self._reset()
 
     def _reset(self) -> None:
@@ -69,11 +76,12 @@ class History:
         """What the last reply came without, if that was not made to last."""
         self._omitted_for_next_reply: tuple[Omission, ...] = ()
         self.has_outgrown_model = False
+        self._turn_events: list[Event] = []
         self._revision = 0
         self._images: dict[str, bytes] = {}
         self._set_items([])
 
-    def _set_items(self, items: Iterable[tuple[Item, int, str | None]]) -> None:
+    def _set_items(self, items: Iterable[_Entry]) -> None:
         self.items: list[Item] = []
         self.marks: list[Mark] = []
         self.tokens = 0
@@ -116,7 +124,7 @@ class History:
                 if event.seq < keep_from:
                     break
                 visible.append(event)
-                if isinstance(event, events.HistoryCompacted) and not keep_from:
+                if isinstance(event, events.HistoryCompacted | events.HistoryReplaced) and not keep_from:
                     keep_from = event.keep_from
         return visible[::-1]
 
@@ -150,13 +158,24 @@ class History:
             if (image := self._wanted_images[-1]).digest not in self._images:
                 self._images[image.digest] = await self._log.image(image)
             self._wanted_images.pop()
-        overhead = estimate_tokens(system) + sum(estimate_tokens(repr(tool)) for tool in tools)
+        overhead = estimate_tokens(system) + len(msgspec.json.encode(tools)) // BYTES_PER_TOKEN
         # The provider's count for the last prompt shows how much the estimate falls short.
         reported, estimated = self._measured
         tokens = overhead + self.tokens + max(0, reported - overhead - estimated)
         return Prompt(
             system, self.items, tokens, tools, self._images, effort, key, self._revision, self._encodings
         )
+
+    async def turn_events(self, first_seq: int) -> list[Event]:
+        """Those of the open turn. They are kept, since a client's turn is run anew at each step."""
+        while not (kept := self._turn_events) or (kept[0].seq, kept[-1].seq) != (first_seq, self.seq):
+            self._turn_events = await self._log.between(first_seq, self.seq)
+        return kept
+
+    async def caller_setup(self, digest: str) -> CallerSetup:
+        if digest != self._setup[0]:
+            self._setup = digest, await self._log.caller_setup(digest) if digest else CallerSetup()
+        return self._setup[1]
 
     def items_without(self, omissions: Sequence[Omission], turn: str) -> list[Item]:
         return [item for item, _, _ in self._entries_without(omissions, turn)]
@@ -165,13 +184,14 @@ class History:
         last = self.items[-1] if self.items else None
         return last.calls if isinstance(last, AssistantMessage) else ()
 
-    def with_unique_call_ids(self, reply: Reply) -> Reply:
-        return replace(reply, message=with_unique_ids(reply.message, self._call_ids))
+    def with_unique_call_ids(self, reply: Reply, prefix: str = "") -> Reply:
+        return replace(reply, message=with_unique_ids(reply.message, self._call_ids, prefix))
 
     def _apply(self, event: Event) -> None:
+        self._keep_for_turn(event)
         match event:
             case events.MessageApplied():
-                self._append(_as_prompted(event), event.seq, event.turn)
+                self._add_message(event)
             case events.HistoryImported(item=item):
                 self._append(item, event.seq, None)
             case events.ModelResponded():
@@ -187,18 +207,41 @@ class History:
                 self._add_result(ToolResult(event.call, event.output, event.status not in _SUCCESSES))
             case events.HistoryCompacted():
                 self._compact(event)
+            case events.HistoryReplaced():
+                self.summary = ""
+                self._replace_before(event.keep_from, [(item, 0, None) for item in event.items], event.seq)
             case events.CompactionRequested():
                 self.compaction_requested = bool(self.items)
             case events.HistoryOmitted(lasting=True):
                 self._omit(event)
             case events.HistoryOmitted():
                 self._omitted_for_next_reply = event.omissions
-            case events.TurnEnded(exit_reason="context_overflow"):
-                self.failure_statuses.add(413)
-            case events.TurnEnded(exit_reason="provider_error", error=Error(status=int(status))):
-                self.failure_statuses.add(status)
-                # A summary that the provider refuses must not be asked for again in every later turn.
-                self.compaction_requested &= status not in (400, 415, 422)
+            case events.TurnEnded(status="failed"):
+                self._note_failure(event)
+
+    def _add_message(self, message: events.MessageApplied) -> None:
+        last = self.items[-1] if self.items else None
+        if message.text or message.content:
+            self._append(_as_prompted(message), message.seq, message.turn)
+        elif isinstance(last, AssistantMessage) and not last.calls:
+            # An empty one asks for another try, and some models take no request that ends in their own words.
+            self._append(_GO_ON, message.seq, message.turn)
+
+    def _note_failure(self, ended: events.TurnEnded) -> None:
+        if ended.exit_reason == "context_overflow":
+            self.failure_statuses.add(413)
+        elif ended.error and (status := ended.error.status):
+            self.failure_statuses.add(status)
+            # A summary that the provider refuses must not be asked for again in every later turn.
+            self.compaction_requested &= status not in (400, 415, 422)
+
+    def _keep_for_turn(self, event: Event) -> None:
+        if isinstance(event, events.TurnStarted):
+            self._turn_events = [event]
+        elif isinstance(event, events.TurnEnded):
+            self._turn_events = []
+        elif self._turn_events and self._turn_events[-1].seq + 1 == event.seq:
+            self._turn_events.append(event)
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
         if isinstance(item, UserMessage):
@@ -231,9 +274,7 @@ class History:
         self.has_outgrown_model |= any(omission.what == "earlier" for omission in event.omissions)
         self._set_items(kept)
 
-    def _entries_without(
-        self, omissions: Sequence[Omission], turn: str
-    ) -> list[tuple[Item, int, str | None]]:
+    def _entries_without(self, omissions: Sequence[Omission], turn: str) -> list[_Entry]:
         return [
             (left, mark.seq, mark.turn)
             for item, mark in zip(self.items, self.marks, strict=True)
@@ -241,21 +282,24 @@ class History:
         ]
 
     def _compact(self, event: events.HistoryCompacted) -> None:
-        cut = bisect_left(self.marks, event.keep_from, key=lambda mark: mark.seq)
-        kept = [
-            (item, mark.seq, mark.turn) for item, mark in zip(self.items[cut:], self.marks[cut:], strict=True)
-        ]
-        pinned = [(message, 0, event.turn) for message in event.pinned]
-        self.summary, self._revision, self.compaction_requested = event.summary, event.seq, False
-        self._set_items([(UserMessage((_SUMMARY_HEADING + event.summary,)), 0, None), *pinned, *kept])
+        self.summary, self.compaction_requested = event.summary, False
+        summary = UserMessage((_SUMMARY_HEADING + event.summary,))
+        pinned = ((message, 0, event.turn) for message in event.pinned)
+        self._replace_before(event.keep_from, [(summary, 0, None), *pinned], event.seq)
+
+    def _replace_before(self, keep_from: int, entries: Sequence[_Entry], revision: int) -> None:
+        cut = bisect_left(self.marks, keep_from, key=lambda mark: mark.seq)
+        kept = zip(self.items[cut:], self.marks[cut:], strict=True)
+        self._revision = revision
+        self._set_items([*entries, *((item, mark.seq, mark.turn) for item, mark in kept)])
 
 
-def with_unique_ids(message: AssistantMessage, taken: Container[str]) -> AssistantMessage:
-    """Renames calls whose ids are missing, repeated, or not accepted by every provider."""
+def with_unique_ids(message: AssistantMessage, taken: Container[str], prefix: str = "") -> AssistantMessage:
+    """Renames calls whose ids are missing, repeated, or refused by some provider. With a prefix, all."""
     calls: dict[str, ToolCall] = {}
     for call in message.calls:
-        if call.id in taken or call.id in calls or not _PORTABLE_CALL_ID.fullmatch(call.id):
-            call = replace(call, id="call_" + secrets.token_hex(12))
+        if prefix or call.id in taken or call.id in calls or not _PORTABLE_CALL_ID.fullmatch(call.id):
+            call = replace(call, id=(prefix or "call_") + secrets.token_hex(4 if prefix else 12))
         calls[call.id] = call
     return replace(message, calls=tuple(calls.values()))
 

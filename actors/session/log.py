@@ -4,11 +4,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Image, UserMessage
 from actors.session.core import events
 from actors.session.core.events import Event, decode_event
+from actors.session.core.mail import CallerSetup
 from persistence.store import Address, Store
 
 PAGE_ENTRIES = 1000
@@ -18,6 +20,10 @@ E = TypeVar("E", bound=Event)
 
 def image_record(digest: str) -> str:
     return f"image:{digest}"
+
+
+def setup_record(digest: str) -> str:
+    return f"setup:{digest}"
 
 
 def engine_record(name: str) -> str:
@@ -33,6 +39,8 @@ def index_record(event: Event) -> str | None:
             return f"process:{event.process}"
         case events.ApprovalRequested():
             return f"approval:{event.approval}"
+        case events.ToolRequested():
+            return f"call:{event.call}"
     return None
 
 
@@ -133,6 +141,14 @@ class SessionLog:
 
     async def approval_request(self, approval: str) -> events.ApprovalRequested | None:
         return await self._look_up(f"approval:{approval}", events.ApprovalRequested)
+
+    async def tool_request(self, call: str) -> events.ToolRequested | None:
+        return await self._look_up(f"call:{call}", events.ToolRequested)
+
+    async def caller_setup(self, digest: str) -> CallerSetup:
+        stored = await self.store.read_record(self._address, setup_record(digest))
+        assert stored is not None, "a setup is stored with the first mail that refers to it"
+        return msgspec.json.decode(stored, type=CallerSetup)
 
     async def _look_up(self, record: str, kind: type[E]) -> E | None:
         seq = await self.store.read_record(self._address, record)

@@ -88,7 +88,7 @@ class Mailbox:
     def _is_for_the_feed(self, event: events.Event) -> bool:
         if isinstance(event, events.ApprovalRequested | events.ApprovalResolved):
             return not self.settings.ancestors  # A delegate's are repeated by its parent.
-        return isinstance(event, events.TurnEnded | events.MessageDropped)
+        return isinstance(event, events.TurnEnded | events.MessageDropped | events.ToolRequested)
 
     def _addressed(self, send: Send) -> tuple[Address, Post]:
         own, item = self._lease.address, send.item

@@ -2,9 +2,8 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import trio
 
@@ -13,7 +12,7 @@ from actors.process import Processes
 from actors.session.core.endings import Termination
 from actors.session.core.events import Event, MessageApplied
 from actors.session.core.inputs import CallingModel, Remembering, Report
-from actors.session.core.mail import Settings
+from actors.session.core.mail import CallerSetup, CallResult, CallResults, MailboxItem, Settings
 from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
 from actors.session.history import History
@@ -32,6 +31,8 @@ class RunningTurn:
     session: SessionState
     log: SessionLog
     history: History
+    mail: Mapping[int, MailboxItem]
+    """What is unread. Only the actor changes it."""
     processes: Processes
     tenant_limits: Callable[[], TenantLimits]
     wake_actor: Callable[[], None]
@@ -58,20 +59,26 @@ class RunningTurn:
         return self.state.run.approval_timeout_s if self.state.run else self.settings.unattended_s
 
     async def context(self, call_id: str | None = None) -> Context:
-        message = await self.log.at(self.state.latest_message, MessageApplied)
+        message = (await self.events())[self.state.latest_message - self.state.first_seq]
+        assert isinstance(message, MessageApplied)
         return context_of(self.address, self.settings, message, call_id)
+
+    async def events(self) -> Sequence[Event]:
+        return await retry_store(lambda: self.history.turn_events(self.state.first_seq))
 
     async def observe(self, observer: Callable[[Event], None]) -> None:
         """Tells it the turn's events so far, and from then on each as it is committed."""
-        seq = self.state.first_seq - 1
-        while seq < self.session.seq:
-            for event in await retry_store(partial(self.log.after, seq, self.session.seq - seq)):
-                observer(event)
-                seq = event.seq
-        self.observe_from_now(observer)
-
-    def observe_from_now(self, observer: Callable[[Event], None]) -> None:
+        for event in await self.events():
+            observer(event)
         self._observers.append(observer)
+
+    async def caller_setup(self) -> CallerSetup:
+        return await retry_store(lambda: self.history.caller_setup(self.state.setup))
+
+    def result_of(self, call: str) -> CallResult | None:
+        """The first that the caller has posted."""
+        posted = (item.results for item in self.mail.values() if isinstance(item, CallResults))
+        return next((result for results in posted for result in results if result.call == call), None)
 
     def tell_observers(self, events: Sequence[Event]) -> None:
         for observer in self._observers:

@@ -30,7 +30,7 @@ async def read_transcript(log: SessionLog, before: int, limit: int) -> tuple[lis
 
 async def _messages(log: SessionLog, event: events.Event) -> list[Json]:
     match event:
-        case events.MessageApplied():
+        case events.MessageApplied() if event.text or event.content:
             role = "user" if event.origin in ("user", "job") else "system"
             message = {"role": role, "content": await _content(log, event.content or (event.text,))}
             return [message | {"name": event.sender} if event.sender else message]

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from actors.call_profile import CallProfile
 from actors.session.core.events import TurnEnded
-from actors.session.core.inputs import Delegation
+from actors.session.core.inputs import Delegation, SuspendingCall
 from actors.session.core.mail import Message, Settings, decode_outcome, receipt_key
 from actors.session.log import SessionLog
 from actors.tools.tool import Invocation, NoResultYet, Result, Tool, ToolError, schema_of
@@ -18,6 +18,8 @@ from persistence.store import Address, Store, UnknownActor
 
 MAX_DEPTH = 2
 MAX_DELEGATES_IN_A_TURN = 16
+LOOK_AGAIN_S = 60
+"""A delegate tells of its end. This is for one that is erased before it can."""
 _TASK = "task"
 
 
@@ -38,8 +40,7 @@ class DelegateArguments(Struct):
 class Delegate(Tool[DelegateArguments]):
     schema, arguments_type = schema_of("delegate", DelegateArguments), DelegateArguments
     keeps_own_time = True
-    suspension_s = 60
-    """A delegate tells of its end. This is for one that is erased before it can."""
+    run_by = "delegate"
 
     def fact(self, arguments: DelegateArguments, workspace: Path) -> CallProfile:
         return CallProfile("other", "medium")
@@ -71,6 +72,8 @@ class Delegate(Tool[DelegateArguments]):
         turn = invocation.turn
         [call] = [call for call in turn.state.calls if call.id == invocation.context.call_id]
         assert call.child
+        # Before it looks, so that mail about an ending that comes just after is not missed.
+        await turn.report(SuspendingCall(call.id, LOOK_AGAIN_S))
         try:
             ended = await retry_store(
                 partial(_ending, turn.log.store, Address(turn.address.tenant, call.child))

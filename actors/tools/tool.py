@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +17,7 @@ from actors.session.core.inputs import Delegation
 from actors.session.running_turn import RunningTurn
 
 MAX_OUTPUT_BYTES = 64_000
+RunBy = Literal["gateway", "delegate", "caller"]
 Arguments = TypeVar("Arguments")
 
 
@@ -25,7 +26,7 @@ class ToolError(Exception):
 
 
 class NoResultYet(Exception):
-    """From a suspended call. It is run again when mail about it comes, or after its `suspension_s`."""
+    """From a suspended call. It is run again once its wait is over."""
 
 
 class Result(Struct, frozen=True):
@@ -52,8 +53,8 @@ class Tool(ABC, Generic[Arguments]):
     arguments_type: type[Arguments]
     keeps_own_time = False
     """Whether it sees to its own deadline. If not, it is cancelled at the agent's `tool_timeout`."""
-    suspension_s: float | None = None
-    """Set if its result is made elsewhere. Then `run` only looks for that, and may raise `NoResultYet`."""
+    run_by: RunBy = "gateway"
+    """If it is run elsewhere, `run` only looks for its result, and may raise `NoResultYet`."""
 
     def is_offered(self, turn: RunningTurn) -> bool:
         return True

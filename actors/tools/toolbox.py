@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from actors.session.running_turn import RunningTurn
+from actors.tools.caller import CallerTool
 from actors.tools.tool import Tool, ToolSource
 
 
@@ -21,6 +22,8 @@ class Toolbox:
 class ConfiguredTools:
     own: Sequence[Tool[Any]] = ()
     sources: Sequence[ToolSource] = ()
+    verifiers: Sequence[str] = ()
+    """Commands that count as test runs, in the caller's shell too."""
 
     async def toolbox(self, turn: RunningTurn) -> Toolbox:
         found, instructions = list(self.own), []
@@ -29,4 +32,6 @@ class ConfiguredTools:
             found += offer.tools
             instructions.append(offer.instructions)
         tools = {tool.schema.name: tool for tool in found if tool.is_offered(turn)}
+        for schema in (*turn.settings.tools, *(await turn.caller_setup()).tools):
+            tools.setdefault(schema.name, CallerTool(schema, self.verifiers))
         return Toolbox(tools, "\n\n".join(filter(None, instructions)))

@@ -1,17 +1,17 @@
 """Routes that send to a session, change it and describe it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep, text_of
-from actors.session.core.events import Origin
+from actors.conversation import MAX_JSON_DEPTH, Json, ToolSchema, is_too_deep, text_of
+from actors.session.core.events import Origin, ToolRequested
 from actors.session.core.mail import (
-    ApprovalAnswer,
     Message,
     Mode,
     Outcome,
@@ -19,7 +19,7 @@ from actors.session.core.mail import (
     decode_item,
     decode_settings,
 )
-from actors.session.core.state import decode_state
+from actors.session.core.state import SessionState, decode_state
 from actors.session.log import SessionLog
 from gateway.http import json_body
 from gateway.http.call import Call
@@ -27,6 +27,7 @@ from gateway.http.content import Parts, read_content
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery
+from gateway.http.tool_schemas import MAX_TOOLS, read_tool
 from gateway.ingress import Submission, new_message_id
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import CommandResponse, run_command
@@ -34,6 +35,7 @@ from gateway.sessions.erasure import Eraser
 from persistence.store import SESSION, SETTINGS, ActorSummary, RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
+MAX_TOOLS_BYTES = 2**20
 PENDING_TEXT_LENGTH = 2000
 
 routes = Routes()
@@ -81,11 +83,14 @@ class StopRequest(Struct, forbid_unknown_fields=True):
     turn: Label | None = None
 
 
-class ApprovalRequestBody(Struct, forbid_unknown_fields=True):
-    approve: bool
+class DeclaredTool(Struct, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,64}$(?!\n)")]
+    parameters: Json = {}
+    description: str = ""
 
 
 class SessionChanges(Struct, forbid_unknown_fields=True):
+    tools: Annotated[list[DeclaredTool], Meta(max_length=MAX_TOOLS)] | None = None
     agent: Label | None = None
     instructions: str | None = None
     metadata: Json | None = None
@@ -108,6 +113,9 @@ class SessionSummary(Struct):
 class Session(SessionSummary):
     instructions: str
     metadata: Json
+    tools: Sequence[ToolSchema]
+    calls: list[ToolRequested]
+    """Those that wait for the caller to run them."""
 
 
 class SessionPage(Struct):
@@ -202,23 +210,14 @@ async def undo_message(call: Call) -> Outcome:
     return await call.ingress.undo(call.session)
 
 
-@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}", callers="tenant", on_unknown="warn")
-async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
-    """Approves or denies a tool call."""
-    approval = call.path["approval"]
-    if await call.ingress.answer(call.session, ApprovalAnswer(approval, body.approve)):
-        return Done()
-    if await SessionLog(call.store, call.session).approval_request(approval):
-        raise ApiError(
-            409, "not_pending", "the approval was already decided, has expired, or its turn has ended"
-        )
-    raise not_found("approval")
-
-
 @routes.add("PUT", "/v1/sessions/{session}", callers="tenant", on_unknown="warn")
 async def configure_session(call: Call, body: SessionChanges) -> Session:
     """Creates or changes a session, from its next turn on. What is left out stays as it is."""
-    changes = {"instructions": body.instructions, "metadata": body.metadata and _checked(body.metadata)}
+    changes = {
+        "instructions": body.instructions,
+        "metadata": body.metadata and _checked(body.metadata),
+        "tools": None if body.tools is None else _read_tools(body.tools),
+    }
     await call.ingress.configure(
         call.session, body.agent, {key: value for key, value in changes.items() if value is not None}
     )
@@ -230,7 +229,13 @@ async def get_session(call: Call) -> Session:
     """A session's state."""
     head = await call.store.head(call.session)
     settings = decode_settings(await call.store.read_record(call.session, SETTINGS))
-    return Session(**asdict(_summary(head)), instructions=settings.instructions, metadata=settings.metadata)
+    return Session(
+        **asdict(_summary(head)),
+        instructions=settings.instructions,
+        metadata=settings.metadata,
+        tools=settings.tools,
+        calls=await _requested_calls(SessionLog(call.store, call.session), decode_state(head.state)),
+    )
 
 
 @routes.add("DELETE", "/v1/sessions/{session}", callers="tenant", on_unknown="warn")
@@ -248,6 +253,24 @@ async def list_sessions(call: Call, query: NamesQuery) -> SessionPage:
     return SessionPage(
         [_summary(head) for head in heads[:limit]], heads[limit - 1].name if heads[limit:] else None
     )
+
+
+def _read_tools(declared: list[DeclaredTool]) -> tuple[ToolSchema, ...]:
+    tools: dict[str, ToolSchema] = {}
+    for index, tool in enumerate(declared):
+        if tool.name in tools:
+            raise bad_request(f"tools[{index}]: two tools are named {tool.name!r}")
+        tools[tool.name] = read_tool(tool.name, tool.description, tool.parameters, f"tools[{index}]")
+    if len(msgspec.json.encode(tools)) > MAX_TOOLS_BYTES:
+        raise bad_request(f"tools: at most {MAX_TOOLS_BYTES // 2**20} MiB in all")
+    return tuple(tools.values())
+
+
+async def _requested_calls(log: SessionLog, state: SessionState) -> list[ToolRequested]:
+    waiting = (
+        [call for call in state.turn.calls if call.by_caller and call.suspended_until] if state.turn else []
+    )
+    return [requested for call in waiting if (requested := await log.tool_request(call.id))]
 
 
 def _receipt(call: Call, outcome: Outcome | None) -> Receipt:

@@ -28,8 +28,8 @@ class Api:
     async def __call__(self, exchange: Exchange) -> None:
         call = Call(self._services, exchange)
         path, _, query = _ORIGIN.sub("", exchange.head.target.decode("latin-1")).partition("?")
+        route, call.path = self._find(exchange.head.method, path)
         try:
-            route, call.path = self._find(exchange.head.method, path)
             callers = route.callers if route else _callers_of_unknown(self._routes, path)
             if callers != "public":
                 call.caller = await _authenticate(call, callers)
@@ -38,7 +38,7 @@ class Api:
             if (result := await route.run(call, query)) is not None:
                 await call.respond(route.status, result)
         except Exception as error:
-            await _refuse(call, error, path)
+            await _refuse(call, error, path, route)
         await call.finish()
 
     def _find(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
@@ -49,7 +49,7 @@ class Api:
         return None, {}
 
 
-async def _refuse(call: Call, error: Exception, path: str) -> None:
+async def _refuse(call: Call, error: Exception, path: str, route: Route | None) -> None:
     if not (refusal := explain(error)):
         structlog.get_logger().error("request.crashed", path=path, exc_info=error)
         refusal = ApiError(500, "internal_error", "the gateway failed; its log has the details")
@@ -57,11 +57,14 @@ async def _refuse(call: Call, error: Exception, path: str) -> None:
     traceback.clear_frames(error.__traceback__)
     call.body = b""
     if not call.responded:
-        await call.respond(refusal.status, refusal.body, refusal.headers)
+        sent = route.word_error(refusal) if route and route.word_error else refusal
+        await call.respond(sent.status, sent.body, sent.headers)
 
 
 async def _authenticate(call: Call, callers: Callers) -> Caller:
     scheme, _, key = call.headers.get("authorization", "").partition(" ")
+    if not scheme and "x-api-key" in call.headers:  # As Anthropic's clients send it.
+        scheme, key = "bearer", call.headers["x-api-key"]
     is_bearer = scheme.lower() == "bearer"
     if not is_bearer or not (caller := await call.directory.authenticate(key.strip())):
         problem = (

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from actors.session.follower import SessionGone
-from gateway.ingress import NodeDraining, UnusableAgent
+from gateway.ingress import NodeDraining, ToolNameTaken, UnusableAgent
 from persistence.store import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
 
 _RETRY_SOON = {"retry-after": "1"}
@@ -18,6 +18,14 @@ class Problem(Struct):
 
 class ErrorBody(Struct):
     error: Problem
+
+
+class Refused(Struct):
+    """An error as it is sent."""
+
+    status: int
+    body: object
+    headers: dict[str, str]
 
 
 class ApiError(Exception):
@@ -49,6 +57,8 @@ def explain(error: Exception) -> ApiError | None:
             return ApiError(429, "rate_limited", "the tenant has reached its messages_per_minute", wait)
         case UnusableAgent():
             return bad_request(f"agent: {error}")
+        case ToolNameTaken():
+            return bad_request(f"tools: {error}")
         case OtherAgent():
             return ApiError(409, "other_agent", f"the session belongs to the agent {error.agent!r}")
         case ActorBusy():

@@ -13,7 +13,7 @@ import structlog
 from actors.session.core.mail import SESSION_NAME
 from gateway.http import json_body
 from gateway.http.call import Call
-from gateway.http.errors import ApiError, bad_request
+from gateway.http.errors import ApiError, Refused, bad_request
 from gateway.http.unknown_fields import OnUnknown, Shape
 
 LARGE_BODY_BYTES = 64 * 2**10
@@ -23,6 +23,8 @@ _COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 Admission = Callable[..., Awaitable[None]]
+WordError = Callable[[ApiError], Refused]
+"""Puts an error into the shape of someone else's protocol."""
 Callers = Literal["public", "tenant", "admin"]
 """Who may call a route: anyone, whoever has a key, or only the admin."""
 
@@ -48,7 +50,9 @@ class Route:
         on_unknown: OnUnknown,
         patterns: Mapping[str, re.Pattern[str]],
         documented: bool,
+        word_error: WordError | None,
     ) -> None:
+        self.word_error = word_error
         self.callers = callers
         self.documented = documented
         self.method = method
@@ -131,10 +135,17 @@ class Route:
 
 
 class Routes(list[Route]):
-    def __init__(self, *, patterns: Mapping[str, re.Pattern[str]] = {}, documented: bool = True) -> None:
-        """Both are for the OpenAPI document: the forms of path parameters, and whether these are in it."""
+    def __init__(
+        self,
+        *,
+        patterns: Mapping[str, re.Pattern[str]] = {},
+        documented: bool = True,
+        word_error: WordError | None = None,
+    ) -> None:
+        """The first two are for the OpenAPI document: path parameters' forms, and whether these are in it."""
         self._patterns = {"session": SESSION_NAME, **patterns}
         self._documented = documented
+        self._word_error = word_error
 
     def add(
         self,
@@ -152,7 +163,16 @@ class Routes(list[Route]):
 
         def register(handler: Handler) -> Handler:
             route = Route(
-                method, path, status, callers, handler, admit, on_unknown, self._patterns, self._documented
+                method,
+                path,
+                status,
+                callers,
+                handler,
+                admit,
+                on_unknown,
+                self._patterns,
+                self._documented,
+                self._word_error,
             )
             self.append(route)
             return handler

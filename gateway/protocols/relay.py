@@ -1,101 +1,217 @@
-"""Posts a request's message, follows its turn, and stops a turn that its only reader has left."""
+"""Serves one request of any protocol: places it, follows its turn, and stops that if the client leaves."""
 
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from msgspec.structs import replace
+import trio
 
+from actors.conversation import Json
 from actors.session.core.mail import Stop
 from actors.session.follower import SessionGone
 from actors.session.view.fold import NeverApplied
-from actors.session.view.parts import EndingPart, Part
-from actors.session.view.reader import TurnView, view_message
+from actors.session.view.parts import EndingPart, Part, ReasoningChunk, TextChunk
+from actors.session.view.reader import TurnView
 from gateway.http.call import Call
-from gateway.http.errors import ApiError, explain
-from gateway.ingress import Submission
-from gateway.protocols.errors import final_error
-from gateway.protocols.identity import RequestIdentity, is_stateless, noting_refusal
-from gateway.protocols.retries import announce_retry, is_retried
+from gateway.http.errors import ApiError, bad_request, explain
+from gateway.ingress import NodeDraining
+from gateway.protocols.errors import error_of, final_error
+from gateway.protocols.named_sessions import identify_message, place_in_named_session
+from gateway.protocols.placement import Overtaken, Placement
+from gateway.protocols.request import ClientRequest
+from gateway.protocols.response import LastPart, WholeResponse, until_last
+from gateway.protocols.retries import Attempt, Retries, announce_retry, is_retried
+from gateway.protocols.stateless import place_by_history
+from persistence.store import RateLimited, Refusal, UnknownActor
+
+RECONNECT_WITHIN_S = 5
+"""For a client that drives its turn, before the turn is stopped."""
+HEADERS_WITHIN_S = 10
+_OUTPUT = TextChunk | ReasoningChunk | LastPart
 
 
-class StreamEncoder(Protocol):
-    def frames(self, parts: list[Part]) -> bytes: ...
+class Encoder(Protocol):
+    """One response in one protocol. It does no I/O."""
+
+    holds_headers_back: bool
+    """Whether a stream begins only with its first output, so that an early failure has its own status."""
+
+    def frames(self, parts: list[Part]) -> bytes:
+        """The response is over with an `EndingPart` or a `CallerPart`."""
 
     def error_frame(self, error: ApiError) -> bytes:
-        """Ends a stream whose turn cannot be followed to its ending."""
+        """Ends a stream whose turn cannot be followed any further."""
+
+    def whole(self, response: WholeResponse) -> Json:
+        """For a request that is not streamed, and whose turn has not failed."""
 
 
-async def stream_answer(
-    call: Call, identity: RequestIdentity, submission: Submission, encoder: StreamEncoder
-) -> None:
-    try:
-        await _relay(call, identity, submission, encoder)
-    except Exception as error:
-        if not (call.responded and (refusal := explain(error))):
+class Relay:
+    def __init__(self) -> None:
+        self._retries = Retries()
+
+    async def admit(self, call: Call) -> None:
+        """Over the tenant's rate, only what may repeat an accepted request is worth decoding."""
+        try:
+            await call.ingress.check_rate(call.tenant)
+        except RateLimited:
+            async with call.decoding_budget.spend():
+                attempt = Attempt.of(call.headers, call.caller.digest, call.body)
+            if not await self._may_be_accepted_already(call, attempt):
+                with self._noting_refusal(attempt):
+                    raise
+
+    async def serve(
+        self, call: Call, request: ClientRequest, encoder_for: Callable[[Placement], Encoder]
+    ) -> Json | None:
+        """Gives the body, unless it has streamed it or the client has hung up."""
+        _check(call, request)
+        attempt, call.body = Attempt.of(call.headers, call.caller.digest, call.body), b""
+        place = place_in_named_session if "x-session-id" in call.headers else place_by_history
+        with self._noting_refusal(attempt):
+            while True:
+                placement = await place(call, request, attempt, self._retries)
+                call.response_headers["x-turnkeeper-session"] = placement.address.name
+                with suppress(Overtaken), self._retries.awaiting(placement.request_key):
+                    return await _Response(call, request, attempt, placement, encoder_for(placement)).send()
+
+    async def _may_be_accepted_already(self, call: Call, attempt: Attempt | None) -> bool:
+        if (name := call.headers.get("x-session-id")) is None:
+            is_retry = attempt and attempt.retries and not self._retries.was_refused(attempt)
+            return bool(is_retry) or "idempotency-key" in call.headers
+        message, _ = await identify_message(call, address := call.session_named(name), attempt, self._retries)
+        with suppress(UnknownActor):
+            return await call.ingress.receipt(address, message) is not None
+        return False
+
+    @contextmanager
+    def _noting_refusal(self, attempt: Attempt | None) -> Iterator[None]:
+        try:
+            yield
+        except (Refusal, NodeDraining):
+            if attempt:
+                self._retries.note_refusal(attempt)
             raise
-        await call.write(encoder.error_frame(refusal), last=True)
 
 
-async def wait_for_ending(call: Call, identity: RequestIdentity, submission: Submission) -> EndingPart | None:
-    """None if the client has hung up."""
-    return await _relay(call, identity, submission, None)
+async def admit(call: Call, relay: Relay) -> None:
+    await relay.admit(call)
 
 
-async def _relay(
-    call: Call, identity: RequestIdentity, submission: Submission, encoder: StreamEncoder | None
-) -> EndingPart | None:
-    post = None if identity.is_stored else partial(_post, call, identity, submission)
-    try:
-        with noting_refusal(identity.retries, identity.attempt), identity.retries.awaiting(identity.message):
-            async with view_message(call.store, identity.address, identity.message, post) as view:
-                await _follow(call, identity, view, encoder)
-    except SessionGone:
-        raise final_error(410, "gone", "the session was erased before its answer") from None
-    except NeverApplied as dropped:
-        raise final_error(409, "message_dropped", str(dropped)) from None
-    if view.ending:
-        return view.ending
-    if is_stateless(call):
-        await _abandon(call, identity)
-    if call.hung_up:
-        return None
-    if not call.directory.is_valid(call.caller):
-        raise final_error(401, "unauthorized", "the key was revoked, or its tenant erased")
-    raise final_error(503, "gateway_shutdown", "the message was accepted, but this node shut down")
+def require_agent(call: Call, name: str) -> None:
+    if name not in call.ingress.agents(call.tenant):
+        known = ", ".join(call.ingress.agents(call.tenant))
+        raise ApiError(404, "model_not_found", f"model: there is no agent {name!r}. Agents: {known}")
 
 
-async def _post(call: Call, identity: RequestIdentity, submission: Submission) -> int:
-    submission = replace(submission, id=identity.message)
-    if identity.attempt and not is_stateless(call):
-        submission = replace(submission, records={identity.attempt.record: identity.message.encode()})
-    return await call.ingress.post(identity.address, submission)
+def _check(call: Call, request: ClientRequest) -> None:
+    require_agent(call, request.agent)
+    names = [tool.name for tool in request.setup.tools]
+    call.ingress.require_free_names(request.agent, request.setup.tools)
+    if (choice := request.setup.tool_choice) and choice.name and choice.name not in names:
+        raise bad_request(f"tool_choice: there is no tool {choice.name[:100]!r}")
 
 
-async def _follow(
-    call: Call, identity: RequestIdentity, view: TurnView, encoder: StreamEncoder | None
-) -> None:
-    """Returns before the ending if the client or the daemon goes away."""
-    may_be_abandoned = identity.is_stored and is_stateless(call)
-    async with call.until_disconnect() as tasks:
-        if identity.is_stored:
-            tasks.start_soon(announce_retry, call.store, identity.address)
-        if encoder:
-            await call.start_event_stream()
-        ending = None
-        while not ending:
-            parts = await view.receive()
-            ending = view.ending
-            if may_be_abandoned and ending and ending.turn.source == "user_stop":
-                raise final_error(409, "repeated", "an earlier try of this request was stopped")
-            if encoder:
-                await call.write(encoder.frames(parts), last=ending is not None)
+class _Response:
+    def __init__(
+        self,
+        call: Call,
+        request: ClientRequest,
+        attempt: Attempt | None,
+        placement: Placement,
+        encoder: Encoder,
+    ) -> None:
+        self._call = call
+        self._request = request
+        self._attempt = attempt
+        self._placement = placement
+        self._encoder = encoder
+        self._whole = WholeResponse()
+        self._last: LastPart | None = None
 
+    async def send(self) -> Json | None:
+        try:
+            await self._follow()
+            if not self._last:
+                await self._leave()
+        except Exception as error:
+            if not (self._call.responded and (refusal := explain(error))):
+                raise
+            await self._call.write(self._encoder.error_frame(refusal), last=True)
+        return self._encoder.whole(self._whole) if self._whole.last else None
 
-async def _abandon(call: Call, identity: RequestIdentity) -> None:
-    """Stops a turn that nobody else can read, unless the client comes back for it."""
-    # An SDK does not retry once it has the headers.
-    if identity.attempt and call.hung_up and not call.responded:
-        with call.while_served():
-            if await is_retried(call.store, identity.address, identity.attempt.next_try_within_s):
-                return
-    await call.ingress.stop(identity.address, Stop())
+    async def _follow(self) -> None:
+        """Returns before the last part if the client or the daemon goes away."""
+        try:
+            async with self._placement.view() as view, self._call.until_disconnect() as tasks:
+                if self._placement.is_repeat:
+                    tasks.start_soon(announce_retry, self._call.store, self._placement.address)
+                await (self._stream(view) if self._request.stream else self._gather(view))
+        except SessionGone:
+            raise final_error(410, "gone", "the session was erased before its answer") from None
+        except NeverApplied as dropped:
+            raise final_error(409, "message_dropped", str(dropped)) from None
+
+    async def _gather(self, view: TurnView) -> None:
+        while not self._last:
+            parts = await self._receive(view)
+            self._raise_failure()
+            self._whole.take(parts)
+
+    async def _stream(self, view: TurnView) -> None:
+        parts: list[Part] = []
+        if self._encoder.holds_headers_back:
+            with trio.move_on_after(HEADERS_WITHIN_S):
+                while not any(isinstance(part, _OUTPUT) for part in parts):
+                    parts = await self._receive(view)
+            if not any(isinstance(part, TextChunk) and part.ends_as != "gate_notice" for part in parts):
+                self._raise_failure()
+        await self._call.start_event_stream()
+        while not self._last:
+            await self._call.write(self._encoder.frames(parts))
+            parts = await self._receive(view)
+        await self._call.write(self._encoder.frames(parts), last=True)
+
+    async def _receive(self, view: TurnView) -> list[Part]:
+        parts, self._last = until_last(await view.receive())
+        was_abandoned = isinstance(self._last, EndingPart) and self._last.turn.source == "user_stop"
+        if (
+            was_abandoned
+            and self._placement.is_repeat
+            and self._is_only_reader
+            and not self._request.drives_turn
+        ):
+            raise final_error(409, "repeated", "an earlier try of this request was stopped")
+        return parts
+
+    def _raise_failure(self) -> None:
+        if isinstance(self._last, EndingPart) and (error := error_of(self._last.turn)):
+            raise error
+
+    @property
+    def _is_only_reader(self) -> bool:
+        return self._placement.is_still_worked_on is not None
+
+    async def _leave(self) -> None:
+        call, comes_back = self._call, self._request.drives_turn
+        is_authorised = call.directory.is_valid(call.caller)
+        if comes_back and is_authorised and not call.hung_up:
+            raise NodeDraining  # Its retry finds the turn through any node.
+        is_worked_on = self._placement.is_still_worked_on
+        if is_worked_on and not await self._is_retried() and await is_worked_on():
+            stop = Stop(source="caller_gone" if comes_back else "user_stop")
+            await call.ingress.stop(self._placement.address, stop)
+        if not is_authorised:
+            raise final_error(401, "unauthorized", "the key was revoked, or its tenant erased")
+        if not call.hung_up:
+            raise final_error(503, "gateway_shutdown", "the message was accepted, but this node shut down")
+
+    async def _is_retried(self) -> bool:
+        call = self._call
+        # An SDK does not retry once it has the headers.
+        within_s = self._attempt.next_try_within_s if self._attempt and not call.responded else 0
+        within_s = max(within_s, RECONNECT_WITHIN_S if self._request.drives_turn else 0)
+        if call.hung_up and within_s:
+            with call.while_served():
+                return await is_retried(call.store, self._placement.address, within_s)
+        return False

@@ -1,8 +1,8 @@
 """Tells which earlier request an SDK's retry repeats, so that its message is not run twice.
 
 OpenAI's SDKs retry after a timeout, a broken connection or a 5xx. They send no idempotency key: only a
-count of retries sets the request apart from a deliberate repeat. So the id of such a message begins with
-a fingerprint of its request and the time, and a retry looks that up in the store, from any node.
+count of retries sets the request apart from a deliberate repeat. So a request is stored with
+a fingerprint and its time, and a retry looks that up, from any node.
 """
 
 import hashlib
@@ -16,15 +16,13 @@ from typing import NoReturn, Self
 import trio
 from msgspec import Struct
 
-from persistence.store import SESSION, Address, Store, UnknownActor
+from persistence.store import Address, Store, UnknownActor
 
-STATELESS_PREFIX = "completion-"
 DEFAULT_TIMEOUT_S = 600
 LONGEST_PAUSE_S = 60
 """Between two tries, when `Retry-After` asks for it."""
 ANNOUNCE_INTERVAL_S = 0.5
 MAX_REFUSED = 10_000
-MAX_CANDIDATES = 1000
 
 
 class Attempt(Struct, frozen=True):
@@ -59,7 +57,11 @@ class Attempt(Struct, frozen=True):
 
     def oldest_id(self) -> str:
         """The first try's id sorts after this."""
-        return self._id_at(max(0, time.time() - self.retries * (self.timeout_s + LONGEST_PAUSE_S)))
+        return self._id_at(self.first_try_since)
+
+    @property
+    def first_try_since(self) -> float:
+        return max(0, time.time() - self.retries * (self.timeout_s + LONGEST_PAUSE_S))
 
     def _id_at(self, seconds: float) -> str:
         return f"m_{self.fingerprint}_{int(seconds * 1000):012x}"
@@ -86,19 +88,29 @@ class Retries:
         finally:
             _take_one(self._awaited, message)
 
-    async def original(self, store: Store, tenant: str, session: str | None, attempt: Attempt) -> str | None:
-        """The id of the message that an earlier try of this request stored."""
-        if not attempt.retries or _take_one(self._refused, attempt.fingerprint):
-            return None
-        oldest, found = attempt.oldest_id(), []
-        if session is None:
-            heads = await store.heads(tenant, SESSION, STATELESS_PREFIX + oldest, MAX_CANDIDATES)
-            found = [head.name.removeprefix(STATELESS_PREFIX) for head in heads]
-        else:
+    def is_awaited(self, request_key: str) -> bool:
+        return request_key in self._awaited
+
+    def was_refused(self, attempt: Attempt) -> bool:
+        return attempt.fingerprint in self._refused
+
+    def may_repeat_something(self, attempt: Attempt) -> bool:
+        """Uses up the note of a refusal, if there is one."""
+        return bool(attempt.retries) and not _take_one(self._refused, attempt.fingerprint)
+
+    async def original(self, store: Store, session: Address, attempt: Attempt) -> str | None:
+        """The id of the message that an earlier try of this request stored in a named session."""
+        if self.may_repeat_something(attempt):
             with suppress(UnknownActor):
-                found = [(await store.read_record(Address(tenant, session), attempt.record) or b"").decode()]
-        recent = [one for one in found if one.startswith(f"m_{attempt.fingerprint}_") and one > oldest]
-        return max(recent, key=lambda message: (message not in self._awaited, message), default=None)
+                message = (await store.read_record(session, attempt.record) or b"").decode()
+                return message if message > attempt.oldest_id() else None
+        return None
+
+
+def keyed_message(headers: Mapping[str, str]) -> str | None:
+    """The id that an `Idempotency-Key` gives its message."""
+    key = headers.get("idempotency-key")
+    return "k_" + hashlib.blake2b(key.encode(), digest_size=12).hexdigest() if key else None
 
 
 async def announce_retry(store: Store, address: Address) -> NoReturn:

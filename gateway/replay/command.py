@@ -65,7 +65,7 @@ def _as_json(routed: "RoutedCall") -> dict[str, object]:
 
 
 def _as_row(routed: "RoutedCall") -> list[str]:
-    from gateway.replay.tool_facts import subject_of
+    from actors.tools.analysis.known_tools import subject_of
 
     finished, signals = routed.finished, routed.route.signals
     outcome = "running" if finished.status == "yielded_to_background" else finished.status
@@ -76,7 +76,7 @@ def _as_row(routed: "RoutedCall") -> list[str]:
         str(routed.turn),
         str(finished.step),
         _cell(finished.name, 20),
-        _cell(subject_of(routed.call), 32),
+        _cell(subject_of(routed.call.name, routed.call.arguments), 32),
         finished.fact.kind,
         outcome if finished.exit_code is None else _cell(f"exit {finished.exit_code}", 16),
         f"{routed.reading.severity:.1f}",

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from actors.tools.analysis.outcomes import Form
 from gateway.replay.recording import (
     Entry,
-    Form,
     RecordedAnswer,
     RecordedCall,
     RecordedPrompt,

@@ -1,10 +1,8 @@
 """A recorded conversation, whichever form it was saved in."""
 
-from typing import Literal
-
 from msgspec import Struct
 
-Form = Literal["openai", "anthropic", "responses", "turnkeeper"]
+from actors.tools.analysis.outcomes import Form
 
 
 class UnreadableRecording(Exception):

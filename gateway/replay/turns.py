@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from actors.call_profile import FinishedCall
-from gateway.replay.outcomes import outcome_of
+from actors.tools.analysis.known_tools import profile_of, script_of
+from actors.tools.analysis.outcomes import outcome_of
+from actors.tools.analysis.wordings import exited
 from gateway.replay.recording import (
     Entry,
     RecordedAnswer,
@@ -14,7 +16,6 @@ from gateway.replay.recording import (
     RecordedResult,
     Recording,
 )
-from gateway.replay.tool_facts import fact_of, script_of
 
 _ANSWER_OF_OPENHANDS = "finish"
 
@@ -43,12 +44,20 @@ def split_turns(recording: Recording, verifiers: Sequence[str] = ()) -> list[Rec
         if isinstance(entry, RecordedAnswer):
             over = True
         elif isinstance(entry, RecordedCall):
-            fact = fact_of(entry, verifiers)
+            fact = profile_of(entry.name, entry.arguments, verifiers)
             finished = FinishedCall(entry.name, fact, "unknown", None, "", step)
             if result := results.get(position):
-                outcome, output = outcome_of(entry, fact, result, recording.form)
+                outcome, output = outcome_of(entry.name, fact, result.output, result.failed, recording.form)
+                if result.exit_code is not None:
+                    outcome = exited(result.exit_code)
                 finished = FinishedCall(
-                    entry.name, fact, outcome.status, outcome.exit_code, output, step, script_of(entry)
+                    entry.name,
+                    fact,
+                    outcome.status,
+                    outcome.exit_code,
+                    output,
+                    step,
+                    script_of(entry.name, entry.arguments),
                 )
             turn.calls.append((entry, finished))
             over = finished.status == "cancelled" or entry.name == _ANSWER_OF_OPENHANDS

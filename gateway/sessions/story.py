@@ -76,6 +76,10 @@ def describe(event: Json) -> str | None:  # noqa: C901
         case "tool.started":
             arguments = json.dumps(event["arguments"], ensure_ascii=False)
             return f"Running {excerpt(event['name'])} {excerpt(arguments)}"
+        case "tool.requested":
+            return "The caller was asked to run it."
+        case "history.replaced":
+            return "The client changed its history, which was taken as it came."
         case "tool.finished":
             return f"The call {_HOW_FINISHED[event['status']]}: {excerpt(event['output'], 120)}"
         case "approval.requested":

@@ -42,7 +42,11 @@ def test_without_a_session_the_request_is_the_whole_history(client, model):
     completion = client.chat.completions.create(model="default", messages=history)
     assert model.calls[0].body["messages"] == history
     assert (completion.choices[0].message.content, completion.usage.total_tokens) == ("Four.", 47)
-    for broken in (history[:3] + history[4:], history[3:], history[:4]):
+    for broken in (
+        history[:3] + history[4:],
+        history[3:],
+        [*history[:2], {"role": "assistant", "content": "Hm."}],
+    ):
         with pytest.raises(openai.BadRequestError, match="messages"):
             client.chat.completions.create(model="default", messages=broken)
 

@@ -15,11 +15,7 @@ class FailureStreak:
 
     @classmethod
     async def take_up(cls, turn: RunningTurn) -> Self:
-        streak = cls()
-        if turn.state.replies:
-            await turn.observe(streak._observe)
-        else:
-            turn.observe_from_now(streak._observe)  # No call has been made, so the log need not be read.
+        await turn.observe((streak := cls())._observe)
         return streak
 
     @property

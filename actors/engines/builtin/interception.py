@@ -22,7 +22,6 @@ from actors.text import keep_ends
 from actors.tools.arguments import repair_call
 from actors.tools.tool import Result
 from actors.tools.user_code import UserCodeFailed
-from persistence.retry import retry_store
 
 Subject = TypeVar("Subject", intercept.Request, intercept.Response, intercept.ToolCall, intercept.ToolResult)
 T = TypeVar("T")
@@ -101,7 +100,7 @@ class Interceptor:
         return await self._run("tool_call", seen, apply, call)
 
     async def _context(self, call_id: str | None = None) -> Context:
-        return await retry_store(lambda: self._turn.context(call_id))
+        return await self._turn.context(call_id)
 
     async def _run(
         self, boundary: Boundary, subject: Subject, apply: Callable[[Subject], T], outcome: T

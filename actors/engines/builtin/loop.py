@@ -22,6 +22,10 @@ from actors.session.running_turn import RunningTurn
 class BuiltinEngine:
     agent: Agent
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool.schema.name for tool in self.agent.tools.own]
+
     async def run(self, turn: RunningTurn) -> Concluded:
         agent = self.agent
         hooks = (
@@ -33,7 +37,10 @@ class BuiltinEngine:
                 toolbox = await agent.tools.toolbox(turn)
             await run_open_calls(turn, hooks, toolbox.tools)
             await hooks.after_tools()
-            outcome = streak.failure or _out_of_steps(turn, hooks) or await Step(turn, hooks, toolbox).ask()
+            setup = await turn.caller_setup()
+            outcome = (
+                streak.failure or _out_of_steps(turn, hooks) or await Step(turn, hooks, toolbox, setup).ask()
+            )
             if isinstance(outcome, Failure):
                 return await hooks.on_failure(outcome)
             await turn.report(outcome)

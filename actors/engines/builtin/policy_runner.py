@@ -34,9 +34,9 @@ from actors.session.core.policy_records import Tier
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
+from actors.tools.analysis.known_tools import script_of
 from actors.tools.analysis.profiles import shell_profile
-from actors.tools.tool import Result
-from persistence.retry import retry_store
+from actors.tools.tool import Result, RunBy
 
 _UNKNOWN_FACT = CallProfile("other", "low")
 _CORRECTION_OUTPUT_CHARACTERS = 8000
@@ -58,6 +58,7 @@ class PolicyRunner(TurnHooks):
         self._files_before: dict[str, Stamps | None] = {}
         self._background_tests: dict[str, CallProfile] = {}
         self._background_writes: dict[str, CallProfile] = {}
+        self._run_by_caller: set[str] = set()
         self._step = 0
         self._tier: Tier | None = None
         self._counters: Counter[str] = Counter()
@@ -115,16 +116,18 @@ class PolicyRunner(TurnHooks):
             return Responded(reply, nudge=NUDGE)
         return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
 
-    async def before_tool(self, call: ToolCall, fact: CallProfile, *, is_suspendable: bool) -> None:
-        if self._watches_files(call, fact):
+    async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
+        if self._watches_files(call, fact, run_by):
             stamps = await self._stamp_files(fact)
-            if is_suspendable:  # Its result may come to another node. Not msgspec: a name may be no UTF-8.
+            if (
+                run_by == "delegate"
+            ):  # Its result may come to another node. Not msgspec: a name may be no UTF-8.
                 await self._turn.remember(f"files-before {call.id}", json.dumps(stamps).encode())
             else:
                 self._files_before[call.id] = stamps
 
-    async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:
-        before = await self._take_files_before(call) if self._watches_files(call, fact) else None
+    async def after_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy, result: Result) -> Result:
+        before = await self._take_files_before(call) if self._watches_files(call, fact, run_by) else None
         if before is not None and (after := await self._stamp_files(fact)) is not None:
             changed = changed_between(before, after, fact.paths, failed=result.status == "error")
             result = replace(result, changed=tuple(changed[:MAX_PATHS]))
@@ -140,8 +143,10 @@ class PolicyRunner(TurnHooks):
         if self._counters != self._turn.state.counters:
             await self._turn.report(Counted(dict(self._counters)))
 
-    def _watches_files(self, call: ToolCall, fact: CallProfile) -> bool:
-        return bool(self._gate or self._policies.self_correct) and _effect_is_uncertain(call, fact)
+    def _watches_files(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> bool:
+        """The caller works on files that we cannot see."""
+        is_wanted = bool(self._gate or self._policies.self_correct) and run_by != "caller"
+        return is_wanted and _effect_is_uncertain(call, fact)
 
     async def _take_files_before(self, call: ToolCall) -> Stamps | None:
         if call.id in self._files_before:
@@ -176,12 +181,8 @@ class PolicyRunner(TurnHooks):
         if not self._policies.scorers:
             return evaluation
         turn = self._turn
-        context = await retry_store(turn.context)
-        calls = tuple(
-            calls_in(
-                await retry_store(lambda: turn.log.between(turn.state.first_seq, turn.session.seq)), context
-            )
-        )
+        context = await turn.context()
+        calls = tuple(calls_in(await turn.events(), context))
         status, reason, text = (
             ("completed", "answered", ending.text)
             if isinstance(ending, Answer)
@@ -231,8 +232,9 @@ class PolicyRunner(TurnHooks):
                 self._open_calls = {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
             case events.ToolStarted() | events.ApprovalRequested(child=None):
                 self._open_calls[event.call] = event.name, event.fact
-                if event.name == "shell":
-                    self._scripts[event.call] = str(event.arguments.get("command", ""))
+                self._scripts[event.call] = script_of(event.name, event.arguments)
+            case events.ToolRequested():
+                self._run_by_caller.add(event.call)
             case events.ToolFinished():
                 self._take_result(event)
             case events.ProcessEnded():
@@ -273,8 +275,11 @@ class PolicyRunner(TurnHooks):
         for policy in (self._posture, self._gate, self._router):
             if policy:
                 policy.witness(finished)
-        self._unchecked_changes |= finished.fact.changes_files and (
-            finished.status == "ok" or finished.exit_code is not None
+        is_ours = result.call not in self._run_by_caller
+        self._unchecked_changes |= (
+            is_ours
+            and finished.fact.changes_files
+            and (finished.status == "ok" or finished.exit_code is not None)
         )
 
     def _take_process_ending(self, ended: events.ProcessEnded) -> None:

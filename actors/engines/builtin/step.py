@@ -18,6 +18,7 @@ from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure
 from actors.session.core.events import HistoryOmitted, Omission
 from actors.session.core.inputs import Noted, Responded
+from actors.session.core.mail import CallerSetup
 from actors.session.draft import Draft
 from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
@@ -33,12 +34,13 @@ class _BudgetSpent(Exception):
 
 
 class Step:
-    def __init__(self, turn: RunningTurn, hooks: TurnHooks, toolbox: Toolbox) -> None:
+    def __init__(self, turn: RunningTurn, hooks: TurnHooks, toolbox: Toolbox, setup: CallerSetup) -> None:
         self._turn = turn
         self._hooks = hooks
+        self._setup = setup
         self._history = turn.history
         self._tools = [tool.schema for tool in toolbox.tools.values()]
-        prompts = (hooks.agent.system, toolbox.instructions, turn.settings.instructions)
+        prompts = (hooks.agent.system, toolbox.instructions, turn.settings.instructions, setup.instructions)
         self._system = "\n\n".join(filter(None, prompts))
 
     async def ask(self) -> Responded | Failure:
@@ -122,7 +124,7 @@ class Step:
             raise _BudgetSpent
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
-        effort = self._hooks.effort
+        effort = self._hooks.effort or self._setup.effort
         return draft, await retry_store(
             lambda: self._history.prompt(self._system, self._tools, effort, cache_key)
         )
@@ -140,4 +142,6 @@ class Step:
         return reply
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:
-        return await self._hooks.after_reply(self._history.with_unique_call_ids(reply), draft)
+        return await self._hooks.after_reply(
+            self._history.with_unique_call_ids(reply, self._setup.call_id_prefix), draft
+        )

@@ -11,13 +11,12 @@ import structlog
 import trio
 
 from actors.call_profile import CallProfile
-from actors.conversation import ToolCall
+from actors.conversation import ToolCall, ToolSchema
 from actors.engines.builtin.agent import Agent
 from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.session.core.inputs import (
     AskingApproval,
     StartingTool,
-    SuspendingCall,
     SuspendingTurn,
     ToolReturned,
 )
@@ -25,8 +24,8 @@ from actors.session.core.state import OpenCall
 from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
 from actors.tools.arguments import repair_call
-from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, NoResultYet, Result, Tool, ToolError
-from persistence.retry import retry_store
+from actors.tools.caller import CallerTool
+from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, NoResultYet, Result, RunBy, Tool, ToolError
 
 MAX_CALLS_AT_ONCE = 8
 _NEVER_RUNS = CallProfile("other", "low", read_only=True)
@@ -42,12 +41,12 @@ class _Planned:
     refusal: str = ""
 
     @property
-    def is_suspendable(self) -> bool:
-        return bool(self.tool and self.tool.suspension_s)
+    def run_by(self) -> RunBy:
+        return self.tool.run_by if self.tool else "gateway"
 
     def company(self) -> object:
         """Neighbours for which this is equal may run together."""
-        return "suspendable" if self.is_suspendable else "reads" if self.fact.read_only else id(self)
+        return self.run_by if self.run_by != "gateway" else "reads" if self.fact.read_only else id(self)
 
 
 async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str, Tool[Any]]) -> None:
@@ -56,10 +55,12 @@ async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str
     stored = {call.id: call for call in turn.state.calls}
     calls = (call for call in turn.history.last_calls() if call.id in stored)
     plans = [_plan(call, stored[call.id], turn, agent, tools) for call in calls]
+    # The caller's go last, so that it gets them all at once, when nothing else is left to do.
+    plans.sort(key=lambda plan: plan.run_by == "caller")
     for _, together in groupby(plans, _Planned.company):
         group = list(together)
         for plan in group:
-            is_cleared = plan.stored.approved or plan.stored.started
+            is_cleared = plan.stored.approved or plan.stored.started or plan.run_by == "caller"
             if plan.tool and not is_cleared and agent.asks_before(plan.fact):
                 timeout_s = agent.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
                 await turn.report(AskingApproval(plan.call, plan.fact, timeout_s))
@@ -68,7 +69,7 @@ async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str
             for plan in group:
                 if plan.stored.suspended_until:
                     continue
-                if plan.is_suspendable:
+                if plan.run_by != "gateway":
                     await _carry_out_elsewhere(plan, turn, hooks)
                 else:
                     await places.acquire()
@@ -81,7 +82,13 @@ async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str
 def _plan(
     call: ToolCall, stored: OpenCall, turn: RunningTurn, agent: Agent, tools: Mapping[str, Tool[Any]]
 ) -> _Planned:
-    if not (tool := tools.get(call.name)):
+    # The caller may have ceased to offer a tool since it was asked to run it.
+    tool = (
+        CallerTool(ToolSchema(call.name, "", {}), agent.tools.verifiers)
+        if stored.by_caller
+        else tools.get(call.name)
+    )
+    if not tool:
         return _Planned(
             call,
             stored,
@@ -112,19 +119,17 @@ async def _carry_out_here(
 
 
 async def _carry_out_elsewhere(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> None:
-    if not plan.stored.started and sum(call.started for call in turn.state.calls) >= MAX_CALLS_AT_ONCE:
+    at_work = sum(call.started for call in turn.state.calls)
+    if plan.run_by == "delegate" and not plan.stored.started and at_work >= MAX_CALLS_AT_ONCE:
         return
     invocation = await _start(plan, turn, hooks)
-    if plan.tool and plan.tool.suspension_s:
-        # Before it looks for its result, so that mail about one that comes just after is not missed.
-        await turn.report(SuspendingCall(plan.call.id, plan.tool.suspension_s))
     with suppress(NoResultYet):
         await _finish(plan, invocation, hooks)
 
 
 async def _start(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> Invocation:
     agent = hooks.agent
-    context = await retry_store(lambda: turn.context(plan.call.id))
+    context = await turn.context(plan.call.id)
     invocation = Invocation(context, agent.workspace(turn.address, turn.settings), agent.tool_timeout_s, turn)
     if not plan.stored.started:
         delegation = None
@@ -132,8 +137,9 @@ async def _start(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> Invocat
             delegation = plan.tool.delegation(plan.arguments, invocation) if plan.tool else None
         except ToolError as error:
             plan.tool, plan.refusal = None, str(error)
-        await hooks.before_tool(plan.call, plan.fact, is_suspendable=plan.is_suspendable)
-        await turn.report(StartingTool(plan.call, plan.fact, delegation))
+        await hooks.before_tool(plan.call, plan.fact, plan.run_by)
+        caller_timeout_s = agent.tool_timeout_s if plan.run_by == "caller" else None
+        await turn.report(StartingTool(plan.call, plan.fact, delegation, caller_timeout_s))
     return invocation
 
 
@@ -141,7 +147,7 @@ async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> N
     turn = invocation.turn
     with turn.clocks.paused():
         result = await _run(plan, invocation)
-    result = await hooks.after_tool(plan.call, plan.fact, result)
+    result = await hooks.after_tool(plan.call, plan.fact, plan.run_by, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
     await turn.report(
         ToolReturned(

@@ -10,7 +10,7 @@ from actors.prompt import Prompt
 from actors.session.core.endings import Failure
 from actors.session.core.inputs import Concluded, Responded
 from actors.session.draft import Draft
-from actors.tools.tool import Result
+from actors.tools.tool import Result, RunBy
 
 
 class TurnHooks:
@@ -37,10 +37,10 @@ class TurnHooks:
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         return Responded(reply)
 
-    async def before_tool(self, call: ToolCall, fact: CallProfile, *, is_suspendable: bool) -> None:
+    async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
         pass
 
-    async def after_tool(self, call: ToolCall, fact: CallProfile, result: Result) -> Result:
+    async def after_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy, result: Result) -> Result:
         return result
 
     async def on_failure(self, failure: Failure) -> Concluded:

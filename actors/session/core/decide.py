@@ -26,9 +26,11 @@ from actors.session.core.events import AppliedAs, DropReason
 from actors.session.core.inputs import Decision, DecisionContext, Effect, Input
 from actors.session.core.mail import (
     ApprovalAnswer,
+    CallResults,
     ChildProgress,
     Clear,
     Compact,
+    Control,
     Message,
     Mode,
     Outcome,
@@ -113,6 +115,8 @@ class _Transition(DecisionBuilder):
                 self._suspend("approval")
             case inputs.StartingTool():
                 open_calls.start(self, input)
+                if input.caller_timeout_s:
+                    suspended_calls.request(self, input.call, input.caller_timeout_s)
             case inputs.SuspendingCall():
                 suspended_calls.suspend(self, input)
             case inputs.SuspendingTurn():
@@ -130,30 +134,38 @@ class _Transition(DecisionBuilder):
 
     def obey_controls(self) -> None:
         for position, item in list(self.mail.items()):
-            obeyed = True
-            match item:
-                case Message():
-                    continue
-                case Stop():
-                    self._stop(position, item)
-                case ApprovalAnswer():
-                    obeyed = suspended_calls.answer(self, item)
-                case ChildProgress():
-                    suspended_calls.hear_child(self, item)
-                case Wake():
-                    pass
-                case Undo():
-                    self._undo(position)
-                case Clear():
-                    self._stop(position, Stop(all_processes=True))
-                    self.emit(events.HistoryCleared())
-                case Compact():
-                    self.emit(events.CompactionRequested())
-                case Withdrawal(message):
-                    self.emit(events.MessageDropped(message, "withdrawn"))
-                case _:
-                    assert_never(item)
-            self.consume(position, Outcome("applied" if obeyed else "dropped"))
+            if (
+                position in self.mail
+                and not isinstance(item, Message)
+                and (outcome := self._obey(position, item))
+            ):
+                self.consume(position, outcome)
+
+    def _obey(self, position: int, control: Control) -> Outcome | None:
+        """None leaves it in the mailbox."""
+        match control:
+            case Stop():
+                self._stop(position, control)
+            case ApprovalAnswer():
+                return Outcome("applied" if suspended_calls.answer(self, control) else "dropped")
+            case CallResults():
+                return suspended_calls.hear_caller(self, control)
+            case ChildProgress():
+                suspended_calls.hear_child(self, control)
+            case Undo():
+                self._undo(position)
+            case Clear():
+                self._stop(position, Stop(all_processes=True))
+                self.emit(events.HistoryCleared())
+            case Compact():
+                self.emit(events.CompactionRequested())
+            case Withdrawal(message):
+                self.emit(events.MessageDropped(message, "withdrawn"))
+            case Wake():
+                pass
+            case _:
+                assert_never(control)
+        return Outcome("applied")
 
     def obey_messages(self) -> None:
         if not (turn := self.state.turn):
@@ -171,7 +183,8 @@ class _Transition(DecisionBuilder):
     def obey_clock(self) -> None:
         if (turn := self.state.turn) and turn.deadline and turn.deadline <= self.context.now:
             self.end_turn(Interrupt("cron_timeout"))
-        suspended_calls.expire(self)
+        if suspended_calls.expire(self) and self.turn.setup:
+            self.end_turn(Interrupt("caller_gone"))  # Nobody is left to read what the model would say.
 
     def start_work(self) -> None:
         for position, message in self.waiting() if not self.state.turn else ():
@@ -209,12 +222,17 @@ class _Transition(DecisionBuilder):
             ended = replace(ended, unanswered=events.Unanswered(model_call.model, attempts))
         self.emit(ended)
         self.ended = turn, ended
+        for position, item in list(self.mail.items()):
+            if isinstance(item, CallResults):
+                self.consume(position, Outcome("dropped"))
         handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
         self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
         self._give_up_slot()
 
     def _start_turn(self, opening: list[tuple[int, Message]]) -> None:
         for _, message in opening:
+            if message.replaces_turn:
+                self.emit(events.TurnRolledBack(message.replaces_turn))
             for item in message.prelude:
                 self.emit(events.HistoryImported(item))
         turn = Turn(f"t_{self.context.fresh_id}", self.context.agent, first_seq=self.state.seq + 1)
@@ -323,7 +341,7 @@ class _Transition(DecisionBuilder):
                 turn.attempt,
             )
         )
-        self.change_turn(step=turn.step + 1, attempt=1)
+        self.change_turn(step=turn.step + 1, attempt=1, latest_reply=self.state.seq)
         self.spend(reply.model, reply.usage)
         self._close_model_call()
 
@@ -391,5 +409,5 @@ class _Transition(DecisionBuilder):
                 turn, message.id, applied_as, text, message.origin, message.sender, message.metadata, content
             )
         )
-        self.change_turn(latest_message=self.state.seq)
+        self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
         self.consume(position, Outcome("applied", turn, applied_as))

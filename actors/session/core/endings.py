@@ -18,6 +18,7 @@ Source = Literal[
     "turn_lease_lost",
     "gateway_shutdown",
     "parent_failed",
+    "caller_gone",
 ]
 FailureReason = Literal[
     "provider_error",
@@ -39,6 +40,7 @@ _CAUSES: dict[Source, str] = {
     "turn_lease_lost": "Stopped because the node that ran it died or lost its lease",
     "gateway_shutdown": "Stopped because the node that ran it shut down",
     "parent_failed": "Stopped because the turn that delegated to it failed",
+    "caller_gone": "Stopped because the client that drives it went away",
 }
 _FAILURES: dict[FailureReason, str] = {
     "provider_error": "The model failed",

@@ -106,6 +106,16 @@ class ToolStarted(Stamped, frozen=True, tag="tool.started"):
     fact: CallProfile
 
 
+class ToolRequested(Stamped, frozen=True, tag="tool.requested"):
+    """The caller is to run this call, and post its result."""
+
+    turn: str
+    call: str
+    name: str
+    arguments: Json
+    expires_at: datetime
+
+
 class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     turn: str
     call: str
@@ -209,6 +219,14 @@ class HistoryOmitted(Stamped, frozen=True, tag="history.omitted"):
     notice: str | None = None
 
 
+class HistoryReplaced(Stamped, frozen=True, tag="history.replaced"):
+    """A client has changed its history. The model now sees `items`, then the log from `keep_from` on."""
+
+    turn: str
+    items: tuple[Item, ...]
+    keep_from: int
+
+
 class HistoryImported(Stamped, frozen=True, tag="history.imported"):
     item: Item
 
@@ -234,6 +252,7 @@ Event = (
     | MessageDropped
     | ModelResponded
     | ToolStarted
+    | ToolRequested
     | ToolFinished
     | ApprovalRequested
     | ApprovalResolved
@@ -245,6 +264,7 @@ Event = (
     | WatchdogWarned
     | HistoryCompacted
     | HistoryOmitted
+    | HistoryReplaced
     | HistoryImported
     | HistoryUndone
     | HistoryCleared

@@ -92,6 +92,8 @@ class StartingTool(Struct, frozen=True):
     call: ToolCall
     fact: CallProfile
     delegation: Delegation | None = None
+    caller_timeout_s: float | None = None
+    """Set if the caller runs it."""
 
 
 class SuspendingCall(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from actors.conversation import Content, Item, Json, Usage
+from actors.conversation import Content, Image, Item, Json, ToolChoice, ToolSchema, Usage
 from actors.session.core.endings import Source
 from actors.session.core.events import AppliedAs, ApprovalRequested, ApprovalResolved, DropReason, Origin
 
@@ -44,6 +44,21 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """The chat that it came from. From then on, that chat is told what happens in the session."""
     already_said: bool = False
     """The agent said this to the chat from elsewhere. It enters the history, and starts no turn."""
+    setup: str = ""
+    """The digest of the `CallerSetup` that its turn is to have."""
+    replaces_turn: str | None = None
+    """The session's last turn, which the model is not to see."""
+
+
+class CallerSetup(Struct, frozen=True, omit_defaults=True):
+    """What a client that drives a turn sends with each request. It is stored once, under its digest."""
+
+    instructions: str = ""
+    tools: tuple[ToolSchema, ...] = ()
+    tool_choice: ToolChoice | None = None
+    effort: str | None = None
+    call_id_prefix: str = ""
+    """If set, calls get ids that begin so. The client's results then say which session they are for."""
 
 
 class Stop(Struct, frozen=True, tag="stop"):
@@ -89,11 +104,31 @@ class ChildProgress(Struct, frozen=True, tag="child", omit_defaults=True):
     ended: bool = False
 
 
+class CallResult(Struct, frozen=True, omit_defaults=True):
+    call: str
+    output: str
+    failed: bool | None = None
+    """None if the caller's protocol has no word for it."""
+    images: tuple[Image, ...] = ()
+
+
+class CallResults(Struct, frozen=True, tag="results", omit_defaults=True):
+    """Of calls that the caller ran. It stays in the mailbox until those are closed."""
+
+    turn: str
+    results: tuple[CallResult, ...]
+    setup: str = ""
+    history: tuple[Item, ...] | None = None
+    """All that came before these calls, if the caller has changed it."""
+    then: Message | None = None
+    """What the caller said after the results."""
+
+
 class Wake(Struct, frozen=True, tag="wake"):
     """Has the mailbox read, also by a node that has no slot free."""
 
 
-Control = Stop | ApprovalAnswer | Undo | Clear | Compact | Withdrawal | ChildProgress | Wake
+Control = Stop | ApprovalAnswer | Undo | Clear | Compact | Withdrawal | ChildProgress | CallResults | Wake
 MailboxItem = Message | Control
 
 
@@ -109,6 +144,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 class Settings(Struct, frozen=True, omit_defaults=True):
     instructions: str = ""
     metadata: Json = {}
+    tools: tuple[ToolSchema, ...] = ()
+    """Those that the caller runs."""
     ancestors: tuple[str, ...] = ()
     """For a delegate: the sessions above it, from the top down."""
     short_lived: bool = False

@@ -65,8 +65,8 @@ def stop_children(builder: DecisionBuilder, ending: Ending) -> None:
 
 
 def running_here(builder: DecisionBuilder) -> list[OpenCall]:
-    """A delegate is not among them: it has a node of its own, and goes on whatever becomes of this one."""
-    return [call for call in builder.turn.calls if call.started and not call.child]
+    """What a delegate or the caller runs goes on, whatever becomes of this node."""
+    return [call for call in builder.turn.calls if call.started and not (call.child or call.by_caller)]
 
 
 def recover(builder: DecisionBuilder) -> None:

@@ -29,8 +29,12 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     approved: bool = False
     child: str | None = None
     child_usage: Usage = Usage()
+    by_caller: bool = False
     suspended_until: datetime | None = None
     """Set while its result is being made elsewhere."""
+
+    def awaits_caller(self, now: datetime) -> bool:
+        return self.by_caller and self.suspended_until is not None and self.suspended_until > now
 
     @property
     def own_approval(self) -> Approval | None:
@@ -51,6 +55,9 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Model calls aborted since the last reply."""
     resumes: int = 0
     children: tuple[str, ...] = ()
+    setup: str = ""
+    """Set if a client drives it: the digest of the `CallerSetup`."""
+    latest_reply: int = 0
     latest_message: int = 0
     """The `seq` of the last message that it has read."""
     usage: Usage = Usage()
@@ -68,7 +75,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_at_work(self) -> bool:
-        """Itself, or through a delegate."""
+        """Itself, or through a delegate or its caller."""
         return self.paused_by in (None, "result")
 
 

@@ -9,13 +9,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from actors.conversation import Usage
+from actors.conversation import ToolCall, Usage
 from actors.session.core import events, open_calls
 from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.inputs import AskingApproval, Send, SuspendingCall, ToolReturned
-from actors.session.core.mail import ApprovalAnswer, ChildProgress
+from actors.session.core.mail import ApprovalAnswer, CallResults, ChildProgress, Outcome
 from actors.session.core.state import Approval, OpenCall, Turn
 
+_NO_RESULT = "The outcome is unknown: no result came in time. Check what it did before you repeat it."
 _DENIALS = {
     "answered": "The user denied this call, so it did not run.",
     "expired": "Nobody approved this call in time, so it was denied and did not run.",
@@ -36,13 +37,18 @@ def suspend(builder: DecisionBuilder, suspending: SuspendingCall) -> None:
     builder.change_call(suspending.call, suspended_until=until)
 
 
-def expire(builder: DecisionBuilder) -> None:
-    for call in _open_calls(builder):
-        if (end := _end_of_wait(call)) and end <= builder.context.now:
-            if call.own_approval:
-                _settle(builder, call, "expired", approved=False)
-            else:
-                builder.change_call(call.id, suspended_until=None)
+def expire(builder: DecisionBuilder) -> bool:
+    """Ends the waits whose time is up. True if one was for the caller."""
+    now = builder.context.now
+    expired = [call for call in _open_calls(builder) if (end := _end_of_wait(call)) and end <= now]
+    for call in expired:
+        if call.own_approval:
+            _settle(builder, call, "expired", approved=False)
+        elif call.by_caller:
+            open_calls.close(builder, ToolReturned(call.id, "unknown", _NO_RESULT))
+        else:
+            builder.change_call(call.id, suspended_until=None)
+    return any(call.by_caller for call in expired)
 
 
 def _end_of_wait(call: OpenCall) -> datetime | None:
@@ -133,3 +139,29 @@ def _repeat_approval(
         _request(builder, replace(event, turn=builder.turn.id, call=call.id, child=call.child))
     elif call.approval and call.approval.id == event.approval:
         open_calls.resolve_approval(builder, call, event.reason, approved=event.approved)
+
+
+# Calls that the caller runs
+
+
+def request(builder: DecisionBuilder, call: ToolCall, timeout_s: float) -> None:
+    until = builder.context.now + timedelta(seconds=timeout_s)
+    builder.emit(events.ToolRequested(builder.turn.id, call.id, call.name, call.legal_arguments(), until))
+    builder.change_call(call.id, by_caller=True, suspended_until=until)
+
+
+def hear_caller(builder: DecisionBuilder, given: CallResults) -> Outcome | None:
+    """None while the turn has yet to take the results, which it does through its hooks."""
+    if not (turn := builder.state.turn) or turn.id != given.turn:
+        return Outcome("dropped")
+    builder.change_turn(setup=given.setup or turn.setup)
+    answered = {result.call for result in given.results}
+    if waiting := [call for call in turn.calls if call.id in answered and call.by_caller]:
+        for call in waiting:
+            builder.change_call(call.id, suspended_until=None)
+        return None
+    if given.history is not None:
+        builder.emit(events.HistoryReplaced(turn.id, given.history, turn.latest_reply))
+    if given.then:
+        builder.sends.append(Send(None, given.then))
+    return Outcome("applied", turn.id)

@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable
 
-from actors.conversation import Finish
+from actors.conversation import Finish, Usage
 from actors.session.core import events
 from actors.session.core.events import Delta, DropReason, Event
-from actors.session.view.parts import BlockEnd, Change, EndingPart, Part, ReasoningChunk, TextChunk
+from actors.session.view.parts import (
+    BlockEnd,
+    CallerPart,
+    Change,
+    EndingPart,
+    Part,
+    ReasoningChunk,
+    TextChunk,
+)
 
 
 class NeverApplied(Exception):
@@ -26,6 +34,9 @@ class TurnFold:
         self._reasoning = _OpenBlock()
         self._unseen_calls: set[str] = set()
         self._started_calls: set[str] = set()
+        self._open_calls: dict[str, events.ToolRequested | None] = {}
+        self._usage = Usage()
+        self._saw_message = False
         self._finish: Finish = "stop"
         self._completion: events.CompletionDecided | None = None
 
@@ -41,12 +52,13 @@ class TurnFold:
                 parts += self._take_delta(item)
             else:
                 parts += self._take_event(item)
+                parts += self._follow_calls(item)
         return parts
 
     def _look_for_message(self, item: Event | Delta) -> None:
         match item:
             case events.MessageApplied(message=self._message):
-                self._turn = item.turn
+                self._turn, self._saw_message = item.turn, True
             case events.MessageDropped(message=self._message):
                 raise NeverApplied(item.reason)
 
@@ -83,12 +95,27 @@ class TurnFold:
                 return [event]
         return []
 
+    def _follow_calls(self, event: Event) -> list[Part]:
+        match event:
+            case events.ModelResponded():
+                self._open_calls = dict.fromkeys(call.id for call in event.calls)
+                self._usage += event.usage
+            case events.ToolFinished():
+                self._open_calls.pop(event.call, None)
+            case events.ToolRequested() if event.call in self._open_calls:
+                self._open_calls[event.call] = event
+                if all(self._open_calls.values()):
+                    return [CallerPart(tuple(filter(None, self._open_calls.values())), self._usage)]
+        return []
+
     def _end(self, ended: events.TurnEnded) -> list[Part]:
         # What a failed attempt streamed is not in the log, so a later reader would never see it.
         parts = self._close_text(self._text.step, "", "aborted")
         if (completion := self._completion) and completion.notice:
             parts.append(TextChunk(completion.step, "begins", completion.notice, "gate_notice"))
-        self.ending = EndingPart(ended, self._finish, completion)
+        self.ending = EndingPart(
+            ended, ended.usage if self._saw_message else self._usage, self._finish, completion
+        )
         return [*parts, self.ending]
 
     def _close_text(self, step: int, stored: str, ends_as: BlockEnd) -> list[Part]:

@@ -14,11 +14,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.conversation import Finish
+from actors.conversation import Finish, Usage
 from actors.session.core.events import (
     ApprovalRequested,
     CompletionDecided,
     ToolFinished,
+    ToolRequested,
     ToolStarted,
     TurnEnded,
     WatchdogWarned,
@@ -55,12 +56,22 @@ class EndingPart(Struct, frozen=True):
     """The last part. The gate's notice, if there is one, comes right before it and in the same batch."""
 
     turn: TurnEnded
+    usage: Usage
+    """The turn's or, for a view that began amid it, that of the model calls since."""
     finish: Finish
     """Why the model's last reply ended. One that was aborted counts as `stop`."""
     completion: CompletionDecided | None = None
 
 
+class CallerPart(Struct, frozen=True):
+    """The turn now waits for the caller to run these, and for nothing else."""
+
+    calls: tuple[ToolRequested, ...]
+    usage: Usage
+    """Of the model calls that this view has seen."""
+
+
 Pause = ApprovalRequested | WatchdogWarned
 """Why nothing comes for now."""
 
-Part = TextChunk | ReasoningChunk | ToolStarted | ToolFinished | Pause | EndingPart
+Part = TextChunk | ReasoningChunk | ToolStarted | ToolFinished | Pause | CallerPart | EndingPart

@@ -49,7 +49,7 @@ async def view_turn(
 ) -> AsyncIterator[TurnView]:
     """All of the turn, or what follows a position in the log."""
     if after is None:
-        after = await _start_of(store, address, turn)
+        after = await start_of_turn(store, address, turn)
     async with store.subscribe(address) as subscription:
         follower = Follower(store, address, subscription, after, must_exist=True, gate_notice_as_delta=False)
         yield TurnView(follower, TurnFold(turn=turn))
@@ -72,16 +72,39 @@ async def view_message(
         yield TurnView(follower, TurnFold(message=message))
 
 
+@asynccontextmanager
+async def view_after_results(
+    store: Store,
+    address: Address,
+    turn: str,
+    last_call: str,
+    post: Callable[[], Awaitable[int]] | None = None,
+) -> AsyncIterator[TurnView]:
+    """What follows the calls of one step that the caller has run. `post` is as for `view_message`."""
+    after = 0 if post else await _after_request(store, address, last_call)
+    async with store.subscribe(address) as subscription:
+        follower = Follower(store, address, subscription, after, must_exist=True, gate_notice_as_delta=False)
+        if post:
+            follower.start_after(await post())
+        yield TurnView(follower, TurnFold(turn=turn))
+
+
+async def _after_request(store: Store, address: Address, call: str) -> int:
+    requested = await SessionLog(store, address).tool_request(call)
+    assert requested, "results are taken only for calls that were requested"
+    return requested.seq
+
+
 async def _before_message(store: Store, address: Address, message: str) -> int:
     # Read first: a message that is still pending afterwards can only be applied beyond this.
     head = await store.head(address)
     outcome = decode_outcome(await store.read_receipt(address, receipt_key(message)) or b"")
     if outcome.state == "dropped":
         raise NeverApplied(outcome.reason)
-    return await _start_of(store, address, outcome.turn) if outcome.turn else head.last_seq
+    return await start_of_turn(store, address, outcome.turn) if outcome.turn else head.last_seq
 
 
-async def _start_of(store: Store, address: Address, turn: str) -> int:
+async def start_of_turn(store: Store, address: Address, turn: str) -> int:
     running = decode_state((await store.head(address)).state).turn
     if running and running.id == turn:
         return running.first_seq - 1

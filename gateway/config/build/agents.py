@@ -94,7 +94,7 @@ def _build_agent(
         return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
 
     sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
-    tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources)
+    tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources, agent.verify)
     policies = build_policies(config, name, _launcher(agent), chain)
     return Agent(
         models=chain(agent.main_model),

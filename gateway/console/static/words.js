@@ -10,6 +10,7 @@ const SOURCES = {
   cron_timeout: "Stopped by its job's timeout",
   turn_lease_lost: "Lost its node too often",
   gateway_shutdown: "Stopped by a shutdown",
+  caller_gone: "Stopped, since its client went away",
   parent_failed: "Stopped with its parent",
 };
 const FAILURES = {

@@ -5,9 +5,9 @@ from gateway.leaf import Core, Leaf, Service
 
 def _attach(core: Core) -> Service:
     from gateway.protocols.chat_completions.routes import routes
-    from gateway.protocols.retries import Retries
+    from gateway.protocols.relay import Relay
 
-    return Service(routes=routes.given(retries=Retries()))
+    return Service(routes=routes.given(relay=Relay()))
 
 
 LEAF = Leaf(attach=_attach)

@@ -1,20 +1,19 @@
 """Reads a request in OpenAI's chat completions protocol."""
 
-from typing import Annotated, Any, Literal
+from itertools import takewhile
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Item, ToolCall, ToolResult, UserMessage
-from actors.session.core.mail import Settings
-from actors.session.history import with_unique_ids
-from actors.text import keep_ends
-from actors.tools.tool import MAX_OUTPUT_BYTES
+from actors.conversation import Json, ToolCall, ToolChoice
+from actors.session.core.mail import CallerSetup, CallResult
 from gateway.http.content import Parts, TextPart, read_content
 from gateway.http.errors import bad_request
-from gateway.ingress import Submission
+from gateway.protocols.conversation import MAX_MESSAGES, Conversation
+from gateway.protocols.request import ClientRequest
+from gateway.protocols.tools import ClientTool, ClientTools, free_form_arguments, our_name
 
-MAX_MESSAGES = 10_000
+_SYSTEM_ROLES = ("system", "developer")
 
 
 class ChatFunction(Struct):
@@ -22,9 +21,22 @@ class ChatFunction(Struct):
     arguments: str = "{}"
 
 
+class ChatCustomCall(Struct):
+    name: str
+    input: str = ""
+
+
 class ChatToolCall(Struct):
     id: str
-    function: ChatFunction
+    function: ChatFunction | None = None
+    custom: ChatCustomCall | None = None
+
+    def as_call(self, where: str) -> ToolCall:
+        if self.function:
+            return ToolCall(self.id, our_name(self.function.name), self.function.arguments)
+        if self.custom:
+            return ToolCall(self.id, our_name(self.custom.name), free_form_arguments(self.custom.input))
+        raise bad_request(f"{where}: a tool call needs its function")
 
 
 class ChatMessage(Struct):
@@ -39,9 +51,36 @@ class ChatMessage(Struct):
             return "\n".join(part.text for part in self.content if isinstance(part, TextPart))
         return self.content or ""
 
+    def add_to(self, conversation: Conversation, where: str) -> None:
+        if self.role == "user":
+            conversation.add_user(read_content(self.content or "", f"{where}.content", conversation.images))
+        elif self.role == "tool":
+            conversation.add_result(CallResult(self.tool_call_id or "", self.text), where)
+        else:
+            conversation.add_text(self.text)
+            for call in self.tool_calls or ():
+                conversation.add_call(call.as_call(where), where)
+
 
 class StreamOptions(Struct):
     include_usage: bool | None = None
+
+
+class DeclaredFunction(Struct):
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class ChatTool(Struct):
+    type: str = "function"
+    function: DeclaredFunction | None = None
+    custom: DeclaredFunction | None = None
+
+
+class ChatToolChoice(Struct):
+    function: DeclaredFunction | None = None
+    custom: DeclaredFunction | None = None
 
 
 class CompletionRequest(Struct):
@@ -52,63 +91,45 @@ class CompletionRequest(Struct):
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
-    tools: list[Any] | None = None
+    tools: list[ChatTool] | None = None
+    tool_choice: Literal["auto", "none", "required"] | ChatToolChoice | None = None
+    parallel_tool_calls: bool | None = None
 
-    def submission(self, *, whole_history: bool) -> Submission:
-        if self.tools:
-            raise bad_request(
-                "tools: a request cannot bring its own; the agent runs those it is configured with"
-            )
-        spoken = [
-            (index, m) for index, m in enumerate(self.messages) if m.role not in ("system", "developer")
-        ]
-        if not whole_history:
-            spoken = [(index, message) for index, message in spoken if message.role == "user"][-1:]
-        if not spoken or spoken[-1][1].role != "user":
-            raise bad_request("messages: the last one must be the user's")
-        images: dict[str, bytes] = {}
-        *prelude, last = _read_items(spoken, images)
-        assert isinstance(last, UserMessage)
-        instructions = "\n\n".join(m.text for m in self.messages if m.role in ("system", "developer"))
-        settings = Settings(instructions, short_lived=True) if whole_history else None
-        return Submission(
-            content=last.content,
-            images=images,
-            agent=self.model,
-            prelude=tuple(prelude),
-            settings=settings,
-            ephemeral=whole_history,
+    def client_tools(self) -> ClientTools:
+        tools = ClientTools()
+        for index, tool in enumerate(self.tools or ()):
+            # One of any other type is the provider's to run.
+            if declared := tool.function or tool.custom:
+                known_as = ClientTool(declared.name, is_free_form=tool.custom is not None)
+                tools.add(known_as, declared.description or "", declared.parameters, f"tools[{index}]")
+        return tools
+
+    def as_request(self, tools: ClientTools, *, only_the_end: bool) -> ClientRequest:
+        spoken = [entry for entry in enumerate(self.messages) if entry[1].role not in _SYSTEM_ROLES]
+        conversation = Conversation(is_partial=only_the_end)
+        for index, message in _the_end(spoken) if only_the_end else spoken:
+            # An empty message is passed over, unless it is the one to be answered.
+            if message.content or message.role != "user" or index == spoken[-1][0]:
+                message.add_to(conversation, f"messages[{index}]")
+        conversation.close("messages")
+        instructions = "\n\n".join(message.text for message in self.messages if message.role in _SYSTEM_ROLES)
+        setup = CallerSetup(instructions, tuple(tools.schemas), self._choice() if tools.schemas else None)
+        return ClientRequest(
+            agent=self.model, conversation=conversation, setup=setup, stream=bool(self.stream)
         )
 
+    def _choice(self) -> ToolChoice | None:
+        parallel = self.parallel_tool_calls is not False
+        if isinstance(self.tool_choice, ChatToolChoice):
+            named = self.tool_choice.function or self.tool_choice.custom
+            return ToolChoice("required", our_name(named.name), parallel) if named else None
+        choice = ToolChoice(self.tool_choice or "auto", parallel=parallel)
+        return None if choice == ToolChoice() else choice
 
-def _read_items(messages: list[tuple[int, ChatMessage]], images: dict[str, bytes]) -> list[Item]:
-    items: list[Item] = []
-    used_ids: set[str] = set()
-    remaining = iter(messages)
-    for index, message in remaining:
-        if message.role == "tool":
-            raise bad_request(f"messages[{index}]: a tool result without its call")
-        if message.role == "user" and not message.content and index != messages[-1][0]:
-            continue
-        if message.role == "user":
-            items.append(
-                UserMessage(read_content(message.content or "", f"messages[{index}].content", images))
-            )
-            continue
-        sent = [
-            ToolCall(call.id, call.function.name, call.function.arguments)
-            for call in message.tool_calls or ()
-        ]
-        answers = {answer.tool_call_id: answer.text for _, (_, answer) in zip(sent, remaining, strict=False)}
-        if len(answers) != len(sent) or any(call.id not in answers for call in sent):
-            raise bad_request(
-                f"messages[{index}]: each tool call needs its own id, and one result right after it"
-            )
-        reply = with_unique_ids(AssistantMessage(message.text, tuple(sent)), used_ids)
-        used_ids.update(call.id for call in reply.calls)
-        results = tuple(
-            ToolResult(call.id, keep_ends(answers[original.id], MAX_OUTPUT_BYTES))
-            for call, original in zip(reply.calls, sent, strict=True)
-        )
-        items.append(replace(reply, results=results))
-    return items
+
+def _the_end(spoken: list[tuple[int, ChatMessage]]) -> list[tuple[int, ChatMessage]]:
+    """The last user message, or the results at the end with what was said after them."""
+    since_reply = list(takewhile(lambda entry: entry[1].role != "assistant", reversed(spoken)))[::-1]
+    if since_reply and since_reply[0][1].role == "tool":
+        return since_reply
+    return [entry for entry in spoken if entry[1].role == "user"][-1:]

@@ -2,34 +2,25 @@
 
 from actors.conversation import Json
 from gateway.http.call import Call
-from gateway.http.errors import ApiError
 from gateway.http.routes import Routes
 from gateway.protocols.chat_completions.reply import CompletionReply
 from gateway.protocols.chat_completions.request import CompletionRequest
-from gateway.protocols.identity import admit, identify, is_stateless
-from gateway.protocols.relay import stream_answer, wait_for_ending
-from gateway.protocols.retries import Retries
+from gateway.protocols.relay import Relay, admit, require_agent
 
 routes = Routes()
 
 
 @routes.add("POST", "/v1/chat/completions", callers="tenant", on_unknown="ignore", admit=admit)
-async def create_chat_completion(call: Call, body: CompletionRequest, retries: Retries) -> Json | None:
+async def create_chat_completion(call: Call, body: CompletionRequest, relay: Relay) -> Json | None:
     """OpenAI's protocol; `model` names an agent.
 
-    With `X-Session-Id`, the last user message goes to that session. Without it, the messages are the
-    whole history of a short-lived session.
+    With `X-Session-Id`, the last user message or the last tool results go to that session. Without it, the
+    messages are the whole conversation.
     """
-    _require_agent(call, body.model)
-    submission = body.submission(whole_history=is_stateless(call))
-    identity = await identify(call, retries)
-    include_usage = bool(body.stream_options and body.stream_options.include_usage)
-    reply = CompletionReply(identity.message, identity.address.name, body.model, include_usage=include_usage)
-    if body.stream:
-        await stream_answer(call, identity, submission, reply)
-        return None
-    ending = await wait_for_ending(call, identity, submission)
-    return reply.whole(ending) if ending else None
+    require_agent(call, body.model)
+    tools = body.client_tools()
+    request = body.as_request(tools, only_the_end="x-session-id" in call.headers)
+    return await relay.serve(call, request, lambda placement: CompletionReply(placement, body, tools))
 
 
 @routes.add("GET", "/v1/models", callers="tenant", on_unknown="ignore")
@@ -41,15 +32,9 @@ async def list_models(call: Call) -> Json:
 @routes.add("GET", "/v1/models/{agent}", callers="tenant", on_unknown="ignore")
 async def get_model(call: Call) -> Json:
     """One agent, as OpenAI describes a model."""
-    _require_agent(call, call.path["agent"])
+    require_agent(call, call.path["agent"])
     return _as_model(call.path["agent"])
 
 
 def _as_model(agent: str) -> Json:
     return {"id": agent, "object": "model", "created": 0, "owned_by": "turnkeeper"}
-
-
-def _require_agent(call: Call, name: str) -> None:
-    if name not in call.ingress.agents(call.tenant):
-        known = ", ".join(call.ingress.agents(call.tenant))
-        raise ApiError(404, "model_not_found", f"model: there is no agent {name!r}. Agents: {known}")

@@ -123,9 +123,12 @@ APPROVAL = (*ASKED, inputs.AskingApproval(CALL, PROFILE, WAIT_S))
 DELEGATION = inputs.Delegation("child", "default", message("queue", "task"), mail.Settings())
 DELEGATING = (*ASKED, inputs.StartingTool(CALL, PROFILE, DELEGATION), inputs.SuspendingCall("c", WAIT_S))
 DELEGATED = (*DELEGATING, inputs.SuspendingTurn())
+REQUESTED = (*ASKED, inputs.StartingTool(CALL, PROFILE, caller_timeout_s=WAIT_S), inputs.SuspendingTurn())
+DRIVEN = (message("queue", setup="a client's"), *REQUESTED[1:])
 BACKGROUND = (*IN_TOOL, inputs.ToolReturned("c", "yielded_to_background", "", process="p"))
 
 STOP, TAKEOVER, LATER = mail.Stop(), inputs.Activated(), timedelta(seconds=WAIT_S)
+RESULT = mail.CallResults("t_1", (mail.CallResult("c", "done"),))
 CHILD_ENDED = mail.ChildProgress("child", Usage(), ended=True)
 CHILD_ASKS = mail.ChildProgress(
     "child",
@@ -217,6 +220,17 @@ SUSPENDED_CALLS = [
     (DELEGATED, [CHILD_ASKS, inputs.Nudged(), CHILD_APPROVED], "approved", "suspended for 60 s"),
     (DELEGATED, [message("interrupt")],
      "call cancelled, ended: interrupted_by_user", "next turn due, 1 unread"),
+    (ASKED, REQUESTED[-2:-1], "tool.started, tool.requested", "running"),
+    (REQUESTED, [TAKEOVER, TAKEOVER], "", "suspended for 60 s"),
+    (REQUESTED, [message("redirect")], "", "suspended for 60 s, 1 unread"),
+    (REQUESTED, [RESULT], "", "running, 1 unread"),
+    (REQUESTED, [RESULT, LATER, TAKEOVER], "", "running, 1 unread"),
+    (REQUESTED, [RESULT, TAKEOVER, TAKEOVER], "resumed after turn_lease_lost", "running, 1 unread"),
+    (REQUESTED, [RESULT, TAKEOVER, inputs.ToolReturned("c", "ok", "done")], "call ok", "running"),
+    (REQUESTED, [STOP, RESULT], "call cancelled, ended: interrupted_by_user", "idle"),
+    (REQUESTED, [RESULT, STOP], "call cancelled, ended: interrupted_by_user", "idle"),
+    (REQUESTED, [LATER], "call unknown", "running"),
+    (DRIVEN, [LATER], "call unknown, ended: interrupted_by_system(caller_gone)", "idle"),
 ]
 # fmt: on
 

@@ -16,7 +16,7 @@ from actors.session.view.reader import TurnView
 from persistence.logs import LogPage
 
 ENDED = events.TurnEnded("t", "completed", "answered", "", Usage(), 1)
-ENDING = EndingPart(ENDED, "stop")
+ENDING = EndingPart(ENDED, Usage(), "stop")
 APPLIED = events.MessageApplied("t", "m", "turn", "Hello.", "user")
 STARTED = events.ToolStarted("t", "c", "shell", {}, None)
 ASKED = events.ApprovalRequested("t", "a", "c", "shell", {}, None, None, None)
@@ -82,9 +82,15 @@ CASES = {
     "resumed in the middle of a call": ([FINISHED], [FINISHED]),
     "the gate's notice": (
         [UNVERIFIED, ENDED],
-        [text("begins", UNVERIFIED.notice, "gate_notice", step=2), EndingPart(ENDED, "stop", UNVERIFIED)],
+        [
+            text("begins", UNVERIFIED.notice, "gate_notice", step=2),
+            EndingPart(ENDED, Usage(), "stop", UNVERIFIED),
+        ],
     ),
-    "cut at the model's limit": ([responded("", finish="length"), ENDED], [EndingPart(ENDED, "length")]),
+    "cut at the model's limit": (
+        [responded("", finish="length"), ENDED],
+        [EndingPart(ENDED, Usage(), "length")],
+    ),
     "another turn": ([delta("It", turn="u"), replace(ENDED, turn="u"), events.HistoryCleared()], []),
 }
 

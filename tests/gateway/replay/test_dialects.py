@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from gateway.replay.outcomes import outcome_of
-from gateway.replay.recording import RecordedCall, RecordedResult
-from gateway.replay.tool_facts import fact_of
+from actors.tools.analysis.known_tools import profile_of
+from actors.tools.analysis.outcomes import outcome_of
 
 PATCH = "*** Begin Patch\r\n*** Update File: src/a.py\r\n@@\r\n-1\r\n+2\r\n*** End Patch"
 RUNNING = "yielded_to_background"
@@ -38,13 +37,12 @@ CONTEXT = "\n[Current working directory: /w]\n[Python interpreter: /bin/python]"
     ids=lambda value: str(value)[:20],
 )
 def test_facts(name, arguments, kind, paths):
-    fact = fact_of(RecordedCall("c", name, arguments))
+    fact = profile_of(name, arguments)
     assert (fact.kind, fact.paths) == (kind, paths)
 
 
 def outcome(form, name, output, failed=None):
-    call = RecordedCall("c", name, {"command": "./run"})
-    return outcome_of(call, fact_of(call), RecordedResult("c", output, failed), form)[0]
+    return outcome_of(name, profile_of(name, {"command": "./run"}), output, failed, form)[0]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
-"""What came of a recorded call. Few forms have a field for that, so it is mostly read from the result."""
+"""What came of a call that someone else ran. It is mostly read from the words of its result."""
+
+from typing import Literal
 
 from actors.call_profile import CallProfile
-from actors.policies.signals import counts_failures, severity_in
-from gateway.replay import wordings
-from gateway.replay.recording import Form, RecordedCall, RecordedResult
-from gateway.replay.tool_facts import SHELLS
-from gateway.replay.wordings import CallOutcome, Wording
+from actors.tools.analysis import wordings
+from actors.tools.analysis.known_tools import SHELLS
+from actors.tools.analysis.output_signs import counts_failures, severity_in
+from actors.tools.analysis.wordings import CallOutcome, Wording
 
+Form = Literal["openai", "anthropic", "responses", "turnkeeper"]
+"""How a conversation is written down."""
 _WORDINGS = (wordings.codex, wordings.claude_code, wordings.openhands, wordings.turnkeeper)
 _WORDING_OF_TOOL: dict[str, Wording] = {
     "Bash": wordings.claude_code,
@@ -18,25 +21,24 @@ _WORDING_OF_TOOL: dict[str, Wording] = {
 
 
 def outcome_of(
-    call: RecordedCall, fact: CallProfile, result: RecordedResult, form: Form
+    name: str, fact: CallProfile, output: str, failed: bool | None, form: Form | None = None
 ) -> tuple[CallOutcome, str]:
-    """How the call ended, and its output."""
-    text = result.output.replace("\r\n", "\n").strip()
-    if result.exit_code is not None:
-        return wordings.exited(result.exit_code), text
-    if call.name.lower() not in SHELLS and call.name not in _WORDING_OF_TOOL:
-        return _uncoded_outcome(text, result.failed, (wordings.notice, wordings.file_tool)), text
-    native = _native_wording(call, form)
-    candidates = _possible_wordings(native, form, result.failed)
+    """How the call ended, and its output. `failed` is None unless the protocol has a field for it."""
+    text = output.replace("\r\n", "\n").strip()
+    form = form or ("openai" if failed is None else "anthropic")
+    if name.lower() not in SHELLS and name not in _WORDING_OF_TOOL:
+        return _uncoded_outcome(text, failed, (wordings.notice, wordings.file_tool)), text
+    native = _native_wording(name, form)
+    candidates = _possible_wordings(native, form, failed)
     stated = _first_stated(text, candidates)
     if not stated and wordings.codex in candidates and (opened := wordings.open_codex_envelope(text)):
         return opened
-    if stated and not (result.failed and stated.status == "ok"):
+    if stated and not (failed and stated.status == "ok"):
         return stated, text
-    outcome = _uncoded_outcome(text, result.failed, (wordings.notice,))
-    if outcome.status != "ok" or call.name.lower() not in SHELLS:
+    outcome = _uncoded_outcome(text, failed, (wordings.notice,))
+    if outcome.status != "ok" or name.lower() not in SHELLS:
         return outcome, text
-    if fact.kind == "verify" and result.failed is None and form != "turnkeeper" and counts_failures(text):
+    if fact.kind == "verify" and failed is None and form != "turnkeeper" and counts_failures(text):
         return outcome, text  # It is some other agent's, whose silence does not mean 0.
     if form == "anthropic" or native in (wordings.claude_code, wordings.turnkeeper):
         return wordings.exited(0), text  # These mark every failure.
@@ -54,12 +56,12 @@ def _first_stated(text: str, candidates: tuple[Wording, ...]) -> CallOutcome | N
     return next(filter(None, (wording(text) for wording in candidates)), None)
 
 
-def _native_wording(call: RecordedCall, form: Form) -> Wording | None:
+def _native_wording(name: str, form: Form) -> Wording | None:
     if form == "turnkeeper":
         return wordings.turnkeeper
-    if call.name == "shell":
+    if name == "shell":
         return wordings.codex if form == "responses" else wordings.turnkeeper
-    return _WORDING_OF_TOOL.get(call.name)
+    return _WORDING_OF_TOOL.get(name)
 
 
 def _possible_wordings(native: Wording | None, form: Form, failed: bool | None) -> tuple[Wording, ...]:

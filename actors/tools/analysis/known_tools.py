@@ -1,4 +1,4 @@
-"""The fact of a recorded call, from the tool names and arguments that agents use."""
+"""The profile of a call that someone else runs, from the tool names and arguments that agents use."""
 
 import json
 import shlex
@@ -8,7 +8,6 @@ from typing import Any
 from actors.call_profile import CallProfile, Kind
 from actors.tools.analysis.profiles import file_profile, shell_profile
 from actors.tools.analysis.programs import patched_files
-from gateway.replay.recording import RecordedCall
 
 SHELLS = frozenset(
     "bash shell shell_command local_shell container.exec exec_command execute_bash terminal".split()
@@ -23,12 +22,12 @@ _NAMES: dict[Kind, str] = {
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _UNKNOWN = CallProfile("other", "high")
-# A recording does not say where its workspace was, so no path counts as outside it.
+# We do not know where their workspace is, so no path counts as outside it.
 _WORKSPACE = "/"
 
 
-def fact_of(call: RecordedCall, verifiers: Sequence[str] = ()) -> CallProfile:
-    name, arguments = call.name.lower(), _arguments(call)
+def profile_of(name: str, given: object, verifiers: Sequence[str] = ()) -> CallProfile:
+    name, arguments = name.lower(), _arguments(given)
     paths = [path] if (path := _string(arguments, "path", "file_path", "notebook_path")) else []
     if name in SHELLS:
         script = _script(arguments)
@@ -49,21 +48,20 @@ def fact_of(call: RecordedCall, verifiers: Sequence[str] = ()) -> CallProfile:
     return file_profile(kind, paths, _WORKSPACE) if kind else _UNKNOWN
 
 
-def script_of(call: RecordedCall) -> str:
-    return _script(_arguments(call)) if call.name.lower() in SHELLS else ""
+def script_of(name: str, given: object) -> str:
+    return _script(_arguments(given)) if name.lower() in SHELLS else ""
 
 
-def subject_of(call: RecordedCall) -> str:
+def subject_of(name: str, given: object) -> str:
     """What a person would know the call by."""
-    arguments = _arguments(call)
-    if call.name.lower() in SHELLS:
+    arguments = _arguments(given)
+    if name.lower() in SHELLS:
         return _script(arguments)
     patched = patched_files(_string(arguments, "input", "patch"))
     return _string(arguments, "path", "file_path", "notebook_path", "pattern") or " ".join(patched)
 
 
-def _arguments(call: RecordedCall) -> dict[str, Any]:
-    arguments = call.arguments
+def _arguments(arguments: object) -> dict[str, Any]:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments)

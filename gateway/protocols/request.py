@@ -1,0 +1,27 @@
+"""What a request of any served protocol comes to."""
+
+from msgspec import Struct
+
+from actors.conversation import Content
+from actors.session.core.mail import CallerSetup
+from gateway.ingress import Submission
+from gateway.protocols.conversation import Conversation
+
+
+class ClientRequest(Struct, frozen=True, kw_only=True):
+    agent: str
+    conversation: Conversation
+    setup: CallerSetup
+    stream: bool = False
+    client_session: str = ""
+    """The client's own name for its conversation, if it gives one."""
+    previous_response: str | None = None
+    """With this, `conversation` is only what is new."""
+
+    @property
+    def drives_turn(self) -> bool:
+        """Such a client comes back, with results or a retry, also after a broken connection."""
+        return bool(self.setup.tools or self.client_session or self.conversation.results)
+
+    def submission(self, content: Content) -> Submission:
+        return Submission(content=content, images=self.conversation.images, agent=self.agent)

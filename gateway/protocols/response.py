@@ -1,0 +1,64 @@
+"""One response of a served protocol: a turn's parts, until it ends or waits for the caller."""
+
+from collections.abc import Iterable
+
+from actors.conversation import Json
+from actors.session.core.events import ToolRequested
+from actors.session.view.parts import CallerPart, EndingPart, Part, ReasoningChunk, TextChunk
+
+LastPart = CallerPart | EndingPart
+
+
+def until_last(parts: list[Part]) -> tuple[list[Part], LastPart | None]:
+    for index, part in enumerate(parts):
+        if isinstance(part, LastPart):
+            return parts[: index + 1], part
+    return parts, None
+
+
+class WholeResponse:
+    """For a client that does not stream."""
+
+    def __init__(self) -> None:
+        self.last: LastPart | None = None
+        self._texts: dict[int, list[str]] = {}
+        self._reasoning: dict[int, list[str]] = {}
+
+    def take(self, parts: Iterable[Part]) -> None:
+        for part in parts:
+            if isinstance(part, TextChunk | ReasoningChunk):
+                blocks = self._texts if isinstance(part, TextChunk) else self._reasoning
+                if part.change != "continues":
+                    blocks[part.step] = []
+                blocks[part.step].append(part.text)
+            elif isinstance(part, LastPart):
+                self.last = part
+
+    @property
+    def text(self) -> str:
+        return self.last.turn.text if isinstance(self.last, EndingPart) else self.streamed_text
+
+    @property
+    def streamed_text(self) -> str:
+        return _join(self._texts)
+
+    @property
+    def reasoning(self) -> str:
+        return _join(self._reasoning)
+
+    @property
+    def calls(self) -> tuple[ToolRequested, ...]:
+        return self.last.calls if isinstance(self.last, CallerPart) else ()
+
+
+def _join(blocks: dict[int, list[str]]) -> str:
+    return "\n\n".join(filter(None, map("".join, blocks.values())))
+
+
+def turn_details(session: str, last: LastPart) -> Json:
+    """For a response's field `turnkeeper`."""
+    if isinstance(last, CallerPart):
+        return {"session": session, "turn": last.calls[0].turn, "status": "running"}
+    ended = last.turn
+    ending = {"status": ended.status, "exit_reason": ended.exit_reason, "notice": ended.notice}
+    return {"session": session, "turn": ended.turn, **ending}
