@@ -37,16 +37,10 @@ from actors.session.log import image_record
 from gateway.config.reload import Configuration
 from gateway.runtime.controls import post_and_wait
 from gateway.tenants.directory import Directory
-from persistence.store import (
-    SETTINGS,
-    Address,
-    OtherAgent,
-    Outdated,
-    Post,
-    Store,
-    StoreUnavailable,
-    UnknownActor,
-)
+from persistence.actors import SETTINGS, Post
+from persistence.address import Address
+from persistence.errors import OtherAgent, Outdated, StoreUnavailable, UnknownActor
+from persistence.store import Store
 
 READY_TIMEOUT_S = 2.5
 _encode = msgspec.json.encode

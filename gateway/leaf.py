@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from gateway.ingress import Ingress
     from gateway.runtime.background import BackgroundWork
     from gateway.sessions.erasure import EraseBelongings, SessionsToKeep
-    from persistence.store import Address, Store
+    from persistence.address import Address
+    from persistence.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,73 +7,11 @@ Any call may raise `StoreUnavailable`. A write that fails so, or is cancelled, m
 from collections.abc import Sequence
 from typing import Protocol
 
-from persistence.actors import (
-    MAX_MAILBOX_BYTES,
-    MAX_URGENT_CLAIMS,
-    RATE_WINDOW_MS,
-    SETTINGS,
-    Actors,
-    ActorSummary,
-    Claim,
-    Commit,
-    Inbox,
-    Lease,
-    Mail,
-    Post,
-)
-from persistence.address import SESSION, SYSTEM_TENANT, Address
-from persistence.bus import Bus, Hint
+from persistence.actors import Actors
+from persistence.bus import Bus
 from persistence.documents import Documents
-from persistence.errors import (
-    ActorBusy,
-    IncompatibleStore,
-    LeaseLost,
-    MailboxFull,
-    OtherAgent,
-    Outdated,
-    RateLimited,
-    Refusal,
-    StoreUnavailable,
-    UnknownActor,
-)
-from persistence.logs import FEED_RETENTION_MS, MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, Logs
-from persistence.transfer import Snapshot, StoredMail, Transfer
-
-__all__ = [
-    "FEED_RETENTION_MS",
-    "MAX_MAILBOX_BYTES",
-    "MAX_PAGE_BYTES",
-    "MAX_URGENT_CLAIMS",
-    "RATE_WINDOW_MS",
-    "SESSION",
-    "SETTINGS",
-    "SYSTEM_TENANT",
-    "ActorBusy",
-    "ActorSummary",
-    "Address",
-    "Claim",
-    "Commit",
-    "FeedEntry",
-    "FeedPage",
-    "Hint",
-    "Inbox",
-    "IncompatibleStore",
-    "Lease",
-    "LeaseLost",
-    "LogPage",
-    "Mail",
-    "MailboxFull",
-    "OtherAgent",
-    "Outdated",
-    "Post",
-    "RateLimited",
-    "Refusal",
-    "Snapshot",
-    "Store",
-    "StoreUnavailable",
-    "StoredMail",
-    "UnknownActor",
-]
+from persistence.logs import Logs
+from persistence.transfer import Transfer
 
 
 class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):

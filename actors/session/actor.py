@@ -35,8 +35,10 @@ from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.node import Node, Setup
 from actors.session.running_turn import RunningTurn
 from actors.session.slot import Slot
+from persistence.actors import Claim
+from persistence.bus import Hint
+from persistence.errors import Outdated
 from persistence.retry import retry_store
-from persistence.store import Claim, Hint, Outdated
 
 
 class SessionActor:

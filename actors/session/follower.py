@@ -13,8 +13,10 @@ from msgspec import Struct
 
 from actors.session.core.events import CompletionDecided, Delta, Event, decode_event, public
 from actors.session.log import PAGE_ENTRIES
+from persistence.address import Address
 from persistence.bus import BATCH_BYTES, Subscription
-from persistence.store import Address, Store, UnknownActor
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 POLL_INTERVAL_S = 5
 

@@ -11,7 +11,8 @@ from actors.conversation import AssistantMessage, Image, UserMessage
 from actors.session.core import events
 from actors.session.core.events import Event, decode_event
 from actors.session.core.mail import CallerSetup
-from persistence.store import Address, Store
+from persistence.address import Address
+from persistence.store import Store
 
 PAGE_ENTRIES = 1000
 END = 2**53

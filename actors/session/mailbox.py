@@ -20,8 +20,10 @@ from actors.session.core.mail import (
 from actors.session.core.state import SessionState
 from actors.session.log import index_record
 from actors.session.tenant_limits import as_counts, today
+from persistence.actors import SETTINGS, Claim, Commit, Inbox, Post
+from persistence.address import Address
 from persistence.retry import retry_store
-from persistence.store import SETTINGS, Address, Claim, Commit, Inbox, Post, Store
+from persistence.store import Store
 
 _TURN_SETTINGS = "turn-settings"
 _encode = msgspec.json.Encoder().encode

@@ -19,8 +19,8 @@ from actors.session.history import History
 from actors.session.log import SessionLog, engine_record
 from actors.session.tenant_limits import TenantLimits
 from actors.session.watchdog_clocks import WatchdogClocks
+from persistence.address import Address
 from persistence.retry import retry_store
-from persistence.store import Address
 
 
 @dataclass(eq=False)

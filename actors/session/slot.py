@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import trio
 
+from persistence.actors import Claim, Leases
+from persistence.errors import LeaseLost
 from persistence.retry import retry_store
-from persistence.store import Claim, LeaseLost, Store
 
 TENANT_FULL_POLL_S = 0.2
 
@@ -15,7 +16,7 @@ class Slot:
     def __init__(
         self,
         places: trio.CapacityLimiter,
-        store: Store,
+        store: Leases,
         claim: Claim,
         tenant_limit: Callable[[], int | None],
         on_release: Callable[[], None],

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from msgspec import Struct
 
 from actors.conversation import Usage
-from persistence.store import Store
+from persistence.logs import Logs
 
 _FIELDS = ("input", "cached_input", "output")
 
@@ -32,7 +32,7 @@ def as_counts(spent: Iterable[tuple[str, Usage]]) -> Mapping[str, int]:
     return +counts
 
 
-async def read_usage(store: Store, tenant: str, first: date, last: date) -> dict[tuple[date, str], Usage]:
+async def read_usage(store: Logs, tenant: str, first: date, last: date) -> dict[tuple[date, str], Usage]:
     """By day and model."""
     found = {}
     for day, counts in (await store.read_counts(tenant, first.toordinal(), last.toordinal())).items():
@@ -42,7 +42,7 @@ async def read_usage(store: Store, tenant: str, first: date, last: date) -> dict
     return dict(sorted(found.items()))
 
 
-async def is_spent(store: Store, tenant: str, tenant_limits: TenantLimits) -> bool:
+async def is_spent(store: Logs, tenant: str, tenant_limits: TenantLimits) -> bool:
     if tenant_limits.tokens_per_day is None:
         return False
     used = await read_usage(store, tenant, day := today(), day)

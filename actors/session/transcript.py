@@ -9,7 +9,7 @@ import msgspec
 from actors.conversation import AssistantMessage, Content, Json, ToolCall, UserMessage, text_of
 from actors.session.core import events
 from actors.session.log import SessionLog
-from persistence.store import MAX_PAGE_BYTES
+from persistence.logs import MAX_PAGE_BYTES
 
 
 async def read_transcript(log: SessionLog, before: int, limit: int) -> tuple[list[Json], int | None]:

@@ -13,8 +13,10 @@ from actors.session.core.inputs import Delegation, SuspendingCall
 from actors.session.core.mail import Message, Settings, decode_outcome, receipt_key
 from actors.session.log import SessionLog
 from actors.tools.tool import Invocation, NoResultYet, Result, Tool, ToolError, schema_of
+from persistence.address import Address
+from persistence.errors import UnknownActor
 from persistence.retry import retry_store
-from persistence.store import Address, Store, UnknownActor
+from persistence.store import Store
 
 MAX_DEPTH = 2
 MAX_DELEGATES_IN_A_TURN = 16

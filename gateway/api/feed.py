@@ -18,8 +18,8 @@ from gateway.http.errors import ApiError
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE
 from persistence.bus import BATCH_BYTES
+from persistence.logs import MAX_PAGE_BYTES
 from persistence.retry import retry_store
-from persistence.store import MAX_PAGE_BYTES
 
 DEFAULT_USAGE_DAYS = 92
 

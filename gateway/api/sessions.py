@@ -32,7 +32,9 @@ from gateway.ingress import Submission, new_message_id
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import CommandResponse, run_command
 from gateway.sessions.erasure import Eraser
-from persistence.store import SESSION, SETTINGS, ActorSummary, RateLimited, UnknownActor
+from persistence.actors import SETTINGS, ActorSummary
+from persistence.address import SESSION
+from persistence.errors import RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
 MAX_TOOLS_BYTES = 2**20

@@ -7,7 +7,7 @@ from gateway.channels.open_channels import Channels
 from gateway.config.build.store import open_store
 from gateway.config.schema import Config
 from gateway.leaf import Finding
-from persistence.store import IncompatibleStore, StoreUnavailable
+from persistence.errors import IncompatibleStore, StoreUnavailable
 
 
 async def examine(config: Config) -> list[Finding]:

@@ -7,8 +7,8 @@ import msgspec
 from actors.session.core.mail import Destination
 from gateway.channels.platform import ReplyAddress
 from gateway.sessions.outbox_mail import outbox_name
+from persistence.address import Address
 from persistence.documents import DocumentKey, Documents, read_value
-from persistence.store import Address
 
 COLLECTION = "reply_address"
 

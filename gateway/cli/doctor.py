@@ -13,8 +13,8 @@ from gateway.config.schema import AgentSettings, Config, Profile
 from gateway.leaf import Finding
 from gateway.telemetry.logs import configure_logging
 from gateway.wiring import LEAVES
+from persistence.errors import IncompatibleStore, StoreUnavailable
 from persistence.formats import FORMAT_VERSION
-from persistence.store import IncompatibleStore, StoreUnavailable
 
 
 async def examine(config: Config) -> list[Finding]:

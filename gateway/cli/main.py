@@ -9,7 +9,7 @@ from gateway.cli.store_commands import backup, restore
 from gateway.cli.tenant_commands import tenants
 from gateway.config.convert import ConfigError
 from gateway.wiring import LEAVES, load_config
-from persistence.store import IncompatibleStore, StoreUnavailable
+from persistence.errors import IncompatibleStore, StoreUnavailable
 
 
 class _Commands(click.Group):

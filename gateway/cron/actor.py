@@ -20,7 +20,10 @@ from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_name
 from gateway.sessions.remarks import ends_in_silence
-from persistence.store import SETTINGS, Address, Post, Store, UnknownActor
+from persistence.actors import SETTINGS, Post
+from persistence.address import Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 _encode = msgspec.json.encode
 _decode_item = msgspec.json.Decoder(MailboxItem).decode

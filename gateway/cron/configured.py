@@ -9,11 +9,13 @@ from gateway.cron.jobs import CONFIGURED, definition, save
 from gateway.cron.schedule import step_problem
 from gateway.cron.settings import ConfiguredJob
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import Address, OtherAgent, Store, UnknownActor
+from persistence.actors import Actors
+from persistence.address import Address
+from persistence.errors import OtherAgent, UnknownActor
 from persistence.walk import all_heads
 
 
-async def sync_configured(store: Store, config: Config) -> None:
+async def sync_configured(store: Actors, config: Config) -> None:
     """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
     wanted = {
         Address(job.tenant, name, JOB): job.as_job() for name, job in config.tables(ConfiguredJob).items()

@@ -14,7 +14,9 @@ from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import SETTINGS, ActorSummary, Address, Post, Store, UnknownActor
+from persistence.actors import SETTINGS, Actors, ActorSummary, Post
+from persistence.address import Address
+from persistence.errors import UnknownActor
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
@@ -57,24 +59,24 @@ def check_configured(config: Config) -> None:
             raise ConfigError(f"jobs.{name}.{error}") from None
 
 
-async def has_room_for(store: Store, address: Address) -> bool:
+async def has_room_for(store: Actors, address: Address) -> bool:
     """Jobs that are saved at the same moment can together pass the limit by a few."""
     with suppress(UnknownActor):
         return bool(await store.head(address))
     return await store.count(address.tenant, JOB) < MAX_JOBS
 
 
-async def save(store: Store, address: Address, job: Job, label: str = SAVED) -> None:
+async def save(store: Actors, address: Address, job: Job, label: str = SAVED) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {SETTINGS: msgspec.json.encode(job)}
     await store.post(address, Post(item, agent=label, limit=MAILBOX_LIMIT, records=records))
 
 
-async def tell(store: Store, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:
+async def tell(store: Actors, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:
     await store.post(address, Post(msgspec.json.encode(item), limit=MAILBOX_LIMIT, per_minute=per_minute))
 
 
-async def settled_head(store: Store, address: Address) -> ActorSummary:
+async def settled_head(store: Actors, address: Address) -> ActorSummary:
     """Waits a little for the job to read its mail, so that a caller sees the effect of its own change."""
     head, pause_s = await store.head(address), 0.002
     with trio.move_on_after(SETTLE_S):
@@ -84,7 +86,7 @@ async def settled_head(store: Store, address: Address) -> ActorSummary:
     return head
 
 
-async def definition(store: Store, address: Address) -> Job:
+async def definition(store: Actors, address: Address) -> Job:
     return msgspec.json.decode(await store.read_record(address, SETTINGS) or b"", type=Job)
 
 

@@ -17,7 +17,9 @@ from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import ActorSummary, Address, OtherAgent, UnknownActor
+from persistence.actors import ActorSummary
+from persistence.address import Address
+from persistence.errors import OtherAgent, UnknownActor
 
 routes = Routes(patterns={"job": jobs.NAME})
 

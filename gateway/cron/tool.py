@@ -19,7 +19,9 @@ from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
 from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import JOB
-from persistence.store import Address, Store, UnknownActor
+from persistence.actors import Actors
+from persistence.address import Address
+from persistence.errors import UnknownActor
 from persistence.walk import all_heads
 
 MAX_OWN_JOBS = 20
@@ -30,13 +32,13 @@ def _jobs_prefix(session: str) -> str:
     return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
 
 
-async def erase_jobs_of(store: Store, session: Address) -> None:
+async def erase_jobs_of(store: Actors, session: Address) -> None:
     async for job in all_heads(store, session.tenant, JOB, _jobs_prefix(session.name)):
         with suppress(UnknownActor):
             await store.erase(Address(session.tenant, job.name, JOB))
 
 
-async def sessions_with_a_job_due(store: Store, tenant: str, sessions: Collection[str]) -> set[str]:
+async def sessions_with_a_job_due(store: Actors, tenant: str, sessions: Collection[str]) -> set[str]:
     return {
         session
         for session in sessions
@@ -108,7 +110,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
         return Result(f"The job {name} first runs at {next_after(schedule, now):%Y-%m-%dT%H:%M:%SZ}.")
 
 
-async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
+async def _own_jobs(store: Actors, session: Address) -> dict[str, Address]:
     """Those that have had their one run do not count, and only the latest of them are kept."""
     own, finished, prefix = {}, [], _jobs_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):

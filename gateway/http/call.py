@@ -16,7 +16,8 @@ from gateway.http.errors import ApiError, bad_request
 from gateway.http.exchange import Exchange
 from gateway.ingress import Ingress
 from gateway.tenants.directory import Caller, Directory
-from persistence.store import Address, Store
+from persistence.address import Address
+from persistence.store import Store
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from actors.session.follower import SessionGone
 from gateway.ingress import NodeDraining, ToolNameTaken, UnusableAgent
-from persistence.store import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
+from persistence.errors import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
 
 _RETRY_SOON = {"retry-after": "1"}
 

@@ -25,7 +25,9 @@ from actors.session.view.parts import EndingPart
 from actors.session.view.reader import start_of_turn
 from gateway.protocols.errors import final_error
 from gateway.protocols.response import WholeResponse, until_last
-from persistence.store import SESSION, Address, Store, UnknownActor
+from persistence.address import SESSION, Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 SESSION_PREFIX = "completion-"
 MAX_CANDIDATES = 64

@@ -23,7 +23,8 @@ from gateway.protocols.placement import (
 )
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
-from persistence.store import Address, UnknownActor
+from persistence.address import Address
+from persistence.errors import UnknownActor
 
 
 async def place_in_named_session(

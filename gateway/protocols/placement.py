@@ -13,7 +13,8 @@ from actors.session.log import setup_record
 from actors.session.view.reader import TurnView
 from gateway.http.errors import bad_request
 from gateway.protocols.conversation import Conversation, joined
-from persistence.store import Address, Store
+from persistence.actors import Actors
+from persistence.address import Address
 
 
 class Overtaken(Exception):
@@ -48,7 +49,7 @@ def results_mail(conversation: Conversation, turn: str, mail_id: str, setup: str
     return CallResults(turn, tuple(conversation.results.values()), setup, then=then)
 
 
-async def awaited_calls(store: Store, address: Address) -> tuple[str | None, list[str]]:
+async def awaited_calls(store: Actors, address: Address) -> tuple[str | None, list[str]]:
     """The open turn, and the calls that it waits for the caller to run."""
     turn = decode_state((await store.head(address)).state).turn
     return (turn.id, [call.id for call in turn.calls if call.by_caller]) if turn else (None, [])

@@ -22,7 +22,7 @@ from gateway.protocols.request import ClientRequest
 from gateway.protocols.response import LastPart, WholeResponse, until_last
 from gateway.protocols.retries import Attempt, Retries, announce_retry, is_retried
 from gateway.protocols.stateless import place_by_history
-from persistence.store import RateLimited, Refusal, UnknownActor
+from persistence.errors import RateLimited, Refusal, UnknownActor
 
 RECONNECT_WITHIN_S = 5
 """For a client that drives its turn, before the turn is stopped."""

@@ -16,7 +16,9 @@ from typing import NoReturn, Self
 import trio
 from msgspec import Struct
 
-from persistence.store import Address, Store, UnknownActor
+from persistence.address import Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 DEFAULT_TIMEOUT_S = 600
 LONGEST_PAUSE_S = 60

@@ -26,7 +26,7 @@ from gateway.protocols.recognition import (
 )
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
-from persistence.store import Address
+from persistence.address import Address
 
 _Post = Callable[[], Awaitable[int]]
 

@@ -16,7 +16,7 @@ import trio
 from actors.session.history import History
 from gateway.runtime.locks import holding
 from gateway.telemetry.metrics import CACHE_LOOKUPS
-from persistence.store import Address
+from persistence.address import Address
 
 MAX_ENTRIES = 4096
 MAX_BYTES = 256 * 2**20

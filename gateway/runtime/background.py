@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 import msgspec
 import trio
 
+from persistence.actors import Claim, Commit, Leases, Post
+from persistence.address import Address
+from persistence.bus import Hint
 from persistence.retry import retry_store
-from persistence.store import Address, Claim, Commit, Hint, Post, Store
 
 
 class BackgroundActor:
-    def __init__(self, store: Store, claim: Claim) -> None:
+    def __init__(self, store: Leases, claim: Claim) -> None:
         self.address = claim.lease.address
         self.state = claim.state
         """As it was when the lease was taken, like `settings`."""

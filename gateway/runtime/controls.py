@@ -6,7 +6,9 @@ import msgspec
 import trio
 
 from actors.session.core.mail import Control, Outcome, control_key, decode_outcome
-from persistence.store import Address, Post, Store
+from persistence.actors import Post
+from persistence.address import Address
+from persistence.store import Store
 
 WAIT_S = 5
 

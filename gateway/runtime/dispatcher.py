@@ -16,7 +16,10 @@ from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundActor, BackgroundWork
 from gateway.runtime.leases import LeaseTable
 from gateway.telemetry.metrics import LEASES_LOST
-from persistence.store import MAX_URGENT_CLAIMS, SESSION, Address, Claim, Hint, LeaseLost, StoreUnavailable
+from persistence.actors import MAX_URGENT_CLAIMS, Claim
+from persistence.address import SESSION, Address
+from persistence.bus import Hint
+from persistence.errors import LeaseLost, StoreUnavailable
 
 POLL_INTERVAL_S = 0.2
 MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS

@@ -14,7 +14,10 @@ import trio
 
 from gateway.runtime.locks import holding
 from gateway.telemetry.metrics import LEASES_LOST
-from persistence.store import Address, Hint, Lease, Store, StoreUnavailable
+from persistence.actors import Lease, Leases
+from persistence.address import Address
+from persistence.bus import Hint
+from persistence.errors import StoreUnavailable
 
 MAX_RENEWAL_INTERVAL_S = 0.5
 RETRY_INTERVAL_S = 0.05
@@ -41,7 +44,7 @@ class _Held:
 
 
 class LeaseTable:
-    def __init__(self, store: Store, ttl_s: float) -> None:
+    def __init__(self, store: Leases, ttl_s: float) -> None:
         self._store = store
         self._interval_s = min(ttl_s / 4, MAX_RENEWAL_INTERVAL_S)
         # An outage may begin just before a renewal is due, and must still be survived for `ttl_s`.

@@ -28,7 +28,9 @@ from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.remarks import answer_with_remarks, is_silence
-from persistence.store import Address, Store, UnknownActor
+from persistence.address import Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 MAX_STORY_LINES = 40
 

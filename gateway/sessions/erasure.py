@@ -17,7 +17,9 @@ from gateway.config.reload import Configuration
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions.scores import erase_scores
-from persistence.store import SESSION, ActorBusy, Address, Store, StoreUnavailable, UnknownActor
+from persistence.address import SESSION, Address
+from persistence.errors import ActorBusy, StoreUnavailable, UnknownActor
+from persistence.store import Store
 from persistence.walk import all_addresses, all_heads
 
 SWEEPS_PER_RETENTION = 20

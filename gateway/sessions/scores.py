@@ -12,8 +12,10 @@ from actors.session.core.mail import decode_settings
 from actors.session.engine import Engine
 from actors.session.log import SessionLog
 from actors.session.running_turn import context_of
+from persistence.actors import SETTINGS
+from persistence.address import Address
 from persistence.documents import DocumentKey, Documents, all_documents, change_document, read_value
-from persistence.store import SETTINGS, Address, Store
+from persistence.store import Store
 
 COLLECTION = "scores"
 MAX_SCORES = 100

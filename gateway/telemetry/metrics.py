@@ -7,7 +7,8 @@ from typing import NoReturn
 import trio
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics, generate_latest
 
-from persistence.store import Store, StoreUnavailable
+from persistence.errors import StoreUnavailable
+from persistence.store import Store
 
 LAG_INTERVAL_S = 0.5
 STORE_TIMEOUT_S = 2

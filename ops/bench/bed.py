@@ -15,7 +15,7 @@ from gateway.config.build.store import open_store
 from ops.rig.processes import HEADERS, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS
-from persistence.store import Address
+from persistence.address import Address
 
 T = TypeVar("T")
 SYSTEM_PROMPT = "You are careful and brief. " * 1111

@@ -13,7 +13,7 @@ from gateway.assembly import Gateway
 from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
-from persistence.store import Address
+from persistence.address import Address
 
 
 def count_tasks(task):

@@ -2,7 +2,9 @@ import pytest
 import trio
 
 from gateway.runtime.leases import LeaseTable
-from persistence.store import Address, Lease, StoreUnavailable
+from persistence.actors import Lease
+from persistence.address import Address
+from persistence.errors import StoreUnavailable
 
 LEASE = Lease(Address("acme", "s"), 1)
 TTL_S = 5

@@ -10,7 +10,7 @@ from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
 from gateway.plugins import on_request
-from persistence.store import Address
+from persistence.address import Address
 
 POLICY_CODE = (
     "policy_runner.py",

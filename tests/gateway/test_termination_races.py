@@ -13,7 +13,8 @@ from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
 from gateway.ingress import Submission
 from gateway.plugins import Terminate, on_response
-from persistence.store import Address, StoreUnavailable
+from persistence.address import Address
+from persistence.errors import StoreUnavailable
 
 ADDRESS = Address("default", "s")
 

@@ -3,8 +3,7 @@
 import pytest
 import trio
 
-from persistence import store as protocol
-from persistence.actors import SETTINGS, Commit, Post
+from persistence.actors import MAX_MAILBOX_BYTES, MAX_URGENT_CLAIMS, SETTINGS, Commit, Post
 from persistence.address import Address
 from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
 from persistence.errors import (
@@ -129,7 +128,7 @@ async def test_concurrent_posts_respect_the_limit(store):
 
 
 async def test_a_mailbox_is_bounded_in_bytes_too(store):
-    big = bytes(protocol.MAX_MAILBOX_BYTES // 8)
+    big = bytes(MAX_MAILBOX_BYTES // 8)
     for _ in range(8):
         await store.post(A, Post(big, agent="default", limit=100))
     with pytest.raises(MailboxFull):
@@ -272,7 +271,7 @@ async def test_the_log_is_read_in_pages_from_either_end(store, lease):
 
 
 async def test_a_page_is_bounded_in_bytes(store, lease):
-    await store.commit(lease, change(entries=[bytes(protocol.MAX_PAGE_BYTES)] * 2))
+    await store.commit(lease, change(entries=[bytes(MAX_PAGE_BYTES)] * 2))
     assert len((await store.read_log(A, 0, 9)).entries) == 1
     assert len((await store.read_log_backwards(A, 9, 9)).entries) == 1
 
@@ -419,7 +418,7 @@ async def test_a_chore_needs_neither_room_nor_a_slot(store):
 
 
 async def test_one_tenants_backlog_of_chores_does_not_keep_anothers_waiting(store):
-    for number in range(2 * protocol.MAX_URGENT_CLAIMS):
+    for number in range(2 * MAX_URGENT_CLAIMS):
         await store.post(Address("flood", str(number), "job"), message("m"))
     await store.post(quiet := Address("quiet", "reply", "outbox"), message("m"))
     assert quiet in [grant.lease.address for grant in await store.claim(0, LONG_S, {})]
@@ -471,7 +470,7 @@ async def test_documents_are_listed_by_prefix_in_pages(store):
     assert await names("a/") == await names("a/", "a") == ["a/", "a/%", "a/1", "a/😀"]
     assert await names("a/", "a/", 2) == ["a/%", "a/1"]
     assert (await names("", "a0"), await names("a/", "b")) == (["b"], [])
-    await store.write_document(DocumentKey("acme", "notes", "a/"), bytes(protocol.MAX_PAGE_BYTES))
+    await store.write_document(DocumentKey("acme", "notes", "a/"), bytes(MAX_PAGE_BYTES))
     assert await names("a/") == ["a/"]
     assert len([one async for one in all_documents(store, "acme", "notes", "a/")]) == 4
 

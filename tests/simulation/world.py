@@ -39,8 +39,10 @@ from actors.session.core.state import decode_state
 from actors.session.history import History
 from actors.session.log import SessionLog
 from actors.session.mailbox import Mailbox
+from persistence.actors import Post
+from persistence.address import Address
+from persistence.errors import LeaseLost, Outdated, Refusal
 from persistence.sqlite import leasing, reads, writes
-from persistence.store import Address, LeaseLost, Outdated, Post, Refusal
 from tests.support.model_server import assert_valid_history
 
 ADDRESS = Address("acme", "s")

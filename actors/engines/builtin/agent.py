@@ -14,7 +14,7 @@ from actors.tools.sandbox import Launcher
 from actors.tools.toolbox import ConfiguredTools
 from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
-from persistence.store import Address
+from persistence.address import Address
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from actors.session.follower import Follower
 from actors.session.log import SessionLog
 from actors.session.view.fold import NeverApplied, TurnFold
 from actors.session.view.parts import EndingPart, Part
+from persistence.address import Address
 from persistence.retry import retry_store
-from persistence.store import Address, Store
+from persistence.store import Store
 
 
 class UnknownTurn(Exception):

@@ -10,7 +10,9 @@ from msgspec import Struct, field
 from prometheus_client import Gauge
 
 from actors.conversation import Json
-from persistence.store import Address, Store, UnknownActor
+from persistence.actors import Actors
+from persistence.address import Address
+from persistence.errors import UnknownActor
 
 KIND = "channel"
 SILENT_AFTER = timedelta(seconds=100)
@@ -34,7 +36,7 @@ def decode_health(stored: bytes | None) -> ChannelHealth:
     return msgspec.json.decode(stored or b"{}", type=ChannelHealth)
 
 
-async def read_health(store: Store, tenant: str, channel: str) -> ChannelHealth:
+async def read_health(store: Actors, tenant: str, channel: str) -> ChannelHealth:
     health = ChannelHealth()
     with suppress(UnknownActor):
         health = decode_health((await store.head(Address(tenant, channel, KIND))).state)
@@ -43,7 +45,7 @@ async def read_health(store: Store, tenant: str, channel: str) -> ChannelHealth:
     return health
 
 
-async def update_gauge(store: Store, tenants_by_channel: Mapping[str, str]) -> None:
+async def update_gauge(store: Actors, tenants_by_channel: Mapping[str, str]) -> None:
     """A channel whose health cannot be read now is left out."""
     connected = {}
     try:

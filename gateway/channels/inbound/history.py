@@ -12,7 +12,9 @@ from gateway.channels.inbound.submission import name_of
 from gateway.channels.outbound.deliveries import is_queued, mark
 from gateway.channels.platform import InboundMessage, Quote, ThreadPost
 from gateway.sessions.command_syntax import parse_command
-from persistence.store import Address, Store, UnknownActor
+from persistence.address import Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 THREAD_TIMEOUT_S = 5
 NAMES_TIMEOUT_S = 2

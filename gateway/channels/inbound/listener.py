@@ -20,8 +20,10 @@ from gateway.channels.open_channels import Channels
 from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.ingress import Ingress, NodeDraining
 from gateway.runtime.background import BackgroundActor
+from persistence.actors import Post
+from persistence.address import Address
 from persistence.retry import retry_store
-from persistence.store import Address, Post, Store
+from persistence.store import Store
 
 SAVE_INTERVAL_S = 1
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 60

@@ -22,15 +22,9 @@ from gateway.ingress import Ingress, Submission, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import COMMANDS, run_command
 from gateway.sessions.outbox_mail import DeliveryRequest
-from persistence.store import (
-    ActorBusy,
-    Address,
-    MailboxFull,
-    RateLimited,
-    Store,
-    StoreUnavailable,
-    UnknownActor,
-)
+from persistence.address import Address
+from persistence.errors import ActorBusy, MailboxFull, RateLimited, StoreUnavailable, UnknownActor
+from persistence.store import Store
 
 CLOCK_TOLERANCE_S = 2
 LONGEST_UNEXPLAINED_WAIT_S = 4

@@ -15,7 +15,9 @@ from msgspec import Struct, field
 
 from actors.session.core.mail import Destination
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
-from persistence.store import Address, Post, Store, UnknownActor
+from persistence.actors import Actors, Post
+from persistence.address import Address
+from persistence.errors import UnknownActor
 from persistence.walk import all_heads
 
 RING_SIZE = 10_000
@@ -74,21 +76,21 @@ class OutboxState(Struct, omit_defaults=True):
         return Delivery(self.queued, key, request, datetime.now(UTC).isoformat(timespec="milliseconds"))
 
 
-async def queue(store: Store, tenant: str, to: Destination, request: DeliveryRequest, key: str) -> None:
+async def queue(store: Actors, tenant: str, to: Destination, request: DeliveryRequest, key: str) -> None:
     """Once for each key."""
     await store.post(
         Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(request), key, OUTBOX)
     )
 
 
-async def mark(store: Store, tenant: str, to: Destination, key: str) -> None:
+async def mark(store: Actors, tenant: str, to: Destination, key: str) -> None:
     """Makes `is_queued` true for the key, and sends nothing: no delivery has the number 0."""
     await store.post(
         Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(Retry(0)), key, OUTBOX)
     )
 
 
-async def is_queued(store: Store, tenant: str, to: Destination, key: str) -> bool:
+async def is_queued(store: Actors, tenant: str, to: Destination, key: str) -> bool:
     with suppress(UnknownActor):
         return await store.read_receipt(Address(tenant, outbox_name(to), OUTBOX), key) is not None
     return False
@@ -102,7 +104,7 @@ def decode_outbox(stored: bytes | None) -> OutboxState:
     return msgspec.json.decode(stored or b"{}", type=OutboxState)
 
 
-async def read_delivery(store: Store, outbox: Address, number: int) -> Delivery | None:
+async def read_delivery(store: Actors, outbox: Address, number: int) -> Delivery | None:
     stored = await store.read_record(outbox, record_name(number))
     delivery = msgspec.json.decode(stored, type=Delivery) if stored else None
     return delivery if delivery and delivery.number == number else None
@@ -118,7 +120,7 @@ def parse_id(delivery_id: str) -> tuple[str, int]:
     return base64.urlsafe_b64decode(outbox + "==").decode(), int(number)
 
 
-async def sessions_with_unsent_output(store: Store, tenant: str, among: Collection[str]) -> set[str]:
+async def sessions_with_unsent_output(store: Actors, tenant: str, among: Collection[str]) -> set[str]:
     sessions = set()
     async for head in all_heads(store, tenant, OUTBOX):
         state = decode_outbox(head.state)

@@ -36,7 +36,10 @@ from gateway.channels.outbound.wording import ERASED, unpack
 from gateway.channels.reply_address import read_reply_address
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, Delivered, DeliveryRequest
-from persistence.store import Address, LeaseLost, Post, Store, StoreUnavailable, UnknownActor
+from persistence.actors import Post
+from persistence.address import Address
+from persistence.errors import LeaseLost, StoreUnavailable, UnknownActor
+from persistence.store import Store
 
 GIVE_UP_AFTER = timedelta(days=3)
 FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_BACKOFF_WITHOUT_CHANNEL_S = 1, 8, 3600

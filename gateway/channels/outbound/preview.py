@@ -19,7 +19,8 @@ from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage, Wa
 from gateway.channels.platform import OutboundMessage
 from gateway.sessions.plain_text import excerpt
 from gateway.sessions.remarks import is_silence
-from persistence.store import Address, Store
+from persistence.address import Address
+from persistence.store import Store
 
 TICK_S = 0.25
 FIRST_DRAFT_S = 1

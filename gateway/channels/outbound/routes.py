@@ -20,7 +20,9 @@ from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, PageSize
 from gateway.sessions.outbox_mail import OUTBOX
-from persistence.store import Address, Post, UnknownActor
+from persistence.actors import Post
+from persistence.address import Address
+from persistence.errors import UnknownActor
 from persistence.walk import all_heads
 
 routes = Routes()

@@ -13,7 +13,9 @@ from gateway.channels.outbound.deliveries import Delivery
 from gateway.sessions.plain_text import excerpt
 from gateway.sessions.remarks import answer_with_remarks
 from gateway.sessions.story import approval_question, code_block
-from persistence.store import Address, Store, UnknownActor
+from persistence.address import Address
+from persistence.errors import UnknownActor
+from persistence.store import Store
 
 ERASED = "its session was erased"
 _RESOLUTIONS = {
