@@ -9,6 +9,7 @@ from gateway.leaf import Leaf
 
 PACKAGES = (
     "gateway.channels",
+    "gateway.connect",
     "gateway.console",
     "gateway.cron",
     "gateway.protocols.chat_completions",

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.bench import cost, jobs, latency, policies, scale, tenants
+from ops.bench import coding_task, cost, jobs, latency, policies, scale, tenants
 from ops.bench.bed import Bed
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
@@ -19,6 +19,7 @@ ON_A_STORE = {
     "open-turns": scale.open_turns,
     "idle-sessions": scale.idle_sessions,
     "long-session": cost.long_session,
+    "coding-task": coding_task.hundred_steps,
     "soak": scale.soak,
     "takeover": latency.takeover,
     "fairness": tenants.fairness,

@@ -15,6 +15,7 @@ from persistence.errors import (
     RateLimited,
     UnknownActor,
 )
+from persistence.logs import MAX_PAGE_BYTES
 from tests.support.redis_servers import redis_cluster
 
 A = Address("acme", "a")

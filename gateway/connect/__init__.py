@@ -1,0 +1,1 @@
+"""`turnkeeper connect`: the settings that point a coding agent at a daemon."""
