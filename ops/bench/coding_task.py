@@ -39,8 +39,8 @@ async def hundred_steps(bed: Bed) -> str:
         if len(sessions) != 1 + TASKS:
             raise RuntimeError(f"{1 + TASKS} tasks made {len(sessions)} sessions")
         result = (
-            f"{STEPS} steps to {size / 1000:.0f} KB: {through_ms - direct_ms:.1f} ms added to the first token,"
-            f" {cpu_ms:.1f} ms of CPU a request, and the store grew by {growth:.1f} times the conversation"
+            f"{STEPS} steps to {size / 1000:.0f} KB: {through_ms - direct_ms:.1f} ms added to the first"
+            f" token, {cpu_ms:.1f} ms of CPU a request; the store grew by {growth:.1f} times the conversation"
         )
         if command := os.environ.get("LITELLM"):
             with _litellm(command, bed) as (url, cpu_s):
@@ -52,7 +52,7 @@ async def hundred_steps(bed: Bed) -> str:
 async def _measure(
     http: aiohttp.ClientSession, url: str, cpu_s: Callable[[], float]
 ) -> tuple[float, float, int]:
-    """The median time to the first token and the CPU for a request, both in ms, and the last request's size."""
+    """The median time to the first token and the CPU for a request, in ms, and the last request's size."""
     await _task(http, url)
     before = cpu_s()
     tasks = [await _task(http, url) for _ in range(TASKS)]

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from persistence.actors import MAX_MAILBOX_BYTES, MAX_URGENT_CLAIMS, SETTINGS, Commit, Post
+from persistence.actors import MAX_MAILBOX_BYTES, MAX_URGENT_CLAIMS, SETTINGS, Commit, Mail, Post
 from persistence.address import Address
 from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
 from persistence.errors import (
@@ -101,7 +101,7 @@ async def test_a_duplicate_is_recognised_before_any_refusal(store, lease):
 async def test_anyone_can_read_the_mail_that_waits(store, lease):
     await store.post(A, message("two"))
     await store.commit(lease, change(consumed={1: b"applied"}))
-    assert await store.read_mail(A) == [protocol.Mail(2, b"two")]
+    assert await store.read_mail(A) == [Mail(2, b"two")]
 
 
 async def test_a_duplicate_of_consumed_mail_adds_nothing(store, lease):
