@@ -13,6 +13,7 @@ PACKAGES = (
     "gateway.console",
     "gateway.cron",
     "gateway.protocols.chat_completions",
+    "gateway.protocols.messages",
     "gateway.replay",
 )
 
