@@ -199,3 +199,5 @@ class Reply(Struct, frozen=True):
     message: AssistantMessage
     usage: Usage
     finish: Finish = "stop"
+    withheld: bool = False
+    """Its text is for the history, and is not shown as part of the answer."""

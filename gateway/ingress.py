@@ -82,6 +82,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     reply_to: Destination | None = None
     setup: str = ""
     replaces_turn: str | None = None
+    schema: Json | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
 
@@ -235,6 +236,7 @@ class Ingress:
             reply_to=new.reply_to,
             setup=new.setup,
             replaces_turn=new.replaces_turn,
+            schema=new.schema,
         )
         records = _with_images(new.records, new.images)
         if new.settings:

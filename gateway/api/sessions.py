@@ -26,6 +26,7 @@ from gateway.http.call import Call
 from gateway.http.content import Parts, read_content
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
+from gateway.http.schemas import read_schema
 from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery
 from gateway.http.tool_schemas import MAX_TOOLS, read_tool
 from gateway.ingress import Submission, new_message_id
@@ -51,6 +52,7 @@ class NewMessage(Struct, forbid_unknown_fields=True):
     agent: Label | None = None
     sender: Label | None = None
     metadata: Json | None = None
+    schema: Json | None = None
 
 
 class TypedCommand(Struct, forbid_unknown_fields=True):
@@ -155,6 +157,7 @@ async def post_message(call: Call, body: NewMessage) -> Accepted:
         agent=body.agent,
         sender=body.sender,
         metadata=_checked(body.metadata or {}),
+        schema=None if body.schema is None else read_schema(body.schema, "schema"),
     )
     await call.ingress.post(call.session, submission)
     return Accepted(submission.id)

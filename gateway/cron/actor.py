@@ -89,7 +89,7 @@ class JobActor:
         if job.session:
             with suppress(UnknownActor):
                 agent = (await self._store.head(session)).agent
-        message = Message(_message_id(ticket), (job.prompt,), "queue", "job", run=ticket)
+        message = Message(_message_id(ticket), (job.prompt,), "queue", "job", run=ticket, schema=job.schema)
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}
         return session, Post(

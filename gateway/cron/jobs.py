@@ -33,6 +33,8 @@ def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> No
     read_duration("approval_timeout", job.approval_timeout)
     if job.timeout is not None and not read_duration("timeout", job.timeout):
         raise BadSetting("timeout", "must be more than 0")
+    if job.schema is not None:
+        _check_schema(job.schema)
     if not job.deliver:
         return
     own = {name: one for name, one in config.tables(DestinationSettings).items() if one.tenant == tenant}
@@ -43,6 +45,15 @@ def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> No
         )
     if objection := own[job.deliver.channel].objection_to_recipient(job.deliver.to):
         raise BadSetting("deliver.to", objection)
+
+
+def _check_schema(schema: object) -> None:
+    from actors.structured_output.schema import BadSchema, check_schema
+
+    try:
+        check_schema(schema)
+    except BadSchema as error:
+        raise BadSetting("schema", str(error)) from None
 
 
 def check_configured(config: Config) -> None:

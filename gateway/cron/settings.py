@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from actors.conversation import Json
 from actors.session.core.mail import SESSION_NAME
 from gateway.config.table import DEFAULT_TENANT, Table
 
@@ -25,6 +26,7 @@ class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
 
     schedule: Schedule
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=2**18)]
+    schema: Json | None = None
     agent: str | None = None
     session: Annotated[str, Meta(pattern=rf"^{SESSION_NAME.pattern}$(?!\n)")] | None = None
     deliver: Deliver | None = None

@@ -4,7 +4,12 @@ from actors.session.core.endings import Interrupt
 from actors.session.core.events import TurnEnded
 from gateway.http.errors import ApiError
 
-_FAILURE_STATUSES = {"provider_error": 502, "context_overflow": 400, "budget_exhausted": 429}
+_FAILURE_STATUSES = {
+    "provider_error": 502,
+    "invalid_output": 502,
+    "context_overflow": 400,
+    "budget_exhausted": 429,
+}
 
 
 def final_error(status: int, code: str, message: str) -> ApiError:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from actors.conversation import Content
+from actors.conversation import Content, Json
 from actors.session.core.mail import CallerSetup
 from gateway.ingress import Submission
 from gateway.protocols.conversation import Conversation
@@ -13,6 +13,8 @@ class ClientRequest(Struct, frozen=True, kw_only=True):
     conversation: Conversation
     setup: CallerSetup
     stream: bool = False
+    schema: Json | None = None
+    """What the answer must fit, from `read_schema`."""
     client_session: str = ""
     """The client's own name for its conversation, if it gives one."""
     previous_response: str | None = None
@@ -24,4 +26,6 @@ class ClientRequest(Struct, frozen=True, kw_only=True):
         return bool(self.setup.tools or self.client_session or self.conversation.results)
 
     def submission(self, content: Content) -> Submission:
-        return Submission(content=content, images=self.conversation.images, agent=self.agent)
+        return Submission(
+            content=content, images=self.conversation.images, agent=self.agent, schema=self.schema
+        )

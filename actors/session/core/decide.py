@@ -306,7 +306,7 @@ class _Transition(DecisionBuilder):
         if responded.nudge:
             self._tell_the_model(responded.nudge)
         elif not calls:
-            self.end_turn(Answer(reply.message.text, reply.finish), responded.evaluation)
+            self.end_turn(responded.failure or Answer(reply.message.text, reply.finish), responded.evaluation)
 
     def _redirect(self) -> None:
         self._abort_model_call()
@@ -339,6 +339,7 @@ class _Transition(DecisionBuilder):
                 said.calls,
                 said.replay,
                 turn.attempt,
+                reply.withheld,
             )
         )
         self.change_turn(step=turn.step + 1, attempt=1, latest_reply=self.state.seq)
@@ -406,7 +407,15 @@ class _Transition(DecisionBuilder):
         content = () if message.content == (text,) else message.content
         self.emit(
             events.MessageApplied(
-                turn, message.id, applied_as, text, message.origin, message.sender, message.metadata, content
+                turn,
+                message.id,
+                applied_as,
+                text,
+                message.origin,
+                message.sender,
+                message.metadata,
+                content,
+                message.schema,
             )
         )
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)

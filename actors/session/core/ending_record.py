@@ -1,5 +1,6 @@
 """Derives every field of `turn.ended` from the one value that says how the turn ended."""
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Termination, TurnEvaluation
@@ -24,6 +25,10 @@ def describe_ending(
     )
     ended = replace(ended, **turn.counters)
     match ending:
+        case Answer(text) if evaluation.output is not UNSET:
+            # The text stays bare JSON, so the gate's notice stands beside it.
+            notice = " ".join(filter(None, (evaluation.headed(""), ended.notice))) or None
+            return replace(ended, text=text, notice=notice, output=evaluation.output)
         case Failure(failure, error):
             return replace(ended, status="failed", exit_reason=failure, error=error)
         case Interrupt(source):

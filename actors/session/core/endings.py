@@ -1,8 +1,8 @@
 """The ways a turn can end. Every word that is said about an ending is spelled here."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from actors.conversation import Finish
 from actors.session.core.policy_records import Boundary, Completion
@@ -27,6 +27,7 @@ FailureReason = Literal[
     "hook_error",
     "budget_exhausted",
     "context_overflow",
+    "invalid_output",
     "internal_error",
 ]
 
@@ -49,6 +50,7 @@ _FAILURES: dict[FailureReason, str] = {
     "hook_error": "A hook failed",
     "budget_exhausted": "The tenant's budget is used up",
     "context_overflow": "The conversation does not fit the model's context",
+    "invalid_output": "The answer does not fit its schema",
     "internal_error": "The gateway failed",
 }
 _SHORTFALLS: dict[Finish, str] = {
@@ -120,6 +122,7 @@ class TurnEvaluation(Struct, frozen=True):
 
     completion: Completion | None = None
     scores: dict[str, float] = {}
+    output: Any = UNSET
 
     def headed(self, text: str) -> str:
         return "\n\n".join(filter(None, (self.completion.notice if self.completion else None, text)))

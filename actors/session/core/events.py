@@ -1,13 +1,13 @@
 """A session's log. These names and fields are public, and are also the stored format."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from actors.call_profile import CallProfile, Risk, ToolStatus
-from actors.conversation import Content, Finish, Item, Json, Replay, ToolCall, Usage, UserMessage
+from actors.conversation import Content, Finish, Image, Item, Json, Replay, ToolCall, Usage, UserMessage
 from actors.session.core import policy_records
 from actors.session.core.endings import Error, Source, Status, Termination
 from actors.session.core.policy_records import Reason, Signals, Tier, Trigger
@@ -60,6 +60,8 @@ class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
     tier_switches: int = 0
     posture_escalations: int = 0
     unanswered: Unanswered | None = None
+    output: Any = msgspec.UNSET
+    """The answer as a value, if it had a schema to fit."""
 
 
 class TurnRolledBack(Stamped, frozen=True, tag="history.rolled_back"):
@@ -76,6 +78,8 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     metadata: Json = {}
     content: Content = ()
     """Present if the message is more than `text`."""
+    schema: Json | None = None
+    """What the turn's answer must fit, from here on."""
 
 
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
@@ -96,6 +100,8 @@ class ModelResponded(Stamped, frozen=True, tag="model.responded"):
     calls: tuple[ToolCall, ...] = ()
     replay: Replay | None = None
     attempt: int = 1
+    withheld: bool = False
+    """The turn's answer must fit a schema, and this text is not that answer."""
 
 
 class ToolStarted(Stamped, frozen=True, tag="tool.started"):
@@ -124,6 +130,7 @@ class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     exit_code: int | None = None
     process: str | None = None
     changed: tuple[str, ...] | None = None
+    images: tuple[Image, ...] = ()
 
 
 class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from actors.call_profile import CallProfile, ToolStatus
-from actors.conversation import Reply, ToolCall, Usage, UserMessage
+from actors.conversation import Image, Reply, ToolCall, Usage, UserMessage
 from actors.session.core.endings import Failure, Interrupt, Source, Termination, TurnEvaluation
 from actors.session.core.events import (
     Event,
@@ -38,6 +38,8 @@ class Responded(Struct, frozen=True):
     evaluation: TurnEvaluation | None = None
     nudge: str | None = None
     """Keeps the turn going after a reply without calls."""
+    failure: Failure | None = None
+    """Ends the turn in the place of this answer."""
 
 
 class Concluded(Struct, frozen=True):
@@ -115,6 +117,7 @@ class ToolReturned(Struct, frozen=True):
     process: str | None = None
     usage: Usage | None = None
     changed: tuple[str, ...] | None = None
+    images: tuple[Image, ...] = ()
 
 
 class Stalling(Struct, frozen=True):

@@ -48,6 +48,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """The digest of the `CallerSetup` that its turn is to have."""
     replaces_turn: str | None = None
     """The session's last turn, which the model is not to see."""
+    schema: Json | None = None
 
 
 class CallerSetup(Struct, frozen=True, omit_defaults=True):

@@ -33,7 +33,14 @@ def close(builder: DecisionBuilder, result: ToolReturned) -> None:
     resolve_approval(builder, call, "closed", approved=False)
     builder.emit(
         events.ToolFinished(
-            turn.id, call.id, result.status, result.output, result.exit_code, result.process, result.changed
+            turn.id,
+            call.id,
+            result.status,
+            result.output,
+            result.exit_code,
+            result.process,
+            result.changed,
+            result.images,
         )
     )
     others = tuple(other for other in turn.calls if other.id != call.id)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec import UNSET
+
 from actors.conversation import Finish, Usage
 from actors.session.core import events
 from actors.session.core.events import Delta, DropReason, Event
@@ -77,7 +79,8 @@ class TurnFold:
             case events.ModelResponded():
                 self._finish = event.finish
                 self._unseen_calls, self._started_calls = {call.id for call in event.calls}, set()
-                return self._close_text(event.step, event.text, "remark" if event.calls else "answer")
+                text = "" if event.withheld else event.text
+                return self._close_text(event.step, text, "remark" if event.calls else "answer")
             case events.TurnEnded():
                 return self._end(event)
             case events.CompletionDecided():
@@ -111,7 +114,7 @@ class TurnFold:
     def _end(self, ended: events.TurnEnded) -> list[Part]:
         # What a failed attempt streamed is not in the log, so a later reader would never see it.
         parts = self._close_text(self._text.step, "", "aborted")
-        if (completion := self._completion) and completion.notice:
+        if (completion := self._completion) and completion.notice and ended.output is UNSET:
             parts.append(TextChunk(completion.step, "begins", completion.notice, "gate_notice"))
         self.ending = EndingPart(
             ended, ended.usage if self._saw_message else self._usage, self._finish, completion

@@ -9,6 +9,7 @@ from actors.conversation import Json, ToolCall, ToolChoice
 from actors.session.core.mail import CallerSetup, CallResult
 from gateway.http.content import Parts, TextPart, read_content
 from gateway.http.errors import bad_request
+from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.tools import ClientTool, ClientTools, free_form_arguments, our_name
@@ -83,6 +84,21 @@ class ChatToolChoice(Struct):
     custom: DeclaredFunction | None = None
 
 
+class NamedSchema(Struct):
+    schema: Json = {}
+
+
+class ResponseFormat(Struct):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: NamedSchema | None = None
+
+    def as_schema(self) -> Json | None:
+        if self.type != "json_schema":
+            return {"type": "object"} if self.type == "json_object" else None
+        given = self.json_schema.schema if self.json_schema else None
+        return read_schema(given, "response_format.json_schema.schema")
+
+
 class CompletionRequest(Struct):
     """Other fields, such as `temperature`, are ignored: the agent's configuration decides."""
 
@@ -94,6 +110,7 @@ class CompletionRequest(Struct):
     tools: list[ChatTool] | None = None
     tool_choice: Literal["auto", "none", "required"] | ChatToolChoice | None = None
     parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
 
     def client_tools(self) -> ClientTools:
         tools = ClientTools()
@@ -115,7 +132,11 @@ class CompletionRequest(Struct):
         instructions = "\n\n".join(message.text for message in self.messages if message.role in _SYSTEM_ROLES)
         setup = CallerSetup(instructions, tuple(tools.schemas), self._choice() if tools.schemas else None)
         return ClientRequest(
-            agent=self.model, conversation=conversation, setup=setup, stream=bool(self.stream)
+            agent=self.model,
+            conversation=conversation,
+            setup=setup,
+            stream=bool(self.stream),
+            schema=self.response_format.as_schema() if self.response_format else None,
         )
 
     def _choice(self) -> ToolChoice | None:
