@@ -8,8 +8,10 @@ import time
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from actors.conversation import AssistantMessage, Item, UserMessage
-from actors.session.core.events import MessageApplied, TurnEnded
+from actors.session.core.events import MessageApplied, TurnEnded, TurnRolledBack
 from actors.session.view.parts import EndingPart
 from gateway.protocols import held
 from gateway.protocols.conversation import importable, without_spaces
@@ -20,6 +22,8 @@ from gateway.protocols.retries import Attempt, Retries
 from persistence.store import Store
 
 TERMINATION_REPEATED_FOR_S = 60
+MAX_SIDE_REQUESTS = 8
+"""In a row. After more, the conversation goes on in a new session."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,11 @@ class Recogniser:
         """The same words may also be another run's, unless something in the request is its own."""
         if earlier.digest != self.digests[-1]:
             return False
-        if self.request.client_session or (self.request.conversation.results and earlier.number > 1):
+        if self.request.conversation.results and earlier.number > 1:
             return True
+        if self.request.client_session:
+            setup = await session.log.caller_setup(earlier.setup)
+            return replace(setup, call_id_prefix="") == self.request.setup
         if self.fingerprint and earlier.fingerprint == self.fingerprint:
             is_keyed = self.fingerprint.startswith("k_")
             if (is_keyed and earlier.number > 1) or (self.retry and earlier.at >= self.retry.first_try_since):
@@ -117,15 +124,20 @@ class Recogniser:
             return relation
         if await self._follows(session, latest):
             return AddsMessage(session)
-        # A side request, such as for a suggestion, is a turn that the client's next message does not follow.
-        if self.request.client_session and not latest.last_call:
-            previous = await session.request(latest.number - 1)
-            if (
-                previous
-                and await self._follows(session, previous)
-                and (aside := await session.ending_of(latest))
-            ):
+        return await self._follows_all_but_last_turn(session) if self.request.client_session else None
+
+    async def _follows_all_but_last_turn(self, session: HeldSession) -> AddsMessage | None:
+        """A side request, such as for a suggestion, is a turn that the client's next message leaves out."""
+        latest = session.latest
+        if latest.last_call or not (aside := await session.ending_of(latest)):
+            return None
+        for number in range(latest.number - 1, 0, -1)[:MAX_SIDE_REQUESTS]:
+            if not (earlier := await session.request(number)):
+                break
+            if await self._follows(session, earlier):
                 return AddsMessage(session, replaces_turn=aside.turn)
+            if not await _was_taken_back(session, earlier):
+                break
         return None
 
     async def _follows(self, session: HeldSession, earlier: HeldRequest) -> bool:
@@ -142,7 +154,10 @@ class Recogniser:
         heard = heard.removesuffix(without_spaces(ended.notice or ""))
         if ended.status == "interrupted":  # The client has only what came before it hung up.
             return without_spaces(response.streamed_text).startswith(heard)
-        return heard in (without_spaces(response.text), without_spaces(response.streamed_text))
+        answers = without_spaces(response.text), without_spaces(response.streamed_text)
+        if self.request.client_session and all(answers):
+            return heard.endswith(answers)  # Before it may stand what a retry of the model replaced.
+        return heard in answers
 
     async def _brings_results(self, session: HeldSession) -> Relation | None:
         conversation = self.request.conversation
@@ -160,11 +175,19 @@ class Recogniser:
 
     async def _too_late(self, session: HeldSession) -> ComesTooLate | None:
         conversation = self.request.conversation
-        if conversation.said_from < len(conversation.items):
+        if conversation.said_from < len(conversation.items) and not self.request.adds_no_words:
             return None
         requested = await session.log.tool_request(next(iter(conversation.results)))
         ended = await session.log.ending(requested.turn) if requested else None
         return ComesTooLate(session, ended) if ended and ended.source not in (None, "caller_gone") else None
+
+
+async def _was_taken_back(session: HeldSession, request: HeldRequest) -> bool:
+    """The request after it would have done so, as the first thing after its turn."""
+    if not (ended := await session.ending_of(request)):
+        return False
+    following = await session.log.after(ended.seq, 1)
+    return any(isinstance(event, TurnRolledBack) and event.hidden_turn == ended.turn for event in following)
 
 
 async def _unseen_steers(session: HeldSession) -> list[UserMessage]:

@@ -13,6 +13,8 @@ class ClientRequest(Struct, frozen=True, kw_only=True):
     conversation: Conversation
     setup: CallerSetup
     stream: bool = False
+    adds_no_words: bool = False
+    """What follows its last results, such as a reminder, is the client's own and not the user's."""
     schema: Json | None = None
     """What the answer must fit, from `read_schema`."""
     client_session: str = ""
