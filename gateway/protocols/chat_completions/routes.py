@@ -37,4 +37,5 @@ async def get_model(call: Call) -> Json:
 
 
 def _as_model(agent: str) -> Json:
-    return {"id": agent, "object": "model", "created": 0, "owned_by": "turnkeeper"}
+    for_anthropic = {"type": "model", "display_name": agent, "created_at": "1970-01-01T00:00:00Z"}
+    return {"id": agent, "object": "model", "created": 0, "owned_by": "turnkeeper", **for_anthropic}

@@ -8,11 +8,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from actors.conversation import Image, ToolChoice
+from actors.conversation import Image, Json, ToolChoice
 from actors.models.dialect import EFFORTS
 from actors.session.core.mail import CallerSetup
 from actors.session.history import IMAGE_TOKENS
 from actors.text import estimate_tokens
+from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
 from gateway.protocols.messages.blocks import Blocks, RawBlocks
 from gateway.protocols.messages.tools import DeclaredTool, offered_tools
@@ -21,6 +22,8 @@ from gateway.protocols.tools import our_name
 
 # Claude Code's system prompt opens with this line for Anthropic. It varies, and would spoil a cache.
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n?")
+_REMINDER = "<system-reminder>"
+_PICTURES_HEADING = "[The pictures in the tool results above.]"
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id":\s*"|_session_)([\w-]+)')
 
 
@@ -40,8 +43,13 @@ class Thinking(Struct):
     display: str | None = None
 
 
+class OutputFormat(Struct):
+    schema: Json
+
+
 class OutputConfig(Struct):
     effort: str | None = None
+    format: OutputFormat | None = None
 
 
 class Metadata(Struct):
@@ -59,11 +67,17 @@ class MessagesRequest(Struct):
     tool_choice: MessagesToolChoice | None = None
     thinking: Thinking | None = None
     output_config: OutputConfig | None = None
+    output_format: OutputFormat | None = None
     metadata: Metadata | None = None
 
     @property
     def shows_thinking(self) -> bool:
         return bool(self.thinking and self.thinking.type != "disabled" and self.thinking.display != "omitted")
+
+    def schema(self) -> Json | None:
+        if self.output_config and self.output_config.format:
+            return read_schema(self.output_config.format.schema, "output_config.format.schema")
+        return read_schema(self.output_format.schema, "output_format.schema") if self.output_format else None
 
 
 class Prompt:
@@ -104,6 +118,8 @@ class Prompt:
             ),
             stream=bool(self._body.stream),
             client_session=self._client_session(headers),
+            adds_no_words=not any(map(_has_users_words, since_reply)),
+            schema=self._body.schema(),
         )
 
     def estimate_tokens(self) -> int:
@@ -135,6 +151,11 @@ class Prompt:
         return session + headers.get("x-claude-code-agent-id", "")
 
 
+def _has_users_words(message: Blocks) -> bool:
+    reminders = (isinstance(part, str) and part.startswith(_REMINDER) for part in message.content)
+    return message.role == "user" and not all(reminders)
+
+
 def _add(message: Blocks, conversation: Conversation) -> None:
     if message.role == "assistant":
         conversation.add_text(message.text)
@@ -143,6 +164,10 @@ def _add(message: Blocks, conversation: Conversation) -> None:
     elif message.role == "user":
         for result in message.results:
             conversation.add_result(result, message.where)
-        conversation.add_user(message.content)
+        # Only a user message takes pictures in every model protocol.
+        pictures = [image for result in message.results for image in result.images]
+        conversation.add_user(
+            (_PICTURES_HEADING, *pictures, *message.content) if pictures else message.content
+        )
     elif message.text:
-        conversation.add_user((f"<system-reminder>\n{message.text}\n</system-reminder>",))
+        conversation.add_user((f"{_REMINDER}\n{message.text}\n</system-reminder>",))
