@@ -14,6 +14,7 @@ PACKAGES = (
     "gateway.cron",
     "gateway.protocols.chat_completions",
     "gateway.protocols.messages",
+    "gateway.protocols.responses",
     "gateway.replay",
 )
 

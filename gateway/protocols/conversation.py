@@ -25,6 +25,8 @@ class Conversation:
         """By digest. A protocol puts them here as it reads them."""
         self.results: dict[str, CallResult] = {}
         """Of the last reply's calls."""
+        self.system_text = ""
+        """The end of the request's instructions, if that also holds for the responses that follow it."""
         self._is_partial = is_partial
         self._first_results: list[CallResult] = []
         self._texts: list[str] = []

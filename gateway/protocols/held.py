@@ -49,6 +49,8 @@ class HeldRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fingerprint: str = ""
     """Of its bytes, if its client marks retries or gave an `Idempotency-Key`."""
     setup: str = ""
+    system_text_length: int = 0
+    """How much of the end of its setup's instructions is `Conversation.system_text`."""
     message: str
     """The id of its mail."""
     turn: str | None = None
@@ -69,6 +71,11 @@ class HeldSession:
     async def request(self, number: int) -> HeldRequest | None:
         stored = await self._store.read_record(self.address, _record_of(number))
         return msgspec.json.decode(stored, type=HeldRequest) if stored else None
+
+    async def system_text_of(self, request: HeldRequest) -> str:
+        if not request.system_text_length:
+            return ""
+        return (await self.log.caller_setup(request.setup)).instructions[-request.system_text_length :]
 
     async def turn_of(self, request: HeldRequest) -> str | None:
         """None while its message waits, or if that was dropped."""

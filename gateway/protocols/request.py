@@ -19,6 +19,8 @@ class ClientRequest(Struct, frozen=True, kw_only=True):
     """What the answer must fit, from `read_schema`."""
     client_session: str = ""
     """The client's own name for its conversation, if it gives one."""
+    shares_client_session: bool = False
+    """Other conversations may have the same name, as when it is a user's."""
     previous_response: str | None = None
     """With this, `conversation` is only what is new."""
 

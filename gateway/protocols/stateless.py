@@ -37,6 +37,9 @@ async def place_by_history(
     previous = (
         await _previous_response(call, request.previous_response) if request.previous_response else None
     )
+    system_text = request.conversation.system_text
+    if previous and (inherited := await previous[0].system_text_of(previous[1])):
+        request, system_text = _with_system_text(request, inherited)
     conversation = request.conversation
     seed = (previous[1].nonce, *map(repr, conversation.results.values())) if previous else ()
     digests = prefix_digests(conversation.items, repr((request.agent, request.client_session, *seed)))
@@ -46,13 +49,14 @@ async def place_by_history(
     opening = held.opening_digest(digests[:2][-1], call.caller.digest, instructions)
     recogniser = Recogniser(
         store=call.store,
-        request=request,
+        # Under a shared name, the same words may be another conversation's.
+        request=replace(request, client_session="") if request.shares_client_session else request,
         digests=digests,
         fingerprint=fingerprint,
         retry=attempt if attempt and retries.may_repeat_something(attempt) else None,
         retries=retries,
     )
-    placer = _Placer(call, request, digests[-1], fingerprint)
+    placer = _Placer(call, request, digests[-1], fingerprint, len(system_text))
     if previous:
         relation = await recogniser.after_response(*previous)
     else:
@@ -69,12 +73,25 @@ async def _previous_response(call: Call, response_id: str) -> tuple[HeldSession,
     raise ApiError(400, "previous_response_not_found", "previous_response_id: there is no such response")
 
 
+def _with_system_text(request: ClientRequest, inherited: str) -> tuple[ClientRequest, str]:
+    """Also gives all the system text that it then has. Many clients repeat theirs with each request."""
+    own = request.conversation.system_text
+    others = f"\n\n{inherited}\n\n".replace(f"\n\n{own}\n\n", "\n\n")
+    system_text = (others + own).strip()
+    instructions = request.setup.instructions.removesuffix(own).rstrip()
+    setup = replace(request.setup, instructions="\n\n".join(filter(None, (instructions, system_text))))
+    return replace(request, setup=setup), system_text
+
+
 class _Placer:
-    def __init__(self, call: Call, request: ClientRequest, digest: str, fingerprint: str) -> None:
+    def __init__(
+        self, call: Call, request: ClientRequest, digest: str, fingerprint: str, system_text_length: int
+    ) -> None:
         self._call = call
         self._request = request
         self._digest = digest
         self._fingerprint = fingerprint
+        self._system_text_length = system_text_length
 
     async def in_new_session(
         self, opening: str, items: tuple[Item, ...], attempt: Attempt | None
@@ -162,7 +179,12 @@ class _Placer:
             setup = replace(setup, call_id_prefix=held.call_id_prefix(address.name))
         digest, records = stored_setup(setup)
         record = HeldRequest(
-            number=number, digest=self._digest, fingerprint=self._fingerprint, setup=digest, message=mail_id
+            number=number,
+            digest=self._digest,
+            fingerprint=self._fingerprint,
+            setup=digest,
+            system_text_length=self._system_text_length,
+            message=mail_id,
         )
         return record, records
 
