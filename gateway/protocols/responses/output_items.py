@@ -12,10 +12,12 @@ from gateway.protocols.tools import ClientTool, free_form_text
 
 
 class Output:
-    def __init__(self, response_id: str, emit: Callable[[str, Json], None]) -> None:
+    def __init__(self, response_id: str, emit: Callable[[str, Json], None], *, only_answer: bool) -> None:
+        """With `only_answer` any other text is taken back, since the client parses each as JSON."""
         self.items: list[Json] = []
         self._response_id = response_id
         self._emit = emit
+        self._only_answer = only_answer
         self._open: TextChunk | ReasoningChunk | None = None
         """The latest chunk of the open item."""
         self._pieces: list[str] = []
@@ -87,7 +89,7 @@ class Output:
             self._emit_summary("text.done", text=text)
             self._emit_summary("part.done", part=_summary(text))
             self._finish(summary=[_summary(text)])
-        elif last and text:
+        elif last and text and (is_answer or not self._only_answer):
             self._emit_for_item("output_text.done", content_index=0, text=text, logprobs=[])
             self._emit_for_item("content_part.done", content_index=0, part=_output_text(text))
             self._finish(

@@ -27,7 +27,9 @@ class ResponsesReply:
     def __init__(self, placement: Placement, request: ResponsesRequest, tools: ClientTools) -> None:
         self._session = placement.address.name
         self._tools = tools
-        self._output = Output(placement.response_id, self._emit)
+        self._output = Output(
+            placement.response_id, self._emit, only_answer=request.text_format.type != "text"
+        )
         self._response: Json = {
             "id": RESPONSE_ID_PREFIX + placement.response_id,
             "object": "response",

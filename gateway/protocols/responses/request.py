@@ -1,13 +1,14 @@
 """Reads a request in OpenAI's Responses protocol."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from actors.conversation import Json
 from actors.session.core.mail import CallerSetup
 from gateway.http.errors import bad_request
+from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.responses.input_items import Input
@@ -21,6 +22,20 @@ class ReasoningOptions(Struct):
     effort: Annotated[str, Meta(max_length=20)] | None = None
 
 
+class TextFormat(Struct):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    schema: Json | None = None
+
+    def as_schema(self) -> Json | None:
+        if self.type == "json_schema":
+            return read_schema(self.schema, "text.format.schema")
+        return {"type": "object"} if self.type == "json_object" else None
+
+
+class TextOptions(Struct):
+    format: TextFormat | None = None
+
+
 class ResponsesRequest(Struct):
     """Other fields, such as `temperature`, are ignored: the agent's configuration decides."""
 
@@ -32,6 +47,7 @@ class ResponsesRequest(Struct):
     tool_choice: Choice | None = None
     parallel_tool_calls: bool | None = None
     reasoning: ReasoningOptions | None = None
+    text: TextOptions | None = None
     previous_response_id: str | None = None
     prompt_cache_key: str | None = None
     user: str | None = None
@@ -39,6 +55,10 @@ class ResponsesRequest(Struct):
     background: bool | None = None
     conversation: str | Json | None = None
     prompt: Json | None = None
+
+    @property
+    def text_format(self) -> TextFormat:
+        return (self.text and self.text.format) or TextFormat()
 
     def read(self, headers: Mapping[str, str]) -> tuple[ClientRequest, ClientTools]:
         for field in ("background", "conversation", "prompt"):
@@ -59,6 +79,7 @@ class ResponsesRequest(Struct):
             conversation=conversation,
             setup=self._setup(conversation.system_text, tools),
             stream=bool(self.stream),
+            schema=self.text_format.as_schema(),
             client_session=thread or self.prompt_cache_key or self.user or "",
             shares_client_session=not thread,
             previous_response=previous.removeprefix(RESPONSE_ID_PREFIX) or previous or None,
