@@ -252,7 +252,7 @@ class Ingress:
             records=records,
         )
         log_length = await self._store.post(address, post)
-        if mode in ("interrupt", "rollback"):
+        if mode in ("interrupt", "rollback") or new.reply_to:  # A chat is owed a receipt at once.
             # A suspended turn is on no node, and its delegate may hold the tenant's last slot.
             with suppress(StoreUnavailable, UnknownActor):
                 await self._store.post(address, Post(_encode(Wake()), control=True))

@@ -57,7 +57,9 @@ class Delegate(Tool[DelegateArguments]):
         if len(turn.state.children) >= MAX_DELEGATES_IN_A_TURN:
             raise ToolError(f"A turn has at most {MAX_DELEGATES_IN_A_TURN} delegates. Do the task yourself.")
         name = f"{children_prefix(context.session)}{context.turn}-{len(turn.state.children) + 1}"
-        message = Message(_TASK, (arguments.task,), "queue", "user", context.sender)
+        message = Message(
+            _TASK, (arguments.task,), "queue", "user", context.sender, deadline=turn.state.deadline
+        )
         return Delegation(
             name,
             agent,

@@ -51,7 +51,8 @@ class Eraser:
         """The session goes last, so that an erasure that was cut short can be asked for again."""
         head = await self._store.head(address)
         # Stopping first ends a running turn in the user's name, not as a lost lease.
-        if head.busy or decode_state(head.state).processes:
+        # It is also how a delegate's parent hears of it, whether or not the delegate has begun.
+        if head.busy or head.pending or decode_state(head.state).processes:
             await post_and_wait(self._store, address, Stop(all_processes=True))
         await self._erase_belongings(address)
         await self._store.erase(address)

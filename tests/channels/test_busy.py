@@ -75,3 +75,13 @@ def test_a_message_that_waits_for_a_slot_is_told_so(bot, platform, model, say, s
     model.next()
     say("Hello?")
     sees("until the agent has room")
+
+
+@only(Telegram)
+def test_a_message_gets_its_receipt_while_a_delegate_has_the_only_slot(bot, model, say, sees):
+    bot({"server.max_running_turns": 1, "agents.default.tools": ["delegate"]})
+    say("Go")
+    model.next().use("delegate", task="t")
+    model.next()
+    say("Also this")
+    sees("reads it before its next step")

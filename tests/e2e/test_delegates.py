@@ -1,6 +1,7 @@
 import pytest
 
 from actors.tools.delegate import MAX_DELEGATES_IN_A_TURN
+from tests.support.daemon import wait_until
 
 DELEGATING = {
     "agents.default.tools": ["delegate"],
@@ -95,3 +96,58 @@ def test_the_gate_sees_what_a_delegate_changed_across_a_restart(start, model):
     daemon.start()
     model.next().answer("Written.")
     assert daemon.session().wait_for("tool.finished")["changed"] == ["a.txt"]
+
+
+def test_a_jobs_timeout_ends_a_run_whose_delegate_has_the_only_slot(start, model):
+    daemon = start(DELEGATING | {"server.max_running_turns": 1})
+    model.autopilot = lambda call: (
+        call.say("Counting") if call.texts("user") == ["t"] else call.use("delegate", task="t")
+    )
+    job = {"schedule": {"every": "1h"}, "prompt": "go", "timeout": 2, "session": "s"}
+    daemon.http.put("/v1/jobs/j", json=job).raise_for_status()
+    daemon.http.post("/v1/jobs/j/runs").raise_for_status()
+    [child] = wait_until(lambda: children(daemon))
+    assert daemon.session().ending()["source"] == child.ending()["source"] == "cron_timeout"
+
+
+def test_an_answer_is_collected_after_a_reload_took_the_tool_away(daemon, model):
+    child = delegate(daemon, model)
+    daemon.reload({"agents.default.tools": []})
+    child.answer("Seven.")
+    assert model.next().texts("tool") == ["Seven."]
+
+
+def test_erasing_a_delegate_that_has_not_begun_wakes_its_parent(start, model, store_url):
+    daemon = start(DELEGATING | {"server.max_running_turns": 1, "store.url": store_url})
+    daemon.session().send("go")
+    parent = model.next()
+    daemon.session("other").send("ahead of the delegate")
+    parent.use("delegate", task="t")
+    other = model.next()
+    assert other.texts("user") == ["ahead of the delegate"]
+    children(daemon)[0].request("DELETE").raise_for_status()
+    other.answer()
+    assert model.next().texts("tool") == ["The delegate's session was erased."]
+
+
+HANGS_ONCE = """
+import pathlib, threading
+from gateway.plugins import on_tool_result
+
+@on_tool_result
+def hang(result):
+    if not (mark := pathlib.Path(__file__).with_name("hanging")).exists():
+        mark.touch()
+        threading.Event().wait()
+"""
+
+
+def test_a_crash_while_the_answer_passes_a_hook_does_not_stall_the_parent(daemons, model, tmp_path):
+    (tmp_path / "hangs_once.py").write_text(HANGS_ONCE)
+    daemon = daemons(DELEGATING | {"agents.default.hooks": ["hangs_once:hang"], "store.lease_ttl": 1})
+    daemon.env["PYTHONPATH"] = str(tmp_path)
+    delegate(daemon.start(), model).answer("Seven.")
+    wait_until((tmp_path / "hanging").exists)
+    daemon.kill()
+    daemon.start()
+    assert model.next().texts("tool") == ["Seven."]

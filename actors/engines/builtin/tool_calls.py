@@ -25,6 +25,7 @@ from actors.session.running_turn import RunningTurn
 from actors.text import keep_ends
 from actors.tools.arguments import repair_call
 from actors.tools.caller import CallerTool
+from actors.tools.delegate import Delegate
 from actors.tools.tool import MAX_OUTPUT_BYTES, Invocation, NoResultYet, Result, RunBy, Tool, ToolError
 
 MAX_CALLS_AT_ONCE = 8
@@ -88,6 +89,8 @@ def _plan(
         if stored.by_caller
         else tools.get(call.name)
     )
+    if stored.child:  # Its answer is collected even if a reload has taken the tool away.
+        tool = Delegate()
     if not tool:
         return _Planned(
             call,

@@ -236,6 +236,7 @@ class _Transition(DecisionBuilder):
             for item in message.prelude:
                 self.emit(events.HistoryImported(item))
         turn = Turn(f"t_{self.context.fresh_id}", self.context.agent, first_seq=self.state.seq + 1)
+        turn = replace(turn, deadline=opening[0][1].deadline)
         if run := opening[0][1].run:
             deadline = self.context.now + timedelta(seconds=run.timeout_s) if run.timeout_s else None
             turn = replace(turn, run=run, deadline=deadline)
@@ -277,6 +278,7 @@ class _Transition(DecisionBuilder):
         if turn.paused_by not in (None, "approval", "result"):
             self.emit(events.TurnResumed(turn.id, self.context.node, turn.paused_by))
             self.change_turn(attempt=turn.attempt + 1)
+            suspended_calls.look_again(self)
         self.change_turn(paused_by=None)
         self.effects.append(Effect.RUN)
 

@@ -1,6 +1,7 @@
 """What can be posted to a session, and what became of it."""
 
 import re
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -39,6 +40,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     prelude: tuple[Item, ...] = ()
     """A conversation that took place elsewhere, and enters the history ahead of this message."""
     run: Run | None = None
+    deadline: datetime | None = None
+    """For a delegate's task: its parent's, who cannot wake for it while the delegate has the last slot."""
     accepted_at: float | None = None
     reply_to: Destination | None = None
     """The chat that it came from. From then on, that chat is told what happens in the session."""

@@ -130,6 +130,13 @@ def hear_child(builder: DecisionBuilder, progress: ChildProgress) -> None:
             builder.change_call(call.id, child_usage=progress.spent, suspended_until=until)
 
 
+def look_again(builder: DecisionBuilder) -> None:
+    """For a turn that was cut off. It may have used up the mail about an answer that it had yet to record."""
+    for call in _open_calls(builder):
+        if call.child:
+            builder.change_call(call.id, suspended_until=None)
+
+
 def _repeat_approval(
     builder: DecisionBuilder, call: OpenCall, event: events.ApprovalRequested | events.ApprovalResolved
 ) -> None:

@@ -212,6 +212,8 @@ SUSPENDED_CALLS = [
     (DELEGATING, DELEGATED[-1:], "", "suspended for 60 s"),
     (DELEGATING, [CHILD_ENDED, inputs.Nudged(), inputs.SuspendingTurn()], "", "due"),
     (DELEGATING, [TAKEOVER], "resumed after turn_lease_lost", "running"),
+    (DELEGATING, [TAKEOVER, inputs.SuspendingTurn()], "", "due"),
+    (DELEGATING, [inputs.Draining(), TAKEOVER, inputs.SuspendingTurn()], "", "due"),
     (DELEGATED, [TAKEOVER, TAKEOVER], "", "suspended for 60 s"),
     (DELEGATED, [CHILD_ENDED], "", "running"),
     (DELEGATED, [replace(CHILD_ENDED, child="another")], "", "suspended for 60 s"),
