@@ -93,6 +93,12 @@ def test_the_input_may_add_tools_and_a_late_system_message_keeps_its_place():
     ]
 
 
+def test_the_outputs_of_one_script_are_one_result():
+    call = {"type": "custom_tool_call", "call_id": "c", "name": "exec", "input": "notify(1)"}
+    outputs = [{"type": "custom_tool_call_output", "call_id": "c", "output": text} for text in "ab"]
+    assert body(input=[HI, call, *outputs]).read({})[0].conversation.results["c"].output == "a\nb"
+
+
 @pytest.mark.parametrize(
     ("parts", "texts"),
     [

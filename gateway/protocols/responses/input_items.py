@@ -1,6 +1,6 @@
 """Reads a request's `input`. Reasoning is passed over, since what the model wants back is in our log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -49,6 +49,10 @@ class _Output(Struct):
     output: str | list[_Part]
 
 
+class _CustomOutput(_Output):
+    pass
+
+
 class _SearchCall(Struct):
     call_id: str | None = None
     execution: str | None = None
@@ -76,7 +80,7 @@ _TYPES: dict[str, type[_Item]] = {
     "function_call": _Call,
     "custom_tool_call": _Call,
     "function_call_output": _Output,
-    "custom_tool_call_output": _Output,
+    "custom_tool_call_output": _CustomOutput,
     "tool_search_call": _SearchCall,
     "tool_search_output": _SearchOutput,
     "additional_tools": _AdditionalTools,
@@ -86,7 +90,7 @@ _TYPES: dict[str, type[_Item]] = {
 
 class Input:
     def __init__(self, items: list[Json]) -> None:
-        self._items = list(of_known_types(items, _TYPES, "input", default="message"))
+        self._items = _with_outputs_joined(of_known_types(items, _TYPES, "input", default="message"))
 
     def tools(self) -> Iterator[Declaration]:
         for item, where in self._items:
@@ -122,6 +126,22 @@ class Input:
                 yield index
 
 
+def _with_outputs_joined(items: Iterable[tuple[_Item, str]]) -> list[tuple[_Item, str]]:
+    """A script that Codex runs may give its one call several outputs."""
+    kept = []
+    outputs: dict[str, list[_Part]] = {}
+    for item, where in items:
+        if isinstance(item, _Call):
+            outputs.pop(item.call_id, None)
+        elif isinstance(item, _CustomOutput):
+            if item.call_id in outputs:
+                outputs[item.call_id] += _parts(item.output)
+                continue
+            item.output = outputs[item.call_id] = _parts(item.output)
+        kept.append((item, where))
+    return kept
+
+
 def _is_system(item: _Item) -> bool:
     return isinstance(item, _Message) and item.role in _SYSTEM_ROLES
 
@@ -141,8 +161,6 @@ def _add(item: _Item, where: str, conversation: Conversation) -> None:
             conversation.add_call(
                 ToolCall(item.call_id, our_name(item.name, item.namespace), arguments), where
             )
-        case _Output(output=str(text)):
-            conversation.add_result(CallResult(item.call_id, text), where)
         case _Output():
             content = _content(item.output, f"{where}.output", conversation)
             images = tuple(part for part in content if isinstance(part, Image))
@@ -159,12 +177,16 @@ def _add(item: _Item, where: str, conversation: Conversation) -> None:
 
 
 def _text(content: str | list[_Part]) -> str:
-    return content if isinstance(content, str) else "\n\n".join(part.words or "" for part in content)
+    return "\n\n".join(part.words or "" for part in _parts(content))
+
+
+def _parts(content: str | list[_Part]) -> list[_Part]:
+    return [_Part("input_text", content)] if isinstance(content, str) else content
 
 
 def _content(content: str | list[_Part], where: str, conversation: Conversation) -> Content:
     parts: list[TextPart | ImagePart] = []
-    for part in [_Part("input_text", content)] if isinstance(content, str) else content:
+    for part in _parts(content):
         if part.type == "input_image":
             parts.append(ImagePart(part.image_url or ""))
         elif part.words is None:
