@@ -103,6 +103,7 @@ class ToolResult(Struct, frozen=True):
     call: str
     output: str
     failed: bool = False
+    images: tuple[Image, ...] = ()
 
 
 class Thought(Struct, frozen=True, tag=True):
@@ -136,8 +137,8 @@ class UserMessage(Struct, frozen=True, tag="user"):
     content: Content
 
     @property
-    def has_images(self) -> bool:
-        return any(isinstance(part, Image) for part in self.content)
+    def images(self) -> list[Image]:
+        return [part for part in self.content if isinstance(part, Image)]
 
 
 class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True):
@@ -147,6 +148,10 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
     calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     replay: Replay | None = None
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for result in self.results for image in result.images]
 
     def with_text(self, text: str) -> "AssistantMessage":
         """The new text takes the place of the first piece of the old, among the thoughts and calls."""

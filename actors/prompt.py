@@ -4,9 +4,18 @@ from base64 import b64encode
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from actors.conversation import Image, Item, ToolSchema, UserMessage
+import msgspec
+
+from actors.conversation import Image, Item, Json, ToolChoice, ToolSchema
 
 _MAX_ENCODINGS = 2
+
+
+def asking_for(schema: Json) -> str:
+    return (
+        "[Give your final answer to this message as one JSON value, with nothing around it."
+        f" It must fit this JSON Schema: {msgspec.json.encode(schema).decode()}]"
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +32,15 @@ class Prompt:
     """Changes whenever an earlier item does."""
     encodings: dict[Hashable, list[bytes]] = field(default_factory=dict)
     """Items that earlier prompts of this revision have encoded."""
+    tool_choice: ToolChoice | None = None
+    schema: Json | None = None
+    """What the answer must fit. The items say so too, so a provider need not be told."""
+    answer_is_due: bool = False
+    """The model has tried to answer, so it has no more need of its tools."""
 
     @property
     def has_images(self) -> bool:
-        return any(isinstance(item, UserMessage) and item.has_images for item in self.items)
+        return any(item.images for item in self.items)
 
     def rewritten(self, system: str, items: Sequence[Item]) -> "Prompt":
         return replace(self, system=system, items=items, encodings={})

@@ -7,11 +7,12 @@ from itertools import takewhile
 
 import msgspec
 
-from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage
+from actors.conversation import AssistantMessage, Content, Finish, Item, Json, ToolCall, Usage, UserMessage
 from actors.models.corrections import SAFE_MAX_OUTPUT_TOKENS
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, classify
 from actors.models.exchange import ModelExchange
+from actors.models.output_format import anthropic_format
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.prompt import Prompt
 
@@ -23,6 +24,7 @@ _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filt
 
 class AnthropicMessages(ModelExchange):
     path = "/messages"
+    schema_field = "output_config.format"
 
     def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
         super().__init__(model, dialect, prompt, reply)
@@ -46,19 +48,36 @@ class AnthropicMessages(ModelExchange):
         ]
         # The mark on the system prompt is shared by sessions; the one at the top follows this conversation.
         system = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
-        if (options.get("thinking") or {}).get("type") == "enabled" and self._began_without_thinking():
+        thinks = (options.get("thinking") or {}).get("type") == "enabled"
+        # Thinking does not go together with a forced call.
+        if thinks and (self.tool_choice.mode == "required" or self._began_without_thinking()):
             options = options | {"thinking": None}
+        output_config: Json = {"effort": self.effort} if self.effort else {}
+        if self.schema is not None and (output_format := anthropic_format(self.schema)):
+            chosen = options.get("output_config", output_config) or {}
+            options = options | {"output_config": chosen | {"format": output_format}}
         return {
             "model": self.model,
             "system": system if prompt.system.strip() else None,
             "messages": self.history(),
             "tools": tools or None,
-            "output_config": {"effort": self.effort} if self.effort else None,
+            "tool_choice": self._tool_choice(),
+            "output_config": output_config or None,
             "max_tokens": self.dialect.max_output_tokens,
             "cache_control": _CACHE,
             "stream": True,
             **options,
         }
+
+    def _tool_choice(self) -> Json | None:
+        choice = self.tool_choice
+        if choice.mode == "none":
+            return {"type": "none"}
+        if choice.mode == "auto" and choice.parallel:
+            return None
+        kind = "any" if choice.mode == "required" else "auto"
+        chosen: Json = {"type": "tool", "name": choice.name} if choice.name else {"type": kind}
+        return chosen if choice.parallel else chosen | {"disable_parallel_tool_use": True}
 
     def _began_without_thinking(self) -> bool:
         """A run of tool calls that another model began cannot go on with thinking, until the user speaks."""
@@ -68,7 +87,7 @@ class AnthropicMessages(ModelExchange):
 
     def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
-            yield {"role": "user", "content": list(self._user_blocks(item))}
+            yield {"role": "user", "content": list(self._user_blocks(item.content))}
             return
         blocks: list[Json] = []
         for part, extra in item.parts(self.binding):
@@ -86,15 +105,15 @@ class AnthropicMessages(ModelExchange):
                 {
                     "type": "tool_result",
                     "tool_use_id": self.call_id(r.call),
-                    "content": r.output,
+                    "content": list(self._user_blocks((r.output, *r.images))) if r.images else r.output,
                     "is_error": r.failed,
                 }
                 for r in item.results
             ]
             yield {"role": "user", "content": results}
 
-    def _user_blocks(self, message: UserMessage) -> Iterator[Json]:
-        for part in message.content:
+    def _user_blocks(self, content: Content) -> Iterator[Json]:
+        for part in content:
             if isinstance(part, str):
                 yield {"type": "text", "text": part}
             else:

@@ -5,10 +5,21 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from actors.conversation import AssistantMessage, Finish, Item, Json, ToolCall, Usage, UserMessage, text_of
+from actors.conversation import (
+    AssistantMessage,
+    Finish,
+    Image,
+    Item,
+    Json,
+    ToolCall,
+    Usage,
+    UserMessage,
+    text_of,
+)
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
-from actors.models.exchange import ModelExchange
+from actors.models.exchange import AFTER_RESULTS, ModelExchange
+from actors.models.output_format import openai_format
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.models.think_tags import ThinkTags
 from actors.prompt import Prompt
@@ -20,6 +31,7 @@ _SIGNED_BY_ANOTHER_MODEL = {"google": {"thought_signature": "skip_thought_signat
 
 class ChatCompletions(ModelExchange):
     path = "/chat/completions"
+    schema_field = "response_format"
     joins_user_messages = True
 
     def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
@@ -34,16 +46,30 @@ class ChatCompletions(ModelExchange):
     def request(self, options: Json) -> Json:
         prompt = self.prompt
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        choice = self.tool_choice
+        named = {"type": "function", "function": {"name": choice.name}} if choice.name else None
         return {
             "model": self.model,
             "messages": [*system, *self.history()],
             "tools": [{"type": "function", "function": tool} for tool in self.tools] or None,
+            "tool_choice": named or (None if choice.mode == "auto" else choice.mode),
+            "parallel_tool_calls": None if choice.parallel else False,
+            "response_format": self._response_format(),
             "reasoning_effort": self.effort,
             self.dialect.max_tokens_field: self.dialect.max_output_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
             **options,
         }
+
+    def _response_format(self) -> Json | None:
+        """Many servers hold the whole reply to it, so that the model could call no tool."""
+        may_call = self.tools and self.tool_choice.mode != "none" and not self.prompt.answer_is_due
+        if self.schema is None or may_call:
+            return None
+        details = openai_format(self.schema)
+        kind = details.pop("type")
+        return {"type": kind, kind: details} if details else {"type": kind}
 
     def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
@@ -52,6 +78,21 @@ class ChatCompletions(ModelExchange):
         yield self._assistant_message(item)
         for result in item.results:
             yield {"role": "tool", "tool_call_id": self.call_id(result.call), "content": result.output}
+        if item.images:
+            yield from self._images_of_results(item)
+
+    def _images_of_results(self, item: AssistantMessage) -> Iterator[Json]:
+        """A tool message holds only text."""
+        if self.dialect.alternate_roles:
+            yield self._assistant_message(AFTER_RESULTS)
+        content: list[str | Image] = []
+        for result in item.results:
+            if result.images:
+                heading = (
+                    f"[Images from the tool call {self.call_id(result.call)}. They are not from the user.]"
+                )
+                content += (heading, *result.images)
+        yield {"role": "user", "content": self._user_content(UserMessage(tuple(content)))}
 
     def _assistant_message(self, item: AssistantMessage) -> Json:
         message: Json = {"role": "assistant", "content": item.text or None}

@@ -20,9 +20,11 @@ _REFUSES = (
     r"|not (allowed|permitted|available|enabled)|invalid|cannot|only|must be"
 )
 _OPTIONAL_FIELDS = (
-    "stream_options prompt_cache_key include store cache_control temperature top_p top_k".split()
-)
+    "stream_options prompt_cache_key include store cache_control temperature top_p top_k parallel_tool_calls"
+).split()
 _EFFORT_FIELDS = ("reasoning_effort", "reasoning", "output_config")
+_CHOICE_KINDS = {"function": "named", "tool": "named", "any": "required"}
+_ABOUT_CHOICE = r"tool.?choice"
 
 
 def _other_max_tokens_field(dialect: Dialect, request: Json, refusal: str) -> Correction:
@@ -50,6 +52,14 @@ def _fewer_efforts(dialect: Dialect, request: Json, refusal: str) -> Correction:
 def _fewer_fields(dialect: Dialect, request: Json, refusal: str) -> Correction:
     named = [field for field in _OPTIONAL_FIELDS if field in request and _names(refusal, field)]
     return {"refused_fields": (*dialect.refused_fields, *named)}
+
+
+def _fewer_choices(dialect: Dialect, request: Json, refusal: str) -> Correction:
+    if not (sent := request.get("tool_choice")):
+        return {}
+    kind = str(sent.get("type")) if isinstance(sent, dict) else sent
+    field = "tool_choice" if kind == "auto" else f"tool_choice.{_CHOICE_KINDS.get(kind, kind)}"
+    return {"refused_fields": (*dialect.refused_fields, field)}
 
 
 def _fewer_tools(dialect: Dialect, request: Json, refusal: str) -> Correction:
@@ -80,6 +90,7 @@ _RULES: tuple[tuple[str, Correction | Callable[[Dialect, Json, str], Correction]
         _fewer_output_tokens,
     ),
     (r"tools\b.{0,80}(too long|maximum|at most)|(too many|maximum( number of)?) tools", _fewer_tools),
+    (_ABOUT_CHOICE, _fewer_choices),
     (_REFUSES, _other_max_tokens_field),
     (_REFUSES, _fewer_fields),
     (_REFUSES, _fewer_efforts),
@@ -93,6 +104,11 @@ def corrections(dialect: Dialect, request: Json, refusal: str) -> Iterator[Corre
             entries = rule(dialect, request, refusal) if callable(rule) else rule
             if changes := {name: value for name, value in entries.items() if getattr(dialect, name) != value}:
                 yield changes
+
+
+def holds_for_others(refusal: str) -> bool:
+    """Not if a choice of tool is refused only beside thinking, which another agent may have off."""
+    return not re.search(rf"(?is)^(?=.*{_ABOUT_CHOICE}).*(thinking|reasoning)", refusal)
 
 
 def as_settings(correction: Correction) -> str:

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import msgspec
 
-from actors.conversation import AssistantMessage, Content, Item, Json, ToolSchema, UserMessage
+from actors.conversation import AssistantMessage, Content, Item, Json, ToolChoice, ToolSchema, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.reply import ReplyBuilder
 from actors.prompt import Prompt
 
 BETWEEN_JOINED_MESSAGES = "\n---\n"
-_AFTER_RESULTS = AssistantMessage("I have the results.")
+AFTER_RESULTS = AssistantMessage("I have the results.")
 _BEFORE_UNPROMPTED_REPLY = UserMessage(("[No message from the user.]",))
 
 
@@ -22,6 +22,8 @@ class ModelExchange(ABC):
     """One request and its streamed reply, as JSON. It does no I/O."""
 
     path: ClassVar[str]
+    schema_field: ClassVar[str]
+    """Where a schema for the answer goes, as `refused_fields` names it."""
     joins_user_messages: ClassVar[bool] = False
     """Whether neighbours are sent as one in every dialect."""
 
@@ -55,7 +57,30 @@ class ModelExchange(ABC):
 
     @property
     def tools(self) -> Sequence[ToolSchema]:
-        return self.prompt.tools[: self.dialect.max_tools]
+        """A choice that the provider cannot be told is made by what is offered."""
+        tools, wanted = self.prompt.tools, self.prompt.tool_choice
+        if wanted and wanted.mode == "none" and self._refuses_choice("none"):
+            return ()
+        offered = tools[: self.dialect.max_tools]
+        named = [tool for tool in tools if wanted and tool.name == wanted.name]
+        return named if named and (self._refuses_choice("named") or named[0] not in offered) else offered
+
+    @property
+    def tool_choice(self) -> ToolChoice:
+        """As much of it as the provider takes."""
+        if not ((wanted := self.prompt.tool_choice) and (tools := self.tools)):
+            return ToolChoice()
+        if any(tool.name == wanted.name for tool in tools) and not self._refuses_choice("named"):
+            return wanted
+        mode = "auto" if self._refuses_choice(wanted.mode) else wanted.mode
+        return ToolChoice(mode, parallel=wanted.parallel)
+
+    def _refuses_choice(self, kind: str) -> bool:
+        return not {"tool_choice", f"tool_choice.{kind}"}.isdisjoint(self.dialect.refused_fields)
+
+    @property
+    def schema(self) -> Json | None:
+        return None if self.schema_field in self.dialect.refused_fields else self.prompt.schema
 
     @property
     def effort(self) -> str | None:
@@ -116,5 +141,5 @@ def _filler(before: Item | None, item: Item) -> Item | None:
     """What a template that wants the roles to alternate needs between the two."""
     after_results = isinstance(before, AssistantMessage) and bool(before.results)
     if isinstance(item, UserMessage):
-        return _AFTER_RESULTS if after_results else None
+        return AFTER_RESULTS if after_results else None
     return None if after_results or isinstance(before, UserMessage) else _BEFORE_UNPROMPTED_REPLY

@@ -1,6 +1,8 @@
 """A model behind HTTP: sends a protocol's request, and feeds it the stream."""
 
+import dataclasses
 import json
+from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from http.client import responses
@@ -16,12 +18,13 @@ from actors.http.client import Connections, NotConnected
 from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.anthropic import AnthropicMessages, default_max_tokens
 from actors.models.chat_completions import ChatCompletions
-from actors.models.corrections import Correction, as_settings, corrections
+from actors.models.corrections import Correction, as_settings, corrections, holds_for_others
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, ModelError, classify, json_or_text
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
+from actors.models.output_format import ABOUT_OUTPUT_FORMAT
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
 from actors.prompt import Prompt
@@ -32,6 +35,7 @@ PROTOCOLS: Mapping[str, type[ModelExchange]] = {
     "anthropic": AnthropicMessages,
 }
 MAX_CORRECTIONS = 10
+MAX_REFUSED_SCHEMAS = 256
 _WAIT_FOR_USAGE_S = 2
 _WAIT_FOR_CLOSE_S = 0.1
 
@@ -70,6 +74,7 @@ class RemoteModel:
         }
         self._connections = Connections(base)
         self._warned_of_tools = False
+        self._refused_schemas: deque[int] = deque(maxlen=MAX_REFUSED_SCHEMAS)
 
     def close(self) -> None:
         self._connections.close()
@@ -89,6 +94,8 @@ class RemoteModel:
         """Asks again for as long as refusals say what to change. Only what then works is remembered."""
         if not self.dialect.images and prompt.has_images:
             raise ModelError("this model takes no images", status=415, retryable=False)
+        if prompt.schema is not None and _schema_key(prompt) in self._refused_schemas:
+            prompt = dataclasses.replace(prompt, schema=None)
         exchange, changes = self._exchange(self.dialect, prompt, listener), Correction()
         tried: list[Json] = []
         while True:
@@ -96,9 +103,16 @@ class RemoteModel:
             try:
                 await self._call(exchange, request, listener)
             except ModelError as error:
+                has_schema = self._may_blame_schema(error, exchange, listener)
+                # Such a refusal quotes the caller's schema, whose words must teach the dialect nothing.
+                if has_schema and ABOUT_OUTPUT_FORMAT.search(error.message):
+                    return await self._ask_without_schema(prompt, listener, error)
                 if not (correction := self._correction(error, exchange, tried, listener)):
+                    if has_schema and not (error.retryable or isinstance(error, ContextOverflow)):
+                        return await self._ask_without_schema(prompt, listener, error)
                     raise
-                if not isinstance(error, ContextOverflow):  # That is one conversation's, not the model's.
+                # An overflow is one conversation's, not the model's.
+                if not isinstance(error, ContextOverflow) and holds_for_others(error.message):
                     changes |= correction
                 exchange = self._exchange(replace(exchange.dialect, **correction), prompt, listener)
             else:
@@ -106,11 +120,27 @@ class RemoteModel:
                 self._learn(changes | exchange.observed)
                 return reply
 
+    def _may_blame_schema(self, error: ModelError, refused: ModelExchange, listener: Listener) -> bool:
+        if refused.schema is None or refused.reply.has_begun or not error.may_blame_request:
+            return False
+        without = self._exchange(refused.dialect, dataclasses.replace(refused.prompt, schema=None), listener)
+        return self._request(without) != self._request(refused)
+
+    async def _ask_without_schema(self, prompt: Prompt, listener: Listener, refusal: ModelError) -> Reply:
+        """The model still has it in words. Only this very schema is remembered as refused."""
+        dialect = self.dialect
+        reply = await self._negotiate(dataclasses.replace(prompt, schema=None), listener)
+        if self.dialect == dialect and ABOUT_OUTPUT_FORMAT.search(refusal.message):
+            self._refused_schemas.append(_schema_key(prompt))
+        log.info("model.schema_refused", model=self.name, status=refusal.status)
+        return reply
+
     def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> ModelExchange:
         return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener))
 
     def _request(self, exchange: ModelExchange) -> Json:
-        if (unsent := exchange.prompt.tools[len(exchange.tools) :]) and not self._warned_of_tools:
+        tools = exchange.prompt.tools
+        if (unsent := tools[len(tools[: exchange.dialect.max_tools]) :]) and not self._warned_of_tools:
             self._warned_of_tools = True
             log.warning("model.too_many_tools", model=self.name, left_out=[tool.name for tool in unsent])
         return {
@@ -172,6 +202,11 @@ class RemoteModel:
         if patience.scope.cancelled_caught and not (exchange.reply.finish or exchange.reply.closed):
             raise ModelError(f"{server} sent nothing for {self.stall_timeout:g} s")
         exchange.end()
+
+
+def _schema_key(prompt: Prompt) -> int:
+    """Some providers refuse a schema only beside tools."""
+    return hash((msgspec.json.encode(prompt.schema), bool(prompt.tools)))
 
 
 class _Patience:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from actors.conversation import Item, Json, ToolCall, Usage, UserMessage
+from actors.conversation import Content, Item, Json, ToolCall, Usage, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.exchange import ModelExchange
+from actors.models.output_format import openai_format
 from actors.models.reply import PartialCall, ReplyBuilder, token_count
 from actors.prompt import Prompt
 
 
 class Responses(ModelExchange):
     path = "/responses"
+    schema_field = "text.format"
 
     def __init__(self, model: str, dialect: Dialect, prompt: Prompt, reply: ReplyBuilder) -> None:
         super().__init__(model, dialect, prompt, reply)
@@ -33,11 +35,17 @@ class Responses(ModelExchange):
             }
             for tool in self.tools
         ]
+        choice = self.tool_choice
+        named = {"type": "function", "name": choice.name} if choice.name else None
+        if self.schema is not None:
+            options = options | {"text": (options.get("text") or {}) | {"format": openai_format(self.schema)}}
         return {
             "model": self.model,
             "instructions": prompt.system or None,
             "input": self.history(),
             "tools": tools or None,
+            "tool_choice": named or (None if choice.mode == "auto" else choice.mode),
+            "parallel_tool_calls": None if choice.parallel else False,
             "reasoning": {"effort": self.effort} if self.effort else None,
             "max_output_tokens": self.dialect.max_output_tokens,
             "prompt_cache_key": prompt.cache_key,
@@ -49,13 +57,7 @@ class Responses(ModelExchange):
 
     def messages(self, item: Item) -> Iterator[Json]:
         if isinstance(item, UserMessage):
-            content = [
-                {"type": "input_text", "text": part}
-                if isinstance(part, str)
-                else {"type": "input_image", "image_url": self.prompt.data_url(part), "detail": "auto"}
-                for part in item.content
-            ]
-            yield {"type": "message", "role": "user", "content": content}
+            yield {"type": "message", "role": "user", "content": self._parts(item.content)}
             return
         for part, extra in item.parts(self.binding):
             match part:
@@ -74,8 +76,16 @@ class Responses(ModelExchange):
             yield {
                 "type": "function_call_output",
                 "call_id": self.call_id(result.call),
-                "output": result.output,
+                "output": self._parts((result.output, *result.images)) if result.images else result.output,
             }
+
+    def _parts(self, content: Content) -> list[Json]:
+        return [
+            {"type": "input_text", "text": part}
+            if isinstance(part, str)
+            else {"type": "input_image", "image_url": self.prompt.data_url(part), "detail": "auto"}
+            for part in content
+        ]
 
     def read(self, frame: Json) -> None:
         index = frame.get("output_index")

@@ -26,7 +26,7 @@ from actors.conversation import (
     ToolSchema,
     UserMessage,
 )
-from actors.prompt import Prompt
+from actors.prompt import Prompt, asking_for
 from actors.session.core import events
 from actors.session.core.events import Event, Omission
 from actors.session.core.mail import CallerSetup
@@ -204,7 +204,8 @@ class History:
                     AssistantMessage(event.text, event.calls, (), event.replay), event.seq, event.turn
                 )
             case events.ToolFinished():
-                self._add_result(ToolResult(event.call, event.output, event.status not in _SUCCESSES))
+                failed = event.status not in _SUCCESSES
+                self._add_result(ToolResult(event.call, event.output, failed, event.images))
             case events.HistoryCompacted():
                 self._compact(event)
             case events.HistoryReplaced():
@@ -221,7 +222,7 @@ class History:
 
     def _add_message(self, message: events.MessageApplied) -> None:
         last = self.items[-1] if self.items else None
-        if message.text or message.content:
+        if message.text or message.content or message.schema is not None:
             self._append(_as_prompted(message), message.seq, message.turn)
         elif isinstance(last, AssistantMessage) and not last.calls:
             # An empty one asks for another try, and some models take no request that ends in their own words.
@@ -244,12 +245,11 @@ class History:
             self._turn_events.append(event)
 
     def _append(self, item: Item, seq: int, turn: str | None) -> None:
-        if isinstance(item, UserMessage):
-            self._wanted_images += [part for part in item.content if isinstance(part, Image)]
-        elif item.calls or item.text.strip():
+        if isinstance(item, AssistantMessage):
+            if not (item.calls or item.text.strip()):
+                return
             self._call_ids.update(call.id for call in item.calls)
-        else:
-            return
+        self._wanted_images += item.images
         self.items.append(item)
         self.marks.append(Mark(seq, turn, _tokens(item)))
         self.tokens += self.marks[-1].tokens
@@ -259,7 +259,8 @@ class History:
         assert isinstance(reply, AssistantMessage)
         by_call = {known.call: known for known in (*reply.results, result)}
         results = tuple(by_call[call.id] for call in reply.calls if call.id in by_call)
-        added = _ITEM_TOKENS + estimate_tokens(result.output)
+        added = _ITEM_TOKENS + estimate_tokens(result.output) + IMAGE_TOKENS * len(result.images)
+        self._wanted_images += result.images
         self.items[-1], self.marks[-1] = (
             replace(reply, results=results),
             replace(mark, tokens=mark.tokens + added),
@@ -306,6 +307,10 @@ def with_unique_ids(message: AssistantMessage, taken: Container[str], prefix: st
 
 def _as_prompted(event: events.MessageApplied) -> UserMessage:
     content = event.content or (event.text,)
+    if (
+        event.schema is not None
+    ):  # Not in the system prompt, whose change would cost the cache of all after it.
+        content = (*filter(None, content), asking_for(event.schema))
     if event.origin in ("process", "policy"):
         return UserMessage((NOTICE_HEADING, *content))
     if event.sender:
@@ -323,4 +328,4 @@ def _tokens(item: Item) -> int:
         *(call.name + call.arguments for call in item.calls),
         *(r.output for r in item.results),
     ]
-    return sum(_ITEM_TOKENS + estimate_tokens(text) for text in texts)
+    return sum(_ITEM_TOKENS + estimate_tokens(text) for text in texts) + IMAGE_TOKENS * len(item.images)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Item, UserMessage
+from actors.conversation import AssistantMessage, Item, ToolResult, UserMessage
 from actors.session.core.events import Omission
 
 _IMAGE = "[An image, left out because the model refused the request that had it.]"
@@ -24,14 +24,22 @@ def left_of(item: Item, seq: int, omissions: Sequence[Omission], *, is_current: 
                 item = replace(item, replay=None)
             case "images", UserMessage(content):
                 item = UserMessage(tuple(part if isinstance(part, str) else _IMAGE for part in content))
+            case "images", AssistantMessage(results=results):
+                item = replace(item, results=tuple(map(_without_images, results)))
             case _ if is_current:
                 pass
             case "unanswered", AssistantMessage(results=results):
                 # The calls stay, so that the model does not repeat their effects.
-                item = replace(item, results=tuple(replace(result, output=_RESULT) for result in results))
+                item = replace(
+                    item, results=tuple(replace(result, output=_RESULT, images=()) for result in results)
+                )
             case (("unanswered" | "earlier"), _):
                 return None
     return item
+
+
+def _without_images(result: ToolResult) -> ToolResult:
+    return replace(result, output="\n".join((result.output, *(_IMAGE for _ in result.images))), images=())
 
 
 def notice_of(omissions: Sequence[Omission]) -> str | None:

@@ -37,11 +37,11 @@ async def _messages(log: SessionLog, event: events.Event) -> list[Json]:
         case events.ModelResponded():
             return _reply(event.text, event.calls)
         case events.ToolFinished():
-            return [_result(event.call, event.output)]
+            return [await _result(log, event.call, (event.output, *event.images))]
         case events.HistoryImported(item=UserMessage(content)):
             return [{"role": "user", "content": await _content(log, content)}]
         case events.HistoryImported(item=AssistantMessage(text, calls, results)):
-            return _reply(text, calls) + [_result(result.call, result.output) for result in results]
+            return _reply(text, calls) + [await _result(log, r.call, (r.output, *r.images)) for r in results]
     return []
 
 
@@ -68,5 +68,5 @@ def _reply(text: str, calls: Sequence[ToolCall]) -> list[Json]:
     return [message] if text or calls else []
 
 
-def _result(call: str, output: str) -> Json:
-    return {"role": "tool", "tool_call_id": call, "content": output}
+async def _result(log: SessionLog, call: str, content: Content) -> Json:
+    return {"role": "tool", "tool_call_id": call, "content": await _content(log, content)}

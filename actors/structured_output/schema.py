@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012, specification_with
+from referencing.jsonschema import DRAFT7, DRAFT202012, specification_with
 
 from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep
 
@@ -134,6 +134,13 @@ def _check_keywords(root: Resource[Any], *, takes_item_lists: bool) -> None:
             raise BadSchema("has a list as `items`: use `prefixItems`, or name an older draft in `$schema`")
         for pattern in (keywords.pattern, *keywords.pattern_properties):
             _parser.parse(pattern)  # To compile it can take milliseconds for each character class.
-        resources += resource.subresources()
+        inner = {id(one.contents): one for one in resource.subresources()}
+        # An older draft passes over these, but they are still rewritten for providers.
+        for newer in (
+            *resource.contents.get("$defs", {}).values(),
+            *resource.contents.get("prefixItems", ()),
+        ):
+            inner.setdefault(id(newer), DRAFT7.create_resource(newer))
+        resources += inner.values()
         if len(resources) > MAX_SUBSCHEMAS:
             raise BadSchema(f"has more than {MAX_SUBSCHEMAS} subschemas")

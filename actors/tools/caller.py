@@ -29,4 +29,4 @@ class CallerTool(Tool[Json]):
         if not (call.fact and (posted := turn.result_of(call.id))):
             raise NoResultYet
         outcome, _ = outcome_of(self.schema.name, call.fact, posted.output, posted.failed)
-        return Result(posted.output, outcome.status, outcome.exit_code)
+        return Result(posted.output, outcome.status, outcome.exit_code, images=posted.images)

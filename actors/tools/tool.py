@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from actors.call_profile import CallProfile, ToolStatus
 from actors.context import Context
-from actors.conversation import Json, ToolSchema, Usage
+from actors.conversation import Image, Json, ToolSchema, Usage
 from actors.session.core.inputs import Delegation
 from actors.session.running_turn import RunningTurn
 
@@ -38,6 +38,8 @@ class Result(Struct, frozen=True):
     usage: Usage | None = None
     changed: tuple[str, ...] | None = None
     """Files that it was seen to change. None if nobody looked."""
+    images: tuple[Image, ...] = ()
+    """Their bytes are already stored with the session."""
 
 
 @dataclass(frozen=True)

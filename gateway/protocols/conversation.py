@@ -111,7 +111,7 @@ class Conversation:
 
 
 def _stored(result: CallResult) -> ToolResult:
-    return ToolResult(result.call, result.output, bool(result.failed))
+    return ToolResult(result.call, result.output, bool(result.failed), result.images)
 
 
 def joined(messages: Sequence[Item]) -> Content:

@@ -152,5 +152,6 @@ def _render(item: Item) -> str:
         return "User: " + "\n".join(part if isinstance(part, str) else "[an image]" for part in item.content)
     lines = [f"Assistant: {item.text}"] if item.text else []
     for call, result in zip(item.calls, item.results, strict=True):
-        lines.append(f"Assistant called {call.name}({call.arguments}), which gave: {result.output}")
+        output = result.output + " [an image]" * len(result.images)
+        lines.append(f"Assistant called {call.name}({call.arguments}), which gave: {output}")
     return "\n".join(lines)

@@ -81,9 +81,16 @@ class Interceptor:
         seen = intercept.ToolResult(
             context, call.name, call.legal_arguments(), result.status, result.output, result.exit_code
         )
-        return await self._run(
-            "tool_result", seen, lambda new: replace(result, output=_text(new.output)), result
-        )
+
+        def apply(new: intercept.ToolResult) -> Result:
+            # An image may show just what the hook took out.
+            return (
+                result
+                if new.output == result.output
+                else replace(result, output=_text(new.output), images=())
+            )
+
+        return await self._run("tool_result", seen, apply, result)
 
     async def _tool_call(self, call: ToolCall) -> ToolCall:
         # A hook judges what will run, so JSON inside a string hides nothing from it.

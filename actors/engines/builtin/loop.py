@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from actors.context import Context
 from actors.engines.builtin.agent import Agent
 from actors.engines.builtin.failure_streak import FailureStreak
+from actors.engines.builtin.output_check import OutputCheck
 from actors.engines.builtin.policy_runner import PolicyRunner
 from actors.engines.builtin.scoring import calls_in, score
 from actors.engines.builtin.step import Step
@@ -32,6 +33,7 @@ class BuiltinEngine:
             await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
         )
         streak = await FailureStreak.take_up(turn)
+        output = await OutputCheck.take_up(turn, hooks)
         while True:
             with turn.clocks.paused():
                 toolbox = await agent.tools.toolbox(turn)
@@ -39,7 +41,9 @@ class BuiltinEngine:
             await hooks.after_tools()
             setup = await turn.caller_setup()
             outcome = (
-                streak.failure or _out_of_steps(turn, hooks) or await Step(turn, hooks, toolbox, setup).ask()
+                streak.failure
+                or _out_of_steps(turn, hooks)
+                or await Step(turn, hooks, toolbox, setup, output).ask()
             )
             if isinstance(outcome, Failure):
                 return await hooks.on_failure(outcome)

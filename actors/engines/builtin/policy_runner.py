@@ -15,7 +15,7 @@ import trio
 from msgspec.structs import replace
 
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
-from actors.conversation import Reply, ToolCall
+from actors.conversation import AssistantMessage, Reply, ToolCall
 from actors.engines.builtin.agent import Agent, Policies
 from actors.engines.builtin.interception import Interceptor
 from actors.engines.builtin.scoring import calls_in, score
@@ -105,16 +105,20 @@ class PolicyRunner(TurnHooks):
         return await self._hooks.request(prompt)
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
-        message = await self._hooks.response(reply.message)
+        message = await self.review(reply.message)
         if draft.withheld and (active := self._active_gate):
             draft.filter_text(active.filter)
         message = message.with_text(await draft.release(message.text))
         reply = replace(reply, message=message)
-        if message.calls:
-            return Responded(reply)
-        if self._posture.should_nudge(message.text):
+        return Responded(reply) if message.calls else await self.on_answer(reply)
+
+    async def review(self, message: AssistantMessage) -> AssistantMessage:
+        return await self._hooks.response(message)
+
+    async def on_answer(self, reply: Reply) -> Responded:
+        if self._posture.should_nudge(reply.message.text):
             return Responded(reply, nudge=NUDGE)
-        return Responded(reply, await self._judge(Answer(message.text, reply.finish), "answered"))
+        return Responded(reply, await self._judge(Answer(reply.message.text, reply.finish), "answered"))
 
     async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
         if self._watches_files(call, fact, run_by):
@@ -174,7 +178,7 @@ class PolicyRunner(TurnHooks):
         if (
             completion
             and isinstance(ending, Failure)
-            and ending.reason in ("budget_exhausted", "repeated_tool_failure")
+            and ending.reason in ("budget_exhausted", "repeated_tool_failure", "invalid_output")
         ):
             completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
         evaluation = TurnEvaluation(completion)

@@ -7,8 +7,9 @@ from dataclasses import replace
 import structlog
 import trio
 
-from actors.conversation import Reply
+from actors.conversation import Reply, ToolChoice
 from actors.engines.builtin.compaction import Compactor
+from actors.engines.builtin.output_check import HoldBack, OutputCheck
 from actors.engines.builtin.recovery import is_proven, omissions_to_try
 from actors.engines.builtin.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
@@ -16,7 +17,7 @@ from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Model
 from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure
-from actors.session.core.events import HistoryOmitted, Omission
+from actors.session.core.events import HistoryOmitted, ModelResponded, Omission, ToolRequested
 from actors.session.core.inputs import Noted, Responded
 from actors.session.core.mail import CallerSetup
 from actors.session.draft import Draft
@@ -34,10 +35,13 @@ class _BudgetSpent(Exception):
 
 
 class Step:
-    def __init__(self, turn: RunningTurn, hooks: TurnHooks, toolbox: Toolbox, setup: CallerSetup) -> None:
+    def __init__(
+        self, turn: RunningTurn, hooks: TurnHooks, toolbox: Toolbox, setup: CallerSetup, output: OutputCheck
+    ) -> None:
         self._turn = turn
         self._hooks = hooks
         self._setup = setup
+        self._output = output
         self._history = turn.history
         self._tools = [tool.schema for tool in toolbox.tools.values()]
         prompts = (hooks.agent.system, toolbox.instructions, turn.settings.instructions, setup.instructions)
@@ -125,12 +129,29 @@ class Step:
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
-        return draft, await retry_store(
-            lambda: self._history.prompt(self._system, self._tools, effort, cache_key)
+        prompt = await retry_store(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))
+        return draft, replace(
+            prompt,
+            tool_choice=await self._tool_choice(),
+            schema=self._output.schema,
+            answer_is_due=self._output.corrections > 0,
         )
+
+    async def _tool_choice(self) -> ToolChoice | None:
+        """A call is required once for each request of the caller's. Else our own tools never end."""
+        choice = self._setup.tool_choice
+        if choice and choice.mode == "required":
+            for event in reversed(await self._turn.events()):
+                if isinstance(event, ToolRequested):
+                    break
+                if isinstance(event, ModelResponded) and event.finish != "aborted":
+                    return ToolChoice(parallel=choice.parallel)
+        return choice
 
     async def _call(self, model: Model, draft: Draft, prompt: Prompt, *, shown: bool = True) -> Reply:
         request = await self._hooks.before_call(prompt, draft)
+        if self._output.schema is not None:
+            draft.filter_text(HoldBack)
         draft.begin(model.name, request.tokens, shown=shown)
         try:
             reply = await model.stream(request, draft)
@@ -142,6 +163,7 @@ class Step:
         return reply
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:
-        return await self._hooks.after_reply(
-            self._history.with_unique_call_ids(reply, self._setup.call_id_prefix), draft
-        )
+        reply = self._history.with_unique_call_ids(reply, self._setup.call_id_prefix)
+        if self._output.schema is not None:
+            return await self._output.respond(reply)
+        return await self._hooks.after_reply(reply, draft)

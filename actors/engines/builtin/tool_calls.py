@@ -151,7 +151,7 @@ async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> N
     with turn.clocks.paused():
         result = await _run(plan, invocation)
     result = await hooks.after_tool(plan.call, plan.fact, plan.run_by, result)
-    output = keep_ends(result.output, MAX_OUTPUT_BYTES) or "[No output.]"
+    output = keep_ends(result.output, MAX_OUTPUT_BYTES) or ("[No text.]" if result.images else "[No output.]")
     await turn.report(
         ToolReturned(
             plan.call.id,
@@ -161,6 +161,7 @@ async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> N
             result.process,
             result.usage,
             result.changed,
+            result.images,
         )
     )
 

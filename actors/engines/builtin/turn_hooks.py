@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from actors.call_profile import CallProfile
-from actors.conversation import Reply, ToolCall
+from actors.conversation import AssistantMessage, Reply, ToolCall
 from actors.engines.builtin.agent import Agent
 from actors.models.model import Model
 from actors.prompt import Prompt
@@ -35,6 +35,13 @@ class TurnHooks:
         return prompt
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
+        return Responded(reply)
+
+    async def review(self, message: AssistantMessage) -> AssistantMessage:
+        """With `on_answer`, this stands for `after_reply` in a turn whose answer has a schema."""
+        return message
+
+    async def on_answer(self, reply: Reply) -> Responded:
         return Responded(reply)
 
     async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:

@@ -1,13 +1,32 @@
-"""A tool's result as text, which is all that a history holds."""
+"""A tool's result as text and images, which is all that a history holds."""
 
 import json
+from base64 import b64decode
+from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
 
+from actors.conversation import Image
 
-def render(result: types.CallToolResult) -> str:
-    parts = list(map(_describe, result.content))
+MAX_IMAGES = 10
+MAX_IMAGE_BYTES = 5 * 2**20
+
+
+def images_in(result: types.CallToolResult) -> dict[int, tuple[Image, bytes]]:
+    """Those that a model can be shown, by their place in the content."""
+    images: dict[int, tuple[Image, bytes]] = {}
+    for place, block in enumerate(result.content):
+        with suppress(ValueError):
+            data = b64decode(_base64_in(block) or "")
+            if len(images) < MAX_IMAGES and len(data) <= MAX_IMAGE_BYTES and (image := Image.of(data)):
+                images[place] = image, data
+    return images
+
+
+def render(result: types.CallToolResult, shown: Container[int] = ()) -> str:
+    parts = [_describe(block) for place, block in enumerate(result.content) if place not in shown]
     structured = result.structured_content
     if structured is not None and not _repeats(structured, parts):
         text = json.dumps(structured, ensure_ascii=False)

@@ -9,11 +9,13 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from actors.call_profile import CallProfile
 from actors.conversation import Json, ToolSchema
+from actors.session.core.inputs import Remembering
+from actors.session.log import image_record
 from actors.text import keep_ends
 from actors.tools.json_schema import for_providers
 from actors.tools.mcp.connection import Connection
 from actors.tools.mcp.endpoint import Endpoint
-from actors.tools.mcp.results import render
+from actors.tools.mcp.results import images_in, render
 from actors.tools.tool import Invocation, Offer, Result, Tool, ToolError
 
 COOL_DOWN_S = 5
@@ -106,4 +108,8 @@ class _McpTool(Tool[Json]):
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:
         result = await self._server.call(invocation.context.tenant, self._listed.name, arguments)
-        return Result(render(result), "error" if result.is_error else "ok")
+        images = images_in(result)
+        for image, data in images.values():
+            await invocation.turn.report(Remembering(image_record(image.digest), data))
+        shown = tuple(image for image, _ in images.values())
+        return Result(render(result, images), "error" if result.is_error else "ok", images=shown)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from actors.conversation import Json, ToolCall, ToolChoice
+from actors.conversation import Image, Json, ToolCall, ToolChoice
 from actors.session.core.mail import CallerSetup, CallResult
 from gateway.http.content import Parts, TextPart, read_content
 from gateway.http.errors import bad_request
@@ -52,11 +52,17 @@ class ChatMessage(Struct):
             return "\n".join(part.text for part in self.content if isinstance(part, TextPart))
         return self.content or ""
 
+    def _images(self, where: str, stored: dict[str, bytes]) -> tuple[Image, ...]:
+        if not isinstance(self.content, list) or all(isinstance(part, TextPart) for part in self.content):
+            return ()
+        return tuple(part for part in read_content(self.content, where, stored) if isinstance(part, Image))
+
     def add_to(self, conversation: Conversation, where: str) -> None:
         if self.role == "user":
             conversation.add_user(read_content(self.content or "", f"{where}.content", conversation.images))
         elif self.role == "tool":
-            conversation.add_result(CallResult(self.tool_call_id or "", self.text), where)
+            images = self._images(f"{where}.content", conversation.images)
+            conversation.add_result(CallResult(self.tool_call_id or "", self.text, images=images), where)
         else:
             conversation.add_text(self.text)
             for call in self.tool_calls or ():
