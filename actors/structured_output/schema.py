@@ -1,6 +1,6 @@
 """Finds what is wrong with a JSON Schema, in time that grows only with its size.
 
-Validating it against the metaschema would hold the event loop a hundred times as long.
+Validating it against the metaschema would hold the event loop far longer.
 """
 
 import re
@@ -18,7 +18,7 @@ from referencing.jsonschema import DRAFT7, DRAFT202012, specification_with
 from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep
 
 MAX_SCHEMA_BYTES = 128 * 2**10
-MAX_SUBSCHEMAS = 5000
+MAX_SUBSCHEMAS = 2000
 
 _Schema = Json | bool
 _Schemas = Annotated[list[_Schema], Meta(min_length=1)]
@@ -86,6 +86,8 @@ def check_schema(schema: object) -> Json:
         raise BadSchema(f"is nested more than {MAX_JSON_DEPTH} deep")
     if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:
         raise BadSchema(f"is larger than {MAX_SCHEMA_BYTES // 1024} KiB")
+    if _count_subschemas(schema) > MAX_SUBSCHEMAS:
+        raise BadSchema(f"has more than {MAX_SUBSCHEMAS} subschemas")
     try:
         TopologicalSorter(dict(_applied_in_place(schema))).prepare()
     except CycleError:
@@ -95,6 +97,12 @@ def check_schema(schema: object) -> Json:
     except (ValueError, TypeError, AttributeError, re.error, OverflowError, RecursionError) as error:
         raise BadSchema(f"is not a valid JSON Schema: {error}") from None
     return schema
+
+
+def _count_subschemas(value: object) -> int:
+    """A reference can make one of any object or boolean."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, dict | bool) + sum(map(_count_subschemas, inner))
 
 
 def _applied_in_place(root: Json) -> Iterator[tuple[int, list[int]]]:
@@ -142,5 +150,3 @@ def _check_keywords(root: Resource[Any], *, takes_item_lists: bool) -> None:
         ):
             inner.setdefault(id(newer), DRAFT7.create_resource(newer))
         resources += inner.values()
-        if len(resources) > MAX_SUBSCHEMAS:
-            raise BadSchema(f"has more than {MAX_SUBSCHEMAS} subschemas")

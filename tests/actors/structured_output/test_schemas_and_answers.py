@@ -42,7 +42,7 @@ def test_a_sound_schema_is_taken(schema):
         ({"anyOf": [{"$ref": "#"}]}, "back to itself"),
         (reduce(lambda inner, _: {"items": inner}, range(64), {}), "64 deep"),
         ({"description": "x" * 2**17}, "128 KiB"),
-        ({"anyOf": [{} for _ in range(5000)]}, "5000 subschemas"),
+        ({"$ref": "#/x", "x": {"anyOf": [{}] * 2000}}, "2000 subschemas"),
     ],
 )
 def test_a_bad_schema_is_refused_with_its_cause(schema, cause):
