@@ -29,6 +29,7 @@ from gateway.telemetry.metrics import keep_measuring_lag, scrape
 from gateway.tenants import directory
 from gateway.tenants.removal import REMOVAL, remove_tenant
 from gateway.wiring import LEAVES, TOOLS, load_config
+from persistence.address import Address
 from persistence.retry import retry_store
 from persistence.store import Store
 
@@ -47,7 +48,11 @@ class Gateway:
         self.ingress = Ingress(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
 
         core = Core(
-            node=name, admin_key=admin_key, store=store, ingress=self.ingress, runs_here=self._leases.holds
+            node=name,
+            admin_key=admin_key,
+            store=store,
+            ingress=self.ingress,
+            runs_here=self._runs_here,
         )
         self._services = services = [leaf.attach(core) for leaf in LEAVES if leaf.attach]
         self.eraser = Eraser(
@@ -109,6 +114,9 @@ class Gateway:
 
         await self.configuration.reload(load, then=self.directory.rebuild)
         await retry_store(self.configure_leaves)
+
+    async def _runs_here(self, address: Address) -> bool:
+        return await self.dispatcher.runs_here(address)
 
     def report(self) -> NodeReport:
         return NodeReport(

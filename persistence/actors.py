@@ -132,10 +132,13 @@ class Mailboxes(Protocol):
 class Leases(Protocol):
     """What a node does to run an actor."""
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
+    async def claim(
+        self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
+    ) -> list[Claim]:
         """Leases up to `room` due sessions, tenant by tenant. Each takes a slot, which ends with the lease.
 
-        `slots` limits them for some tenants. Background actors and sessions with control mail come on top.
+        `slots` limits them for some tenants. Sessions with control mail come on top, and so do background
+        actors, unless `background` is false.
         """
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:

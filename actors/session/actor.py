@@ -25,7 +25,7 @@ from actors.session.core.inputs import (
     Input,
     Nudged,
 )
-from actors.session.core.state import decode_state
+from actors.session.core.state import Turn, decode_state
 from actors.session.draft import Draft
 from actors.session.follower import Notice
 from actors.session.history import History
@@ -60,6 +60,16 @@ class SessionActor:
         self._takes_turns = True
         self._leaving = False
         self._released = False
+        self.has_run = False
+
+    @property
+    def turn(self) -> Turn | None:
+        return self._state.turn
+
+    @property
+    def _may_run(self) -> bool:
+        """A draining node begins no turn, but goes on with one that waits for a delegate."""
+        return self._takes_turns or bool(self.turn and self.turn.awaits_delegate)
 
     @property
     def mail_seen(self) -> int:
@@ -152,7 +162,7 @@ class SessionActor:
             agent=self._mailbox.agent,
             settings=self._mailbox.settings_digest,
             max_resumes=self._node.max_resumes,
-            has_slot=self._slot.held and self._takes_turns,
+            has_slot=self._slot.held and self._may_run,
             mail=self._mailbox.items,
             model_call=draft.snapshot() if draft else None,
         )
@@ -160,6 +170,7 @@ class SessionActor:
     def _perform(self, effect: Effect) -> None:
         running = self._running
         if effect is Effect.RUN:
+            self.has_run = True
             log = SessionLog(self._node.store, self._address)
             tenant_limits = partial(self._node.tenant_limits, self._address.tenant)
             self._running = RunningTurn(
@@ -202,7 +213,7 @@ class SessionActor:
             self._setup = None
             self._borrowed.close()
             await self._slot.give_up()
-            if decision.wake_after_s == 0 and not self._takes_turns:
+            if decision.wake_after_s == 0 and not self._may_run:
                 self.hand_back()  # Its processes must not keep a message from a node that would take it.
             elif decision.wake_after_s is not None:
                 self._awaiting_slot = trio.CancelScope()

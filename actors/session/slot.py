@@ -38,13 +38,14 @@ class Slot:
     async def take(self) -> None:
         while not self.held:
             await self._places.acquire_on_behalf_of(self)
-            try:
-                self.held = await self._tenant_has_room()
-            finally:
-                if not self.held:
-                    self._places.release_on_behalf_of(self)
+            await self._keep_if_tenant_has_room()
             if not self.held:
                 await trio.sleep(TENANT_FULL_POLL_S)
+
+    async def try_to_take(self) -> None:
+        if not self.held and self._places.available_tokens > 0:
+            self._places.acquire_on_behalf_of_nowait(self)
+            await self._keep_if_tenant_has_room()
 
     async def give_up(self) -> None:
         """While the lease is kept."""
@@ -59,6 +60,13 @@ class Slot:
             self.held = False
             self._places.release_on_behalf_of(self)
             self._on_release()
+
+    async def _keep_if_tenant_has_room(self) -> None:
+        try:
+            self.held = await self._tenant_has_room()
+        finally:
+            if not self.held:
+                self._places.release_on_behalf_of(self)
 
     async def _tenant_has_room(self) -> bool:
         if (limit := self._tenant_limit()) is None:

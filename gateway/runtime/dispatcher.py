@@ -15,6 +15,7 @@ from actors.session.slot import Slot
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundActor, BackgroundWork
 from gateway.runtime.leases import LeaseTable
+from gateway.runtime.waiting_parents import WaitingParents
 from gateway.telemetry.metrics import LEASES_LOST
 from persistence.actors import MAX_URGENT_CLAIMS, Claim
 from persistence.address import SESSION, Address
@@ -26,6 +27,7 @@ MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
 MAX_LAG_S = 0.25
 MAX_QUEUED_HINTS = 10_000
 HAND_BACK_TIMEOUT_S = 3
+FORGET_PARENTS_INTERVAL_S = 60
 
 log = structlog.get_logger()
 
@@ -50,43 +52,79 @@ class Dispatcher:
         self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
         self._store_away = False
         self._all_done = trio.Event()
-        self.draining = False
+        self._sessions = 0
+        self._parents = WaitingParents(node.store)
+        self._drain_begun = trio.Event()
+        self._handing_back = False
+
+    @property
+    def draining(self) -> bool:
+        return self._drain_begun.is_set()
 
     @property
     def running_turns(self) -> int:
         return self._places.borrowed_tokens
+
+    async def runs_here(self, address: Address) -> bool:
+        """Whether a drain would wait for this session."""
+        return await self._leases.holds(address) or address in self._parents
 
     async def run(self) -> None:
         """Returns after `drain`, once every actor has."""
         with self._node.store.listen(self._queue_hint):
             async with trio.open_nursery() as background:
                 background.start_soon(self._deliver_hints)
+                background.start_soon(self._watch_parents)
                 async with trio.open_nursery() as actors:
-                    while not self.draining:
+                    while not self.draining or self._has_turns_to_finish():
                         await self._claim(actors)
                         with trio.move_on_after(POLL_INTERVAL_S):
                             await self._look.wait()
+                    await self._tell_of_drain()  # Again, for those that stayed for a session's sake.
                 background.cancel_scope.cancel()
         self._all_done.set()
 
     async def drain(self, patience: trio.CancelScope) -> None:
-        """Takes no more turns, lets running ones finish within `patience`, and hands back the rest."""
-        self.draining = True
+        """Takes no more turns, lets its own finish within `patience`, and hands back the rest.
+
+        Meanwhile it claims only for control mail. That is how a stop reaches a delegate through its
+        parent, and how the parent comes back for the answer.
+        """
+        self._drain_begun.set()
         self._look.set()
-        for holder in await self._leases.holders():
-            holder.begin_draining()
+        await self._tell_of_drain()
         with patience:
             await self._all_done.wait()
+        self._handing_back = True
+        self._look.set()
         with trio.move_on_after(HAND_BACK_TIMEOUT_S):
             for holder in await self._leases.holders():
                 holder.hand_back()
             await self._all_done.wait()
 
+    def _has_turns_to_finish(self) -> bool:
+        return bool(self._sessions or self._parents) and not self._handing_back
+
+    async def _tell_of_drain(self) -> None:
+        for holder in await self._leases.holders():
+            holder.begin_draining()
+
+    async def _watch_parents(self) -> NoReturn:
+        while not self.draining:
+            await self._parents.check(wake=False)
+            with trio.move_on_after(FORGET_PARENTS_INTERVAL_S):
+                await self._drain_begun.wait()
+        while True:
+            await self._parents.check(wake=self._places.available_tokens > 0)
+            await trio.sleep(POLL_INTERVAL_S)
+
     async def _claim(self, actors: trio.Nursery) -> None:
         room = await self._room()
         self._look, asked_at = trio.Event(), trio.current_time()
         try:
-            claims = await self._node.store.claim(room, self._leases.store_ttl_s, self._tenant_slots())
+            claims = await self._node.store.claim(
+                room, self._leases.store_ttl_s, self._tenant_slots(), background=not self.draining
+            )
         except StoreUnavailable as error:
             if not self._store_away:
                 log.error("store.unavailable", cause=str(error))
@@ -102,13 +140,14 @@ class Dispatcher:
             slot = Slot(self._places, self._node.store, claim, limit, on_release=self._look_again)
             if claim.has_slot and not self.draining:
                 slot.take_if_free()
+            self._sessions += claim.lease.address.kind == SESSION
             actors.start_soon(self._activate, claim, slot, asked_at)
 
     async def _room(self) -> int:
         """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""
         yielded_at = trio.current_time()
         await trio.lowlevel.checkpoint()
-        if trio.current_time() - yielded_at > MAX_LAG_S:
+        if self.draining or trio.current_time() - yielded_at > MAX_LAG_S:
             return 0
         return min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
 
@@ -135,6 +174,7 @@ class Dispatcher:
         except* Exception:
             log.exception(f"{address.kind}.crashed")
         finally:
+            self._sessions -= address.kind == SESSION
             slot.end_with_lease()
             self._look_again()
 
@@ -143,7 +183,18 @@ class Dispatcher:
         async with self._cache.borrow(address, claim.incarnation, lambda: History(session_log)) as history:
             actor = SessionActor(self._node, claim, history, slot)
             async with self._leases.hold(claim.lease, actor, asked_at):
+                if self.draining:
+                    await self._join_drain(actor, claim, slot)
                 await actor.run()
+                if actor.has_run:
+                    self._parents.note(address, actor.turn)
+
+    async def _join_drain(self, actor: SessionActor, claim: Claim, slot: Slot) -> None:
+        actor.begin_draining()
+        if self._handing_back:
+            actor.hand_back()
+        elif self._parents.includes(claim):
+            await slot.try_to_take()
 
     def _slot_limit(self, tenant: str) -> int | None:
         return self._tenant_slots().get(tenant)

@@ -19,7 +19,7 @@ class Rotation:
     def __init__(self) -> None:
         self._due_at: dict[str, float] = {}
         """In the order in which tenants are served."""
-        self._chore_at: dict[str, float] = {}
+        self._background_due_at: dict[str, float] = {}
         self._to_look_at: set[str] = set()
         self._unpolled: deque[str] = deque()
         self._tenants: Iterable[str] = ()
@@ -44,17 +44,19 @@ class Rotation:
     def shares(self, room: int) -> dict[str, int]:
         """Whom to ask now, and for how many. A share of 0 still finds control mail, and what is due."""
         now, looks, self._to_look_at = trio.current_time(), self._to_look_at, set()
-        looks.update(tenant for tenant, chore_at in self._chore_at.items() if chore_at <= now)
+        looks.update(tenant for tenant, due_at in self._background_due_at.items() if due_at <= now)
         in_turn = [tenant for tenant, due_at in self._due_at.items() if due_at <= now or tenant in looks][
             :room
         ]
         return dict.fromkeys(looks, 0) | {tenant: room // len(in_turn) for tenant in in_turn}
 
-    def heard(self, tenant: str, session_in_ms: int | None, chore_in_ms: int | None, *, served: bool) -> None:
+    def heard(
+        self, tenant: str, session_in_ms: int | None, background_in_ms: int | None, *, served: bool
+    ) -> None:
         if served:
             del self._due_at[tenant]
         self._due_at[tenant] = _in(session_in_ms)
-        self._chore_at[tenant] = _in(chore_in_ms)
+        self._background_due_at[tenant] = _in(background_in_ms)
 
 
 def _in(milliseconds: int | None) -> float:

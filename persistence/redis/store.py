@@ -122,29 +122,31 @@ class RedisStore(Announcer):
     async def erase_tenant(self, tenant: str) -> None:
         await self._run("erase_tenant", tenant)
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
+    async def claim(
+        self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
+    ) -> list[Claim]:
         self._had_no_room = not room
         await self._rotation.poll(self.tenants)
-        grants: list[Claim] = []
+        claims: list[Claim] = []
         # Two rounds: the first shows who really has work, and the second shares out what is left.
         for _ in range(2):
-            shares = self._rotation.shares(room - sum(grant.has_slot for grant in grants))
+            shares = self._rotation.shares(room - sum(claim.has_slot for claim in claims))
             asks = [
-                self._call("claim", t, share, round(ttl_s * 1000), slots.get(t))
+                self._call("claim", t, share, round(ttl_s * 1000), slots.get(t), background)
                 for t, share in shares.items()
             ]
             try:
                 replies = await self._calls.call_all(asks)
             except StoreUnavailable:
-                if not grants:
+                if not claims:
                     raise
                 break
-            for tenant, (session_in_ms, chore_in_ms, granted) in zip(shares, replies, strict=True):
+            for tenant, (session_in_ms, background_in_ms, claimed) in zip(shares, replies, strict=True):
                 self._rotation.heard(
-                    tenant, session_in_ms, chore_in_ms, served=any(fields[-1] for fields in granted)
+                    tenant, session_in_ms, background_in_ms, served=any(fields[-1] for fields in claimed)
                 )
-                grants += [wire.grant(tenant, *fields) for fields in granted]
-        return grants
+                claims += [wire.claim(tenant, *fields) for fields in claimed]
+        return claims
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
         return bool(await self._run_on("slot", lease.address, lease.epoch, limit))

@@ -60,7 +60,7 @@ def inbox(mail: list[Any], last_position: int, agent: bytes, settings: bytes | N
     return Inbox(waiting(mail), last_position, agent.decode(), settings)
 
 
-def grant(
+def claim(
     tenant: str,
     named: bytes,
     epoch: int,

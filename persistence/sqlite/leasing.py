@@ -13,29 +13,31 @@ from persistence.errors import LeaseLost
 from persistence.sqlite.reads import find, mail_of, now_ms, record_of
 
 
-def claim(db: Connection, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
+def claim(
+    db: Connection, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
+) -> list[Claim]:
     now = now_ms()
     expiry = now + round(ttl_s * 1000)
-    grants: list[Claim] = []
+    claims: list[Claim] = []
     in_turn = _tenants_with_work(db, now) if room else []
-    while in_turn and len(grants) < room:
-        share, wanting_more = max(1, (room - len(grants)) // len(in_turn)), []
+    while in_turn and len(claims) < room:
+        share, wanting_more = max(1, (room - len(claims)) // len(in_turn)), []
         for tenant in in_turn:
-            allowed = min(share, room - len(grants))
+            allowed = min(share, room - len(claims))
             if allowed and tenant in slots:
                 allowed = min(allowed, slots[tenant] - _slots_in_use(db, tenant, now))
             if allowed > 0 and (served := _serve(db, tenant, allowed, now, expiry)):
-                grants += served
+                claims += served
                 wanting_more += [tenant] if len(served) == share else []
         in_turn = wanting_more
-    # Each tenant's first chore goes before any tenant's second.
+    # Each tenant's first background actor (the column `chore`) goes before any tenant's second.
     urgent = db.execute(
         "SELECT actor, 0 AS place, due_ms FROM schedule WHERE urgent AND NOT chore"
         " UNION ALL SELECT actor, row_number() OVER (PARTITION BY tenant ORDER BY due_ms), due_ms"
-        " FROM schedule WHERE chore AND due_ms <= ? ORDER BY place, due_ms LIMIT ?",
-        (now, MAX_URGENT_CLAIMS),
+        " FROM schedule WHERE chore AND ? AND due_ms <= ? ORDER BY place, due_ms LIMIT ?",
+        (background, now, MAX_URGENT_CLAIMS),
     )
-    return grants + [_grant(db, actor_id, expiry, has_slot=False) for actor_id, *_ in urgent.fetchall()]
+    return claims + [_lease(db, actor_id, expiry, has_slot=False) for actor_id, *_ in urgent.fetchall()]
 
 
 def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
@@ -98,10 +100,10 @@ def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> li
     )
     due = db.execute(query, (tenant, now, limit)).fetchall()
     db.execute("UPDATE tenants SET served_at = ? WHERE name = ?", (time.time_ns(), tenant))
-    return [_grant(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
+    return [_lease(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
 
 
-def _grant(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Claim:
+def _lease(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Claim:
     tenant, kind, name, agent, last_position, state = db.execute(
         "SELECT tenant, kind, name, agent, last_position, state FROM actors WHERE id = ?", (actor_id,)
     ).fetchone()

@@ -116,8 +116,10 @@ class SqliteStore(Announcer):
         await self._write(writes.erase_tenant, tenant)
         await trio.to_thread.run_sync(_empty_journal, self._path)
 
-    async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int]) -> list[Claim]:
-        return await self._write(leasing.claim, room, ttl_s, slots)
+    async def claim(
+        self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
+    ) -> list[Claim]:
+        return await self._write(partial(leasing.claim, background=background), room, ttl_s, slots)
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
         return await self._write(leasing.take_slot, lease, limit)

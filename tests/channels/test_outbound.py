@@ -137,6 +137,20 @@ def test_a_turn_that_ends_during_a_drain_is_still_answered(bot, platform, model,
 
 
 @only(Telegram)
+def test_a_turn_whose_delegate_answers_during_a_drain_is_still_answered(bot, model, say, sees):
+    daemon = bot({"agents.default.tools": ["delegate"]})
+    say("Go")
+    model.next().use("delegate", task="t")
+    child = model.next()
+    daemon.process.terminate()
+    daemon.wait_for_log("daemon.draining")
+    child.answer()
+    model.next().answer("All done.")
+    sees("All done.")
+    assert daemon.process.wait(10) == 0
+
+
+@only(Telegram)
 def test_an_outage_that_hides_the_answers_fate_is_owned_up_to_once_it_is_over(
     bot, platform, model, say, sees
 ):

@@ -53,10 +53,10 @@ def change(number=1, seen=1, **fields):
 
 async def claim_one(store, ttl_s=LONG_S):
     with trio.fail_after(10):
-        while not (grants := await store.claim(1, ttl_s, {})):
+        while not (claims := await store.claim(1, ttl_s, {})):
             await trio.sleep(0.01)
-    [grant] = grants
-    return grant
+    [claim] = claims
+    return claim
 
 
 @pytest.fixture
@@ -68,19 +68,19 @@ async def lease(store):
 async def test_a_claim_brings_the_mail_in_order(store):
     for name in ("one", "two"):
         await store.post(A, message(name, records={SETTINGS: b"set"}))
-    grant = await claim_one(store)
-    assert [(mail.position, mail.payload) for mail in grant.inbox.mail] == [(1, b"one"), (2, b"two")]
-    assert (grant.lease.address, grant.state, grant.has_slot) == (A, None, True)
-    assert (grant.inbox.agent, grant.inbox.settings, grant.inbox.last_position) == ("default", b"set", 2)
+    claim = await claim_one(store)
+    assert [(mail.position, mail.payload) for mail in claim.inbox.mail] == [(1, b"one"), (2, b"two")]
+    assert (claim.lease.address, claim.state, claim.has_slot) == (A, None, True)
+    assert (claim.inbox.agent, claim.inbox.settings, claim.inbox.last_position) == ("default", b"set", 2)
     assert await store.claim(10, LONG_S, {}) == []
 
 
 async def test_payloads_are_opaque(store):
     everything = bytes(range(256))
     await store.post(A, Post(everything, id="é {x} \x00:*", agent="default"))
-    grant = await claim_one(store)
-    await store.commit(grant.lease, change(entries=[everything], state=everything, consumed={1: everything}))
-    assert grant.inbox.mail[0].payload == everything
+    claim = await claim_one(store)
+    await store.commit(claim.lease, change(entries=[everything], state=everything, consumed={1: everything}))
+    assert claim.inbox.mail[0].payload == everything
     assert (await store.read_log(A, 0, 9)).entries == [everything]
     assert (await store.head(A)).state == await store.read_receipt(A, "é {x} \x00:*") == everything
 
@@ -215,16 +215,16 @@ async def test_a_commit_defers_to_unread_control_mail_only(store, lease):
 async def test_mail_that_arrives_during_a_release_leaves_the_actor_due(store, lease):
     await store.post(A, message("two"))
     await store.commit(lease, change(consumed={1: b"r"}, release=True))
-    [grant] = await store.claim(1, LONG_S, {})
-    assert ([mail.payload for mail in grant.inbox.mail], grant.state) == ([b"two"], b"state")
+    [claim] = await store.claim(1, LONG_S, {})
+    assert ([mail.payload for mail in claim.inbox.mail], claim.state) == ([b"two"], b"state")
 
 
 async def test_seen_mail_waits_for_the_wake_time(store, lease):
     await store.commit(lease, change(release=True, wake_after_s=LONG_S))
     assert await store.claim(1, LONG_S, {}) == []
     await store.post(A, message("two"))
-    [grant] = await store.claim(1, LONG_S, {})
-    await store.commit(grant.lease, change(seen=2, release=True, wake_after_s=BRIEF_S))
+    [claim] = await store.claim(1, LONG_S, {})
+    await store.commit(claim.lease, change(seen=2, release=True, wake_after_s=BRIEF_S))
     assert (await claim_one(store)).lease.address == A
 
 
@@ -232,11 +232,11 @@ async def test_control_mail_is_claimed_without_room(store):
     await store.post(A, message("one"))
     assert await store.claim(0, LONG_S, {}) == []
     await store.post(A, Post(b"stop", control=True))
-    [grant] = await store.claim(0, LONG_S, {})
-    assert not grant.has_slot
+    [claim] = await store.claim(0, LONG_S, {})
+    assert not claim.has_slot
     await store.post(A, Post(b"stop", control=True))
     assert await store.claim(0, LONG_S, {}) == []
-    await store.commit(grant.lease, change(seen=2, release=True))
+    await store.commit(claim.lease, change(seen=2, release=True))
     assert len(await store.claim(0, LONG_S, {})) == 1
 
 
@@ -254,8 +254,8 @@ async def test_a_commit_posts_to_other_actors_in_the_same_step(store, lease):
     other = Address("acme", "b", kind="outbox")
     sends = [(other, message("sent")), (Address("acme", "missing"), Post(b"stop", control=True))]
     await store.commit(lease, change(sends=sends))
-    grant = await claim_one(store)
-    assert (grant.lease.address, grant.inbox.mail[0].payload) == (other, b"sent")
+    claim = await claim_one(store)
+    assert (claim.lease.address, claim.inbox.mail[0].payload) == (other, b"sent")
 
 
 async def test_the_log_is_read_in_pages_from_either_end(store, lease):
@@ -349,9 +349,9 @@ async def test_a_late_copy_of_an_earlier_commit_changes_nothing(store, lease):
 async def test_slots_are_limited_for_each_tenant_and_end_with_their_lease(store):
     for address in (A, Address("acme", "b"), Address("acme", "c"), Address("bolt", "a")):
         await store.post(address, message("m"))
-    grants = await store.claim(10, LONG_S, {"acme": 2})
-    first, second = (grant.lease for grant in grants if grant.lease.address.tenant == "acme")
-    assert (len(grants), await store.claim(10, LONG_S, {"acme": 2})) == (3, [])
+    claims = await store.claim(10, LONG_S, {"acme": 2})
+    first, second = (claim.lease for claim in claims if claim.lease.address.tenant == "acme")
+    assert (len(claims), await store.claim(10, LONG_S, {"acme": 2})) == (3, [])
     await store.free_slot(first)
     [third] = await store.claim(10, LONG_S, {"acme": 2})
     assert not await store.take_slot(first, 2)
@@ -410,19 +410,19 @@ async def test_only_what_is_idle_and_old_enough_expires(store, lease):
     assert await store.kinds("acme") == []
 
 
-async def test_a_chore_needs_neither_room_nor_a_slot(store):
+async def test_a_background_actor_needs_neither_room_nor_a_slot(store):
     await store.post(Address("acme", "j", "job"), message("m"))
     [first] = await store.claim(0, BRIEF_S, {"acme": 1})
     second = await claim_one(store)
     await store.commit(second.lease, change(release=True, wake_after_s=BRIEF_S))
-    assert [grant.has_slot for grant in (first, second, await claim_one(store))] == [False] * 3
+    assert [claim.has_slot for claim in (first, second, await claim_one(store))] == [False] * 3
 
 
-async def test_one_tenants_backlog_of_chores_does_not_keep_anothers_waiting(store):
+async def test_one_tenants_backlog_of_background_actors_does_not_keep_anothers_waiting(store):
     for number in range(2 * MAX_URGENT_CLAIMS):
         await store.post(Address("flood", str(number), "job"), message("m"))
     await store.post(quiet := Address("quiet", "reply", "outbox"), message("m"))
-    assert quiet in [grant.lease.address for grant in await store.claim(0, LONG_S, {})]
+    assert quiet in [claim.lease.address for claim in await store.claim(0, LONG_S, {})]
 
 
 async def test_actors_are_counted_by_tenant_and_kind(store):
@@ -483,3 +483,12 @@ async def test_documents_go_with_their_tenant(store):
     await store.erase_tenant("acme")
     assert [await store.collections(tenant) for tenant in ("acme", "bolt")] == [[], ["notes"]]
     assert await store.read_document(NOTE) is None
+
+
+async def test_a_claim_for_control_mail_alone_leaves_all_else_due(store):
+    job, stopped = Address("acme", "j", "job"), Address("acme", "stopped")
+    await store.post(job, message("run"))
+    await store.post(A, message("one"))
+    await store.post(stopped, message("stop", control=True))
+    assert [claim.lease.address for claim in await store.claim(0, LONG_S, {}, background=False)] == [stopped]
+    assert {claim.lease.address for claim in await store.claim(1, LONG_S, {})} == {A, job}

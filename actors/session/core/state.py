@@ -74,6 +74,11 @@ class Turn(Struct, frozen=True, omit_defaults=True):
         return self.paused_by in ("approval", "result")
 
     @property
+    def awaits_delegate(self) -> bool:
+        """Or has yet to be resumed for its answer."""
+        return self.paused_by == "result" and any(call.child for call in self.calls)
+
+    @property
     def is_at_work(self) -> bool:
         """Itself, or through a delegate or its caller."""
         return self.paused_by in (None, "result")

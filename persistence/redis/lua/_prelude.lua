@@ -12,10 +12,10 @@ local call = redis.call
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
--- TENANT: hash of counters. DUE: sessions by due time or, if leased, by expiry. CHORES: the same for
--- other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
+-- TENANT: hash of counters. DUE: sessions by due time or, if leased, by expiry. BACKGROUND: the same
+-- for other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
 local TENANT, DUE, SLOTS, URGENT = prefix .. 'tenant', prefix .. 'due', prefix .. 'slots', prefix .. 'urgent'
-local CHORES = prefix .. 'chores'
+local BACKGROUND = prefix .. 'chores'
 local HEAD, DAYS, RECENT = 'actor', prefix .. 'count_days', prefix .. 'recent_posts'
 if FORMAT == 1 then HEAD, DAYS = 'head', prefix .. 'days' end  -- For a backup before the migration.
 
@@ -25,7 +25,7 @@ if migrated_to and migrated_to > FORMAT then
   return redis.error_reply('the store has been migrated to format ' .. migrated_to)
 end
 
-local function schedule(id) return id:find('^session:') and DUE or CHORES end
+local function schedule(id) return id:find('^session:') and DUE or BACKGROUND end
 
 -- An actor's id is "KIND:NAME". Its parts: head (hash), mail (stream), log (list), records (hash),
 -- receipts (hash of "p" and a position while the mail waits, then "r" and the receipt).

@@ -5,7 +5,7 @@ if not call('HGET', TENANT, 'last_epoch') then  -- Or it is done, or the tenant 
   call('HSET', TENANT, 'format', 2, 'last_epoch', call('HGET', TENANT, 'epoch') or 0, 'epoch', MOVED)
   move(prefix .. 'days', DAYS)
   move(prefix .. 'recent', RECENT)
-  for _, index in ipairs({DUE, CHORES}) do
+  for _, index in ipairs({DUE, BACKGROUND}) do
     for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
       if call('HDEL', key('head', id), 'epoch', 'holder') > 0 then call('ZADD', index, now, id) end
     end
