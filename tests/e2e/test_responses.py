@@ -4,6 +4,7 @@ import base64
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
+import pydantic
 import pytest
 
 from tests.e2e.test_recognition import GUARD, sessions, user
@@ -69,7 +70,7 @@ def test_a_task_with_every_kind_of_tool_is_one_turn(client, model, how):
     ask, model.autopilot = getattr(client, how), work
     fields = {"tools": [BASH, PATCH, FILES, {"type": "web_search"}], "instructions": "Be brief."}
     history = [{"role": "developer", "content": "Use tabs."}, user("work")]
-    first = ask(history, **fields, reasoning={"effort": "high"})
+    first = ask(history, **fields, tool_choice="required", reasoning={"effort": "high"})
     reasoning, remark, bash, patch, grouped = first.output
     assert (reasoning.summary[0].text, first.output_text, remark.phase) == ("Hm.", "On it.", "commentary")
     assert (bash.arguments, patch.input) == ('{"command":"ls"}', "+ a")
@@ -77,7 +78,7 @@ def test_a_task_with_every_kind_of_tool_is_one_turn(client, model, how):
     asked = model.calls[0].body
     offered = {tool["function"]["name"]: tool["function"].get("description") for tool in asked["tools"]}
     assert list(offered) == ["Bash", "patch", "files__Bash"] and "start: HUNK+" in offered["patch"]
-    assert asked["reasoning_effort"] == "high"
+    assert (asked["tool_choice"], asked["reasoning_effort"]) == ("required", "high")
     assert model.calls[0].texts("system") == ["Be brief.\n\nUse tabs."]
 
     model.always_answer("Done.")
@@ -90,10 +91,7 @@ def test_a_task_with_every_kind_of_tool_is_one_turn(client, model, how):
         "final_answer",
     )
     assert (second.usage.total_tokens, second.usage.input_tokens_details.cached_tokens) == (47, 32)
-    assert (
-        model.calls[1].texts("tool")[-1] == "a picture"
-        and second.turnkeeper["turn"] == first.turnkeeper["turn"]
-    )
+    assert PICTURE.encode() in model.calls[1].raw and second.turnkeeper["turn"] == first.turnkeeper["turn"]
     ask([*history, *echo(second), user("Thanks.")], **fields)
     assert sessions(client.daemon) == 1 and not client.session(second).events("history.replaced")
 
@@ -153,6 +151,15 @@ def test_a_named_session_takes_only_the_end(client, model):
     client.ask("one", **named)
     client.ask([user("other"), {"role": "assistant", "content": "Edited."}, user("two")], **named)
     assert model.calls[-1].texts("user") == ["one", "two"]
+
+
+def test_a_stream_parses_only_the_answer_that_fits_its_schema(client, model):
+    class City(pydantic.BaseModel):
+        name: str
+
+    answers = iter(["Oslo, I think.", '{"name": "Oslo"}'])
+    model.autopilot = lambda call: call.answer(next(answers))
+    assert client.stream("A city?", text_format=City).output_parsed == City(name="Oslo")
 
 
 def test_a_cut_answer_is_incomplete(client, model):
