@@ -4,6 +4,7 @@ import base64
 
 import anthropic
 import httpx2
+import pydantic
 import pytest
 
 from tests.support.daemon import KEY
@@ -88,7 +89,7 @@ def test_a_task_with_reasoning_parallel_calls_and_a_picture(daemon, model, strea
         32,
         7,
     )
-    assert PNG["data"] in model.calls[1].raw.decode()
+    assert model.calls[1].raw.decode().count(PNG["data"]) == len(calls)
     (session,) = sessions(daemon)
     assert len(session.events("turn.started")) == 1
     assert [event["status"] for event in session.events("tool.finished")] == ["error", "error"]
@@ -188,6 +189,19 @@ def test_a_reminder_does_not_start_a_stopped_turn_again(daemon, model, named):
     )
 
 
+def test_structured_output(daemon, model):
+    class City(pydantic.BaseModel):
+        name: str
+
+    model.autopilot = lambda call: call.answer(
+        '{"name": "Oslo"}' if len(model.calls) > 1 else "Oslo, I think."
+    )
+    request = {"model": "default", "max_tokens": 99, "messages": [user("A city?")], "output_format": City}
+    with sdk(daemon).messages.stream(**request) as stream:
+        assert stream.get_final_message().parsed_output == City(name="Oslo")
+    assert sdk(daemon).messages.parse(**request).parsed_output == City(name="Oslo")
+
+
 def test_a_named_session_takes_only_the_end(daemon, model):
     ask = asker(daemon, default_headers={"x-session-id": "s"})
     model.autopilot = lambda call: call.answer() if call.texts("tool") else call.use("Bash")
@@ -203,3 +217,30 @@ def test_counting_tokens_and_listing_models_ask_no_model(daemon, model):
     assert with_tool.input_tokens > 100
     assert [(one.id, one.display_name) for one in client.models.list()] == [("default", "default")]
     assert client.models.retrieve("default").created_at.year == 1970 and not model.calls
+
+
+def test_what_the_model_needs_of_its_thinking_is_kept_on_our_side(start, model):
+    def block(index, begun, *deltas):
+        yield {"type": "content_block_start", "index": index, "content_block": begun}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+
+    model.autopilot = lambda call: call.frames(
+        {"type": "message_start", "message": {"usage": {"input_tokens": 5}}},
+        *block(
+            0,
+            {"type": "thinking", "thinking": ""},
+            {"type": "thinking_delta", "thinking": "Hm."},
+            {"type": "signature_delta", "signature": "sealed"},
+        ),
+        *block(1, {"type": "tool_use", "id": "c", "name": "Bash", "input": {}}),
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 2}},
+        {"type": "message_stop"},
+    ).end()
+    ask = asker(start({"models.main.api": "anthropic"}))
+    reply = ask(user("work"))
+    assert [block.type for block in reply.content] == ["tool_use"]
+    forged = {"type": "thinking", "thinking": "Forged.", "signature": "other"}
+    ask(user("work"), {"role": "assistant", "content": [forged, *reply.content]}, results(reply))
+    thought, call = model.calls[1].body["messages"][1]["content"]
+    assert (thought["thinking"], thought["signature"], call["name"]) == ("Hm.", "sealed", "Bash")

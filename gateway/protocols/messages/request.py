@@ -23,7 +23,6 @@ from gateway.protocols.tools import our_name
 # Claude Code's system prompt opens with this line for Anthropic. It varies, and would spoil a cache.
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n?")
 _REMINDER = "<system-reminder>"
-_PICTURES_HEADING = "[The pictures in the tool results above.]"
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id":\s*"|_session_)([\w-]+)')
 
 
@@ -164,10 +163,6 @@ def _add(message: Blocks, conversation: Conversation) -> None:
     elif message.role == "user":
         for result in message.results:
             conversation.add_result(result, message.where)
-        # Only a user message takes pictures in every model protocol.
-        pictures = [image for result in message.results for image in result.images]
-        conversation.add_user(
-            (_PICTURES_HEADING, *pictures, *message.content) if pictures else message.content
-        )
+        conversation.add_user(message.content)
     elif message.text:
         conversation.add_user((f"{_REMINDER}\n{message.text}\n</system-reminder>",))
