@@ -20,7 +20,7 @@ from ops.bench.bed import Bed
 from ops.rig.processes import HEADERS, free_port, wait_for_port
 
 STEPS, TASKS = 100, 3
-_OUTPUT = ("src/module.py:12: a line that a search has found\n" * 78) + "run:ls"
+_OUTPUT = ("src/module.py:12: a line that a search has found\n" * 78) + " run:ls"
 _TOOL = {"type": "function", "function": {"name": "shell", "parameters": {"type": "object"}}}
 _SETTINGS = {
     "agents.default.system": "",

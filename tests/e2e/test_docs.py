@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import tomllib
 
 import pytest
 
@@ -103,3 +104,30 @@ def test_setting_up_a_platform(daemons, model, kind):
         wait_until(lambda: platform.connected)
         platform.say(chat := platform.direct(platform.alice), platform.alice, "Hello")
         assert "turnkeeper channels approve" in wait_until(lambda: platform.shown(chat))[0].text
+
+
+def test_in_front_of_a_coding_agent(daemons, model):
+    daemon = start_example("coding-agents.md", daemons(), model)
+    commands = iter(["make", "cat ~/.ssh/id_ed25519"])
+    model.autopilot = lambda call: call.use("Bash", command=next(commands))
+    body = {
+        "model": "default",
+        "tools": [{"function": {"name": "Bash"}}],
+        "messages": [{"role": "user", "content": "Go."}],
+    }
+    reply = daemon.http.post("/v1/chat/completions", json=body).json()["choices"][0]["message"]
+    result = {
+        "role": "tool",
+        "tool_call_id": reply["tool_calls"][0]["id"],
+        "content": "Exit code 137\nout of memory",
+    }
+    body["messages"] += [reply, result]
+    assert daemon.http.post("/v1/chat/completions", json=body).json()["turnkeeper"]["status"] == "terminated"
+    assert [call.body["model"] for call in model.calls] == ["small", "big"]
+
+    def settings(client):
+        return run_command(daemon.folder, "connect", client, env={"TURNKEEPER_URL": daemon.url}).stdout
+
+    assert tomllib.loads(settings("codex"))["model_providers"]["turnkeeper"]["base_url"] == f"{daemon.url}/v1"
+    assert json.loads(settings("opencode"))["model"] == "turnkeeper/default"
+    assert f"export ANTHROPIC_BASE_URL={daemon.url}\n" in settings("claude-code")
