@@ -15,7 +15,7 @@ from actors.output import Output
 _FULL_SPEED_BYTES = 8 * 2**20
 _LAST_OUTPUT_WAIT_S = 0.2
 # Standard input is a pipe that only the daemon holds open. A guard inside the process group waits
-# for it to close, and then does as `_kill_session` does.
+# for it to close, and then does as `kill_session` does.
 # That works even when the daemon dies by SIGKILL.
 _GUARDED = """
 exec 3<&0 </dev/null
@@ -30,7 +30,7 @@ exec "$@" 3<&-
 """
 
 
-def _kill_session(leader: int) -> None:
+def kill_session(leader: int) -> None:
     """Its own group and, on Linux, the groups that programs such as `timeout` make inside its session."""
     with suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
@@ -39,6 +39,28 @@ def _kill_session(leader: int) -> None:
             with suppress(OSError):
                 if os.getsid(pid) == leader:
                     os.killpg(os.getpgid(pid), signal.SIGKILL)
+
+
+async def open_guarded(
+    command_line: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    *,
+    stderr: int,
+    pass_fds: Sequence[int] = (),
+) -> trio.Process:
+    """Starts it in a session of its own, all of which is killed once its `stdin` is closed."""
+    await trio.Path(folder).mkdir(parents=True, exist_ok=True)
+    return await trio.lowlevel.open_process(
+        ["/bin/sh", "-c", _GUARDED, "sh", *command_line],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        cwd=folder,
+        env=env,
+        start_new_session=True,
+        pass_fds=pass_fds,
+    )
 
 
 class Process:
@@ -62,16 +84,7 @@ class Process:
     async def run(self, command_line: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         """However this ends, cancellation included, the whole process group has been killed."""
         try:
-            await trio.Path(folder).mkdir(parents=True, exist_ok=True)
-            child = await trio.lowlevel.open_process(
-                ["/bin/sh", "-c", _GUARDED, "sh", *command_line],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=folder,
-                env=env,
-                start_new_session=True,
-            )
+            child = await open_guarded(command_line, folder, env, stderr=subprocess.STDOUT)
         except (OSError, ValueError) as error:
             self.ending = f"could not be started: {error}"
         else:
@@ -86,7 +99,7 @@ class Process:
                 with self._life:
                     await child.wait()
             finally:
-                _kill_session(child.pid)
+                kill_session(child.pid)
                 with trio.move_on_after(5, shield=True):
                     await child.wait()
             # A descendant that left the group could keep the pipe open for ever.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from actors.session.core.decision_builder import Notifier
     from gateway.config.build.agents import ToolMakers
-    from gateway.config.load import Section
+    from gateway.config.load import Engines, Section
     from gateway.config.schema import Config
     from gateway.http.routes import Route
     from gateway.ingress import Ingress
@@ -33,6 +33,8 @@ class Leaf:
     commands: Sequence[click.Command] = ()
     tools: ToolMakers = field(default_factory=dict)
     """By the name under which an agent's `tools` lists them."""
+    engines: Engines = field(default_factory=dict)
+    """By the name that an agent's `engine` gives."""
     examine: Callable[[Config], Awaitable[list[Finding]]] | None = None
     """Its checks for `turnkeeper doctor`."""
     attach: Callable[[Core], Service] | None = None

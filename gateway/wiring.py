@@ -12,6 +12,8 @@ PACKAGES = (
     "gateway.connect",
     "gateway.console",
     "gateway.cron",
+    "gateway.engines.acp",
+    "gateway.engines.ag_ui",
     "gateway.protocols.chat_completions",
     "gateway.protocols.messages",
     "gateway.protocols.responses",
@@ -20,8 +22,9 @@ PACKAGES = (
 
 LEAVES: list[Leaf] = [import_module(f"{package}.leaf").LEAF for package in PACKAGES]
 SECTIONS = [section for leaf in LEAVES for section in leaf.sections]
+ENGINES = {name: settings for leaf in LEAVES for name, settings in leaf.engines.items()}
 TOOLS = {name: make for leaf in LEAVES for name, make in leaf.tools.items()}
 
 
 def load_config(path: Path | None) -> Config:
-    return read_config(path, SECTIONS)
+    return read_config(path, SECTIONS, ENGINES)

@@ -38,6 +38,8 @@ class Draft:
     def __init__(self, turn: Turn, clocks: WatchdogClocks, on_output: Callable[[], None]) -> None:
         self.withheld = False
         """Nothing is shown until `release`, and reasoning never."""
+        self.has_begun_call = False
+        """Set for an external agent, whose call no redirect may cut."""
         self._new_filter: Callable[[], TextFilter] | None = None
         self._filter: TextFilter | None = None
         self._attempt = turn.attempt
@@ -84,7 +86,8 @@ class Draft:
     def snapshot(self) -> ModelCall:
         output = -(-self._characters // BYTES_PER_TOKEN)
         usage = Usage(self._prompt_tokens, 0, output, estimated=bool(self._prompt_tokens or output))
-        return ModelCall(self._model, "".join(self._text.published), self._reported or usage, self._attempt)
+        text = "".join(self._text.published)
+        return ModelCall(self._model, text, self._reported or usage, self._attempt, self.has_begun_call)
 
     def deltas(self, *, from_start: bool) -> list[Delta]:
         """What has come since the last call, or all of it."""

@@ -255,13 +255,17 @@ class History:
         self.tokens += self.marks[-1].tokens
 
     def _add_result(self, result: ToolResult) -> None:
-        reply, mark = self.items[-1], self.marks[-1]
+        index = len(self.items) - 1
+        # An external agent may say more while its call is open.
+        while index and not _makes_call(self.items[index], result.call):
+            index -= 1
+        reply, mark = self.items[index], self.marks[index]
         assert isinstance(reply, AssistantMessage)
         by_call = {known.call: known for known in (*reply.results, result)}
         results = tuple(by_call[call.id] for call in reply.calls if call.id in by_call)
         added = _ITEM_TOKENS + estimate_tokens(result.output) + IMAGE_TOKENS * len(result.images)
         self._wanted_images += result.images
-        self.items[-1], self.marks[-1] = (
+        self.items[index], self.marks[index] = (
             replace(reply, results=results),
             replace(mark, tokens=mark.tokens + added),
         )
@@ -303,6 +307,10 @@ def with_unique_ids(message: AssistantMessage, taken: Container[str], prefix: st
             call = replace(call, id=(prefix or "call_") + secrets.token_hex(4 if prefix else 12))
         calls[call.id] = call
     return replace(message, calls=tuple(calls.values()))
+
+
+def _makes_call(item: Item, call_id: str) -> bool:
+    return isinstance(item, AssistantMessage) and any(call.id == call_id for call in item.calls)
 
 
 def _as_prompted(event: events.MessageApplied) -> UserMessage:

@@ -46,6 +46,8 @@ class RunningTurn:
     withholds_output: bool = False
     """Whether a background process's output must pass the hooks before anyone sees it."""
     reports: deque[tuple[Report, trio.Event]] = field(default_factory=deque)
+    changed: trio.lowlevel.ParkingLot = field(default_factory=trio.lowlevel.ParkingLot)
+    """For a task that waits for mail to change `state`."""
     _observers: list[Callable[[Event], None]] = field(default_factory=list)
 
     @property
@@ -84,6 +86,7 @@ class RunningTurn:
         for observer in self._observers:
             for event in events:
                 observer(event)
+        self.changed.unpark_all()
 
     async def remember(self, name: str, value: bytes) -> None:
         await self.report(Remembering(engine_record(name), value))
@@ -102,9 +105,9 @@ class RunningTurn:
         self.wake_actor()
         await recorded.wait()
 
-    async def open_model_call(self) -> Draft:
+    async def open_model_call(self, *, reads_steers: bool = True, notice: str | None = None) -> Draft:
         """The boundary at which steers enter the history."""
-        await self.report(CallingModel())
+        await self.report(CallingModel(reads_steers, notice))
         assert self.draft
         return self.draft
 

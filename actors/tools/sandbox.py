@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class Launcher:
     sandboxed: bool = False
     network: bool = False
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    mounts: Sequence[Path] = ()
+    """What the sandbox may read besides the system's folders."""
 
     def environment(self, workspace: Path) -> dict[str, str]:
         path = _SYSTEM_PATH if self.sandboxed else os.environ.get("PATH", _SYSTEM_PATH)
@@ -37,6 +39,8 @@ class Launcher:
             line += ["--ro-bind-try", path, path]
         # /proc is read-only because a daemon that runs as root could otherwise write to /proc/sys.
         line += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        for mount in map(str, self.mounts):
+            line += ["--ro-bind-try", mount, mount]
         line += ["--bind", str(workspace), str(workspace), "--remount-ro", "/", "--chdir", str(workspace)]
         return [*line, "--", *shell]
 

@@ -36,7 +36,10 @@ def check(config_path: Path | None) -> None:
     from gateway.config.build.agents import check_agents
 
     check_agents(config := load_config(config_path), TOOLS)
-    agents = ", ".join(f"{name} (model {agent.main_model})" for name, agent in config.agents.items())
+    agents = ", ".join(
+        f"{name} (model {agent.main_model})" if agent.main_model else f"{name} (engine {agent.engine})"
+        for name, agent in config.agents.items()
+    )
     click.echo(
         f"The {'configuration' if config_path else 'built-in configuration'} is valid. Agents: {agents}."
     )

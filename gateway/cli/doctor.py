@@ -2,6 +2,7 @@
 
 import trio
 
+from actors.engines.external.errors import RunFailed
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.models.probe import ProbeFailed, probe
 from actors.models.remote import RemoteModel
@@ -9,6 +10,7 @@ from actors.tools.sandbox import sandbox_problem
 from gateway.config.build.agents import build_mcp_servers
 from gateway.config.build.models import build_models
 from gateway.config.build.store import open_store
+from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import AgentSettings, Config, Profile
 from gateway.leaf import Finding
 from gateway.telemetry.logs import configure_logging
@@ -21,6 +23,9 @@ async def examine(config: Config) -> list[Finding]:
     configure_logging("doctor")
     findings = [await _try_store(config)]
     findings += [await _try_model(config, model) for model in build_models(config).values()]
+    for name, agent in config.agents.items():
+        if isinstance(agent, ExternalAgentSettings):
+            findings.append(await _try_engine(config, name, agent))
     for leaf in LEAVES:
         findings += await leaf.examine(config) if leaf.examine else []
     if any(agent.sandbox == "bubblewrap" for agent in config.agents.values()):
@@ -32,7 +37,7 @@ async def examine(config: Config) -> list[Finding]:
             detail = f"{len(connection.tools)} tools" if connection.client else connection.problem
             findings.append(Finding(f"mcp {name}", bool(connection.client), detail))
         connections.cancel_scope.cancel()
-    if not config.models:
+    if not config.models and any(agent.main_model for agent in config.agents.values()):
         findings.append(Finding("model demo", True, f"a scripted stand-in. {HOW_TO_ATTACH_A_MODEL}"))
     return findings
 
@@ -47,6 +52,15 @@ async def _try_store(config: Config) -> Finding:
     if store.format < FORMAT_VERSION:
         works += f". It has format {store.format}, which 'turnkeeper serve' will migrate to {FORMAT_VERSION}"
     return Finding("store", True, ". Warning: ".join([works, *store.warnings]))
+
+
+async def _try_engine(config: Config, name: str, agent: ExternalAgentSettings) -> Finding:
+    async with agent.connect(config.folder) as client:
+        try:
+            return Finding(f"agent {name}", True, await client.probe())
+        except RunFailed as failure:
+            status = f"status {failure.status}: " if failure.status else ""
+            return Finding(f"agent {name}", False, client.redactor.hide_secrets(f"{status}{failure}"))
 
 
 async def _try_model(config: Config, model: RemoteModel) -> Finding:

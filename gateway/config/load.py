@@ -1,7 +1,7 @@
 """Reads the configuration from a file or, with no file, from the environment."""
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean, named_tables
 from gateway.config.environment import config_from_environment
-from gateway.config.schema import Config
+from gateway.config.external_agent import ExternalAgentSettings
+from gateway.config.schema import BUILTIN, AgentSettings, Config
 from gateway.config.table import DEFAULT_TENANT, Table
 
 MAX_FILE_BYTES = 16 * 2**20
+Engines = Mapping[str, type[ExternalAgentSettings]]
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,15 @@ class Section:
         return tables
 
 
-def read_config(path: Path | None, sections: Sequence[Section]) -> Config:
+def read_config(path: Path | None, sections: Sequence[Section], engines: Engines) -> Config:
     if path is None:
         return config_from_environment()
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
-        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent, sections)
+        return _build(
+            tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent, sections, engines
+        )
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -55,10 +59,14 @@ def read_config(path: Path | None, sections: Sequence[Section]) -> Config:
         raise ConfigError(f"{path}: {error}") from None
 
 
-def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section]) -> Config:
-    config = convert_table(values, Config, folder, skip=[section.name for section in sections])
+def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section], engines: Engines) -> Config:
+    config = convert_table(values, Config, folder, skip=["agents", *(section.name for section in sections)])
+    agents = {
+        name: _agent(written, folder, f"agents.{name}.", engines)
+        for name, written in named_tables(values.get("agents", {}), "agents").items()
+    }
     tables = {section.table: section.read(values.get(section.name, {}), folder) for section in sections}
-    config = replace(config, _folder=folder, _sections=tables)
+    config = replace(config, agents=agents, _folder=folder, _sections=tables)
     _check_references(config)
     _check_tenants(config)
     for section in sections:
@@ -69,12 +77,29 @@ def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section]) ->
     return config
 
 
+def _agent(written: dict[str, Any], folder: Path, prefix: str, engines: Engines) -> AgentSettings:
+    engine = str(convert_value(written.get("engine", BUILTIN), str, folder, f"{prefix}engine"))
+    if engine == BUILTIN:
+        return convert_table(written, AgentSettings, folder, prefix)
+    if engine not in engines:
+        raise ConfigError(
+            f"{prefix}engine: there is no {engine!r}{did_you_mean(engine, [BUILTIN, *engines])}"
+        )
+    for key in (key for key in engines[engine].refused_settings if key in written):
+        raise ConfigError(f"{prefix}{key}: the engine {engine!r} cannot honour this setting")
+    return convert_table(written, engines[engine], folder, prefix)
+
+
 def _check_references(config: Config) -> None:
     if not config.agents:
         raise ConfigError(
             'agents: there is none. Add [agents.default], with model = "NAME" for a [models.NAME]'
         )
-    references = [(f"agents.{name}.model", agent.main_model) for name, agent in config.agents.items()]
+    references = [
+        (f"agents.{name}.model", agent.main_model)
+        for name, agent in config.agents.items()
+        if agent.main_model
+    ]
     for name, agent in config.agents.items():
         if agent.profile is not None and agent.profile not in config.all_profiles:
             hint = did_you_mean(agent.profile, list(config.all_profiles))

@@ -26,6 +26,7 @@ from gateway.config.table import (
 )
 
 T = TypeVar("T", bound=Table)
+BUILTIN = "builtin"
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
@@ -113,6 +114,7 @@ _BUILT_IN_PROFILES = {
 
 
 class AgentSettings(Table, frozen=True, kw_only=True):
+    engine: str = BUILTIN
     model: str | None = None
     system: str = ""
     busy: Mode = "redirect"
@@ -138,12 +140,16 @@ class AgentSettings(Table, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "tool_timeout", "hook_timeout")
-        if not self.main_model:
+        if self.engine == BUILTIN and not self.main_model:
             raise BadSetting("model", "this setting is required")
 
     @property
     def main_model(self) -> str:
         return self.model or (self.routing.capable if self.routing else "")
+
+    @property
+    def runs_commands(self) -> bool:
+        return "shell" in self.tools or bool(self.self_correct)
 
 
 class Limits(Table, frozen=True):
@@ -205,17 +211,13 @@ class Config(Table, frozen=True):
     def models_of(self, agent: AgentSettings) -> set[str]:
         """All that it may call, fallbacks too."""
         tiers = (agent.routing.capable, agent.routing.efficient) if agent.routing else (agent.main_model,)
-        return {name for tier in tiers for name in (tier, *self.models[tier].fallback)}
+        return {name for tier in filter(None, tiers) for name in (tier, *self.models[tier].fallback)}
 
     def objection_to(self, tenant: str, agent_name: str) -> str | None:
         """Why the tenant may not be given that agent."""
         if not (agent := self.agents.get(agent_name)):
             return f"there is no agent {agent_name!r}"
-        if (
-            tenant != DEFAULT_TENANT
-            and ("shell" in agent.tools or agent.self_correct)
-            and agent.sandbox is None
-        ):
+        if tenant != DEFAULT_TENANT and agent.runs_commands and agent.sandbox is None:
             return (
                 f"the agent {agent_name!r} has a shell and no sandbox, so a tenant could read others' data."
                 f' Set agents.{agent_name}.sandbox to "bubblewrap", or to "none" if you accept that'

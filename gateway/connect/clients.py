@@ -30,7 +30,13 @@ def _codex(url: str, agent: str) -> ClientSettings:
 
 def _claude_code(url: str, agent: str) -> ClientSettings:
     # It asks for other models by these names for its subagents and side requests.
-    models = ("MODEL", "DEFAULT_OPUS_MODEL", "DEFAULT_SONNET_MODEL", "DEFAULT_HAIKU_MODEL")
+    models = (
+        "MODEL",
+        "DEFAULT_OPUS_MODEL",
+        "DEFAULT_SONNET_MODEL",
+        "DEFAULT_HAIKU_MODEL",
+        "DEFAULT_FABLE_MODEL",
+    )
     lines = [
         f"export ANTHROPIC_BASE_URL={shlex.quote(url)}",
         f'export ANTHROPIC_AUTH_TOKEN="${KEY_VARIABLE}"',

@@ -17,8 +17,8 @@ def is_silence(text: str) -> bool:
 
 
 def remark_in(event: Event) -> str:
-    """What the model wrote beside its tool calls, if anything."""
-    if isinstance(event, ModelResponded) and event.calls and not is_silence(event.text):
+    """What the model wrote beside its tool calls, or before it went on to a steer."""
+    if isinstance(event, ModelResponded) and (event.calls or event.interim) and not is_silence(event.text):
         return event.text.strip()
     return ""
 

@@ -1,1 +1,1 @@
-"""Our own agent: the loop of model calls and tool calls, and the policies around it."""
+"""Our own agent: the loop of model calls and tool calls."""

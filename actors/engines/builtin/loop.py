@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from actors.context import Context
-from actors.engines.builtin.agent import Agent
 from actors.engines.builtin.failure_streak import FailureStreak
-from actors.engines.builtin.output_check import OutputCheck
-from actors.engines.builtin.policy_runner import PolicyRunner
-from actors.engines.builtin.scoring import calls_in, score
 from actors.engines.builtin.step import Step
-from actors.engines.builtin.tool_calls import run_open_calls
-from actors.engines.builtin.turn_hooks import TurnHooks
-from actors.policies.intercept import FinishedTurn
+from actors.engines.common.agent import Agent
+from actors.engines.common.output_check import OutputCheck
+from actors.engines.common.policy_runner import take_up_hooks
+from actors.engines.common.scoring import rescore
+from actors.engines.common.tool_calls import run_open_calls
+from actors.engines.common.turn_hooks import TurnHooks
 from actors.session.core.endings import Error, Failure
-from actors.session.core.events import Event, TurnEnded
+from actors.session.core.events import Event
 from actors.session.core.inputs import Concluded
 from actors.session.running_turn import RunningTurn
 
@@ -29,9 +28,7 @@ class BuiltinEngine:
 
     async def run(self, turn: RunningTurn) -> Concluded:
         agent = self.agent
-        hooks = (
-            await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
-        )
+        hooks = await take_up_hooks(agent, turn)
         streak = await FailureStreak.take_up(turn)
         output = await OutputCheck.take_up(turn, hooks)
         while True:
@@ -50,14 +47,7 @@ class BuiltinEngine:
             await turn.report(outcome)
 
     async def rescore(self, turn_events: Sequence[Event], context: Context) -> dict[str, float] | None:
-        if not (self.agent.policies and self.agent.policies.scorers):
-            return None
-        ended = turn_events[-1]
-        assert isinstance(ended, TurnEnded)
-        calls = tuple(calls_in(turn_events, context))
-        return await score(
-            self.agent.policies, FinishedTurn(context, ended.status, ended.exit_reason, ended.text, calls)
-        )
+        return await rescore(self.agent.policies, turn_events, context)
 
 
 def _out_of_steps(turn: RunningTurn, hooks: TurnHooks) -> Failure | None:

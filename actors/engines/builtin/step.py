@@ -9,9 +9,9 @@ import trio
 
 from actors.conversation import Reply, ToolChoice
 from actors.engines.builtin.compaction import Compactor
-from actors.engines.builtin.output_check import HoldBack, OutputCheck
 from actors.engines.builtin.recovery import is_proven, omissions_to_try
-from actors.engines.builtin.turn_hooks import TurnHooks
+from actors.engines.common.output_check import HoldBack, OutputCheck
+from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
 from actors.models.errors import ContextOverflow, ModelError
 from actors.models.model import Model

@@ -13,11 +13,11 @@ aborting a call or ending a turn cannot lose a steer: it is simply still there.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Literal, assert_never
+from typing import assert_never
 
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Reply, text_of
+from actors.conversation import AssistantMessage, Reply, ToolCall, text_of
 from actors.session.core import events, inputs, open_calls, suspended_calls
 from actors.session.core.decision_builder import DecisionBuilder, Notifier
 from actors.session.core.ending_record import describe_ending
@@ -95,7 +95,7 @@ class _Transition(DecisionBuilder):
             case inputs.Draining():
                 self._hand_back()
             case inputs.CallingModel():
-                self._open_model_call()
+                self._open_model_call(input)
             case inputs.Responded():
                 self._take_reply(input)
             case inputs.Noted():
@@ -112,7 +112,10 @@ class _Transition(DecisionBuilder):
                 self._close_model_call()
             case inputs.AskingApproval():
                 suspended_calls.ask(self, input)
-                self._suspend("approval")
+                if input.suspends:
+                    self._suspend()
+            case inputs.StartingTool(ToolCall(call)) | inputs.ToolReturned(call) if not self.is_open(call):
+                pass  # It was denied while the report was on its way.
             case inputs.StartingTool():
                 open_calls.start(self, input)
                 if input.caller_timeout_s:
@@ -120,7 +123,7 @@ class _Transition(DecisionBuilder):
             case inputs.SuspendingCall():
                 suspended_calls.suspend(self, input)
             case inputs.SuspendingTurn():
-                self._suspend("result")
+                self._suspend()
             case inputs.ToolReturned():
                 open_calls.close(self, input)
             case events.ProcessEnded():
@@ -174,10 +177,13 @@ class _Transition(DecisionBuilder):
             self.end_turn(Interrupt("user_message"))
             if any(message.mode == "rollback" for _, message in interrupts):
                 self.emit(events.TurnRolledBack(turn.id))
-        elif self.running and self.waiting(["redirect"]):
+        elif self.running and (redirects := self.waiting(["redirect"])):
+            latest, _ = redirects[-1]
             if not self._model_call:
                 self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
-            elif turn.redirects < MAX_REDIRECTS_IN_A_ROW:
+            elif turn.calls or self._model_call.has_begun_call:
+                self.change_turn(passed_over=latest)
+            elif latest > turn.passed_over and turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
 
     def obey_clock(self) -> None:
@@ -200,7 +206,7 @@ class _Transition(DecisionBuilder):
 
     def end_turn(self, ending: Ending, evaluation: TurnEvaluation | None = None) -> None:
         """The only way in which a turn ends."""
-        model_call, attempts = self._model_call, self.turn.attempt
+        model_call, attempts = None if self.turn.calls else self._model_call, self.turn.attempt
         shown = self._abort_model_call()
         open_calls.stop_children(self, ending)
         for call in self.turn.calls:
@@ -282,8 +288,8 @@ class _Transition(DecisionBuilder):
         self.change_turn(paused_by=None)
         self.effects.append(Effect.RUN)
 
-    def _suspend(self, waiting_for: Literal["approval", "result"]) -> None:
-        self.change_turn(paused_by=waiting_for)
+    def _suspend(self) -> None:
+        self.change_turn(paused_by="approval" if self.turn.awaits_approval else "result")
         self._give_up_slot()
 
     def _give_up_slot(self) -> None:
@@ -293,20 +299,34 @@ class _Transition(DecisionBuilder):
 
     # The model
 
-    def _open_model_call(self) -> None:
+    def _open_model_call(self, calling: inputs.CallingModel) -> None:
         if self._model_call:
             self._write_off_model_call()
             self.change_turn(attempt=self.turn.attempt + 1)
-        for position, message in self.waiting(_STEERS):
-            self._apply(position, message, "steer")
+        if calling.notice:
+            self._tell_the_model(calling.notice)
+        if calling.reads_steers:
+            self._apply_steers()
+        else:
+            self.change_turn(passed_over=max(self.mail, default=0))
         self.effects.append(Effect.OPEN_MODEL_CALL)
 
+    def _apply_steers(self) -> None:
+        for position, message in self.waiting(_STEERS):
+            self._apply(position, message, "steer")
+
     def _take_reply(self, responded: inputs.Responded) -> None:
-        self._record(reply := responded.reply)
-        calls = tuple(OpenCall(call.id, call.name[:64]) for call in reply.message.calls)
-        self.change_turn(calls=calls, replies=self.turn.replies + 1, redirects=0)
+        reply = responded.reply
+        calls = (*self.turn.calls, *(OpenCall(call.id, call.name[:64]) for call in reply.message.calls))
+        goes_on = bool(calls or responded.mid_run or (responded.steers_follow and self.waiting(_STEERS)))
+        self._record(reply, interim=goes_on and not reply.message.calls)
+        self.change_turn(calls=calls, replies=self.turn.replies + (not responded.mid_run), redirects=0)
         if responded.nudge:
             self._tell_the_model(responded.nudge)
+        elif responded.mid_run:
+            self.effects.append(Effect.OPEN_MODEL_CALL)
+        elif goes_on and not calls:
+            self._apply_steers()
         elif not calls:
             self.end_turn(responded.failure or Answer(reply.message.text, reply.finish), responded.evaluation)
 
@@ -328,7 +348,7 @@ class _Transition(DecisionBuilder):
             self.change_turn(attempt=self.turn.attempt + 1)
         return call.text
 
-    def _record(self, reply: Reply) -> None:
+    def _record(self, reply: Reply, *, interim: bool = False) -> None:
         turn, said = self.turn, reply.message
         self.emit(
             events.ModelResponded(
@@ -342,6 +362,7 @@ class _Transition(DecisionBuilder):
                 said.replay,
                 turn.attempt,
                 reply.withheld,
+                interim,
             )
         )
         self.change_turn(step=turn.step + 1, attempt=1, latest_reply=self.state.seq)

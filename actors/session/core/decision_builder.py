@@ -44,6 +44,9 @@ class DecisionBuilder:
     def call(self, call_id: str) -> OpenCall:
         return next(call for call in self.turn.calls if call.id == call_id)
 
+    def is_open(self, call_id: str) -> bool:
+        return any(call.id == call_id for call in self.turn.calls)
+
     def change_call(self, call_id: str, **changes: Any) -> None:
         calls = (replace(call, **changes) if call.id == call_id else call for call in self.turn.calls)
         self.change_turn(calls=tuple(calls))

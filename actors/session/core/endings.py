@@ -22,6 +22,7 @@ Source = Literal[
 ]
 FailureReason = Literal[
     "provider_error",
+    "engine_error",
     "max_steps",
     "repeated_tool_failure",
     "hook_error",
@@ -45,6 +46,7 @@ _CAUSES: dict[Source, str] = {
 }
 _FAILURES: dict[FailureReason, str] = {
     "provider_error": "The model failed",
+    "engine_error": "The agent failed",
     "max_steps": "The turn reached its step limit",
     "repeated_tool_failure": "A tool kept failing",
     "hook_error": "A hook failed",

@@ -102,6 +102,8 @@ class ModelResponded(Stamped, frozen=True, tag="model.responded"):
     attempt: int = 1
     withheld: bool = False
     """The turn's answer must fit a schema, and this text is not that answer."""
+    interim: bool = False
+    """It has no calls, and yet the turn goes on after it."""
 
 
 class ToolStarted(Stamped, frozen=True, tag="tool.started"):

@@ -32,6 +32,10 @@ class Draining(Struct, frozen=True):
 class CallingModel(Struct, frozen=True):
     """The turn is about to call the model. If a call is still open, that one has failed."""
 
+    reads_steers: bool = True
+    notice: str | None = None
+    """For the model."""
+
 
 class Responded(Struct, frozen=True):
     reply: Reply
@@ -40,6 +44,10 @@ class Responded(Struct, frozen=True):
     """Keeps the turn going after a reply without calls."""
     failure: Failure | None = None
     """Ends the turn in the place of this answer."""
+    mid_run: bool = False
+    """An external agent says more unasked. Its next model call opens at once, and reads no steers."""
+    steers_follow: bool = False
+    """Steers that wait keep the turn going after this answer, since its agent could not take them sooner."""
 
 
 class Concluded(Struct, frozen=True):
@@ -81,6 +89,8 @@ class AskingApproval(Struct, frozen=True):
     call: ToolCall
     fact: CallProfile
     timeout_s: float
+    suspends: bool = True
+    """If not, the turn waits on this node, and reports `Nudged` when the time is up."""
 
 
 class Delegation(Struct, frozen=True):
@@ -125,7 +135,8 @@ class Stalling(Struct, frozen=True):
 
 
 Report = (
-    CallingModel
+    Nudged
+    | CallingModel
     | Responded
     | Summarised
     | AskingApproval
@@ -143,7 +154,7 @@ Report = (
     | Interrupt
 )
 """From the running turn or its watchdogs."""
-Input = Activated | Nudged | Draining | ProcessEnded | Report
+Input = Activated | Draining | ProcessEnded | Report
 
 
 class ModelCall(Struct, frozen=True):
@@ -153,6 +164,8 @@ class ModelCall(Struct, frozen=True):
     text: str
     usage: Usage
     attempt: int = 1
+    has_begun_call: bool = False
+    """An external agent may run the call that it is announcing before that is on record."""
 
 
 class DecisionContext(Struct, frozen=True, kw_only=True):

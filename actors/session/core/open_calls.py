@@ -58,7 +58,7 @@ def resolve_approval(
 
 
 def cancel(builder: DecisionBuilder, call: OpenCall, ending: Ending) -> None:
-    progress = "It may have run in part." if call.started else "It did not run."
+    progress = "It may have run in part." if call.started and not call.own_approval else "It did not run."
     close(builder, ToolReturned(call.id, "cancelled", f"Cancelled. {ending.notice} {progress}"))
 
 
@@ -72,8 +72,9 @@ def stop_children(builder: DecisionBuilder, ending: Ending) -> None:
 
 
 def running_here(builder: DecisionBuilder) -> list[OpenCall]:
-    """What a delegate or the caller runs goes on, whatever becomes of this node."""
-    return [call for call in builder.turn.calls if call.started and not (call.child or call.by_caller)]
+    """What a delegate or the caller runs goes on, whatever becomes of this node. So does an approval."""
+    started = (call for call in builder.turn.calls if call.started)
+    return [call for call in started if not (call.runs_elsewhere or call.approval)]
 
 
 def recover(builder: DecisionBuilder) -> None:

@@ -37,6 +37,10 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
         return self.by_caller and self.suspended_until is not None and self.suspended_until > now
 
     @property
+    def runs_elsewhere(self) -> bool:
+        return bool(self.child) or self.by_caller
+
+    @property
     def own_approval(self) -> Approval | None:
         return None if self.child else self.approval
 
@@ -53,6 +57,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Model calls that ran to their end. These are what the step limit counts."""
     redirects: int = 0
     """Model calls aborted since the last reply."""
+    passed_over: int = 0
+    """Redirects up to this mailbox position came while they could not abort, and wait as steers."""
     resumes: int = 0
     children: tuple[str, ...] = ()
     setup: str = ""
@@ -81,7 +87,11 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     @property
     def is_at_work(self) -> bool:
         """Itself, or through a delegate or its caller."""
-        return self.paused_by in (None, "result")
+        return self.paused_by in (None, "result") and not self.awaits_approval
+
+    @property
+    def awaits_approval(self) -> bool:
+        return any(call.own_approval for call in self.calls)
 
 
 class Background(Struct, frozen=True):

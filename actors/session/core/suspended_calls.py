@@ -26,7 +26,7 @@ _DENIALS = {
 def waits_until(turn: Turn | None) -> datetime | None:
     """When the first of its waits is over. None if the turn could go on."""
     if not (turn and turn.is_suspended) or any(
-        call.started and not call.suspended_until for call in turn.calls
+        call.runs_elsewhere and not call.suspended_until for call in turn.calls
     ):
         return None
     return min(filter(None, map(_end_of_wait, turn.calls)), default=None)

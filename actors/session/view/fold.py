@@ -80,7 +80,9 @@ class TurnFold:
                 self._finish = event.finish
                 self._unseen_calls, self._started_calls = {call.id for call in event.calls}, set()
                 text = "" if event.withheld else event.text
-                return self._close_text(event.step, text, "remark" if event.calls else "answer")
+                return self._close_text(
+                    event.step, text, "remark" if event.calls or event.interim else "answer"
+                )
             case events.TurnEnded():
                 return self._end(event)
             case events.CompletionDecided():

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from actors.engines.builtin.agent import Agent
 from actors.engines.builtin.loop import BuiltinEngine
+from actors.engines.common.agent import Agent, Policies
 from actors.models.demo import DemoModel
 from actors.models.model import Model
 from actors.session.engine import Engine
@@ -27,6 +27,7 @@ from gateway.config.build.models import build_models
 from gateway.config.build.policies import build_policies
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.environment import DEMO_MODEL
+from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import Config
 
 if TYPE_CHECKING:
@@ -45,14 +46,28 @@ def check_agents(config: Config, leaf_tools: ToolMakers) -> None:
             endpoint(config, name)
     for name, agent in config.agents.items():
         _own_tools(config, name, leaf_tools)
-        build_policies(config, name, _launcher(agent), lambda _: ())
+        policies = build_policies(config, name, _launcher(agent), lambda _: ())
+        if isinstance(agent, ExternalAgentSettings):
+            _check_external(name, agent, policies, leaf_tools)
         if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
             raise ConfigError(f"agents.{name}.sandbox: {problem}")
 
 
+def _check_external(
+    name: str, agent: ExternalAgentSettings, policies: Policies | None, leaf_tools: ToolMakers
+) -> None:
+    cannot = f"the engine {agent.engine!r} cannot honour"
+    for boundary, hooks in policies.hooks.items() if policies else ():
+        if hooks and (reason := agent.objection_to_hook(boundary)):
+            raise ConfigError(f"agents.{name}.hooks: {cannot} @on_{boundary} of {hooks[0].name}: {reason}")
+    for entry in agent.tools:
+        if reason := agent.objection_to_tool(entry, is_from_leaf=entry in leaf_tools):
+            raise ConfigError(f"agents.{name}.tools: {cannot} {entry!r}: {reason}")
+
+
 @asynccontextmanager
 async def open_agents(config: Config, leaf_tools: ToolMakers) -> AsyncIterator[dict[str, Engine]]:
-    """Leaving closes their connections to models and MCP servers."""
+    """Leaving closes their connections to models and MCP servers, and ends their processes."""
     async with AsyncExitStack() as stack:
         models = build_models(config)
         for model in models.values():
@@ -60,10 +75,18 @@ async def open_agents(config: Config, leaf_tools: ToolMakers) -> AsyncIterator[d
         connections = await stack.enter_async_context(trio.open_nursery())
         stack.callback(connections.cancel_scope.cancel)
         servers = build_mcp_servers(config, connections)
-        yield {
-            name: BuiltinEngine(_build_agent(config, name, models, servers, leaf_tools))
-            for name in config.agents
-        }
+        engines: dict[str, Engine] = {}
+        for name, settings in config.agents.items():
+            agent = _build_agent(config, name, models, servers, leaf_tools)
+            if isinstance(settings, ExternalAgentSettings):
+                from actors.engines.external.engine import ExternalEngine
+
+                engines[name] = ExternalEngine(
+                    agent, await stack.enter_async_context(settings.connect(config.folder))
+                )
+            else:
+                engines[name] = BuiltinEngine(agent)
+        yield engines
 
 
 def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
@@ -97,7 +120,7 @@ def _build_agent(
     tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources, agent.verify)
     policies = build_policies(config, name, _launcher(agent), chain)
     return Agent(
-        models=chain(agent.main_model),
+        models=chain(agent.main_model) if agent.main_model else (),
         policies=policies and replace(policies, tools=tools),
         system=agent.system,
         effort=agent.effort,

@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from actors.engines.builtin.agent import Plugin, Policies, Routing
+from actors.engines.common.agent import Plugin, Policies, Routing
 from actors.models.model import Model
 from actors.policies.intercept import boundaries_of
 from actors.policies.posture import Stance, Triggers

@@ -12,8 +12,8 @@ import trio
 
 from actors.call_profile import CallProfile
 from actors.conversation import ToolCall, ToolSchema
-from actors.engines.builtin.agent import Agent
-from actors.engines.builtin.turn_hooks import TurnHooks
+from actors.engines.common.agent import Agent
+from actors.engines.common.turn_hooks import TurnHooks
 from actors.session.core.inputs import (
     AskingApproval,
     StartingTool,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from actors.call_profile import CallProfile
 from actors.conversation import AssistantMessage, Reply, ToolCall
-from actors.engines.builtin.agent import Agent
+from actors.engines.common.agent import Agent
 from actors.models.model import Model
 from actors.prompt import Prompt
 from actors.session.core.endings import Failure
@@ -33,6 +33,12 @@ class TurnHooks:
 
     async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
         return prompt
+
+    def prepare_draft(self, draft: Draft) -> None:
+        """The part of `before_call` that a step needs if it sends no request."""
+
+    async def review_call(self, call: ToolCall) -> ToolCall:
+        return call
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         return Responded(reply)

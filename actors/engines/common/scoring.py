@@ -1,13 +1,14 @@
 """Runs an operator's scorers on a finished turn."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import structlog
 import trio
 
 from actors.context import Context
-from actors.engines.builtin.agent import Policies
+from actors.conversation import ToolCall
+from actors.engines.common.agent import Policies
 from actors.policies.intercept import FinishedTurn, ToolResult
 from actors.session.core import events
 from actors.tools.user_code import UserCodeFailed
@@ -30,11 +31,22 @@ async def score(policies: Policies, turn: FinishedTurn) -> dict[str, float]:
     return scores
 
 
+async def rescore(
+    policies: Policies | None, turn_events: Sequence[events.Event], context: Context
+) -> dict[str, float] | None:
+    if not (policies and policies.scorers):
+        return None
+    ended = turn_events[-1]
+    assert isinstance(ended, events.TurnEnded)
+    calls = tuple(calls_in(turn_events, context))
+    return await score(policies, FinishedTurn(context, ended.status, ended.exit_reason, ended.text, calls))
+
+
 def calls_in(turn_events: Iterable[events.Event], context: Context) -> Iterator[ToolResult]:
-    asked = {}
+    asked: dict[str, ToolCall] = {}
     for event in turn_events:
         if isinstance(event, events.ModelResponded):
-            asked = {call.id: call for call in event.calls}
+            asked |= {call.id: call for call in event.calls}
         elif isinstance(event, events.ToolFinished):
             call = asked[event.call]
             yield ToolResult(

@@ -16,10 +16,10 @@ from msgspec.structs import replace
 
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
 from actors.conversation import AssistantMessage, Reply, ToolCall
-from actors.engines.builtin.agent import Agent, Policies
-from actors.engines.builtin.interception import Interceptor
-from actors.engines.builtin.scoring import calls_in, score
-from actors.engines.builtin.turn_hooks import TurnHooks
+from actors.engines.common.agent import Agent, Policies
+from actors.engines.common.interception import Interceptor
+from actors.engines.common.scoring import calls_in, score
+from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.model import Model
 from actors.policies.completion import gate
 from actors.policies.intercept import FinishedTurn
@@ -40,6 +40,10 @@ from actors.tools.tool import Result, RunBy
 
 _UNKNOWN_FACT = CallProfile("other", "low")
 _CORRECTION_OUTPUT_CHARACTERS = 8000
+
+
+async def take_up_hooks(agent: Agent, turn: RunningTurn) -> TurnHooks:
+    return await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
 
 
 class PolicyRunner(TurnHooks):
@@ -98,11 +102,17 @@ class PolicyRunner(TurnHooks):
         return self._policies.routing.tiers[route.tier]
 
     async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
+        self.prepare_draft(draft)
+        return await self._hooks.request(prompt)
+
+    def prepare_draft(self, draft: Draft) -> None:
         if self._hooks.watch("response"):
             draft.withheld = True
         elif active := self._active_gate:
             draft.filter_text(active.filter)
-        return await self._hooks.request(prompt)
+
+    async def review_call(self, call: ToolCall) -> ToolCall:
+        return await self._hooks.tool_call(call)
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         message = await self.review(reply.message)
@@ -233,7 +243,7 @@ class PolicyRunner(TurnHooks):
                 self._posture.nudged()
             case events.ModelResponded():
                 self._step = event.step
-                self._open_calls = {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
+                self._open_calls |= {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
             case events.ToolStarted() | events.ApprovalRequested(child=None):
                 self._open_calls[event.call] = event.name, event.fact
                 self._scripts[event.call] = script_of(event.name, event.arguments)

@@ -5,7 +5,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from actors.conversation import Json, Reply
-from actors.engines.builtin.turn_hooks import TurnHooks
+from actors.engines.common.turn_hooks import TurnHooks
 from actors.prompt import asking_for
 from actors.session.core.endings import Error, Failure, TurnEvaluation
 from actors.session.core.events import Event, MessageApplied

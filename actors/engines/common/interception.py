@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from actors.context import Context
 from actors.conversation import AssistantMessage, Item, ToolCall, UserMessage, text_of
-from actors.engines.builtin.agent import Plugin, Policies
+from actors.engines.common.agent import Plugin, Policies
 from actors.models.reply import well_formed
 from actors.policies import intercept
 from actors.policies.intercept import Terminate
@@ -66,7 +66,7 @@ class Interceptor:
             seen = intercept.Response(await self._context(), text)
             text = await self._run("response", seen, lambda response: _text(response.text), text)
         for call in message.calls:
-            calls.append(await self._tool_call(call) if self.watch("tool_call") else call)
+            calls.append(await self.tool_call(call))
         # The reasoning behind a rewritten reply may hold just what the hook took out.
         return (
             message
@@ -92,7 +92,9 @@ class Interceptor:
 
         return await self._run("tool_result", seen, apply, result)
 
-    async def _tool_call(self, call: ToolCall) -> ToolCall:
+    async def tool_call(self, call: ToolCall) -> ToolCall:
+        if not self.watch("tool_call"):
+            return call
         # A hook judges what will run, so JSON inside a string hides nothing from it.
         with self._turn.clocks.paused():
             tool = (await self._tools.toolbox(self._turn)).tools.get(call.name)

@@ -1,0 +1,191 @@
+"""Runs an agent that speaks the Agent Client Protocol on its standard input and output."""
+
+import shlex
+import tempfile
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import trio
+from msgspec import Struct
+
+from actors.conversation import Json, ToolCall
+from actors.engines.acp import wire
+from actors.engines.acp.connection import Connection, Refused, decode, launch
+from actors.engines.acp.pool import AgentProcess, Pool
+from actors.engines.acp.prompts import blocks_for
+from actors.engines.acp.run import Run
+from actors.engines.acp.tool_loan import ToolServer
+from actors.engines.external.errors import RunFailed
+from actors.engines.external.recorder import Recorder
+from actors.redaction import Redactor
+from actors.session.core.events import ApprovalRequested
+from actors.session.core.inputs import SuspendingTurn
+from actors.tools.sandbox import Launcher
+from actors.tools.tool import Result
+
+START_TIMEOUT_S = 120
+_RECORD = "acp session"
+_APPROVED_TOO_LATE = (
+    "It was approved, but you were restarted before it could run. It did not run, so make it again."
+)
+
+
+class _Link(Struct):
+    """From our session to theirs."""
+
+    agent: str = ""
+    session: str = ""
+    told: int = 0
+    process: str = ""
+    """The last that was prompted. Any other has missed something."""
+
+
+class AcpClient:
+    def __init__(
+        self, command: Sequence[str], launcher: Launcher, pool: Pool, tools: ToolServer | None
+    ) -> None:
+        self.redactor = Redactor(command, launcher.env, {})
+        self._command = command
+        self._launcher = launcher
+        self._pool = pool
+        self._tool_server = tools
+
+    async def run(self, recorder: Recorder) -> None:
+        turn, agent = recorder.turn, recorder.agent
+        approved = await _close_leftover_calls(recorder)
+        await recorder.check_limits()
+        link = await _recall_link(recorder)
+        workspace = agent.workspace(turn.address, turn.settings)
+        tools = {tool.schema.name: tool for tool in agent.tools.own if tool.is_offered(turn)}
+        async with AsyncExitStack() as stack:
+            with turn.clocks.paused():
+                process = await stack.enter_async_context(
+                    self._pool.borrow(
+                        turn.address, lambda own: own.id == link.process, partial(self._launch, workspace)
+                    )
+                )
+            try:
+                if is_fresh := not process.session:
+                    process.loan.schemas = [tool.schema for tool in tools.values()]
+                    with turn.clocks.paused():
+                        await self._open_session(process, workspace, link)
+                setup = await turn.caller_setup()
+                instructions = filter(None, (agent.system, turn.settings.instructions, setup.instructions))
+                prompt = await recorder.begin("\n\n".join(instructions), ())
+                marks = turn.history.marks
+                blocks = blocks_for(
+                    prompt, marks, process.told, is_fresh=is_fresh, takes_images=process.takes_images
+                )
+                link = _Link(turn.state.agent, process.session, marks[-1].seq, process.id)
+                await turn.remember(_RECORD, msgspec.json.encode(link))
+                process.told = link.told
+                usage, finish = await Run(recorder, process, tools, approved).follow(blocks)
+            except RunFailed as failure:
+                raise _explained(failure, process) from None
+        await recorder.record_begun_calls()
+        await recorder.give_up_calls("the agent ended its run without the result")
+        await recorder.end(usage, finish)
+
+    async def probe(self) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            async with self._launch(Path(folder)) as connection:
+                process = AgentProcess(connection)
+                try:
+                    greeting = await self._open_session(process, Path(folder), _Link())
+                except RunFailed as failure:
+                    problem = _explained(failure, process)
+                else:
+                    info = greeting.agent_info or wire.AgentInfo("the agent")
+                    memory = (
+                        "keeps its sessions"
+                        if _way_back(greeting)
+                        else "is given our transcript after a restart"
+                    )
+                    return (
+                        f"{info.name} {info.version}".strip() + f" starts, and {memory}. No prompt was sent"
+                    )
+        raise problem
+
+    def _launch(self, workspace: Path) -> AbstractAsyncContextManager[Connection]:
+        line = self._launcher.command_line(shlex.join(["exec", *self._command]), workspace)
+        return launch(line, workspace, self._launcher.environment(workspace))
+
+    async def _open_session(self, process: AgentProcess, workspace: Path, link: _Link) -> wire.Initialized:
+        call = process.connection.call
+        with trio.move_on_after(START_TIMEOUT_S):
+            hello = {"protocolVersion": wire.VERSION, "clientCapabilities": {}}
+            greeting = decode(await call("initialize", hello), wire.Initialized)
+            if greeting.protocol_version != wire.VERSION:
+                raise RunFailed(
+                    f"it speaks version {greeting.protocol_version} of the protocol, not {wire.VERSION}"
+                )
+            can = greeting.agent_capabilities or wire.Capabilities()
+            process.takes_images = bool(can.prompt_capabilities and can.prompt_capabilities.image)
+            place = {"cwd": str(workspace), "mcpServers": self._lend_tools(process, can)}
+            if link.session and (method := _way_back(greeting)):
+                try:
+                    await call(method, place | {"sessionId": link.session})
+                except Refused:
+                    pass  # It has lost the session, as it has on another machine. Our transcript stands in.
+                else:
+                    process.session, process.told = link.session, link.told
+                    return greeting
+            process.session = decode(await call("session/new", place), wire.NewSession).session_id
+            return greeting
+        raise RunFailed(f"it opened no session within {START_TIMEOUT_S} s")
+
+    def _lend_tools(self, process: AgentProcess, can: wire.Capabilities) -> list[Json]:
+        if not self._tool_server:
+            return []
+        if not (can.mcp_capabilities and can.mcp_capabilities.http):
+            raise RunFailed("it takes no MCP server over HTTP, so it cannot be given `tools`")
+        self._tool_server.serve(process.loan)
+        headers = [{"name": "Authorization", "value": f"Bearer {process.loan.token}"}]
+        return [{"type": "http", "name": "turnkeeper", "url": self._tool_server.url, "headers": headers}]
+
+
+def _way_back(greeting: wire.Initialized) -> str | None:
+    """Resuming is the cheaper, since it replays nothing."""
+    can = greeting.agent_capabilities or wire.Capabilities()
+    if can.session_capabilities and can.session_capabilities.resume is not None:
+        return "session/resume"
+    return "session/load" if can.load_session else None
+
+
+def _explained(failure: RunFailed, process: AgentProcess) -> RunFailed:
+    """An agent that has only refused a prompt is kept."""
+    process.is_broken = not isinstance(failure, Refused) or failure.wants_login
+    if process.is_broken and (last_words := process.connection.last_words):
+        said = last_words.replace(process.loan.token, "[hidden]")
+        return RunFailed(f"{failure}. The end of its standard error: {said}", reason=failure.reason)
+    return failure
+
+
+async def _recall_link(recorder: Recorder) -> _Link:
+    """Their session is of no use once the history has lost what it was told, as by an undo."""
+    turn = recorder.turn
+    link = msgspec.json.decode(await turn.recall(_RECORD) or b"{}", type=_Link)
+    is_valid = link.agent == turn.state.agent and any(
+        mark.seq == link.told for mark in reversed(turn.history.marks)
+    )
+    return link if is_valid else _Link()
+
+
+async def _close_leftover_calls(recorder: Recorder) -> list[ToolCall]:
+    """Those of a process that is gone. An approval outlives it, and is good for the same call again."""
+    turn = recorder.turn
+    if not turn.state.calls:
+        return []
+    if turn.state.awaits_approval:
+        await turn.report(SuspendingTurn())
+    asked = {event.call: event for event in await turn.events() if isinstance(event, ApprovalRequested)}
+    approved = [asked[call.id] for call in turn.state.calls if call.approved]
+    for request in approved:
+        await recorder.finish_call(request.call, Result(_APPROVED_TOO_LATE, "cancelled"))
+    await recorder.give_up_calls("the agent was restarted")
+    return [
+        ToolCall("", request.name, msgspec.json.encode(request.arguments).decode()) for request in approved
+    ]

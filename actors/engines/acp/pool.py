@@ -1,0 +1,147 @@
+"""An agent's processes: one for each session that has run lately, bounded in number and in idle time.
+
+starting --> lent --> finishing a cancelled prompt --> idle --> starting again, or closing
+Each process has a task of its own, which reads its output whenever no turn does.
+"""
+
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+import trio
+
+from actors.conversation import Usage
+from actors.engines.acp.connection import Connection, Refused
+from actors.engines.acp.tool_loan import ToolLoan
+from actors.engines.external.errors import RunFailed
+from persistence.address import Address
+
+CANCEL_GRACE_S = 5
+_State = Literal["starting", "lent", "finishing", "idle", "closing"]
+Launch = Callable[[], AbstractAsyncContextManager[Connection]]
+
+
+@dataclass(eq=False)
+class AgentProcess:
+    connection: Connection
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    session: str = ""
+    """The agent's id for it. Empty until that is open."""
+    told: int = 0
+    """The `seq` of the last item of our history that the session has been sent."""
+    takes_images: bool = False
+    prompt: int | None = None
+    """The request that it is working on."""
+    spent: Usage | None = None
+    """The running total, of an agent that reports one."""
+    loan: ToolLoan = field(default_factory=ToolLoan)
+    is_broken: bool = False
+
+
+@dataclass(eq=False)
+class _Place:
+    state: _State = "starting"
+    process: AgentProcess | None = None
+    failure: RunFailed | None = None
+    life: trio.CancelScope = field(default_factory=trio.CancelScope)
+    idling: trio.CancelScope = field(default_factory=trio.CancelScope)
+
+    def close(self) -> None:
+        self.state = "closing"
+        self.life.cancel()
+
+
+class Pool:
+    def __init__(self, tasks: trio.Nursery, size: int, max_idle_s: float) -> None:
+        self._tasks = tasks
+        self._size = size
+        self._max_idle_s = max_idle_s
+        self._places: dict[Address, _Place] = {}
+        """The one that was used last comes last."""
+        self._queue = trio.StrictFIFOLock()
+        self._changed = trio.lowlevel.ParkingLot()
+
+    @asynccontextmanager
+    async def borrow(
+        self, address: Address, is_current: Callable[[AgentProcess], bool], launch: Launch
+    ) -> AsyncIterator[AgentProcess]:
+        """The session's own process if that is current, or else a new one, as soon as there is room."""
+        place = await self._take_own(address, is_current) or await self._take_new(address, launch)
+        try:
+            await self._wait_while(place, "starting")
+            if place.state != "lent" or not place.process:
+                raise place.failure or RunFailed("it ended as it was taken up", retryable=True)
+            yield place.process
+        finally:
+            if (
+                place.state == "lent"
+                and place.process
+                and place.process.session
+                and not place.process.is_broken
+            ):
+                self._places[address] = self._places.pop(address)
+                self._change(place, "finishing")
+            else:
+                place.close()
+
+    async def _take_own(self, address: Address, is_current: Callable[[AgentProcess], bool]) -> _Place | None:
+        while place := self._places.get(address):
+            if place.state == "idle" and place.process and is_current(place.process):
+                place.state = "starting"  # Until its task has stopped reading.
+                place.idling.cancel()
+                return place
+            if place.state == "idle":
+                place.close()
+            await self._changed.park()
+        return None
+
+    async def _take_new(self, address: Address, launch: Launch) -> _Place:
+        async with self._queue:
+            while len(self._places) >= self._size:
+                idle = [place for place in self._places.values() if place.state == "idle"]
+                if idle and not any(place.state == "closing" for place in self._places.values()):
+                    idle[0].close()
+                await self._changed.park()
+            self._places[address] = place = _Place()
+            self._tasks.start_soon(self._keep, address, place, launch)
+            return place
+
+    async def _keep(self, address: Address, place: _Place, launch: Launch) -> None:
+        try:
+            with place.life:
+                async with launch() as connection:
+                    place.process = process = AgentProcess(connection)
+                    with suppress(RunFailed, trio.TooSlowError):
+                        await self._lend_until_unwanted(place, process)
+                    place.state = "closing"
+        except RunFailed as failure:
+            place.failure = failure
+        finally:
+            del self._places[address]
+            self._change(place, "closing")
+
+    async def _lend_until_unwanted(self, place: _Place, process: AgentProcess) -> None:
+        connection = process.connection
+        while place.state == "starting":
+            self._change(place, "lent")
+            await self._wait_while(place, "lent")
+            if process.prompt is not None:
+                connection.notify("session/cancel", {"sessionId": process.session})
+                with trio.fail_after(CANCEL_GRACE_S), suppress(Refused):
+                    await connection.result_of(process.prompt)
+                process.prompt = None
+            await trio.lowlevel.checkpoint_if_cancelled()
+            with trio.move_on_after(self._max_idle_s) as place.idling:
+                self._change(place, "idle")
+                while True:
+                    connection.turn_down(await connection.receive())
+
+    async def _wait_while(self, place: _Place, state: _State) -> None:
+        while place.state == state:
+            await self._changed.park()
+
+    def _change(self, place: _Place, state: _State) -> None:
+        place.state = state
+        self._changed.unpark_all()

@@ -1,0 +1,1 @@
+"""An agent that serves AG-UI over HTTP."""

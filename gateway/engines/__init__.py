@@ -1,0 +1,1 @@
+"""A leaf for each engine besides our own: its settings, and how it is put together."""

@@ -1,0 +1,63 @@
+"""`engine = "acp"`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gateway.config.durations import Duration
+from gateway.config.external_agent import ExternalAgentSettings
+from gateway.config.table import BadSetting, PositiveCount
+from gateway.leaf import Leaf
+
+if TYPE_CHECKING:
+    from actors.engines.external.engine import AgentClient
+
+
+class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
+    command: tuple[str, ...]
+    max_processes: PositiveCount = 4
+    idle_timeout: Duration = Duration(15 * 60)
+    mounts: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.command and self.command[0]) or any("\0" in word for word in self.command):
+            raise BadSetting("command", 'must be a program and its arguments, such as ["opencode", "acp"]')
+        if self.tools and self.sandbox == "bubblewrap" and not self.network:
+            raise BadSetting("tools", "the agent reaches them over loopback, so it needs network = true")
+
+    @property
+    def runs_commands(self) -> bool:
+        return True
+
+    def objection_to_tool(self, entry: str, *, is_from_leaf: bool) -> str | None:
+        return (
+            None
+            if is_from_leaf
+            else "it brings its own, and can be lent only the gateway's, such as 'schedule'"
+        )
+
+    @asynccontextmanager
+    async def connect(self, folder: Path) -> AsyncIterator["AgentClient"]:
+        import trio
+
+        from actors.engines.acp.client import AcpClient
+        from actors.engines.acp.pool import Pool
+        from actors.tools.sandbox import Launcher
+        from gateway.engines.acp.tool_server import ToolServer
+
+        program, *arguments = self.command
+        mounts = self.mounts
+        if "/" in program:
+            path = folder / program
+            program, mounts = str(path), (*mounts, path)
+        launcher = Launcher(self.sandbox == "bubblewrap", self.network, self.env, mounts)
+        async with trio.open_nursery() as tasks:
+            tool_server = await ToolServer.start(tasks) if self.tools else None
+            pool = Pool(tasks, self.max_processes, self.idle_timeout)
+            yield AcpClient([program, *arguments], launcher, pool, tool_server)
+            tasks.cancel_scope.cancel()
+
+
+LEAF = Leaf(engines={"acp": AcpSettings})

@@ -1,0 +1,106 @@
+"""Serves our tools to an agent's processes: MCP over HTTP, on a loopback port of its own.
+
+It has no sessions and no streams. The bearer token says whose tools are meant.
+"""
+
+from importlib.metadata import version
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import msgspec
+import trio
+from msgspec import Struct
+
+from actors.conversation import Json
+from actors.engines.acp.tool_loan import ToolLoan
+from actors.tools.tool import Result
+from gateway.http.exchange import Exchange
+from gateway.http.server import HttpServer
+
+MAX_BODY_BYTES = 2**20
+_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
+
+
+class _Params(Struct, rename="camel"):
+    protocol_version: str = ""
+    name: str = ""
+    arguments: dict[str, Any] | None = None
+
+
+class _Request(Struct):
+    method: str = ""
+    id: int | str | None = None
+    params: _Params = msgspec.field(default_factory=_Params)
+
+
+class ToolServer:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._loans = WeakValueDictionary[str, ToolLoan]()
+
+    @classmethod
+    async def start(cls, tasks: trio.Nursery) -> Self:
+        http = await HttpServer.listen("127.0.0.1", 0)
+        server = cls(f"{http.url}/mcp")
+        tasks.start_soon(http.serve, server._handle)
+        return server
+
+    def serve(self, loan: ToolLoan) -> None:
+        self._loans[loan.token] = loan
+
+    async def _handle(self, exchange: Exchange) -> None:
+        status, answer = await self._respond(exchange)
+        headers = {"content-type": "application/json"} if answer else {}
+        await exchange.respond(
+            status, headers, msgspec.json.encode({"jsonrpc": "2.0", **answer}) if answer else b""
+        )
+
+    async def _respond(self, exchange: Exchange) -> tuple[int, Json | None]:
+        if not (
+            loan := self._loans.get(exchange.head.headers.get("authorization", "").removeprefix("Bearer "))
+        ):
+            return 401, None
+        if exchange.head.method != "POST":
+            return 405, None
+        body = bytearray()
+        while piece := await exchange.read():
+            if len(body := body + piece) > MAX_BODY_BYTES:
+                return 413, None
+        try:
+            request = msgspec.json.decode(body, type=_Request)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            return 400, {"id": None, "error": {"code": -32600, "message": str(error)}}
+        if request.id is None:
+            return 202, None
+        if (result := await _result_of(request, loan)) is None:
+            return 200, {"id": request.id, "error": {"code": -32601, "message": "Method not found"}}
+        return 200, {"id": request.id, "result": result}
+
+
+async def _result_of(request: _Request, loan: ToolLoan) -> Json | None:
+    params = request.params
+    match request.method:
+        case "initialize":
+            return {
+                "protocolVersion": params.protocol_version
+                if params.protocol_version in _VERSIONS
+                else _VERSIONS[0],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "turnkeeper", "version": version("turnkeeper")},
+            }
+        case "ping":
+            return {}
+        case "tools/list":
+            tools = [
+                {"name": s.name, "description": s.description, "inputSchema": s.parameters}
+                for s in loan.schemas
+            ]
+            return {"tools": tools}
+        case "tools/call":
+            result = (
+                await loan.run(params.name, params.arguments or {})
+                if loan.run
+                else Result("No turn is running.", "error")
+            )
+            return {"content": [{"type": "text", "text": result.output}], "isError": result.status != "ok"}
+    return None
