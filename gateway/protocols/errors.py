@@ -6,6 +6,7 @@ from gateway.http.errors import ApiError
 
 _FAILURE_STATUSES = {
     "provider_error": 502,
+    "engine_error": 502,
     "invalid_output": 502,
     "context_overflow": 400,
     "budget_exhausted": 429,

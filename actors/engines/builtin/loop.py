@@ -8,8 +8,8 @@ from actors.engines.builtin.failure_streak import FailureStreak
 from actors.engines.builtin.step import Step
 from actors.engines.common.agent import Agent
 from actors.engines.common.output_check import OutputCheck
-from actors.engines.common.policy_runner import take_up_hooks
 from actors.engines.common.scoring import rescore
+from actors.engines.common.take_up import take_up_hooks
 from actors.engines.common.tool_calls import run_open_calls
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.session.core.endings import Error, Failure

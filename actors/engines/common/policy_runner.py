@@ -42,10 +42,6 @@ _UNKNOWN_FACT = CallProfile("other", "low")
 _CORRECTION_OUTPUT_CHARACTERS = 8000
 
 
-async def take_up_hooks(agent: Agent, turn: RunningTurn) -> TurnHooks:
-    return await PolicyRunner.take_up(agent, agent.policies, turn) if agent.policies else TurnHooks(agent)
-
-
 class PolicyRunner(TurnHooks):
     def __init__(self, agent: Agent, policies: Policies, turn: RunningTurn) -> None:
         super().__init__(agent)

@@ -15,8 +15,8 @@ import trio
 from actors.context import Context
 from actors.engines.common.agent import Agent
 from actors.engines.common.output_check import OutputCheck
-from actors.engines.common.policy_runner import take_up_hooks
 from actors.engines.common.scoring import rescore
+from actors.engines.common.take_up import take_up_hooks
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import Recorder
 from actors.models.attempts import FIRST_BACKOFF_S, MAX_RETRY_AFTER_S

@@ -15,6 +15,7 @@ const SOURCES = {
 };
 const FAILURES = {
   provider_error: "The model failed",
+  engine_error: "The agent failed",
   max_steps: "Reached its step limit",
   repeated_tool_failure: "A tool kept failing",
   hook_error: "A hook failed",
