@@ -140,12 +140,11 @@ def importable(items: Sequence[Item]) -> tuple[Item, ...]:
 
 def prefix_digests(items: Sequence[Item], seed: str) -> list[str]:
     """For each length from 0 on, a digest of that many items, however they were spelled."""
-    digest = hashlib.sha256(seed.encode())
-    digests = [digest.hexdigest()[:32]]
+    digest = hashlib.blake2b(seed.encode(), digest_size=16)
+    digests = [digest.hexdigest()]
     for item in items:
-        for piece in _essence(item):
-            digest.update(piece.encode())
-        digests.append(digest.hexdigest()[:32])
+        digest.update("".join(_essence(item)).encode())
+        digests.append(digest.hexdigest())
     return digests
 
 

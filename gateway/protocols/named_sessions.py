@@ -11,7 +11,6 @@ from actors.session.log import SessionLog
 from actors.session.view.reader import view_after_results, view_message
 from gateway.http.call import Call
 from gateway.ingress import new_message_id
-from gateway.protocols.conversation import Conversation
 from gateway.protocols.errors import final_error
 from gateway.protocols.placement import (
     Placement,
@@ -32,9 +31,7 @@ async def place_in_named_session(
 ) -> Placement:
     address, conversation = call.session_named(call.headers["x-session-id"]), request.conversation
     setup, records = stored_setup(request.setup if request.setup.tools else CallerSetup())
-    if conversation.results and (
-        placement := await _place_results(call, address, conversation, setup, records)
-    ):
+    if conversation.results and (placement := await _place_results(call, address, request, setup, records)):
         return placement
     if not (conversation.items and isinstance(said := conversation.items[-1], UserMessage)):
         raise final_error(409, "call_closed", "the session does not wait for these results")
@@ -73,9 +70,10 @@ async def is_keyed_repeat(call: Call, address: Address, message: str, attempt: A
 
 
 async def _place_results(
-    call: Call, address: Address, conversation: Conversation, setup: str, records: dict[str, bytes]
+    call: Call, address: Address, request: ClientRequest, setup: str, records: dict[str, bytes]
 ) -> Placement | None:
     """None if they are neither awaited nor a repeat, as when they only stand before a new message."""
+    conversation = request.conversation
     mail_id, log = "results-" + min(conversation.results), SessionLog(call.store, address)
     try:
         is_repeat = await call.ingress.receipt(address, mail_id) is not None
@@ -84,7 +82,7 @@ async def _place_results(
     turn, awaited = await awaited_calls(call.store, address)
     if turn and not is_repeat and not conversation.results.keys().isdisjoint(awaited):
         require_all_results(conversation, awaited)
-        mail = results_mail(conversation, turn, mail_id, setup)
+        mail = await results_mail(log, request, turn, mail_id, setup)
         post = partial(call.ingress.post_results, address, mail, mail_id, conversation.images, records)
         view = partial(view_after_results, call.store, address, turn, awaited[-1], post)
         return Placement(address=address, response_id=mail_id, view=view)

@@ -2,17 +2,20 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
 
 import msgspec
 
+from actors.conversation import Json
+from actors.session.core.events import MessageApplied, TurnStarted
 from actors.session.core.mail import CallerSetup, CallResults, Message
 from actors.session.core.state import decode_state
-from actors.session.log import setup_record
+from actors.session.log import END, SessionLog, setup_record
 from actors.session.view.reader import TurnView
 from gateway.http.errors import bad_request
 from gateway.protocols.conversation import Conversation, joined
+from gateway.protocols.request import ClientRequest
 from persistence.actors import Actors
 from persistence.address import Address
 
@@ -43,10 +46,25 @@ def stored_setup(setup: CallerSetup) -> tuple[str, dict[str, bytes]]:
     return digest, {setup_record(digest): encoded}
 
 
-def results_mail(conversation: Conversation, turn: str, mail_id: str, setup: str) -> CallResults:
+async def results_mail(
+    log: SessionLog, request: ClientRequest, turn: str, mail_id: str, setup: str
+) -> CallResults:
+    conversation = request.conversation
     said = joined(conversation.items[conversation.said_from :])
-    then = Message(said_after(mail_id), said, "steer") if said else None
+    is_new = request.schema is not None and request.schema != await _schema_of_open_turn(log)
+    schema = request.schema if is_new else None
+    then = Message(said_after(mail_id), said, "steer", schema=schema) if said or is_new else None
     return CallResults(turn, tuple(conversation.results.values()), setup, then=then)
+
+
+async def _schema_of_open_turn(log: SessionLog) -> Json | None:
+    async with aclosing(log.before(END)) as newest_first:
+        async for event in newest_first:
+            if isinstance(event, TurnStarted):
+                break
+            if isinstance(event, MessageApplied) and event.schema is not None:
+                return event.schema
+    return None
 
 
 async def awaited_calls(store: Actors, address: Address) -> tuple[str | None, list[str]]:

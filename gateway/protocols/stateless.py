@@ -126,7 +126,7 @@ class _Placer:
                 said = joined(conversation.items[conversation.said_from :])
                 return self._add_message(session, said, replaces_turn)
             case BringsResults():
-                return self._add_results(relation)
+                return await self._add_results(relation)
             case ComesTooLate(session, ended):
                 return Placement(
                     address=session.address,
@@ -153,11 +153,11 @@ class _Placer:
         post = partial(self._call.ingress.post, session.address, submission)
         return self._placement(session.address, record, partial(_post_in_order, session, record, post))
 
-    def _add_results(self, found: BringsResults) -> Placement:
+    async def _add_results(self, found: BringsResults) -> Placement:
         session, conversation = found.session, self._request.conversation
         record, setup_records = self._next_record(session)
         record = replace(record, turn=found.turn, last_call=found.last_call)
-        mail = results_mail(conversation, found.turn, record.message, record.setup)
+        mail = await results_mail(session.log, self._request, found.turn, record.message, record.setup)
         post = partial(
             self._call.ingress.post_results,
             session.address,

@@ -38,7 +38,9 @@ def anthropic_model(call, text, cities):
     for index, city in enumerate(cities):
         block = {"type": "tool_use", "id": f"toolu_{index}", "name": "weather"}
         blocks.append((block, {"type": "input_json_delta", "partial_json": json.dumps(city)}))
-    call.frames({"type": "message_start", "message": {"usage": {"input_tokens": 8, "cache_read_input_tokens": 32}}})
+    call.frames(
+        {"type": "message_start", "message": {"usage": {"input_tokens": 8, "cache_read_input_tokens": 32}}}
+    )
     for index, (block, delta) in enumerate(blocks):
         call.frames(
             {"type": "content_block_start", "index": index, "content_block": block},
@@ -46,7 +48,9 @@ def anthropic_model(call, text, cities):
             {"type": "content_block_stop", "index": index},
         )
     stop = {"stop_reason": "tool_use" if cities else "end_turn"}
-    call.frames({"type": "message_delta", "delta": stop, "usage": {"output_tokens": 7}}, {"type": "message_stop"}).end()
+    call.frames(
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 7}}, {"type": "message_stop"}
+    ).end()
 
 
 def responses_model(call, text, cities):
@@ -55,7 +59,9 @@ def responses_model(call, text, cities):
         {"type": "function_call", "call_id": f"fc{index}", "name": "weather", "arguments": json.dumps(city)}
         for index, city in enumerate(cities)
     ]
-    done = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(items)]
+    done = [
+        {"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(items)
+    ]
     usage = {"input_tokens": 40, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 32}}
     call.frames(
         {"type": "response.reasoning_summary_text.delta", "delta": THOUGHT},
@@ -89,7 +95,9 @@ class ChatClient:
         tools = [{"type": "function", "function": {"name": "weather", "parameters": PARAMETERS}}]
         request = {"model": agent, "messages": self.history, "tools": tools}
         if self.stream:
-            with self.sdk.chat.completions.stream(**request, stream_options={"include_usage": True}) as stream:
+            with self.sdk.chat.completions.stream(
+                **request, stream_options={"include_usage": True}
+            ) as stream:
                 completion = stream.get_final_completion()
         else:
             completion = self.sdk.chat.completions.create(**request)
@@ -120,9 +128,13 @@ class ResponsesClient(ChatClient):
         else:
             response = self.sdk.responses.create(**request)
         calls = [item for item in response.output if item.type == "function_call"]
-        thoughts = [part.text for item in response.output if item.type == "reasoning" for part in item.summary]
+        thoughts = [
+            part.text for item in response.output if item.type == "reasoning" for part in item.summary
+        ]
         self.history += [item.to_dict() for item in response.output]
-        self.history += [{"type": "function_call_output", "call_id": c.call_id, "output": "snow"} for c in calls]
+        self.history += [
+            {"type": "function_call_output", "call_id": c.call_id, "output": "snow"} for c in calls
+        ]
         usage = response.usage
         return Heard(
             response.output_text,
@@ -141,7 +153,12 @@ class MessagesClient:
         self.history = [{"role": "user", "content": [{"type": "text", "text": "Weather?"}, image]}]
 
     def step(self, agent):
-        request = {"model": agent, "messages": self.history, "max_tokens": 4000, "thinking": {"type": "adaptive"}}
+        request = {
+            "model": agent,
+            "messages": self.history,
+            "max_tokens": 4000,
+            "thinking": {"type": "adaptive"},
+        }
         request["tools"] = [{"name": "weather", "input_schema": PARAMETERS}]
         if self.stream:
             with self.sdk.stream(**request) as stream:
@@ -150,13 +167,20 @@ class MessagesClient:
             message = self.sdk.create(**request)
         calls = [block for block in message.content if block.type == "tool_use"]
         results = [{"type": "tool_result", "tool_use_id": call.id, "content": "snow"} for call in calls]
-        self.history += [{"role": "assistant", "content": message.content}, {"role": "user", "content": results}]
+        self.history += [
+            {"role": "assistant", "content": message.content},
+            {"role": "user", "content": results},
+        ]
         usage = message.usage
         return Heard(
             "".join(block.text for block in message.content if block.type == "text"),
             "".join(block.thinking for block in message.content if block.type == "thinking"),
             [call.input for call in calls],
-            (usage.input_tokens + usage.cache_read_input_tokens, usage.cache_read_input_tokens, usage.output_tokens),
+            (
+                usage.input_tokens + usage.cache_read_input_tokens,
+                usage.cache_read_input_tokens,
+                usage.output_tokens,
+            ),
         )
 
 
@@ -164,7 +188,11 @@ class MessagesClient:
 def test_in_front_of_each_model_protocol(start, model, client_type):
     settings = {}
     for api in MODELS:
-        settings |= {f"models.{api}.api": api, f"models.{api}.base_url": model.url, f"models.{api}.model": "m"}
+        settings |= {
+            f"models.{api}.api": api,
+            f"models.{api}.base_url": model.url,
+            f"models.{api}.model": "m",
+        }
         settings[f"agents.{api}.model"] = api
     daemon = start(settings)
     for api, play in MODELS.items():

@@ -49,3 +49,16 @@ def test_an_mcp_tools_image_is_shown(start, model):
     model.next().use("raw__reply", content=[{"type": "image", "mimeType": "image/png", "data": "R0lGOA=="}])
     assert GIF in str(model.next().texts("user"))
     assert GIF in str(session.get("/transcript"))
+
+
+def test_a_schema_that_comes_with_the_results_holds_and_is_asked_for_once(start, model):
+    daemon, messages = start(), [{"role": "user", "content": "Go."}]
+    model.autopilot = lambda call: call.use("look")
+    as_json = {"response_format": {"type": "json_object"}}
+    for fields in ({}, as_json):
+        messages.append(reply := complete(daemon, messages, **fields)["message"])
+        messages.append({"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "A page."})
+    answers = iter(["No JSON.", '{"seen": true}'])
+    model.autopilot = lambda call: call.answer(next(answers))
+    assert complete(daemon, messages, **as_json)["message"]["content"] == '{"seen": true}'
+    assert [str(call.texts("user")).count("JSON Schema") for call in model.calls] == [0, 1, 1, 2]

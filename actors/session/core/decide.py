@@ -117,9 +117,7 @@ class _Transition(DecisionBuilder):
             case inputs.StartingTool(ToolCall(call)) | inputs.ToolReturned(call) if not self.is_open(call):
                 pass  # It was denied while the report was on its way.
             case inputs.StartingTool():
-                open_calls.start(self, input)
-                if input.caller_timeout_s:
-                    suspended_calls.request(self, input.call, input.caller_timeout_s)
+                self._start_tool(input)
             case inputs.SuspendingCall():
                 suspended_calls.suspend(self, input)
             case inputs.SuspendingTurn():
@@ -287,6 +285,14 @@ class _Transition(DecisionBuilder):
             suspended_calls.look_again(self)
         self.change_turn(paused_by=None)
         self.effects.append(Effect.RUN)
+
+    def _start_tool(self, starting: inputs.StartingTool) -> None:
+        open_calls.start(self, starting)
+        if starting.caller_timeout_s:
+            suspended_calls.request(self, starting.call, starting.caller_timeout_s)
+            # In the same commit, so that a quick caller finds the session free to be claimed.
+            if all(call.suspended_until for call in self.turn.calls):
+                self._suspend()
 
     def _suspend(self) -> None:
         self.change_turn(paused_by="approval" if self.turn.awaits_approval else "result")

@@ -37,6 +37,8 @@ class CompletionReply:
         last = response.last
         assert last
         message: Json = {"role": "assistant", "content": response.text}
+        if response.reasoning:
+            message["reasoning_content"] = response.reasoning
         if response.calls:
             message |= {"content": response.text or None, "tool_calls": list(map(self._call, response.calls))}
         finish = last.finish if isinstance(last, EndingPart) else "tool_calls"

@@ -123,7 +123,7 @@ APPROVAL = (*ASKED, inputs.AskingApproval(CALL, PROFILE, WAIT_S))
 DELEGATION = inputs.Delegation("child", "default", message("queue", "task"), mail.Settings())
 DELEGATING = (*ASKED, inputs.StartingTool(CALL, PROFILE, DELEGATION), inputs.SuspendingCall("c", WAIT_S))
 DELEGATED = (*DELEGATING, inputs.SuspendingTurn())
-REQUESTED = (*ASKED, inputs.StartingTool(CALL, PROFILE, caller_timeout_s=WAIT_S), inputs.SuspendingTurn())
+REQUESTED = (*ASKED, inputs.StartingTool(CALL, PROFILE, caller_timeout_s=WAIT_S))
 DRIVEN = (message("queue", setup="a client's"), *REQUESTED[1:])
 BACKGROUND = (*IN_TOOL, inputs.ToolReturned("c", "yielded_to_background", "", process="p"))
 
@@ -222,7 +222,7 @@ SUSPENDED_CALLS = [
     (DELEGATED, [CHILD_ASKS, inputs.Nudged(), CHILD_APPROVED], "approved", "suspended for 60 s"),
     (DELEGATED, [message("interrupt")],
      "call cancelled, ended: interrupted_by_user", "next turn due, 1 unread"),
-    (ASKED, REQUESTED[-2:-1], "tool.started, tool.requested", "running"),
+    (ASKED, REQUESTED[-1:], "tool.started, tool.requested", "suspended for 60 s"),
     (REQUESTED, [TAKEOVER, TAKEOVER], "", "suspended for 60 s"),
     (REQUESTED, [message("redirect")], "", "suspended for 60 s, 1 unread"),
     (REQUESTED, [RESULT], "", "running, 1 unread"),
