@@ -62,7 +62,8 @@ class Node:
             "models.main.model": "stand-in",
             "agents.default.model": "main",
         }
-        lines = [f"{key} = {json.dumps(value)}" for key, value in {**defaults, **settings}.items()]
+        chosen = {**defaults, **settings}
+        lines = [f"{key} = {json.dumps(value)}" for key, value in chosen.items() if value is not None]
         self._config.write_text("\n".join(lines))
 
     def start(self) -> None:
