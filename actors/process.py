@@ -12,14 +12,22 @@ import trio
 
 from actors.output import Output
 
+MARK = "TURNKEEPER_PROCESS"
+"""A variable by which descendants are found that have left the session, as coding agents' commands do."""
 _FULL_SPEED_BYTES = 8 * 2**20
 _LAST_OUTPUT_WAIT_S = 0.2
 # Standard input is a pipe that only the daemon holds open. A guard inside the process group waits
-# for it to close, and then does as `kill_session` does.
+# for it to close, and then does as `kill_marked` and `kill_session` do.
 # That works even when the daemon dies by SIGKILL.
 _GUARDED = """
 exec 3<&0 </dev/null
+kill_marked() {
+  for environ in $(command -p grep -lszx "TURNKEEPER_PROCESS=$1" /proc/[0-9]*/environ); do
+    read -r line <"${environ%environ}stat" && set -- ${line##*) } && [ "$3" != $$ ] && kill -KILL "-$3"
+  done
+}
 kill_session() {
+  [ "$TURNKEEPER_PROCESS" ] && kill_marked "$TURNKEEPER_PROCESS"
   for stat in /proc/[0-9]*/stat; do
     read -r line <"$stat" && set -- ${line##*) } && [ "$4" = $$ ] && [ "$3" != $$ ] && kill -KILL "-$3"
   done
@@ -34,10 +42,20 @@ def kill_session(leader: int) -> None:
     """Its own group and, on Linux, the groups that programs such as `timeout` make inside its session."""
     with suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
+    _kill_groups(lambda pid: os.getsid(pid) == leader)
+
+
+def kill_marked(mark: str) -> None:
+    """On Linux, whatever has inherited this value of `MARK`."""
+    entry = f"{MARK}={mark}\0".encode()
+    _kill_groups(lambda pid: entry in Path(f"/proc/{pid}/environ").read_bytes())
+
+
+def _kill_groups(is_member: Callable[[int], bool]) -> None:
     with suppress(FileNotFoundError):
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
             with suppress(OSError):
-                if os.getsid(pid) == leader:
+                if is_member(pid):
                     os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 

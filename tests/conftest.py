@@ -1,10 +1,12 @@
 import gc
 import math
 import os
+from contextlib import closing
 
 import pytest
 
 from gateway.config.build.store import open_store
+from tests.support.acp import Agents
 from tests.support.daemon import Daemon
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
 from tests.support.redis_servers import redis_server
@@ -55,6 +57,12 @@ async def store(store_url):
 def model():
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture
+def acp():
+    with closing(Agents()) as agents:
+        yield agents
 
 
 @pytest.fixture

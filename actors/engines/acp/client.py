@@ -1,5 +1,6 @@
 """Runs an agent that speaks the Agent Client Protocol on its standard input and output."""
 
+import hashlib
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from actors.engines.acp.connection import Connection, Refused, decode, launch
 from actors.engines.acp.pool import AgentProcess, Pool
 from actors.engines.acp.prompts import blocks_for
 from actors.engines.acp.run import Run
-from actors.engines.acp.tool_loan import ToolServer
+from actors.engines.acp.tool_loan import SERVER_NAME, ToolServer
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import Recorder
 from actors.redaction import Redactor
@@ -27,6 +28,7 @@ from actors.tools.sandbox import Launcher
 from actors.tools.tool import Result
 
 START_TIMEOUT_S = 120
+_LAST_WORDS_CHARACTERS = 1000
 _RECORD = "acp session"
 _APPROVED_TOO_LATE = (
     "It was approved, but you were restarted before it could run. It did not run, so make it again."
@@ -41,6 +43,8 @@ class _Link(Struct):
     told: int = 0
     process: str = ""
     """The last that was prompted. Any other has missed something."""
+    instructions: str = ""
+    """A digest of the last that it was given."""
 
 
 class AcpClient:
@@ -60,31 +64,25 @@ class AcpClient:
         link = await _recall_link(recorder)
         workspace = agent.workspace(turn.address, turn.settings)
         tools = {tool.schema.name: tool for tool in agent.tools.own if tool.is_offered(turn)}
+        schemas = [tool.schema for tool in tools.values()]
+
+        def is_current(own: AgentProcess) -> bool:
+            """An agent lists our tools once, when its session opens."""
+            return own.id == link.process and all(schema in own.loan.schemas for schema in schemas)
+
         async with AsyncExitStack() as stack:
             with turn.clocks.paused():
-                process = await stack.enter_async_context(
-                    self._pool.borrow(
-                        turn.address, lambda own: own.id == link.process, partial(self._launch, workspace)
-                    )
-                )
+                borrowing = self._pool.borrow(turn.address, is_current, partial(self._launch, workspace))
+                process = await stack.enter_async_context(borrowing)
             try:
                 if is_fresh := not process.session:
-                    process.loan.schemas = [tool.schema for tool in tools.values()]
+                    process.loan.schemas = schemas
                     with turn.clocks.paused():
                         await self._open_session(process, workspace, link)
-                setup = await turn.caller_setup()
-                instructions = filter(None, (agent.system, turn.settings.instructions, setup.instructions))
-                prompt = await recorder.begin("\n\n".join(instructions), ())
-                marks = turn.history.marks
-                blocks = blocks_for(
-                    prompt, marks, process.told, is_fresh=is_fresh, takes_images=process.takes_images
-                )
-                link = _Link(turn.state.agent, process.session, marks[-1].seq, process.id)
-                await turn.remember(_RECORD, msgspec.json.encode(link))
-                process.told = link.told
+                blocks = await _begin(recorder, process, link, is_fresh=is_fresh)
                 usage, finish = await Run(recorder, process, tools, approved).follow(blocks)
             except RunFailed as failure:
-                raise _explained(failure, process) from None
+                raise self._explained(failure, process) from None
         await recorder.record_begun_calls()
         await recorder.give_up_calls("the agent ended its run without the result")
         await recorder.end(usage, finish)
@@ -94,20 +92,21 @@ class AcpClient:
             async with self._launch(Path(folder)) as connection:
                 process = AgentProcess(connection)
                 try:
-                    greeting = await self._open_session(process, Path(folder), _Link())
+                    with process.cleanup:
+                        return _describe(await self._open_session(process, Path(folder), _Link()))
                 except RunFailed as failure:
-                    problem = _explained(failure, process)
-                else:
-                    info = greeting.agent_info or wire.AgentInfo("the agent")
-                    memory = (
-                        "keeps its sessions"
-                        if _way_back(greeting)
-                        else "is given our transcript after a restart"
-                    )
-                    return (
-                        f"{info.name} {info.version}".strip() + f" starts, and {memory}. No prompt was sent"
-                    )
+                    problem = self._explained(failure, process)
         raise problem
+
+    def _explained(self, failure: RunFailed, process: AgentProcess) -> RunFailed:
+        """An agent that has only refused a prompt is kept."""
+        if isinstance(failure, Refused) and not failure.wants_login:
+            return failure
+        process.must_end = True
+        # Hidden before it is cut, since half of a secret would not be recognised.
+        said = self.redactor.hide_secrets(process.connection.stderr.replace(process.loan.token, "[hidden]"))
+        ending = f". The end of its standard error: {said[-_LAST_WORDS_CHARACTERS:]}" if said else ""
+        return RunFailed(f"{failure}{ending}", reason=failure.reason)
 
     def _launch(self, workspace: Path) -> AbstractAsyncContextManager[Connection]:
         line = self._launcher.command_line(shlex.join(["exec", *self._command]), workspace)
@@ -142,9 +141,9 @@ class AcpClient:
             return []
         if not (can.mcp_capabilities and can.mcp_capabilities.http):
             raise RunFailed("it takes no MCP server over HTTP, so it cannot be given `tools`")
-        self._tool_server.serve(process.loan)
+        process.cleanup.enter_context(self._tool_server.serving(process.loan))
         headers = [{"name": "Authorization", "value": f"Bearer {process.loan.token}"}]
-        return [{"type": "http", "name": "turnkeeper", "url": self._tool_server.url, "headers": headers}]
+        return [{"type": "http", "name": SERVER_NAME, "url": self._tool_server.url, "headers": headers}]
 
 
 def _way_back(greeting: wire.Initialized) -> str | None:
@@ -155,13 +154,32 @@ def _way_back(greeting: wire.Initialized) -> str | None:
     return "session/load" if can.load_session else None
 
 
-def _explained(failure: RunFailed, process: AgentProcess) -> RunFailed:
-    """An agent that has only refused a prompt is kept."""
-    process.is_broken = not isinstance(failure, Refused) or failure.wants_login
-    if process.is_broken and (last_words := process.connection.last_words):
-        said = last_words.replace(process.loan.token, "[hidden]")
-        return RunFailed(f"{failure}. The end of its standard error: {said}", reason=failure.reason)
-    return failure
+def _describe(greeting: wire.Initialized) -> str:
+    info = greeting.agent_info or wire.AgentInfo("the agent")
+    name = f"{info.name} {info.version}".strip()
+    memory = "keeps its sessions" if _way_back(greeting) else "is given our transcript after a restart"
+    return f"{name} starts, and {memory}. No prompt was sent"
+
+
+async def _begin(recorder: Recorder, process: AgentProcess, link: _Link, *, is_fresh: bool) -> list[Json]:
+    """Gives the prompt, once it is on record that their session has it."""
+    turn = recorder.turn
+    setup = await turn.caller_setup()
+    parts = filter(None, (recorder.agent.system, turn.settings.instructions, setup.instructions))
+    prompt, marks = await recorder.begin("\n\n".join(parts), ()), turn.history.marks
+    digest = hashlib.blake2b(prompt.system.encode(), digest_size=8).hexdigest()
+    blocks = blocks_for(
+        prompt,
+        marks,
+        process.told,
+        is_fresh=is_fresh,
+        has_instructions=bool(process.told) and digest == link.instructions,
+        takes_images=process.takes_images,
+    )
+    link = _Link(turn.state.agent, process.session, marks[-1].seq if marks else 0, process.id, digest)
+    await turn.remember(_RECORD, msgspec.json.encode(link))
+    process.told = link.told
+    return blocks
 
 
 async def _recall_link(recorder: Recorder) -> _Link:

@@ -5,6 +5,8 @@ There is no reading task. Whoever holds the process reads, so an agent that floo
 
 import math
 import os
+import secrets
+import string
 import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -18,10 +20,13 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from actors.conversation import Json
 from actors.engines.external.errors import RunFailed, broke_protocol
-from actors.process import kill_session, open_guarded
+from actors.process import MARK, kill_marked, kill_session, open_guarded
 
 MAX_LINE_BYTES = 16 * 2**20
-LAST_WORDS_BYTES = 1000
+MAX_UNREAD_MESSAGES = 1000
+_STDERR_BYTES = 2**16
+_QUOTED_BYTES = 200
+_EXIT_WAIT_S = 2
 _LAST_WORDS_WAIT_S = 0.5
 _LOGIN_REQUIRED, _METHOD_NOT_FOUND, _INTERNAL_ERROR = -32000, -32601, -32603
 T = TypeVar("T")
@@ -59,7 +64,15 @@ def decode(data: Raw | bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise broke_protocol(f"{error}, in {bytes(data)[:200].decode(errors='replace')!r}") from None
+        raise broke_protocol(f"{error}, in {_start_of(bytes(data))}") from None
+
+
+def _start_of(line: bytes) -> str:
+    """It ends at a whole word, since half of a secret would not be recognised and hidden."""
+    start = line[:_QUOTED_BYTES].decode(errors="replace")
+    if len(line) > _QUOTED_BYTES:
+        start = start.rstrip(string.ascii_letters + string.digits + "+/=_.-") + "…"
+    return f"'{start}'"
 
 
 class Connection:
@@ -73,10 +86,9 @@ class Connection:
         self._stderr_closed = trio.Event()
 
     @property
-    def last_words(self) -> str:
-        """The end of its standard error, from the start of a line, so that no secret is cut in two."""
-        said = self._stderr.decode(errors="replace")
-        return (said.partition("\n")[2] if len(self._stderr) == LAST_WORDS_BYTES else said).strip()
+    def stderr(self) -> str:
+        """The end of it."""
+        return self._stderr.decode(errors="replace").strip()
 
     def request(self, method: str, params: Json) -> int:
         self._send(id=(request_id := next(self._ids)), method=method, params=params)
@@ -110,6 +122,8 @@ class Connection:
         """Cancellation loses nothing."""
         assert self._child.stdout
         await trio.lowlevel.checkpoint()
+        if self._outgoing.statistics().current_buffer_used > MAX_UNREAD_MESSAGES:
+            raise broke_protocol("it does not read its standard input")
         while True:
             if (end := self._unread.find(b"\n", self._searched)) >= 0:
                 line, self._searched = bytes(self._unread[:end]), 0
@@ -123,6 +137,12 @@ class Connection:
                 self._unread += data
             else:
                 raise await self._death()
+
+    async def hang_up(self) -> None:
+        """Closes its standard input, which asks it to exit."""
+        self._outgoing.close()
+        with trio.move_on_after(_EXIT_WAIT_S):
+            await self._child.wait()
 
     async def _death(self) -> RunFailed:
         with trio.move_on_after(_LAST_WORDS_WAIT_S):
@@ -139,12 +159,13 @@ class Connection:
         with suppress(trio.BrokenResourceError):  # The reader finds out why.
             async for line in self._to_write:
                 await stdin.send_all(line)
+            await stdin.aclose()
 
     async def _keep_stderr(self) -> None:
         assert self._child.stderr
         async for data in self._child.stderr:
             self._stderr += data
-            del self._stderr[:-LAST_WORDS_BYTES]
+            del self._stderr[:-_STDERR_BYTES]
             await trio.sleep(0.001)  # A flood slows the agent, and not the daemon.
         self._stderr_closed.set()
 
@@ -159,6 +180,7 @@ async def launch(
     command_line: Sequence[str], folder: Path, env: Mapping[str, str]
 ) -> AsyncIterator[Connection]:
     """Leaving kills the agent and all that it has started. So does the daemon's death."""
+    env = {**env, MARK: secrets.token_hex(8)}
     reading, writing = os.pipe()
     async with trio.lowlevel.FdStream(writing) as stdin:
         try:
@@ -181,5 +203,6 @@ async def launch(
                 tasks.cancel_scope.cancel()
                 if child.returncode is None:
                     kill_session(child.pid)
+                kill_marked(env[MARK])
                 with trio.move_on_after(5, shield=True):
                     await child.wait()

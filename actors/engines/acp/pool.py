@@ -6,7 +6,7 @@ Each process has a task of its own, which reads its output whenever no turn does
 
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,6 +19,8 @@ from actors.engines.external.errors import RunFailed
 from persistence.address import Address
 
 CANCEL_GRACE_S = 5
+PATIENCE_S = 30
+"""How long a turn waits for room before it takes the place of one that only waits for an approval."""
 _State = Literal["starting", "lent", "finishing", "idle", "closing"]
 Launch = Callable[[], AbstractAsyncContextManager[Connection]]
 
@@ -37,7 +39,12 @@ class AgentProcess:
     spent: Usage | None = None
     """The running total, of an agent that reports one."""
     loan: ToolLoan = field(default_factory=ToolLoan)
-    is_broken: bool = False
+    must_end: bool = False
+    """It is not kept for the next turn."""
+    give_way: Callable[[], bool] | None = None
+    """Asks the turn that has it to do without. True if it will."""
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """Closed when the process ends."""
 
 
 @dataclass(eq=False)
@@ -49,8 +56,9 @@ class _Place:
     idling: trio.CancelScope = field(default_factory=trio.CancelScope)
 
     def close(self) -> None:
+        """An idle one is given a moment to save its session."""
+        (self.idling if self.state == "idle" else self.life).cancel()
         self.state = "closing"
-        self.life.cancel()
 
 
 class Pool:
@@ -75,12 +83,8 @@ class Pool:
                 raise place.failure or RunFailed("it ended as it was taken up", retryable=True)
             yield place.process
         finally:
-            if (
-                place.state == "lent"
-                and place.process
-                and place.process.session
-                and not place.process.is_broken
-            ):
+            process = place.process
+            if place.state == "lent" and process and process.session and not process.must_end:
                 self._places[address] = self._places.pop(address)
                 self._change(place, "finishing")
             else:
@@ -98,22 +102,35 @@ class Pool:
         return None
 
     async def _take_new(self, address: Address, launch: Launch) -> _Place:
+        impatient_at = trio.current_time() + PATIENCE_S
         async with self._queue:
             while len(self._places) >= self._size:
-                idle = [place for place in self._places.values() if place.state == "idle"]
-                if idle and not any(place.state == "closing" for place in self._places.values()):
-                    idle[0].close()
-                await self._changed.park()
+                if is_impatient := trio.current_time() >= impatient_at:
+                    impatient_at = trio.current_time() + PATIENCE_S
+                self._make_room(is_impatient=is_impatient)
+                with trio.move_on_at(impatient_at):
+                    await self._changed.park()
             self._places[address] = place = _Place()
             self._tasks.start_soon(self._keep, address, place, launch)
             return place
+
+    def _make_room(self, *, is_impatient: bool) -> None:
+        places = self._places.values()
+        if any(place.state == "closing" for place in places):
+            return
+        if idle := next((place for place in places if place.state == "idle"), None):
+            idle.close()
+        elif is_impatient:
+            for process in (place.process for place in places):
+                if process and process.give_way and process.give_way():
+                    break
 
     async def _keep(self, address: Address, place: _Place, launch: Launch) -> None:
         try:
             with place.life:
                 async with launch() as connection:
                     place.process = process = AgentProcess(connection)
-                    with suppress(RunFailed, trio.TooSlowError):
+                    with process.cleanup, suppress(RunFailed, trio.TooSlowError):
                         await self._lend_until_unwanted(place, process)
                     place.state = "closing"
         except RunFailed as failure:
@@ -137,6 +154,8 @@ class Pool:
                 self._change(place, "idle")
                 while True:
                     connection.turn_down(await connection.receive())
+        place.state = "closing"
+        await connection.hang_up()
 
     async def _wait_while(self, place: _Place, state: _State) -> None:
         while place.state == state:

@@ -9,36 +9,36 @@ from actors.text import keep_ends
 
 MAX_TRANSCRIPT_BYTES = 200_000
 _MAX_CALL_BYTES = 2000
+_PREAMBLE = "This has happened in the conversation already. Do not repeat what is done:"
 
 
 def blocks_for(
-    prompt: Prompt, marks: Sequence[Mark], told: int, *, is_fresh: bool, takes_images: bool
+    prompt: Prompt,
+    marks: Sequence[Mark],
+    told: int,
+    *,
+    is_fresh: bool,
+    has_instructions: bool,
+    takes_images: bool,
 ) -> list[Json]:
     """`told` is 0 for a new session. A fresh process may have lost the end of the run before."""
-    start = next((index + 1 for index, mark in enumerate(marks) if told and mark.seq == told), 0)
-    first_new = len(prompt.items)
-    while first_new > start and isinstance(prompt.items[first_new - 1], UserMessage):
-        first_new -= 1
-    if first_new == len(prompt.items):  # Nothing is new, so this is a second try.
-        while first_new and isinstance(prompt.items[first_new - 1], UserMessage):
-            first_new -= 1
-    missed = list(zip(prompt.items[start:first_new], marks[start:first_new], strict=True))
-    own = [item for item, mark in missed if start and mark.turn == marks[start - 1].turn]
-    was_cut = any(
-        result.failed for item in own if isinstance(item, AssistantMessage) for result in item.results
-    )
-    was_cut |= bool(own) and isinstance(own[-1], AssistantMessage) and bool(own[-1].calls)
-    unknown = [item for item, _ in missed[0 if is_fresh and was_cut else len(own) :]]
+    items = prompt.items
+    start = next((index + 1 for index in reversed(range(len(marks))) if told and marks[index].seq == told), 0)
+    # With nothing new, this is a second try at the same messages.
+    first_new = _first_unanswered(items, marks, start if start < len(items) else 0)
+    own_end = start
+    while 0 < own_end < first_new and marks[own_end].turn == marks[start - 1].turn:
+        own_end += 1
+    missed = items[start if is_fresh and _was_cut(items[start:own_end]) else own_end : first_new]
 
-    texts = [f"[Instructions for this conversation]\n{prompt.system}"] if prompt.system and not told else []
-    if unknown:
+    blocks = []
+    if prompt.system and not has_instructions:
+        blocks.append(_text(f"[Instructions for this conversation]\n{prompt.system}"))
+    if missed:
         transcript = keep_ends(
-            "\n".join(line for item in unknown for line in _lines(item)), MAX_TRANSCRIPT_BYTES
+            "\n".join(line for item in missed for line in _lines(item)), MAX_TRANSCRIPT_BYTES
         )
-        texts.append(
-            f"{NOTICE_HEADING}\nThis has happened already. Do not do it again:\n{transcript}\n[End of notice]"
-        )
-    blocks = [_text(text) for text in texts]
+        blocks.append(_text(f"{NOTICE_HEADING}\n{_PREAMBLE}\n{transcript}\n[End of notice]"))
     for message in prompt.items[first_new:]:
         for part in message.content if isinstance(message, UserMessage) else ():
             if isinstance(part, str):
@@ -48,6 +48,23 @@ def blocks_for(
             else:
                 blocks.append(_text("[An image, which this agent cannot be sent.]"))
     return blocks or [_text("Go on.")]
+
+
+def _first_unanswered(items: Sequence[Item], marks: Sequence[Mark], least: int) -> int:
+    """Of this turn's messages. An earlier turn's is only context, since it may be what killed the agent."""
+    first = len(items)
+    while (
+        first > least
+        and isinstance(items[first - 1], UserMessage)
+        and marks[first - 1].turn == marks[-1].turn
+    ):
+        first -= 1
+    return first
+
+
+def _was_cut(run: Sequence[Item]) -> bool:
+    steps = [item for item in run if isinstance(item, AssistantMessage)]
+    return any(result.failed for step in steps for result in step.results) or bool(steps and steps[-1].calls)
 
 
 def _text(text: str) -> Json:

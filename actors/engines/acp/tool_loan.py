@@ -2,11 +2,14 @@
 
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from actors.conversation import Json, ToolSchema
 from actors.tools.tool import Result
+
+SERVER_NAME = "turnkeeper"
 
 
 @dataclass(eq=False)
@@ -21,5 +24,5 @@ class ToolLoan:
 class ToolServer(Protocol):
     url: str
 
-    def serve(self, loan: ToolLoan) -> None:
-        """For as long as anything else refers to the loan."""
+    def serving(self, loan: ToolLoan) -> AbstractContextManager[None]:
+        """Its token is good until this is left."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from actors import conversation
 
@@ -88,6 +88,7 @@ class CallUpdate(_Wire):
     locations: list[Location] | None = None
     raw_input: Any = None
     raw_output: Any = None
+    meta: Any = field(default=None, name="_meta")
 
 
 class Option(_Wire):

@@ -26,7 +26,9 @@ _UNKNOWN = CallProfile("other", "high")
 _WORKSPACE = "/"
 
 
-def profile_of(name: str, given: object, verifiers: Sequence[str] = ()) -> CallProfile:
+def profile_of(
+    name: str, given: object, verifiers: Sequence[str] = (), workspace: str = _WORKSPACE
+) -> CallProfile:
     name, arguments = name.lower(), _arguments(given)
     paths = [path] if (path := _string(arguments, "path", "file_path", "notebook_path")) else []
     if name in SHELLS:
@@ -36,16 +38,16 @@ def profile_of(name: str, given: object, verifiers: Sequence[str] = ()) -> CallP
             return _UNKNOWN
         if folder := _string(arguments, "workdir", "working_directory"):
             script = f"cd {shlex.quote(folder)}\n{script}"
-        return shell_profile(script, _WORKSPACE, verifiers)
+        return shell_profile(script, workspace, verifiers)
     if name == "apply_patch":
-        return file_profile("edit", paths or patched_files(_string(arguments, "input", "patch")), _WORKSPACE)
+        return file_profile("edit", paths or patched_files(_string(arguments, "input", "patch")), workspace)
     if name in _EDITORS:
-        return file_profile(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, _WORKSPACE)
+        return file_profile(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, workspace)
     if name == "process" and arguments.get("action") != "kill":
-        return file_profile("read", (), _WORKSPACE)
+        return file_profile("read", (), workspace)
     if (kind := _KINDS.get(name)) == "plan":
         return CallProfile("plan", "low", read_only=True)
-    return file_profile(kind, paths, _WORKSPACE) if kind else _UNKNOWN
+    return file_profile(kind, paths, workspace) if kind else _UNKNOWN
 
 
 def script_of(name: str, given: object) -> str:

@@ -3,16 +3,17 @@
 It has no sessions and no streams. The bearer token says whose tools are meant.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, Self
-from weakref import WeakValueDictionary
 
 import msgspec
 import trio
 from msgspec import Struct
 
 from actors.conversation import Json
-from actors.engines.acp.tool_loan import ToolLoan
+from actors.engines.acp.tool_loan import SERVER_NAME, ToolLoan
 from actors.tools.tool import Result
 from gateway.http.exchange import Exchange
 from gateway.http.server import HttpServer
@@ -36,7 +37,7 @@ class _Request(Struct):
 class ToolServer:
     def __init__(self, url: str) -> None:
         self.url = url
-        self._loans = WeakValueDictionary[str, ToolLoan]()
+        self._loans: dict[str, ToolLoan] = {}
 
     @classmethod
     async def start(cls, tasks: trio.Nursery) -> Self:
@@ -45,8 +46,13 @@ class ToolServer:
         tasks.start_soon(http.serve, server._handle)
         return server
 
-    def serve(self, loan: ToolLoan) -> None:
+    @contextmanager
+    def serving(self, loan: ToolLoan) -> Iterator[None]:
         self._loans[loan.token] = loan
+        try:
+            yield
+        finally:
+            del self._loans[loan.token]
 
     async def _handle(self, exchange: Exchange) -> None:
         status, answer = await self._respond(exchange)
@@ -56,15 +62,15 @@ class ToolServer:
         )
 
     async def _respond(self, exchange: Exchange) -> tuple[int, Json | None]:
-        if not (
-            loan := self._loans.get(exchange.head.headers.get("authorization", "").removeprefix("Bearer "))
-        ):
+        token = exchange.head.headers.get("authorization", "").removeprefix("Bearer ")
+        if not (loan := self._loans.get(token)):
             return 401, None
         if exchange.head.method != "POST":
             return 405, None
         body = bytearray()
         while piece := await exchange.read():
-            if len(body := body + piece) > MAX_BODY_BYTES:
+            body += piece
+            if len(body) > MAX_BODY_BYTES:
                 return 413, None
         try:
             request = msgspec.json.decode(body, type=_Request)
@@ -81,12 +87,11 @@ async def _result_of(request: _Request, loan: ToolLoan) -> Json | None:
     params = request.params
     match request.method:
         case "initialize":
+            asked = params.protocol_version
             return {
-                "protocolVersion": params.protocol_version
-                if params.protocol_version in _VERSIONS
-                else _VERSIONS[0],
+                "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[0],
                 "capabilities": {"tools": {}},
-                "serverInfo": {"name": "turnkeeper", "version": version("turnkeeper")},
+                "serverInfo": {"name": SERVER_NAME, "version": version("turnkeeper")},
             }
         case "ping":
             return {}
