@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Protocol
 
 import trio
+from msgspec.structs import replace
 
 from actors.conversation import Json
 from actors.session.core.mail import Stop
@@ -16,6 +17,7 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, explain
 from gateway.ingress import NodeDraining
 from gateway.protocols.errors import error_of, final_error
+from gateway.protocols.headers import client_session, named_session
 from gateway.protocols.named_sessions import identify_message, place_in_named_session
 from gateway.protocols.placement import Overtaken, Placement
 from gateway.protocols.request import ClientRequest
@@ -67,7 +69,9 @@ class Relay:
         """Gives the body, unless it has streamed it or the client has hung up."""
         _check(call, request)
         attempt, call.body = Attempt.of(call.headers, call.caller.digest, call.body), b""
-        place = place_in_named_session if "x-session-id" in call.headers else place_by_history
+        if name := client_session(call.headers):
+            request = replace(request, client_session=name, shares_client_session=False)
+        place = place_by_history if named_session(call.headers) is None else place_in_named_session
         with self._noting_refusal(attempt):
             while True:
                 placement = await place(call, request, attempt, self._retries)
@@ -76,7 +80,7 @@ class Relay:
                     return await _Response(call, request, attempt, placement, encoder_for(placement)).send()
 
     async def _may_be_accepted_already(self, call: Call, attempt: Attempt | None) -> bool:
-        if (name := call.headers.get("x-session-id")) is None:
+        if (name := named_session(call.headers)) is None:
             is_retry = attempt and attempt.retries and not self._retries.was_refused(attempt)
             return bool(is_retry) or "idempotency-key" in call.headers
         message, _ = await identify_message(call, address := call.session_named(name), attempt, self._retries)

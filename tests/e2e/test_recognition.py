@@ -185,3 +185,14 @@ def test_results_that_do_not_fit_the_calls_are_refused(client, model):
         refusal = client.post(user("work"), *messages)
         assert refusal.status_code == 400 and cause in json.dumps(refusal.json())
     assert len(client.session.get()["calls"]) == 2
+
+
+def test_opencodes_session_header_names_its_own_conversation(daemon, model):
+    model.autopilot = play
+    client = Client(daemon, **{"x-session-id": "ses_1", "user-agent": "opencode/1.0 ai-sdk/provider-utils"})
+    client.ask(user("Give this a title."), tools=None)
+    reply = client.ask(user("work"))
+    assert model.calls[-1].texts("user") == ["work"]
+    assert client.ask(user("work")) == reply and len(model.calls) == 2
+    client.ask(user("A summary."), user("Go on."))
+    assert model.calls[-1].texts("user") == ["A summary.\n\nGo on."]

@@ -5,6 +5,7 @@ from gateway.http.call import Call
 from gateway.http.routes import Routes
 from gateway.protocols.chat_completions.reply import CompletionReply
 from gateway.protocols.chat_completions.request import CompletionRequest
+from gateway.protocols.headers import named_session
 from gateway.protocols.relay import Relay, admit, require_agent
 
 routes = Routes()
@@ -19,7 +20,7 @@ async def create_chat_completion(call: Call, body: CompletionRequest, relay: Rel
     """
     require_agent(call, body.model)
     tools = body.client_tools()
-    request = body.as_request(tools, only_the_end="x-session-id" in call.headers)
+    request = body.as_request(tools, only_the_end=named_session(call.headers) is not None)
     return await relay.serve(call, request, lambda placement: CompletionReply(placement, body, tools))
 
 

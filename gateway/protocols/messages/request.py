@@ -15,6 +15,7 @@ from actors.session.history import IMAGE_TOKENS
 from actors.text import estimate_tokens
 from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
+from gateway.protocols.headers import named_session
 from gateway.protocols.messages.blocks import Blocks, RawBlocks
 from gateway.protocols.messages.tools import DeclaredTool, offered_tools
 from gateway.protocols.request import ClientRequest
@@ -98,7 +99,7 @@ class Prompt:
         self._instructions = "\n\n".join(filter(None, texts))
 
     def as_request(self, headers: Mapping[str, str]) -> ClientRequest:
-        only_the_end = "x-session-id" in headers
+        only_the_end = named_session(headers) is not None
         conversation = Conversation(is_partial=only_the_end)
         conversation.images = self._images
         since_reply = list(takewhile(lambda each: each.role != "assistant", reversed(self._messages)))[::-1]

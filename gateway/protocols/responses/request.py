@@ -10,6 +10,7 @@ from actors.session.core.mail import CallerSetup
 from gateway.http.errors import bad_request
 from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
+from gateway.protocols.headers import named_session
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.responses.input_items import Input
 from gateway.protocols.responses.tools import Choice, declarations, offered, read_choice
@@ -65,7 +66,8 @@ class ResponsesRequest(Struct):
             if getattr(self, field):
                 raise bad_request(f"{field}: this is not supported")
         given = Input([{"content": self.input}] if isinstance(self.input, str) else self.input)
-        thread, is_named = headers.get("thread-id") or headers.get("session-id"), "x-session-id" in headers
+        thread = headers.get("thread-id") or headers.get("session-id")
+        is_named = named_session(headers) is not None
         tools, previous = self._tools(given), self.previous_response_id or ""
         conversation = Conversation(is_partial=is_named or bool(previous))
         conversation.system_text = given.take_system_text()
