@@ -144,6 +144,11 @@ def test_a_termination_is_repeated(start, model, tmp_path):
     for _ in range(2):
         assert "tool_calls" not in client.ask(user("work"))
         assert client.body["turnkeeper"]["status"] == "terminated"
+        assert "forbidden" in client.body["choices"][0]["message"]["content"]
+    frames = [
+        json.loads(frame[6:]) for frame in client.post(user("work"), stream=True).text.split("\n\n")[:-2]
+    ]
+    assert "forbidden" in "".join(frame["choices"][0]["delta"].get("content", "") for frame in frames)
     assert len(model.calls) == 1
 
 

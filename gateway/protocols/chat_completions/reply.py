@@ -36,7 +36,8 @@ class CompletionReply:
     def whole(self, response: WholeResponse) -> Json:
         last = response.last
         assert last
-        message: Json = {"role": "assistant", "content": response.text}
+        text = _SEPARATOR.join(filter(None, (response.text, self._why_cut_short(last))))
+        message: Json = {"role": "assistant", "content": text}
         if response.reasoning:
             message["reasoning_content"] = response.reasoning
         if response.calls:
@@ -91,7 +92,17 @@ class CompletionReply:
             if self._streamed:
                 frames += self._chunk(None if self._include_usage else {}, usage=usage)
             return frames + self.error_frame(error, ended.error.status if ended.error else None)
+        if reason := self._why_cut_short(ending):
+            frames += self._chunk(
+                {"content": (_SEPARATOR if "content" in self._fields_begun else "") + reason}
+            )
         return frames + self._last_frames(ending, ending.finish)
+
+    def _why_cut_short(self, last: LastPart) -> str | None:
+        """A client with tools is somebody's agent, which shows its user the text and nothing else."""
+        if self._tools.schemas and isinstance(last, EndingPart) and last.turn.status != "completed":
+            return last.turn.notice
+        return None
 
     def _last_frames(self, last: LastPart, finish_reason: str) -> bytes:
         frames = self._chunk({}, finish_reason, turnkeeper=turn_details(self._session, last))
