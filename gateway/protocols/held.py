@@ -15,9 +15,9 @@ import msgspec
 from msgspec import Struct
 
 from actors.conversation import AssistantMessage, Item
-from actors.session.core.events import Event, TurnEnded
+from actors.session.core.events import TurnEnded
 from actors.session.core.mail import SESSION_NAME, decode_outcome, receipt_key
-from actors.session.core.state import SessionState, decode_state
+from actors.session.core.state import SessionState
 from actors.session.history import History
 from actors.session.log import SessionLog
 from actors.session.view.fold import TurnFold
@@ -87,11 +87,6 @@ class HeldSession:
     async def ending_of(self, request: HeldRequest) -> TurnEnded | None:
         return await self.log.ending(turn) if (turn := await self.turn_of(request)) else None
 
-    async def events_before_last_reply(self) -> list[Event]:
-        """Of the open turn."""
-        turn = decode_state((await self._store.head(self.address)).state).turn
-        return await self.log.between(turn.first_seq, turn.latest_reply) if turn else []
-
     async def conversation_until(self, request: HeldRequest) -> tuple[Sequence[Item], Mapping[str, bytes]]:
         """As the model saw it once it had given the response to that request, with its images."""
         last = (await self.response_to(request)).last
@@ -136,7 +131,7 @@ def response_id(session: str, number: int) -> str:
 async def find_response(store: Store, tenant: str, given: str) -> tuple[HeldSession, HeldRequest] | None:
     name, _, number = given.rpartition("-")
     if number.isascii() and number.isdigit() and len(number) < 10:
-        session = await _held(store, tenant, SESSION_PREFIX + name)
+        session = await find_session(store, tenant, SESSION_PREFIX + name)
         if session and (request := await session.request(int(number))):
             return session, request
     return None
@@ -147,19 +142,19 @@ async def candidates(
 ) -> AsyncGenerator[HeldSession, None]:
     """The session that handed out the last call, then the newest with that opening."""
     by_call = _session_of_last_call(items)
-    if by_call and (session := await _held(store, tenant, by_call)):
+    if by_call and (session := await find_session(store, tenant, by_call)):
         yield session
     prefix = SESSION_PREFIX + opening
     for head in await store.heads(tenant, SESSION, prefix, MAX_CANDIDATES):
         if not head.name.startswith(prefix):
             return
-        if head.name != by_call and (session := await _held(store, tenant, head.name)):
+        if head.name != by_call and (session := await find_session(store, tenant, head.name)):
             yield session
 
 
 async def is_still_worked_on(store: Store, address: Address, number: int) -> bool:
     """Whether the model is at work for that request. A turn that waits for the caller costs nothing."""
-    session = await _held(store, address.tenant, address.name)
+    session = await find_session(store, address.tenant, address.name)
     if not session or session.latest.number != number:
         return False
     return not (await session.response_to(session.latest)).last
@@ -167,12 +162,16 @@ async def is_still_worked_on(store: Store, address: Address, number: int) -> boo
 
 def _session_of_last_call(items: Sequence[Item]) -> str | None:
     replies = (item for item in reversed(items) if isinstance(item, AssistantMessage) and item.calls)
-    if (reply := next(replies, None)) and (call := reply.calls[-1].id).startswith(_CALL_ID_PREFIX):
+    return session_of_call(reply.calls[-1].id) if (reply := next(replies, None)) else None
+
+
+def session_of_call(call: str) -> str | None:
+    if call.startswith(_CALL_ID_PREFIX):
         return SESSION_PREFIX + call[len(_CALL_ID_PREFIX) : -_CALL_ID_SUFFIX_LENGTH]
     return None
 
 
-async def _held(store: Store, tenant: str, name: str) -> HeldSession | None:
+async def find_session(store: Store, tenant: str, name: str) -> HeldSession | None:
     with suppress(UnknownActor):
         if SESSION_NAME.fullmatch(name) and (
             stored := await store.read_record(Address(tenant, name), _LATEST)

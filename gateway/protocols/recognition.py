@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Item, UserMessage
-from actors.session.core.events import MessageApplied, TurnEnded, TurnRolledBack
+from actors.conversation import AssistantMessage, Item
+from actors.session.core.events import TurnEnded, TurnRolledBack
 from actors.session.view.parts import EndingPart
 from gateway.protocols import held
 from gateway.protocols.conversation import importable, without_spaces
@@ -19,6 +19,7 @@ from gateway.protocols.held import HeldRequest, HeldSession
 from gateway.protocols.placement import awaited_calls, require_all_results
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries
+from gateway.protocols.steers import with_unseen_steers
 from persistence.store import Store
 
 TERMINATION_REPEATED_FOR_S = 60
@@ -170,8 +171,9 @@ class Recogniser:
         before_reply = conversation.said_from - 1
         if session.latest.digest == self.digests[before_reply]:
             return BringsResults(session, turn, awaited[-1])
-        history = (*importable(conversation.items[:before_reply]), *await _unseen_steers(session))
-        return BringsResults(session, turn, awaited[-1], history)
+        answered = conversation.items[: conversation.said_from]
+        history = await with_unseen_steers(self.store, session.address.tenant, answered)
+        return BringsResults(session, turn, awaited[-1], importable(history[:-1]))
 
     async def _too_late(self, session: HeldSession) -> ComesTooLate | None:
         conversation = self.request.conversation
@@ -188,15 +190,3 @@ async def _was_taken_back(session: HeldSession, request: HeldRequest) -> bool:
         return False
     following = await session.log.after(ended.seq, 1)
     return any(isinstance(event, TurnRolledBack) and event.hidden_turn == ended.turn for event in following)
-
-
-async def _unseen_steers(session: HeldSession) -> list[UserMessage]:
-    """Those that came from outside during the open turn. The client's history cannot have them."""
-    return [
-        UserMessage(event.content or (event.text,))
-        for event in await session.events_before_last_reply()
-        if isinstance(event, MessageApplied)
-        and event.applied_as != "turn"
-        and event.origin == "user"
-        and not event.message.startswith(held.MAIL_ID_PREFIX)
-    ]

@@ -26,6 +26,7 @@ from gateway.protocols.recognition import (
 )
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
+from gateway.protocols.steers import with_unseen_steers
 from persistence.address import Address
 
 _Post = Callable[[], Awaitable[int]]
@@ -63,8 +64,11 @@ async def place_by_history(
         relation = await recogniser.among_sessions(call.tenant, opening)
     if relation:
         return await placer.in_held_session(relation)
-    earlier = conversation.after(*await previous[0].conversation_until(previous[1])) if previous else ()
-    return await placer.in_new_session(opening, (*earlier, *conversation.items), attempt)
+    if previous:
+        items = conversation.after(*await previous[0].conversation_until(previous[1])) + conversation.items
+    else:
+        items = await with_unseen_steers(call.store, call.tenant, conversation.items)
+    return await placer.in_new_session(opening, tuple(items), attempt)
 
 
 async def _previous_response(call: Call, response_id: str) -> tuple[HeldSession, HeldRequest]:

@@ -201,3 +201,29 @@ def test_opencodes_session_header_names_its_own_conversation(daemon, model):
     assert client.ask(user("work")) == reply and len(model.calls) == 2
     client.ask(user("A summary."), user("Go on."))
     assert model.calls[-1].texts("user") == ["A summary.\n\nGo on."]
+
+
+def test_a_steer_stays_in_a_history_that_the_client_has_changed(client, model):
+    history = [user("work")]
+    history += [reply := client.ask(*history), *result(reply)]
+    client.session.send("Use tabs.", "steer")
+    history += [reply := client.ask(*history), *result(reply)]
+    history += [client.ask(*history), user("More.")]
+    model.autopilot = lambda call: call.use("Bash", command="ls")
+    history += [reply := client.ask(*history), *result(reply)]
+    task, model.autopilot = client.session, play
+
+    def prompt_for(*messages):
+        client.ask(*messages)
+        return [
+            one["content"] if one["role"] == "user" else one["role"]
+            for one in model.calls[-1].body["messages"]
+        ]
+
+    step = ["assistant", "tool"]
+    history[2]["content"] = "[cleared]"
+    assert prompt_for(*history) == ["work", *step, "Use tabs.", *step, "assistant", "More.", *step]
+    assert client.session.path == task.path
+    assert prompt_for(*history[:5], user("Summarise.")) == ["work", *step, "Use tabs.", *step, "Summarise."]
+    assert prompt_for(user("Summary."), *history[3:5]) == ["Summary.\n\nUse tabs.", *step]
+    assert prompt_for(user("work"), user("Anew.")) == ["work\n\nAnew."]
