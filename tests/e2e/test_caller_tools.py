@@ -73,7 +73,12 @@ def test_bad_declarations_change_nothing(start):
         ([COLOUR, COLOUR], "two tools"),
         ([{"name": "a b"}], "name"),
         ([{"name": "deep", "parameters": deep}], "deep"),
+        ([{"name": "t", "parameters": {"properties": {"a": {"type": ["string", "text"]}}}}], "type 'text'"),
+        ([{"name": "t", "parameters": {"anyOf": [{"$ref": "other.json"}]}}], "outside"),
+        ([{"name": "t", "parameters": {"properties": ["a"]}}], "`properties`"),
     ):
         refusal = session.request("PUT", tools=tools)
         assert refusal.status_code == 400 and cause in refusal.json()["error"]["message"]
     assert [tool["name"] for tool in session.get()["tools"]] == ["colour"]
+    careless = {"properties": {"type": {"type": "string", "required": True}, "$ref": {"properties": []}}}
+    assert session.request("PUT", tools=[{"name": "t", "parameters": careless}]).status_code == 200
