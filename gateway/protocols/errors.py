@@ -11,11 +11,18 @@ _FAILURE_STATUSES = {
     "context_overflow": 400,
     "budget_exhausted": 429,
 }
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 def final_error(status: int, code: str, message: str) -> ApiError:
     # An SDK would otherwise post the message again, although it was applied.
     return ApiError(status, code, message, {"x-should-retry": "false"})
+
+
+def openai_type(error: ApiError) -> str:
+    if error.body.error.code == "budget_exhausted":
+        return "insufficient_quota"
+    return _OPENAI_TYPES.get(error.status, "server_error" if error.status >= 500 else "invalid_request_error")
 
 
 def error_of(ended: TurnEnded) -> ApiError | None:

@@ -189,6 +189,7 @@ def test_results_that_do_not_fit_the_calls_are_refused(client, model):
     ):
         refusal = client.post(user("work"), *messages)
         assert refusal.status_code == 400 and cause in json.dumps(refusal.json())
+        assert refusal.json()["error"]["type"] == "invalid_request_error"
     assert len(client.session.get()["calls"]) == 2
 
 

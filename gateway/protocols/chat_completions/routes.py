@@ -2,13 +2,23 @@
 
 from actors.conversation import Json
 from gateway.http.call import Call
+from gateway.http.errors import ApiError, Refused
 from gateway.http.routes import Routes
 from gateway.protocols.chat_completions.reply import CompletionReply
 from gateway.protocols.chat_completions.request import CompletionRequest
+from gateway.protocols.errors import openai_type
 from gateway.protocols.headers import named_session
 from gateway.protocols.relay import Relay, admit, require_agent
 
-routes = Routes()
+
+def _word_error(error: ApiError) -> Refused:
+    """OpenAI's shape, with our own codes."""
+    problem = error.body.error
+    worded = {"code": problem.code, "message": problem.message, "type": openai_type(error), "param": None}
+    return Refused(error.status, {"error": worded}, error.headers)
+
+
+routes = Routes(word_error=_word_error)
 
 
 @routes.add("POST", "/v1/chat/completions", callers="tenant", on_unknown="ignore", admit=admit)

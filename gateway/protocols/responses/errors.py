@@ -3,6 +3,7 @@
 from actors.conversation import Json
 from actors.session.core.events import TurnEnded
 from gateway.http.errors import ApiError, Refused
+from gateway.protocols.errors import openai_type
 
 _CODES = {
     "context_overflow": "context_length_exceeded",
@@ -10,7 +11,6 @@ _CODES = {
     "rate_limited": "rate_limit_exceeded",
     "unauthorized": "invalid_api_key",
 }
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _PARAMETERS = {
     "context_overflow": "input",
     "model_not_found": "model",
@@ -21,10 +21,9 @@ _TRANSIENT_STATUSES = (408, 409, 429)
 
 def word_error(error: ApiError) -> Refused:
     problem = error.body.error
-    kind = _TYPES.get(error.status, "server_error" if error.status >= 500 else "invalid_request_error")
     worded = {
         "message": problem.message,
-        "type": "insufficient_quota" if problem.code == "budget_exhausted" else kind,
+        "type": openai_type(error),
         "param": _PARAMETERS.get(problem.code),
         "code": _CODES.get(problem.code, problem.code),
     }
