@@ -201,7 +201,7 @@ def test_opencodes_session_header_names_its_own_conversation(daemon, model):
     assert model.calls[-1].texts("user") == ["work"]
     assert client.ask(user("work")) == reply and len(model.calls) == 2
     client.ask(user("A summary."), user("Go on."))
-    assert model.calls[-1].texts("user") == ["A summary.\n\nGo on."]
+    assert model.calls[-1].texts("user") == ["A summary.", "Go on."]
 
 
 def test_a_steer_stays_in_a_history_that_the_client_has_changed(client, model):
@@ -216,15 +216,11 @@ def test_a_steer_stays_in_a_history_that_the_client_has_changed(client, model):
 
     def prompt_for(*messages):
         client.ask(*messages)
-        return [
-            one["content"] if one["role"] == "user" else one["role"]
-            for one in model.calls[-1].body["messages"]
-        ]
+        return model.calls[-1].texts("user")
 
-    step = ["assistant", "tool"]
     history[2]["content"] = "[cleared]"
-    assert prompt_for(*history) == ["work", *step, "Use tabs.", *step, "assistant", "More.", *step]
-    assert client.session.path == task.path
-    assert prompt_for(*history[:5], user("Summarise.")) == ["work", *step, "Use tabs.", *step, "Summarise."]
-    assert prompt_for(user("Summary."), *history[3:5]) == ["Summary.\n\nUse tabs.", *step]
-    assert prompt_for(user("work"), user("Anew.")) == ["work\n\nAnew."]
+    assert prompt_for(*history) == ["work", "Use tabs.", "More."] and client.session.path == task.path
+    assert model.calls[-1].body["messages"][3]["content"] == "Use tabs."
+    assert prompt_for(*history[:5], user("Summarise.")) == ["work", "Use tabs.", "Summarise."]
+    assert prompt_for(user("Summary."), *history[3:5]) == ["Summary.", "Use tabs."]
+    assert prompt_for(user("work"), user("Anew.")) == ["work", "Anew."]
