@@ -10,18 +10,18 @@ from actors.session.core.decide import _Transition
 from actors.session.core.endings import Interrupt
 from actors.session.core.mail import Outcome
 from persistence.sqlite.reads import ActorRow
-from tests.simulation.world import BrokenPromise, World
+from tests.simulation.world import BrokenPromise, ExternalHolder, Holder, World
 
 SEEDS, STEPS = range(300), 150
 
 
-def explore():
+def explore(holder=Holder):
     seen = Counter()
     for seed in SEEDS:
         try:
-            events = World(seed).run(STEPS)
+            events = World(seed, holder).run(STEPS)
         except Exception as error:
-            error.add_note(f"replay with World({seed}).run({STEPS})")
+            error.add_note(f"replay with World({seed}, {holder.__name__}).run({STEPS})")
             raise
         seen.update(
             event.get(key) for event in events for key in ("type", "as", "source", "status", "reason")
@@ -43,6 +43,12 @@ def test_the_promises_hold():
         ),
         *("user_stop", "user_message", "turn_liveness_watchdog", "turn_lease_lost", "gateway_shutdown"),
     ]
+    assert [case for case in hard_cases if seen[case] < 10] == []
+
+
+def test_the_promises_hold_for_an_external_agent():
+    seen = explore(ExternalHolder)
+    hard_cases = ["redirect", "steer", "unknown", "cancelled", "denied", "turn.resumed", "gateway_shutdown"]
     assert [case for case in hard_cases if seen[case] < 10] == []
 
 

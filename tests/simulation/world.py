@@ -14,6 +14,7 @@ from itertools import count
 from typing import get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from actors.call_profile import CallProfile
 from actors.conversation import AssistantMessage, Reply, ToolCall, Usage
@@ -192,8 +193,57 @@ class Holder:
             promise(4, False, fault)
 
 
+class ExternalHolder(Holder):
+    """Its agent runs calls without waiting for us, says more meanwhile, and asks about calls it has begun."""
+
+    def work(self, calm):
+        turn, chance = self.state.turn, self.world.random
+        if not turn or turn.paused_by:
+            return
+        now(self.history.catch_up(lambda: self.state))
+        if not self.call:
+            self._begin_run(turn)
+        elif not calm and chance.random() < 0.3:
+            self._announce_call()
+        elif free := [call for call in turn.calls if not call.approval]:
+            self._advance(chance.choice(free))
+        elif not turn.calls:
+            self.decide(inputs.Responded(self._reply(), steers_follow=True))
+
+    def _begin_run(self, turn):
+        if turn.awaits_approval:
+            self.decide(inputs.SuspendingTurn())
+        elif turn.calls:
+            self.decide(inputs.ToolReturned(turn.calls[0].id, "unknown", "The agent was restarted."))
+        elif (
+            self.decide(inputs.CallingModel(notice=self.world.random.choice([None, "Go on."]))) and self.call
+        ):
+            self._check_request()
+
+    def _announce_call(self):
+        if self.call.has_begun_call:
+            call = ToolCall(self.world.random.choice(["", "same"]), "t", "{}")
+            self.decide(inputs.Responded(self._reply(call), mid_run=True))
+        else:
+            self.call = replace(self.call, has_begun_call=True)
+
+    def _advance(self, open_call):
+        call = ToolCall(open_call.id, "t", "{}")
+        if not open_call.approved and self.world.random.random() < 0.3:
+            self.decide(inputs.AskingApproval(call, FACT, 60, suspends=False))
+        elif open_call.started:
+            self.decide(inputs.ToolReturned(call.id, "ok", "output"))
+        else:
+            self.decide(inputs.StartingTool(call, FACT))
+
+    def _reply(self, *calls):
+        said = AssistantMessage(self.world.random.choice(["", "An answer."]), calls)
+        return self.history.with_unique_call_ids(Reply("m", said, Usage(5, 0, 5)))
+
+
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, holder_type=Holder):
+        self.holder_type = holder_type
         self.random, self.ids = random.Random(seed), count()
         self.db = sqlite3.connect(":memory:")
         self.db.executescript(SCHEMA)
@@ -286,7 +336,7 @@ class World:
             promise(2, not self.active, "two nodes hold the session")
             if self.holder and self.random.random() < 0.7:
                 self.cached_history = self.holder.history
-            self.holder = Holder(self, claim)
+            self.holder = self.holder_type(self, claim)
             if room is None and self.random.random() < 0.2:
                 self.random.choice([self.post, self.stop, self.withdraw])()
             while not self.holder.decide(inputs.Activated()):
@@ -350,6 +400,9 @@ class World:
             "user_message": any(getattr(item, "mode", "") in ("interrupt", "rollback") for item in items),
             "turn_lease_lost": isinstance(input, inputs.Activated),
         }
+        if any(getattr(event, "applied_as", None) == "redirect" for event in decision.events):
+            is_in_call = decision.state.turn.calls or (self.holder.call and self.holder.call.has_begun_call)
+            promise(5, not is_in_call, "a redirect cut a call")
         for ended in (event for event in decision.events if isinstance(event, TurnEnded)):
             if isinstance(input, Interrupt):
                 named = ended.source == input.source and f"({input.source})" in ended.exit_reason
@@ -371,6 +424,11 @@ class World:
             if event["type"] == "turn.ended":
                 open_turn = None
         promise(3, open_turn is None, "a turn never ended")
+        asked = Counter((event["turn"], call["id"]) for event in events for call in event.get("calls", ()))
+        results = Counter(
+            (event["turn"], event["call"]) for event in events if event["type"] == "tool.finished"
+        )
+        promise(4, asked == results, "a call has not exactly one result")
         for message in self.accepted:
             fates = [event for event in events if event.get("message") == message]
             promise(1, len(fates) == 1, f"{message} has {len(fates)} fates")

@@ -325,7 +325,7 @@ class _Transition(DecisionBuilder):
         reply = responded.reply
         calls = (*self.turn.calls, *(OpenCall(call.id, call.name[:64]) for call in reply.message.calls))
         goes_on = bool(calls or responded.mid_run or (responded.steers_follow and self.waiting(_STEERS)))
-        self._record(reply, interim=goes_on and not reply.message.calls)
+        self._record(reply, interim=goes_on and not (reply.message.calls or responded.nudge))
         self.change_turn(calls=calls, replies=self.turn.replies + (not responded.mid_run), redirects=0)
         if responded.nudge:
             self._tell_the_model(responded.nudge)

@@ -47,6 +47,8 @@ class Session:
                 self.now += happening
             elif isinstance(happening, str):
                 self.model_call = replace(self.model_call, text=happening)
+            elif isinstance(happening, inputs.ModelCall):
+                self.model_call = happening
             else:
                 self._decide(happening)
         if isinstance(happening, mail.MailboxItem | timedelta):
@@ -101,7 +103,7 @@ def describe(event):
         case events.MessageDropped():
             return f"{event.message} dropped by {event.reason}"
         case events.ModelResponded():
-            return "kept text" if event.finish == "aborted" else "replied"
+            return "kept text" if event.finish == "aborted" else "replied" + " for now" * event.interim
         case events.ToolFinished():
             return f"call {event.status}"
         case events.ApprovalResolved():
@@ -126,6 +128,15 @@ DELEGATED = (*DELEGATING, inputs.SuspendingTurn())
 REQUESTED = (*ASKED, inputs.StartingTool(CALL, PROFILE, caller_timeout_s=WAIT_S))
 DRIVEN = (message("queue", setup="a client's"), *REQUESTED[1:])
 BACKGROUND = (*IN_TOOL, inputs.ToolReturned("c", "yielded_to_background", "", process="p"))
+
+OTHER_CALL = ToolCall("d", "tool", "{}")
+RUN_ENDS = replace(reply(), steers_follow=True)
+ANNOUNCING = (*CALLING, inputs.ModelCall("model", "", Usage(), has_begun_call=True))
+ANNOUNCED = (*CALLING, replace(reply(CALL), mid_run=True))
+IN_THEIR_TOOL = (*ANNOUNCED, inputs.StartingTool(CALL, PROFILE))
+RETURNED = inputs.ToolReturned("c", "ok", "")
+ASKING_HERE = inputs.AskingApproval(CALL, PROFILE, WAIT_S, suspends=False)
+THEIR_APPROVAL = (*IN_THEIR_TOOL, ASKING_HERE)
 
 STOP, TAKEOVER, LATER = mail.Stop(), inputs.Activated(), timedelta(seconds=WAIT_S)
 RESULT = mail.CallResults("t_1", (mail.CallResult("c", "done"),))
@@ -234,11 +245,49 @@ SUSPENDED_CALLS = [
     (REQUESTED, [LATER], "call unknown", "running"),
     (DRIVEN, [LATER], "call unknown, ended: interrupted_by_system(caller_gone)", "idle"),
 ]
+
+EXTERNAL_AGENTS = [
+    (IN_THEIR_TOOL, [replace(reply(OTHER_CALL), mid_run=True), STOP],
+     "call cancelled, call cancelled, ended: interrupted_by_user", "idle"),
+    (IN_THEIR_TOOL, ["Meanwhile", STOP], "kept text, call cancelled, ended: interrupted_by_user", "idle"),
+    (IN_THEIR_TOOL, [WATCHDOG],
+     "call cancelled, ended: interrupted_by_system(turn_liveness_watchdog)", "idle"),
+    (IN_THEIR_TOOL, [TAKEOVER], "call unknown, resumed after turn_lease_lost", "running"),
+    (IN_THEIR_TOOL, [RUN_ENDS], "replied for now", "running"),
+    (IN_THEIR_TOOL, [RETURNED, RUN_ENDS], "replied, ended: answered", "idle"),
+    (CALLING, [message("steer"), replace(reply(CALL), mid_run=True)], "replied", "running, 1 unread"),
+    (STREAMING, [message("steer"), RUN_ENDS], "replied for now, m as steer", "running"),
+    (STREAMING, [message("queue"), RUN_ENDS], "replied, ended: answered", "next turn due, 1 unread"),
+    (STREAMING, [message("steer"), replace(RUN_ENDS, nudge="Again.")],
+     "replied, policy-4 as steer", "running, 1 unread"),
+    (ANNOUNCING, [message("redirect")], "", "running, 1 unread"),
+    (IN_THEIR_TOOL, [message("redirect")], "", "running, 1 unread"),
+    (IN_THEIR_TOOL, [message("redirect"), inputs.Nudged(), RETURNED], "call ok", "running, 1 unread"),
+    (IN_THEIR_TOOL, [message("redirect"), inputs.Nudged(), RETURNED, RUN_ENDS],
+     "replied for now, m as steer", "running"),
+    (IN_THEIR_TOOL, [message("redirect", "a"), inputs.Nudged(), RETURNED, message("redirect", "b")],
+     "a as redirect, b as redirect", "running"),
+    (STARTED, [message("redirect"), inputs.CallingModel(reads_steers=False)], "", "running, 1 unread"),
+    (STARTED, [message("steer"), inputs.CallingModel(notice="Go on.")],
+     "policy-3 as steer, m as steer", "running"),
+    (IN_THEIR_TOOL, [ASKING_HERE], "approval.requested", "running"),
+    (THEIR_APPROVAL, [mail.ApprovalAnswer("a_1", True)], "approved", "running"),
+    (THEIR_APPROVAL, [LATER], "not approved (expired), call denied", "running"),
+    (THEIR_APPROVAL, [mail.ApprovalAnswer("a_1", False), inputs.Nudged(), RETURNED], "", "running"),
+    (THEIR_APPROVAL, [mail.ApprovalAnswer("a_1", False), inputs.Nudged(), IN_THEIR_TOOL[-1]], "", "running"),
+    (THEIR_APPROVAL, [mail.ApprovalAnswer("a_1", True), inputs.Nudged(), TAKEOVER],
+     "call unknown, resumed after turn_lease_lost", "running"),
+    (THEIR_APPROVAL, [STOP], "not approved (closed), call cancelled, ended: interrupted_by_user", "idle"),
+    (THEIR_APPROVAL, [TAKEOVER], "resumed after turn_lease_lost", "running"),
+    (THEIR_APPROVAL, [TAKEOVER, inputs.SuspendingTurn()], "", "suspended for 60 s"),
+    (THEIR_APPROVAL, [inputs.Draining(), TAKEOVER, inputs.SuspendingTurn()], "", "suspended for 60 s"),
+]
 # fmt: on
 
 
 @pytest.mark.parametrize(
-    ("before", "happenings", "written", "after"), [*MESSAGES, *CONTROLS, *ENDINGS, *NODES, *SUSPENDED_CALLS]
+    ("before", "happenings", "written", "after"),
+    [*MESSAGES, *CONTROLS, *ENDINGS, *NODES, *SUSPENDED_CALLS, *EXTERNAL_AGENTS],
 )
 def test_transition(before, happenings, written, after):
     session = Session().take(*before, *happenings)
@@ -273,6 +322,11 @@ def test_without_a_slot_mail_is_obeyed_and_nothing_starts(before, happening, wri
     session.has_slot = False
     session.take(happening)
     assert (session.wrote, session.stands) == (written, after)
+
+
+def test_a_run_counts_once_against_the_step_limit_however_many_calls_it_makes():
+    session = Session().take(*IN_THEIR_TOOL, RETURNED, message("steer"), RUN_ENDS)
+    assert (session.state.turn.step, session.state.turn.replies) == (3, 1)
 
 
 def test_a_delegate_tells_its_parent_what_it_spends_and_that_it_has_ended():
