@@ -15,14 +15,21 @@ from persistence.logs import MAX_PAGE_BYTES
 async def read_transcript(log: SessionLog, before: int, limit: int) -> tuple[list[Json], int | None]:
     """About `limit` messages, and where the earlier ones end. A page never parts a call from its result."""
     newest_first: list[Json] = []
+    results: dict[str, Json] = {}
+    """Newest first. Each waits for its call, since an external agent may have said more in between."""
     size = 0
     async with aclosing(log.visible_before(before)) as visible:
         async for event in visible:
             if not (messages := await _messages(log, event)):
                 continue
-            if (len(newest_first) >= limit or size >= MAX_PAGE_BYTES) and newest_first[-1]["role"] != "tool":
+            if (len(newest_first) >= limit or size >= MAX_PAGE_BYTES) and not results:
                 return newest_first[::-1], before
-            newest_first += reversed(messages)
+            if isinstance(event, events.ToolFinished):
+                results[event.call] = messages[0]
+            else:
+                own = {call.id for call in event.calls} if isinstance(event, events.ModelResponded) else set()
+                newest_first += [results.pop(call) for call in list(results) if call in own]
+                newest_first += reversed(messages)
             size += len(msgspec.json.encode(messages))
             before = event.seq
     return newest_first[::-1], None

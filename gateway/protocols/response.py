@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec import UNSET
+
 from actors.conversation import Json
 from actors.session.core.events import ToolRequested
 from actors.session.view.parts import CallerPart, EndingPart, Part, ReasoningChunk, TextChunk
@@ -23,6 +25,7 @@ class WholeResponse:
         self.last: LastPart | None = None
         self._texts: dict[int, list[str]] = {}
         self._reasoning: dict[int, list[str]] = {}
+        self._interim_answers: list[str] = []
 
     def take(self, parts: Iterable[Part]) -> None:
         for part in parts:
@@ -31,12 +34,18 @@ class WholeResponse:
                 if part.change != "continues":
                     blocks[part.step] = []
                 blocks[part.step].append(part.text)
+                if isinstance(part, TextChunk) and part.ends_as == "interim":
+                    self._interim_answers.append("".join(blocks[part.step]))
             elif isinstance(part, LastPart):
                 self.last = part
 
     @property
     def text(self) -> str:
-        return self.last.turn.text if isinstance(self.last, EndingPart) else self.streamed_text
+        if not isinstance(self.last, EndingPart):
+            return self.streamed_text
+        ended = self.last.turn
+        earlier = self._interim_answers if ended.output is UNSET else []
+        return "\n\n".join(filter(None, [*earlier, ended.text]))
 
     @property
     def streamed_text(self) -> str:

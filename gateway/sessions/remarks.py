@@ -18,8 +18,8 @@ def is_silence(text: str) -> bool:
 
 def remark_in(event: Event) -> str:
     """What the model wrote beside its tool calls, or before it went on to a steer."""
-    if isinstance(event, ModelResponded) and (event.calls or event.interim) and not is_silence(event.text):
-        return event.text.strip()
+    if isinstance(event, ModelResponded) and (event.calls or event.interim) and not event.withheld:
+        return "" if is_silence(event.text) else event.text.strip()
     return ""
 
 

@@ -121,4 +121,5 @@ def _reply(event: Json) -> str:
     if calls := event.get("calls"):
         actions.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
     attempt = f", at attempt {event['attempt']}" if "attempt" in event else ""
-    return f"The model {event['model']} {' and '.join(actions) or 'said nothing'}{attempt}."
+    sequel = " The turn went on." if event.get("interim") else ""
+    return f"The model {event['model']} {' and '.join(actions) or 'said nothing'}{attempt}.{sequel}"

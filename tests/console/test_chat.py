@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.agents import scripted
+
 SHELL = {"agents.default.tools": ["shell"]}
 MARKUP = '<img src="x" onerror="window.ran = 1"><script>window.ran = 1</script><a href="//x.invalid">go</a>'
 
@@ -237,3 +239,14 @@ def test_the_timeline_has_the_policies_decisions(page, visit, start, model):
         ["efficient tier", "shell · failed", "Switched to the capable tier", "Escalated", "Completion gate"]
     )
     expect(page.locator(".verdict")).to_contain_text("the tests were not run")
+
+
+def test_an_external_agents_overlapping_calls_and_interim_answer(page, visit, start, model):
+    daemon = start(scripted.settings(model))
+    visit(daemon)
+    send(page, "Go.")
+    scripted.play_a_steered_turn(model, daemon.session())
+    answers = ["Trying slow.", "Trying quick.", "First answer.", "Second answer."]
+    expect(page.locator(".answer")).to_have_text(answers)
+    expect(page.locator(".tool")).to_contain_text(["slow result", "quick result"])
+    expect(page.locator(".steps")).to_contain_text("Model call 3 · the turn went on")

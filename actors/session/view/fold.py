@@ -78,11 +78,11 @@ class TurnFold:
                 return self._close_text(event.step, event.text, "aborted")
             case events.ModelResponded():
                 self._finish = event.finish
-                self._unseen_calls, self._started_calls = {call.id for call in event.calls}, set()
+                self._unseen_calls |= {call.id for call in event.calls}
+                self._started_calls -= self._unseen_calls
                 text = "" if event.withheld else event.text
-                return self._close_text(
-                    event.step, text, "remark" if event.calls or event.interim else "answer"
-                )
+                ends_as: BlockEnd = "remark" if event.calls else "interim" if event.interim else "answer"
+                return self._close_text(event.step, text, ends_as)
             case events.TurnEnded():
                 return self._end(event)
             case events.CompletionDecided():

@@ -6,6 +6,8 @@
 A step has at most one block of text and one of reasoning, and each arrives in chunks. Text is closed by a
 chunk with `ends_as`. Reasoning is over, at least for now, when any other part follows it.
 
+An external agent may begin a step, and ask for an approval, while a started call is open.
+
 A call is its `ToolStarted`, once, even if a takeover runs it again. A result is its `ToolFinished`. A call
 that neither started nor was put to a person is left out, with its result.
 """
@@ -32,8 +34,11 @@ They come of a retry or a takeover that says something else, or says less. A str
 back treats `replaces` as `begins`, and skips `shortens`.
 """
 
-BlockEnd = Literal["answer", "remark", "aborted", "gate_notice"]
-"""A remark stands beside tool calls. A redirect, a stop or a failure aborts the text that it cuts short."""
+BlockEnd = Literal["answer", "remark", "interim", "aborted", "gate_notice"]
+"""A remark stands beside tool calls. After an interim answer, an external agent goes on to a steer.
+
+A redirect, a stop or a failure aborts the text that it cuts short.
+"""
 
 
 class TextChunk(Struct, frozen=True):

@@ -169,13 +169,13 @@ class _WatchedTurn:
 
     def _take(self, part: Part) -> None:
         match part:
-            case TextChunk(ends_as="remark" | "aborted"):
+            case TextChunk(ends_as="remark" | "interim" | "aborted"):
                 self.text = ""
             case TextChunk():
                 before = self.text if part.change == "continues" else ""
                 self.text, self.activity = (before + part.text)[: 2 * LONGEST_MESSAGE], None
             case ToolStarted():
-                self.text, self.activity = "", f"Running {excerpt(part.name)}…"
+                self.activity = f"Running {excerpt(part.name)}…"
             case WatchdogWarned():
                 self.activity = "There has been no progress for a while. /stop ends the turn."
             case EndingPart() | ApprovalRequested():

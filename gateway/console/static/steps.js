@@ -14,11 +14,12 @@ const STEPS = {
     detail: dotted(event.message, event.sender, event.origin !== "user" && `from a ${event.origin}`),
   }),
   "message.dropped": ({ message, reason }) => ({ title: dropped(reason), tone: "quiet", detail: message }),
-  "model.responded": ({ step, model, finish, calls, usage, attempt }) => ({
+  "model.responded": ({ step, model, finish, calls, usage, attempt, interim }) => ({
     title: dotted(
       `Model call ${step}`,
       FINISHES[finish],
       calls && `asked for ${count(calls.length, "tool")}`,
+      interim && "the turn went on",
     ),
     detail: dotted(model, attempt && `attempt ${attempt}`, tokens(usage)),
   }),

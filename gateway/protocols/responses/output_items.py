@@ -50,7 +50,7 @@ class Output:
             self._begin_message()
             self._write(chunk.text)
         self._open = chunk
-        if chunk.ends_as == "remark":
+        if chunk.ends_as in ("remark", "interim"):
             self.close()
 
     def add_notice(self, notice: str) -> None:

@@ -43,6 +43,14 @@ CASES = {
         [delta("It "), delta("is.", 3), responded("It is."), ENDED],
         [text("begins", "It "), text("continues", "is."), text("continues", "", "answer"), ENDING],
     ),
+    "an interim answer": (
+        [replace(responded("It is."), interim=True)],
+        [text("begins", "It is.", "interim")],
+    ),
+    "a call that never started is left out, though a step came between": (
+        [responded("", calls="c"), responded("", step=2, calls="d"), FINISHED],
+        [],
+    ),
     "read from the log": ([responded("It is.")], [text("begins", "It is.", "answer")]),
     "the last deltas were lost": (
         [delta("It "), responded("It is.")],
