@@ -1,13 +1,18 @@
 """What reads a log copes with an external agent's: calls that overlap steps, and an interim answer."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from rich.console import Console
 
+from gateway.cli.chat_view import ChatView
 from tests.support.agents import scripted
 from tests.support.daemon import run_command, wait_until
 from tests.support.model_server import assert_valid_history
 from tests.support.platforms.telegram import Telegram
+
+NAMED = {"x-turnkeeper-session": "s"}
 
 
 @pytest.fixture
@@ -42,12 +47,22 @@ def test_the_transcript_why_and_replay(daemon, model, tmp_path):
     assert replayed.returncode == 0, replayed.stderr
 
 
+def test_the_terminals_chat_shows_each_text_once(daemon, model):
+    session, written = daemon.session(), []
+    view, live = ChatView(Console(), written.append), session.live()
+    session.send("Go.")
+    scripted.play_a_steered_turn(model, session)
+    for event in live.until("turn.ended"):
+        view.show(event)
+    texts = re.findall(r"Trying \w+|\w+ answer", "".join(written))
+    assert texts == ["Trying slow", "Trying quick", "First answer", "Second answer"]
+
+
 def test_a_whole_completion_has_the_answer_that_a_steer_followed(daemon, model):
     body = {"model": "default", "messages": [{"role": "user", "content": "Go."}]}
     with ThreadPoolExecutor() as threads:
-        response = threads.submit(daemon.http.post, "/v1/chat/completions", json=body)
-        [listed] = wait_until(lambda: daemon.http.get("/v1/sessions").json()["sessions"])
-        scripted.play_a_steered_turn(model, daemon.session(listed["name"]))
+        response = threads.submit(daemon.http.post, "/v1/chat/completions", json=body, headers=NAMED)
+        scripted.play_a_steered_turn(model, daemon.session())
     assert response.result().json()["choices"][0]["message"]["content"] == "First answer.\n\nSecond answer."
 
 
