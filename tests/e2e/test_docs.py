@@ -2,12 +2,14 @@
 
 import json
 import runpy
+import socket
+import subprocess
 import tomllib
 
 import pytest
 
 from tests.support.daemon import run_command, wait_until
-from tests.support.examples import commands_in, start_example
+from tests.support.examples import PROGRAMS, commands_in, save_files, start_example
 from tests.support.platforms.discord import Discord
 from tests.support.platforms.slack import Slack
 from tests.support.platforms.telegram import Telegram
@@ -18,6 +20,25 @@ def test_tools(daemons, model):
     daemon.session().send("Where is my order?", sender="ada")
     model.next().use(("lookup_order", {"order_id": "17"}), ("units__to_celsius", {"fahrenheit": 212}))
     assert model.next().texts("tool") == ["shipped", "100.0"]
+
+
+def test_engines(daemons, model, tmp_path, request):
+    daemon = daemons()
+    save_files("engines.md", tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [PROGRAMS / "uvicorn", "shop:app", "--fd", str(listener.fileno())]
+        env = daemon.env | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
+        agent = subprocess.Popen(command, cwd=tmp_path, env=env, pass_fds=[listener.fileno()])
+        request.addfinalizer(lambda: (agent.kill(), agent.wait()))
+        port = str(listener.getsockname()[1])
+    session = start_example("engines.md", daemon, model, replacing={"8000": port}).session()
+    session.send("Refund 17.")
+    model.next().use("refund", order="17")
+    session.wait_for("approval.requested")
+    session.request("POST", "/commands", text="/approve").raise_for_status()
+    call = model.next()
+    call.answer(call.texts("tool")[0])
+    assert session.ending()["text"] == "Order 17 is refunded."
 
 
 def test_backend(daemons, model, tmp_path):

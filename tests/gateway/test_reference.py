@@ -43,10 +43,23 @@ def test_every_table_has_its_section():
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_setting_is_there_with_its_default(name):
-    rows = re.findall(r"^\| (`.*?`) \| (.*?) \|", SECTIONS[name], re.MULTILINE)
-    stated = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
     kinds = TYPES.values() if name == "channels.NAME" else [TABLES[name]]
-    fields = {field.name: field for kind in kinds for field in msgspec.structs.fields(kind)}
+    check_settings(SECTIONS[name], [field for kind in kinds for field in msgspec.structs.fields(kind)])
+
+
+@pytest.mark.parametrize("engine", wiring.ENGINES)
+def test_every_setting_of_an_engine_is_there_with_its_default(engine):
+    page, table = (ROOT / "docs/engines.md").read_text(), wiring.ENGINES[engine]
+    section = page.partition(f'### `engine = "{engine}"`')[2].partition("\n#")[0]
+    usual = schema.AgentSettings.__struct_fields__
+    check_settings(section, [field for field in msgspec.structs.fields(table) if field.name not in usual])
+    assert [key for key in table.refused_settings if f"`{key}`" not in page] == []
+
+
+def check_settings(section, fields):
+    rows = re.findall(r"^\| (`.*?`) \| (.*?) \|", section, re.MULTILINE)
+    stated = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
+    fields = {field.name: field for field in fields}
     assert stated.keys() == fields.keys()
     for key, field in fields.items():
         default = field.default_factory() if callable(field.default_factory) else field.default

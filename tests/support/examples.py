@@ -18,12 +18,15 @@ def commands_in(page):
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks, re.MULTILINE)
 
 
-def start_example(page, daemon, model, last_line="", fresh=False):
+def start_example(page, daemon, model, last_line="", fresh=False, replacing=None):
     """Saves the page's files, and serves its `turnkeeper.toml`."""
     save_files(page, daemon.folder)
     server = "".join(
         line for line in daemon.config.read_text().splitlines(True) if line.startswith("server.")
     )
-    daemon.config.write_text(server + (daemon.folder / "turnkeeper.toml").read_text() + last_line)
+    example = (daemon.folder / "turnkeeper.toml").read_text()
+    for written, used in (replacing or {}).items():
+        example = example.replace(written, used)
+    daemon.config.write_text(server + example + last_line)
     daemon.env |= {"MODEL_URL": model.url, "PATH": f"{PROGRAMS}:{daemon.env['PATH']}"}
     return daemon.start(fresh=fresh)
