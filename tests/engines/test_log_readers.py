@@ -12,8 +12,6 @@ from tests.support.daemon import run_command, wait_until
 from tests.support.model_server import assert_valid_history
 from tests.support.platforms.telegram import Telegram
 
-NAMED = {"x-turnkeeper-session": "s"}
-
 
 @pytest.fixture
 def daemon(start, model):
@@ -61,8 +59,9 @@ def test_the_terminals_chat_shows_each_text_once(daemon, model):
 def test_a_whole_completion_has_the_answer_that_a_steer_followed(daemon, model):
     body = {"model": "default", "messages": [{"role": "user", "content": "Go."}]}
     with ThreadPoolExecutor() as threads:
-        response = threads.submit(daemon.http.post, "/v1/chat/completions", json=body, headers=NAMED)
-        scripted.play_a_steered_turn(model, daemon.session())
+        response = threads.submit(daemon.http.post, "/v1/chat/completions", json=body)
+        [listed] = wait_until(lambda: daemon.http.get("/v1/sessions").json()["sessions"])
+        scripted.play_a_steered_turn(model, daemon.session(listed["id"]))
     assert response.result().json()["choices"][0]["message"]["content"] == "First answer.\n\nSecond answer."
 
 
