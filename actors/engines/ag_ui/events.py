@@ -1,5 +1,9 @@
-"""The events of AG-UI that mean something to a session. Any other is only a sign of life."""
+"""The events of AG-UI that mean something to a session. Any other only shows that the agent is at work."""
 
+import json
+import re
+from collections import defaultdict
+from encodings.utf_16_le import IncrementalDecoder as Utf16Decoder
 from typing import Annotated, Any
 
 import msgspec
@@ -7,7 +11,9 @@ from msgspec import Meta, Struct
 
 from actors.conversation import Json, Usage
 from actors.engines.external.errors import broke_protocol
+from actors.models.reply import well_formed
 
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
 
 
@@ -44,8 +50,7 @@ class TokenUsage(_Wire):
         return Usage(self.input_tokens or 0, self.cached_input_tokens or 0, self.output_tokens or 0)
 
 
-class RunFinished(_Event, tag="RUN_FINISHED"):
-    outcome: Outcome | None = None
+class _RunEnd(_Event):
     usage: list[TokenUsage] | None = None
 
     @property
@@ -53,7 +58,11 @@ class RunFinished(_Event, tag="RUN_FINISHED"):
         return sum((part.as_ours() for part in self.usage), Usage()) if self.usage else None
 
 
-class RunError(_Event, tag="RUN_ERROR"):
+class RunFinished(_RunEnd, tag="RUN_FINISHED"):
+    outcome: Outcome | None = None
+
+
+class RunError(_RunEnd, tag="RUN_ERROR"):
     message: str = "no reason given"
 
 
@@ -74,6 +83,7 @@ class TextEnd(_Event, tag="TEXT_MESSAGE_END"):
 class TextChunk(_Event, tag="TEXT_MESSAGE_CHUNK"):
     message_id: str | None = None
     delta: str | None = None
+    role: str | None = None
 
 
 class Reasoning(_Event, tag="REASONING_MESSAGE_CONTENT"):
@@ -154,6 +164,7 @@ class MessagesSnapshot(_Event, tag="MESSAGES_SNAPSHOT"):
 class Custom(_Event, tag="CUSTOM"):
     name: str
     value: Any = None
+    raw_event: Any = None
 
 
 Event = (
@@ -163,17 +174,26 @@ Event = (
 )  # fmt: skip
 
 
-class _Envelope(Struct):
-    type: str
+_KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in Event.__args__}
 
 
-_KNOWN = {kind.__struct_config__.tag for kind in Event.__args__}
-_decode_envelope = msgspec.json.Decoder(_Envelope).decode
-_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+class EventDecoder:
+    """For one run. An agent in JavaScript may split an emoji's surrogate pair between two deltas."""
 
+    def __init__(self) -> None:
+        self._deltas: dict[type[Event], Utf16Decoder] = defaultdict(lambda: Utf16Decoder("replace"))
 
-def decode_event(data: str) -> Event | None:
-    try:
-        return _decoder.decode(data) if _decode_envelope(data).type in _KNOWN else None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise broke_protocol(f"{error}, in {data[:200]!r}") from None
+    def decode(self, data: str) -> Event | None:
+        try:
+            fields = json.loads(data)  # Not msgspec, which refuses half of a pair.
+            if not (kind := _KINDS.get(fields["type"])):
+                return None
+            if isinstance(delta := fields.get("delta"), str):
+                fields["delta"] = self._deltas[kind].decode(delta.encode("utf-16-le", "surrogatepass"))
+            return msgspec.convert(well_formed(fields) if _SURROGATE.search(data) else fields, kind)
+        except msgspec.ValidationError as error:
+            raise broke_protocol(f"its {fields['type']} is malformed: {error}") from None
+        except RecursionError:
+            raise broke_protocol("it sent an event that is nested too deep") from None
+        except (ValueError, TypeError, KeyError):
+            raise broke_protocol("it sent an event that is not a JSON object with a type") from None

@@ -4,92 +4,107 @@ An agent that keeps the thread itself, as LangGraph does, merges these into its 
 message goes back under the id that the agent gave it, and the others under an id that never changes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 
-from actors.conversation import AssistantMessage, Json, UserMessage, text_of
-from actors.engines.external.recorder import note_in
+from actors.conversation import AssistantMessage, Image, Json, ToolResult, UserMessage, text_of
+from actors.engines.ag_ui.thread import Thread
+from actors.engines.external.recorder import Note, note_in
 from actors.prompt import Prompt
 from actors.session.history import Mark
 
-PROTOCOL = "ag-ui"
+OUR_PREFIX = "turnkeeper_"
+_PROTOCOL = "ag-ui"
 
 
-class StepIds(Struct, omit_defaults=True):
-    """The agent's ids, as they were known when a step was recorded. Calls go by their ids in our log."""
+class StepNote(Struct, omit_defaults=True):
+    """What is kept with a step in the log."""
 
     message: str | None = None
+    """The agent's id for the message that it is part of."""
     call_ids: list[str] = []
-    callers: dict[str, str] = {}
-    """By call: the message that made it."""
-    results: dict[str, str] = {}
-    """By call: the message with its result."""
+    """The agent's ids for its calls."""
     is_stand_in: bool = False
     """Its call stands for an interrupt, and is unknown to the agent."""
     is_for_us: bool = False
     """Its calls are ours, or the caller's, to run."""
 
+    @classmethod
+    def of(cls, step: AssistantMessage) -> Self:
+        return msgspec.convert(note_in(step, _PROTOCOL), cls)
 
-def messages_of(prompt: Prompt, marks: Sequence[Mark], unanswered: Collection[str]) -> list[Json]:
-    """The results of `unanswered` calls are left out, since the agent is to make them itself."""
-    steps = {
-        index: msgspec.convert(note_in(item, PROTOCOL), StepIds)
-        for index, item in enumerate(prompt.items)
-        if isinstance(item, AssistantMessage)
-    }
-    known = StepIds()
-    for step in steps.values():
-        known.callers |= step.callers
-        known.results |= step.results
-    messages: list[Json] = []
-    replies: dict[str, Json] = {}
+    def as_note(self) -> Note:
+        return Note(_PROTOCOL, msgspec.to_builtins(self))
+
+
+def messages_of(prompt: Prompt, marks: Sequence[Mark], thread: Thread) -> list[Json]:
+    writer = _Writer(prompt, thread)
+    if prompt.system:
+        writer.add({"role": "system", "content": prompt.system}, None, "system")
     for index, (item, mark) in enumerate(zip(prompt.items, marks, strict=True)):
-        own_id = f"m_{mark.seq}" if mark.seq else f"m_{prompt.revision}_{index}"
+        place = str(mark.seq or f"{prompt.revision}_{index}")
         if isinstance(item, UserMessage):
-            messages.append({"id": own_id, "role": "user", "content": _content(item, prompt)})
-        elif item.text.strip() or not steps[index].is_stand_in:
-            step = steps[index]
-            item = AssistantMessage(item.text) if step.is_stand_in else item
-            message_id = (
-                (known.callers.get(item.calls[0].id) if item.calls else None) or step.message or own_id
-            )
-            # Calls that one message made are steps of their own in our log.
-            if not (reply := replies.get(message_id)) or not item.calls:
-                reply = {"id": own_id if reply else message_id, "role": "assistant", "content": ""}
-                replies[message_id] = reply
-                messages.append(reply)
-            reply["content"] += item.text
-            messages += _add_calls(reply, item, step, known, unanswered)
-        if isinstance(item, UserMessage):
-            replies.clear()
-    system = [{"id": "m_system", "role": "system", "content": prompt.system}] if prompt.system else []
-    return system + messages
+            writer.add_user_message(item, place)
+        else:
+            writer.add_step(item, place)
+    return list(writer.messages.values())
 
 
-def _add_calls(
-    reply: Json, item: AssistantMessage, step: StepIds, known: StepIds, unanswered: Collection[str]
-) -> Iterator[Json]:
-    """Yields their results."""
-    results = {result.call: result for result in item.results}
-    for call, their_id in zip(item.calls, step.call_ids or [call.id for call in item.calls], strict=False):
-        function = {"name": call.name, "arguments": call.legal_arguments_text()}
-        reply.setdefault("toolCalls", []).append({"id": their_id, "type": "function", "function": function})
-        if (result := results.get(call.id)) and call.id not in unanswered:
-            message_id = known.results.get(call.id) or f"m_{call.id}"
-            yield {"id": message_id, "role": "tool", "toolCallId": their_id, "content": result.output}
+class _Writer:
+    def __init__(self, prompt: Prompt, thread: Thread) -> None:
+        self.messages: dict[str, Json] = {}
+        self._prompt = prompt
+        self._thread = thread
+        self._replies: dict[str | None, Json] = {}
+        """Since the last user message, by the agent's ids."""
+        self._awaited = {call.id for call in thread.pause.calls.values()} if thread.pause else set()
+        """The agent makes the results of these itself, as it resumes."""
 
+    def add(self, message: Json, their_id: str | None, place: str) -> Json:
+        message["id"] = their_id if their_id and their_id not in self.messages else OUR_PREFIX + place
+        self.messages[message["id"]] = message
+        return message
 
-def _content(message: UserMessage, prompt: Prompt) -> str | list[Json]:
-    if not message.images:
-        return text_of(message.content)
-    return [
-        {"type": "text", "text": part}
-        if isinstance(part, str)
-        else {
-            "type": "image",
-            "source": {"type": "data", "value": prompt.base64(part), "mimeType": part.media_type},
-        }
-        for part in message.content
-    ]
+    def add_user_message(self, message: UserMessage, place: str) -> None:
+        parts = message.content
+        content = [self._part(part) for part in parts] if message.images else text_of(parts)
+        self.add({"role": "user", "content": content}, None, place)
+        self._replies.clear()
+
+    def add_step(self, step: AssistantMessage, place: str) -> None:
+        note = StepNote.of(step)
+        if note.is_stand_in or not step.calls:
+            if step.text.strip():
+                self.add({"role": "assistant", "content": step.text}, note.message, place)
+            return
+        reply = self._reply(self._thread.call_messages.get(step.calls[0].id, note.message), place)
+        reply["content"] += step.text
+        results = {result.call: result for result in step.results}
+        their_ids = note.call_ids or [call.id for call in step.calls]
+        for call, their_id in zip(step.calls, their_ids, strict=False):
+            function = {"name": call.name, "arguments": call.legal_arguments_text()}
+            reply["toolCalls"].append({"id": their_id, "type": "function", "function": function})
+            if call.id in results and call.id not in self._awaited:
+                self._add_result(results[call.id], their_id, place)
+
+    def _reply(self, their_id: str | None, place: str) -> Json:
+        """The calls that one message made are steps of their own in our log, and are joined again here."""
+        if not their_id or their_id not in self._replies:
+            empty = {"role": "assistant", "content": "", "toolCalls": []}
+            self._replies[their_id] = self.add(empty, their_id, place)
+        return self._replies[their_id]
+
+    def _add_result(self, result: ToolResult, their_call_id: str, place: str) -> None:
+        message = {"role": "tool", "toolCallId": their_call_id, "content": result.output}
+        if result.failed:
+            message["error"] = result.output
+        self.add(message, self._thread.result_messages.get(result.call), f"{place}_{result.call}")
+
+    def _part(self, part: str | Image) -> Json:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        source = {"type": "data", "value": self._prompt.base64(part), "mimeType": part.media_type}
+        return {"type": "image", "source": source}

@@ -1,233 +1,157 @@
 """Follows the events of one run, holds them to the protocol's order, and tells the recorder."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 
-import jsonpatch
 import msgspec
 
-from actors.conversation import Json, ToolCall, is_too_deep
-from actors.engines.ag_ui import events
-from actors.engines.ag_ui.messages import PROTOCOL, StepIds
-from actors.engines.ag_ui.thread import Question, StoredThread
+from actors.conversation import Json, ToolCall
+from actors.engines.ag_ui import events, interrupts
+from actors.engines.ag_ui.calls import Calls
+from actors.engines.ag_ui.messages import OUR_PREFIX, StepNote
+from actors.engines.ag_ui.state import State
+from actors.engines.ag_ui.text import Text
+from actors.engines.ag_ui.thread import Pause, Question, StoredThread
 from actors.engines.external.errors import RunFailed, broke_protocol
-from actors.engines.external.recorder import Note, Recorder
-from actors.tools.tool import Result
+from actors.engines.external.recorder import Recorder
 
-
-@dataclass
-class _Call:
-    id: str
-    name: str
-    message: str | None
-    fragments: list[str] = field(default_factory=list)
-
-    def whole(self) -> ToolCall:
-        return ToolCall(self.id, self.name, "".join(self.fragments) or "{}")
+MAX_INTERRUPTS = 256
 
 
 class Run:
     def __init__(
-        self,
-        recorder: Recorder,
-        thread: StoredThread,
-        our_tools: Collection[str],
-        resumed: Mapping[str, ToolCall],
+        self, recorder: Recorder, thread: StoredThread, our_tools: Collection[str], sent: Sequence[Json]
     ) -> None:
-        self.finished: events.RunFinished | None = None
         self._recorder = recorder
         self._thread = thread
-        self._our_tools = our_tools
-        self._recorded = dict(resumed)
-        """By the agent's id. It may announce one again as it resumes."""
-        self._streaming: dict[str, _Call] = {}
-        self._chunked: str | None = None
-        self._for_us: dict[str, _Call] = {}
-        self._open_texts: dict[str, bool] = {}
-        """Whether each is the agent's own answer."""
-        self._ids = StepIds()
+        self._sent = sent
+        self._resumed = thread.value.pause
+        self._state = State(thread.value.state)
+        self._text = Text(recorder)
+        self._calls = Calls(recorder, self._text, our_tools, self._resumed.calls if self._resumed else {})
         self._snapshot: list[events.SnapshotMessage] = []
+        self._langgraph_interrupts: list[events.Interrupt] = []
         self._has_started = False
-        self._has_text = False
-        self._interrupts: list[events.Interrupt] = []
 
     async def take(self, event: events.Event) -> None:
-        if isinstance(event, events.RunError):
-            raise RunFailed(event.message, retryable=True)
-        if not self._has_started and not isinstance(event, events.RunStarted):
+        if not (self._has_started or isinstance(event, events.RunStarted | events.RunError)):
             raise broke_protocol(f"{event.__struct_config__.tag} came before RUN_STARTED")
         self._has_started = True
-        if self._chunked and not (
-            isinstance(event, events.CallChunk) and event.tool_call_id in (None, self._chunked)
-        ):
-            chunked, self._chunked = self._chunked, None
-            await self._end_call(chunked)
-        self._take_text(event)
-        await self._take_call(event)
-        await self._take_thread(event)
-
-    def _take_text(self, event: events.Event) -> None:
+        await self._calls.take(event)
+        self._text.take(event)
         match event:
-            case events.TextStart(message_id, role):
-                self._open_texts[message_id] = role in (None, "assistant") and not event.subagent_run_id
-            case events.TextContent(message_id) | events.TextEnd(message_id) if (
-                message_id not in self._open_texts
-            ):
-                raise broke_protocol(f"{event.__struct_config__.tag} came outside its message")
-            case events.TextContent(message_id, delta) if self._open_texts[message_id]:
-                self._say(message_id, delta)
-            case events.TextEnd(message_id):
-                del self._open_texts[message_id]
-            case events.TextChunk(chunk_id, chunk) if chunk and not event.subagent_run_id:
-                self._say(chunk_id or self._ids.message, chunk)
-            case events.Reasoning(thought):
-                self._recorder.reasoning(thought or "")
-
-    def _say(self, message_id: str | None, text: str) -> None:
-        if message_id != self._ids.message:
-            self._recorder.paragraph()
-        self._ids.message, self._has_text = message_id, True
-        self._recorder.text(text)
-
-    async def _take_call(self, event: events.Event) -> None:
-        match event:
-            case events.CallStart(call_id, name, message):
-                await self._begin_call(_Call(call_id, name, message))
-            case events.CallArguments(call_id, fragment):
-                self._add_arguments(call_id, fragment)
-            case events.CallEnd(call_id):
-                await self._end_call(call_id)
-            case events.CallChunk():
-                if not self._chunked:
-                    if not (event.tool_call_id and event.tool_call_name):
-                        raise broke_protocol("the first TOOL_CALL_CHUNK of a call lacks its id or its name")
-                    await self._begin_call(
-                        _Call(event.tool_call_id, event.tool_call_name, event.parent_message_id)
-                    )
-                    self._chunked = event.tool_call_id
-                self._add_arguments(self._chunked, event.delta or "")
-            case events.CallResult():
-                await self._finish_call(event.tool_call_id, event.text, event.message_id)
-
-    async def _begin_call(self, call: _Call) -> None:
-        if call.id in self._streaming:
-            raise broke_protocol(f"the call {call.id!r} began twice")
-        self._streaming[call.id] = call
-        if call.id not in self._recorded:
-            await self._recorder.begin_call(call.id, call.name)
-
-    def _add_arguments(self, call_id: str, fragment: str) -> None:
-        self._recorder.count(fragment)
-        self._streaming_call(call_id).fragments.append(fragment)
-
-    def _streaming_call(self, call_id: str) -> _Call:
-        if call_id not in self._streaming:
-            raise broke_protocol(f"the call {call_id!r} went on without TOOL_CALL_START")
-        return self._streaming[call_id]
-
-    async def _end_call(self, call_id: str) -> None:
-        call = self._streaming_call(call_id)
-        del self._streaming[call_id]
-        if call.name in self._our_tools:
-            self._for_us[call_id] = call  # It is ours to run only if the run ends without its result.
-        elif call_id not in self._recorded:
-            await self._record(call)
-
-    async def _record(self, call: _Call) -> None:
-        self._ids.message = call.message or self._ids.message
-        self._recorded[call.id] = recorded = await self._recorder.record_call(call.whole(), self._take_note())
-        await self._recorder.start_call(recorded, self._recorder.profile(recorded))
-
-    async def _finish_call(self, call_id: str, output: str, message_id: str | None) -> None:
-        if call_id in self._streaming:
-            await self._end_call(call_id)
-        if call_id in self._for_us:
-            await self._record(self._for_us.pop(call_id))
-        # An agent may repeat a result that it was given, so an unknown id is no fault.
-        if recorded := self._recorded.get(call_id):
-            self._recorder.has_shown, self._has_text = True, False
-            self._ids.results |= {recorded.id: message_id} if message_id else {}
-            await self._recorder.finish_call(recorded.id, Result(output))
-
-    async def _take_thread(self, event: events.Event) -> None:
-        thread = self._thread.value
-        match event:
+            case events.CallResult(call_id) if call_id in self._calls.awaited:
+                self._note_result(call_id, event.message_id)
+                await self._save()  # The run may be cut short, and what the call did stays done.
+                await self._calls.finish(call_id, event.text)
             case events.StateSnapshot(snapshot) if not event.subagent_run_id:
-                thread.state = snapshot
+                self._state.replace(snapshot)
             case events.StateDelta(patch) if not event.subagent_run_id:
-                thread.state = _patched(thread.state, patch)
+                self._state.patch(patch)
             case events.MessagesSnapshot(messages):
                 self._snapshot = messages
-            case events.Custom(
-                "on_interrupt", value
-            ):  # LangGraph's way, unless it is told to use the protocol's.
-                message = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-                self._interrupts.append(
-                    events.Interrupt(f"interrupt_{len(self._interrupts)}", message=message)
-                )
-            case events.RunFinished():
-                self.finished = event
-
-    async def _take_snapshot(self) -> None:
-        """It has the ids that the agent keeps, and may have a result or an answer that was never streamed."""
-        fresh = list(takewhile(lambda message: message.role != "user", reversed(self._snapshot)))[::-1]
-        for message in fresh:
-            for call in message.tool_calls or ():
-                if recorded := self._recorded.get(call.id):
-                    self._ids.callers[recorded.id] = message.id
-                elif call.id in self._for_us:
-                    self._for_us[call.id].message = message.id
-            if recorded := self._recorded.get(message.tool_call_id or ""):
-                self._ids.results[recorded.id] = message.id
-                if self._recorder.open_call(recorded.id):
-                    await self._recorder.finish_call(recorded.id, Result(str(message.content or "")))
-        if fresh and (last := fresh[-1]).role == "assistant" and not last.tool_calls:
-            if not self._has_text and isinstance(last.content, str):
-                self._recorder.text(last.content)
-            self._ids.message = last.id
+            case events.Custom("on_interrupt"):
+                asked = self._langgraph_interrupts
+                asked.append(interrupts.from_langgraph(event, len(asked)))
+                _check_count(asked)
+            case events.RunError():
+                await self._fail(event)
 
     async def end(self, finished: events.RunFinished) -> None:
         outcome = finished.outcome or events.Outcome()
-        if self._streaming:
-            raise broke_protocol("RUN_FINISHED came in the middle of a call")
         if outcome.type == "cancelled":
             raise RunFailed("it cancelled its run")
         await self._take_snapshot()
-        thread, recorder = self._thread.value, self._recorder
-        questions = [await self._question(interrupt) for interrupt in outcome.interrupts or self._interrupts]
-        thread.turn, thread.questions = recorder.turn.state.id if questions else "", questions
-        if is_too_deep(thread.state):
-            raise RunFailed("its state is nested too deep")
-        await self._thread.save()
-        if not questions:
-            await recorder.give_up_calls("the agent ended its run without the result")
-        for call in self._for_us.values():
-            self._ids.message = call.message or self._ids.message
-        self._ids.is_for_us = bool(self._for_us)
-        calls = [call.whole() for call in self._for_us.values()]
-        await recorder.end(finished.total_usage, calls=calls, note=self._take_note())
+        self._thread.value.pause = pause = await self._pause(outcome)
+        await self._save()
+        if not pause:
+            await self._recorder.give_up_calls("the agent ended its run without the result")
+        for_us = list(self._calls.for_us.values())
+        message = (for_us[0].message if for_us else None) or self._text.end_step()
+        await self._recorder.end(
+            finished.total_usage,
+            calls=[call.whole() for call in for_us],
+            note=StepNote(message, is_for_us=bool(for_us)).as_note(),
+            goes_on=not (pause or for_us) and self._missed_latest_message(),
+        )
 
-    async def _question(self, interrupt: events.Interrupt) -> Question:
-        if call := self._for_us.pop(interrupt.tool_call_id or "", None):
-            await self._record(call)
-        if (about := self._recorded.get(interrupt.tool_call_id or "")) and self._recorder.open_call(about.id):
-            return Question(interrupt.id, about, is_stand_in=False)
+    async def _fail(self, error: events.RunError) -> None:
+        await self._save()
+        if (usage := error.total_usage) and (draft := self._recorder.turn.draft):
+            draft.finish(usage)
+        raise RunFailed(error.message, retryable=True)
+
+    async def _save(self) -> None:
+        self._thread.value.state = self._state.checked()
+        await self._thread.save()
+
+    # Its snapshot of the messages has the ids that it keeps, and may have what it never streamed
+
+    async def _take_snapshot(self) -> None:
+        newest_first = takewhile(lambda message: message.role != "user", reversed(self._snapshot))
+        sent_ids = {message["id"] for message in self._sent}
+        fresh = [message for message in newest_first if message.id not in sent_ids][::-1]
+        for message in fresh:
+            for call in message.tool_calls or ():
+                self._note_call(call.id, message.id)
+            if message.tool_call_id:
+                await self._calls.leave_to_agent(message.tool_call_id)
+                self._note_result(message.tool_call_id, message.id)
+                await self._calls.finish(message.tool_call_id, _as_text(message.content))
+        if fresh and (last := fresh[-1]).role == "assistant" and not last.tool_calls:
+            if not self._text.has_answered and self._text.message != last.id:
+                self._text.say(last.id, _as_text(last.content))
+            self._text.message = last.id
+
+    def _note_call(self, call_id: str, message_id: str) -> None:
+        if call := self._calls.for_us.get(call_id):
+            call.message = message_id
+        elif recorded := self._calls.recorded.get(call_id):
+            self._thread.value.call_messages[recorded.id] = message_id
+
+    def _note_result(self, call_id: str, message_id: str | None) -> None:
+        if message_id and (recorded := self._calls.recorded.get(call_id)):
+            self._thread.value.result_messages[recorded.id] = message_id
+
+    def _missed_latest_message(self) -> bool:
+        """LangGraph reads no messages in a run that resumes, so one that came after a stop needs another."""
+        kept = [message.id for message in self._snapshot if message.role == "user"]
+        if not (self._resumed and kept and kept[-1].startswith(OUR_PREFIX)):
+            return False
+        sent = [message["id"] for message in self._sent if message["role"] == "user"]
+        return bool(sent) and sent[-1] not in kept
+
+    # Its interrupts
+
+    async def _pause(self, outcome: events.Outcome) -> Pause | None:
+        if not (asked := outcome.interrupts or self._langgraph_interrupts):
+            return None
+        _check_count(asked)
+        questions: list[Question] = []
+        for interrupt in asked:
+            questions.append(await self._question(interrupt, questions))
+        # ag-ui-langgraph 0.0.47 may ask in both ways, and fails on a `resume` with several entries.
+        wants_command = not outcome.interrupts or len(self._langgraph_interrupts) > 1
+        return Pause(self._recorder.turn.state.id, questions, self._calls.awaited, wants_command)
+
+    async def _question(self, interrupt: events.Interrupt, earlier: Sequence[Question]) -> Question:
+        call_id = interrupt.tool_call_id or ""
+        await self._calls.leave_to_agent(call_id)
+        call = self._calls.awaited.get(call_id)
+        stored = call and self._recorder.open_call(call.id)
+        # A call has one approval, so a second interrupt about it must not pass on the first one's answer.
+        if call and stored and not stored.approved and all(other.call != call for other in earlier):
+            return Question(interrupt.id, call)
         arguments = msgspec.json.encode({"message": interrupt.message or interrupt.reason}).decode()
-        self._ids.is_stand_in = True
-        stand_in = await self._recorder.record_call(ToolCall("", "interrupt", arguments), self._take_note())
+        note = StepNote(self._text.end_step(), is_stand_in=True).as_note()
+        stand_in = await self._recorder.record_call(ToolCall("", "interrupt", arguments), note)
         return Question(interrupt.id, stand_in, is_stand_in=True)
 
-    def _take_note(self) -> Note:
-        ids, self._ids = self._ids, StepIds()
-        return Note(PROTOCOL, msgspec.to_builtins(ids))
+
+def _check_count(asked: Sequence[events.Interrupt]) -> None:
+    if len(asked) > MAX_INTERRUPTS:
+        raise RunFailed(f"it has more than {MAX_INTERRUPTS} interrupts")
 
 
-def _patched(state: object, patch: list[Json]) -> object:
-    # A copy would let a short patch double the state at each of its steps.
-    if sum(operation.get("op") == "copy" for operation in patch) > 8:
-        raise RunFailed("one STATE_DELTA has more than 8 copies")
-    try:
-        return jsonpatch.apply_patch({} if state is None else state, patch, in_place=True)
-    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError, RecursionError) as error:
-        raise broke_protocol(f"a STATE_DELTA does not apply: {str(error)[:200]}") from None
+def _as_text(content: object) -> str:
+    return content if isinstance(content, str) else msgspec.json.encode(content).decode() if content else ""

@@ -6,28 +6,41 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct, field
 
-from actors.conversation import Json, ToolCall
-from actors.engines.external.errors import RunFailed
+from actors.conversation import ToolCall
 from actors.session.running_turn import RunningTurn
 
-MAX_STATE_BYTES = 4 * 2**20
+_RECORD = "ag-ui thread"
 
 
-class Question(Struct):
+class Question(Struct, omit_defaults=True):
     """An interrupt, as the approval that it becomes."""
 
     interrupt: str
     call: ToolCall
-    is_stand_in: bool
+    is_stand_in: bool = False
     """The interrupt was about no call, so we made one up."""
+
+
+class Pause(Struct, omit_defaults=True):
+    """Where a run that ended in interrupts has left the agent."""
+
+    turn: str
+    questions: list[Question]
+    calls: dict[str, ToolCall]
+    """Those that had no result yet, by the agent's ids."""
+    wants_command: bool = False
+    """It asked with LangGraph's own event, and is answered in LangGraph's own way."""
 
 
 class Thread(Struct, omit_defaults=True):
     id: str = field(default_factory=lambda: f"thread_{secrets.token_hex(16)}")
-    state: Any = None
-    turn: str = ""
-    questions: list[Question] = []
-    """Those that the latest run of `turn` ended with, until a run resumes it."""
+    state: Any = field(default_factory=dict)
+    pause: Pause | None = None
+    """It outlasts a turn that is stopped, since the agent still waits."""
+    call_messages: dict[str, str] = {}
+    """By a call's id in our log: the agent's id for the message that made it."""
+    result_messages: dict[str, str] = {}
+    """Likewise, for the message with its result."""
 
 
 class StoredThread:
@@ -35,21 +48,13 @@ class StoredThread:
         self._turn = turn
         self._stored = stored
         self.value = msgspec.json.decode(stored, type=Thread) if stored else Thread()
-        if self.value.turn != turn.state.id:
-            self.value.turn, self.value.questions = "", []
 
     @classmethod
     async def recall(cls, turn: RunningTurn) -> Self:
-        return cls(turn, await turn.recall("ag-ui thread"))
+        return cls(turn, await turn.recall(_RECORD))
 
     async def save(self) -> None:
         """Writes nothing if nothing has changed."""
-        if len(encoded := msgspec.json.encode(self.value)) > MAX_STATE_BYTES:
-            raise RunFailed(f"its state is larger than {MAX_STATE_BYTES // 2**20} MiB")
-        if encoded != self._stored:
-            await self._turn.remember("ag-ui thread", encoded)
+        if (encoded := msgspec.json.encode(self.value)) != self._stored:
+            await self._turn.remember(_RECORD, encoded)
             self._stored = encoded
-
-
-def answer_to(question: Question, *, approved: bool) -> Json:
-    return {"interruptId": question.interrupt, "status": "resolved", "payload": {"approved": approved}}

@@ -217,12 +217,14 @@ class Recorder:
         finish: Finish = "stop",
         calls: Sequence[ToolCall] = (),
         note: Note | None = None,
+        *,
+        goes_on: bool = False,
     ) -> None:
-        """With no call open and none given, this is the agent's answer. `calls` are for tools of ours."""
+        """Unless it `goes_on` or has calls, this is the agent's answer. `calls` are for tools of ours."""
         output_tokens = -(-self._characters // BYTES_PER_TOKEN)
         usage = usage or Usage(self._prompt_tokens, 0, output_tokens, estimated=True)
         responded = await self._respond(calls, usage, finish, note)
-        await self.turn.report(replace(responded, steers_follow=True))
+        await self.turn.report(replace(responded, steers_follow=True, mid_run=goes_on))
 
     async def _record_mid_run(self, calls: Sequence[ToolCall], note: Note | None) -> Sequence[ToolCall]:
         responded = await self._respond(calls, Usage(), "stop", note)
