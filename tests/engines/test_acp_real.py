@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,7 +18,7 @@ PROGRAMS = {"opencode": "TURNKEEPER_TEST_OPENCODE", "claude": "TURNKEEPER_TEST_C
 
 class Real:
     def __init__(self, kind, program, model, start):
-        self.model, self._calls = model, 0
+        self.model, self.program, self._calls = model, program, 0
         if kind == "opencode":
             options = {"baseURL": model.url, "apiKey": "x"}
             provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
@@ -33,6 +34,7 @@ class Real:
         agent |= {"approval": "always", "workspace": "work", "workspace_scope": "tenant"}
         agent |= {f"env.{name}": value for name, value in (env | OFFLINE).items()}
         self.settings = {f"agents.default.{key}": value for key, value in agent.items()}
+        self.settings |= {"models.main.base_url": None, "models.main.model": None}
         model.autopilot = lambda call: (
             model.unplayed.put(call) if call.body.get("tools") else call.answer("Title")
         )
@@ -57,8 +59,9 @@ def real(request, model, start):
     return Real(request.param, program, model, start)
 
 
-def processes_in(folder):
-    return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(folder)]
+def programs_in(folder):
+    found = (process.info for process in psutil.process_iter(["cwd", "name"]))
+    return [process["name"] for process in found if process["cwd"] == str(folder)]
 
 
 @pytest.mark.timeout(300)
@@ -91,16 +94,17 @@ def test_a_chat_through_a_redirect_a_stop_and_a_crash(real, start, tmp_path):
         platform.say(chat, platform.alice, "Wait.")
         real.run("touch waiting; sleep 100")
         answer_approval(session, 3)
-        wait_until((work / "waiting").exists)
+        wait_until(lambda: "sleep" in programs_in(work))
         platform.say(chat, platform.alice, "/stop")
         assert session.ending(2)["exit_reason"] == "interrupted_by_user"
+        wait_until(lambda: "sleep" not in programs_in(work))
 
         platform.say(chat, platform.alice, "Varnish it.")
         real.run("echo varnish >> log; sleep 100")
         answer_approval(session, 4)
         wait_until(lambda: "varnish" in (work / "log").read_text())
         daemon.kill()
-        wait_until(lambda: not processes_in(work))
+        wait_until(lambda: not programs_in(work))
         daemon.start()
         (call := real.next()).answer("It is varnished.")
         assert b"unknown" in call.raw and any("It is blue." in str(text) for text in call.texts("assistant"))
@@ -128,3 +132,24 @@ def test_a_job_outlives_a_crash(real, start, webhook, receiver, tmp_path):
     (call := real.next()).answer("All is well.")
     assert b"echo once" in call.raw and verified(receiver.next())["text"] == "All is well."
     assert (tmp_path / "work" / "default" / "log").read_text() == "once\n"
+
+
+@pytest.mark.timeout(300)
+def test_in_the_sandbox_an_approval_outlives_a_crash(real, daemons, tmp_path):
+    program = Path(real.program).resolve()
+    packages = next((folder for folder in program.parents if folder.name == "node_modules"), program)
+    command = [str(program), *real.settings["agents.default.command"][1:]]
+    sandbox = {"sandbox": "bubblewrap", "network": True, "mounts": [str(packages)], "command": command}
+    daemon = daemons(real.settings | {f"agents.default.{key}": value for key, value in sandbox.items()})
+    assert "keeps its sessions" in (report := daemon.command("doctor").stdout), report
+    (session := daemon.start().session()).send("Look around.")
+    real.run(look := f"ls {tmp_path} >> seen")
+    session.wait_for("approval.requested")
+    daemon.kill()
+    wait_until(lambda: not programs_in(tmp_path / "work" / "default"))
+    daemon.start()
+    answer_approval(session)
+    real.run(look)
+    real.next().answer("Done.")
+    assert session.ending()["text"] == "Done." and statuses(session) == ["cancelled", "ok"]
+    assert (tmp_path / "work" / "default" / "seen").read_text() == "work\n"
