@@ -375,6 +375,15 @@ def test_a_stop_closes_the_request(session, ask):
     assert session.ending()["status"] == "interrupted" and statuses(session) == ["cancelled"]
 
 
+def test_a_result_goes_back_under_an_id_of_ours_if_its_step_was_cut_short(session, ask):
+    ask().send(*call("a"), *call("b"), result("a"))
+    session.wait_for("tool.finished")
+    session.stop()
+    session.ending()
+    (run := ask()).answer()
+    assert run.messages[2]["content"] == "done" and run.messages[2]["id"] != "result-a"
+
+
 def test_a_redirect_cuts_a_run_only_while_no_call_is_open(session, ask, next_run):
     first = ask("one").send(*call("a"), result("a"))
     session.wait_for("tool.finished")

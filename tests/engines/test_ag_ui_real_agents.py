@@ -184,6 +184,19 @@ def test_a_message_after_a_stop_with_an_interrupt_pending(shop, start):
     assert shop.effects() == [] and len(session.events("approval.requested")) == 1
 
 
+def test_a_stop_between_the_results_of_parallel_calls(shop, start):
+    session = start(shop.settings).session()
+    session.send("one")
+    shop.asked().use(order("ship", "1"), order("ship", "2", seconds=60))
+    session.wait_for("tool.finished")
+    session.stop()
+    session.ending()
+    session.send("two")
+    _, shipped, cancelled, last = shop.asked().said
+    assert (shipped, last) == ("shipped 1", "two") and "Cancelled" in cancelled
+    assert shop.effects() == ["ship 1", "ship 2"]
+
+
 def test_a_tool_of_the_caller(shop, start):
     if shop.name != "pydantic_ai":
         pytest.skip("this graph does not bind the tools that it is sent")

@@ -60,7 +60,9 @@ class _Writer:
         self._thread = thread
         self._replies: dict[str | None, Json] = {}
         """Since the last user message, by the agent's ids."""
-        self._awaited = {call.id for call in thread.pause.calls.values()} if thread.pause else set()
+        pause = thread.pause
+        self._result_messages = thread.result_messages | (pause.result_messages if pause else {})
+        self._awaited = {call.id for call in pause.calls.values()} if pause else set()
         """The agent makes the results of these itself, as it resumes."""
 
     def add(self, message: Json, their_id: str | None, place: str) -> Json:
@@ -101,7 +103,7 @@ class _Writer:
         message = {"role": "tool", "toolCallId": their_call_id, "content": result.output}
         if result.failed:
             message["error"] = result.output
-        self.add(message, self._thread.result_messages.get(result.call), f"{place}_{result.call}")
+        self.add(message, self._result_messages.get(result.call), f"{place}_{result.call}")
 
     def _part(self, part: str | Image) -> Json:
         if isinstance(part, str):

@@ -29,6 +29,9 @@ class Run:
         self._state = State(thread.value.state)
         self._text = Text(recorder)
         self._calls = Calls(recorder, self._text, our_tools, self._resumed.calls if self._resumed else {})
+        self._result_messages = dict(self._resumed.result_messages) if self._resumed else {}
+        """LangGraph drops the results of parallel calls if it is cut short before it has them all, yet it
+        would pass over a message with the id of one. So until then these ids are not the thread's."""
         self._snapshot: list[events.SnapshotMessage] = []
         self._langgraph_interrupts: list[events.Interrupt] = []
         self._has_started = False
@@ -42,6 +45,8 @@ class Run:
         match event:
             case events.CallResult(call_id) if call_id in self._calls.awaited:
                 self._note_result(call_id, event.message_id)
+                if len(self._calls.awaited) == 1:
+                    self._keep_result_ids()
                 await self._save()  # The run may be cut short, and what the call did stays done.
                 await self._calls.finish(call_id, event.text)
             case events.StateSnapshot(snapshot) if not event.subagent_run_id:
@@ -63,6 +68,8 @@ class Run:
             raise RunFailed("it cancelled its run")
         await self._take_snapshot()
         self._thread.value.pause = pause = await self._pause(outcome)
+        if not pause:
+            self._keep_result_ids()
         await self._save()
         if not pause:
             await self._recorder.give_up_calls("the agent ended its run without the result")
@@ -111,7 +118,11 @@ class Run:
 
     def _note_result(self, call_id: str, message_id: str | None) -> None:
         if message_id and (recorded := self._calls.recorded.get(call_id)):
-            self._thread.value.result_messages[recorded.id] = message_id
+            self._result_messages[recorded.id] = message_id
+
+    def _keep_result_ids(self) -> None:
+        self._thread.value.result_messages |= self._result_messages
+        self._result_messages.clear()
 
     def _missed_latest_message(self) -> bool:
         """LangGraph reads no messages in a run that resumes, so one that came after a stop needs another."""
@@ -132,7 +143,8 @@ class Run:
             questions.append(await self._question(interrupt, questions))
         # ag-ui-langgraph 0.0.47 may ask in both ways, and fails on a `resume` with several entries.
         wants_command = not outcome.interrupts or len(self._langgraph_interrupts) > 1
-        return Pause(self._recorder.turn.state.id, questions, self._calls.awaited, wants_command)
+        turn = self._recorder.turn.state.id
+        return Pause(turn, questions, self._calls.awaited, self._result_messages, wants_command)
 
     async def _question(self, interrupt: events.Interrupt, earlier: Sequence[Question]) -> Question:
         call_id = interrupt.tool_call_id or ""

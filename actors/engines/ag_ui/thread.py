@@ -28,6 +28,8 @@ class Pause(Struct, omit_defaults=True):
     questions: list[Question]
     calls: dict[str, ToolCall]
     """Those that had no result yet, by the agent's ids."""
+    result_messages: dict[str, str]
+    """For the results that came beside those calls. They are the thread's once all have theirs."""
     wants_command: bool = False
     """It asked with LangGraph's own event, and is answered in LangGraph's own way."""
 
