@@ -170,8 +170,9 @@ class ChatCompletions(ModelExchange):
             self.reply.usage = Usage(counts[0], counts[1], counts[2])
 
     def _read_delta(self, delta: Json) -> None:
-        self._read_reasoning(delta)
         content = delta.get("content")
+        if len(delta) > 1 or not content:  # Most frames have only text.
+            self._read_reasoning(delta)
         if isinstance(content, list):
             self._read_parts(content)
         elif content:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.e2e.test_claude_code import OFFLINE
-from tests.e2e.test_cron import run_now, verified
+from tests.e2e.test_cron import run_now, runs, verified
 from tests.support.acp import answer_approval, statuses
 from tests.support.daemon import KEY, wait_until
 from tests.support.platforms.telegram import Telegram
@@ -122,16 +122,27 @@ def test_a_chat_through_a_redirect_a_stop_and_a_crash(real, start, tmp_path):
 
 
 @pytest.mark.timeout(300)
-def test_a_job_outlives_a_crash(real, start, webhook, receiver, tmp_path):
+def test_a_job_through_a_redirect_a_crash_and_a_stop(real, start, webhook, receiver, tmp_path):
     daemon = start(real.settings | webhook | {"agents.default.approval": "never"})
-    run_now(daemon)
+    work, session = tmp_path / "work" / "default", daemon.session(run_now(daemon)["session"])
+    real.next().say("At length, ")
+    session.send("Briefly.", "redirect")
     real.run("echo once >> log")
     real.next()
     daemon.kill()
     daemon.start()
     (call := real.next()).answer("All is well.")
-    assert b"echo once" in call.raw and verified(receiver.next())["text"] == "All is well."
-    assert (tmp_path / "work" / "default" / "log").read_text() == "once\n"
+    assert b"echo once" in call.raw and b"Briefly." in call.raw
+    assert verified(receiver.next())["text"] == "All is well."
+    assert (work / "log").read_text() == "once\n"
+
+    wait_until(lambda: runs(daemon)[0]["status"] == "completed")
+    stopped = daemon.session(daemon.http.post("/v1/jobs/j/runs").json()["session"])
+    real.run("sleep 100")
+    wait_until(lambda: "sleep" in programs_in(work))
+    stopped.stop()
+    assert stopped.ending()["source"] == "user_stop"
+    wait_until(lambda: "sleep" not in programs_in(work))
 
 
 @pytest.mark.timeout(300)
