@@ -116,6 +116,10 @@ class Ingress:
         for taken in (tool.name for tool in tools if tool.name in own):
             raise ToolNameTaken(taken)
 
+    def summarises(self, agent: str) -> bool:
+        with self._configuration.borrow_setup() as setup:
+            return agent not in setup.agents or setup.agents[agent].summarises
+
     async def check_ready(self) -> None:
         if self._is_draining():
             raise NodeDraining

@@ -14,6 +14,10 @@ class Engine(Protocol):
     def tool_names(self) -> Collection[str]:
         """Of its own tools, as far as they are known before a turn."""
 
+    @property
+    def summarises(self) -> bool:
+        """Whether it obeys a request to compact the history."""
+
     async def run(self, turn: RunningTurn) -> Concluded:
         """Carries the turn on from its stored state, and reports through `turn` all that happens.
 

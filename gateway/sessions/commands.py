@@ -136,6 +136,8 @@ async def _undo(request: _Request) -> str:
 
 
 async def _compact(request: _Request) -> str:
+    if not request.ingress.summarises((await request.store.head(request.session)).agent):
+        return "This agent manages its own context, so nothing will be summarised. /new starts afresh."
     await request.post(Compact())
     return "The conversation so far will be summarised before the model is next called."
 

@@ -115,11 +115,13 @@ def describe(event: Json) -> str | None:  # noqa: C901
     return None
 
 
-def _reply(event: Json) -> str:
+def _reply(event: Json) -> str | None:
     verb = "was cut off after saying" if event["finish"] == "aborted" else "said"
     actions = [f'{verb} "{excerpt(event["text"])}"'] if event["text"].strip() else []
     if calls := event.get("calls"):
         actions.append("asked for " + excerpt(", ".join(call["name"] for call in calls)))
+    if event.get("interim") and not actions:
+        return None  # It only marks where an external agent's run paused.
     attempt = f", at attempt {event['attempt']}" if "attempt" in event else ""
     sequel = " The turn went on." if event.get("interim") else ""
     return f"The model {event['model']} {' and '.join(actions) or 'said nothing'}{attempt}.{sequel}"

@@ -21,6 +21,7 @@ from actors.session.running_turn import RunningTurn
 @dataclass(frozen=True)
 class BuiltinEngine:
     agent: Agent
+    summarises = True
 
     @property
     def tool_names(self) -> list[str]:

@@ -45,6 +45,7 @@ class AgentClient(Protocol):
 class ExternalEngine:
     agent: Agent
     client: AgentClient
+    summarises = False
 
     @property
     def tool_names(self) -> list[str]:
