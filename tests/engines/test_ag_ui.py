@@ -139,8 +139,7 @@ def test_a_thread_is_one_sessions_own_until_it_is_erased(daemon, next_run):
 def test_the_history_only_grows(session, ask):
     (first := ask("one")).answer("1")
     session.ending()
-    session.request("POST", "/commands", text="/compact").raise_for_status()
-    session.wait_for("history.compaction_requested")
+    assert "nothing will be summarised" in session.request("POST", "/commands", text="/compact").text
     (second := ask("two")).answer("2")
     session.ending(2)
     (third := ask("three")).answer("3")
@@ -191,6 +190,36 @@ def test_a_call_is_recorded_even_if_its_id_was_used_before(session, ask):
     ask().send(*call("a"), result("a"), *call("a"), result("a")).answer()
     assert session.ending()["status"] == "completed" and statuses(session) == ["ok", "ok"]
     ask().answer()
+
+
+@pytest.mark.parametrize(("first", "streamed"), [('{"n":1}', ""), ('{"n"', ":1}"), ('{"n"', '{"n":1}')])
+def test_what_langgraph_leaves_out_of_a_calls_arguments_is_found(session, ask, first, streamed):
+    start, *rest = call("a", arguments=streamed)
+    chunk = {"tool_call_chunks": [{"name": "ship", "args": first}]}
+    ask().send(start | {"rawEvent": {"data": {"chunk": chunk}}}, *rest, result("a")).answer()
+    assert session.wait_for("tool.started")["arguments"] == {"n": 1}
+
+
+def test_a_call_is_on_record_once_its_arguments_are_whole_whenever_its_end_comes(session, ask):
+    pieces = ('{"n":{', '"m":1}', "}", "")
+    run = ask().send(
+        *(event("TOOL_CALL_CHUNK", toolCallId="a", toolCallName="ship", delta=p) for p in pieces)
+    )
+    assert session.wait_for("tool.started")["arguments"] == {"n": {"m": 1}}
+    *begun, end = call("b")
+    run.send(result("a"), *begun)
+    session.wait_for("tool.started", 2)
+    run.send(result("b"), end, *call("c", arguments='{"text":"}')[:2])
+    run.send(*call("c", arguments='"}')[1:], result("c")).answer()
+    assert session.ending()["status"] == "completed" and statuses(session) == ["ok"] * 3
+    assert session.events("tool.started")[-1]["arguments"] == {"text": "}"}
+
+
+def test_why_has_no_line_for_the_end_of_a_run_that_only_paused(session, ask):
+    ask().send(*call("a")).interrupt(about("a"))
+    session.wait_for("approval.requested")
+    story = session.request("POST", "/commands", text="/why").text
+    assert "Asked to approve ship" in story and "said nothing" not in story
 
 
 def test_a_snapshot_gives_what_was_never_streamed(session, ask):

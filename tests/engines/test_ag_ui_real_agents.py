@@ -67,11 +67,14 @@ class Reply:
     def answer(self, text):
         self.say(text)._end("stop")
 
-    def use(self, *calls):
+    def use(self, *calls, is_whole=False):
         for index, (name, arguments) in enumerate(calls):
             call = {"index": index, "id": f"call_{secrets.token_hex(4)}", "type": "function"}
-            self._send({"role": "assistant", "tool_calls": [call | {"function": {"name": name}}]})
-            self._send({"tool_calls": [{"index": index, "function": {"arguments": json.dumps(arguments)}}]})
+            rest = {"arguments": json.dumps(arguments)}
+            function = {"name": name} | (rest if is_whole else {})
+            self._send({"role": "assistant", "tool_calls": [call | {"function": function}]})
+            if not is_whole:
+                self._send({"tool_calls": [{"index": index, "function": rest}]})
         self._end("tool_calls")
 
     def _send(self, delta, finish=None, **fields):
@@ -133,6 +136,14 @@ def test_turns_with_parallel_calls_and_an_image(shop, start):
     assert before == ["one", "On it.", "shipped 1", "shipped 2", "Both went."]
     assert PNG in str(picture) and (answer, last) == ("A picture.", "three")
     assert shop.effects() == ["ship 1", "ship 2"]
+
+
+def test_a_call_that_its_model_sends_in_one_chunk(shop, start):
+    session = start(shop.settings).session()
+    session.send("one")
+    shop.asked().use(order("ship", "1"), is_whole=True)
+    shop.asked().answer("It went.")
+    assert session.wait_for("tool.started")["arguments"] == {"order": "1"}
 
 
 def test_an_approval_over_a_crash_and_a_denial(shop, start):

@@ -17,10 +17,31 @@ class Call:
     id: str
     name: str
     message: str | None
+    first_fragment: str = ""
+    """Known from the side. It may be streamed too."""
     fragments: list[str] = field(default_factory=list)
+    is_settled: bool = False
+    """It is on record, or known to be for us."""
+    _open_braces: int | None = 0
+
+    def add(self, fragment: str) -> bool:
+        """True if that completes its arguments. They are parsed only once, when their braces first match."""
+        self.fragments.append(fragment)
+        if self._open_braces is None:
+            return False
+        self._open_braces += fragment.count("{") - fragment.count("}")
+        if self._open_braces or "}" not in fragment:
+            return False
+        self._open_braces = None
+        try:
+            self.whole().parse_arguments()
+        except ValueError:
+            return False
+        return True
 
     def whole(self) -> ToolCall:
-        return ToolCall(self.id, self.name, "".join(self.fragments) or "{}")
+        rest = "".join(self.fragments).removeprefix(self.first_fragment)
+        return ToolCall(self.id, self.name, self.first_fragment + rest or "{}")
 
 
 class Calls:
@@ -45,11 +66,15 @@ class Calls:
             self._chunked = None
         match event:
             case events.CallStart(call_id, name, message):
-                await self._begin(Call(call_id, name, message))
+                self._recorder.count(event.first_fragment)
+                await self._begin(Call(call_id, name, message, event.first_fragment))
             case events.CallArguments(call_id, fragment):
-                self._add_arguments(call_id, fragment)
+                await self._add_arguments(call_id, fragment)
             case events.CallChunk():
-                self._add_arguments(self._chunked or await self._begin_chunked(event), event.delta or "")
+                call_id = self._chunked or await self._begin_chunked(event)
+                await self._add_arguments(call_id, event.delta or "")
+            case events.CallEnd(call_id) if call_id in self.recorded and call_id not in self._streaming:
+                pass  # Its result came first.
             case events.CallEnd(call_id):
                 await self._end(call_id)
             case events.CallResult(call_id):
@@ -84,17 +109,22 @@ class Calls:
         self._chunked = chunk.tool_call_id
         return chunk.tool_call_id
 
-    def _add_arguments(self, call_id: str, fragment: str) -> None:
+    async def _add_arguments(self, call_id: str, fragment: str) -> None:
+        """A call in chunks has no end of its own, and the next event may come only once it has run."""
         self._recorder.count(fragment)
-        self._streaming_call(call_id).fragments.append(fragment)
+        if (call := self._streaming_call(call_id)).add(fragment):
+            await self._settle(call)
 
     async def _end(self, call_id: str) -> None:
-        call = self._streaming_call(call_id)
+        await self._settle(self._streaming_call(call_id))
         del self._streaming[call_id]
-        if call_id in self.awaited:
+
+    async def _settle(self, call: Call) -> None:
+        if call.is_settled or call.id in self.awaited:
             return
+        call.is_settled = True
         if call.name in self._our_tools:
-            self.for_us[call_id] = call
+            self.for_us[call.id] = call
         else:
             await self._record(call)
 

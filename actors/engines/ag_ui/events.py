@@ -102,6 +102,15 @@ class CallStart(_Event, tag="TOOL_CALL_START"):
     tool_call_id: str
     tool_call_name: str
     parent_message_id: str | None = None
+    raw_event: Any = None
+
+    @property
+    def first_fragment(self) -> str:
+        """ag-ui-langgraph 0.0.47 sends no TOOL_CALL_ARGS for what its model wrote along with the name."""
+        match self.raw_event:
+            case {"data": {"chunk": {"tool_call_chunks": [{"args": str(fragment)}, *_]}}}:
+                return fragment
+        return ""
 
 
 class CallArguments(_Event, tag="TOOL_CALL_ARGS"):
