@@ -5,6 +5,8 @@ from pathlib import Path
 
 from actors.call_profile import CallProfile
 from actors.conversation import Json, ToolSchema
+from actors.session.core.state import OpenCall
+from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.known_tools import profile_of
 from actors.tools.analysis.outcomes import outcome_of
 from actors.tools.tool import Invocation, NoResultYet, Result, Tool
@@ -26,7 +28,13 @@ class CallerTool(Tool[Json]):
     async def run(self, arguments: Json, invocation: Invocation) -> Result:
         turn = invocation.turn
         [call] = [call for call in turn.state.calls if call.id == invocation.context.call_id]
-        if not (call.fact and (posted := turn.result_of(call.id))):
+        if not (result := posted_result(turn, call)):
             raise NoResultYet
-        outcome, _ = outcome_of(self.schema.name, call.fact, posted.output, posted.failed)
-        return Result(posted.output, outcome.status, outcome.exit_code, images=posted.images)
+        return result
+
+
+def posted_result(turn: RunningTurn, call: OpenCall) -> Result | None:
+    if not (call.fact and (posted := turn.result_of(call.id))):
+        return None
+    outcome, _ = outcome_of(call.name, call.fact, posted.output, posted.failed)
+    return Result(posted.output, outcome.status, outcome.exit_code, images=posted.images)

@@ -1,14 +1,18 @@
 """An ACP agent's calls: approvals, hooks, and the tools that we lend it."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import httpx2
 import mcp
+import pytest
 import trio
+from acp.schema import McpServerStdio
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.acp import answer_approval, shorten, statuses
-from tests.support.daemon import wait_until
+from tests.support.acp import OPTIONS, PROGRAM, answer_approval, shorten, statuses
+from tests.support.daemon import PATIENCE_S, wait_until
 
 HOOKS = """
 from gateway.plugins import *
@@ -30,6 +34,7 @@ def guard(call):
         return call.replace(arguments={"command": "true"})
     assert "raise" not in str(call.arguments)
 """
+COLOUR = {"name": "colour", "parameters": {"type": "object"}}
 LATER = {"prompt": "Look again.", "after": "20h"}
 
 
@@ -46,7 +51,7 @@ def test_permission_requests_become_approvals(start, acp):
     agent.finish("a").finish("b").finish("c").ask("d", "touch /srv/outside")
     session.wait_for("approval.requested", 3)
     session.stop()
-    assert agent.verdict() == (3, "cancelled")
+    assert agent.obey_cancel().verdict() == (3, "cancelled")
     assert session.ending() and statuses(session) == ["denied", "ok", "ok", "cancelled"]
 
     daemon.reload({"agents.default.approval_timeout": 0.1})
@@ -56,6 +61,12 @@ def test_permission_requests_become_approvals(start, acp):
     agent.end("cancelled")
     assert session.ending(2)["status"] == "completed"
     assert session.events("approval.resolved")[-1]["reason"] == "expired"
+
+
+def test_a_call_that_is_only_described_is_on_record_while_it_runs(start, acp):
+    (session := start(acp.settings()).session()).send("deploy")
+    acp.next().update("tool_call", toolCallId="c", title="Deploying the site", status="pending")
+    assert session.wait_for("tool.started")["arguments"] == {"title": "Deploying the site"}
 
 
 def test_an_approval_outlives_a_restart_and_is_good_for_that_call_once(start, acp):
@@ -98,8 +109,7 @@ def test_hooks(start, acp, tmp_path):
 
     (session := daemon.session("changed")).send("go")
     agent = acp.next().announce("a", "ls", "pending").ask("a", "forbidden")
-    assert agent.verdict() == (0, "cancelled") and session.ending()["status"] == "terminated"
-    agent.obey_cancel()
+    assert agent.obey_cancel().verdict() == (0, "cancelled") and session.ending()["status"] == "terminated"
 
     (session := daemon.session("unasked")).send("go")
     acp.next().announce("a", "ls", "pending").announce("a", "forbidden").obey_cancel()
@@ -157,6 +167,29 @@ async def test_our_tools_are_lent_to_one_session_for_the_life_of_its_process(sta
         wait_until(lambda: http.post(url, headers=headers, content="{").status_code == 401)
 
 
+@pytest.mark.parametrize("sandbox", ["none", "bubblewrap"])
+def test_an_agent_that_takes_no_server_over_http_gets_one_on_stdio(start, acp, sandbox):
+    settings = acp.settings(tools=["schedule"], sandbox=sandbox, network=True, mounts=[str(PROGRAM)])
+    (session := start(settings).session()).send("remind me")
+    agent = acp.next({}).update("tool_call", toolCallId="c", title="turnkeeper_schedule")
+    [server] = agent.place["mcpServers"]
+    McpServerStdio.model_validate(server)
+    requests = [
+        {"method": "notifications/initialized"},
+        {"id": 1, "method": "tools/call", "params": {"name": "schedule", "arguments": LATER}},
+        {"id": 2, "method": "tools/call", "params": {"name": "schedule"}},
+    ]
+
+    def ask(requests, **env):
+        lines = "".join(json.dumps({"jsonrpc": "2.0"} | request) + "\n" for request in requests)
+        env = {variable["name"]: variable["value"] for variable in server["env"]} | env
+        arguments = f"{[server['command'], *server['args']]}, env={env}, input={lines!r}, text=True"
+        return json.loads(agent.evaluate(f"__import__('subprocess').check_output({arguments})"))
+
+    assert ask(requests[:2])["result"]["isError"] is False and statuses(session) == ["ok"]
+    assert "Unauthorized" in ask(requests[2:], MCP_AUTHORIZATION="Bearer stale")["error"]["message"]
+
+
 async def test_our_tools_wait_for_approval_though_the_agent_does_not_ask(start, acp):
     daemon = start(acp.settings(tools=["schedule"], approval="always"))
     (session := daemon.session()).send("remind me")
@@ -173,3 +206,85 @@ async def test_our_tools_wait_for_approval_though_the_agent_does_not_ask(start, 
             agent.update("tool_call", toolCallId=call, title="turnkeeper_schedule")
             assert (await tools.call_tool("schedule", LATER)).is_error
     assert statuses(session) == ["denied", "cancelled"] and not daemon.http.get("/v1/jobs").json()["jobs"]
+
+
+def use_colour(agent, call, **arguments):
+    """Announces the call, and gives a function that makes it and waits for what it returns."""
+    agent.update(
+        "tool_call", toolCallId=call, title="turnkeeper_colour", rawInput=arguments, status="in_progress"
+    )
+    url, headers = credentials_of(agent)
+    request = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "colour", "arguments": arguments},
+    }
+
+    def make():
+        with httpx2.Client(trust_env=False, timeout=PATIENCE_S, headers=headers) as http:
+            return http.post(url, json=request).json()["result"]["content"][0]["text"]
+
+    return make
+
+
+def test_the_callers_tool_is_lent_too_and_its_call_outlives_a_crash(start, acp):
+    daemon = start(acp.settings(approval="always") | {"store.lease_ttl": 1})
+    (session := daemon.session()).request("PUT", tools=[COLOUR]).raise_for_status()
+    session.send("Which colours?")
+    agent = acp.next()
+    with ThreadPoolExecutor() as threads:
+        make = use_colour(agent, "a", of="page")
+        asked = {"sessionId": agent.session, "toolCall": {"toolCallId": "a"}, "options": OPTIONS}
+        assert (
+            agent.send(id=0, method="session/request_permission", params=asked).verdict()[1] == "allow_once"
+        )
+        returned = threads.submit(make)
+        requested = session.wait_for("tool.requested")
+        session.request("POST", f"/calls/{requested['call']}", output="red").raise_for_status()
+        assert (requested["arguments"], returned.result()) == ({"of": "page"}, "red")
+        threads.submit(use_colour(agent.finish("a"), "b", of="button"))
+        requested = session.wait_for("tool.requested", 2)
+        daemon.kill()
+    daemon.start()
+    session.request("POST", f"/calls/{requested['call']}", output="teal").raise_for_status()
+    assert "which gave: teal" in acp.next().answer().texts[0]
+    assert session.ending()["status"] == "completed" and statuses(session) == ["ok", "ok"]
+    assert len(session.events("tool.started")) == 2
+
+
+def test_a_served_protocols_client_gets_parallel_calls_one_by_one(start, acp):
+    daemon = start(acp.settings())
+    messages = [{"role": "user", "content": "Which colours?"}]
+    tools = [{"name": "colour", "input_schema": {"type": "object"}}]
+
+    def respond():
+        body = {"model": "default", "max_tokens": 100, "messages": messages, "tools": tools}
+        return daemon.http.post("/v1/messages", json=body).raise_for_status().json()["content"]
+
+    with ThreadPoolExecutor(4) as threads:
+        response = threads.submit(respond)
+        agent = acp.next()
+        calls = [use_colour(agent, thing, of=thing) for thing in ("page", "button")]
+        returned = [threads.submit(make) for make in calls]
+        for _ in calls:
+            [use] = response.result()
+            result = {
+                "type": "tool_result",
+                "tool_use_id": use["id"],
+                "content": f"a red {use['input']['of']}",
+            }
+            messages += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+            response = threads.submit(respond)
+        assert [one.result() for one in returned] == ["a red page", "a red button"]
+        agent.finish("page").finish("button").answer("All red.")
+        assert response.result()[0]["text"] == "All red."
+
+
+def test_the_callers_call_is_unknown_after_the_tool_timeout(start, acp):
+    (session := start(acp.settings(tool_timeout=0.05)).session()).request("PUT", tools=[COLOUR])
+    session.send("Which colour?")
+    agent = acp.next()
+    assert "unknown" in use_colour(agent, "a")()
+    agent.finish("a").answer()
+    assert session.ending()["status"] == "completed" and statuses(session) == ["unknown"]

@@ -15,13 +15,16 @@ class Deaf:
     def __init__(self):
         self.notified, self.was_hung_up = [], False
 
+    def request(self, method, params):
+        return 1
+
     def notify(self, method, params):
         self.notified.append(method)
 
     async def receive(self, *_):
         await trio.sleep_forever()
 
-    result_of = turn_down = receive
+    turn_down = receive
 
     async def hang_up(self):
         self.was_hung_up = True
@@ -31,7 +34,7 @@ class Sessions:
     def __init__(self, tasks):
         self.pool, self.alive, self.started = Pool(tasks, 2, 900), set(), []
 
-    async def turn(self, name, seconds=0, prompt=None):
+    async def turn(self, name, seconds=0, prompts=False):
         @asynccontextmanager
         async def launch():
             self.started.append(name)
@@ -43,7 +46,9 @@ class Sessions:
                 self.alive.remove(name)
 
         async with self.pool.borrow(name, lambda _: True, launch) as process:
-            process.session, process.prompt = name, prompt
+            process.session = name
+            if prompts:
+                process.prompt([])
             await trio.sleep(seconds)
         await wait_all_tasks_blocked()
         return process.connection
@@ -76,7 +81,7 @@ async def test_an_idle_one_ends(sessions, autojump_clock):
 
 
 async def test_one_that_ignores_a_cancel_is_killed_after_five_seconds_and_replaced(sessions, autojump_clock):
-    connection = await sessions.turn("a", prompt=1)
+    connection = await sessions.turn("a", prompts=True)
     assert connection.notified == ["session/cancel"]
     assert await sessions.turn("a") is not connection
     assert trio.current_time() == 5 and not connection.was_hung_up

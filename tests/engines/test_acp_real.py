@@ -24,12 +24,12 @@ class Real:
             provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
             config = {"provider": {"local": provider}, "model": "local/m", "permission": {"bash": "ask"}}
             env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
-            command, self.shell, self.schedule = [program, "acp"], "bash", "turnkeeper_schedule"
+            command, self.shell, self.lent = [program, "acp"], "bash", "turnkeeper_"
         else:
             # A second gateway turns its Anthropic requests into those that the scripted model speaks.
             url = start({"server.state_dir": "translator"}, "translator").url
             env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY, "ANTHROPIC_MODEL": "default"}
-            command, self.shell, self.schedule = [program], "Bash", "mcp__turnkeeper__schedule"
+            command, self.shell, self.lent = [program], "Bash", "mcp__turnkeeper__"
         agent = {"model": None, "engine": "acp", "command": command, "tools": ["schedule"]}
         agent |= {"approval": "always", "workspace": "work", "workspace_scope": "tenant"}
         agent |= {f"env.{name}": value for name, value in (env | OFFLINE).items()}
@@ -82,7 +82,7 @@ def test_a_chat_through_a_redirect_a_stop_and_a_crash(real, start, tmp_path):
         real.run("echo blue >> log")
         request = answer_approval(session, 1)
         assert (request["name"], request["arguments"]["command"]) == (real.shell, "echo blue >> log")
-        real.use(real.schedule, prompt="Is it dry?", after="20h")
+        real.use(real.lent + "schedule", prompt="Is it dry?", after="20h")
         assert answer_approval(session, 2)["name"] == "schedule"
         (call := real.next()).answer("It is blue.")
         assert b"Paint it red." in call.raw and b"No, blue." in call.raw
@@ -119,6 +119,19 @@ def test_a_chat_through_a_redirect_a_stop_and_a_crash(real, start, tmp_path):
         assert statuses(session) == ["ok", "ok", "cancelled", "unknown", "denied"]
         story = daemon.command("why", session.path.rpartition("/")[2], session.ending(3)["turn"]).stdout
         assert "echo varnish" in story and "unknown" in story
+
+
+@pytest.mark.timeout(300)
+def test_a_tool_of_the_caller(real, start):
+    session = start(real.settings).session()
+    session.request("PUT", tools=[{"name": "colour", "parameters": {"type": "object"}}]).raise_for_status()
+    session.send("Which colour?")
+    real.use(real.lent + "colour", of="page")
+    requested = session.wait_for("tool.requested")
+    session.request("POST", f"/calls/{requested['call']}", output="vermilion").raise_for_status()
+    (call := real.next()).answer("Red.")
+    assert b"vermilion" in call.raw and requested["arguments"] == {"of": "page"}
+    assert session.ending()["text"] == "Red." and statuses(session) == ["ok"]
 
 
 @pytest.mark.timeout(300)

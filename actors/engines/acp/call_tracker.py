@@ -1,11 +1,12 @@
 """Keeps the log in step with the calls of one run, and decides which of them may go ahead."""
 
 import math
+from collections.abc import Collection
 
 import trio
 
 from actors.call_profile import CallProfile
-from actors.conversation import ToolCall
+from actors.conversation import Json, ToolCall
 from actors.engines.acp.calls import TheirCall
 from actors.engines.acp.wire import CallUpdate
 from actors.engines.external.recorder import Recorder
@@ -16,11 +17,12 @@ START_GRACE_S = 0.25
 
 
 class CallTracker:
-    def __init__(self, recorder: Recorder, approved: list[ToolCall]) -> None:
+    def __init__(self, recorder: Recorder, approved: list[ToolCall], callers_tools: Collection[str]) -> None:
         self.lock = trio.Lock()
         """Held to record anything, since calls of our tools arrive beside the agent's output."""
         self.was_denied = False
         self._recorder = recorder
+        self._callers_tools = callers_tools
         self._approved = [(call.name, call.legal_arguments()) for call in approved]
         """What a person allowed while no process was there to hear it. Each may pass once."""
         self._calls: dict[str, TheirCall] = {}
@@ -33,6 +35,7 @@ class CallTracker:
 
     async def start_overdue(self) -> None:
         for call in [call for call, at in self._start_at.items() if at <= trio.current_time()]:
+            await self._record(call)
             await self._start(call)
 
     async def note(self, update: CallUpdate, *, is_announcement: bool = False) -> TheirCall:
@@ -45,24 +48,39 @@ class CallTracker:
         self._updated.unpark_all()
         return call
 
-    async def claim(self, tool: str) -> TheirCall:
-        """Waits for the agent to announce a call of this tool of ours."""
-        while True:
-            for call in self._calls.values():
-                if call.name == tool and not (call.is_finished or call.is_claimed):
-                    call.is_claimed = True
-                    return call
+    async def claim(self, tool: str, given: Json) -> TheirCall:
+        """Waits for the agent to announce this call of a tool that we lend it."""
+        while not (calls := [call for call in self._calls.values() if self._may_claim(call, tool)]):
             await self._updated.park()
+        call = next((call for call in calls if call.known.raw_input == given), calls[0])
+        call.is_claimed = True
+        return call
+
+    def _may_claim(self, call: TheirCall, tool: str) -> bool:
+        """The caller may have a tool with the name of one of the agent's own."""
+        is_free = call.name == tool and not (call.is_finished or call.is_claimed)
+        return is_free and (call.is_lent or tool not in self._callers_tools)
+
+    def is_for_caller(self, call: TheirCall) -> bool:
+        """Then it is recorded only as the caller is asked, and no person is."""
+        return call.is_lent and call.name in self._callers_tools
+
+    async def ask_caller(self, call: TheirCall) -> None:
+        await self._record(call)
+        call.is_started = True
+        await self._recorder.ask_caller(call.whole(), self._recorder.profile(call.whole()))
 
     async def advance(self, call: TheirCall) -> None:
         status = call.known.status or "pending"
-        if call.is_finished or (status == "pending" and not call.has_arguments):
+        if call.is_finished or (self.is_for_caller(call) and status in ("pending", "in_progress")):
             return
-        recorded = await self._record(call)
         if status == "pending":
-            if not (call.is_started or call.is_judged):
+            if call.has_arguments:
+                await self._record(call)
+            if (call.has_arguments or call.is_only_described) and not (call.is_started or call.is_judged):
                 self._start_at.setdefault(call, trio.current_time() + START_GRACE_S)
             return
+        recorded = await self._record(call)
         if not ((stored := self._recorder.open_call(recorded.id)) and stored.approval):
             await self._start(call)
         if status != "in_progress":
@@ -87,7 +105,7 @@ class CallTracker:
     async def await_verdict(self, call: TheirCall) -> bool:
         """One that may go ahead is on record as started before anyone hears so."""
         judged = call.whole()
-        if approved := await self._recorder.await_approval(judged.id):
+        if approved := bool(await self._recorder.await_mail(judged.id)):
             call.allowed = judged.legal_arguments()
             await self._start(call)
         self.was_denied |= not approved

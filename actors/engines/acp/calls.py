@@ -24,6 +24,8 @@ _TOOL_LIKE = {"execute": "bash", "read": "read", "search": "grep", "edit": "edit
 class TheirCall:
     name: str
     known: CallUpdate
+    is_lent: bool = False
+    """The agent has named it as a tool of our MCP server."""
     recorded: ToolCall | None = None
     checked: ToolCall | None = None
     """As the hooks last saw it."""
@@ -46,7 +48,7 @@ class TheirCall:
                 pass
             case _:
                 name = update.name or title or update.kind or "other"
-        return cls(_OUR_PREFIX.sub("", name), update)
+        return cls(_OUR_PREFIX.sub("", name), update, is_lent=bool(_OUR_PREFIX.match(name)))
 
     def update(self, update: CallUpdate) -> None:
         self.known = replace(self.known, **{name: value for name, value in asdict(update).items() if value})
@@ -56,6 +58,11 @@ class TheirCall:
         """opencode gives a command's folder before its model has written the command."""
         given = self.known.raw_input
         return bool(given.keys() - {"cwd"} if isinstance(given, dict) else given)
+
+    @property
+    def is_only_described(self) -> bool:
+        """In words, by an agent that need never give the arguments."""
+        return self.known.raw_input is None and not _NAME.fullmatch(self.known.title or self.name)
 
     def whole(self) -> ToolCall:
         call_id = self.recorded.id if self.recorded else self.known.tool_call_id

@@ -14,18 +14,21 @@ from msgspec import Struct
 
 from actors.conversation import Json, ToolCall
 from actors.engines.acp import wire
+from actors.engines.acp.agent_process import AgentProcess
 from actors.engines.acp.connection import Connection, Refused, decode, launch
-from actors.engines.acp.pool import AgentProcess, Pool
+from actors.engines.acp.pool import Pool
 from actors.engines.acp.prompts import blocks_for
 from actors.engines.acp.run import Run
-from actors.engines.acp.tool_loan import SERVER_NAME, ToolServer
+from actors.engines.acp.tool_loan import ToolServer
 from actors.engines.external.errors import RunFailed
-from actors.engines.external.recorder import Recorder
+from actors.engines.external.recorder import ENDED_WITHOUT_RESULT, Recorder
 from actors.redaction import Redactor
 from actors.session.core.events import ApprovalRequested
 from actors.session.core.inputs import SuspendingTurn
+from actors.tools.caller import posted_result
 from actors.tools.sandbox import Launcher
 from actors.tools.tool import Result
+from actors.tools.toolbox import Toolbox
 
 START_TIMEOUT_S = 120
 _LAST_WORDS_CHARACTERS = 1000
@@ -48,9 +51,7 @@ class _Link(Struct):
 
 
 class AcpClient:
-    def __init__(
-        self, command: Sequence[str], launcher: Launcher, pool: Pool, tools: ToolServer | None
-    ) -> None:
+    def __init__(self, command: Sequence[str], launcher: Launcher, pool: Pool, tools: ToolServer) -> None:
         self.redactor = Redactor(command, launcher.env, {})
         self._command = command
         self._launcher = launcher
@@ -63,8 +64,8 @@ class AcpClient:
         await recorder.check_limits()
         link = await _recall_link(recorder)
         workspace = agent.workspace(turn.address, turn.settings)
-        tools = {tool.schema.name: tool for tool in agent.tools.own if tool.is_offered(turn)}
-        schemas = [tool.schema for tool in tools.values()]
+        toolbox = await agent.tools.toolbox(turn)
+        schemas = [tool.schema for tool in toolbox.tools.values()]
 
         def is_current(own: AgentProcess) -> bool:
             """An agent lists our tools once, when its session opens."""
@@ -79,12 +80,12 @@ class AcpClient:
                     process.loan.schemas = schemas
                     with turn.clocks.paused():
                         await self._open_session(process, workspace, link)
-                blocks = await _begin(recorder, process, link, is_fresh=is_fresh)
-                usage, finish = await Run(recorder, process, tools, approved).follow(blocks)
+                blocks = await _begin(recorder, process, link, toolbox, is_fresh=is_fresh)
+                usage, finish = await Run(recorder, process, toolbox.tools, approved).follow(blocks)
             except RunFailed as failure:
                 raise self._explained(failure, process) from None
         await recorder.record_begun_calls()
-        await recorder.give_up_calls("the agent ended its run without the result")
+        await recorder.give_up_calls(ENDED_WITHOUT_RESULT)
         await recorder.end(usage, finish)
 
     async def probe(self) -> str:
@@ -137,13 +138,11 @@ class AcpClient:
         raise RunFailed(f"it opened no session within {START_TIMEOUT_S} s")
 
     def _lend_tools(self, process: AgentProcess, can: wire.Capabilities) -> list[Json]:
-        if not self._tool_server:
+        if not process.loan.schemas:
             return []
-        if not (can.mcp_capabilities and can.mcp_capabilities.http):
-            raise RunFailed("it takes no MCP server over HTTP, so it cannot be given `tools`")
         process.cleanup.enter_context(self._tool_server.serving(process.loan))
-        headers = [{"name": "Authorization", "value": f"Bearer {process.loan.token}"}]
-        return [{"type": "http", "name": SERVER_NAME, "url": self._tool_server.url, "headers": headers}]
+        takes_http = bool(can.mcp_capabilities and can.mcp_capabilities.http)
+        return [self._tool_server.describe(process.loan, over_http=takes_http)]
 
 
 def _way_back(greeting: wire.Initialized) -> str | None:
@@ -161,12 +160,12 @@ def _describe(greeting: wire.Initialized) -> str:
     return f"{name} starts, and {memory}. No prompt was sent"
 
 
-async def _begin(recorder: Recorder, process: AgentProcess, link: _Link, *, is_fresh: bool) -> list[Json]:
+async def _begin(
+    recorder: Recorder, process: AgentProcess, link: _Link, toolbox: Toolbox, *, is_fresh: bool
+) -> list[Json]:
     """Gives the prompt, once it is on record that their session has it."""
     turn = recorder.turn
-    setup = await turn.caller_setup()
-    parts = filter(None, (recorder.agent.system, turn.settings.instructions, setup.instructions))
-    prompt, marks = await recorder.begin("\n\n".join(parts), ()), turn.history.marks
+    prompt, marks = await recorder.begin(toolbox), turn.history.marks
     digest = hashlib.blake2b(prompt.system.encode(), digest_size=8).hexdigest()
     blocks = blocks_for(
         prompt,
@@ -193,11 +192,14 @@ async def _recall_link(recorder: Recorder) -> _Link:
 
 
 async def _close_leftover_calls(recorder: Recorder) -> list[ToolCall]:
-    """Those of a process that is gone. An approval outlives it, and is good for the same call again."""
+    """Those of a process that is gone. The caller's outlive it, and an approval is good for the same call."""
     turn = recorder.turn
     if not turn.state.calls:
         return []
-    if turn.state.awaits_approval:
+    for call in turn.state.calls:
+        if call.by_caller and (result := posted_result(turn, call)):
+            await recorder.finish_call(call.id, result)
+    if any(call.end_of_wait for call in turn.state.calls):
         await turn.report(SuspendingTurn())
     asked = {event.call: event for event in await turn.events() if isinstance(event, ApprovalRequested)}
     approved = [asked[call.id] for call in turn.state.calls if call.approved]

@@ -22,6 +22,7 @@ from actors.conversation import Json
 from actors.engines.external.errors import RunFailed, broke_protocol
 from actors.process import MARK, kill_marked, kill_session, open_guarded
 
+ASKS_PERMISSION = "session/request_permission"
 MAX_LINE_BYTES = 16 * 2**20
 MAX_UNREAD_MESSAGES = 1000
 _STDERR_BYTES = 2**16
@@ -102,16 +103,14 @@ class Connection:
 
     def turn_down(self, message: Message) -> None:
         """For what nobody waits for. We offer no files or terminal, so permission is all it may ask."""
-        if message.method == "session/request_permission":
+        if message.method == ASKS_PERMISSION:
             self.answer(message, {"outcome": {"outcome": "cancelled"}})
         elif message.method and message.id is not UNSET:
             self._send(id=message.id, error=RpcError(_METHOD_NOT_FOUND, "Method not found"))
 
     async def call(self, method: str, params: Json) -> Raw:
-        return await self.result_of(self.request(method, params))
-
-    async def result_of(self, request_id: int) -> Raw:
         """Passes over all that comes first, such as the history that a loaded session replays."""
+        request_id = self.request(method, params)
         while (message := await self.receive()).method or message.id != request_id:
             self.turn_down(message)
         if message.error:

@@ -4,17 +4,15 @@ starting --> lent --> finishing a cancelled prompt --> idle --> starting again, 
 Each process has a task of its own, which reads its output whenever no turn does.
 """
 
-import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 import trio
 
-from actors.conversation import Usage
-from actors.engines.acp.connection import Connection, Refused
-from actors.engines.acp.tool_loan import ToolLoan
+from actors.engines.acp.agent_process import AgentProcess
+from actors.engines.acp.connection import Connection
 from actors.engines.external.errors import RunFailed
 from persistence.address import Address
 
@@ -23,28 +21,6 @@ PATIENCE_S = 30
 """How long a turn waits for room before it takes the place of one that only waits for an approval."""
 _State = Literal["starting", "lent", "finishing", "idle", "closing"]
 Launch = Callable[[], AbstractAsyncContextManager[Connection]]
-
-
-@dataclass(eq=False)
-class AgentProcess:
-    connection: Connection
-    id: str = field(default_factory=lambda: secrets.token_hex(8))
-    session: str = ""
-    """The agent's id for it. Empty until that is open."""
-    told: int = 0
-    """The `seq` of the last item of our history that the session has been sent."""
-    takes_images: bool = False
-    prompt: int | None = None
-    """The request that it is working on."""
-    spent: Usage | None = None
-    """The running total, of an agent that reports one."""
-    loan: ToolLoan = field(default_factory=ToolLoan)
-    must_end: bool = False
-    """It is not kept for the next turn."""
-    give_way: Callable[[], bool] | None = None
-    """Asks the turn that has it to do without. True if it will."""
-    cleanup: ExitStack = field(default_factory=ExitStack)
-    """Closed when the process ends."""
 
 
 @dataclass(eq=False)
@@ -144,11 +120,8 @@ class Pool:
         while place.state == "starting":
             self._change(place, "lent")
             await self._wait_while(place, "lent")
-            if process.prompt is not None:
-                connection.notify("session/cancel", {"sessionId": process.session})
-                with trio.fail_after(CANCEL_GRACE_S), suppress(Refused):
-                    await connection.result_of(process.prompt)
-                process.prompt = None
+            with trio.fail_after(CANCEL_GRACE_S):
+                await process.cancel()
             await trio.lowlevel.checkpoint_if_cancelled()
             with trio.move_on_after(self._max_idle_s) as place.idling:
                 self._change(place, "idle")

@@ -7,11 +7,11 @@ import trio
 
 from actors.conversation import Finish, Json, ToolCall, Usage
 from actors.engines.acp import wire
+from actors.engines.acp.agent_process import AgentProcess
 from actors.engines.acp.call_tracker import CallTracker
 from actors.engines.acp.calls import TheirCall
-from actors.engines.acp.connection import Message, Refused, decode
+from actors.engines.acp.connection import ASKS_PERMISSION, Message, Refused, decode
 from actors.engines.acp.lent_tools import LentTools
-from actors.engines.acp.pool import AgentProcess
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import Recorder
 from actors.session.core.inputs import SuspendingTurn
@@ -34,18 +34,15 @@ class Run:
     ) -> None:
         self._recorder = recorder
         self._process = process
-        self._connection = process.connection
         self._tools = tools
-        self._calls = CallTracker(recorder, approved)
-        self._asking: list[Message] = []
+        callers_tools = [name for name, tool in tools.items() if tool.run_by == "caller"]
+        self._calls = CallTracker(recorder, approved, callers_tools)
         self._message_id: str | None = None
         self._spent_before = process.spent
 
     async def follow(self, prompt: list[Json]) -> tuple[Usage | None, Finish]:
         process = self._process
-        process.prompt = self._connection.request(
-            "session/prompt", {"sessionId": process.session, "prompt": prompt}
-        )
+        process.prompt(prompt)
         try:
             async with trio.open_nursery() as self._tasks:
                 process.loan.run = LentTools(self._recorder, self._calls, self._tools, self._tasks).call
@@ -57,10 +54,6 @@ class Run:
                 self._tasks.cancel_scope.cancel()
         except* RunFailed as failures:
             raise failures.exceptions[0] from None
-        finally:
-            for request in self._asking:
-                self._connection.turn_down(request)
-        process.prompt = None
         if response.error:
             raise Refused(response.error)
         result = decode(response.result, wire.PromptResult)
@@ -83,7 +76,7 @@ class Run:
         while True:
             message = None
             with trio.move_on_at(self._calls.next_start):
-                message = await self._connection.receive()
+                message = await self._process.receive()
             async with self._calls.lock:
                 if not message:
                     await self._calls.start_overdue()
@@ -91,10 +84,8 @@ class Run:
                 self._recorder.turn.clocks.progressed()
                 if message.method == "session/update":
                     await self._take_update(decode(message.params, wire.Notification))
-                elif message.method == "session/request_permission":
+                elif message.method == ASKS_PERMISSION:
                     await self._take_request(message)
-                elif message.method or message.id != self._process.prompt:
-                    self._connection.turn_down(message)
                 else:
                     return message
 
@@ -118,27 +109,21 @@ class Run:
 
     async def _take_request(self, request: Message) -> None:
         asked = decode(request.params, wire.PermissionRequest)
-        self._asking.append(request)
         call = await self._calls.note(asked.tool_call, is_announcement=True)
-        await self._calls.judge(call)
-        self._tasks.start_soon(self._answer, request, asked, call)
+        if self._calls.is_for_caller(call):
+            self._process.answer(request, asked.option(approved=True))
+        else:
+            await self._calls.judge(call)
+            self._tasks.start_soon(self._answer, request, asked, call)
 
     async def _answer(self, request: Message, asked: wire.PermissionRequest, call: TheirCall) -> None:
-        approved = await self._calls.await_verdict(call)
-        # Never "always" while there is a choice: the next call is the gateway's to judge too.
-        kinds = ("allow_once", "allow_always") if approved else ("reject_once", "reject_always")
-        chosen = [option.option_id for kind in kinds for option in asked.options if option.kind == kind]
-        self._asking.remove(request)
-        if chosen:
-            self._connection.answer(request, {"outcome": {"outcome": "selected", "optionId": chosen[0]}})
-        else:
-            self._connection.turn_down(request)
+        self._process.answer(request, asked.option(approved=await self._calls.await_verdict(call)))
 
     def _give_way(self) -> bool:
-        """A turn that only waits for a person can do so without its process, as it does after a restart."""
+        """A turn that only waits for a person or the caller can do so without its process."""
         turn = self._recorder.turn
         calls = turn.session.turn.calls if turn.session.turn else ()
-        if not (calls and all(call.approval for call in calls)):
+        if not (calls and all(call.end_of_wait for call in calls)):
             return False
         self._process.must_end = True
         self._tasks.start_soon(turn.report, SuspendingTurn())

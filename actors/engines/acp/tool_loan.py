@@ -22,7 +22,8 @@ class ToolLoan:
 
 
 class ToolServer(Protocol):
-    url: str
+    def describe(self, loan: ToolLoan, *, over_http: bool) -> Json:
+        """As an entry of `mcpServers`. Every agent takes a server on stdio, and only some take HTTP."""
 
     def serving(self, loan: ToolLoan) -> AbstractContextManager[None]:
         """Its token is good until this is left."""

@@ -100,6 +100,12 @@ class PermissionRequest(_Wire):
     tool_call: CallUpdate
     options: list[Option]
 
+    def option(self, *, approved: bool) -> str | None:
+        """Never "always" while there is a choice: the next call is the gateway's to judge too."""
+        kinds = ("allow_once", "allow_always") if approved else ("reject_once", "reject_always")
+        fitting = (option.option_id for kind in kinds for option in self.options if option.kind == kind)
+        return next(fitting, None)
+
 
 class Usage(_Wire):
     total_tokens: _Count | None = None

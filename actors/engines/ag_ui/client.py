@@ -80,23 +80,14 @@ def _has_calls_for_us(turn: RunningTurn) -> bool:
 async def _begin(recorder: Recorder, thread: Thread, toolbox: Toolbox) -> Json:
     """Gives the run's `RunAgentInput`."""
     turn = recorder.turn
-    setup = await turn.caller_setup()
-    instructions = (
-        recorder.agent.system,
-        toolbox.instructions,
-        turn.settings.instructions,
-        setup.instructions,
-    )
-    system = "\n\n".join(filter(None, instructions))
-    tools = [tool.schema for tool in toolbox.tools.values()]
-    prompt = await recorder.begin(system, tools, reads_steers=not thread.pause)
+    prompt = await recorder.begin(toolbox, reads_steers=not thread.pause)
     context = await turn.context()
     return {
         "threadId": thread.id,
         "runId": f"run_{secrets.token_hex(12)}",
         "state": thread.state,
         "messages": messages_of(prompt, turn.history.marks, thread),
-        "tools": tools,
+        "tools": prompt.tools,
         "context": [],
         "forwardedProps": {"turnkeeper": {name: getattr(context, name) for name in _WHO_ASKS}},
     }

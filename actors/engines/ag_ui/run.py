@@ -13,7 +13,7 @@ from actors.engines.ag_ui.state import State
 from actors.engines.ag_ui.text import Text
 from actors.engines.ag_ui.thread import Pause, Question, StoredThread
 from actors.engines.external.errors import RunFailed, broke_protocol
-from actors.engines.external.recorder import Recorder
+from actors.engines.external.recorder import ENDED_WITHOUT_RESULT, Recorder
 
 MAX_INTERRUPTS = 256
 
@@ -72,7 +72,7 @@ class Run:
             self._keep_result_ids()
         await self._save()
         if not pause:
-            await self._recorder.give_up_calls("the agent ended its run without the result")
+            await self._recorder.give_up_calls(ENDED_WITHOUT_RESULT)
         for_us = list(self._calls.for_us.values())
         message = (for_us[0].message if for_us else None) or self._text.end_step()
         await self._recorder.end(

@@ -44,8 +44,7 @@ class Step:
         self._output = output
         self._history = turn.history
         self._tools = [tool.schema for tool in toolbox.tools.values()]
-        prompts = (hooks.agent.system, toolbox.instructions, turn.settings.instructions, setup.instructions)
-        self._system = "\n\n".join(filter(None, prompts))
+        self._system = hooks.agent.system_prompt(toolbox, turn.settings, setup)
 
     async def ask(self) -> Responded | Failure:
         try:

@@ -8,10 +8,11 @@ from typing import Literal
 from actors.call_profile import CallProfile
 from actors.models.model import Model
 from actors.policies.posture import Stance, Triggers
-from actors.session.core.mail import Settings
+from actors.session.core.mail import CallerSetup, Settings
 from actors.session.core.policy_records import Boundary, Tier
+from actors.session.running_turn import RunningTurn
 from actors.tools.sandbox import Launcher
-from actors.tools.toolbox import ConfiguredTools
+from actors.tools.toolbox import ConfiguredTools, Toolbox
 from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
 from persistence.address import Address
@@ -64,6 +65,13 @@ class Agent:
 
     def asks_before(self, fact: CallProfile) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")
+
+    def approval_wait_s(self, turn: RunningTurn) -> float:
+        return self.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
+
+    def system_prompt(self, toolbox: Toolbox, settings: Settings, setup: CallerSetup) -> str:
+        parts = (self.system, toolbox.instructions, settings.instructions, setup.instructions)
+        return "\n\n".join(filter(None, parts))
 
     def workspace(self, address: Address, settings: Settings) -> Path:
         """A delegate works in the folder of the session that it serves."""

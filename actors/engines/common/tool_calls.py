@@ -63,8 +63,7 @@ async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str
         for plan in group:
             is_cleared = plan.stored.approved or plan.stored.started or plan.run_by == "caller"
             if plan.tool and not is_cleared and agent.asks_before(plan.fact):
-                timeout_s = agent.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
-                await turn.report(AskingApproval(plan.call, plan.fact, timeout_s))
+                await turn.report(AskingApproval(plan.call, plan.fact, agent.approval_wait_s(turn)))
         places = trio.Semaphore(MAX_CALLS_AT_ONCE)
         async with trio.open_nursery() as nursery:
             for plan in group:
@@ -149,7 +148,10 @@ async def _start(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> Invocat
 async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> None:
     turn = invocation.turn
     with turn.clocks.paused():
-        result = await _run(plan, invocation)
+        if plan.tool:
+            result = await run_tool(plan.tool, plan.arguments, invocation)
+        else:
+            result = Result(plan.refusal, "error")
     result = await hooks.after_tool(plan.call, plan.fact, plan.run_by, result)
     output = keep_ends(result.output, MAX_OUTPUT_BYTES) or ("[No text.]" if result.images else "[No output.]")
     await turn.report(
@@ -166,17 +168,16 @@ async def _finish(plan: _Planned, invocation: Invocation, hooks: TurnHooks) -> N
     )
 
 
-async def _run(plan: _Planned, invocation: Invocation) -> Result:
-    if not plan.tool:
-        return Result(plan.refusal, "error")
+async def run_tool(tool: Tool[Any], arguments: Any, invocation: Invocation) -> Result:
+    """A failure or a timeout is a result too."""
     try:
-        with trio.move_on_after(math.inf if plan.tool.keeps_own_time else invocation.timeout_s):
-            return await plan.tool.run(plan.arguments, invocation)
+        with trio.move_on_after(math.inf if tool.keeps_own_time else invocation.timeout_s):
+            return await tool.run(arguments, invocation)
     except NoResultYet:
         raise
     except ToolError as error:
         return Result(str(error), "error")
     except Exception as error:
-        structlog.get_logger().exception("tool.crashed", tool=plan.call.name)
+        structlog.get_logger().exception("tool.crashed", tool=tool.schema.name)
         return Result(f"The tool failed with {type(error).__name__}.", "error")
     return Result(f"The call timed out after {invocation.timeout_s:g} s. It may have run in part.", "error")

@@ -20,7 +20,6 @@ from actors.conversation import (
     Reply,
     Thought,
     ToolCall,
-    ToolSchema,
     Usage,
 )
 from actors.engines.common.output_check import HoldBack, OutputCheck
@@ -37,12 +36,14 @@ from actors.session.tenant_limits import is_spent
 from actors.text import BYTES_PER_TOKEN, keep_ends
 from actors.tools.analysis.known_tools import profile_of
 from actors.tools.tool import MAX_OUTPUT_BYTES, Result
+from actors.tools.toolbox import Toolbox
 from persistence.retry import retry_store
 
 GO_ON = (
     "Your work was cut short by a restart of the gateway. Go on from where you stopped. Do not repeat what"
     " is done, and check first whether a call whose outcome is unknown has had its effect."
 )
+ENDED_WITHOUT_RESULT = "the agent ended its run without the result"
 _CALLS_BEGUN = "calls-begun"
 
 
@@ -81,9 +82,11 @@ class Recorder:
         if await retry_store(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise RunFailed("it is renewed at midnight UTC", reason="budget_exhausted")
 
-    async def begin(self, system: str, tools: Sequence[ToolSchema], *, reads_steers: bool = True) -> Prompt:
+    async def begin(self, toolbox: Toolbox, *, reads_steers: bool = True) -> Prompt:
         """Gives the conversation as the hooks have left it."""
         turn = self.turn
+        system = self.agent.system_prompt(toolbox, turn.settings, await turn.caller_setup())
+        tools = [tool.schema for tool in toolbox.tools.values()]
         notice = GO_ON if reads_steers and await self._was_cut_short() else None
         draft = await turn.open_model_call(reads_steers=reads_steers, notice=notice)
         prompt = await retry_store(lambda: turn.history.prompt(system, tools, None, ""))
@@ -178,20 +181,23 @@ class Recorder:
         await self.turn.report(ToolReturned(call_id, result.status, output, result.exit_code))
 
     async def ask(self, call: ToolCall, profile: CallProfile, *, suspends: bool) -> None:
-        unattended_s = self.turn.unattended_s
-        timeout_s = self.agent.approval_timeout_s if unattended_s is None else unattended_s
-        await self.turn.report(AskingApproval(call, profile, timeout_s, suspends))
+        await self.turn.report(AskingApproval(call, profile, self.agent.approval_wait_s(self.turn), suspends))
 
-    async def await_approval(self, call_id: str) -> bool:
-        """Of one that was asked without suspending the turn."""
+    async def ask_caller(self, call: ToolCall, profile: CallProfile) -> None:
+        """The turn is not suspended."""
+        timeout_s = self.agent.tool_timeout_s
+        await self.turn.report(StartingTool(call, profile, caller_timeout_s=timeout_s, suspends=False))
+
+    async def await_mail(self, call_id: str) -> OpenCall | None:
+        """For the approval or the result of a call that did not suspend the turn. None if that closed it."""
         with self.turn.clocks.paused():
-            while (call := self.open_call(call_id)) and call.approval:
-                left_s = (call.approval.expires_at - datetime.now(UTC)).total_seconds()
+            while (call := self.open_call(call_id)) and call.end_of_wait:
+                left_s = (call.end_of_wait - datetime.now(UTC)).total_seconds()
                 with trio.move_on_after(max(left_s, 0)) as wait:
                     await self.turn.changed.park()
                 if wait.cancelled_caught:
                     await self.turn.report(Nudged())
-        return bool(call)
+        return call
 
     async def record_begun_calls(self) -> None:
         """Those whose arguments never came."""

@@ -291,7 +291,7 @@ class _Transition(DecisionBuilder):
         if starting.caller_timeout_s:
             suspended_calls.request(self, starting.call, starting.caller_timeout_s)
             # In the same commit, so that a quick caller finds the session free to be claimed.
-            if all(call.suspended_until for call in self.turn.calls):
+            if starting.suspends and all(call.suspended_until for call in self.turn.calls):
                 self._suspend()
 
     def _suspend(self) -> None:

@@ -106,6 +106,8 @@ class StartingTool(Struct, frozen=True):
     delegation: Delegation | None = None
     caller_timeout_s: float | None = None
     """Set if the caller runs it."""
+    suspends: bool = True
+    """If not, the turn waits for the caller on this node, and reports `Nudged` when the time is up."""
 
 
 class SuspendingCall(Struct, frozen=True):

@@ -44,6 +44,10 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     def own_approval(self) -> Approval | None:
         return None if self.child else self.approval
 
+    @property
+    def end_of_wait(self) -> datetime | None:
+        return self.own_approval.expires_at if self.own_approval else self.suspended_until
+
 
 class Turn(Struct, frozen=True, omit_defaults=True):
     id: str

@@ -29,7 +29,7 @@ def waits_until(turn: Turn | None) -> datetime | None:
         call.runs_elsewhere and not call.suspended_until for call in turn.calls
     ):
         return None
-    return min(filter(None, map(_end_of_wait, turn.calls)), default=None)
+    return min((call.end_of_wait for call in turn.calls if call.end_of_wait), default=None)
 
 
 def suspend(builder: DecisionBuilder, suspending: SuspendingCall) -> None:
@@ -40,7 +40,7 @@ def suspend(builder: DecisionBuilder, suspending: SuspendingCall) -> None:
 def expire(builder: DecisionBuilder) -> bool:
     """Ends the waits whose time is up. True if one was for the caller."""
     now = builder.context.now
-    expired = [call for call in _open_calls(builder) if (end := _end_of_wait(call)) and end <= now]
+    expired = [call for call in _open_calls(builder) if call.end_of_wait and call.end_of_wait <= now]
     for call in expired:
         if call.own_approval:
             _settle(builder, call, "expired", approved=False)
@@ -49,10 +49,6 @@ def expire(builder: DecisionBuilder) -> bool:
         else:
             builder.change_call(call.id, suspended_until=None)
     return any(call.by_caller for call in expired)
-
-
-def _end_of_wait(call: OpenCall) -> datetime | None:
-    return call.own_approval.expires_at if call.own_approval else call.suspended_until
 
 
 def _open_calls(builder: DecisionBuilder) -> tuple[OpenCall, ...]:

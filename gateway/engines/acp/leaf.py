@@ -45,16 +45,16 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         from actors.engines.acp.client import AcpClient
         from actors.engines.acp.pool import Pool
         from actors.tools.sandbox import Launcher
-        from gateway.engines.acp.tool_server import ToolServer
+        from gateway.engines.acp.tool_server import RELAY_MOUNTS, ToolServer
 
         program, *arguments = self.command
-        mounts = self.mounts
+        mounts = self.mounts + (RELAY_MOUNTS if self.network else ())
         if "/" in program:
             path = folder / program
             program, mounts = str(path), (*mounts, path)
         launcher = Launcher(self.sandbox == "bubblewrap", self.network, self.env, mounts)
         async with trio.open_nursery() as tasks:
-            tool_server = await ToolServer.start(tasks) if self.tools else None
+            tool_server = await ToolServer.start(tasks)
             pool = Pool(tasks, self.max_processes, self.idle_timeout)
             yield AcpClient([program, *arguments], launcher, pool, tool_server)
             tasks.cancel_scope.cancel()

@@ -3,9 +3,11 @@
 It has no sessions and no streams. The bearer token says whose tools are meant.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -19,6 +21,9 @@ from gateway.http.exchange import Exchange
 from gateway.http.server import HttpServer
 
 MAX_BODY_BYTES = 2**20
+_PYTHON, _RELAY = Path(sys.executable).resolve(), Path(__file__).with_name("stdio_relay.py")
+RELAY_MOUNTS = (Path(sys.base_prefix).resolve(), _PYTHON, _RELAY)
+"""What the relay needs in the sandbox."""
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 
 
@@ -36,7 +41,7 @@ class _Request(Struct):
 
 class ToolServer:
     def __init__(self, url: str) -> None:
-        self.url = url
+        self._url = url
         self._loans: dict[str, ToolLoan] = {}
 
     @classmethod
@@ -45,6 +50,14 @@ class ToolServer:
         server = cls(f"{http.url}/mcp")
         tasks.start_soon(http.serve, server._handle)
         return server
+
+    def describe(self, loan: ToolLoan, *, over_http: bool) -> Json:
+        authorization = f"Bearer {loan.token}"
+        if over_http:
+            headers = [{"name": "Authorization", "value": authorization}]
+            return {"type": "http", "name": SERVER_NAME, "url": self._url, "headers": headers}
+        env = [{"name": "MCP_URL", "value": self._url}, {"name": "MCP_AUTHORIZATION", "value": authorization}]
+        return {"name": SERVER_NAME, "command": str(_PYTHON), "args": ["-IS", str(_RELAY)], "env": env}
 
     @contextmanager
     def serving(self, loan: ToolLoan) -> Iterator[None]:
