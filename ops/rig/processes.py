@@ -2,12 +2,13 @@
 
 import http.client
 import json
+import os
 import random
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -17,12 +18,22 @@ import psutil
 KEY = "the-admin-key-of-the-rig"
 HEADERS = {"authorization": f"Bearer {KEY}"}
 
+_untried_ports = random.sample(range(10_000, 32_000), 22_000)
+
 
 def free_port() -> int:
     """From below the range that outgoing connections use, so that it is still free after a restart."""
     while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port := random.randrange(10_000, 32_000))):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := _untried_ports.pop())):
             return port
+
+
+def wait_until(is_so: Callable[[], bool], what: str, timeout_s: float = 60) -> None:
+    give_up_at = time.monotonic() + timeout_s
+    while not is_so():
+        if time.monotonic() > give_up_at:
+            raise TimeoutError(f"waited {timeout_s} s for {what}")
+        time.sleep(0.1)
 
 
 def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
@@ -49,6 +60,7 @@ def stand_in() -> Iterator[str]:
 class Node:
     def __init__(self, folder: Path, name: str, model_url: str, settings: Mapping[str, object]) -> None:
         self.program = [str(Path(sys.executable).with_name("turnkeeper"))]
+        self.environment: Mapping[str, str] = {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"{name}.log"
@@ -69,7 +81,7 @@ class Node:
     def start(self) -> None:
         command = [*self.program, "serve", "--config", str(self._config)]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, stderr=log)
+            self.process = subprocess.Popen(command, stderr=log, env={**os.environ, **self.environment})
         wait_for_port(self.port, self.process)
         # The port is open before the store is, and only the answer shows that both are.
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:

@@ -16,8 +16,10 @@ class RedisServer:
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.folder = folder / f"redis-{self.port}"
         self.folder.mkdir()
+        self.config = config or self.folder / "redis.conf"
+        self.config.touch()
         own = ["--port", self.port, "--bind", "127.0.0.1", "--dir", self.folder, "--logfile", "log"]
-        self._command = ["redis-server", *map(str, [*filter(None, [config]), *own, *options])]
+        self._command = ["redis-server", *map(str, [self.config, *own, *options])]
 
     def client(self) -> redis.Redis:
         return redis.Redis("127.0.0.1", self.port, protocol=2, socket_timeout=10)
