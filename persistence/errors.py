@@ -5,6 +5,10 @@ class StoreUnavailable(Exception):
     """The store cannot be reached or written. The message names the cause."""
 
 
+class StoreMisconfigured(StoreUnavailable):
+    """It cannot be opened as it is configured, however long one waits: a wrong password, or a bad URL."""
+
+
 class IncompatibleStore(Exception):
     """What is stored is not ours, or has a newer format."""
 

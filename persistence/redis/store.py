@@ -16,7 +16,7 @@ from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
 from persistence.documents import Document, DocumentKey
-from persistence.errors import StoreUnavailable
+from persistence.errors import StoreMisconfigured, StoreUnavailable
 from persistence.formats import MigrationProgress, require_known_format
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.redis import connect, wire
@@ -30,6 +30,7 @@ from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
 _LEASES_PER_SCRIPT = 500
+_MISCONFIGURED = (redis.AuthenticationError, redis.exceptions.NoPermissionError, ValueError, TypeError)
 
 
 @asynccontextmanager
@@ -52,7 +53,8 @@ async def open_redis(url: str, migrate: MigrationProgress | None = None) -> Asyn
             ValueError,
             TypeError,
         ) as error:
-            raise StoreUnavailable(f"cannot use Redis: {error}") from None
+            lasts = isinstance(error, _MISCONFIGURED) or "DB index" in str(error)
+            raise (StoreMisconfigured if lasts else StoreUnavailable)(f"cannot use Redis: {error}") from None
         # Renewals have a thread of their own, so that they never wait behind other work.
         calls, renewals = (
             stack.enter_context(Worker(name, partial(perform, client, version)).running())
