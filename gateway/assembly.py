@@ -1,12 +1,13 @@
 """Builds a node from the core's parts and the leaves' services."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
-from pathlib import Path
+from typing import NoReturn
 
+import structlog
 import trio
 
 from actors.session.node import Node, Setup
@@ -22,23 +23,51 @@ from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundWork
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
-from gateway.runtime.nodes import NodeReport
+from gateway.runtime.nodes import REPORT_INTERVAL_S, NodeReport, read_nodes, write_report
+from gateway.runtime.store_loss import LossDetector
 from gateway.runtime.watchdogs import watch
 from gateway.sessions.erasure import Eraser
-from gateway.telemetry.metrics import keep_measuring_lag, scrape
+from gateway.telemetry.metrics import (
+    STORE_LOSSES,
+    ask_the_store,
+    keep_measuring_lag,
+    measure_load,
+    own_metrics,
+)
 from gateway.tenants import directory
 from gateway.tenants.removal import REMOVAL, remove_tenant
-from gateway.wiring import LEAVES, TOOLS, load_config
+from gateway.wiring import LEAVES, TOOLS
 from persistence.address import Address
+from persistence.errors import StoreUnavailable
 from persistence.retry import retry_store
 from persistence.store import Store
 
+_DATA_LOST = (
+    "Data was lost: the store is empty, or has gone back to an earlier state. The configuration's jobs"
+    " and channels are put back. Sessions, and what the API has made, can come only from a backup."
+)
+
+log = structlog.get_logger()
+
 
 class Gateway:
-    def __init__(self, name: str, config: Config, store: Store, admin_key: str, address: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        store: Store,
+        admin_key: str,
+        address: str = "",
+        worker: int | None = None,
+        metrics: Callable[[], Awaitable[str]] = own_metrics,
+    ) -> None:
         self.name = name
         self._address = address
+        self._worker = worker
+        self._metrics = metrics
         self.store = store
+        self._losses = LossDetector(store)
+        self._leaves_outdated = trio.Event()
         self._started_at = datetime.now(UTC)
         self._version = version("turnkeeper")
         self.configuration = Configuration(config, _open_setup)
@@ -107,13 +136,41 @@ class Gateway:
             if service.configure:
                 await service.configure(self.configuration.current)
 
-    async def reload(self, path: Path | None) -> None:
-        def load() -> Config:
-            check_agents(config := load_config(path), TOOLS)
+    async def reload(self, load: Callable[[], Config]) -> bool:
+        """Whether the configuration was valid, and is now in force."""
+
+        def load_and_check() -> Config:
+            check_agents(config := load(), TOOLS)
             return config
 
-        await self.configuration.reload(load, then=self.directory.rebuild)
-        await retry_store(self.configure_leaves)
+        def apply() -> None:
+            self.directory.rebuild()
+            self._leaves_outdated.set()
+
+        return await self.configuration.reload(load_and_check, then=apply)
+
+    async def leave_word(self) -> None:
+        """Reports to the store, if it takes writes, and finds out whether it has lost any."""
+        with suppress(StoreUnavailable):
+            if await self._losses.has_lost_data():
+                log.error("store.data_lost", notice=_DATA_LOST)
+                STORE_LOSSES.inc()
+                await self._cache.clear()
+                self._leaves_outdated.set()
+            await write_report(self.store, self.report())
+
+    async def keep_reporting(self) -> NoReturn:
+        with suppress(StoreUnavailable):
+            await read_nodes(self.store)  # Forgets those long gone, even if nobody ever asks.
+        while True:
+            await trio.sleep(REPORT_INTERVAL_S)
+            await self.leave_word()
+
+    async def _keep_leaves_configured(self) -> NoReturn:
+        while True:
+            await self._leaves_outdated.wait()
+            self._leaves_outdated = trio.Event()
+            await retry_store(self.configure_leaves)
 
     async def _runs_here(self, address: Address) -> bool:
         return await self.dispatcher.runs_here(address)
@@ -122,6 +179,7 @@ class Gateway:
         return NodeReport(
             name=self.name,
             address=self._address,
+            worker=self._worker,
             state="draining" if self.dispatcher.draining else "up",
             version=self._version,
             started_at=self._started_at,
@@ -132,9 +190,13 @@ class Gateway:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """The directory must have been refreshed."""
+        measure_load(
+            lambda: self.dispatcher.running_turns, self.configuration.current.server.max_running_turns
+        )
         async with trio.open_nursery() as tasks:
             await tasks.start(self.configuration.run)
             tasks.start_soon(self.directory.keep_fresh)
+            tasks.start_soon(self._keep_leaves_configured)
             tasks.start_soon(self._leases.run)
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
@@ -144,8 +206,8 @@ class Gateway:
 
     async def _scrape(self) -> str:
         updates = [service.update_metrics for service in self._services if service.update_metrics]
-        slots = self.configuration.current.server.max_running_turns
-        return await scrape(self.store, self.dispatcher.running_turns, slots, updates)
+        await ask_the_store(self.store, updates)
+        return await self._metrics()
 
 
 @asynccontextmanager

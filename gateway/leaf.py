@@ -63,7 +63,7 @@ class Service:
     notifiers: Sequence[Notifier] = ()
     """They add mail to a session's commits."""
     configure: Callable[[Config], Awaitable[None]] | None = None
-    """Called at the start and after each reload, and again if the store was away."""
+    """Called at the start, after a reload or a loss of data, and again if the store was away."""
     update_metrics: Callable[[], Awaitable[None]] | None = None
     """Called for each scrape."""
     erase_belongings: EraseBelongings | None = None

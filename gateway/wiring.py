@@ -26,5 +26,5 @@ ENGINES = {name: settings for leaf in LEAVES for name, settings in leaf.engines.
 TOOLS = {name: make for leaf in LEAVES for name, make in leaf.tools.items()}
 
 
-def load_config(path: Path | None) -> Config:
-    return read_config(path, SECTIONS, ENGINES)
+def load_config(path: Path | None, text: str | None = None) -> Config:
+    return read_config(path, SECTIONS, ENGINES, text)

@@ -35,7 +35,7 @@ async def check_readiness(call: Call) -> Health:
 
 @routes.add("GET", "/metrics", callers="admin", on_unknown="warn")
 async def get_metrics(call: Call, scrape: Callable[[], Awaitable[str]]) -> str:
-    """This node's metrics, as Prometheus text."""
+    """This daemon's metrics, as Prometheus text."""
     return await scrape()
 
 
@@ -44,9 +44,9 @@ async def list_nodes(call: Call, report: Callable[[], NodeReport]) -> Nodes:
     """The nodes that share this store. One that died is `lost`, for an hour or until it is restarted."""
     own = report()
     others = [node for node in await read_nodes(call.store) if node.name != own.name]
-    # Of those that have had one address, only the latest can still be there.
-    latest = {node.address: node for node in sorted([*others, own], key=lambda node: node.started_at)}
-    shown = [node for node in [*others, own] if node.state != "lost" or latest[node.address] is node]
+    # Of those that have had one place, only the latest can still be there.
+    latest = {_place(node): node for node in sorted([*others, own], key=lambda node: node.started_at)}
+    shown = [node for node in [*others, own] if node.state != "lost" or latest[_place(node)] is node]
     return Nodes(sorted(shown, key=lambda node: node.name))
 
 
@@ -54,3 +54,7 @@ async def list_nodes(call: Call, report: Callable[[], NodeReport]) -> Nodes:
 async def get_openapi(call: Call, document: Callable[[], Json]) -> Json:
     """This document."""
     return document()
+
+
+def _place(node: NodeReport) -> tuple[str, int]:
+    return node.address, node.worker or 1

@@ -1,5 +1,6 @@
 """Commands that run or examine a daemon. They import it late, so that the others start quickly."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -19,13 +20,18 @@ from gateway.wiring import TOOLS, load_config
 def serve(config_path: Path | None, listen: str | None) -> None:
     """Run the daemon."""
     from gateway import daemon
+    from gateway.startup.errors import CannotStart
 
     config = load_config(config_path)
     try:
         if listen:
             config = replace(config, server=replace(config.server, listen=listen))
-        trio.run(daemon.serve, config, config_path)
-    except (BadSetting, daemon.CannotStart) as error:
+        if config_path and config.server.workers > 1:
+            from gateway.workers.supervisor import supervise
+
+            sys.exit(supervise(config, config_path))
+        daemon.serve(config, config_path)
+    except (BadSetting, CannotStart) as error:
         raise click.ClickException(str(error)) from None
 
 

@@ -40,19 +40,28 @@ class Section:
         return tables
 
 
-def read_config(path: Path | None, sections: Sequence[Section], engines: Engines) -> Config:
-    if path is None:
-        return config_from_environment()
+def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
-        return _build(
-            tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent, sections, engines
-        )
+            raise ConfigError(f"{path}: the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: the file must be saved as UTF-8") from None
+
+
+def read_config(
+    path: Path | None, sections: Sequence[Section], engines: Engines, text: str | None = None
+) -> Config:
+    """`text` is the file's, if that has been read already."""
+    if path is None:
+        return config_from_environment()
+    text = read_text(path) if text is None else text
+    try:
+        return _build(tomllib.loads(text), path.absolute().parent, sections, engines)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
     except ConfigError as error:
@@ -69,6 +78,10 @@ def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section], en
     config = replace(config, agents=agents, _folder=folder, _sections=tables)
     _check_references(config)
     _check_tenants(config)
+    if config.server.workers > 1 and config.store_url.startswith("sqlite:"):
+        raise ConfigError(
+            "server.workers: more than one needs Redis as store.url, since SQLite serves one node"
+        )
     for section in sections:
         section.check(config)
     if config.store.url and config.store.url.startswith("sqlite:///"):

@@ -15,6 +15,12 @@ from gateway.config.schema import Config
 log = structlog.get_logger()
 
 
+def as_reloaded(config: Config, was: Config) -> Config:
+    """With what only a restart can change as it was."""
+    sessions = replace(config.sessions, max_resumes=was.sessions.max_resumes)
+    return replace(config, server=was.server, store=was.store, sessions=sessions)
+
+
 @dataclass
 class _Version:
     setup: Setup
@@ -50,22 +56,15 @@ class Configuration:
         finally:
             version.give_back()
 
-    async def reload(self, load: Callable[[], Config], then: Callable[[], None]) -> None:
+    async def reload(self, load: Callable[[], Config], then: Callable[[], None]) -> bool:
         """An invalid file changes nothing."""
         try:
             config = await trio.to_thread.run_sync(load)
         except ConfigError as error:
             log.error("config.rejected", cause=str(error))
-            return
-        was = self.current
-        config = replace(config, server=replace(config.server, listen=was.server.listen))
-        kept = replace(
-            config,
-            server=was.server,
-            store=was.store,
-            sessions=replace(config.sessions, max_resumes=was.sessions.max_resumes),
-        )
-        if kept != config:
+            return False
+        kept = as_reloaded(config, self.current)
+        if kept != replace(config, server=replace(config.server, listen=kept.server.listen)):
             log.warning(
                 "config.needs_restart", notice="[server], [store] and max_resumes are read only at the start"
             )
@@ -74,6 +73,7 @@ class Configuration:
         self._version, self.current = version, kept
         then()
         log.info("config.reloaded")
+        return True
 
     async def _keep_open(self, config: Config, task_status: trio.TaskStatus[_Version]) -> None:
         async with self._open_setup(config) as setup:

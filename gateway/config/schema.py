@@ -39,6 +39,7 @@ class ServerSettings(Table, frozen=True):
     admin_key: str | None = None
     drain: Duration = Duration(30)
     max_running_turns: PositiveCount = 2000
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not is_host(self.host):

@@ -43,6 +43,10 @@ def not_found(what: str) -> ApiError:
     return ApiError(404, "not_found", f"there is no such {what}")
 
 
+def store_unavailable(cause: object) -> ApiError:
+    return ApiError(503, "store_unavailable", f"the store is unavailable: {cause}", _RETRY_SOON)
+
+
 def explain(error: Exception) -> ApiError | None:
     """None for an exception that nobody expects."""
     match error:
@@ -70,7 +74,7 @@ def explain(error: Exception) -> ApiError | None:
         case MailboxFull():
             return ApiError(429, "mailbox_full", "the session's mailbox is full", _RETRY_SOON)
         case StoreUnavailable():
-            return ApiError(503, "store_unavailable", f"the store is unavailable: {error}", _RETRY_SOON)
+            return store_unavailable(error)
         case NodeDraining():
             return ApiError(503, "draining", "this node is draining before it shuts down", _RETRY_SOON)
     return None

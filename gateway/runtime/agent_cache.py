@@ -65,6 +65,11 @@ class AgentCache:
         async with holding(self._lock):
             self._evict(address)
 
+    async def clear(self) -> None:
+        async with holding(self._lock):
+            self._entries.clear()
+            self._bytes = 0
+
     async def keep_trimmed(self) -> NoReturn:
         while True:
             await trio.sleep(self._max_idle_s / 10)

@@ -1,15 +1,15 @@
 """Each node leaves word of itself in the store, so that any node can say how all of them are."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NoReturn
+from typing import Literal
 
 import msgspec
 import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.runtime.store_loss import MARK
 from persistence.address import SYSTEM_TENANT
 from persistence.documents import NODES, DocumentKey, Documents, all_documents
 from persistence.errors import StoreUnavailable
@@ -24,6 +24,8 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     name: str
     address: str
     """Its host's name and its port."""
+    worker: int | None = None
+    """Its number among the workers that share that port."""
     state: Literal["up", "draining", "lost"]
     version: str
     started_at: datetime
@@ -32,13 +34,8 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     max_running_turns: int
 
 
-async def keep_reporting(store: Documents, report: Callable[[], NodeReport]) -> NoReturn:
-    with suppress(StoreUnavailable):
-        await read_nodes(store)  # Forgets those long gone, even if nobody ever asks.
-    while True:
-        with suppress(StoreUnavailable):
-            await store.write_document(_key(report().name), msgspec.json.encode(report()))
-        await trio.sleep(REPORT_INTERVAL_S)
+async def write_report(store: Documents, report: NodeReport) -> None:
+    await store.write_document(_key(report.name), msgspec.json.encode(report))
 
 
 async def sign_off(store: Documents, name: str) -> None:
@@ -49,6 +46,8 @@ async def sign_off(store: Documents, name: str) -> None:
 async def read_nodes(store: Documents) -> list[NodeReport]:
     nodes = []
     async for document in all_documents(store, SYSTEM_TENANT, NODES):
+        if document.key == MARK:
+            continue
         node = msgspec.json.decode(document.value, type=NodeReport)
         silence = datetime.now(UTC) - node.seen_at
         if silence > FORGOTTEN_AFTER:

@@ -1,6 +1,7 @@
 """The daemon's log on stderr: one JSON object a line, or readable text on a terminal."""
 
 import atexit
+import fcntl
 import logging
 import os
 import queue
@@ -17,11 +18,11 @@ from structlog.typing import Processor
 MAX_WAITING_LINES = 10_000
 
 
-def configure_logging(node: str) -> None:
+def configure_logging(node: str, *, among_workers: bool = False) -> None:
     renderer: Processor = structlog.processors.JSONRenderer(_to_json)
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-    stderr = cast(TextIO, _Stderr())
+    stderr = cast(TextIO, _Stderr(among_workers))
     # Tracebacks are rendered without local variables, which could hold a secret.
     processors: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -49,13 +50,14 @@ def _to_json(event: object, **_: Any) -> str:
 class _Stderr:
     """A pipe or a terminal can stop taking lines, so a thread writes to those, and drops what piles up."""
 
-    def __init__(self) -> None:
-        self._lines: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
+    def __init__(self, among_workers: bool) -> None:
+        self._among_workers = among_workers
         self._is_file = stat.S_ISREG(os.fstat(2).st_mode)
         if not self._is_file:
-            (thread := threading.Thread(target=self._write_lines, name="log", daemon=True)).start()
-            atexit.register(thread.join, 1)
-            atexit.register(self._put, None)
+            self._start()
+            atexit.register(self._finish)
+            if among_workers:
+                os.register_at_fork(after_in_child=self._start)
 
     def write(self, text: str) -> None:
         (_write if self._is_file else self._put)(text)
@@ -63,13 +65,30 @@ class _Stderr:
     def flush(self) -> None:
         pass
 
+    def _start(self) -> None:
+        self._lines: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
+        self._thread = threading.Thread(target=self._write_lines, name="log", daemon=True)
+        self._thread.start()
+
+    def _finish(self) -> None:
+        self._put(None)
+        self._thread.join(1)
+
     def _put(self, text: str | None) -> None:
         with suppress(queue.Full):
             self._lines.put_nowait(text)
 
     def _write_lines(self) -> None:
         for text in iter(self._lines.get, None):
+            self._lock(fcntl.LOCK_EX)
             _write(text)
+            self._lock(fcntl.LOCK_UN)
+
+    def _lock(self, operation: int) -> None:
+        """A file takes a long line in one piece, but a pipe does not."""
+        if self._among_workers:
+            with suppress(OSError):
+                fcntl.lockf(2, operation)
 
 
 def _write(text: str) -> None:

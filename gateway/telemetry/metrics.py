@@ -15,6 +15,7 @@ STORE_TIMEOUT_S = 2
 
 CACHE_LOOKUPS = Counter("turnkeeper_agent_cache_lookups", "Activations of a session.", ["result"])
 LEASES_LOST = Counter("turnkeeper_leases_lost", "Leases that this node could no longer prove.")
+STORE_LOSSES = Counter("turnkeeper_store_losses", "Times that the store was found to have lost data.")
 _RUNNING_TURNS = Gauge("turnkeeper_running_turns", "Turns that hold one of this node's slots.")
 _SLOTS = Gauge("turnkeeper_max_running_turns", "This node's slots.")
 _STORE_UP = Gauge("turnkeeper_store_up", "Whether the store took a write during this scrape.")
@@ -24,6 +25,17 @@ _LOOP_LAG = Histogram(
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5),
 )
 _TASKS = Gauge("turnkeeper_tasks", "Living trio tasks.")
+_TASKS.set_function(
+    lambda: trio.lowlevel.current_statistics().tasks_living if trio.lowlevel.in_trio_run() else 0
+)
+
+ADDITIVE_GAUGES = {
+    "turnkeeper_running_turns",
+    "turnkeeper_max_running_turns",
+    "turnkeeper_tasks",
+    *(f"process_{name}" for name in ("resident_memory_bytes", "virtual_memory_bytes", "open_fds", "max_fds")),
+}
+"""Those of which each worker has a part. Any other gauge is the same for all."""
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -34,10 +46,13 @@ async def keep_measuring_lag() -> NoReturn:
         _LOOP_LAG.observe(trio.current_time() - due)
 
 
-async def scrape(
-    store: Store, running_turns: int, slots: int, updates: Sequence[Callable[[], Awaitable[None]]]
-) -> str:
-    """`updates` bring the leaves' metrics up to date."""
+def measure_load(running_turns: Callable[[], int], slots: int) -> None:
+    _RUNNING_TURNS.set_function(running_turns)
+    _SLOTS.set(slots)
+
+
+async def ask_the_store(store: Store, updates: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    """Before a scrape. `updates` bring the leaves' metrics up to date."""
     store_up, deadline = False, trio.current_time() + STORE_TIMEOUT_S
     with trio.move_on_at(deadline), suppress(StoreUnavailable):
         await store.ping()
@@ -46,7 +61,7 @@ async def scrape(
         with trio.move_on_at(deadline), suppress(StoreUnavailable):
             await update()
     _STORE_UP.set(store_up)
-    _RUNNING_TURNS.set(running_turns)
-    _SLOTS.set(slots)
-    _TASKS.set(trio.lowlevel.current_statistics().tasks_living)
+
+
+async def own_metrics() -> str:
     return generate_latest().decode()

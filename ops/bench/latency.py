@@ -3,7 +3,7 @@
 import asyncio
 import statistics
 import time
-from contextlib import nullcontext
+from contextlib import AsyncExitStack, nullcontext
 from datetime import datetime
 
 import aiohttp
@@ -55,10 +55,14 @@ async def takeover(bed: Bed) -> str:
         async with bed.node() as doomed:
             await doomed.ask("POST", f"/v1/sessions/s{number}/messages", {"text": "wait:8"})
             await doomed.wait_for(f"s{number}", "turn.started")
-            async with bed.node(name="b") as survivor:
+            async with AsyncExitStack() as stack:
+                survivor = await stack.enter_async_context(bed.node(name="b")) if bed.redis else None
                 await asyncio.sleep(0.17 * number)
                 doomed.node.kill()
-                killed_at, resumed = time.time(), await survivor.wait_for(f"s{number}", "turn.resumed")
+                killed_at = time.time()
+                # SQLite serves one node, so there the next starts only now.
+                survivor = survivor or await stack.enter_async_context(bed.node(name="b"))
+                resumed = await survivor.wait_for(f"s{number}", "turn.resumed")
                 delays.append(datetime.fromisoformat(resumed["at"]).timestamp() - killed_at)
                 await survivor.ask("DELETE", f"/v1/sessions/s{number}")
     return f"resumed {min(delays):.1f} to {max(delays):.1f} s after kill -9, with a lease_ttl of 5 s"

@@ -8,6 +8,22 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "A node does not answer: {{ $labels.instance }}" }
 
+      - alert: TurnkeeperWorkerDown
+        expr: turnkeeper_worker_up == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: "Worker {{ $labels.worker }} of {{ $labels.instance }} hangs, or cannot start." }
+
+      - alert: TurnkeeperWorkersDying
+        expr: increase(turnkeeper_worker_exits_total[15m]) > 2
+        labels: { severity: warning }
+        annotations: { summary: "Workers of {{ $labels.instance }} keep ending." }
+
+      - alert: TurnkeeperStoreLostData
+        expr: sum(increase(turnkeeper_store_losses_total[15m])) > 0
+        labels: { severity: critical }
+        annotations: { summary: "The store has lost data that it had acknowledged." }
+
       - alert: TurnkeeperStoreAway
         expr: turnkeeper_store_up == 0
         for: 1m

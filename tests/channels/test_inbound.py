@@ -7,7 +7,9 @@ import signal
 import sqlite3
 from contextlib import closing
 
+from tests.channels.marks import only
 from tests.support.daemon import wait_until
+from tests.support.platforms.telegram import Telegram
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
@@ -170,3 +172,20 @@ def test_a_bad_token_is_one_error_and_a_reload_mends_it(bot, platform, daemons, 
     wait_until(
         lambda: [one["healthy"] for one in daemon.http.get("/v1/channels").json()["channels"]] == [True]
     )
+
+
+@only(Telegram)
+def test_jobs_and_channels_come_back_after_redis_has_lost_everything(bot, model, say, sees, redis):
+    job = {"jobs.daily.schedule.every": "100d", "jobs.daily.prompt": "report"}
+    daemon = bot({"store.url": redis.url, "server.workers": 2} | job)
+    model.always_answer("Before")
+    say("One")
+    sees("Before")
+    redis.client().flushall()
+    wait_until(lambda: {line["node"] for line in daemon.log("store.data_lost")} == {"a/1", "a/2"})
+    wait_until(lambda: daemon.http.get("/v1/jobs/daily").status_code == 200)
+    wait_until(lambda: daemon.http.get("/v1/channels").json()["channels"][0]["healthy"])
+    model.always_answer("After")
+    say("Two")
+    sees("After")
+    assert not any("One" in text for text in model.calls[-1].texts("user"))

@@ -55,7 +55,9 @@ def test_a_store_that_is_away_shows_in_the_metrics_and_in_the_turns_log(start, m
     assert (found["store_up",], found["leases_lost_total",]) == (0, 1)
 
 
-def test_the_docs_and_the_alerts_name_the_metrics_that_there_are(daemon):
+def test_the_docs_and_the_alerts_name_the_metrics_that_there_are(start, redis):
+    daemon = start({"store.url": redis.url, "server.workers": 2})
+
     def named(text):
         return {re.sub("_bucket$", "", name) for name in re.findall(r"turnkeeper_\w+", text)}
 

@@ -103,11 +103,3 @@ def test_a_bad_backup_is_refused_before_anything_is_written(daemon, daemons, tmp
     target = daemons({"store.url": "sqlite:///new.db"}, "b")
     assert complaint in target.command("restore", tmp_path / "bad").stderr
     assert target.command("restore", saved).returncode == 0
-
-
-def test_a_second_daemon_on_one_sqlite_file_says_so_and_a_successor_does_not(start):
-    first, second = start(), start(name="b")
-    assert not first.log("store.shared") and "server.state_dir" in second.log("store.shared")[0]["notice"]
-    first.kill()
-    second.kill()
-    assert not start(name="c").log("store.shared")

@@ -38,11 +38,11 @@ def test_a_turn_that_keeps_losing_its_node_is_ended_in_that_name(start, model):
     assert [line["source"] for line in daemon.wait_for_log("turn.interrupted")] == ["turn_lease_lost"]
 
 
-def test_a_frozen_daemon_gives_up_its_turn_when_it_wakes(start, model):
-    frozen = start()
+def test_a_frozen_daemon_gives_up_its_turn_when_it_wakes(start, model, redis):
+    frozen = start({"store.url": redis.url})
     frozen.session().send("go")
     call = model.next()
-    other = start(name="b")
+    other = start({"store.url": redis.url}, "b")
     frozen.process.send_signal(signal.SIGSTOP)
     model.next().answer("from b")
     other.session().ending()

@@ -12,7 +12,13 @@ TWO = {"tenants.acme.keys": ["acme-key"], "tenants.bolt.keys": ["bolt-key"]}
 
 @pytest.fixture
 def nodes(start, store_url):
-    return lambda settings: [start({"store.url": store_url} | TWO | settings, name) for name in "ab"]
+    """Two ways in. SQLite serves one node, so there both lead to it."""
+
+    def start_nodes(settings):
+        first = start(settings := {"store.url": store_url} | TWO | settings)
+        return [first, first if store_url.startswith("sqlite") else start(settings, "b")]
+
+    return start_nodes
 
 
 def open_feed(client, after=0):

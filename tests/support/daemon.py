@@ -81,11 +81,15 @@ class Daemon:
         lines = [f"{key} = {json.dumps(value)}" for key, value in self.settings.items() if value is not None]
         self.config.write_text("\n".join(lines))
 
-    def start(self, *wrapper, fresh=False):
-        starts = len(self.log("daemon.ready"))
+    def launch(self, *wrapper, fresh=False):
         with self._log.open("a") as log, Path(os.devnull).open("r+") as null:
             command = [*wrapper, TURNKEEPER, "serve", *self.arguments]
             self.process = _spawn(command, self.env, fresh or wrapper, stdin=null, stdout=null, stderr=log)
+        return self
+
+    def start(self, *wrapper, fresh=False):
+        starts = len(self.log("daemon.ready"))
+        self.launch(*wrapper, fresh=fresh)
 
         def ready():
             assert self.process.poll() is None, self._log.read_text()

@@ -1,0 +1,1 @@
+"""`server.workers`: several nodes on one port, under a supervisor."""
