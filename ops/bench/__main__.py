@@ -7,13 +7,14 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.bench import acp, ag_ui, coding_task, cost, jobs, latency, policies, scale, tenants
+from ops.bench import acp, ag_ui, coding_task, cost, jobs, latency, policies, scale, tenants, workers
 from ops.bench.bed import Bed
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
 
 ON_A_STORE = {
     "cpu": cost.cpu_for_a_turn,
+    "workers": workers.cpu_for_a_turn,
     "ag-ui-cpu": ag_ui.cpu_for_a_turn,
     "first-token": latency.first_token,
     "acp-first-token": acp.first_token,

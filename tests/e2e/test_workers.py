@@ -166,7 +166,8 @@ def test_metrics_are_the_whole_daemons_through_any_worker_and_never_fall(two, mo
     turns = turn_on_each(daemon, model)
 
     def through_each():
-        for daemon.http in clients_of_each(daemon).values():
+        for client in clients_of_each(daemon).values():
+            daemon.http = client
             yield samples(daemon)
 
     wait_until(lambda: samples(daemon)["running_turns",] == 2)
