@@ -39,6 +39,7 @@ from gateway.tenants.removal import REMOVAL, remove_tenant
 from gateway.wiring import LEAVES, TOOLS
 from persistence.address import Address
 from persistence.errors import StoreUnavailable
+from persistence.housekeeping import keep_house
 from persistence.retry import retry_store
 from persistence.store import Store
 
@@ -201,6 +202,8 @@ class Gateway:
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
             tasks.start_soon(keep_measuring_lag)
+            if self.configuration.current.store_settings.objects:
+                tasks.start_soon(keep_house, self.store)
             tasks.start_soon(self.dispatcher.run)
             task_status.started()
 

@@ -201,7 +201,7 @@ async def _prepare_store(config: Config) -> None:
     """Reaches and migrates it. That blocks, so a thread does it: probes and signals are still answered."""
 
     async def open_and_close() -> None:
-        async with open_store(config.store_url):
+        async with open_store(config.store_settings):
             pass
 
     await trio.to_thread.run_sync(trio.run, open_and_close, abandon_on_cancel=True)
@@ -210,7 +210,7 @@ async def _prepare_store(config: Config) -> None:
 async def _open_store(config: Config, stack: AsyncExitStack) -> Store:
     if not sqlite_path(config.store_url):
         await _prepare_store(config)
-    store = await stack.enter_async_context(open_store(config.store_url))
+    store = await stack.enter_async_context(open_store(config.store_settings))
     for warning in store.warnings:
         log.warning("store.risk", notice=warning)
     return store

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.conversation import Content, Item, Json, ToolSchema
+from actors.session import bodies
 from actors.session.core.mail import (
     ApprovalAnswer,
     CallResult,
@@ -33,7 +34,7 @@ from actors.session.core.mail import (
     receipt_key,
 )
 from actors.session.core.state import decode_state
-from actors.session.log import image_record
+from actors.session.log import image_records
 from gateway.config.reload import Configuration
 from gateway.runtime.controls import post_and_wait
 from gateway.tenants.directory import Directory
@@ -194,7 +195,7 @@ class Ingress:
     ) -> int:
         """As `post`. A full mailbox takes them too, since its turn cannot end without them."""
         post = Post(
-            _encode(results), receipt_key(mail_id), control=True, records=_with_images(records, images)
+            _encode(results), receipt_key(mail_id), control=True, records={**image_records(images), **records}
         )
         return await self._store.post(address, post)
 
@@ -242,11 +243,12 @@ class Ingress:
             replaces_turn=new.replaces_turn,
             schema=new.schema,
         )
-        records = _with_images(new.records, new.images)
+        payload, body = bodies.split(message, new.images)
+        records = dict(new.records)
         if new.settings:
             records[SETTINGS] = _encode(new.settings)
         post = Post(
-            _encode(message),
+            payload,
             id=receipt_key(new.id),
             agent=agent,
             only_if_idle=mode == "reject",
@@ -254,6 +256,7 @@ class Ingress:
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
             ephemeral=new.ephemeral,
             records=records,
+            body=body,
         )
         log_length = await self._store.post(address, post)
         if mode in ("interrupt", "rollback") or new.reply_to:  # A chat is owed a receipt at once.
@@ -261,7 +264,3 @@ class Ingress:
             with suppress(StoreUnavailable, UnknownActor):
                 await self._store.post(address, Post(_encode(Wake()), control=True))
         return log_length
-
-
-def _with_images(records: Mapping[str, bytes], images: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {image_record(digest): data for digest, data in images.items()} | dict(records)

@@ -19,6 +19,10 @@ SETTINGS = "settings"
 """The name of the record that comes with every `Inbox`."""
 
 
+class Blob(bytes):
+    """A value that belongs in the object store however small it is, such as an image."""
+
+
 class Lease(Struct, frozen=True):
     """The right to write to one actor. Epochs come from a counter of the tenant's, and only rise."""
 
@@ -42,6 +46,8 @@ class Post(Struct, frozen=True):
     ephemeral: bool = False
     """Marks an actor that this post creates as one that nobody named."""
     records: Mapping[str, bytes] = {}
+    body: bytes = b""
+    """The bulk of large mail. It counts as waiting and goes with the mail, but is read only on request."""
 
 
 class Mail(Struct, frozen=True):
@@ -84,7 +90,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     """Raise `Outdated` if control mail lies beyond `seen`."""
     records: Mapping[str, bytes] = {}
     sends: Sequence[tuple[Address, Post]] = ()
-    """Posts to actors of the same tenant. One that is refused is left out."""
+    """Posts to actors of the same tenant. One that is refused is left out. None spills to objects."""
     feed: Sequence[int] = ()
     """The `seq` of entries that also go into the tenant's feed."""
     day: int = 0
@@ -124,6 +130,9 @@ class Mailboxes(Protocol):
 
     async def read_mail(self, address: Address) -> list[Mail]:
         """All that waits, oldest first."""
+
+    async def read_body(self, address: Address, position: int) -> bytes | None:
+        """None if that mail no longer waits, or has no body."""
 
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         """None for mail that was never posted, and empty while it waits."""

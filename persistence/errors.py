@@ -9,6 +9,14 @@ class StoreMisconfigured(StoreUnavailable):
     """It cannot be opened as it is configured, however long one waits: a wrong password, or a bad URL."""
 
 
+class ObjectsUnavailable(StoreUnavailable):
+    """The call needs the object store, which has failed. Other calls may well get through."""
+
+
+class ObjectLost(ObjectsUnavailable):
+    """The object store works, but lacks an object that is named. Waiting will not help."""
+
+
 class IncompatibleStore(Exception):
     """What is stored is not ours, or has a newer format."""
 
@@ -45,6 +53,21 @@ class LeaseLost(Refusal):
 
 class Outdated(Refusal):
     """What the write was based on has changed. Read it again, and decide again."""
+
+
+class Unreserved(Refusal):
+    """The write names an object that may have been collected. See `persistence/ledger.py`."""
+
+
+class Archived(Refusal):
+    """What the call needs of this actor is in its archive. See `redis/archive`."""
+
+    def __init__(self, actor: bytes, index: bytes, incarnation: int, last_seq: int) -> None:
+        super().__init__(actor)
+        self.actor = actor.decode()
+        self.index = index
+        self.incarnation = incarnation
+        self.last_seq = last_seq
 
 
 class OtherAgent(Refusal):

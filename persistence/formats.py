@@ -1,6 +1,7 @@
 """The versions of what is stored, and what the migrations between them have in common.
 
-Format 2 adds documents, and events and mail that a node of format 1 cannot decode.
+Format 2 adds documents, objects, archives and the bodies of mail, and events and mail that a node of
+format 1 cannot decode.
 
 SQLite, Redis and backup files each have a `migrations.py`, whose `STEPS` lead from each format to the
 next. Only a release fixes a format: until then, a change to what is stored extends the last step.

@@ -1,6 +1,6 @@
 """The store's role of reading what commits wrote: actors' logs, and each tenant's feed and counters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -34,6 +34,16 @@ class FeedPage(Struct, frozen=True):
     last_position: int
 
 
+def page_of(entries: Iterable[bytes], max_bytes: int, size_of: Callable[[bytes], int] = len) -> list[bytes]:
+    """The first entries, until they pass `max_bytes`."""
+    page, size = [], 0
+    for entry in entries:
+        page.append(entry)
+        if (size := size + size_of(entry)) >= max_bytes:
+            break
+    return page
+
+
 class Logs(Protocol):
     async def read_log(
         self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
@@ -41,7 +51,7 @@ class Logs(Protocol):
         """Entries beyond `after`, oldest first. A page ends once it passes `max_bytes`."""
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
-        """Entries before `before`, newest first."""
+        """Entries before `before`, newest first. A page may end early, but only the last is empty."""
 
     async def read_feed(
         self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES

@@ -10,6 +10,7 @@ from typing import Protocol
 from persistence.actors import Actors
 from persistence.bus import Bus
 from persistence.documents import Documents
+from persistence.ledger import Ledger
 from persistence.logs import Logs
 from persistence.transfer import Transfer
 
@@ -25,3 +26,10 @@ class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
 
     async def erase_tenant(self, tenant: str) -> None:
         """Removes what is left of a tenant once its actors are gone: its documents, counters and feed."""
+
+    async def tidy(self, tenant: str) -> bool:
+        """Does a batch of the tenant's housekeeping. True if there may be more."""
+
+
+class BackEnd(Store, Ledger, Protocol):
+    """A store whose values may be references to objects."""

@@ -10,11 +10,12 @@ from persistence.address import Address
 from persistence.logs import FeedEntry
 
 
-class StoredMail(Struct, frozen=True):
+class StoredMail(Struct, frozen=True, omit_defaults=True):
     position: int
     id: str | None
     control: bool
     payload: bytes
+    body: bytes = b""
 
 
 class Snapshot(Struct, frozen=True):

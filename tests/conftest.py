@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from gateway.config.build.store import open_store
+from gateway.config.schema import StoreSettings
 from tests.support.acp import Agents
 from tests.support.daemon import Daemon
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
@@ -48,8 +49,8 @@ def store_url(request, tmp_path):
 
 
 @pytest.fixture
-async def store(store_url):
-    async with open_store(store_url) as opened:
+async def store(store_url, tmp_path):
+    async with open_store(StoreSettings(url=store_url, objects=(tmp_path / "objects").as_uri())) as opened:
         yield opened
 
 

@@ -12,6 +12,7 @@ import structlog
 import trio
 
 from actors.process import Processes
+from actors.session.bodies import Mail, decide_on_whole_mail
 from actors.session.core.decide import decide
 from actors.session.core.endings import Error, Failure, Interrupt
 from actors.session.core.events import Delta, Event, ProcessEnded, public
@@ -37,7 +38,7 @@ from actors.session.running_turn import RunningTurn
 from actors.session.slot import Slot
 from persistence.actors import Claim
 from persistence.bus import Hint
-from persistence.errors import Outdated
+from persistence.errors import ObjectsUnavailable, Outdated
 from persistence.retry import retry_store
 
 
@@ -128,17 +129,23 @@ class SessionActor:
     async def _decide(self, input: Input) -> bool:
         """Commits first and acts second. False if the mailbox has changed under the decision."""
         before, running = self._state, self._running
-        if running and running.termination:
-            input = running.termination
-        decision = decide(before, input, self._context(), self._node.notifiers)
-        if turn := decision.state.turn or before.turn:
-            structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
-        if decision.state != before or decision.consumed or decision.records or decision.releases:
-            try:
+        try:
+            decision = await decide_on_whole_mail(
+                self._node.store, self._address, self._mailbox.items, partial(self._decision, input)
+            )
+            if turn := decision.state.turn or before.turn:
+                structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
+            if (
+                changes := decision.state != before
+                or decision.consumed
+                or decision.records
+                or decision.releases
+            ):
                 await self._mailbox.commit(before, decision)
-            except Outdated:
-                self._mailbox.stale = True
-                return False
+        except Outdated:
+            self._mailbox.stale = True
+            return False
+        if changes:
             self._state, self._released = decision.state, decision.releases
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
@@ -150,7 +157,11 @@ class SessionActor:
         await self._align_with(decision)
         return True
 
-    def _context(self) -> DecisionContext:
+    def _decision(self, input: Input, mail: Mail) -> Decision:
+        termination = self._running and self._running.termination
+        return decide(self._state, termination or input, self._context(mail), self._node.notifiers)
+
+    def _context(self, mail: Mail) -> DecisionContext:
         draft = self._running and self._running.draft
         return DecisionContext(
             now=datetime.now(UTC),
@@ -163,7 +174,7 @@ class SessionActor:
             settings=self._mailbox.settings_digest,
             max_resumes=self._node.max_resumes,
             has_slot=self._slot.held and self._may_run,
-            mail=self._mailbox.items,
+            mail=mail,
             model_call=draft.snapshot() if draft else None,
         )
 
@@ -237,17 +248,21 @@ class SessionActor:
     async def _run_turn(self, running: RunningTurn, setup: Setup) -> None:
         with running.scope:
             async with trio.open_nursery() as watchdogs:
-                running.settings = await self._mailbox.settings_of(running.session)
-                watchdogs.start_soon(setup.watch, running)
-                await running.report(await self._work_until_failure(running, setup))
+                await running.report(await self._work_until_failure(running, setup, watchdogs))
 
-    async def _work_until_failure(self, running: RunningTurn, setup: Setup) -> Failure | Concluded:
+    async def _work_until_failure(
+        self, running: RunningTurn, setup: Setup, watchdogs: trio.Nursery
+    ) -> Failure | Concluded:
         name = running.state.agent
         if name not in running.tenant_limits().agents or not (engine := setup.agents.get(name)):
             return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
         try:
+            running.settings = await self._mailbox.settings_of(running.session)
+            watchdogs.start_soon(setup.watch, running)
             await retry_store(lambda: self._history.catch_up(lambda: self._state))
             return await engine.run(running)
+        except ObjectsUnavailable as error:
+            return Failure("internal_error", Error(str(error)))
         except Exception as error:
             structlog.get_logger().exception("turn.crashed")
             return Failure(

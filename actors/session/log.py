@@ -1,6 +1,6 @@
 """Reading a session's log."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from actors.conversation import AssistantMessage, Image, UserMessage
 from actors.session.core import events
 from actors.session.core.events import Event, decode_event
 from actors.session.core.mail import CallerSetup
+from persistence.actors import Blob
 from persistence.address import Address
 from persistence.store import Store
 
@@ -21,6 +22,10 @@ E = TypeVar("E", bound=Event)
 
 def image_record(digest: str) -> str:
     return f"image:{digest}"
+
+
+def image_records(images: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {image_record(digest): Blob(data) for digest, data in images.items()}
 
 
 def setup_record(digest: str) -> str:

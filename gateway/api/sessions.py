@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from actors.conversation import MAX_JSON_DEPTH, Json, ToolSchema, is_too_deep, text_of
+from actors.session.bodies import STAND_IN_CHARACTERS
 from actors.session.core.events import Origin, ToolRequested
 from actors.session.core.mail import (
     Message,
@@ -39,7 +40,6 @@ from persistence.errors import RateLimited, UnknownActor
 
 MAX_METADATA_BYTES = 64 * 2**10
 MAX_TOOLS_BYTES = 2**20
-PENDING_TEXT_LENGTH = 2000
 
 routes = Routes()
 
@@ -180,7 +180,7 @@ async def list_pending_messages(call: Call) -> PendingMessages:
     items = [decode_item(mail.payload) for mail in await call.store.read_mail(call.session)]
     return PendingMessages(
         [
-            PendingMessage(m.id, text_of(m.content)[:PENDING_TEXT_LENGTH], m.mode, m.origin, m.sender)
+            PendingMessage(m.id, text_of(m.content)[:STAND_IN_CHARACTERS], m.mode, m.origin, m.sender)
             for m in items
             if isinstance(m, Message)
         ]

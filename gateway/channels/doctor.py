@@ -22,7 +22,7 @@ async def _try_channel(config: Config, channel: ChatChannel) -> Finding:
     subject = f"channel {channel.name}"
     try:
         works = f"the token is that of {await channel.platform.identify()}"
-        async with open_store(config.store_url, migrate=False) as store:
+        async with open_store(config.store_settings, migrate=False) as store:
             health = await read_health(store, channel.settings.tenant, channel.name)
     except (ChannelError, StoreUnavailable, IncompatibleStore) as error:
         return Finding(subject, False, str(error))

@@ -17,11 +17,14 @@ from gateway.telemetry.logs import configure_logging
 from gateway.wiring import LEAVES
 from persistence.errors import IncompatibleStore, StoreUnavailable
 from persistence.formats import FORMAT_VERSION
+from persistence.objects.bucket import Bucket
 
 
 async def examine(config: Config) -> list[Finding]:
     configure_logging("doctor")
     findings = [await _try_store(config)]
+    if objects := config.store_settings.objects:
+        findings.append(await _try_objects(objects))
     findings += [await _try_model(config, model) for model in build_models(config).values()]
     for name, agent in config.agents.items():
         if isinstance(agent, ExternalAgentSettings):
@@ -44,7 +47,7 @@ async def examine(config: Config) -> list[Finding]:
 
 async def _try_store(config: Config) -> Finding:
     try:
-        async with open_store(config.store_url, migrate=False) as store:
+        async with open_store(config.store_settings, migrate=False) as store:
             await store.ping()
     except (StoreUnavailable, IncompatibleStore) as error:
         return Finding("store", False, str(error))
@@ -52,6 +55,14 @@ async def _try_store(config: Config) -> Finding:
     if store.format < FORMAT_VERSION:
         works += f". It has format {store.format}, which 'turnkeeper serve' will migrate to {FORMAT_VERSION}"
     return Finding("store", True, ". Warning: ".join([works, *store.warnings]))
+
+
+async def _try_objects(url: str) -> Finding:
+    try:
+        await Bucket(url).probe()
+    except StoreUnavailable as error:
+        return Finding("objects", False, str(error))
+    return Finding("objects", True, f"{url} writes, reads, lists and deletes")
 
 
 async def _try_engine(config: Config, name: str, agent: ExternalAgentSettings) -> Finding:

@@ -9,6 +9,7 @@ import click
 import trio
 
 from gateway.client.options import config_option
+from gateway.config.schema import StoreSettings
 from gateway.wiring import load_config
 from persistence.backup.lines import Progress
 from persistence.backup.restore import BadBackup, require_empty
@@ -24,13 +25,16 @@ _GZIP = b"\x1f\x8b"
 @config_option
 def backup(file: Path, config_path: Path | None) -> None:
     """Save the whole store to FILE. The daemon may be running."""
-    url = load_config(config_path).store_url
+    config = load_config(config_path)
+    url = config.store_url
     if url.startswith("sqlite:///") and not Path(url.removeprefix("sqlite:///")).exists():
         raise click.ClickException(f"there is no store at {url.removeprefix('sqlite:///')}")
     with suppress(FileNotFoundError), file.open("rb") as existing:
         if existing.read(len(_GZIP)) not in (_GZIP, b""):
             raise click.ClickException(f"{file} exists and is not a backup, so it is left as it is")
-    click.echo(f"Saved {_transfer(_back_up, url, file)} sessions and other actors to {file}.")
+    click.echo(
+        f"Saved {_transfer(_back_up, config.store_settings, file)} sessions and other actors to {file}."
+    )
 
 
 @click.command()
@@ -38,27 +42,29 @@ def backup(file: Path, config_path: Path | None) -> None:
 @config_option
 def restore(file: Path, config_path: Path | None) -> None:
     """Load FILE into an empty store, which no daemon may be using."""
-    count = _transfer(_restore, load_config(config_path).store_url, file)
+    count = _transfer(_restore, load_config(config_path).store_settings, file)
     click.echo(f"Restored {count} sessions and other actors.")
 
 
-async def _back_up(url: str, file: Path, progress: Progress) -> int:
+async def _back_up(settings: StoreSettings, file: Path, progress: Progress) -> int:
     from gateway.config.build.store import open_store
 
-    async with open_store(url, migrate=False) as store:
+    async with open_store(settings, migrate=False) as store:
         return await back_up(store, file, progress)
 
 
-async def _restore(url: str, file: Path, progress: Progress) -> int:
+async def _restore(settings: StoreSettings, file: Path, progress: Progress) -> int:
     from gateway.config.build.store import open_store
 
-    async with open_store(url, migrate=False) as store:
+    async with open_store(settings, migrate=False) as store:
         await require_empty(store)  # So that a store named by mistake is not migrated.
-    async with open_store(url) as store:
+    async with open_store(settings) as store:
         return await restore_store(store, file, progress)
 
 
-def _transfer(move: Callable[[str, Path, Progress], Awaitable[int]], url: str, file: Path) -> int:
+def _transfer(
+    move: Callable[[StoreSettings, Path, Progress], Awaitable[int]], settings: StoreSettings, file: Path
+) -> int:
     reported_at = time.monotonic()
 
     def report(actors: int) -> None:
@@ -68,6 +74,6 @@ def _transfer(move: Callable[[str, Path, Progress], Awaitable[int]], url: str, f
             click.echo(f"{actors} so far ...", err=True)
 
     try:
-        return trio.run(move, url, file, report)
+        return trio.run(move, settings, file, report)
     except BadBackup as error:
         raise click.ClickException(str(error)) from None

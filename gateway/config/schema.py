@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from actors.call_profile import Risk
 from actors.models.dialect import Effort
@@ -30,6 +31,7 @@ BUILTIN = "builtin"
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
+_OBJECTS_URL = r"file:///.+|s3://[A-Za-z0-9._-]+(/[^?#]*)?"
 
 
 class ServerSettings(Table, frozen=True):
@@ -59,9 +61,13 @@ class ServerSettings(Table, frozen=True):
 class StoreSettings(Table, frozen=True):
     url: str | None = None
     lease_ttl: Duration = Duration(5)
+    objects: str | None = None
+    archive_after: Duration = Duration(3600)
 
     def __post_init__(self) -> None:
-        self._require_at_least(0.1, "lease_ttl")
+        self._require_at_least(0.1, "lease_ttl", "archive_after")
+        if self.objects is not None and not re.fullmatch(_OBJECTS_URL, self.objects):
+            raise BadSetting("objects", "must be s3://BUCKET/PREFIX or file:///PATH")
         if self.url is not None and not re.fullmatch(_STORE_URL, self.url):
             raise BadSetting(
                 "url", "must be sqlite:///PATH, redis[s]://HOST:PORT/DB or redis[s]+sentinel://HOSTS/SERVICE"
@@ -231,3 +237,13 @@ class Config(Table, frozen=True):
     @property
     def store_url(self) -> str:
         return self.store.url or f"sqlite:///{self.server.state_dir / 'turnkeeper.db'}"
+
+    @property
+    def store_settings(self) -> StoreSettings:
+        """With the defaults that lie in the state folder."""
+        beside = (
+            (self.server.state_dir / "objects").absolute().as_uri()
+            if self.store_url.startswith("sqlite:")
+            else None
+        )
+        return replace(self.store, url=self.store_url, objects=self.store.objects or beside)

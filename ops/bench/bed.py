@@ -12,6 +12,7 @@ import aiohttp
 import trio
 
 from gateway.config.build.store import open_store
+from gateway.config.schema import StoreSettings
 from ops.rig.processes import HEADERS, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS
@@ -114,7 +115,7 @@ async def _copy_session(store_url: str, original: Address, numbers: range) -> No
         await store.load_actor(address, snapshot)
         await store.load_parts(address, log.entries, {})
 
-    async with open_store(store_url) as store:
+    async with open_store(StoreSettings(url=store_url)) as store:
         snapshot, log = await store.snapshot(original), await store.read_log(original, 0, 1000)
         for start in range(0, len(numbers), 1000):
             async with trio.open_nursery() as nursery:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import redis
 
-from persistence import actors, errors, logs
+from persistence import actors, errors, ledger, logs, references
 from persistence.errors import StoreUnavailable
 from persistence.redis.connect import Client
 
@@ -22,6 +22,10 @@ _CONSTANTS = {
     "MAX_MAILBOX_BYTES": actors.MAX_MAILBOX_BYTES,
     "MAX_URGENT_CLAIMS": actors.MAX_URGENT_CLAIMS,
     "RATE_WINDOW_MS": actors.RATE_WINDOW_MS,
+    "GRACE_MS": ledger.GRACE_MS,
+    "RESERVATION_MS": ledger.RESERVATION_MS,
+    "MAX_REFERENCE_BYTES": references.MAX_REFERENCE_BYTES,
+    "MAIL_FOLDER": repr(references.MAIL_FOLDER),
 }
 
 
@@ -90,22 +94,22 @@ def _outcome(reply: object) -> object:
             return errors.OtherAgent(agent.decode())
         case [b"!", b"RateLimited", int(wait_ms)]:
             return errors.RateLimited(wait_ms / 1000)
-        case [b"!", bytes(name)]:
-            return getattr(errors, name.decode())()
+        case [b"!", bytes(name), *details]:
+            return getattr(errors, name.decode())(*details)
     return reply
 
 
 @functools.cache
 def _source(script: str, version: int) -> str:
-    def read(name: str) -> str:
-        return files(__package__).joinpath("lua", f"{name}.lua").read_text()
-
     constants = "".join(
         f"local {name} = {value}\n" for name, value in (_CONSTANTS | {"FORMAT": version}).items()
     )
-    return (
-        constants + read("_prelude") + re.sub(r"--#include (\w+)", lambda match: read(match[1]), read(script))
-    )
+    return constants + _read("_prelude") + _read(script)
+
+
+def _read(name: str) -> str:
+    source = files(__package__).joinpath("lua", f"{name}.lua").read_text()
+    return re.sub(r"--#include (\w+)", lambda match: _read(match[1]), source)
 
 
 @functools.cache

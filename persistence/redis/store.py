@@ -25,7 +25,6 @@ from persistence.redis.rotation import Rotation
 from persistence.redis.scripts import ALL_TENANTS, ScriptCall, flatten, perform, prefix_of
 from persistence.redis.subscriber import Subscriber
 from persistence.redis.wire import actor_id
-from persistence.store import Store
 from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
@@ -34,7 +33,7 @@ _MISCONFIGURED = (redis.AuthenticationError, redis.exceptions.NoPermissionError,
 
 
 @asynccontextmanager
-async def open_redis(url: str, migrate: MigrationProgress | None = None) -> AsyncIterator[Store]:
+async def open_redis(url: str, migrate: MigrationProgress | None = None) -> AsyncIterator["RedisStore"]:
     """Opening and closing block, so they belong outside of serving.
 
     An older format is left as it is, unless there is a `migrate` to tell of the progress.
@@ -95,34 +94,34 @@ class RedisStore(Announcer):
         self._unpublished: dict[str, list[str | bytes]] = {}
 
     async def ping(self) -> None:
-        require_known_format(await self._run("ping", ALL_TENANTS), "this Redis")
+        require_known_format(await self.run("ping", ALL_TENANTS), "this Redis")
 
     async def post(self, address: Address, post: Post) -> int:
         await self._register(address.tenant)
-        last_seq, ours_to_hint = await self._run("post", address.tenant, wire.post(address, post))
+        last_seq, ours_to_hint = await self.run("post", address.tenant, wire.post(address, post))
         if ours_to_hint:
             self._hint_here(address)
         return int(last_seq)
 
     async def check_rate(self, tenant: str, per_minute: int) -> None:
-        await self._run("check_rate", tenant, per_minute)
+        await self.run("check_rate", tenant, per_minute)
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
-        withdrawn = await self._run_on("withdraw", address, mail_id, receipt, notice)
+        withdrawn = await self.run_on("withdraw", address, mail_id, receipt, notice)
         self._hint_here(address)
         return bool(withdrawn)
 
     async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
         await self._register(address.tenant)
-        await self._run_on("configure", address, agent, settings, replacing is not None, replacing)
+        await self.run_on("configure", address, agent, settings, replacing is not None, replacing)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
-        await self._run_on("erase", address, if_unchanged_since_ms)
+        await self.run_on("erase", address, if_unchanged_since_ms)
         self.hint(address, "mail")
         self.publish(address, b"")
 
     async def erase_tenant(self, tenant: str) -> None:
-        await self._run("erase_tenant", tenant)
+        await self.run("erase_tenant", tenant)
 
     async def claim(
         self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
@@ -151,7 +150,7 @@ class RedisStore(Announcer):
         return claims
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
-        return bool(await self._run_on("slot", lease.address, lease.epoch, limit))
+        return bool(await self.run_on("slot", lease.address, lease.epoch, limit))
 
     async def free_slot(self, lease: Lease) -> None:
         await self.take_slot(lease, 0)
@@ -171,11 +170,11 @@ class RedisStore(Announcer):
         return [positions[index] for index in range(len(leases))]
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
-        return wire.inbox(*await self._run_on("inbox", lease.address, lease.epoch, after))
+        return wire.inbox(*await self.run_on("inbox", lease.address, lease.epoch, after))
 
     async def commit(self, lease: Lease, commit: Commit) -> int:
         tenant = lease.address.tenant
-        last_position, has_due, to_hint = await self._run(
+        last_position, has_due, to_hint = await self.run(
             "commit", tenant, wire.lease(lease), wire.commit(commit)
         )
         for number in to_hint:
@@ -187,41 +186,45 @@ class RedisStore(Announcer):
         return int(last_position)
 
     async def head(self, address: Address) -> ActorSummary:
-        return wire.head(*await self._run_on("head", address))
+        return wire.head(*await self.run_on("head", address))
 
     async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
-        return [wire.head(*fields) for fields in await self._run("heads", tenant, kind, after, limit)]
+        return [wire.head(*fields) for fields in await self.run("heads", tenant, kind, after, limit)]
 
     async def count(self, tenant: str, kind: str) -> int:
-        return int(await self._run("count", tenant, kind))
+        return int(await self.run("count", tenant, kind))
 
     async def read_log(
         self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
     ) -> LogPage:
-        return LogPage(*await self._run_on("log", address, after, 1, limit, max_bytes))
+        return LogPage(*await self.run_on("log", address, after, 1, limit, max_bytes))
 
     async def read_log_backwards(self, address: Address, before: int, limit: int) -> LogPage:
-        return LogPage(*await self._run_on("log", address, before, -1, limit, MAX_PAGE_BYTES))
+        return LogPage(*await self.run_on("log", address, before, -1, limit, MAX_PAGE_BYTES))
 
     async def read_mail(self, address: Address) -> list[Mail]:
-        return wire.waiting(await self._run_on("mail", address))
+        return wire.waiting(await self.run_on("mail", address))
+
+    async def read_body(self, address: Address, position: int) -> bytes | None:
+        body: bytes | None = (await self.run_on("field", address, "bodies", position))[1]
+        return body
 
     async def read_record(self, address: Address, name: str) -> bytes | None:
-        value: bytes | None = (await self._run_on("field", address, "records", name))[1]
+        value: bytes | None = (await self.run_on("field", address, "records", name))[1]
         return value
 
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
-        stored = (await self._run_on("field", address, "receipts", mail_id))[1]
+        stored = (await self.run_on("field", address, "receipts", mail_id))[1]
         return None if stored is None else wire.receipt(stored)
 
     async def read_feed(
         self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
     ) -> FeedPage:
-        entries, *positions = await self._run("feed", tenant, after, limit, max_bytes)
+        entries, *positions = await self.run("feed", tenant, after, limit, max_bytes)
         return FeedPage([wire.feed_entry(*fields) for fields in entries], *positions)
 
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
-        days = await self._run("counts", tenant, first_day, last_day)
+        days = await self.run("counts", tenant, first_day, last_day)
         return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}
 
     async def tenants(self) -> list[str]:
@@ -234,37 +237,37 @@ class RedisStore(Announcer):
         return await self._members(tenant, "kinds")
 
     async def read_document(self, key: DocumentKey) -> Document | None:
-        [found] = await self._run("read_document", key.tenant, key.collection, key.name)
+        [found] = await self.run("read_document", key.tenant, key.collection, key.name)
         return Document(key, *found[1:]) if found else None
 
     async def write_document(self, key: DocumentKey, value: bytes, if_version: int | None = None) -> None:
         await self._register(key.tenant)
-        await self._run("write_document", key.tenant, key.collection, key.name, if_version, value)
+        await self.run("write_document", key.tenant, key.collection, key.name, if_version, value)
 
     async def delete_document(self, key: DocumentKey, if_version: int | None = None) -> None:
-        await self._run("delete_document", key.tenant, key.collection, key.name, if_version)
+        await self.run("delete_document", key.tenant, key.collection, key.name, if_version)
 
     async def list_documents(
         self, tenant: str, collection: str, prefix: str, after: str, limit: int
     ) -> list[Document]:
         names = wire.name_range(prefix, after)
-        page = await self._run("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
+        page = await self.run("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
         return [Document(DocumentKey(tenant, collection, name.decode()), *rest) for name, *rest in page]
 
     async def collections(self, tenant: str) -> list[str]:
         return await self._members(tenant, "collections")
 
     async def snapshot(self, address: Address) -> Snapshot:
-        return wire.snapshot(*await self._run_on("snapshot", address))
+        return wire.snapshot(*await self.run_on("snapshot", address, None))
 
     async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
         await self._register(address.tenant)
-        await self._run_on("load_actor", address, wire.saved_actor(snapshot))
+        await self.run_on("load_actor", address, wire.saved_actor(snapshot))
 
     async def load_parts(
         self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
     ) -> None:
-        await self._run_on("load_parts", address, list(entries), records)
+        await self.run_on("load_parts", address, list(entries), records)
 
     async def load_tenant(
         self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
@@ -273,7 +276,24 @@ class RedisStore(Announcer):
         references = [
             (entry.position, entry.at_ms, f"{entry.kind}:{entry.name}", entry.seq) for entry in feed
         ]
-        await self._run("load_tenant", tenant, counts, references, feed_end)
+        await self.run("load_tenant", tenant, counts, references, feed_end)
+
+    async def object_folder(self, address: Address) -> str:
+        folder: bytes = await self.run_on("object_folder", address, secrets.token_hex(7))
+        return folder.decode()
+
+    async def reserve_objects(self, tenant: str, names: Sequence[str]) -> None:
+        await self._register(tenant)
+        await self.run("reserve_objects", tenant, list(names))
+
+    async def end_reservations(self, tenant: str, names: Sequence[str]) -> None:
+        await self.run("end_reservations", tenant, list(names))
+
+    async def garbage(self, tenant: str, limit: int) -> list[str]:
+        return [name.decode() for name in (await self.run("garbage", tenant, limit))[0]]
+
+    async def forget_garbage(self, tenant: str, names: Sequence[str]) -> None:
+        await self.run("forget_garbage", tenant, list(names))
 
     def ask_to_catch_up(self, address: Address) -> None:
         self.hint(address, "catch_up")
@@ -331,18 +351,18 @@ class RedisStore(Announcer):
     async def _register(self, tenant: str) -> None:
         """Before a tenant's first write, so that there is never work that no node would look for."""
         if tenant not in self._registered:
-            await self._run("members", ALL_TENANTS, self._tenants_key, tenant)
+            await self.run("members", ALL_TENANTS, self._tenants_key, tenant)
             self._registered.add(tenant)
 
     async def _members(self, tenant: str, name: str) -> list[str]:
-        [members] = await self._run("members", tenant, name, None)
+        [members] = await self.run("members", tenant, name, None)
         return sorted(member.decode() for member in members)
 
     def _call(self, script: str, tenant: str, *arguments: object) -> ScriptCall:
         return ScriptCall(script, prefix_of(tenant), [self.node_channel, *flatten(arguments)])
 
-    async def _run(self, script: str, tenant: str, *arguments: object) -> Any:
+    async def run(self, script: str, tenant: str, *arguments: object) -> Any:
         return await self._calls.call(self._call(script, tenant, *arguments))
 
-    async def _run_on(self, script: str, address: Address, *arguments: object) -> Any:
-        return await self._run(script, address.tenant, actor_id(address), *arguments)
+    async def run_on(self, script: str, address: Address, *arguments: object) -> Any:
+        return await self.run(script, address.tenant, actor_id(address), *arguments)

@@ -21,7 +21,8 @@ def lease(held: Lease) -> Fields:
 
 def post(to: Address, mail: Post) -> Fields:
     checks = mail.only_if_idle, mail.limit, mail.per_minute
-    return actor_id(to), mail.payload, mail.id, mail.agent, mail.control, checks, mail.ephemeral, mail.records
+    letter = mail.payload, mail.id, mail.agent, mail.control
+    return actor_id(to), letter, checks, mail.ephemeral, mail.records, mail.body
 
 
 def commit(change: Commit) -> Fields:
@@ -38,7 +39,7 @@ def saved_actor(saved: Snapshot) -> Fields:
     fields: dict[str, object] = {"busy": was.busy, "created_ms": was.created_ms, "updated_ms": was.updated_ms}
     fields |= {"last_position": saved.last_position} | ({} if was.state is None else {"state": was.state})
     receipts = {mail_id: b"r" + value for mail_id, value in saved.receipts.items()}
-    mail = [(one.position, one.id, one.control, one.payload) for one in saved.mail]
+    mail = [(one.position, one.id, one.control, one.payload, one.body) for one in saved.mail]
     return was.agent, was.ephemeral, receipts, mail, fields, saved.due_ms
 
 
@@ -102,8 +103,8 @@ def snapshot(
         last_position,
         None if due_ms is None else int(due_ms),
         [
-            StoredMail(position, name.decode() or None, bool(control), payload)
-            for position, name, control, payload in mail
+            StoredMail(position, name.decode() or None, bool(control), payload, body)
+            for position, name, control, payload, body in mail
         ],
         {mail_id: receipt(stored) for mail_id, stored in pairs(receipts)},
         sorted(name.decode() for name in records),

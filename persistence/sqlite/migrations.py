@@ -30,7 +30,20 @@ def _add_documents(db: Connection) -> Iterator[str]:
         yield f"{collection}: {moved} moved to documents"
 
 
-STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {2: [_add_documents]}
+def _add_objects(db: Connection) -> Iterator[str]:
+    db.execute(
+        "CREATE TABLE bodies (actor INTEGER NOT NULL, position INTEGER NOT NULL, size INTEGER NOT NULL,"
+        " body BLOB NOT NULL, PRIMARY KEY (actor, position))"
+    )
+    db.execute("CREATE TABLE object_folders (actor INTEGER PRIMARY KEY, name TEXT NOT NULL)")
+    db.execute(
+        "CREATE TABLE garbage (tenant TEXT NOT NULL, name TEXT NOT NULL, due_ms INTEGER NOT NULL,"
+        " PRIMARY KEY (tenant, name)) WITHOUT ROWID"
+    )
+    yield "tables for objects added"
+
+
+STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {2: [_add_documents, _add_objects]}
 """By the format that they lead to. Each part yields what it has done."""
 
 

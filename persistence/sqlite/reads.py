@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from persistence.actors import RATE_WINDOW_MS, SETTINGS, ActorSummary, Inbox, Lease, Mail
 from persistence.address import Address
 from persistence.errors import LeaseLost, RateLimited, UnknownActor
-from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, page_of
 
 _HEAD = "SELECT name, agent, state, busy, scratch, pending, last_seq, created_ms, updated_ms FROM actors"
 _NAMED = "tenant = ? AND kind = ? AND name = ?"
@@ -90,6 +90,11 @@ def mail_of(db: Connection, actor_id: int, after: int) -> list[Mail]:
     return [Mail(*row) for row in db.execute(query, (actor_id, after))]
 
 
+def body(db: Connection, address: Address, position: int) -> bytes | None:
+    query = "SELECT body FROM bodies WHERE actor = ? AND position = ?"
+    return _blob(db, query, existing(db, address).id, position)
+
+
 def log(db: Connection, address: Address, after: int, limit: int, max_bytes: int) -> LogPage:
     actor = existing(db, address)
     query = "SELECT entry FROM log WHERE actor = ? AND seq > ? ORDER BY seq LIMIT ?"
@@ -103,13 +108,7 @@ def log_backwards(db: Connection, address: Address, before: int, limit: int) -> 
 
 
 def _page(actor: ActorRow, rows: Iterable[tuple[bytes]], max_bytes: int) -> LogPage:
-    entries, size = [], 0
-    for (entry,) in rows:
-        entries.append(entry)
-        size += len(entry)
-        if size >= max_bytes:
-            break
-    return LogPage(actor.id, actor.last_seq, entries)
+    return LogPage(actor.id, actor.last_seq, page_of((entry for (entry,) in rows), max_bytes))
 
 
 def record(db: Connection, address: Address, name: str) -> bytes | None:

@@ -106,3 +106,24 @@ CREATE TABLE documents (
     value      BLOB NOT NULL,
     PRIMARY KEY (tenant, collection, name)
 );
+
+-- Apart from the mail, so that reading a mailbox does not read these.
+CREATE TABLE bodies (
+    actor    INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    size     INTEGER NOT NULL,  -- of the object, if body is a reference
+    body     BLOB NOT NULL,
+    PRIMARY KEY (actor, position)
+);
+
+CREATE TABLE object_folders (
+    actor INTEGER PRIMARY KEY,
+    name  TEXT NOT NULL
+);
+
+CREATE TABLE garbage (
+    tenant TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    due_ms INTEGER NOT NULL,
+    PRIMARY KEY (tenant, name)
+) WITHOUT ROWID;

@@ -17,9 +17,9 @@ from persistence.documents import Document, DocumentKey
 from persistence.errors import Refusal, StoreUnavailable
 from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
-from persistence.sqlite import documents, leasing, reads, transfer, writes
+from persistence.sqlite import documents, leasing, ledger, reads, transfer, writes
 from persistence.sqlite.connect import connect, migrate_if_older, prepare
-from persistence.store import Store
+from persistence.store import BackEnd
 from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
@@ -28,7 +28,7 @@ _Operation = tuple[Callable[..., object], tuple[object, ...]]
 
 
 @contextmanager
-def open_sqlite(path: Path, migrate: MigrationProgress | None = None) -> Iterator[Store]:
+def open_sqlite(path: Path, migrate: MigrationProgress | None = None) -> Iterator[BackEnd]:
     """Opens the file, or makes it. Opening and closing block, so they belong outside of serving.
 
     An older format is left as it is, unless there is a `migrate` to tell of the progress.
@@ -159,6 +159,9 @@ class SqliteStore(Announcer):
     async def read_mail(self, address: Address) -> list[Mail]:
         return await self._read(reads.mail, address)
 
+    async def read_body(self, address: Address, position: int) -> bytes | None:
+        return await self._read(reads.body, address, position)
+
     async def read_record(self, address: Address, name: str) -> bytes | None:
         return await self._read(reads.record, address, name)
 
@@ -198,7 +201,7 @@ class SqliteStore(Announcer):
         return await self._read(documents.collections, tenant) if self.format > 1 else []
 
     async def snapshot(self, address: Address) -> Snapshot:
-        return await self._read(transfer.snapshot, address)
+        return await self._read(transfer.snapshot, address, self.format)
 
     async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
         await self._write(transfer.load_actor, address, snapshot)
@@ -212,6 +215,25 @@ class SqliteStore(Announcer):
         self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
     ) -> None:
         await self._write(transfer.load_tenant, tenant, counts, feed, feed_end)
+
+    async def object_folder(self, address: Address) -> str:
+        return await self._write(ledger.object_folder, address)
+
+    async def reserve_objects(self, tenant: str, names: Sequence[str]) -> None:
+        await self._write(ledger.reserve, tenant, names)
+
+    async def end_reservations(self, tenant: str, names: Sequence[str]) -> None:
+        await self._write(ledger.end_reservations, tenant, names)
+
+    async def garbage(self, tenant: str, limit: int) -> list[str]:
+        # With the writes, or it could overtake one that has found its reservation good a moment ago.
+        return await self._write(ledger.garbage, tenant, limit)
+
+    async def forget_garbage(self, tenant: str, names: Sequence[str]) -> None:
+        await self._write(ledger.forget, tenant, names)
+
+    async def tidy(self, tenant: str) -> bool:
+        return False
 
     def ask_to_catch_up(self, address: Address) -> None:
         self.hint(address, "catch_up")

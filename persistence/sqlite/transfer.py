@@ -5,16 +5,20 @@ from sqlite3 import Connection
 
 from persistence.address import SESSION, Address
 from persistence.logs import FeedEntry
+from persistence.references import size_of
+from persistence.sqlite import ledger
 from persistence.sqlite.reads import existing, head
-from persistence.sqlite.writes import add_counts, create, put_records
+from persistence.sqlite.writes import add_body, add_counts, create, put_records
 from persistence.transfer import Snapshot, StoredMail
 
 
-def snapshot(db: Connection, address: Address) -> Snapshot:
+def snapshot(db: Connection, address: Address, version: int) -> Snapshot:
     actor = existing(db, address)
+    query = "SELECT position, body FROM bodies WHERE actor = ?"
+    bodies = dict(db.execute(query, (actor.id,))) if version > 1 else {}
     query = "SELECT position, id, control, payload FROM mail WHERE actor = ? ORDER BY position"
     mail = [
-        StoredMail(position, mail_id, bool(control), payload)
+        StoredMail(position, mail_id, bool(control), payload, bodies.get(position, b""))
         for position, mail_id, control, payload in db.execute(query, (actor.id,))
     ]
     receipts = dict(db.execute("SELECT id, receipt FROM receipts WHERE actor = ?", (actor.id,)))
@@ -25,8 +29,10 @@ def snapshot(db: Connection, address: Address) -> Snapshot:
 
 def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
     was = saved.head
+    bodies = [mail.body for mail in saved.mail]
+    ledger.forget(db, address.tenant, ledger.reserved_in(db, address.tenant, None, bodies))
     actor = create(db, address, was.agent, ephemeral=was.ephemeral)
-    size = sum(len(mail.payload) for mail in saved.mail if not mail.control)
+    size = sum(len(mail.payload) + size_of(mail.body) for mail in saved.mail if not mail.control)
     db.execute(
         "UPDATE actors SET state = ?, busy = ?, pending = ?, pending_bytes = ?, last_position = ?,"
         " created_ms = ?, updated_ms = ? WHERE id = ?",
@@ -45,6 +51,8 @@ def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
         "INSERT INTO mail VALUES (?, ?, ?, ?, ?)",
         [(actor.id, m.position, m.id, m.control, m.payload) for m in saved.mail],
     )
+    for mail in saved.mail:
+        add_body(db, actor.id, mail.position, mail.body)
     db.executemany(
         "INSERT INTO receipts VALUES (?, ?, ?)", [(actor.id, *pair) for pair in saved.receipts.items()]
     )
@@ -59,10 +67,12 @@ def load_parts(
     db: Connection, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
 ) -> None:
     actor = existing(db, address)
+    objects = ledger.reserved_in(db, address.tenant, actor.id, (*entries, *records.values()))
+    ledger.forget(db, address.tenant, objects)
     rows = [(actor.id, seq, entry) for seq, entry in enumerate(entries, actor.last_seq + 1)]
     db.executemany("INSERT INTO log VALUES (?, ?, ?)", rows)
     db.execute("UPDATE actors SET last_seq = last_seq + ? WHERE id = ?", (len(entries), actor.id))
-    put_records(db, actor.id, records)
+    put_records(db, address.tenant, actor.id, records)
 
 
 def load_tenant(

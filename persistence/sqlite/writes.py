@@ -8,6 +8,8 @@ from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, Commit, Lease, Post
 from persistence.address import SESSION, Address
 from persistence.errors import ActorBusy, LeaseLost, MailboxFull, OtherAgent, Outdated, Refusal, UnknownActor
 from persistence.logs import FEED_RETENTION_MS
+from persistence.references import MAX_REFERENCE_BYTES, size_of
+from persistence.sqlite import ledger
 from persistence.sqlite.reads import ActorRow, check_rate, existing, find, head, now_ms, receipt_of, record_of
 
 
@@ -30,6 +32,7 @@ def post(db: Connection, address: Address, mail: Post) -> int:
         raise ActorBusy
     elif mail.limit is not None and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES):
         raise MailboxFull
+    objects = ledger.reserved_in(db, address.tenant, actor and actor.id, (mail.body, *mail.records.values()))
     if mail.per_minute is not None:
         _count_post(db, address.tenant, mail.per_minute)
     actor = actor or create(db, address, mail.agent or "", ephemeral=mail.ephemeral)
@@ -38,15 +41,17 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     db.execute(
         "INSERT INTO mail VALUES (?, ?, ?, ?, ?)", (actor.id, position, mail.id, mail.control, mail.payload)
     )
+    add_body(db, actor.id, position, mail.body)
+    ledger.forget(db, address.tenant, objects)
     if mail.id is not None:
         db.execute("INSERT INTO receipts VALUES (?, ?, x'')", (actor.id, mail.id))
-    count, size = (0, 0) if mail.control else (1, len(mail.payload))
+    count, size = (0, 0) if mail.control else (1, len(mail.payload) + size_of(mail.body))
     db.execute(
         "UPDATE actors SET last_position = ?, pending = pending + ?, pending_bytes = pending_bytes + ?"
         " WHERE id = ?",
         (position, count, size, actor.id),
     )
-    put_records(db, actor.id, mail.records)
+    put_records(db, address.tenant, actor.id, mail.records)
     db.execute(
         "INSERT INTO schedule (actor, tenant, chore, due_ms, urgent) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE"
@@ -60,7 +65,7 @@ def withdraw(db: Connection, address: Address, mail_id: str, receipt: bytes, not
     actor = existing(db, address)
     row = db.execute("SELECT position FROM mail WHERE actor = ? AND id = ?", (actor.id, mail_id)).fetchone()
     if row:
-        _consume(db, actor.id, {row[0]: receipt})
+        _consume(db, address.tenant, actor.id, {row[0]: receipt})
         post(db, address, Post(notice, control=True))
     return row is not None
 
@@ -71,7 +76,7 @@ def configure(db: Connection, address: Address, agent: str, settings: bytes, rep
         raise Outdated
     actor = actor or create(db, address, agent)
     db.execute("UPDATE actors SET agent = ?, updated_ms = ? WHERE id = ?", (agent, now_ms(), actor.id))
-    put_records(db, actor.id, {SETTINGS: settings})
+    put_records(db, address.tenant, actor.id, {SETTINGS: settings})
 
 
 def erase(db: Connection, address: Address, if_unchanged_since_ms: int | None) -> None:
@@ -80,6 +85,9 @@ def erase(db: Connection, address: Address, if_unchanged_since_ms: int | None) -
         actor.due_ms is not None or head(db, address).updated_ms > if_unchanged_since_ms
     ):
         raise ActorBusy
+    query = "DELETE FROM bodies WHERE actor = ? RETURNING substr(body, 1, ?)"
+    ledger.discard(db, address.tenant, db.execute(query, (actor.id, MAX_REFERENCE_BYTES)))
+    ledger.discard_folder(db, address.tenant, actor.id)
     for table in ("schedule", "mail", "receipts", "log", "records"):
         db.execute(f"DELETE FROM {table} WHERE actor = ?", (actor.id,))
     db.execute("DELETE FROM actors WHERE id = ?", (actor.id,))
@@ -104,8 +112,11 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
             "SELECT 1 FROM mail WHERE actor = ? AND position = ?", (actor.id, position)
         ).fetchone():
             raise Outdated
+    tenant = lease.address.tenant
+    objects = ledger.reserved_in(db, tenant, actor.id, (*change.entries, *change.records.values()))
 
-    _consume(db, actor.id, change.consumed)
+    ledger.forget(db, tenant, objects)
+    _consume(db, tenant, actor.id, change.consumed)
     db.executemany(
         "INSERT INTO log VALUES (?, ?, ?)",
         [(actor.id, seq, entry) for seq, entry in enumerate(change.entries, actor.last_seq + 1)],
@@ -123,10 +134,10 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
             actor.id,
         ),
     )
-    put_records(db, actor.id, change.records)
-    add_counts(db, lease.address.tenant, change.day, change.counts)
+    put_records(db, tenant, actor.id, change.records)
+    add_counts(db, tenant, change.day, change.counts)
     for seq in change.feed:
-        _add_to_feed(db, lease.address.tenant, actor.id, seq)
+        _add_to_feed(db, tenant, actor.id, seq)
     if change.release:
         _release(db, actor, change)
     for address, mail in change.sends:
@@ -196,12 +207,18 @@ def _has_control_after(db: Connection, actor: ActorRow, position: int) -> bool:
     return actor.last_position > position and db.execute(query, (actor.id, position)).fetchone() is not None
 
 
-def _consume(db: Connection, actor_id: int, receipts: Mapping[int, bytes]) -> None:
+def _consume(db: Connection, tenant: str, actor_id: int, receipts: Mapping[int, bytes]) -> None:
     for position, receipt in receipts.items():
         [(mail_id, control, size)] = db.execute(
             "DELETE FROM mail WHERE actor = ? AND position = ? RETURNING id, control, length(payload)",
             (actor_id, position),
         )
+        for body_size, start in db.execute(
+            "DELETE FROM bodies WHERE actor = ? AND position = ? RETURNING size, substr(body, 1, ?)",
+            (actor_id, position, MAX_REFERENCE_BYTES),
+        ).fetchall():
+            size += body_size
+            ledger.discard(db, tenant, [(start,)])
         if mail_id is not None:
             db.execute(
                 "UPDATE receipts SET receipt = ? WHERE actor = ? AND id = ?", (receipt, actor_id, mail_id)
@@ -213,6 +230,14 @@ def _consume(db: Connection, actor_id: int, receipts: Mapping[int, bytes]) -> No
             )
 
 
-def put_records(db: Connection, actor_id: int, records: Mapping[str, bytes]) -> None:
+def add_body(db: Connection, actor_id: int, position: int, body: bytes) -> None:
+    if body:
+        db.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (actor_id, position, size_of(body), body))
+
+
+def put_records(db: Connection, tenant: str, actor_id: int, records: Mapping[str, bytes]) -> None:
     for name, value in records.items():
-        db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (actor_id, name, value))
+        if not db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?)", (actor_id, name, value)).rowcount:
+            query = "SELECT substr(value, 1, ?) FROM records WHERE actor = ? AND name = ? AND length(value)"
+            ledger.discard(db, tenant, db.execute(query, (MAX_REFERENCE_BYTES, actor_id, name)))
+            db.execute("UPDATE records SET value = ? WHERE actor = ? AND name = ?", (value, actor_id, name))

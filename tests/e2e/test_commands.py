@@ -71,5 +71,5 @@ def test_doctor_tries_every_model(daemons, model):
     daemon = daemons({"models.bad.base_url": model.url, "models.bad.model": "x"})
     result = daemon.command("doctor", "--json", fresh=True)
     checks = {check["subject"]: check["ok"] for check in json.loads(result.stdout)["checks"]}
-    assert checks == {"store": True, "model main": True, "model bad": False}
+    assert checks == {"store": True, "objects": True, "model main": True, "model bad": False}
     assert_refused(result, "model bad")

@@ -77,7 +77,7 @@ def test_a_store_moves_to_redis_and_back_whole(daemons, model, redis, tmp_path):
     first.kill()
     assert "not empty" in third.command("restore", tmp_path / "saved").stderr
     model.always_answer()
-    for daemon in (second.start(), third.start()):
+    for daemon in (node.start() for node in (second, third)):
         daemon.session().send("a repeat", id="m1")
         assert everything(daemon) == before
         daemon.session("open", key).ending(2)

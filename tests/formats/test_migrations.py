@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from redis import RedisCluster, ResponseError
 
 from gateway.config.build import store as opening
-from gateway.config.build.store import open_store
+from gateway.config.schema import StoreSettings
 from persistence.address import SYSTEM_TENANT, Address
 from persistence.backup.restore import has_unfinished_restore, restore
 from persistence.backup.save import back_up
@@ -118,6 +118,10 @@ def on(*kinds):
     return pytest.mark.parametrize("old", kinds, indirect=True)
 
 
+def open_store(url, **options):
+    return opening.open_store(StoreSettings(url=url), **options)
+
+
 async def contents(url):
     found = {}
     async with open_store(url) as store:
@@ -157,7 +161,7 @@ import os, sys, trio
 from gateway.config.build import store
 
 async def main():
-    async with store.open_store(sys.argv[1]):
+    async with store.open_store(store.StoreSettings(url=sys.argv[1])):
         pass
 
 store._progress_log = lambda: lambda *_: os.kill(os.getpid(), 9)

@@ -169,6 +169,9 @@ class _Transition(DecisionBuilder):
         return Outcome("applied")
 
     def obey_messages(self) -> None:
+        for position, message in self.waiting():
+            if message.body == "lost":
+                self._drop(position, message, "object_lost")
         if not (turn := self.state.turn):
             return
         if interrupts := self.waiting(_INTERRUPTS):

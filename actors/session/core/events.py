@@ -13,7 +13,7 @@ from actors.session.core.endings import Error, Source, Status, Termination
 from actors.session.core.policy_records import Reason, Signals, Tier, Trigger
 
 AppliedAs = Literal["turn", "steer", "redirect"]
-DropReason = Literal["withdrawn", Source]
+DropReason = Literal["withdrawn", "object_lost", Source]
 Resolution = Literal["answered", "expired", "closed"]
 Origin = Literal["user", "job", "process", "policy"]
 

@@ -52,6 +52,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     replaces_turn: str | None = None
     """The session's last turn, which the model is not to see."""
     schema: Json | None = None
+    body: Literal["none", "unread", "lost"] = "none"
+    """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 
 
 class CallerSetup(Struct, frozen=True, omit_defaults=True):

@@ -17,6 +17,7 @@ from actors.tools.mcp.connection import Connection
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.results import images_in, render
 from actors.tools.tool import Invocation, Offer, Result, Tool, ToolError
+from persistence.actors import Blob
 
 COOL_DOWN_S = 5
 MAX_INSTRUCTIONS_BYTES = 8000
@@ -110,6 +111,6 @@ class _McpTool(Tool[Json]):
         result = await self._server.call(invocation.context.tenant, self._listed.name, arguments)
         images = images_in(result)
         for image, data in images.values():
-            await invocation.turn.report(Remembering(image_record(image.digest), data))
+            await invocation.turn.report(Remembering(image_record(image.digest), Blob(data)))
         shown = tuple(image for image, _ in images.values())
         return Result(render(result, images), "error" if result.is_error else "ok", images=shown)

@@ -1,4 +1,4 @@
-"""Opens the store that a URL names."""
+"""Opens the store that the settings name."""
 
 import math
 from collections.abc import AsyncIterator
@@ -8,8 +8,11 @@ from pathlib import Path
 import structlog
 import trio
 
+from gateway.config.schema import StoreSettings
 from persistence.errors import StoreInUse
 from persistence.formats import FINISHED, FORMAT_VERSION, MigrationProgress
+from persistence.objects.bucket import Bucket
+from persistence.objects.spilling import SpillingStore
 from persistence.retry import RETRY_INTERVAL_S
 from persistence.sqlite.store import open_sqlite
 from persistence.store import Store
@@ -26,13 +29,13 @@ def sqlite_path(url: str) -> Path | None:
 
 
 @asynccontextmanager
-async def open_store(url: str, *, migrate: bool = True) -> AsyncIterator[Store]:
+async def open_store(settings: StoreSettings, *, migrate: bool = True) -> AsyncIterator[Store]:
     """Migrates an older format, once the older release has let go of it. Or else leaves it as it is."""
     give_up_at, warned = trio.current_time() + OLDER_RELEASE_WAIT_S, False
     async with AsyncExitStack() as stack:
         while True:
             try:
-                store = await _open(stack, url, _progress_log() if migrate else None)
+                store = await _open(stack, settings, _progress_log() if migrate else None)
                 break
             except StoreInUse as obstacle:
                 notice = (
@@ -48,12 +51,17 @@ async def open_store(url: str, *, migrate: bool = True) -> AsyncIterator[Store]:
         yield store
 
 
-async def _open(stack: AsyncExitStack, url: str, migrate: MigrationProgress | None) -> Store:
-    if path := sqlite_path(url):
-        return stack.enter_context(open_sqlite(path, migrate))
-    from persistence.redis.store import open_redis  # Only those who use it pay for the import.
+async def _open(stack: AsyncExitStack, settings: StoreSettings, migrate: MigrationProgress | None) -> Store:
+    assert settings.url
+    bucket = Bucket(settings.objects)
+    if path := sqlite_path(settings.url):
+        return SpillingStore(stack.enter_context(open_sqlite(path, migrate)), bucket)
+    # Only those who use Redis pay for the imports.
+    from persistence.redis.archive.store import ArchivingStore
+    from persistence.redis.store import open_redis
 
-    return await stack.enter_async_context(open_redis(url, migrate))
+    redis = await stack.enter_async_context(open_redis(settings.url, migrate))
+    return SpillingStore(ArchivingStore(redis, bucket, settings.archive_after), bucket)
 
 
 def _progress_log() -> MigrationProgress:

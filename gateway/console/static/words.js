@@ -32,7 +32,11 @@ const TOOL_OUTCOMES = {
   unknown: ["warn", "Outcome unknown"],
 };
 const APPLIED = { turn: "Began the turn", steer: "Steered the turn", redirect: "Redirected the turn" };
-const DROPPED = { user_stop: "the user stopped the session", withdrawn: "it was withdrawn" };
+const DROPPED = {
+  user_stop: "the user stopped the session",
+  withdrawn: "it was withdrawn",
+  object_lost: "the object store has lost it",
+};
 
 export const plain = (value) => capital(spaced(value));
 export const tenantOf = ({ isAdmin, tenant = "default" }) => (isAdmin ? `the tenant ${tenant}` : "your tenant");

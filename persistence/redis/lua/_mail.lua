@@ -1,13 +1,15 @@
 -- Included by the scripts that touch a mailbox.
+--#include _objects
 
-local function add_mail(id, position, mail_id, control, payload)
+local function add_mail(id, position, mail_id, control, payload, body)
   call('XADD', key('mail', id), position .. '-0', 'id', mail_id, 'control', control and 1 or 0, 'payload', payload)
+  if body ~= '' then call('HSET', key('bodies', id), position, body) end
   if control then
     call('HSET', key(HEAD, id), 'last_position', position, 'last_control', position)
   else
     call('HSET', key(HEAD, id), 'last_position', position)
     call('HINCRBY', key(HEAD, id), 'pending', 1)
-    call('HINCRBY', key(HEAD, id), 'pending_bytes', #payload)
+    call('HINCRBY', key(HEAD, id), 'pending_bytes', #payload + size_of(body))
   end
   if mail_id ~= '' then call('HSET', key('receipts', id), mail_id, 'p' .. position) end
 end
@@ -30,15 +32,20 @@ local function consume(id, mail, receipt)
   call('XDEL', key('mail', id), mail[1] .. '-0')
   if call('XLEN', key('mail', id)) == 0 then call('DEL', key('mail', id)) end
   if mail[2] ~= '' then call('HSET', key('receipts', id), mail[2], 'r' .. receipt) end
+  local body = call('HGET', key('bodies', id), mail[1])
+  if body then
+    call('HDEL', key('bodies', id), mail[1])
+    discard(body)
+  end
   if mail[3] == 0 then
     call('HINCRBY', key(HEAD, id), 'pending', -1)
-    call('HINCRBY', key(HEAD, id), 'pending_bytes', 0 - #mail[4])
+    call('HINCRBY', key(HEAD, id), 'pending_bytes', 0 - #mail[4] - size_of(body or ''))
   end
 end
 
 local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
-    limit = number(), per_minute = number(), ephemeral = flag(), records = list(pair)}
+    limit = number(), per_minute = number(), ephemeral = flag(), records = list(record), body = storable()}
 end
 
 local function check_rate(per_minute)
@@ -58,8 +65,10 @@ local function post(mail)
   local actor = find(mail.to)
   if not actor then
     if mail.agent == '' then return refuse('UnknownActor') end
+  elseif actor.frozen then
+    return refuse_archived(actor)
   elseif mail.id ~= '' and call('HEXISTS', key('receipts', mail.to), mail.id) == 1 then
-    return {call('LLEN', key('log', mail.to)), true}
+    return {log_length(actor), true}
   elseif mail.agent ~= '' and mail.agent ~= actor.agent then
     return refuse('OtherAgent', actor.agent)
   elseif mail.only_if_idle and (actor.busy or actor.pending > 0) then
@@ -67,15 +76,17 @@ local function post(mail)
   elseif mail.limit and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES) then
     return refuse('MailboxFull')
   end
+  if not are_uploads_reserved(actor) then return refuse('Unreserved') end
   local too_fast = mail.per_minute and count_post(mail.per_minute)
   if too_fast then return too_fast end
 
   actor = actor or create(mail.to, mail.agent, mail.ephemeral)
-  add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload)
-  set_all(key('records', mail.to), mail.records)
+  add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload, mail.body)
+  put_records(mail.to, mail.records)
+  keep_uploads()
   if not actor.epoch then
     call('ZADD', schedule(mail.to), 'LT', now, mail.to)
     if mail.control then call('SADD', URGENT, mail.to) end
   end
-  return {call('LLEN', key('log', mail.to)), tell_holder(actor, 'mail')}
+  return {log_length(actor), tell_holder(actor, 'mail')}
 end

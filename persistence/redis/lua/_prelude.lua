@@ -5,7 +5,7 @@
 -- Further arguments are taken in order. A list is its length, then its items. "" stands for "none".
 --
 -- Redis does not roll a script back, so each makes all its checks before its first write.
--- A refusal is {"!", NAME, DETAIL}. FORMAT is the format that the caller takes the store to have.
+-- A refusal is {"!", NAME, DETAIL...}. FORMAT is the format that the caller takes the store to have.
 
 local prefix, node, cursor = KEYS[1], ARGV[1], 1
 local call = redis.call
@@ -16,6 +16,8 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 -- for other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
 local TENANT, DUE, SLOTS, URGENT = prefix .. 'tenant', prefix .. 'due', prefix .. 'slots', prefix .. 'urgent'
 local BACKGROUND = prefix .. 'chores'
+-- Sessions that are not frozen, each by the time since which its oldest entries here have been ageing.
+local AGEING = prefix .. 'ageing'
 local HEAD, DAYS, RECENT = 'actor', prefix .. 'count_days', prefix .. 'recent_posts'
 if FORMAT == 1 then HEAD, DAYS = 'head', prefix .. 'days' end  -- For a backup before the migration.
 
@@ -28,7 +30,8 @@ end
 local function schedule(id) return id:find('^session:') and DUE or BACKGROUND end
 
 -- An actor's id is "KIND:NAME". Its parts: head (hash), mail (stream), log (list), records (hash),
--- receipts (hash of "p" and a position while the mail waits, then "r" and the receipt).
+-- receipts (hash of "p" and a position while the mail waits, then "r" and the receipt), bodies (hash).
+-- The log's first `archived` entries are in the archive, and so are the records and receipts while it is `frozen`.
 local function key(part, id) return prefix .. part .. ':' .. id end
 
 local function text() cursor = cursor + 1; return ARGV[cursor] end
@@ -42,7 +45,7 @@ local function list(take)
 end
 
 local function pair() return {text(), text()} end
-local function refuse(name, detail) return {'!', name, detail} end
+local function refuse(name, ...) return {'!', name, ...} end
 
 local function next_epoch() return call('HINCRBY', TENANT, 'last_epoch', 1) end
 
@@ -52,10 +55,17 @@ end
 
 local function find(id)
   local f = call('HMGET', key(HEAD, id), 'incarnation', 'agent', 'busy', 'pending', 'pending_bytes',
-    'last_position', 'last_control', 'epoch', 'holder')
+    'last_position', 'last_control', 'epoch', 'holder', 'folder', 'archive', 'archived', 'frozen')
   return f[1] and {id = id, incarnation = tonumber(f[1]), agent = f[2], busy = f[3] == '1',
-    pending = tonumber(f[4]), pending_bytes = tonumber(f[5]), last_position = tonumber(f[6]),
-    last_control = tonumber(f[7]), epoch = tonumber(f[8]), holder = f[9]}
+    pending = tonumber(f[4]) or 0, pending_bytes = tonumber(f[5]) or 0, last_position = tonumber(f[6]),
+    last_control = tonumber(f[7]) or 0, epoch = tonumber(f[8]), holder = f[9],
+    folder = f[10], archive = f[11], archived = tonumber(f[12]) or 0, frozen = f[13] == '1'}
+end
+
+local function log_length(actor) return actor.archived + call('LLEN', key('log', actor.id)) end
+
+local function refuse_archived(actor)
+  return refuse('Archived', actor.id, actor.archive, actor.incarnation, log_length(actor))
 end
 
 -- The holder is compared too, because a failover can make the epoch counter repeat a value.
@@ -72,11 +82,13 @@ local function create(id, agent, ephemeral)
   local kind, name = id:match('^(.-):(.*)$')
   call('SADD', prefix .. 'kinds', kind)
   call('ZADD', key('names', kind), 0, name)
+  if kind == 'session' then call('ZADD', AGEING, now, id) end
   return find(id)
 end
 
 local function remove(id)
-  call('UNLINK', key(HEAD, id), key('mail', id), key('log', id), key('records', id), key('receipts', id))
+  call('UNLINK', key(HEAD, id), key('mail', id), key('log', id), key('records', id), key('receipts', id), key('bodies', id))
+  call('ZREM', AGEING, id)
   call('ZREM', schedule(id), id)
   call('ZREM', SLOTS, id)
   call('SREM', URGENT, id)
@@ -86,8 +98,9 @@ local function remove(id)
 end
 
 local function head_of(id)
-  local f = call('HMGET', key(HEAD, id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms')
-  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[5], call('LLEN', key('log', id)), f[6], f[7]}
+  local f = call('HMGET', key(HEAD, id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms',
+    'archived')
+  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[5] or 0, (f[8] or 0) + call('LLEN', key('log', id)), f[6], f[7]}
 end
 
 -- True if the caller must act on the hint itself, because no other node holds the actor.

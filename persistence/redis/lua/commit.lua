@@ -4,7 +4,7 @@
 --#include _tenant
 local id, epoch, commit_number, after_seq = text(), number(), number(), number()
 local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
-local entries, consumed, records, sends = list(text), list(pair), list(pair), list(take_post)
+local entries, consumed, records, sends = list(storable), list(pair), list(record), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
 local head = key(HEAD, id)
 
@@ -13,13 +13,17 @@ if tonumber(last[1]) == epoch and last[2] == node and commit_number <= tonumber(
   return {tonumber(last[4]), true, {}}
 end
 local actor = held(id, epoch)
-if not actor or call('LLEN', key('log', id)) ~= after_seq then return refuse('LeaseLost') end
+if not actor or log_length(actor) ~= after_seq then return refuse('LeaseLost') end
 local has_control = actor.last_control > seen
 if defer_to_controls and has_control then return refuse('Outdated') end
 for _, item in ipairs(consumed) do
   item.mail = read_mail(id, item[1], item[1])[1]
   if not item.mail then return refuse('Outdated') end
 end
+for _, mail in ipairs(sends) do
+  if call('HEXISTS', key(HEAD, mail.to), 'frozen') == 1 then return refuse_archived(find(mail.to)) end
+end
+if not are_uploads_reserved(actor) then return refuse('Unreserved') end
 
 -- First, because Redis refuses a script for lack of memory only at its first write, and only if that grows.
 call('HSET', head, 'state', state, 'busy', busy and 1 or 0,
@@ -27,7 +31,8 @@ call('HSET', head, 'state', state, 'busy', busy and 1 or 0,
 for _, item in ipairs(consumed) do consume(id, item.mail, item[2]) end
 for _, entry in ipairs(entries) do call('RPUSH', key('log', id), entry) end
 if #entries > 0 then call('HSET', head, 'updated_ms', now) end
-set_all(key('records', id), records)
+put_records(id, records)
+keep_uploads()
 add_counts(day, counts)
 for _, seq in ipairs(feed) do
   add_to_feed(call('HINCRBY', TENANT, 'feed_end', 1), now, actor.incarnation, seq, id)

@@ -1,6 +1,8 @@
 -- Arguments: actor, agent, settings, whether any are expected, those expected.
 local id, agent, settings, expected, replacing = text(), text(), text(), flag(), text()
+local actor = find(id)
+if actor and actor.frozen then return refuse_archived(actor) end
 if call('HGET', key('records', id), 'settings') ~= (expected and replacing) then return refuse('Outdated') end
-if not find(id) then create(id, agent, false) end
+if not actor then create(id, agent, false) end
 call('HSET', key(HEAD, id), 'agent', agent, 'updated_ms', now)
 call('HSET', key('records', id), 'settings', settings)

@@ -1,9 +1,17 @@
 -- Arguments: actor, the time since which it must be unchanged (optional).
+--#include _objects
 local id, since = text(), number()
 local actor = find(id)
 if not actor then return refuse('UnknownActor') end
 if since and (call('ZSCORE', schedule(id), id) or tonumber(call('HGET', key(HEAD, id), 'updated_ms')) > since) then
   return refuse('ActorBusy')
 end
-remove(id)
+local bodies = key('bodies', id)
+local references = {}
+for _, position in ipairs(call('HKEYS', bodies)) do
+  if call('HSTRLEN', bodies, position) <= MAX_REFERENCE_BYTES then references[#references + 1] = call('HGET', bodies, position) end
+end
+remove(id)  -- First, so that it gets through when Redis is out of memory.
+for _, reference in ipairs(references) do discard(reference) end
+if actor.folder then add_garbage(actor.folder .. '/') end
 tell_holder(actor, 'mail')

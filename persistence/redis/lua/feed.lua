@@ -1,12 +1,14 @@
 -- Arguments: the position to start after, how many, the bytes after which to end.
--- Result: {{{position, time, actor, seq, entry}...}, read to, trimmed to, last position}.
+-- Result: {{{position, time, actor, seq, entry}...}, read to, trimmed to, last position}. An archived entry is empty.
 local after, limit, max_bytes = text(), number(), number()
 local FEED, last = prefix .. 'feed', tonumber(call('HGET', TENANT, 'feed_end')) or 0
 local entries, read_to, size = {}, last, 0
 for _, reference in ipairs(call('ZRANGEBYSCORE', FEED, '(' .. after, '+inf', 'LIMIT', 0, limit)) do
   local position, at_ms, incarnation, seq, id = reference:match('^(%d+) (%d+) (%d+) (%d+) (.*)$')
   read_to = tonumber(position)
-  local entry = call('HGET', key(HEAD, id), 'incarnation') == incarnation and call('LINDEX', key('log', id), seq - 1)
+  local head = call('HMGET', key(HEAD, id), 'incarnation', 'archived')
+  local index = seq - 1 - (head[2] or 0)
+  local entry = head[1] == incarnation and (index < 0 and '' or call('LINDEX', key('log', id), index))
   if entry then
     entries[#entries + 1] = {position, at_ms, id, seq, entry}
     size = size + #entry

@@ -1,4 +1,6 @@
--- Arguments: actor, part ("records" or "receipts"), field. Result: {nil, its value or nil}, since a value could look like a refusal.
-local id = text()
-if call('EXISTS', key(HEAD, id)) == 0 then return refuse('UnknownActor') end
-return {false, call('HGET', key(text(), id), text())}
+-- Arguments: actor, part ("records", "receipts" or "bodies"), field.
+-- Result: {nil, its value or nil}, since a value could look like a refusal.
+local actor, part = find(text()), text()
+if not actor then return refuse('UnknownActor') end
+if actor.frozen and part ~= 'bodies' then return refuse_archived(actor) end
+return {false, call('HGET', key(part, actor.id), text())}

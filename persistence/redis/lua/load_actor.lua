@@ -1,9 +1,12 @@
--- Arguments: actor, agent, ephemeral, receipts, mail as (position, id, control, payload), head fields, due time.
+-- Arguments: actor, agent, ephemeral, receipts, mail as (position, id, control, payload, body), head fields, due time.
 --#include _mail
-local id = text()
-create(id, text(), flag())
-set_all(key('receipts', id), list(pair))
-list(function() add_mail(id, text(), text(), flag(), text()) end)
+local id, agent, ephemeral, receipts = text(), text(), flag(), list(pair)
+local mail = list(function() return {text(), text(), flag(), text(), storable()} end)
+if not are_uploads_reserved() then return refuse('Unreserved') end
+create(id, agent, ephemeral)
+set_all(key('receipts', id), receipts)
+for _, one in ipairs(mail) do add_mail(id, unpack(one)) end
+keep_uploads()
 set_all(key(HEAD, id), list(pair))
 local due = number()
 if due then call('ZADD', schedule(id), due, id) end

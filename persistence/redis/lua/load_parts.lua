@@ -1,5 +1,8 @@
 -- Arguments: actor, log entries, records.
-local id = text()
-if not find(id) then return refuse('UnknownActor') end
-list(function() call('RPUSH', key('log', id), text()) end)
-set_all(key('records', id), list(pair))
+--#include _objects
+local actor, entries, records = find(text()), list(storable), list(record)
+if not actor then return refuse('UnknownActor') end
+if not are_uploads_reserved(actor) then return refuse('Unreserved') end
+for _, entry in ipairs(entries) do call('RPUSH', key('log', actor.id), entry) end
+put_records(actor.id, records)
+keep_uploads()

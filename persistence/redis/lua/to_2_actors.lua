@@ -15,6 +15,7 @@ for _, name in ipairs(names) do
   local id = kind .. ':' .. name
   if call('EXISTS', key('head', id)) == 1 then
     call('RENAME', key('head', id), key(HEAD, id))
+    if kind == 'session' then call('ZADD', AGEING, call('HGET', key(HEAD, id), 'updated_ms'), id) end
     if collection ~= '' then make_document(id, name) end
   end
 end

@@ -1,0 +1,107 @@
+"""Large messages wait as a stand-in and a body, so that reading a mailbox costs little however full it is.
+
+The state machine decides on the stand-ins. Only when it takes one out is the body read, and it decides again.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import msgspec
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from actors.conversation import text_of
+from actors.session.core.inputs import Decision
+from actors.session.core.mail import MailboxItem, Message, decode_item
+from actors.session.log import image_records
+from persistence.actors import Blob, Mailboxes
+from persistence.address import Address
+from persistence.concurrently import map_concurrently
+from persistence.errors import LeaseLost, ObjectLost, ObjectsUnavailable, Outdated, UnknownActor
+from persistence.retry import retry_store
+
+MAX_INLINE_BYTES = 4096
+STAND_IN_CHARACTERS = 2000
+RETRY_AFTER_S = 2
+
+Mail = Mapping[int, MailboxItem]
+
+
+class _Body(Struct, frozen=True):
+    message: bytes
+    images: Mapping[str, bytes]
+
+
+def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
+    """A post's payload and body."""
+    whole = msgspec.json.encode(message)
+    if len(whole) <= MAX_INLINE_BYTES and not images:
+        return whole, b""
+    start = text_of(message.content)[:STAND_IN_CHARACTERS]
+    stand_in = replace(message, content=(start,), metadata={}, prelude=(), schema=None, body="unread")
+    body = msgspec.msgpack.encode(_Body(whole, images))
+    return msgspec.json.encode(stand_in), Blob(body) if images else body
+
+
+async def decide_on_whole_mail(
+    store: Mailboxes, address: Address, mail: Mail, decide: Callable[[Mail], Decision]
+) -> Decision:
+    """Raises `Outdated` if a message was withdrawn meanwhile."""
+    images: dict[int, Mapping[str, bytes]] = {}
+    unreadable: set[int] = set()
+    is_held_back = False
+    while True:
+        decision = decide(mail)
+        applied = {position for position, outcome in decision.consumed.items() if outcome.state == "applied"}
+        if wanted := [p for p in decision.consumed if _is_unread(mail[p]) and p not in unreadable]:
+            mail = dict(mail)
+            read = partial(_read, store, address)
+            for position, body in zip(wanted, await map_concurrently(read, wanted), strict=True):
+                if isinstance(body, _Body):
+                    mail[position], images[position] = decode_item(body.message), body.images
+                elif isinstance(body, ObjectLost):
+                    mail[position] = replace(mail[position], body="lost")
+                else:
+                    unreadable.add(position)  # It can be dropped as it is, but not applied.
+        elif blocked := applied & unreadable:
+            mail, is_held_back = _ahead_of(min(blocked), mail, decision), True
+        else:
+            break
+    # Only now do images belong to the session, so those of a message that is taken back go with it.
+    for position in applied & images.keys():
+        decision = replace(decision, records={**decision.records, **image_records(images[position])})
+    if is_held_back and decision.wake_after_s is None:
+        return replace(decision, wake_after_s=RETRY_AFTER_S)
+    return decision
+
+
+def _is_unread(item: MailboxItem) -> bool:
+    return isinstance(item, Message) and item.body == "unread"
+
+
+def _ahead_of(blocked: int, mail: Mail, decision: Decision) -> Mail:
+    """Other messages wait with it, to keep their order. A stop still drops those that it would have."""
+    outcomes = decision.consumed.items()
+    going = {position for position, outcome in outcomes if position < blocked or outcome.state == "dropped"}
+    return {
+        position: item
+        for position, item in mail.items()
+        if position in going or not isinstance(item, Message)
+    }
+
+
+async def _read(store: Mailboxes, address: Address, position: int) -> _Body | ObjectsUnavailable:
+    async def attempt() -> _Body | ObjectsUnavailable:
+        try:
+            stored = await store.read_body(address, position)
+        except UnknownActor:
+            raise LeaseLost from None
+        except ObjectsUnavailable as error:
+            structlog.get_logger().warning("message.unreadable", cause=str(error))
+            return error
+        if stored is None:
+            raise Outdated
+        return msgspec.msgpack.decode(stored, type=_Body)
+
+    return await retry_store(attempt)

@@ -1,0 +1,135 @@
+"""The object store: a folder or S3, through obstore."""
+
+import math
+import os
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote
+
+import trio
+from prometheus_client import Counter
+
+from persistence.errors import ObjectLost, ObjectsUnavailable
+
+if TYPE_CHECKING:
+    from obstore.store import LocalStore, S3Store
+
+T = TypeVar("T")
+TIMEOUT_S = 5
+SLOWEST_BYTES_PER_S = 2**20
+"""A transfer gets `TIMEOUT_S`, and the time that its size takes at this rate."""
+PAUSE_AFTER_TIMEOUT_S = 2
+"""Calls fail at once for this long, or each caller would wait out a timeout of its own."""
+MAX_CALLS_AT_ONCE = 64
+_PROBE = b"probe"
+
+_CALLS = Counter("turnkeeper_object_calls", "Calls to the object store.", ["operation", "outcome"])
+
+
+class Bucket:
+    def __init__(self, url: str | None) -> None:
+        """Without a URL every call fails, so that a reference never reads as an empty value."""
+        self.url = url
+        self._folder = Path(unquote(url.removeprefix("file://"))) if url and url.startswith("file:") else None
+        self._threads = trio.CapacityLimiter(MAX_CALLS_AT_ONCE)
+        self._paused_until = -math.inf
+
+    async def put(self, tenant: str, name: str, value: bytes) -> None:
+        """Returns once it is durable."""
+        await self._call("put", len(value), self._put, _path(tenant, name), value)
+
+    async def get(self, tenant: str, name: str, size: int) -> bytes:
+        path = _path(tenant, name)
+        value = await self._call("get", size, self._get, path)
+        if value is None or len(value) != size:
+            _CALLS.labels("get", "lost").inc()
+            fault = "lost" if value is None else "damaged"
+            raise ObjectLost(f"the object store has {fault} {path}")
+        return value
+
+    async def delete(self, tenant: str, name: str) -> bool:
+        """An object, or part of a folder. False if more of that folder is left."""
+        return await self._call("delete", 0, self._delete, _path(tenant, name))
+
+    async def probe(self) -> None:
+        """Tries each right that is needed: to write, read, list and delete."""
+        folder = f"{secrets.token_hex(8)}/"
+        await self.put("_probe", f"{folder}probe", _PROBE)
+        await self.get("_probe", f"{folder}probe", len(_PROBE))
+        await self.delete("_probe", folder)
+
+    async def _call(self, operation: str, size: int, work: Callable[..., T], *arguments: object) -> T:
+        if not self.url:
+            raise ObjectsUnavailable("this is in the object store, but store.objects is not set")
+        cause = "it does not answer in time"
+        if trio.current_time() >= self._paused_until:
+            try:
+                with trio.fail_after(TIMEOUT_S + size / SLOWEST_BYTES_PER_S):
+                    result = await trio.to_thread.run_sync(
+                        work, *arguments, abandon_on_cancel=True, limiter=self._threads
+                    )
+            except trio.TooSlowError:
+                self._paused_until = trio.current_time() + PAUSE_AFTER_TIMEOUT_S
+            except Exception as error:
+                cause = str(error).partition("\n\nDebug source")[0]
+            else:
+                _CALLS.labels(operation, "ok").inc()
+                return result
+        _CALLS.labels(operation, "failed").inc()
+        raise ObjectsUnavailable(f"the object store failed to {operation}: {cause}")
+
+    # On a thread
+
+    @cached_property
+    def _client(self) -> "LocalStore | S3Store":
+        from obstore.store import LocalStore, S3Store  # Only those who store an object pay for the import.
+
+        assert self.url
+        if self._folder:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return LocalStore(self._folder, automatic_cleanup=True)
+        brief = timedelta(seconds=TIMEOUT_S)
+        return S3Store.from_url(
+            self.url,
+            # Only an endpoint that the operator has spelled with http:// is reached so.
+            client_options={"allow_http": True, "connect_timeout": brief, "timeout": timedelta(minutes=1)},
+            retry_config={"max_retries": 2, "retry_timeout": brief},
+        )
+
+    def _put(self, path: str, value: bytes) -> None:
+        # In one request, since the parts of an upload that was cut short are beyond the collector's reach.
+        self._client.put(path, value, use_multipart=False)
+        if self._folder:  # obstore does not flush.
+            _flush([self._folder / part for part in (Path(path), *Path(path).parents)])
+
+    def _get(self, path: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return bytes(self._client.get(path).bytes())
+        return None
+
+    def _delete(self, path: str) -> bool:
+        page_size, paths = 500, [path]
+        if path.endswith("/"):
+            paths = [found["path"] for found in next(self._client.list(path, chunk_size=page_size), ())]
+        with suppress(FileNotFoundError):
+            self._client.delete(paths)
+            return len(paths) < page_size
+        return not path.endswith("/")
+
+
+def _path(tenant: str, name: str) -> str:
+    return f"{tenant}/{name}"
+
+
+def _flush(paths: Sequence[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,3 @@
+-- Arguments: names.
+--#include _objects
+list(function() call('ZREM', GARBAGE, text()) end)

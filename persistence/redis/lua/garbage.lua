@@ -1,0 +1,3 @@
+-- Arguments: how many. Result: {the names whose time has come}.
+--#include _objects
+return {call('ZRANGEBYSCORE', GARBAGE, '-inf', now, 'LIMIT', 0, number())}

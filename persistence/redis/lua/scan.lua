@@ -1,0 +1,3 @@
+-- Arguments: actor, part ("records" or "receipts"), cursor. Result: {the next cursor, {name, value, ...}}.
+local id = text()
+return call('HSCAN', key(text(), id), text(), 'COUNT', 100)
