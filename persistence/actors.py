@@ -71,7 +71,7 @@ class Claim(Struct, frozen=True):
     state: bytes | None
     inbox: Inbox
     has_slot: bool
-    """False for a background actor, and for a session that was claimed for its control mail alone."""
+    """False for a background actor, and for a session that was claimed for control mail or a deadline."""
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -99,6 +99,8 @@ class Commit(Struct, frozen=True, kw_only=True):
     release: bool = False
     wake_after_s: float | None = None
     """On release, when the actor is due again. Mail beyond `seen` makes it due at once."""
+    deadline_after_s: float | None = None
+    """On release, when a session is claimed like a background actor, if it has found no slot by then."""
 
 
 class ActorSummary(Struct, frozen=True):
@@ -147,7 +149,7 @@ class Leases(Protocol):
         """Leases up to `room` due sessions, tenant by tenant. Each takes a slot, which ends with the lease.
 
         `slots` limits them for some tenants. Sessions with control mail come on top, and so do background
-        actors, unless `background` is false.
+        actors and sessions at their deadline, unless `background` is false.
         """
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:

@@ -1,5 +1,6 @@
 """The task that drives a session's state machine while this node holds its lease."""
 
+import math
 import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -228,13 +229,16 @@ class SessionActor:
                 self.hand_back()  # Its processes must not keep a message from a node that would take it.
             elif decision.wake_after_s is not None:
                 self._awaiting_slot = trio.CancelScope()
-                self._tasks.start_soon(self._await_slot, decision.wake_after_s, self._awaiting_slot)
+                self._tasks.start_soon(
+                    self._await_slot, decision.wake_after_s, decision.deadline_after_s, self._awaiting_slot
+                )
 
-    async def _await_slot(self, delay_s: float, scope: trio.CancelScope) -> None:
+    async def _await_slot(self, delay_s: float, deadline_s: float | None, scope: trio.CancelScope) -> None:
         """For a session that its processes keep on this node, and that so cannot be claimed anew."""
         with scope:
-            await trio.sleep(delay_s)
-            await self._slot.take()
+            with trio.move_on_after(math.inf if deadline_s is None else deadline_s):
+                await trio.sleep(delay_s)
+                await self._slot.take()
             self.hint("mail")
 
     def _ended_process(self) -> ProcessEnded | None:

@@ -78,6 +78,7 @@ class Mailbox:
             counts=as_counts(decision.spent),
             release=decision.releases,
             wake_after_s=decision.wake_after_s,
+            deadline_after_s=decision.deadline_after_s,
         )
         last_position = await retry_store(lambda: self._store.commit(self._lease, commit))
         metrics.count(decision, self.items)

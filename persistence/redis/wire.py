@@ -26,11 +26,13 @@ def post(to: Address, mail: Post) -> Fields:
 
 
 def commit(change: Commit) -> Fields:
-    wake_after_ms = None if change.wake_after_s is None else round(change.wake_after_s * 1000)
+    wakes_ms = [
+        None if s is None else round(s * 1000) for s in (change.wake_after_s, change.deadline_after_s)
+    ]
     return (
         (change.number, change.after_seq, change.state, change.busy, change.seen, change.defer_to_controls),
         (list(change.entries), change.consumed, change.records, [post(*send) for send in change.sends]),
-        (list(change.feed), change.day, change.counts, change.release, wake_after_ms),
+        (list(change.feed), change.day, change.counts, change.release, *wakes_ms),
     )
 
 

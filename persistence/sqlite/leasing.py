@@ -34,7 +34,9 @@ def claim(
     urgent = db.execute(
         "SELECT actor, 0 AS place, due_ms FROM schedule WHERE urgent AND NOT chore"
         " UNION ALL SELECT actor, row_number() OVER (PARTITION BY tenant ORDER BY due_ms), due_ms"
-        " FROM schedule WHERE chore AND ? AND due_ms <= ? ORDER BY place, due_ms LIMIT ?",
+        " FROM schedule WHERE chore AND ?1 AND due_ms <= ?2"
+        " UNION ALL SELECT actor, 0, due_ms FROM schedule WHERE ?1 AND deadline_ms <= ?2 AND NOT urgent"
+        " ORDER BY place, due_ms LIMIT ?3",
         (background, now, MAX_URGENT_CLAIMS),
     )
     return claims + [_lease(db, actor_id, expiry, has_slot=False) for actor_id, *_ in urgent.fetchall()]
@@ -109,7 +111,7 @@ def _lease(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Cla
     ).fetchone()
     [(epoch,)] = db.execute("UPDATE tenants SET epoch = epoch + 1 WHERE name = ? RETURNING epoch", (tenant,))
     db.execute(
-        "UPDATE schedule SET epoch = ?, due_ms = ?, slot = ?, urgent = 0 WHERE actor = ?",
+        "UPDATE schedule SET epoch = ?, due_ms = ?, slot = ?, urgent = 0, deadline_ms = NULL WHERE actor = ?",
         (epoch, expiry, has_slot, actor_id),
     )
     inbox = Inbox(mail_of(db, actor_id, 0), last_position, agent, record_of(db, actor_id, SETTINGS))

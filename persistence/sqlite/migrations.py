@@ -43,7 +43,15 @@ def _add_objects(db: Connection) -> Iterator[str]:
     yield "tables for objects added"
 
 
-STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {2: [_add_documents, _add_objects]}
+def _add_deadlines(db: Connection) -> Iterator[str]:
+    db.execute("ALTER TABLE schedule ADD COLUMN deadline_ms INTEGER")
+    db.execute("CREATE INDEX schedule_deadlines ON schedule (deadline_ms) WHERE deadline_ms IS NOT NULL")
+    yield "deadlines added"
+
+
+STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
+    2: [_add_documents, _add_objects, _add_deadlines]
+}
 """By the format that they lead to. Each part yields what it has done."""
 
 

@@ -35,10 +35,12 @@ CREATE TABLE schedule (
     epoch  INTEGER,
     chore  INTEGER NOT NULL,
     slot   INTEGER NOT NULL DEFAULT 0,
-    urgent INTEGER NOT NULL DEFAULT 0  -- not leased, and has control mail
+    urgent INTEGER NOT NULL DEFAULT 0,  -- not leased, and has control mail
+    deadline_ms INTEGER
 );
 CREATE INDEX schedule_due ON schedule (tenant, due_ms) WHERE NOT chore;
 CREATE INDEX schedule_chores ON schedule (due_ms) WHERE chore;
+CREATE INDEX schedule_deadlines ON schedule (deadline_ms) WHERE deadline_ms IS NOT NULL;
 CREATE INDEX schedule_slots ON schedule (tenant, due_ms) WHERE slot;
 CREATE INDEX schedule_urgent ON schedule (due_ms) WHERE urgent;
 

@@ -151,9 +151,17 @@ def _release(db: Connection, actor: ActorRow, change: Commit) -> None:
     if wake_after_s is None:
         db.execute("DELETE FROM schedule WHERE actor = ?", (actor.id,))
     else:
+        now = now_ms()
+        deadline_ms = None if change.deadline_after_s is None else now + round(change.deadline_after_s * 1000)
         db.execute(
-            "UPDATE schedule SET epoch = NULL, slot = 0, due_ms = ?, urgent = ? WHERE actor = ?",
-            (now_ms() + round(wake_after_s * 1000), _has_control_after(db, actor, change.seen), actor.id),
+            "UPDATE schedule SET epoch = NULL, slot = 0, due_ms = ?, urgent = ?, deadline_ms = ?"
+            " WHERE actor = ?",
+            (
+                now + round(wake_after_s * 1000),
+                _has_control_after(db, actor, change.seen),
+                deadline_ms,
+                actor.id,
+            ),
         )
 
 

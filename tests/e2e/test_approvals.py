@@ -81,3 +81,16 @@ def test_a_delegates_approval_is_asked_and_answered_in_its_parent(daemon, model,
     assert answer(session, session.wait_for("approval.requested"), True) == 200
     wait_until(lambda: not victim.exists())
     assert session.wait_for("approval.resolved")["approved"]
+
+
+@pytest.mark.parametrize("full", ["server", "tenants.default"])
+def test_it_expires_while_every_slot_is_taken(start, model, victim, store_url, full):
+    slots = {"server.max_running_turns": 9, f"{full}.max_running_turns": 1}
+    daemon = start(ASKING | slots | {"store.url": store_url, "agents.default.approval_timeout": 1.5})
+    ask(session := daemon.session(), model)
+    daemon.session("other").send("take the slot")
+    holding = model.next()
+    assert not session.events("approval.resolved")
+    assert session.wait_for("approval.resolved")["reason"] == "expired"
+    holding.answer()
+    assert "in time" in model.next().texts("tool")[-1] and victim.exists()

@@ -492,3 +492,25 @@ async def test_a_claim_for_control_mail_alone_leaves_all_else_due(store):
     await store.post(stopped, message("stop", control=True))
     assert [claim.lease.address for claim in await store.claim(0, LONG_S, {}, background=False)] == [stopped]
     assert {claim.lease.address for claim in await store.claim(1, LONG_S, {})} == {A, job}
+
+
+@pytest.mark.parametrize(("room", "slots"), [(0, {}), (1, {"acme": 0})])
+async def test_a_session_is_claimed_without_a_slot_at_its_deadline(store, lease, room, slots):
+    await store.commit(lease, change(release=True, wake_after_s=0, deadline_after_s=BRIEF_S))
+    with trio.fail_after(10):
+        while not (claims := await store.claim(room, LONG_S, slots)):
+            await trio.sleep(0.01)
+    assert [(claim.lease.address, claim.has_slot) for claim in claims] == [(A, False)]
+    await store.commit(claims[0].lease, change(release=True, wake_after_s=0, deadline_after_s=LONG_S))
+    assert await store.claim(room, LONG_S, slots) == []
+
+
+@pytest.mark.parametrize("ending", ["claim", "erasure"])
+async def test_a_deadline_ends_with_a_claim_or_an_erasure(store, lease, ending):
+    await store.commit(lease, change(release=True, wake_after_s=0, deadline_after_s=0))
+    if ending == "claim":
+        assert (await claim_one(store)).has_slot
+    else:
+        await store.erase(A)
+    await store.post(Address("acme", "b"), message("makes the node look"))
+    assert await store.claim(0, LONG_S, {}) == []

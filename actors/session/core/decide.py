@@ -71,9 +71,11 @@ class _Transition(DecisionBuilder):
             self.change_turn(attempt=self._model_call.attempt)
 
     def decision(self) -> Decision:
+        expiry = self.state.turn.next_expiry if self.state.turn else None
+        deadline_after_s = (expiry - self.context.now).total_seconds() if expiry else None
         wake_after_s: float | None = 0 if self.state.turn or self.mail else None
-        if until := suspended_calls.waits_until(self.state.turn):
-            wake_after_s = (min(until, self.turn.deadline or until) - self.context.now).total_seconds()
+        if suspended_calls.waits_until(self.state.turn):
+            wake_after_s = deadline_after_s
         return Decision(
             self.state,
             self.events,
@@ -84,6 +86,7 @@ class _Transition(DecisionBuilder):
             self.effects,
             self.running,
             wake_after_s,
+            deadline_after_s,
         )
 
     def take(self, input: Input) -> None:  # noqa: C901

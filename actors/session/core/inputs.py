@@ -219,6 +219,8 @@ class Decision(Struct, frozen=True):
     """Whether this node runs a turn afterwards."""
     wake_after_s: float | None
     """If it does not: when the session next needs a slot."""
+    deadline_after_s: float | None
+    """And when something of its turn expires, which needs none."""
 
     @property
     def releases(self) -> bool:

@@ -94,6 +94,11 @@ class Turn(Struct, frozen=True, omit_defaults=True):
         return self.paused_by in (None, "result") and not self.awaits_approval
 
     @property
+    def next_expiry(self) -> datetime | None:
+        """Of its deadline, or of a call's wait."""
+        return min(filter(None, (self.deadline, *(call.end_of_wait for call in self.calls))), default=None)
+
+    @property
     def awaits_approval(self) -> bool:
         return any(call.own_approval for call in self.calls)
 

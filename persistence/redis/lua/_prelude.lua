@@ -13,7 +13,7 @@ local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 -- TENANT: hash of counters. DUE: sessions by due time or, if leased, by expiry. BACKGROUND: the same
--- for other actors. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
+-- for other actors, and sessions by deadline. SLOTS: by expiry. URGENT: unleased sessions that have control mail.
 local TENANT, DUE, SLOTS, URGENT = prefix .. 'tenant', prefix .. 'due', prefix .. 'slots', prefix .. 'urgent'
 local BACKGROUND = prefix .. 'chores'
 -- Sessions that are not frozen, each by the time since which its oldest entries here have been ageing.
@@ -89,7 +89,8 @@ end
 local function remove(id)
   call('UNLINK', key(HEAD, id), key('mail', id), key('log', id), key('records', id), key('receipts', id), key('bodies', id))
   call('ZREM', AGEING, id)
-  call('ZREM', schedule(id), id)
+  call('ZREM', DUE, id)
+  call('ZREM', BACKGROUND, id)
   call('ZREM', SLOTS, id)
   call('SREM', URGENT, id)
   local kind, name = id:match('^(.-):(.*)$')

@@ -9,6 +9,7 @@ local claims = {}
 local function claim(id, has_slot)
   local actor, epoch = find(id), next_epoch()
   call('HSET', key(HEAD, id), 'epoch', epoch, 'holder', node)
+  call('ZREM', BACKGROUND, id)
   call('ZADD', schedule(id), expiry, id)
   call('SREM', URGENT, id)
   if has_slot then call('ZADD', SLOTS, expiry, id) end

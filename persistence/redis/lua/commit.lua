@@ -6,6 +6,7 @@ local id, epoch, commit_number, after_seq = text(), number(), number(), number()
 local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
 local entries, consumed, records, sends = list(storable), list(pair), list(record), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
+local deadline_after_ms = number()
 local head = key(HEAD, id)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
@@ -48,6 +49,7 @@ if release then
   if actor.last_position > seen then wake_after_ms = 0 end
   if wake_after_ms then call('ZADD', schedule(id), now + wake_after_ms, id) else call('ZREM', schedule(id), id) end
   if has_control then call('SADD', URGENT, id) end
+  if deadline_after_ms then call('ZADD', BACKGROUND, now + deadline_after_ms, id) end
 end
 
 local to_hint = {}
