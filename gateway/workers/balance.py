@@ -5,6 +5,7 @@ kernel, the quickest would take a whole burst. So each shows its load in shared 
 connection to a sibling that has less, but only for a moment: that sibling may be stuck.
 """
 
+import math
 import mmap
 import select
 
@@ -12,8 +13,9 @@ import trio
 
 UNAVAILABLE = 2**30
 """The load of a worker that is starting, draining or gone. It accepts once all others are, too."""
-PATIENCE_S, PATIENCE_IF_UNAVAILABLE_S = 0.02, 1
-IMPATIENT_S = 0.1
+PATIENCE_S, PATIENCE_IF_UNAVAILABLE_S = 0.1, 1
+STUCK_S = 1
+"""For how long a sibling is passed over that has let patience run out, unless its load changes."""
 LOOK_INTERVAL_S = 0.001
 
 
@@ -31,9 +33,11 @@ class Loads:
     def is_available(self, worker: int) -> bool:
         return self._loads[worker - 1] != UNAVAILABLE
 
+    def least(self) -> int:
+        return min(self._loads)
+
     def has_more_than_its_share(self, worker: int) -> bool:
-        least = min(self._loads)
-        return self._loads[worker - 1] > least + least // 8
+        return self._loads[worker - 1] > (least := self.least()) + least // 8
 
 
 class BalancedListener(trio.abc.Listener[trio.SocketStream]):
@@ -43,7 +47,8 @@ class BalancedListener(trio.abc.Listener[trio.SocketStream]):
         self._worker = worker
         self._queue = select.poll()
         self._queue.register(listener.socket, select.POLLIN)
-        self._impatient_until = 0.0
+        self._least = UNAVAILABLE
+        self._stuck_until = -math.inf
 
     async def accept(self) -> trio.SocketStream:
         while True:
@@ -56,14 +61,16 @@ class BalancedListener(trio.abc.Listener[trio.SocketStream]):
         await self._listener.aclose()
 
     async def _is_ours(self) -> bool:
-        began_at = trio.current_time()
+        waiting_since = trio.current_time()
         while self._queue.poll(0):
             now = trio.current_time()
-            if now < self._impatient_until or not self._loads.has_more_than_its_share(self._worker):
+            if (least := self._loads.least()) != self._least:  # That sibling is at work.
+                self._least, waiting_since, self._stuck_until = least, now, -math.inf
+            if now < self._stuck_until or not self._loads.has_more_than_its_share(self._worker):
                 return True
             is_available = self._loads.is_available(self._worker)
-            if now - began_at > (PATIENCE_S if is_available else PATIENCE_IF_UNAVAILABLE_S):
-                self._impatient_until = now + IMPATIENT_S
+            if now - waiting_since > (PATIENCE_S if is_available else PATIENCE_IF_UNAVAILABLE_S):
+                self._stuck_until = now + STUCK_S
                 return True
             await trio.sleep(LOOK_INTERVAL_S)
         return False

@@ -90,10 +90,10 @@ class _Worker:
                 tasks.start_soon(self._listen, link)
                 tasks.start_soon(self._keep_sending)
                 task_status.started()
-                await anext(signals)
-                self._stop_taking_clients()
-                await trio.sleep(MOVE_CLIENTS_S)
-                self.stopping.set()
+                async for _ in signals:
+                    self._stop_taking_clients()
+                    await trio.sleep(MOVE_CLIENTS_S)
+                    self.stopping.set()
 
     def new_server(self) -> HttpServer:
         loads, number = self._assignment.loads, self._assignment.number

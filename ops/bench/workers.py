@@ -22,10 +22,12 @@ async def cpu_for_a_turn(bed: Bed) -> str:
             for number in range(ROUNDS)
         ]
         one, two = (statistics.median(map(sum, runs)) for runs in zip(*rounds, strict=True))
+        ratios = sorted(sum(of_two) / sum(of_one) - 1 for of_one, of_two in rounds)
         busiest = max(max(spent) / sum(spent) for _, spent in rounds)
         results.append(
             f"with {kind}, {one:.2f} ms of CPU a turn on one worker and {two:.2f} ms on two"
-            f" ({two / one - 1:+.0%}), of which the busier spent at most {busiest:.0%}"
+            f" (median {statistics.median(ratios):+.0%}, from {ratios[0]:+.0%} to {ratios[-1]:+.0%}),"
+            f" of which the busier spent at most {busiest:.0%}"
         )
     return "; ".join(results)
 
@@ -38,8 +40,6 @@ async def _measure(bed: Bed, workers: int, name: str, keeps_alive: bool) -> list
             await client.turn(f"{name}-{workers}-{session}")
 
     async with bed.node({"server.workers": workers}) as started:
-        while len((await started.ask("GET", "/v1/nodes"))["nodes"]) < workers:
-            pass
         main = psutil.Process(started.node.process.pid)
         processes = [main, *main.children()]
         connector = aiohttp.TCPConnector(limit=0, force_close=not keeps_alive)

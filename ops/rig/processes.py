@@ -1,6 +1,5 @@
 """Starts and ends the processes of a run."""
 
-import http.client
 import json
 import os
 import random
@@ -9,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -81,12 +80,19 @@ class Node:
     def start(self) -> None:
         command = [*self.program, "serve", "--config", str(self._config)]
         with self.log.open("a") as log:
+            logged = log.tell()
             self.process = subprocess.Popen(command, stderr=log, env={**os.environ, **self.environment})
-        wait_for_port(self.port, self.process)
-        # The port is open before the store is, and only the answer shows that both are.
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            connection.request("GET", "/healthz")
-            connection.getresponse()
+        # The port is open before the store is, and answers before all workers do.
+        with self.log.open("rb") as log:
+            for _ in range(6000):
+                log.seek(logged)
+                if b'"daemon.ready"' in log.read():
+                    return
+                if self.process.poll() is not None:
+                    break
+                time.sleep(0.01)
+        self.kill()
+        raise RuntimeError(f"a node did not start: {self.log.read_text()[-2000:]}")
 
     def kill(self) -> None:
         self.process.kill()

@@ -25,9 +25,9 @@ async def test_a_burst_of_connections_is_shared_out_evenly(autojump_clock):
         for _ in range(12):
             stack.enter_context(socket.create_connection(("127.0.0.1", int(port.url.rpartition(":")[2]))))
         async with trio.open_nursery() as workers:
-            for worker, pause_s in ((1, 0), (2, 0.005)):
+            for worker, pause_s in ((1, 0), (2, 0.05)):
                 loads.set(worker, 0)
                 workers.start_soon(accept, worker, port, pause_s)
             await everyone.wait()
             workers.cancel_scope.cancel()
-    assert len(taken[1]) - len(taken[2]) <= 2
+    assert abs(len(taken[1]) - len(taken[2])) <= 2
