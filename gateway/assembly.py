@@ -202,7 +202,7 @@ class Gateway:
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
             tasks.start_soon(keep_measuring_lag)
-            if self.configuration.current.store_settings.objects:
+            if self.store.chores:
                 tasks.start_soon(keep_house, self.store)
             tasks.start_soon(self.dispatcher.run)
             task_status.started()

@@ -8,7 +8,7 @@ import structlog
 import trio
 
 from persistence.errors import StoreUnavailable
-from persistence.store import Store
+from persistence.store import Chore, Store
 
 ROUND_INTERVAL_S = 1
 TENANTS_PER_S = 20
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 async def keep_house(store: Store) -> NoReturn:
     """Visits each tenant in turn. One that has a backlog is served a batch at a time, between the visits."""
     unvisited: list[str] = []
-    backlog: deque[str] = deque()
+    backlog: deque[tuple[Chore, str]] = deque()
     next_visit = trio.current_time() + ROUND_INTERVAL_S
     while True:
         try:
@@ -29,11 +29,14 @@ async def keep_house(store: Store) -> NoReturn:
                 await trio.sleep_until(next_visit)
             if trio.current_time() >= next_visit:
                 unvisited = unvisited or _shuffled(await store.tenants())
-                if unvisited and (tenant := unvisited.pop()) not in backlog:
-                    backlog.append(tenant)
+                if unvisited:
+                    tenant = unvisited.pop()
+                    backlog += [(chore, tenant) for chore in store.chores if (chore, tenant) not in backlog]
                 next_visit = trio.current_time() + (1 / TENANTS_PER_S if unvisited else ROUND_INTERVAL_S)
-            if backlog and await store.tidy(tenant := backlog.popleft()):
-                backlog.append(tenant)
+            if backlog:
+                chore, tenant = backlog.popleft()
+                if await chore(tenant):
+                    backlog.append((chore, tenant))
         except StoreUnavailable as error:
             log.warning("housekeeping.failed", cause=str(error))
             await trio.sleep(PAUSE_AFTER_FAILURE_S)

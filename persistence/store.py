@@ -4,7 +4,7 @@ Payloads are opaque: a back end moves bytes and compares integers. Its own clock
 Any call may raise `StoreUnavailable`. A write that fails so, or is cancelled, may have landed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from persistence.actors import Actors
@@ -14,6 +14,9 @@ from persistence.ledger import Ledger
 from persistence.logs import Logs
 from persistence.transfer import Transfer
 
+Chore = Callable[[str], Awaitable[bool]]
+"""Does a batch of a tenant's housekeeping. True if there may be more."""
+
 
 class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
     format: int
@@ -21,14 +24,15 @@ class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
     warnings: Sequence[str]
     """Settings of the back end that put acknowledged writes at risk."""
 
+    @property
+    def chores(self) -> Sequence[Chore]:
+        """For `keep_house`."""
+
     async def ping(self) -> None:
         """Returns if the store takes writes."""
 
     async def erase_tenant(self, tenant: str) -> None:
         """Removes what is left of a tenant once its actors are gone: its documents, counters and feed."""
-
-    async def tidy(self, tenant: str) -> bool:
-        """Does a batch of the tenant's housekeeping. True if there may be more."""
 
 
 class BackEnd(Store, Ledger, Protocol):

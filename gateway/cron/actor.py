@@ -22,7 +22,7 @@ from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_na
 from gateway.sessions.remarks import ends_in_silence
 from persistence.actors import SETTINGS, Post
 from persistence.address import Address
-from persistence.errors import UnknownActor
+from persistence.errors import ObjectLost, UnknownActor
 from persistence.store import Store
 
 _encode = msgspec.json.encode
@@ -73,7 +73,7 @@ class JobActor:
     async def _check_on(self, tenant: str, ticket: Run, run: RunRecord, step: JobStep) -> None:
         """A run whose message was dropped or erased has no turn that could report its end."""
         session = Address(tenant, run.session or "")
-        with suppress(UnknownActor):
+        with suppress(UnknownActor, ObjectLost):
             receipt = await self._ingress.receipt(session, _message_id(ticket))
             if receipt and receipt.state != "dropped":
                 if receipt.turn and (ended := await SessionLog(self._store, session).ending(receipt.turn)):

@@ -26,7 +26,7 @@ from actors.session.view.reader import start_of_turn
 from gateway.protocols.errors import final_error
 from gateway.protocols.response import WholeResponse, until_last
 from persistence.address import SESSION, Address
-from persistence.errors import UnknownActor
+from persistence.errors import ObjectsUnavailable, UnknownActor
 from persistence.store import Store
 
 SESSION_PREFIX = "completion-"
@@ -148,7 +148,11 @@ async def candidates(
     for head in await store.heads(tenant, SESSION, prefix, MAX_CANDIDATES):
         if not head.name.startswith(prefix):
             return
-        if head.name != by_call and (session := await find_session(store, tenant, head.name)):
+        try:
+            session = await find_session(store, tenant, head.name) if head.name != by_call else None
+        except ObjectsUnavailable:
+            continue  # It may be anyone's. The request has its whole history, so a new session serves it too.
+        if session:
             yield session
 
 

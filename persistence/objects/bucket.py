@@ -2,19 +2,22 @@
 
 import math
 import os
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 from urllib.parse import unquote
 
 import trio
 from prometheus_client import Counter
 
+from persistence.address import SYSTEM_TENANT, Address
 from persistence.errors import ObjectLost, ObjectsUnavailable
+from persistence.references import Reference
 
 if TYPE_CHECKING:
     from obstore.store import LocalStore, S3Store
@@ -43,13 +46,10 @@ class Bucket:
         """Returns once it is durable."""
         await self._call("put", len(value), self._put, _path(tenant, name), value)
 
-    async def get(self, tenant: str, name: str, size: int) -> bytes:
-        path = _path(tenant, name)
-        value = await self._call("get", size, self._get, path)
-        if value is None or len(value) != size:
-            _CALLS.labels("get", "lost").inc()
-            fault = "lost" if value is None else "damaged"
-            raise ObjectLost(f"the object store has {fault} {path}")
+    async def get(self, owner: Address, reference: Reference) -> bytes:
+        value = await self._call("get", reference.size, self._get, _path(owner.tenant, reference.name))
+        if value is None or len(value) != reference.size:
+            raise lost(owner, reference, "lost" if value is None else "damaged")
         return value
 
     async def delete(self, tenant: str, name: str) -> bool:
@@ -58,10 +58,10 @@ class Bucket:
 
     async def probe(self) -> None:
         """Tries each right that is needed: to write, read, list and delete."""
-        folder = f"{secrets.token_hex(8)}/"
-        await self.put("_probe", f"{folder}probe", _PROBE)
-        await self.get("_probe", f"{folder}probe", len(_PROBE))
-        await self.delete("_probe", folder)
+        owner, folder = Address(SYSTEM_TENANT, "doctor", "check"), f"{secrets.token_hex(8)}/"
+        await self.put(owner.tenant, name := f"{folder}probe", _PROBE)
+        await self.get(owner, Reference(len(_PROBE), name))
+        await self.delete(owner.tenant, folder)
 
     async def _call(self, operation: str, size: int, work: Callable[..., T], *arguments: object) -> T:
         if not self.url:
@@ -76,7 +76,7 @@ class Bucket:
             except trio.TooSlowError:
                 self._paused_until = trio.current_time() + PAUSE_AFTER_TIMEOUT_S
             except Exception as error:
-                cause = str(error).partition("\n\nDebug source")[0]
+                cause = _cause(error)
             else:
                 _CALLS.labels(operation, "ok").inc()
                 return result
@@ -116,10 +116,25 @@ class Bucket:
         page_size, paths = 500, [path]
         if path.endswith("/"):
             paths = [found["path"] for found in next(self._client.list(path, chunk_size=page_size), ())]
+        elif self._folder:  # What obstore had written of it when its process was killed.
+            (self._folder / f"{path}#1").unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             self._client.delete(paths)
             return len(paths) < page_size
         return not path.endswith("/")
+
+
+def lost(owner: Address, reference: Reference, fault: Literal["lost", "damaged"]) -> ObjectLost:
+    _CALLS.labels("get", "lost").inc()
+    path = _path(owner.tenant, reference.name)
+    return ObjectLost(f"the object store has {fault} {path}, a part of the {owner.kind} {owner.name!r}")
+
+
+def _cause(error: Exception) -> str:
+    """Of S3's answer only the code, since the rest can quote a session token."""
+    summary, _, answer = str(error).partition("\n\nDebug source")[0].partition("<")
+    code = re.search(r"Code>(\w+)", answer)
+    return summary + code[1] if code else summary
 
 
 def _path(tenant: str, name: str) -> str:

@@ -16,7 +16,7 @@ from persistence.address import Address
 from persistence.concurrently import map_concurrently
 from persistence.errors import LeaseLost, ObjectLost, ObjectsUnavailable, UnknownActor
 from persistence.layer import Layer
-from persistence.logs import MAX_PAGE_BYTES, FeedPage, LogPage, page_of
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, page_of
 from persistence.objects.bucket import Bucket
 from persistence.objects.collector import collect_garbage
 from persistence.objects.uploads import Uploads, uploading
@@ -29,7 +29,7 @@ from persistence.references import (
     size_of,
     unescape,
 )
-from persistence.store import BackEnd
+from persistence.store import BackEnd, Chore
 from persistence.transfer import Snapshot
 
 T = TypeVar("T")
@@ -39,11 +39,9 @@ class SpillingStore(Layer[BackEnd]):
     def __init__(self, inner: BackEnd, bucket: Bucket) -> None:
         super().__init__(inner)
         self._bucket = bucket
-
-    async def tidy(self, tenant: str) -> bool:
-        if not self._bucket.url:
-            return False
-        return await collect_garbage(self.inner, self._bucket, tenant) | await self.inner.tidy(tenant)
+        self.chores: Sequence[Chore] = (
+            [partial(collect_garbage, inner, bucket), *inner.chores] if bucket.url else []
+        )
 
     # On the way in
 
@@ -119,47 +117,47 @@ class SpillingStore(Layer[BackEnd]):
     async def read_feed(
         self, tenant: str, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
     ) -> FeedPage:
+        async def make_whole(item: FeedEntry) -> FeedEntry:
+            return replace(item, entry=await self._fetch(Address(tenant, item.name, item.kind), item.entry))
+
         page = await self.inner.read_feed(tenant, after, limit, max_bytes)
-        if not any(is_marked(item.entry) for item in page.entries):
+        if not any(map(is_marked, stored := [item.entry for item in page.entries])):
             return page
-        whole = await self._fetch_all(
-            tenant, page_of((item.entry for item in page.entries), max_bytes, size_of)
-        )
-        items = [replace(item, entry=entry) for item, entry in zip(page.entries, whole, strict=False)]
+        items = await map_concurrently(make_whole, page.entries[: len(page_of(stored, max_bytes, size_of))])
         read_to = page.read_to if len(items) == len(page.entries) else items[-1].position
         return replace(page, entries=items, read_to=read_to)
 
     async def read_record(self, address: Address, name: str) -> bytes | None:
-        return await self._read_value(address.tenant, partial(self.inner.read_record, address, name))
+        return await self._read_value(address, partial(self.inner.read_record, address, name))
 
     async def read_body(self, address: Address, position: int) -> bytes | None:
-        return await self._read_value(address.tenant, partial(self.inner.read_body, address, position))
+        return await self._read_value(address, partial(self.inner.read_body, address, position))
 
     async def snapshot(self, address: Address) -> Snapshot:
         async def make_whole(snapshot: Snapshot) -> Snapshot:
             bodies = [mail.body for mail in snapshot.mail]
-            return _with_bodies(snapshot, await self._fetch_all(address.tenant, bodies))
+            return _with_bodies(snapshot, await self._fetch_all(address, bodies))
 
         return await _read_whole(partial(self.inner.snapshot, address), make_whole)
 
     async def _whole_page(self, address: Address, page: LogPage, max_bytes: int) -> LogPage:
         if not any(map(is_marked, page.entries)):
             return page
-        entries = await self._fetch_all(address.tenant, page_of(page.entries, max_bytes, size_of))
+        entries = await self._fetch_all(address, page_of(page.entries, max_bytes, size_of))
         return replace(page, entries=entries)
 
-    async def _read_value(self, tenant: str, read: Callable[[], Awaitable[bytes | None]]) -> bytes | None:
+    async def _read_value(self, owner: Address, read: Callable[[], Awaitable[bytes | None]]) -> bytes | None:
         async def make_whole(stored: bytes | None) -> bytes | None:
-            return stored and await self._fetch(tenant, stored)
+            return stored and await self._fetch(owner, stored)
 
         return await _read_whole(read, make_whole)
 
-    async def _fetch_all(self, tenant: str, stored: Sequence[bytes]) -> list[bytes]:
-        return await map_concurrently(partial(self._fetch, tenant), stored)
+    async def _fetch_all(self, owner: Address, stored: Sequence[bytes]) -> list[bytes]:
+        return await map_concurrently(partial(self._fetch, owner), stored)
 
-    async def _fetch(self, tenant: str, stored: bytes) -> bytes:
+    async def _fetch(self, owner: Address, stored: bytes) -> bytes:
         if reference := reference_in(stored):
-            return await self._bucket.get(tenant, reference.name, reference.size)
+            return await self._bucket.get(owner, reference)
         return unescape(stored)
 
 

@@ -71,6 +71,7 @@ def _empty_journal(path: Path) -> None:
 
 class SqliteStore(Announcer):
     warnings: Sequence[str] = ()
+    chores = ()
 
     def __init__(
         self, path: Path, version: int, writer: Worker[_Operation], reader: Worker[_Operation]
@@ -231,9 +232,6 @@ class SqliteStore(Announcer):
 
     async def forget_garbage(self, tenant: str, names: Sequence[str]) -> None:
         await self._write(ledger.forget, tenant, names)
-
-    async def tidy(self, tenant: str) -> bool:
-        return False
 
     def ask_to_catch_up(self, address: Address) -> None:
         self.hint(address, "catch_up")

@@ -22,6 +22,7 @@ from gateway.ingress import Ingress, NodeDraining
 from gateway.runtime.background import BackgroundActor
 from persistence.actors import Post
 from persistence.address import Address
+from persistence.errors import ObjectsUnavailable
 from persistence.retry import retry_store
 from persistence.store import Store
 
@@ -30,6 +31,8 @@ FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 60
 MAX_EVENTS_AT_ONCE = 256
 PASS_ON_AFTER_S = 2
 ABANDONED_AFTER = timedelta(hours=1)
+_CRASHED = "The gateway failed on your last message, which may not have reached the agent."
+_NO_OBJECTS = "Your last message did not reach the agent, since the gateway's object store has failed."
 
 log = structlog.get_logger()
 
@@ -151,10 +154,13 @@ class _Connection:
             notice = await retry_store(lambda: self._reception.receive(arrival))
         except NodeDraining:
             return  # It is not acknowledged, so the next holder gets it.
+        except ObjectsUnavailable as error:
+            log.warning("reception.refused", chat=event.chat, cause=str(error))
+            await retry_store(lambda: self._reception.apologise(event, _NO_OBJECTS))
         except Exception:
             # It is acknowledged all the same, or it would come again for ever.
             log.exception("reception.crashed", chat=event.chat)
-            await retry_store(lambda: self._reception.apologise(event))
+            await retry_store(lambda: self._reception.apologise(event, _CRASHED))
         arrival.stored.set()
         self._unstored[event.chat].remove(arrival)
         if not self._unstored[event.chat]:

@@ -84,8 +84,7 @@ class Reception:
                     notice = "Received. It waits until the agent has room for another turn."
                     await self._tell(message, DeliveryRequest(notice=notice), f"{message.id} waits")
 
-    async def apologise(self, event: InboundMessage | ButtonPress) -> None:
-        notice = "The gateway failed on your last message, which may not have reached the agent."
+    async def apologise(self, event: InboundMessage | ButtonPress, notice: str) -> None:
         await self._tell(event, DeliveryRequest(notice=notice), event.id)
 
     async def _is_allowed(self, sender: str) -> bool:

@@ -38,7 +38,7 @@ from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, Delivered, DeliveryRequest
 from persistence.actors import Post
 from persistence.address import Address
-from persistence.errors import LeaseLost, StoreUnavailable, UnknownActor
+from persistence.errors import LeaseLost, ObjectLost, ObjectsUnavailable, StoreUnavailable, UnknownActor
 from persistence.store import Store
 
 GIVE_UP_AFTER = timedelta(days=3)
@@ -146,12 +146,8 @@ class Outbox:
         sends: Sends = []
         try:
             outgoing = await self._send(delivery)
-        except (StoreUnavailable, LeaseLost):
-            raise
         except Exception as error:
-            if not isinstance(failure := error, ChannelError):
-                structlog.get_logger().exception("delivery.crashed")
-                failure = ChannelError(f"the gateway failed with {type(error).__name__}", final=True)
+            failure = _as_channel_error(error)
             delivery.error = str(failure)
             if (
                 not failure.final
@@ -246,3 +242,16 @@ class Outbox:
 
     async def _save(self, delivery: Delivery, sends: Sends = ()) -> None:
         await self._actor.commit(self._state, records={record_name(delivery.number): delivery}, sends=sends)
+
+
+def _as_channel_error(error: Exception) -> ChannelError:
+    """Raises it again if there is no way to record a failed attempt."""
+    match error:
+        case ChannelError():
+            return error
+        case ObjectsUnavailable():
+            return ChannelError(str(error), final=isinstance(error, ObjectLost))
+        case StoreUnavailable() | LeaseLost():
+            raise error
+    structlog.get_logger().exception("delivery.crashed")
+    return ChannelError(f"the gateway failed with {type(error).__name__}", final=True)

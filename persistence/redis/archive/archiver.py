@@ -59,10 +59,7 @@ class Archiver:
                 while rest := await self._move_a_segment(session):
                     session = rest
         except ObjectLost as error:
-            address = session.address
-            structlog.get_logger().error(
-                "archive.lost", tenant=address.tenant, session=address.name, cause=str(error)
-            )
+            structlog.get_logger().error("archive.lost", cause=str(error))
 
     async def _move_a_segment(self, session: _Aged) -> _Aged | None:
         """Gives what is left to do. The last step freezes a session that is idle."""
@@ -72,7 +69,7 @@ class Archiver:
         if is_last and not session.idle_version and sum(map(len, entries)) < WORTH_MOVING_BYTES:
             return None
         version = session.idle_version if is_last else None
-        was = await self._archives.index(address.tenant, session.index) if session.index else Index()
+        was = await self._archives.index(address, session.index) if session.index else Index()
         index, added = Index(was.segments, [*was.tail, *entries]), []
         folder = await self._store.object_folder(address)
         async with uploading(self._store, self._bucket, address.tenant) as uploads:

@@ -9,8 +9,8 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from persistence.errors import ObjectLost
-from persistence.objects.bucket import Bucket
+from persistence.address import Address
+from persistence.objects.bucket import Bucket, lost
 from persistence.references import reference_in
 
 CACHE_BYTES = 32 * 2**20
@@ -54,29 +54,29 @@ class Archives:
         self._cache: OrderedDict[bytes, tuple[Index | Segment, int]] = OrderedDict()
         self._cached_bytes = 0
 
-    async def index(self, tenant: str, reference: bytes) -> Index:
-        return await self._read(tenant, reference, Index)
+    async def index(self, owner: Address, reference: bytes) -> Index:
+        return await self._read(owner, reference, Index)
 
-    async def around(self, tenant: str, reference: bytes, seq: int) -> tuple[int, list[bytes]]:
+    async def around(self, owner: Address, reference: bytes, seq: int) -> tuple[int, list[bytes]]:
         """The run of entries that has this one, with the `seq` before the first of them."""
-        index = await self.index(tenant, reference)
+        index = await self.index(owner, reference)
         if seq > index.tail_after:
             return index.tail_after, index.tail
         last_seq, segment = index.segments[bisect_left(index.segments, (seq, b""))]
-        entries = (await self._read(tenant, segment, Segment)).entries
+        entries = (await self._read(owner, segment, Segment)).entries
         return last_seq - len(entries), entries
 
-    async def _read(self, tenant: str, stored: bytes, kind: type[Part]) -> Part:
+    async def _read(self, owner: Address, stored: bytes, kind: type[Part]) -> Part:
         if stored in self._cache:
             self._cache.move_to_end(stored)
             return cast(Part, self._cache[stored][0])
         reference = reference_in(stored)
         assert reference
-        packed = await self._bucket.get(tenant, reference.name, reference.size)
+        packed = await self._bucket.get(owner, reference)
         try:
             plain = await trio.to_thread.run_sync(zlib.decompress, packed)
         except zlib.error:
-            raise ObjectLost(f"the object store has damaged {tenant}/{reference.name}") from None
+            raise lost(owner, reference, "damaged") from None
         self._keep(stored, part := msgspec.msgpack.decode(plain, type=kind), len(plain) + _OVERHEAD_BYTES)
         return part
 

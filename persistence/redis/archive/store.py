@@ -6,12 +6,13 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+import structlog
 from msgspec.structs import replace
 
 from persistence.actors import Commit, Lease, Post
 from persistence.address import Address
 from persistence.concurrently import AT_ONCE, map_concurrently
-from persistence.errors import Archived, Outdated, UnknownActor
+from persistence.errors import Archived, ObjectLost, Outdated, UnknownActor
 from persistence.layer import Layer
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, page_of
 from persistence.objects.bucket import Bucket
@@ -29,10 +30,7 @@ class ArchivingStore(Layer[RedisStore]):
     def __init__(self, inner: RedisStore, bucket: Bucket, archive_after_s: float) -> None:
         super().__init__(inner)
         self._archives = Archives(bucket)
-        self._archiver = Archiver(inner, bucket, self._archives, archive_after_s)
-
-    async def tidy(self, tenant: str) -> bool:
-        return await self._archiver.archive_some(tenant)
+        self.chores = [Archiver(inner, bucket, self._archives, archive_after_s).archive_some]
 
     # Writes thaw a frozen session
 
@@ -45,23 +43,32 @@ class ArchivingStore(Layer[RedisStore]):
         )
 
     async def commit(self, lease: Lease, commit: Commit) -> int:
-        return await self._thawing(lease.address.tenant, partial(self.inner.commit, lease, commit))
+        while True:
+            try:
+                return await self.inner.commit(lease, commit)
+            except Archived as frozen:
+                receiver = wire.address(lease.address.tenant, frozen.actor)
+                try:
+                    await self._thaw(receiver, frozen.index)
+                except ObjectLost as error:  # A refusal for good, which must not hold up the sender.
+                    structlog.get_logger().error("archive.lost", cause=str(error))
+                    commit = replace(commit, sends=[send for send in commit.sends if send[0] != receiver])
 
     async def _thawing(self, tenant: str, write: Callable[[], Awaitable[T]]) -> T:
         while True:
             try:
                 return await write()
             except Archived as frozen:
-                with suppress(Outdated):  # Another has thawed it, or it was erased.
-                    await self._thaw(wire.address(tenant, frozen.actor), frozen.index)
+                await self._thaw(wire.address(tenant, frozen.actor), frozen.index)
 
     async def _thaw(self, address: Address, reference: bytes) -> None:
-        index = await self._archives.index(address.tenant, reference)
-        for part, fields in ("records", index.records), ("receipts", index.receipts):
-            remaining = iter(fields.items())
-            while some := dict(islice(remaining, _FIELDS_PER_SCRIPT)):
-                await self.inner.run_on("thaw", address, reference, part, some, False)
-        await self.inner.run_on("thaw", address, reference, None, {}, True)
+        index = await self._archives.index(address, reference)
+        with suppress(Outdated):  # Another has thawed it, or it was erased.
+            for part, fields in ("records", index.records), ("receipts", index.receipts):
+                remaining = iter(fields.items())
+                while some := dict(islice(remaining, _FIELDS_PER_SCRIPT)):
+                    await self.inner.run_on("thaw", address, reference, part, some, False)
+            await self.inner.run_on("thaw", address, reference, None, {}, True)
 
     # Reads leave it frozen
 
@@ -69,13 +76,13 @@ class ArchivingStore(Layer[RedisStore]):
         try:
             return await self.inner.read_record(address, name)
         except Archived as frozen:
-            return (await self._archives.index(address.tenant, frozen.index)).records.get(name)
+            return (await self._archives.index(address, frozen.index)).records.get(name)
 
     async def read_receipt(self, address: Address, mail_id: str) -> bytes | None:
         try:
             return await self.inner.read_receipt(address, mail_id)
         except Archived as frozen:
-            stored = (await self._archives.index(address.tenant, frozen.index)).receipts.get(mail_id)
+            stored = (await self._archives.index(address, frozen.index)).receipts.get(mail_id)
             return stored and wire.receipt(stored)
 
     async def snapshot(self, address: Address) -> Snapshot:
@@ -83,7 +90,7 @@ class ArchivingStore(Layer[RedisStore]):
             return await self.inner.snapshot(address)
         except Archived as frozen:
             reference = frozen.index
-        index = await self._archives.index(address.tenant, reference)
+        index = await self._archives.index(address, reference)
         try:
             rest = wire.snapshot(*await self.inner.run_on("snapshot", address, reference))
         except (Archived, Outdated):
@@ -97,7 +104,7 @@ class ArchivingStore(Layer[RedisStore]):
         try:
             return await self.inner.read_log(address, after, limit, max_bytes)
         except Archived as archived:
-            before_run, run = await self._archives.around(address.tenant, archived.index, after + 1)
+            before_run, run = await self._archives.around(address, archived.index, after + 1)
             start = after - before_run
             entries = page_of(run[start : start + limit], max_bytes)
             page = LogPage(archived.incarnation, archived.last_seq, entries)
@@ -114,7 +121,7 @@ class ArchivingStore(Layer[RedisStore]):
             return await self.inner.read_log_backwards(address, before, limit)
         except Archived as archived:
             seq = min(before - 1, archived.last_seq)
-            before_run, run = await self._archives.around(address.tenant, archived.index, seq)
+            before_run, run = await self._archives.around(address, archived.index, seq)
             entries = page_of(run[: seq - before_run][::-1][:limit], MAX_PAGE_BYTES)
             return LogPage(archived.incarnation, archived.last_seq, entries)
 
