@@ -63,6 +63,7 @@ class StoreSettings(Table, frozen=True):
     lease_ttl: Duration = Duration(5)
     objects: str | None = None
     archive_after: Duration = Duration(3600)
+    replicas: Count = 0
 
     def __post_init__(self) -> None:
         self._require_at_least(0.1, "lease_ttl", "archive_after")
@@ -72,6 +73,8 @@ class StoreSettings(Table, frozen=True):
             raise BadSetting(
                 "url", "must be sqlite:///PATH, redis[s]://HOST:PORT/DB or redis[s]+sentinel://HOSTS/SERVICE"
             )
+        if self.replicas and not (self.url or "").startswith("redis"):
+            raise BadSetting("replicas", "needs Redis as the store")
 
 
 class SessionSettings(Table, frozen=True):

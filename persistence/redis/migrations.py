@@ -82,7 +82,9 @@ def _live_nodes(client: connect.Client) -> list[str]:
 
 
 def _run(client: connect.Client, version: int, script: str, tenant: str, *arguments: object) -> Any:
-    [outcome] = perform(client, version, [ScriptCall(script, prefix_of(tenant), ["", *flatten(arguments)])])
+    [outcome] = perform(
+        client, version, 0, [ScriptCall(script, prefix_of(tenant), ["", *flatten(arguments)])]
+    )
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

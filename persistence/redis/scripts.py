@@ -16,6 +16,8 @@ from persistence.redis.connect import Client
 ALL_TENANTS = "*"
 """In a tenant's place, for what belongs to none."""
 FULL_TENANT_POLL_MS = 200
+REPLICA_TIMEOUT_MS = 1000
+_MARK = files(__package__).joinpath("lua", "mark.lua").read_text()
 _CONSTANTS = {
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
     "FEED_RETENTION_MS": logs.FEED_RETENTION_MS,
@@ -56,10 +58,13 @@ def flatten(values: Iterable[object]) -> Iterator[bytes | str | int]:
             yield from flatten(value.items() if isinstance(value, Mapping) else value)
 
 
-def perform(client: Client, version: int, calls: Sequence[ScriptCall]) -> list[object]:
+def perform(client: Client, version: int, replicas: int, calls: Sequence[ScriptCall]) -> list[object]:
     """One pipeline for all, and a second for those whose script this Redis does not know yet."""
+    if all(call.script == "publish" for call in calls):
+        replicas = 0
     replies = _pipeline(
         client,
+        replicas,
         [("EVALSHA", _digest(call.script, version), 1, call.prefix, *call.arguments) for call in calls],
     )
     unknown = [
@@ -70,19 +75,36 @@ def perform(client: Client, version: int, calls: Sequence[ScriptCall]) -> list[o
             ("EVAL", _source(calls[i].script, version), 1, calls[i].prefix, *calls[i].arguments)
             for i in unknown
         ]
-        for index, reply in zip(unknown, _pipeline(client, again), strict=True):
+        for index, reply in zip(unknown, _pipeline(client, replicas, again), strict=True):
             replies[index] = reply
     return [_outcome(reply) for reply in replies]
 
 
-def _pipeline(client: Client, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+def _pipeline(client: Client, replicas: int, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    if replicas and isinstance(client, redis.RedisCluster):
+        replies = _pipeline(client, 0, commands)
+        primaries = {client.get_node_from_key(command[3]): command[3] for command in commands}  # type: ignore[no-untyped-call]
+        for primary, prefix in primaries.items():
+            _pipeline(client.get_redis_connection(primary), replicas, [("EVAL", "", 1, prefix)])
+        return replies
     with client.pipeline(transaction=False) as pipeline:
         for command in commands:
             pipeline.execute_command(*command)
-        replies: list[Any] = pipeline.execute(raise_on_error=False)
+        if replicas:
+            pipeline.execute_command("EVAL", _MARK, 1, commands[0][3] + "mark")
+            pipeline.execute_command("WAIT", replicas, REPLICA_TIMEOUT_MS)
+        replies = pipeline.execute(raise_on_error=False)
     # A primary that a failover has demoted still answers. Only connecting anew finds the new one.
     if isinstance(client, redis.Redis) and any(isinstance(r, redis.ReadOnlyError) for r in replies):
         client.connection_pool.disconnect()
+    if replicas:
+        *replies, marked, confirmed = replies
+        if error := next((reply for reply in (marked, confirmed) if isinstance(reply, Exception)), None):
+            raise StoreUnavailable(f"Redis: {error}")
+        if confirmed < replicas:
+            raise StoreUnavailable(
+                f"store.replicas is {replicas}, but {confirmed} of Redis's replicas confirmed in time"
+            )
     return replies
 
 

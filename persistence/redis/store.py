@@ -33,7 +33,9 @@ _MISCONFIGURED = (redis.AuthenticationError, redis.exceptions.NoPermissionError,
 
 
 @asynccontextmanager
-async def open_redis(url: str, migrate: MigrationProgress | None = None) -> AsyncIterator["RedisStore"]:
+async def open_redis(
+    url: str, migrate: MigrationProgress | None = None, replicas: int = 0
+) -> AsyncIterator["RedisStore"]:
     """Opening and closing block, so they belong outside of serving.
 
     An older format is left as it is, unless there is a `migrate` to tell of the progress.
@@ -56,7 +58,7 @@ async def open_redis(url: str, migrate: MigrationProgress | None = None) -> Asyn
             raise (StoreMisconfigured if lasts else StoreUnavailable)(f"cannot use Redis: {error}") from None
         # Renewals have a thread of their own, so that they never wait behind other work.
         calls, renewals = (
-            stack.enter_context(Worker(name, partial(perform, client, version)).running())
+            stack.enter_context(Worker(name, partial(perform, client, version, replicas)).running())
             for name in ("call", "renewal")
         )
         store = RedisStore(client, version, calls, renewals, warnings)

@@ -60,7 +60,7 @@ async def _open(stack: AsyncExitStack, settings: StoreSettings, migrate: Migrati
     from persistence.redis.archive.store import ArchivingStore
     from persistence.redis.store import open_redis
 
-    redis = await stack.enter_async_context(open_redis(settings.url, migrate))
+    redis = await stack.enter_async_context(open_redis(settings.url, migrate, settings.replicas))
     return SpillingStore(ArchivingStore(redis, bucket, settings.archive_after), bucket)
 
 
