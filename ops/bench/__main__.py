@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.bench import acp, ag_ui, coding_task, cost, jobs, latency, policies, scale, tenants, workers
+from ops.bench import acp, ag_ui, archive, coding_task, cost, jobs, latency, policies, scale, tenants, workers
 from ops.bench.bed import Bed
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
@@ -23,6 +23,8 @@ ON_A_STORE = {
     "idle-sessions": scale.idle_sessions,
     "long-session": cost.long_session,
     "coding-task": coding_task.hundred_steps,
+    "archive-size": archive.size,
+    "archive-wake": archive.wake,
     "soak": scale.soak,
     "takeover": latency.takeover,
     "fairness": tenants.fairness,

@@ -93,10 +93,15 @@ class Bed:
 
     @asynccontextmanager
     async def node(
-        self, settings: Mapping[str, object] | None = None, name: str = "a"
+        self,
+        settings: Mapping[str, object] | None = None,
+        name: str = "a",
+        environment: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Client]:
         own = {"store.url": self.store_url, "agents.default.system": SYSTEM_PROMPT, **(settings or {})}
-        with Node(self.folder, name, self.model_url, own) as node:
+        node = Node(self.folder, name, self.model_url, own)
+        node.environment = environment or {}
+        with node:
             connector = aiohttp.TCPConnector(limit=0)
             async with aiohttp.ClientSession(node.url, headers=HEADERS, connector=connector) as http:
                 yield Client(node, http)
