@@ -30,6 +30,17 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} cannot write to its store, and refuses messages." }
 
+      - alert: TurnkeeperObjectsFailing
+        expr: sum(rate(turnkeeper_object_calls_total{outcome="failed"}[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "Calls to the object store fail." }
+
+      - alert: TurnkeeperObjectLost
+        expr: sum(increase(turnkeeper_object_calls_total{outcome="lost"}[15m])) > 0
+        labels: { severity: critical }
+        annotations: { summary: "The object store has lost an object that a session needs." }
+
       - alert: TurnkeeperChannelDown
         expr: max by (channel) (turnkeeper_channel_up) == 0
         for: 3m

@@ -97,6 +97,7 @@ def test_the_example_configuration_is_valid(tmp_path):
     names = re.findall(r"^    ([A-Z_]+): ", (DEPLOY / "compose.yaml").read_text(), re.MULTILINE)
     env = dict.fromkeys(names, "x") | {
         "STORE_URL": "redis://127.0.0.1:1/0",
+        "OBJECTS_URL": "file:///var/lib/turnkeeper/objects",
         "MODEL_URL": "http://127.0.0.1:1",
     }
     checked = run_command(tmp_path, "check", "--config", DEPLOY / "turnkeeper.toml", env=env)
