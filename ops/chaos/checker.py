@@ -1,73 +1,103 @@
-"""Compares what the clients were told with the stored events, the model's requests and the side effects."""
+"""Compares what the clients were told with the stored events, the model's requests and the side effects.
+
+Each check gives the number of faults of each kind.
+"""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import takewhile
 
 from ops.chaos.record import Json, Record, SessionRecord
 
 MAX_RESUMES = 3
+_URGENT = {"steer", "redirect", "interrupt", "rollback"}
 
 
-def check(record: Record) -> Counter[str]:
-    """The number of faults of each kind."""
-    found = Counter({"invalid model requests": record.invalid_requests})
-    found["messages applied twice"] = len(record.prompted_twice)
-    for session in record.sessions.values():
-        if session.accepted or session.events:
-            found.update(_check_messages(session))
-            found.update(_check_turns(session))
-    events = [event for session in record.sessions.values() for event in session.events]
-    events += [event for runs in record.runs.values() for run in runs for event in run.get("events", ())]
-    found.update(_check_jobs(record))
-    found.update(_check_tools(events, record.side_effects))
-    # A node that lost its lease logs that too, though another goes on with the turn.
-    sources = {event["turn"]: event.get("source") for event in events if event["type"] == "turn.ended"}
-    interrupts = [line for line in record.log if line["event"] == "turn.interrupted"]
-    found["interrupts with the wrong source"] += sum(
-        line["source"] not in ("turn_lease_lost", sources.get(line["turn"], line["source"]))
-        for line in interrupts
-    )
-    found["crashes in a node's log"] = sum(line["event"].endswith(".crashed") for line in record.log)
+def check_session(session: SessionRecord) -> Counter[str]:
+    found = Counter[str]()
+    for check in (_check_messages, _check_order, _check_history, _check_turns, _check_results, check_chat):
+        found.update(check(session))
     return found
 
 
+def _of_type(session: SessionRecord, *types: str) -> list[Json]:
+    return [event for event in session.events if event["type"] in types]
+
+
 def _check_messages(session: SessionRecord) -> dict[str, int]:
-    fates = [event for event in session.events if event["type"].startswith("message.")]
+    fates = _of_type(session, "message.applied", "message.dropped")
     times, fate = Counter(event["message"] for event in fates), {event["message"]: event for event in fates}
+    answered = {event["turn"] for event in session.events if event.get("status") == "completed"}
+    heard = set().union(*session.prompts)
 
     def is_lost(message: str) -> bool:
-        if message not in fate:
+        if not (event := fate.get(message)):
             return True
-        if fate[message]["type"] == "message.applied":
-            return False
-        asked = (
-            session.causes["user_stop"]
-            if fate[message]["reason"] == "user_stop"
-            else message in session.maybe_withdrawn
-        )
-        return not asked
+        if event["type"] == "message.applied":
+            return event["turn"] in answered and session.sent[message].parts[0] not in heard
+        if event["reason"] == "user_stop":
+            return not session.causes["user_stop"]
+        return message not in session.maybe_withdrawn
 
     def is_misreported(message: str) -> bool:
         receipt, event = session.receipts[message], fate.get(message, {})
-        agrees = (f"message.{receipt.get('state')}", receipt.get("turn")) == (
-            event.get("type"),
-            event.get("turn"),
-        )
-        return not agrees or (message in session.withdrawn and event.get("reason") != "withdrawn")
+        told = f"message.{receipt.get('state')}", receipt.get("turn")
+        return told != (event.get("type"), event.get("turn"))
 
-    applied = {message for message, event in fate.items() if event["type"] == "message.applied"}
-    answered = {event["turn"] for event in session.events if event.get("status") == "completed"}
-    unheard = {message for message in applied if fate[message]["turn"] in answered} - session.prompted
     return {
-        "messages lost": sum(map(is_lost, session.accepted)) + len(unheard),
+        "messages lost" if session.chat is None else "chat messages lost": sum(
+            map(is_lost, session.accepted)
+        ),
         "messages applied twice": sum(count > 1 for count in times.values()),
-        "false receipts or refusals": sum(map(is_misreported, session.accepted))
-        + len(session.refused & times.keys())
-        + len(session.prompted - applied),
+        "false receipts or refusals": sum(map(is_misreported, session.receipts))
+        + sum(fate.get(message, {}).get("reason") != "withdrawn" for message in session.withdrawn)
+        + len(session.refused & times.keys()),
+    }
+
+
+def _check_order(session: SessionRecord) -> dict[str, int]:
+    """An urgent message may overtake any that is not, and a collected one may join an earlier one's turn."""
+    applied = _of_type(session, "message.applied")
+    in_line = session.accepted & {event["message"] for event in applied}
+    waiting = {name: message.mode for name, message in session.sent.items() if name in in_line}
+    begun, overtakes = set(), 0
+    for event in applied:
+        if mode := waiting.get(name := event["message"]):
+            overtaken = {waiting[other] for other in takewhile(name.__ne__, waiting)}
+            if mode in _URGENT:
+                overtaken &= _URGENT
+            elif mode == "collect" and event["turn"] in begun:
+                overtaken &= {"collect"}
+            overtakes += bool(overtaken)
+            del waiting[name]
+        begun.add(event["turn"])
+    return {"messages out of order": overtakes}
+
+
+def _check_history(session: SessionRecord) -> dict[str, int]:
+    """Each request to the model has just what the user had said by some point, with its images."""
+    visible: list[tuple[str, str]] = []
+    history, histories, altered = tuple[str, ...](), set(), 0
+    for event in _of_type(session, "message.applied", "history.rolled_back"):
+        if event["type"] == "history.rolled_back":
+            visible = [(turn, part) for turn, part in visible if turn != event["hidden_turn"]]
+        elif message := session.sent.get(event["message"]):
+            visible += [(event["turn"], part) for part in message.parts]
+            altered += event["text"] != message.text
+        else:
+            altered += 1
+        histories.add(history := tuple(part for _, part in visible))
+    earlier = session.events_when_idle
+    return {
+        "model requests with a false history": len(session.prompts - histories),
+        "histories not read back whole": bool(
+            altered or session.events[: len(earlier)] != earlier or session.transcript != history
+        ),
     }
 
 
 def _check_turns(session: SessionRecord) -> dict[str, int]:
-    open_turn, broken, resumes, wrong = None, 0, 0, 0
+    open_turn, broken, resumes, wrong, failed = None, 0, 0, 0, 0
     causes = session.causes.copy()
     for seq, event in enumerate(session.events, 1):
         if event["type"] == "turn.started":
@@ -77,6 +107,7 @@ def _check_turns(session: SessionRecord) -> dict[str, int]:
         resumes += event["type"] == "turn.resumed" and event["source"] == "turn_lease_lost"
         if event["type"] == "turn.ended":
             open_turn, source = None, event.get("source")
+            failed += event["status"] == "failed" and event.get("error", {}).get("status") != 503
             if source == "turn_lease_lost":
                 wrong += resumes != MAX_RESUMES
             elif source:
@@ -84,11 +115,49 @@ def _check_turns(session: SessionRecord) -> dict[str, int]:
                 wrong += causes[source] < 0
     return {
         "turns overlapping or unended": broken + (open_turn is not None),
+        "turns that failed without a cause": failed,
         "interrupts with the wrong source": wrong,
     }
 
 
-def _check_jobs(record: Record) -> dict[str, int]:
+def _check_results(session: SessionRecord) -> dict[str, int]:
+    """An accepted result is the call's one outcome, unless its turn was interrupted before it read it."""
+    requested = {event["call"] for event in _of_type(session, "tool.requested")}
+    outcomes = [event for event in _of_type(session, "tool.finished") if event["call"] in requested]
+    interrupted = {event["turn"] for event in _of_type(session, "turn.ended") if "source" in event}
+    applied = {event["call"]: event["output"] for event in outcomes if event["status"] == "ok"}
+    cut_short = {event["call"] for event in outcomes if event["turn"] in interrupted}
+    return {
+        "caller's results lost": len(session.accepted_results - applied.keys() - cut_short),
+        "caller's results doubled or false": len(outcomes)
+        - len({event["call"] for event in outcomes})
+        + sum(
+            call not in session.accepted_results or output != session.results[call]
+            for call, output in applied.items()
+        ),
+    }
+
+
+def check_chat(session: SessionRecord) -> dict[str, int]:
+    """Each answer and remark shows once and in order, or else the chat is told that one is in doubt."""
+    due = [
+        event["text"]
+        for event in (session.events if session.chat is not None else ())
+        if event.get("calls") or event.get("status") == "completed"
+    ]
+    texts = list((session.chat or {}).values())
+    shown = [due.index(text) for text in texts if text in due]
+    late = sum(place < max(shown[:index], default=0) for index, place in enumerate(shown))
+    missing = len(due) - len(set(shown))
+    doubts = sum("may not have arrived" in text for text in texts)
+    return {
+        "chat answers lost": max(0, missing - doubts),
+        "chat answers doubled": len(shown) - len(set(shown)),
+        "chat answers out of order": max(0, late - max(0, doubts - missing)),
+    }
+
+
+def check_jobs(record: Record) -> dict[str, int]:
     """A webhook may arrive twice after a crash, but then with one id."""
     ids: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for webhook_id, data in record.deliveries:
@@ -100,27 +169,29 @@ def _check_jobs(record: Record) -> dict[str, int]:
         "job runs lost": sum(not runs for runs in record.runs.values()) + turns.count(0),
         "job runs doubled": repeated_dues + sum(count > 1 for count in turns),
         "deliveries lost or doubled": sum(
-            len(ids[job, run["due"]]) != 1 or run["delivery"] != "sent"
-            for job, run in started
-            if "delivery" in run
-        )
-        + sum("delivery" not in run for _, run in started),
+            len(ids[job, run["due"]]) != 1 or run.get("delivery") != "sent" for job, run in started
+        ),
     }
 
 
-def _check_tools(events: list[Json], side_effects: Counter[str]) -> dict[str, int]:
-    started = {
-        (event["turn"], event["call"]): event["arguments"]["effect"]
-        for event in events
-        if event["type"] == "tool.started"
-    }
-    succeeded = {
-        started.get((event["turn"], event["call"]))
-        for event in events
-        if event["type"] == "tool.finished" and event["status"] == "ok"
-    }
+def wrong_effects(record: Record, side_effects: Counter[str]) -> dict[str, list[str]]:
+    succeeded = {effect for effect, is_ok in record.effects.items() if is_ok}
     return {
-        "tools run twice": sum(times > 1 for times in side_effects.values()),
-        "tools off the record": len(side_effects.keys() - started.values())
-        + len(succeeded - side_effects.keys()),
+        "tools run twice": [effect for effect, times in side_effects.items() if times > 1],
+        "tools off the record": [
+            *side_effects.keys() - record.effects.keys(),
+            *succeeded - side_effects.keys(),
+        ],
     }
+
+
+def wrong_log_lines(record: Record, lines: Iterable[Json]) -> dict[str, list[Json]]:
+    crashes, interrupts = list[Json](), list[Json]()
+    for line in lines:
+        if line["event"].endswith(".crashed"):
+            crashes.append(line)
+        elif line["event"] == "turn.interrupted":
+            # A node that lost its lease logs that too, though another goes on with the turn.
+            right = "turn_lease_lost", record.sources.get(line["turn"], line["source"])
+            interrupts += [line] * (line["source"] not in right)
+    return {"crashes in a node's log": crashes, "interrupts with the wrong source": interrupts}

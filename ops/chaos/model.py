@@ -3,13 +3,18 @@
 import asyncio
 import json
 import random
-from collections import Counter
 from itertools import count
 
+import msgspec
 from aiohttp import web
 
-from ops.chaos.record import Json, Record
+from ops.chaos.messages import parts_said, session_of
+from ops.chaos.record import Json, Record, SessionRecord
 from ops.rig.stand_in import END, frame
+
+CALLERS_TOOL = "ask"
+_STREAM = {"content-type": "text/event-stream"}
+_OPENING = frame({"content": "Reply "})
 
 
 class ChaosModel:
@@ -17,7 +22,7 @@ class ChaosModel:
         self.calm = False
         self._record = record
         self._random = random.Random(seed)
-        self._effects = count()
+        self._replies = count()
 
     async def receive_webhook(self, request: web.Request) -> web.Response:
         data = (await request.json())["data"]
@@ -27,14 +32,14 @@ class ChaosModel:
         return web.Response()
 
     async def complete(self, request: web.Request) -> web.StreamResponse:
-        messages = (await request.json())["messages"]
-        # A message's text is "SESSION/NUMBER", which is also its id.
-        joined = (message["content"] for message in messages if message["role"] == "user")
-        heard = Counter(text for content in joined for text in content.split("\n\n---\n\n"))
-        session = self._record.sessions[next(iter(heard)).partition("/")[0]]
-        session.prompted.update(heard)
-        self._record.prompted_twice.update(text for text, times in heard.items() if times > 1)
-        self._record.invalid_requests += not _is_valid(messages)
+        messages = msgspec.json.decode(await request.read())["messages"]
+        said = parts_said(messages)
+        if not (said and _is_valid(messages)):
+            self._record.find({"invalid model requests": 1}, "a request to the model", messages)
+            return web.Response(status=400)
+        name = session_of(said[0])
+        session = self._record.sessions.get(name) or SessionRecord(name)
+        session.prompts.add(said)
 
         dice = 1 if self.calm else self._random.random()
         if dice < 0.002:
@@ -42,21 +47,38 @@ class ChaosModel:
             await asyncio.sleep(60)
         if dice < 0.02:
             return web.Response(status=503)
-        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        opening, response = _OPENING, web.StreamResponse(headers=_STREAM)
         await response.prepare(request)
-        await response.write(frame({"content": "Working. "}))
-        await asyncio.sleep(0 if self.calm else self._random.choice([0, 0.05, 0.3, 1.5]))
-        if dice < 0.3:
-            function = {"name": "act", "arguments": json.dumps({"effect": f"e{next(self._effects)}"})}
-            await response.write(frame({"tool_calls": [{"index": 0, "id": "same", "function": function}]}))
-        await response.write_eof(END)
+        if pause_s := 0 if self.calm else self._random.choice([0, 0, 0.3, 1.5]):
+            await response.write(opening)
+            await asyncio.sleep(pause_s)
+            opening = b""
+        number, call = next(self._replies), b""
+        if dice < 0.15:
+            call = _call("same", "act", {"effect": f"e{number}"})
+        elif dice < 0.3 and name in self._record.asked:
+            call = _call(f"c{number}", CALLERS_TOOL, {})
+            self._record.asked[name].set()
+        await response.write_eof(opening + frame({"content": str(number)}) + call + END)
         return response
 
 
+def _call(call_id: str, name: str, arguments: Json) -> bytes:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return frame({"tool_calls": [{"index": 0, "id": call_id, "function": function}]})
+
+
 def _is_valid(messages: list[Json]) -> bool:
-    asked = [call["id"] for message in messages for call in message.get("tool_calls", ())]
-    expected = [
-        result for message in messages if message["role"] != "tool"
-        for result in (None, *(call["id"] for call in message.get("tool_calls", ())))
-    ]  # fmt: skip
-    return len(set(asked)) == len(asked) and expected == [message.get("tool_call_id") for message in messages]
+    """Each call has an id of its own, and its one result follows it."""
+    asked: list[str] = []
+    answered = 0
+    for message in messages:
+        if message["role"] == "tool":
+            if asked[answered : answered + 1] != [message["tool_call_id"]]:
+                return False
+            answered += 1
+        elif answered < len(asked):
+            return False
+        elif "tool_calls" in message:
+            asked += [call["id"] for call in message["tool_calls"]]
+    return answered == len(asked) == len(set(asked))

@@ -1,40 +1,92 @@
 """A loopback TCP proxy that can hold its traffic back, or drop its connections."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Mapping
+from typing import cast
 
 
 class Proxy:
-    def __init__(self, target_port: int) -> None:
-        self._target_port = target_port
-        self._flowing = asyncio.Event()
-        self._flowing.set()
-        self._writers: set[asyncio.StreamWriter] = set()
+    """One network link, to any number of ports."""
 
-    async def start(self) -> int:
-        self._server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
-        return int(self._server.sockets[0].getsockname()[1])
+    def __init__(self) -> None:
+        self.is_cut = False
+        self.ends: set[_End] = set()
+        self._servers: list[asyncio.Server] = []
+
+    async def forward(self, target_port: int, rewrite: Mapping[bytes, bytes] | None = None) -> int:
+        """Gives the port that leads there. `rewrite` changes the target's answers."""
+        loop = asyncio.get_running_loop()
+        server = await loop.create_server(lambda: _Entrance(self, target_port, rewrite or {}), "127.0.0.1", 0)
+        self._servers.append(server)
+        return int(server.sockets[0].getsockname()[1])
 
     async def cut(self, seconds: float, *, drop: bool) -> None:
         """Without `drop`, what was held back arrives afterwards, as it does when a partition heals."""
-        self._flowing.clear()
-        await asyncio.sleep(seconds)
-        for writer in self._writers if drop else ():
-            writer.transport.abort()
-        self._flowing.set()
+        self.is_cut = True
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            self.is_cut = False
+            for end in list(self.ends):
+                if drop:
+                    end.held.clear()
+                    end.transport.abort()
+                end.pass_on()
 
-    async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, asyncio.CancelledError):
-            target_reader, target_writer = await asyncio.open_connection("127.0.0.1", self._target_port)
-            await asyncio.gather(self._copy(reader, target_writer), self._copy(target_reader, writer))
-        writer.close()
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+        for end in self.ends:
+            end.transport.abort()
 
-    async def _copy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._writers.add(writer)
-        with suppress(OSError):
-            while data := await reader.read(2**16):
-                await self._flowing.wait()
-                writer.write(data)
-                await writer.drain()
-        self._writers.discard(writer)
-        writer.close()
+
+class _End(asyncio.Protocol):
+    """Not a stream, which would cost twice the CPU."""
+
+    def __init__(self, proxy: Proxy, rewrite: Mapping[bytes, bytes], other: "_End | None" = None) -> None:
+        self.held: list[bytes] = []
+        self._proxy = proxy
+        self._rewrite = rewrite
+        self._other = other
+        self._is_closed = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._proxy.ends.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        for old, new in self._rewrite.items():
+            data = data.replace(old, new)
+        self.held.append(data)
+        self.pass_on()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._is_closed = True
+        self.pass_on()
+
+    def pass_on(self) -> None:
+        if self._proxy.is_cut or not self._other:
+            return
+        if self.held and not self._other.transport.is_closing():
+            self._other.transport.write(b"".join(self.held))
+        self.held.clear()
+        if self._is_closed:
+            self._other.transport.close()
+            self._proxy.ends.discard(self)
+
+
+class _Entrance(_End):
+    def __init__(self, proxy: Proxy, target_port: int, rewrite: Mapping[bytes, bytes]) -> None:
+        super().__init__(proxy, {})
+        self._connecting = asyncio.create_task(self._connect(target_port, _End(proxy, rewrite, self)))
+
+    async def _connect(self, port: int, far_end: _End) -> None:
+        await asyncio.sleep(0)  # Until this end has its transport.
+        try:
+            await asyncio.get_running_loop().create_connection(lambda: far_end, "127.0.0.1", port)
+        except OSError:
+            self.transport.abort()
+            self._proxy.ends.discard(self)
+        else:
+            self._other = far_end
+            self.pass_on()

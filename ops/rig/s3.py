@@ -49,7 +49,7 @@ class S3Server:
     def keys(self, under: str = "") -> list[str]:
         """Of all objects in the bucket, whatever the `fault`."""
         status, body = self._ask_filer("GET", f"{under}?limit=1000000")
-        found = []
+        found: list[str] = []
         for entry in (json.loads(body)["Entries"] or ()) if status != 404 else ():
             key, is_folder = entry["FullPath"].removeprefix(f"/buckets/{BUCKET}/"), entry["Mode"] >> 31
             found += self.keys(f"{key}/") if is_folder else [key]

@@ -122,4 +122,4 @@ class SentinelGroup:
 
 def _ask(server: RedisServer, *command: object) -> Any:
     with server.client() as client:
-        return client.execute_command(*command)  # type: ignore[no-untyped-call]
+        return client.execute_command(*command)
