@@ -30,8 +30,7 @@ async def _answer(api: Api, record: Record, seen: SessionRecord, call: str, dice
         return (await api.insist("POST", path, {"output": output}, expect=expect, seen=seen))[0]
 
     output = seen.results.setdefault(call, f"result of {call} {FILLER[:40_000] * (dice.random() < 0.02)}")
-    # A call that was read from a primary just before it failed may be unknown to the next.
-    if await post(output, 202, 404, 409) == 202:
+    if await post(output, 202, 409) == 202:
         seen.accepted_results.add(call)
         record.totals["results accepted from the caller"] += 1
         if (again := dice.random()) < 0.1:

@@ -37,7 +37,7 @@ def _check_messages(session: SessionRecord) -> dict[str, int]:
             return event["turn"] in answered and session.sent[message].parts[0] not in heard
         if event["reason"] == "user_stop":
             return not session.causes["user_stop"]
-        return message not in session.maybe_withdrawn
+        return event["reason"] != "withdrawn" or message not in session.maybe_withdrawn
 
     def is_misreported(message: str) -> bool:
         receipt, event = session.receipts[message], fate.get(message, {})

@@ -15,7 +15,6 @@ from ops.rig.proxy import Proxy
 from ops.rig.s3 import S3Server
 from ops.rig.sentinel import SentinelGroup
 
-T = TypeVar("T")
 LEASE_TTL_S = 2
 ARCHIVE_AFTER_S = 2
 TOOL = """
@@ -51,8 +50,6 @@ class Cluster:
     s3: S3Server | None
     links: dict[Node, Proxy] = field(default_factory=dict)
     """Each node's way to Redis."""
-    _redis_faults: int = 0
-    _redis_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def nodes(self) -> list[Node]:
@@ -63,22 +60,6 @@ class Cluster:
             return self.s3.keys()
         root = self.folder / "objects"
         return [str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()]
-
-    @asynccontextmanager
-    async def redis_in_trouble(self) -> AsyncIterator[None]:
-        """One fault at a time: no setting can save what both copies lose."""
-        async with self._redis_lock:
-            self._redis_faults += 1
-            yield
-
-    async def between_failovers(self, read: Callable[[], Awaitable[T]]) -> T:
-        """A primary that is about to fail can show what it has not acknowledged, and may rightly lose."""
-        while True:
-            async with self._redis_lock:
-                faults = self._redis_faults
-            result = await read()
-            if faults == self._redis_faults:
-                return result
 
 
 @asynccontextmanager

@@ -36,6 +36,7 @@ class Faults:
         self._record = record
         self._sound_nodes = cluster.nodes
         self._all_but_one_node = asyncio.Semaphore(len(cluster.nodes) - 1)
+        self._redis_lock = asyncio.Lock()
         self._s3_lock = asyncio.Lock()
 
     async def strike(self, kind: str, dice: random.Random) -> None:
@@ -49,7 +50,7 @@ class Faults:
                     finally:
                         self._sound_nodes.append(node)
             elif kind in _OF_REDIS:
-                async with self._cluster.redis_in_trouble():
+                async with self._redis_lock:  # One at a time: no setting can save what both copies lose.
                     await asyncio.to_thread(self._strike_redis, kind, self._cluster.redis, dice)
             else:
                 async with self._s3_lock:

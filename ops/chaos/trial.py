@@ -63,7 +63,7 @@ async def run(options: argparse.Namespace, record: Record) -> None:
 
         span_s = options.messages / options.rate
         await set_jobs(api, record, min(options.sessions, 200), span_s, random.Random(options.seed))
-        users = Users(api, telegram, cluster, record, options.rate, patience_s)
+        users = Users(api, telegram, record, options.rate, patience_s)
         async with asyncio.TaskGroup() as tasks:
             for user in range(options.sessions):
                 tasks.create_task(users.keep_talking(user, random.Random(f"{options.seed} {user}")))

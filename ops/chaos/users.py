@@ -22,12 +22,11 @@ _ROUGH_MODES = _GENTLE_MODES | {"interrupt": 3, "rollback": 3}
 
 class Users:
     def __init__(
-        self, api: Api, telegram: Telegram, cluster: Cluster, record: Record, rate: float, patience_s: float
+        self, api: Api, telegram: Telegram, record: Record, rate: float, patience_s: float
     ) -> None:
         self.enough = False
         self._api = api
         self._telegram = telegram
-        self._cluster = cluster
         self._record = record
         self._rate = rate
         self._patience_s = patience_s
@@ -147,10 +146,10 @@ class Users:
                     seen.receipts[message] = await self._api.read(f"{path}/messages/{message}")
 
         await asyncio.sleep(1)
-        seen.events_when_idle = await self._cluster.between_failovers(read_events)
+        seen.events_when_idle = await read_events()
         for _ in range(3):
             await asyncio.sleep(NAP_S)
-            await self._cluster.between_failovers(read_all)
+            await read_all()
             # A request that a frozen node had held can wake the session while it is being read.
             if (await self._api.read(path)).get("last_seq", 0) <= len(seen.events):
                 break
