@@ -79,6 +79,8 @@ class Commit(Struct, frozen=True, kw_only=True):
     """Rises with each commit under one lease, so that a repeat is recognised."""
     after_seq: int
     """The log's length before it. A store that has lost acknowledged writes refuses with `LeaseLost`."""
+    after_number: int = 0
+    """The last commit acknowledged under this lease. It does the same for an actor that has no log."""
     state: bytes
     busy: bool
     seen: int

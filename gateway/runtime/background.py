@@ -25,7 +25,7 @@ class BackgroundActor:
         self.scope = trio.CancelScope()
         self._store = store
         self._lease = claim.lease
-        self._commits = 0
+        self._commits = self._acknowledged = 0
 
     def hint(self, hint: Hint) -> None:
         self.nudged.set()
@@ -57,6 +57,7 @@ class BackgroundActor:
         commit = Commit(
             number=self._commits,
             after_seq=0,
+            after_number=self._acknowledged,
             state=msgspec.json.encode(state),
             busy=False,
             seen=self.mail_seen,
@@ -67,6 +68,7 @@ class BackgroundActor:
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
         )
         await retry_store(lambda: self._store.commit(self._lease, commit))
+        self._acknowledged = commit.number
         for position in commit.consumed:
             del self.mail[position]
 

@@ -32,7 +32,7 @@ def commit(change: Commit) -> Fields:
     return (
         (change.number, change.after_seq, change.state, change.busy, change.seen, change.defer_to_controls),
         (list(change.entries), change.consumed, change.records, [post(*send) for send in change.sends]),
-        (list(change.feed), change.day, change.counts, change.release, *wakes_ms),
+        (list(change.feed), change.day, change.counts, change.release, *wakes_ms, change.after_number),
     )
 
 

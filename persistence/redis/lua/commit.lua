@@ -6,13 +6,13 @@ local id, epoch, commit_number, after_seq = text(), number(), number(), number()
 local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
 local entries, consumed, records, sends = list(storable), list(pair), list(record), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
-local deadline_after_ms = number()
+local deadline_after_ms, after_number = number(), number()
 local head = key(HEAD, id)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
-if tonumber(last[1]) == epoch and last[2] == node and commit_number <= tonumber(last[3]) then
-  return {tonumber(last[4]), true, {}}
-end
+local last_number = tonumber(last[1]) == epoch and last[2] == node and tonumber(last[3]) or 0
+if commit_number <= last_number then return {tonumber(last[4]), true, {}} end
+if last_number < after_number then return refuse('LeaseLost') end
 local actor = held(id, epoch)
 if not actor or log_length(actor) ~= after_seq then return refuse('LeaseLost') end
 local has_control = actor.last_control > seen
