@@ -10,7 +10,7 @@ from ops.chaos import caller
 from ops.chaos.api import Api
 from ops.chaos.chat import CHANNEL, Telegram
 from ops.chaos.checker import check_chat, check_session
-from ops.chaos.cluster import ARCHIVE_AFTER_S, Cluster
+from ops.chaos.cluster import ARCHIVE_AFTER_S
 from ops.chaos.messages import IMAGES, Message, parts_said
 from ops.chaos.model import CALLERS_TOOL
 from ops.chaos.record import Json, Record, SessionRecord
@@ -21,9 +21,7 @@ _ROUGH_MODES = _GENTLE_MODES | {"interrupt": 3, "rollback": 3}
 
 
 class Users:
-    def __init__(
-        self, api: Api, telegram: Telegram, record: Record, rate: float, patience_s: float
-    ) -> None:
+    def __init__(self, api: Api, telegram: Telegram, record: Record, rate: float, patience_s: float) -> None:
         self.enough = False
         self._api = api
         self._telegram = telegram
