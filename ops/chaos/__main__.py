@@ -33,7 +33,7 @@ def parse_options() -> argparse.Namespace:
         "--collection-wait",
         type=float,
         default=COLLECTION_S,
-        help="with less, objects that stay are no fault",
+        help="seconds for the erased objects to go; with less, those that stay are counted but are no fault",
     )
     add("--replicas", type=int, choices=(0, 1), default=1, help="0 lets failovers lose, to try the checker")
     add("--no-fencing", action="store_true", help="break the nodes, to try the checker")

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -13,6 +14,8 @@ from ops.chaos.record import Json, Record, SessionRecord
 from ops.rig.processes import Node
 
 GIVE_UP_S = 180
+ARCHIVED = "times that a session was archived, at least"
+_ARCHIVED = re.compile(r"^turnkeeper_sessions_archived_total (.+)", re.MULTILINE)
 _TIMEOUT = aiohttp.ClientTimeout(3)
 
 
@@ -34,6 +37,13 @@ class Api:
             events += page.get("events", ())
             if not page.get("events") or len(events) >= page["last_seq"]:
                 return events
+
+    async def count_archived(self, node: Node) -> None:
+        """Once in a node's life, just before its end."""
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with self._http.get(f"{node.url}/metrics", timeout=_TIMEOUT) as response:
+                for count in _ARCHIVED.findall(await response.text()):
+                    self._record.totals[ARCHIVED] += int(float(count))
 
     async def insist(
         self,

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import get_args
 
+from ops.chaos.api import Api
 from ops.chaos.cluster import LEASE_TTL_S, Cluster
 from ops.chaos.record import Record
 from ops.rig.processes import Node, wait_until
@@ -31,7 +32,8 @@ def shuffled_kinds(dice: random.Random, *, with_s3: bool) -> Iterator[str]:
 
 
 class Faults:
-    def __init__(self, cluster: Cluster, record: Record) -> None:
+    def __init__(self, cluster: Cluster, api: Api, record: Record) -> None:
+        self._api = api
         self._cluster = cluster
         self._record = record
         self._sound_nodes = cluster.nodes
@@ -68,6 +70,7 @@ class Faults:
                 dice.choice([0.4, 1.7, 2.1]) * LEASE_TTL_S, drop=dice.random() < 0.5
             )
         else:
+            await self._api.count_archived(node)
             node.process.send_signal(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
                 await asyncio.to_thread(node.process.wait, 60)

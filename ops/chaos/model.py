@@ -34,7 +34,7 @@ class ChaosModel:
     async def complete(self, request: web.Request) -> web.StreamResponse:
         messages = msgspec.json.decode(await request.read())["messages"]
         said = parts_said(messages)
-        if not (said and _is_valid(messages)):
+        if not (said and is_valid(messages)):
             self._record.find({"invalid model requests": 1}, "a request to the model", messages)
             return web.Response(status=400)
         name = session_of(said[0])
@@ -68,7 +68,7 @@ def _call(call_id: str, name: str, arguments: Json) -> bytes:
     return frame({"tool_calls": [{"index": 0, "id": call_id, "function": function}]})
 
 
-def _is_valid(messages: list[Json]) -> bool:
+def is_valid(messages: list[Json]) -> bool:
     """Each call has an id of its own, and its one result follows it."""
     asked: list[str] = []
     answered = 0

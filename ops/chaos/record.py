@@ -16,7 +16,7 @@ from typing import Any
 from ops.chaos.messages import Message
 
 Json = dict[str, Any]
-MAX_EVIDENCE_FILES = 200
+EVIDENCE_FILES_OF_A_KIND = 10
 
 
 @dataclass
@@ -67,6 +67,7 @@ class Record:
         self.sources: dict[str, str | None] = {}
         """By turn: who interrupted it."""
         self._files = 0
+        self._files_by_kind = Counter[str]()
 
     def take_events(self, events: list[Json]) -> None:
         effects = {}
@@ -89,8 +90,10 @@ class Record:
 
     def find(self, counts: Mapping[str, int], where: str, evidence: object) -> None:
         self.found.update(counts)
-        if (faults := +Counter(counts)) and self._files < MAX_EVIDENCE_FILES:
+        faults = +Counter(counts)
+        if any(self._files_by_kind[kind] < EVIDENCE_FILES_OF_A_KIND for kind in faults):
             self._files += 1
+            self._files_by_kind.update(faults.keys())
             path = self.folder / f"found-{self._files:03}.json"
             report = {"found": faults, "where": where, "at": time.time(), "evidence": evidence}
             path.write_text(json.dumps(report, indent=1, default=_as_json))

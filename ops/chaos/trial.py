@@ -15,7 +15,7 @@ from itertools import count, repeat
 import aiohttp
 from aiohttp import web
 
-from ops.chaos.api import GIVE_UP_S, Api
+from ops.chaos.api import ARCHIVED, GIVE_UP_S, Api
 from ops.chaos.chat import Telegram
 from ops.chaos.checker import check_jobs, wrong_effects, wrong_log_lines
 from ops.chaos.cluster import Cluster, open_cluster
@@ -68,7 +68,7 @@ async def run(options: argparse.Namespace, record: Record) -> None:
             for user in range(options.sessions):
                 tasks.create_task(users.keep_talking(user, random.Random(f"{options.seed} {user}")))
             with record.carrying_on("the faults"):
-                await _cause_faults(options, cluster, record)
+                await _cause_faults(options, cluster, api, record)
             users.enough = model.calm = True
             record.note("calm")
             _on_interrupt(task.cancel)
@@ -78,14 +78,20 @@ async def run(options: argparse.Namespace, record: Record) -> None:
             record.find(check_jobs(record), "the jobs", [record.runs, record.deliveries])
         with record.carrying_on("the erasure"):
             await _erase_all(api)
-            await _check_objects(cluster, record, options.collection_wait)
+            await check_objects(cluster.objects, record, options.collection_wait)
+        for node in cluster.nodes:
+            await api.count_archived(node)
+        if cluster.s3:
+            record.totals.update({f"S3 requests: {method}": n for method, n in cluster.s3.requests.items()})
+    if options.objects != "none" and not record.totals[ARCHIVED]:
+        record.find({"steps of the run that failed": 1}, "the archiving", "no session was archived")
     _find_each(record, wrong_effects(record, Counter((record.folder / "effects").read_text().split())))
     _find_each(record, wrong_log_lines(record, _log_lines(cluster)))
 
 
-async def _cause_faults(options: argparse.Namespace, cluster: Cluster, record: Record) -> None:
+async def _cause_faults(options: argparse.Namespace, cluster: Cluster, api: Api, record: Record) -> None:
     """They keep step with the messages. Ctrl-C or SIGTERM ends them early, and the checks follow."""
-    dice, faults = random.Random(options.seed), Faults(cluster, record)
+    dice, faults = random.Random(options.seed), Faults(cluster, api, record)
     kinds = repeat(options.only) if options.only else shuffled_kinds(dice, with_s3=bool(cluster.s3))
     room, told_to_stop = asyncio.Semaphore(FAULTS_AT_ONCE), asyncio.Event()
     _on_interrupt(told_to_stop.set)
@@ -136,13 +142,11 @@ async def _erase_all(api: Api) -> None:
             raise RuntimeError(f"these are listed, and cannot be erased: {paths}")
 
 
-async def _check_objects(cluster: Cluster, record: Record, wait_s: float) -> None:
+async def check_objects(objects: Callable[[], list[str]], record: Record, wait_s: float) -> None:
     give_up_at = time.monotonic() + wait_s
-    while (left := await asyncio.to_thread(cluster.objects)) and time.monotonic() < give_up_at:
+    while (left := await asyncio.to_thread(objects)) and time.monotonic() < give_up_at:
         print(f"waiting for {len(left)} objects to be collected", file=sys.stderr)
         await asyncio.sleep(min(PROGRESS_S, wait_s / 4))
-    if cluster.s3:
-        record.totals.update({f"S3 requests: {method}": n for method, n in cluster.s3.requests.items()})
     if left and wait_s < COLLECTION_S:
         record.totals["objects whose collection was not waited for"] = len(left)
     else:

@@ -15,7 +15,8 @@ def run(module, *options):
 @pytest.mark.timeout(300)
 def test_a_short_chaos_run():
     require_program("redis-server", "redis-server")
-    done = run("ops.chaos", "--sessions", "30", "--messages", "200", "--faults", "5")
+    size = "--sessions", "30", "--messages", "200", "--faults", "7"  # One fault of each kind but S3's.
+    done = run("ops.chaos", *size, "--objects", "folder", "--collection-wait", "0")
     assert (done.returncode, "messages lost" in done.stdout) == (0, True), done.stdout + done.stderr
 
 
