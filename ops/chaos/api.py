@@ -16,7 +16,7 @@ from ops.rig.processes import Node
 GIVE_UP_S = 180
 ARCHIVED = "times that a session was archived, at least"
 _ARCHIVED = re.compile(r"^turnkeeper_sessions_archived_total (.+)", re.MULTILINE)
-_TIMEOUT = aiohttp.ClientTimeout(3)
+_TIMEOUT, _HANG = aiohttp.ClientTimeout(3), aiohttp.ClientTimeout(30)
 
 
 class Api:
@@ -37,6 +37,13 @@ class Api:
             events += page.get("events", ())
             if not page.get("events") or len(events) >= page["last_seq"]:
                 return events
+
+    async def is_alive(self, node: Node) -> bool:
+        """Since any node answers for all, nothing else would show one that hangs."""
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with self._http.get(f"{node.url}/healthz", timeout=_HANG) as response:
+                return response.ok
+        return False
 
     async def count_archived(self, node: Node) -> None:
         """Once in a node's life, just before its end."""

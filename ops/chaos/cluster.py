@@ -85,7 +85,7 @@ async def open_cluster(
             node = Node(
                 folder, name, f"{stand_ins}/v1", settings | {"store.url": await _url_through(link, redis)}
             )
-            node.environment = s3.environment if s3 else {}
+            node.environment = {"PYTHONFAULTHANDLER": "1"} | (s3.environment if s3 else {})
             if not fencing:
                 node.program = [sys.executable, "-m", "ops.chaos.unfenced"]
             stack.callback(_kill, node)

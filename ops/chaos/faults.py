@@ -48,6 +48,7 @@ class Faults:
                 async with self._all_but_one_node:
                     node = self._sound_nodes.pop(dice.randrange(len(self._sound_nodes)))
                     try:
+                        await self.examine(node)
                         await self._strike_node(kind, node, dice)
                     finally:
                         self._sound_nodes.append(node)
@@ -74,12 +75,22 @@ class Faults:
             node.process.send_signal(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
                 await asyncio.to_thread(node.process.wait, 60)
-        if (status := node.process.poll()) != {"kill": -signal.SIGKILL, "drain": 0}.get(kind):
-            evidence = [f"exit status {status}", *node.log.read_text()[-5000:].splitlines()]
-            self._record.find({"nodes that exited wrongly": 1}, f"{kind} {node.log.stem}", evidence)
-        if status is not None or kind == "drain":
+        if node.process.poll() != {"kill": -signal.SIGKILL, "drain": 0}.get(kind):
+            await self._report(node, f"after the {kind}")
+        if node.process.poll() is not None:
             await asyncio.to_thread(_restart, node)
         self._record.note(f"mended: {kind} {node.log.stem}")
+
+    async def examine(self, node: Node) -> None:
+        if not await self._api.is_alive(node):
+            await self._report(node, "between faults")
+            await asyncio.to_thread(_restart, node)
+
+    async def _report(self, node: Node, when: str) -> None:
+        node.process.send_signal(signal.SIGABRT)  # One that still runs writes its threads' stacks to its log.
+        status = await asyncio.to_thread(node.process.wait)
+        evidence = [f"exit status {status}", *node.log.read_text()[-20_000:].splitlines()]
+        self._record.find({"nodes that hung or exited wrongly": 1}, f"{node.log.stem}, {when}", evidence)
 
     def _strike_redis(self, kind: str, redis: SentinelGroup, dice: random.Random) -> None:
         redis.wait_until_whole()

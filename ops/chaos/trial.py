@@ -114,6 +114,8 @@ async def _cause_faults(options: argparse.Namespace, cluster: Cluster, api: Api,
             await room.acquire()
             strike = strikes.create_task(faults.strike(next(kinds), random.Random(dice.random())))
             strike.add_done_callback(lambda _: room.release())
+    for node in cluster.nodes:
+        await faults.examine(node)
 
 
 def _on_interrupt(act: Callable[[], object]) -> None:
