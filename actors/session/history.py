@@ -12,6 +12,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import aclosing
 
 import msgspec
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -169,6 +170,8 @@ class History:
     async def turn_events(self, first_seq: int) -> list[Event]:
         """Those of the open turn. They are kept, since a client's turn is run anew at each step."""
         while not (kept := self._turn_events) or (kept[0].seq, kept[-1].seq) != (first_seq, self.seq):
+            # After a rollback there is nothing to read, and only this lets the turn be cancelled.
+            await trio.lowlevel.checkpoint()
             self._turn_events = await self._log.between(first_seq, self.seq)
         return kept
 
