@@ -64,8 +64,8 @@ async def decide_on_whole_mail(
                     mail[position] = replace(mail[position], body="lost")
                 else:
                     unreadable.add(position)  # It can be dropped as it is, but not applied.
-        elif blocked := applied & unreadable:
-            mail, is_held_back = _ahead_of(min(blocked), mail, decision), True
+        elif applied & unreadable:
+            mail, is_held_back = _with_none_to_apply(mail, decision), True
         else:
             break
     # Only now do images belong to the session, so those of a message that is taken back go with it.
@@ -80,10 +80,9 @@ def _is_unread(item: MailboxItem) -> bool:
     return isinstance(item, Message) and item.body == "unread"
 
 
-def _ahead_of(blocked: int, mail: Mail, decision: Decision) -> Mail:
-    """Other messages wait with it, to keep their order. A stop still drops those that it would have."""
-    outcomes = decision.consumed.items()
-    going = {position for position, outcome in outcomes if position < blocked or outcome.state == "dropped"}
+def _with_none_to_apply(mail: Mail, decision: Decision) -> Mail:
+    """All wait, or an interrupt would end a turn begun with half of its batch. A stop still drops them."""
+    going = {position for position, outcome in decision.consumed.items() if outcome.state == "dropped"}
     return {
         position: item
         for position, item in mail.items()

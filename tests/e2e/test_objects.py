@@ -98,6 +98,23 @@ def test_a_message_whose_body_cannot_be_read_keeps_its_place_and_can_be_stopped(
     assert model.calls[-1].texts("user") == ["First.", LONG, "Last."]
 
 
+def test_messages_that_start_a_turn_together_wait_together(daemon, model, objects):
+    session = daemon.session()
+    session.send("First.")
+    model.next()
+    session.send("Small.", "steer")
+    session.send(LONG, "steer")
+    model.always_answer()
+    with out_of_order(objects):
+        session.send("Instead.", "interrupt")
+        daemon.wait_for_log("message.unreadable")
+    turn = session.ending(2)["turn"]
+    opening = [
+        one["text"] for one in session.events("message.applied") if (one["turn"], one["as"]) == (turn, "turn")
+    ]
+    assert opening == ["Small.", LONG, "Instead."]
+
+
 def test_a_message_whose_body_is_lost_is_dropped_by_name(daemon, model, objects):
     session = daemon.session()
     session.send("First.")
