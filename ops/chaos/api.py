@@ -4,12 +4,14 @@ import asyncio
 import random
 import re
 import time
+from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
 import aiohttp
 import msgspec
 
+from gateway.channels.outbound.deliveries import public_id
 from ops.chaos.record import Json, Record, SessionRecord
 from ops.rig.processes import Node
 
@@ -37,6 +39,16 @@ class Api:
             events += page.get("events", ())
             if not page.get("events") or len(events) >= page["last_seq"]:
                 return events
+
+    async def uncertain_deliveries(self, channel: str, to: str) -> Counter[str]:
+        """By turn. The listing is entered at that destination, since all before it would be too much."""
+        turns, after = Counter[str](), public_id(f"{channel}/{to}", 2**31)
+        while after:
+            page = await self.read(f"/v1/deliveries?limit=20&after={after}")
+            own = [delivery for delivery in page["deliveries"] if delivery["to"] == to]
+            turns.update(one["turn"] for one in own if one["turn"] and one["state"] == "uncertain")
+            after = page["next"] if own == page["deliveries"] else ""
+        return turns
 
     async def is_alive(self, node: Node) -> bool:
         """Since any node answers for all, nothing else would show one that hangs."""

@@ -139,21 +139,23 @@ def _check_results(session: SessionRecord) -> dict[str, int]:
 
 
 def check_chat(session: SessionRecord) -> dict[str, int]:
-    """Each answer and remark shows once and in order, or else the chat is told that one is in doubt."""
+    """Each answer and remark shows once and in order. One may be missing or late if the chat is told so."""
     due = [
-        event["text"]
+        (event["text"], event["turn"])
         for event in (session.events if session.chat is not None else ())
         if event.get("calls") or event.get("status") == "completed"
     ]
-    texts = list((session.chat or {}).values())
-    shown = [due.index(text) for text in texts if text in due]
-    late = sum(place < max(shown[:index], default=0) for index, place in enumerate(shown))
-    missing = len(due) - len(set(shown))
-    doubts = sum("may not have arrived" in text for text in texts)
+    texts, places = list((session.chat or {}).values()), {text: place for place, (text, _) in enumerate(due)}
+    shown = [places[text] for text in texts if text in places]
+    excused = session.uncertain if any("may not have arrived" in text for text in texts) else Counter()
+    missing = Counter(turn for text, turn in due if text not in texts)
+    late = Counter(
+        due[place][1] for index, place in enumerate(shown) if place < max(shown[:index], default=0)
+    )
     return {
-        "chat answers lost": max(0, missing - doubts),
+        "chat answers lost": (missing - excused).total(),
         "chat answers doubled": len(shown) - len(set(shown)),
-        "chat answers out of order": max(0, late - max(0, doubts - missing)),
+        "chat answers out of order": (late - (excused - missing)).total(),
     }
 
 

@@ -37,6 +37,8 @@ class SessionRecord:
     """What the user had said, in each request that the model got."""
     chat: dict[int, str] | None = None
     """The bot's messages that the chat shows, by id."""
+    uncertain: Counter[str] = field(default_factory=Counter)
+    """By turn: the deliveries to the chat of which the gateway says that they may not have arrived."""
     events_when_idle: list[Json] = field(default_factory=list)
     events: list[Json] = field(default_factory=list)
     """Read again after the time for archiving, as the transcript and the receipts are."""

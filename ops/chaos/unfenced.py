@@ -11,7 +11,7 @@ from persistence.store import Store
 _FENCES = (
     "and actor.epoch == epoch and actor.holder == node\n"
     "    and tonumber(call('ZSCORE', schedule(id), id)) > now ",
-    "or call('LLEN', key('log', id)) ~= after_seq ",
+    "or log_length(actor) ~= after_seq ",
 )
 _fenced_source, _init = scripts._source, leases.LeaseTable.__init__
 

@@ -132,7 +132,9 @@ class Users:
             return await self._api.events(seen.name)
 
         async def has_all_answers() -> bool:
-            return not check_chat(seen)["chat answers lost"]
+            if any(check_chat(seen).values()):
+                seen.uncertain = await self._api.uncertain_deliveries(*seen.name.split(":"))
+            return not any(check_chat(seen).values())
 
         async def read_all() -> None:
             seen.events = await read_events()
@@ -176,7 +178,5 @@ class Users:
             self._record.totals["chat answers: shown"] += sum(
                 text.startswith("Reply") for text in seen.chat.values()
             )
-            self._record.totals["chat answers: called uncertain"] += sum(
-                "/last" in text for text in seen.chat.values()
-            )
+            self._record.totals["chat answers: uncertain"] += seen.uncertain.total()
         await self._api.insist("DELETE", f"/v1/sessions/{seen.name}", expect=(200, 404))

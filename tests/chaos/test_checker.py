@@ -52,8 +52,8 @@ def with_call(*outputs, accepted=True, **ending):
     return session(*FIRST, *second, causes=Counter(["user_stop"]), **results)
 
 
-def in_chat(*texts):
-    return session(*BOTH, chat=dict(enumerate(texts)))
+def in_chat(*texts, uncertain=()):
+    return session(*BOTH, chat=dict(enumerate(texts)), uncertain=Counter(uncertain))
 
 
 def ended(*middle, causes=(), **ending):
@@ -78,7 +78,8 @@ SOUND = [
     with_call("42"),
     with_call(None, **STOPPED),
     in_chat("answer 1", "answer 2"),
-    in_chat("answer 1", DOUBT),
+    in_chat("answer 1", DOUBT, uncertain=["2"]),
+    in_chat("answer 2", "answer 1", DOUBT, uncertain=["1"]),
 ]
 FLAWED = {
     "messages lost": [
@@ -134,9 +135,16 @@ FLAWED = {
         with_call("43"),
         with_call("42", accepted=False),
     ],
-    "chat answers lost": [in_chat("answer 1"), in_chat(DOUBT)],
+    "chat answers lost": [
+        in_chat("answer 1"),
+        in_chat("answer 1", uncertain=["2"]),
+        in_chat("answer 1", DOUBT, uncertain=["1"]),
+    ],
     "chat answers doubled": [in_chat("answer 1", "answer 2", "answer 2")],
-    "chat answers out of order": [in_chat("answer 2", "answer 1")],
+    "chat answers out of order": [
+        in_chat("answer 2", "answer 1"),
+        in_chat("answer 2", "answer 1", DOUBT, uncertain=["2"]),
+    ],
 }
 
 
