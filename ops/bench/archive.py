@@ -29,10 +29,11 @@ async def size(bed: Bed) -> str:
         cpu_s = client.node.cpu_s() - cpu_s
     feed, archived = _stored_bytes(bed, "*:feed"), _stored_bytes(bed)
     in_objects = sum(path.stat().st_size for path in objects.rglob("*") if path.is_file())
+    before, after = ((total - feed - empty) / SESSIONS for total in (live, archived))
     return (
-        f"{(archived - feed - empty) / SESSIONS:.0f} bytes of Redis for a session of 3 turns,"
-        f" against {(live - feed - empty) / SESSIONS:.0f} before; {feed / SESSIONS / 3:.0f} for each turn in the"
-        f" feed; {in_objects / SESSIONS:.0f} in objects; {cpu_s / SESSIONS * 1000:.1f} ms of CPU to archive it"
+        f"{after:.0f} bytes of Redis for a session of 3 turns, against {before:.0f} before;"
+        f" {feed / SESSIONS / 3:.0f} for each turn in the feed; {in_objects / SESSIONS:.0f} in objects;"
+        f" {cpu_s / SESSIONS * 1000:.1f} ms of CPU to archive it"
     )
 
 
@@ -70,7 +71,7 @@ async def _times_to_first_word(client: Client, names: list[str]) -> list[float]:
 
 async def _wait_until_archived(client: Client, sessions: int) -> None:
     async with asyncio.timeout(600):
-        while await client.metric("turnkeeper_sessions_archived_total") < sessions:
+        while await client.metric("turnkeeper_sessions_archived_total") < sessions:  # noqa: ASYNC110
             await asyncio.sleep(0.5)
 
 
