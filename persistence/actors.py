@@ -72,6 +72,8 @@ class Claim(Struct, frozen=True):
     inbox: Inbox
     has_slot: bool
     """False for a background actor, and for a session that was claimed for control mail or a deadline."""
+    asked_at: float | None = None
+    """On trio's clock, from a store whose answer can outlast the call that asked for it."""
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -160,7 +162,7 @@ class Leases(Protocol):
     async def free_slot(self, lease: Lease) -> None: ...
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        """Extends leases. Gives each one's last mailbox position, or None if it is lost."""
+        """Extends leases. Gives each one's last mailbox position, or None if it is lost or out of reach."""
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         """The mail beyond a position. Raises `LeaseLost`."""

@@ -59,6 +59,14 @@ class Unreserved(Refusal):
     """The write names an object that may have been collected. See `persistence/ledger.py`."""
 
 
+class ReminderSpent(Refusal):
+    """No node would learn of the work that this write leaves. See `redis/agenda.py`."""
+
+    def __init__(self, last: int) -> None:
+        super().__init__(last)
+        self.last = last
+
+
 class Archived(Refusal):
     """What the call needs of this actor is in its archive. See `redis/archive`."""
 

@@ -54,14 +54,16 @@ class Worker(Generic[Request]):
     async def call(self, request: Request, *, urgent: bool = False) -> Any:
         """A cancelled call is still carried out. An urgent one goes ahead of those that wait."""
         (self._calls.appendleft if urgent else self._calls.append)(call := _Call(request, trio.Event()))
-        return (await self._outcomes([call]))[0]
+        await self._wait_for(call)
+        return call.result()
 
-    async def call_all(self, requests: Sequence[Request]) -> list[Any]:
-        if not (calls := [_Call(request, None) for request in requests]):
-            return []
+    async def call_each(self, requests: Sequence[Request]) -> list[Any]:
+        """Gives a result or an exception for each of one or more requests."""
+        calls = [_Call(request, None) for request in requests]
         calls[-1].done = trio.Event()
         self._calls.extend(calls)
-        return await self._outcomes(calls)
+        await self._wait_for(calls[-1])
+        return [call.outcome for call in calls]
 
     def send(self, request: Request) -> None:
         """For what may be lost: nobody learns the outcome, and it is dropped if too much is waiting."""
@@ -80,13 +82,12 @@ class Worker(Generic[Request]):
             self._bell.put(False)
             thread.join()
 
-    async def _outcomes(self, calls: list[_Call[Request]]) -> list[Any]:
-        asked_at, done = time.monotonic(), calls[-1].done
+    async def _wait_for(self, call: _Call[Request]) -> None:
+        asked_at, done = time.monotonic(), call.done
         assert done is not None
         self._bell.put(True)
         await done.wait()
         self._latency.observe(time.monotonic() - asked_at)
-        return [call.result() for call in calls]
 
     def _run(self) -> None:
         while self._bell.get():

@@ -7,10 +7,11 @@ import pytest
 
 from gateway.config.build.store import open_store
 from gateway.config.schema import StoreSettings
+from persistence.redis import scripts
 from tests.support.acp import Agents
 from tests.support.daemon import Daemon
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
-from tests.support.redis_servers import redis_server
+from tests.support.redis_servers import redis_server, refusing_undeclared_keys
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,6 +34,13 @@ def pytest_collection_modifyitems(items):
     for worker in range(workers):
         head = math.ceil(worker * total / workers)
         items[head:head] = long[worker::workers]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def scripts_touch_only_declared_keys():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scripts, "_source", refusing_undeclared_keys(scripts._source))
+        yield
 
 
 @pytest.fixture

@@ -141,7 +141,7 @@ class Dispatcher:
             if claim.has_slot and not self.draining:
                 slot.take_if_free()
             self._sessions += claim.lease.address.kind == SESSION
-            actors.start_soon(self._activate, claim, slot, asked_at)
+            actors.start_soon(self._activate, claim, slot, claim.asked_at or asked_at)
 
     async def _room(self) -> int:
         """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""

@@ -1,4 +1,4 @@
-"""From a URL to a client: for one server, for Sentinel, or for a Cluster. All of it blocks."""
+"""From a URL to its servers: one, the one that Sentinel names, or those of a Cluster. All of it blocks."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,7 +9,8 @@ from redis.backoff import NoBackoff
 from redis.connection import AbstractConnection, parse_url
 from redis.retry import Retry
 
-Client = redis.Redis | redis.RedisCluster
+from persistence.redis.primaries import Primaries
+
 TIMEOUT_S = 3
 _SENTINEL_PORT = 26379
 
@@ -21,15 +22,15 @@ def _options() -> dict[str, Any]:
     return {**timeouts, "retry": Retry(NoBackoff(), 0), "protocol": 2, "socket_keepalive": True}
 
 
-def connect(url: str) -> Client:
+def connect(url: str) -> Primaries:
     if "+sentinel://" in url:
-        return _through_sentinels(url)
-    client = redis.Redis.from_url(url, **_options())
-    with suppress(redis.exceptions.NoPermissionError):
-        if client.info("cluster").get("cluster_enabled"):
-            client.close()
-            return redis.RedisCluster.from_url(url, **_options() | {"retry": Retry(NoBackoff(), 2)})
-    return client
+        return Primaries(_through_sentinels(url))
+    options = _options() | parse_url(url)  # type: ignore[no-untyped-call]
+
+    def client(**address: object) -> redis.Redis:
+        return redis.Redis.from_pool(redis.ConnectionPool(**options | address))
+
+    return Primaries(client(), lambda host, port: client(host=host, port=port))
 
 
 def _through_sentinels(url: str) -> redis.Redis:
@@ -51,31 +52,26 @@ def _through_sentinels(url: str) -> redis.Redis:
     return primary
 
 
-def servers(client: Client) -> list[redis.Redis]:
-    if isinstance(client, redis.Redis):
-        return [client]
-    return [client.get_redis_connection(node) for node in client.get_primaries()]  # type: ignore[no-untyped-call]
-
-
-def channel_prefix(client: Client) -> str:
+def channel_prefix(primaries: Primaries) -> str:
     """Channels are shared by all of a server's databases."""
-    return f"turnkeeper:{servers(client)[0].connection_pool.connection_kwargs.get('db', 0)}:"
+    return f"turnkeeper:{primaries.all[0].connection_pool.connection_kwargs.get('db', 0)}:"
 
 
-def own_connection(client: Client, attempt: int) -> AbstractConnection:
+def own_connection(primaries: Primaries, attempt: int) -> AbstractConnection:
     """One outside of the pool. In a Cluster any server will do, so each attempt tries another."""
-    pool = (known := servers(client))[attempt % len(known)].connection_pool
+    pool = (known := primaries.all)[attempt % len(known)].connection_pool
     connection: AbstractConnection = pool.connection_class(**pool.connection_kwargs)
     return connection
 
 
-def risks(client: Client) -> list[str]:
+def risks(primaries: Primaries) -> list[str]:
     found = []
-    for server in servers(client):
+    for server in primaries.all:
         try:
             info = server.info()
         except redis.ResponseError:
-            return ["this user may not run INFO, so persistence and eviction were not checked"]
+            server.ping()  # Raises if the fault is not about INFO.
+            return ["INFO is disabled or forbidden, so persistence and eviction were not checked"]
         if not info.get("aof_enabled"):
             found.append("appendonly is off: a restart of Redis loses acknowledged messages")
         else:

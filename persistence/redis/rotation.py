@@ -1,63 +1,62 @@
 """Which tenants to ask for work next.
 
-Each tenant's schedule may be on another server, so there is no one index to look in. A node keeps
-what each tenant last said, hears of new work through hints, and looks at all of them in turn.
+It holds only those that have work now, or within a moment. Hints and the agenda bring the others back.
 """
 
-import math
+import heapq
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable
+from itertools import count
 
 import trio
 
-POLL_INTERVAL_S = 0.5
-TENANTS_PER_POLL = 150
-LISTING_INTERVAL_S = 1
+from persistence.actors import MAX_URGENT_CLAIMS
+
+HORIZON_MS = 1000
 
 
 class Rotation:
     def __init__(self) -> None:
-        self._due_at: dict[str, float] = {}
-        """In the order in which tenants are served."""
+        self.has_room = True
+        self._session_due_at: dict[str, float] = {}
         self._background_due_at: dict[str, float] = {}
-        self._to_look_at: set[str] = set()
-        self._unpolled: deque[str] = deque()
-        self._tenants: Iterable[str] = ()
-        self._next_poll = self._next_listing = -math.inf
+        self._to_look_at: dict[str, deque[str]] = {}
+        """With the actors that are likely to be due. A claim that names them saves a round trip."""
+        self._last_served: dict[str, int] = {}
+        self._servings = count(1)
 
-    def look_at(self, tenant: str) -> None:
-        if tenant not in self._due_at:
-            self._due_at = {tenant: math.inf, **self._due_at}
-        self._to_look_at.add(tenant)
+    def look_at(self, tenant: str, actor: str | None = None) -> None:
+        likely = self._to_look_at.setdefault(tenant, deque(maxlen=MAX_URGENT_CLAIMS))
+        if actor:
+            likely.append(actor)
 
-    async def poll(self, list_tenants: Callable[[], Awaitable[Iterable[str]]]) -> None:
-        if (now := trio.current_time()) < self._next_poll:
-            return
-        if not self._unpolled:
-            if now >= self._next_listing:
-                self._tenants, self._next_listing = await list_tenants(), now + LISTING_INTERVAL_S
-            self._unpolled.extend(self._tenants)
-        self._next_poll = now + POLL_INTERVAL_S
-        for _ in range(min(TENANTS_PER_POLL, len(self._unpolled))):
-            self.look_at(self._unpolled.popleft())
-
-    def shares(self, room: int) -> dict[str, int]:
-        """Whom to ask now, and for how many. A share of 0 still finds control mail, and what is due."""
-        now, looks, self._to_look_at = trio.current_time(), self._to_look_at, set()
-        looks.update(tenant for tenant, due_at in self._background_due_at.items() if due_at <= now)
-        in_turn = [tenant for tenant, due_at in self._due_at.items() if due_at <= now or tenant in looks][
-            :room
-        ]
-        return dict.fromkeys(looks, 0) | {tenant: room // len(in_turn) for tenant in in_turn}
+    def shares(self, room: int, can_ask: Callable[[str], bool]) -> dict[str, tuple[int, set[str]]]:
+        """Whom to ask now, for how many, and for which. A share of 0 still finds what needs no slot."""
+        now = trio.current_time()
+        looks = {
+            tenant: set(self._to_look_at.pop(tenant)) for tenant in list(self._to_look_at) if can_ask(tenant)
+        }
+        for tenant in filter(can_ask, _due(self._background_due_at, now)):
+            looks.setdefault(tenant, set())
+        waiting = dict.fromkeys([*filter(can_ask, _due(self._session_due_at, now)), *looks])
+        in_turn = heapq.nsmallest(room, waiting, key=lambda tenant: self._last_served.get(tenant, 0))
+        shares = dict.fromkeys(looks, 0) | {tenant: room // len(in_turn) for tenant in in_turn}
+        return {tenant: (share, looks.get(tenant, set())) for tenant, share in shares.items()}
 
     def heard(
         self, tenant: str, session_in_ms: int | None, background_in_ms: int | None, *, served: bool
     ) -> None:
         if served:
-            del self._due_at[tenant]
-        self._due_at[tenant] = _in(session_in_ms)
-        self._background_due_at[tenant] = _in(background_in_ms)
+            self._last_served[tenant] = next(self._servings)
+        for due_at, in_ms in (
+            (self._session_due_at, session_in_ms),
+            (self._background_due_at, background_in_ms),
+        ):
+            if in_ms is None or in_ms > HORIZON_MS:
+                due_at.pop(tenant, None)
+            else:
+                due_at[tenant] = trio.current_time() + in_ms / 1000
 
 
-def _in(milliseconds: int | None) -> float:
-    return math.inf if milliseconds is None else trio.current_time() + milliseconds / 1000
+def _due(due_at: dict[str, float], now: float) -> list[str]:
+    return [tenant for tenant, at in due_at.items() if at <= now]

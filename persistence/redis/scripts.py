@@ -1,23 +1,17 @@
-"""The Lua scripts, and how a batch of calls to them reaches Redis."""
+"""The Lua scripts, and calls to them. `lua/_prelude.lua` has the layout of the keys and the arguments."""
 
 import functools
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import redis
-
-from persistence import actors, errors, ledger, logs, references
-from persistence.errors import StoreUnavailable
-from persistence.redis.connect import Client
+from persistence import actors, ledger, logs, references
 
 ALL_TENANTS = "*"
 """In a tenant's place, for what belongs to none."""
 FULL_TENANT_POLL_MS = 200
-REPLICA_TIMEOUT_MS = 1000
-_MARK = files(__package__).joinpath("lua", "mark.lua").read_text()
 _CONSTANTS = {
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
     "FEED_RETENTION_MS": logs.FEED_RETENTION_MS,
@@ -29,100 +23,93 @@ _CONSTANTS = {
     "MAX_REFERENCE_BYTES": references.MAX_REFERENCE_BYTES,
     "MAIL_FOLDER": repr(references.MAIL_FOLDER),
 }
+_SENT_WHOLE = frozenset({"mark", "remind"})
+"""Their place in a pipeline matters, so they cannot wait to hear that Redis does not know them."""
+_IN_FORMAT_1 = {"actor:ID": "head:ID", "count_days": "days"}
 
 
 class ScriptCall(NamedTuple):
     script: str
-    prefix: str
-    arguments: list[bytes | str | int]
+    tenant: str
+    keys: list[bytes]
+    arguments: list[bytes | int]
+    reminder: int | None = None
+    is_repeat: bool = False
 
 
-def prefix_of(tenant: str) -> str:
-    return f"turnkeeper:{{{tenant}}}:"
+class Scripts:
+    """As one node calls them, on a store that it takes to have this format."""
+
+    def __init__(self, version: int, node: str = "") -> None:
+        self.version = version
+        self.node = node
+
+    def call(
+        self,
+        script: str,
+        tenant: str,
+        *arguments: object,
+        about: Iterable[str] = (),
+        keys: Iterable[str] = (),
+    ) -> ScriptCall:
+        """`about` fills in the script's `#keys` line, and `keys` adds to it.
+
+        All is encoded here, so that what cannot be fails its own caller, and not a pipeline.
+        """
+        fixed, by_id, by_kind = _declared(script, self.version)
+        prefix, names = f"turnkeeper:{{{tenant}}}:", [*fixed, *keys]
+        for subject in about:
+            names += [part + subject for part in by_id]
+            names += [part + subject.partition(":")[0] for part in by_kind]
+        return ScriptCall(
+            script, tenant, [(prefix + name).encode() for name in names], [*_flatten(arguments)]
+        )
+
+    def command(self, call: ScriptCall, *, whole: bool) -> tuple[bytes | str | int, ...]:
+        script = (
+            ("EVAL", _source(call.script, self.version))
+            if whole or call.script in _SENT_WHOLE
+            else ("EVALSHA", _digest(_source(call.script, self.version)))
+        )
+        common = self.node, call.reminder or "", int(call.is_repeat)
+        return *script, len(call.keys), *call.keys, *common, *call.arguments
 
 
-def flatten(values: Iterable[object]) -> Iterator[bytes | str | int]:
+def _flatten(values: Iterable[object]) -> Iterator[bytes | int]:
     """As the scripts take them: a tuple is just its items; a list or mapping has its length first."""
     for value in values:
-        if isinstance(value, bytes | str):
+        if isinstance(value, bytes):
             yield value
+        elif isinstance(value, str):
+            yield value.encode()
         elif isinstance(value, int):
             yield int(value)
         elif value is None:
-            yield ""
+            yield b""
         elif isinstance(value, tuple):
-            yield from flatten(value)
+            yield from _flatten(value)
         else:
             assert isinstance(value, list | Mapping)
             yield len(value)
-            yield from flatten(value.items() if isinstance(value, Mapping) else value)
+            yield from _flatten(value.items() if isinstance(value, Mapping) else value)
 
 
-def perform(client: Client, version: int, replicas: int, calls: Sequence[ScriptCall]) -> list[object]:
-    """One pipeline for all, and a second for those whose script this Redis does not know yet."""
-    if all(call.script == "publish" for call in calls):
-        replicas = 0
-    replies = _pipeline(
-        client,
-        replicas,
-        [("EVALSHA", _digest(call.script, version), 1, call.prefix, *call.arguments) for call in calls],
+@functools.cache
+def _declared(script: str, version: int) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+    """The names of its fixed keys, and the beginnings of those that end in an id, and in a kind."""
+    names = ["tenant", *" ".join(re.findall("--#keys (.*)", _read(script))).split()]
+    if version == 1:
+        names = [_IN_FORMAT_1.get(name, name) for name in names]
+    by_id, by_kind = (
+        [name.removesuffix(end) for name in names if name.endswith(end)] for end in ("ID", "KIND")
     )
-    unknown = [
-        index for index, reply in enumerate(replies) if isinstance(reply, redis.exceptions.NoScriptError)
-    ]
-    if unknown:
-        again = [
-            ("EVAL", _source(calls[i].script, version), 1, calls[i].prefix, *calls[i].arguments)
-            for i in unknown
-        ]
-        for index, reply in zip(unknown, _pipeline(client, replicas, again), strict=True):
-            replies[index] = reply
-    return [_outcome(reply) for reply in replies]
-
-
-def _pipeline(client: Client, replicas: int, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
-    if replicas and isinstance(client, redis.RedisCluster):
-        replies = _pipeline(client, 0, commands)
-        primaries = {client.get_node_from_key(command[3]): command[3] for command in commands}  # type: ignore[no-untyped-call]
-        for primary, prefix in primaries.items():
-            _pipeline(client.get_redis_connection(primary), replicas, [("EVAL", "", 1, prefix)])
-        return replies
-    with client.pipeline(transaction=False) as pipeline:
-        for command in commands:
-            pipeline.execute_command(*command)
-        if replicas:
-            pipeline.execute_command("EVAL", _MARK, 1, commands[0][3] + "mark")
-            pipeline.execute_command("WAIT", replicas, REPLICA_TIMEOUT_MS)
-        replies = pipeline.execute(raise_on_error=False)
-    # A primary that a failover has demoted still answers. Only connecting anew finds the new one.
-    if isinstance(client, redis.Redis) and any(isinstance(r, redis.ReadOnlyError) for r in replies):
-        client.connection_pool.disconnect()
-    if replicas:
-        *replies, marked, confirmed = replies
-        if error := next((reply for reply in (marked, confirmed) if isinstance(reply, Exception)), None):
-            raise StoreUnavailable(f"Redis: {error}")
-        if confirmed < replicas:
-            raise StoreUnavailable(
-                f"store.replicas is {replicas}, but {confirmed} of Redis's replicas confirmed in time"
-            )
-    return replies
-
-
-def _outcome(reply: object) -> object:
-    match reply:
-        case Exception():
-            return StoreUnavailable(f"Redis: {reply}")
-        case [b"!", b"OtherAgent", bytes(agent)]:
-            return errors.OtherAgent(agent.decode())
-        case [b"!", b"RateLimited", int(wait_ms)]:
-            return errors.RateLimited(wait_ms / 1000)
-        case [b"!", bytes(name), *details]:
-            return getattr(errors, name.decode())(*details)
-    return reply
+    return [name for name in names if name.islower()], by_id, by_kind
 
 
 @functools.cache
 def _source(script: str, version: int) -> str:
+    if script in _SENT_WHOLE:
+        return re.sub("--.*", "", _read(script))
     constants = "".join(
         f"local {name} = {value}\n" for name, value in (_CONSTANTS | {"FORMAT": version}).items()
     )
@@ -135,5 +122,5 @@ def _read(name: str) -> str:
 
 
 @functools.cache
-def _digest(script: str, version: int) -> str:
-    return hashlib.sha1(_source(script, version).encode(), usedforsecurity=False).hexdigest()
+def _digest(source: str) -> str:
+    return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()

@@ -1,106 +1,58 @@
 """`Store` on Redis. Every call is one script on one tenant's keys; `lua/_prelude.lua` has the layout."""
 
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-import msgspec
-import redis
 import trio
 
 from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
-from persistence.announcer import Announcer
-from persistence.bus import Subscription
 from persistence.documents import Document, DocumentKey
-from persistence.errors import StoreMisconfigured, StoreUnavailable
-from persistence.formats import MigrationProgress, require_known_format
+from persistence.errors import StoreUnavailable
+from persistence.formats import require_known_format
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
-from persistence.redis import connect, wire
-from persistence.redis.migrations import migrate_if_older, stored_format
-from persistence.redis.rotation import Rotation
-from persistence.redis.scripts import ALL_TENANTS, ScriptCall, flatten, perform, prefix_of
-from persistence.redis.subscriber import Subscriber
+from persistence.redis import wire
+from persistence.redis.agenda import SHARDS, Agenda
+from persistence.redis.bus import RedisBus
+from persistence.redis.leasing import Leasing
+from persistence.redis.link import PATIENCE_S, Link
+from persistence.redis.scripts import ALL_TENANTS
 from persistence.redis.wire import actor_id
 from persistence.transfer import Snapshot
-from persistence.worker import Worker
 
-_LEASES_PER_SCRIPT = 500
-_MISCONFIGURED = (redis.AuthenticationError, redis.exceptions.NoPermissionError, ValueError, TypeError)
-
-
-@asynccontextmanager
-async def open_redis(
-    url: str, migrate: MigrationProgress | None = None, replicas: int = 0
-) -> AsyncIterator["RedisStore"]:
-    """Opening and closing block, so they belong outside of serving.
-
-    An older format is left as it is, unless there is a `migrate` to tell of the progress.
-    """
-    async with AsyncExitStack() as stack:
-        try:
-            client = stack.enter_context(connect.connect(url))
-            warnings = connect.risks(client)
-            if migrate:
-                migrate_if_older(client, migrate)
-            version = stored_format(client)
-        except (
-            redis.RedisError,
-            redis.exceptions.RedisClusterException,
-            OSError,
-            ValueError,
-            TypeError,
-        ) as error:
-            lasts = isinstance(error, _MISCONFIGURED) or "DB index" in str(error)
-            raise (StoreMisconfigured if lasts else StoreUnavailable)(f"cannot use Redis: {error}") from None
-        # Renewals have a thread of their own, so that they never wait behind other work.
-        calls, renewals = (
-            stack.enter_context(Worker(name, partial(perform, client, version, replicas)).running())
-            for name in ("call", "renewal")
-        )
-        store = RedisStore(client, version, calls, renewals, warnings)
-        stack.enter_context(store.subscriber.running())
-        await store.ping()
-        for channel in (store.node_channel, store.due_channel):
-            await stack.enter_async_context(store.subscriber.subscribed(channel))
-        stack.callback(store.flush)
-        yield store
+_NEED_A_REMINDER = frozenset(
+    {"post", "withdraw", "configure", "erase", "write_document", "load_actor", "load_tenant"}
+    | {"reserve_objects", "end_reservations", "archive", "thaw"}
+)
+"""The scripts that can leave work or chores without a lease, or be a tenant's first write."""
 
 
-class RedisStore(Announcer):
-    def __init__(
-        self,
-        client: connect.Client,
-        version: int,
-        calls: Worker[ScriptCall],
-        renewals: Worker[ScriptCall],
-        warnings: Sequence[str],
-    ) -> None:
-        super().__init__()
-        self.format = version
+class RedisStore(RedisBus):
+    def __init__(self, link: Link, warnings: Sequence[str]) -> None:
+        super().__init__(link)
+        self.format = link.scripts.version
         self.warnings = warnings
-        self.subscriber = Subscriber(client, self._on_message, self._on_reconnect)
-        self._channels = connect.channel_prefix(client)
-        self._node_id = secrets.token_hex(8).encode()
-        self.node_channel = f"{self._channels}node:{self._node_id.decode()}"
-        self.due_channel = f"{self._channels}due"
-        self._calls = calls
-        self._renewals = renewals
-        self._rotation = Rotation()
-        self._tenants_key = "tenants" if version == 1 else "tenant_names"
-        self._registered: set[str] = set()
-        self._had_no_room = False
-        self._unpublished: dict[str, list[str | bytes]] = {}
+        self.agenda = Agenda(link)
+        self._leasing = Leasing(link, self.agenda, self._rotation)
+
+    async def stamp(self) -> None:
+        """Gives a new store its format. It writes to no other, so that a full Redis can be opened."""
+        require_known_format(await self.run("ping", ALL_TENANTS, False), "this Redis")
 
     async def ping(self) -> None:
-        require_known_format(await self.run("ping", ALL_TENANTS), "this Redis")
+        """Any primary of a Cluster will do, or one's failure would take all nodes out of service."""
+        *others, last = (
+            tenants[0] for tenants in self._link.by_primary([ALL_TENANTS, *SHARDS], str).values()
+        )
+        for tenant in others:
+            with trio.move_on_after(PATIENCE_S), suppress(StoreUnavailable):
+                return require_known_format(await self.run("ping", tenant, True), "this Redis")
+        return require_known_format(await self.run("ping", last, True), "this Redis")
 
     async def post(self, address: Address, post: Post) -> int:
-        await self._register(address.tenant)
-        last_seq, ours_to_hint = await self.run("post", address.tenant, wire.post(address, post))
+        last_seq, ours_to_hint = await self.run_on("post", address, wire.post(post))
         if ours_to_hint:
             self._hint_here(address)
         return int(last_seq)
@@ -114,7 +66,6 @@ class RedisStore(Announcer):
         return bool(withdrawn)
 
     async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
-        await self._register(address.tenant)
         await self.run_on("configure", address, agent, settings, replacing is not None, replacing)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
@@ -128,28 +79,7 @@ class RedisStore(Announcer):
     async def claim(
         self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
     ) -> list[Claim]:
-        self._had_no_room = not room
-        await self._rotation.poll(self.tenants)
-        claims: list[Claim] = []
-        # Two rounds: the first shows who really has work, and the second shares out what is left.
-        for _ in range(2):
-            shares = self._rotation.shares(room - sum(claim.has_slot for claim in claims))
-            asks = [
-                self._call("claim", t, share, round(ttl_s * 1000), slots.get(t), background)
-                for t, share in shares.items()
-            ]
-            try:
-                replies = await self._calls.call_all(asks)
-            except StoreUnavailable:
-                if not claims:
-                    raise
-                break
-            for tenant, (session_in_ms, background_in_ms, claimed) in zip(shares, replies, strict=True):
-                self._rotation.heard(
-                    tenant, session_in_ms, background_in_ms, served=any(fields[-1] for fields in claimed)
-                )
-                claims += [wire.claim(tenant, *fields) for fields in claimed]
-        return claims
+        return await self._leasing.claim(room, ttl_s, slots, background)
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
         return bool(await self.run_on("slot", lease.address, lease.epoch, limit))
@@ -159,30 +89,26 @@ class RedisStore(Announcer):
         self._rotation.look_at(lease.address.tenant)
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        by_tenant: dict[str, list[int]] = {}
-        for index, lease in enumerate(leases):
-            by_tenant.setdefault(lease.address.tenant, []).append(index)
-        size, asks, order = _LEASES_PER_SCRIPT, [], []
-        for tenant, indexes in by_tenant.items():
-            order += indexes
-            for start in range(0, len(indexes), size):
-                group = [wire.lease(leases[index]) for index in indexes[start : start + size]]
-                asks.append(self._call("renew", tenant, round(ttl_s * 1000), msgspec.json.encode(group)))
-        positions = dict(zip(order, chain(*await self._renewals.call_all(asks)), strict=True))
-        return [positions[index] for index in range(len(leases))]
+        return await self._leasing.renew(leases, ttl_s)
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         return wire.inbox(*await self.run_on("inbox", lease.address, lease.epoch, after))
 
     async def commit(self, lease: Lease, commit: Commit) -> int:
-        tenant = lease.address.tenant
-        last_position, has_due, to_hint = await self.run(
-            "commit", tenant, wire.lease(lease), wire.commit(commit)
+        tenant, actor = lease.address.tenant, actor_id(lease.address)
+        last_position, leaves_work, to_hint = await self.run(
+            "commit",
+            tenant,
+            (actor, lease.epoch, wire.commit(commit)),
+            about=[actor, *(actor_id(to) for to, _ in commit.sends)],
+            keys=[f"counts:{commit.day}"],
         )
         for number in to_hint:
             self._hint_here(commit.sends[number - 1][0])
-        if has_due or (commit.release and commit.wake_after_s is not None):
-            self._rotation.look_at(tenant)
+        if leaves_work:
+            self._rotation.look_at(tenant, actor)
+        if leaves_work or to_hint:
+            self.agenda.remind_if_possible(tenant)
         if commit.release and commit.busy and commit.wake_after_s == 0:
             self._tell_all_nodes(lease.address)
         return int(last_position)
@@ -191,10 +117,18 @@ class RedisStore(Announcer):
         return wire.head(*await self.run_on("head", address))
 
     async def heads(self, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
-        return [wire.head(*fields) for fields in await self.run("heads", tenant, kind, after, limit)]
+        [names] = await self.run("names", tenant, kind, after, limit, about=[kind])
+        if not (actors := [f"{kind}:{name.decode()}" for name in names]):
+            return []
+        heads = [wire.head(*fields) for fields in await self.run("heads", tenant, actors, about=actors)]
+        if (
+            len(heads) < len(names) == limit
+        ):  # Some were erased in between, and a short page would be the last.
+            heads += await self.heads(tenant, kind, names[-1].decode(), limit - len(heads))
+        return heads
 
     async def count(self, tenant: str, kind: str) -> int:
-        return int(await self.run("count", tenant, kind))
+        return int(await self.run("count", tenant, kind, about=[kind]))
 
     async def read_log(
         self, address: Address, after: int, limit: int, max_bytes: int = MAX_PAGE_BYTES
@@ -230,30 +164,26 @@ class RedisStore(Announcer):
         return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}
 
     async def tenants(self) -> list[str]:
-        tenants = await self._members(ALL_TENANTS, self._tenants_key)
-        for tenant in self._registered.difference(tenants):  # Redis has lost them.
-            self._calls.send(self._call("members", ALL_TENANTS, self._tenants_key, tenant))
-        return tenants
+        return await (self._members(ALL_TENANTS, "tenants") if self.format == 1 else self.agenda.tenants())
 
     async def kinds(self, tenant: str) -> list[str]:
         return await self._members(tenant, "kinds")
 
     async def read_document(self, key: DocumentKey) -> Document | None:
-        [found] = await self.run("read_document", key.tenant, key.collection, key.name)
+        [found] = await self._run_in("read_document", key.tenant, key.collection, key.name)
         return Document(key, *found[1:]) if found else None
 
     async def write_document(self, key: DocumentKey, value: bytes, if_version: int | None = None) -> None:
-        await self._register(key.tenant)
-        await self.run("write_document", key.tenant, key.collection, key.name, if_version, value)
+        await self._run_in("write_document", key.tenant, key.collection, key.name, if_version, value)
 
     async def delete_document(self, key: DocumentKey, if_version: int | None = None) -> None:
-        await self.run("delete_document", key.tenant, key.collection, key.name, if_version)
+        await self._run_in("delete_document", key.tenant, key.collection, key.name, if_version)
 
     async def list_documents(
         self, tenant: str, collection: str, prefix: str, after: str, limit: int
     ) -> list[Document]:
         names = wire.name_range(prefix, after)
-        page = await self.run("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
+        page = await self._run_in("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
         return [Document(DocumentKey(tenant, collection, name.decode()), *rest) for name, *rest in page]
 
     async def collections(self, tenant: str) -> list[str]:
@@ -263,7 +193,6 @@ class RedisStore(Announcer):
         return wire.snapshot(*await self.run_on("snapshot", address, None))
 
     async def load_actor(self, address: Address, snapshot: Snapshot) -> None:
-        await self._register(address.tenant)
         await self.run_on("load_actor", address, wire.saved_actor(snapshot))
 
     async def load_parts(
@@ -274,18 +203,17 @@ class RedisStore(Announcer):
     async def load_tenant(
         self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int
     ) -> None:
-        await self._register(tenant)
         references = [
             (entry.position, entry.at_ms, f"{entry.kind}:{entry.name}", entry.seq) for entry in feed
         ]
-        await self.run("load_tenant", tenant, counts, references, feed_end)
+        actors, days = {actor for _, _, actor, _ in references}, [f"counts:{day}" for day in counts]
+        await self.run("load_tenant", tenant, counts, references, feed_end, about=actors, keys=days)
 
     async def object_folder(self, address: Address) -> str:
         folder: bytes = await self.run_on("object_folder", address, secrets.token_hex(7))
         return folder.decode()
 
     async def reserve_objects(self, tenant: str, names: Sequence[str]) -> None:
-        await self._register(tenant)
         await self.run("reserve_objects", tenant, list(names))
 
     async def end_reservations(self, tenant: str, names: Sequence[str]) -> None:
@@ -297,74 +225,24 @@ class RedisStore(Announcer):
     async def forget_garbage(self, tenant: str, names: Sequence[str]) -> None:
         await self.run("forget_garbage", tenant, list(names))
 
-    def ask_to_catch_up(self, address: Address) -> None:
-        self.hint(address, "catch_up")
-        self._calls.send(self._call("catch_up", address.tenant, actor_id(address)))
-
-    def publish(self, address: Address, notice: bytes) -> None:
-        self.bus.publish(channel := self._live_channel(address), notice)
-        self._publish_soon(address.tenant, channel, self._node_id + notice)
-
-    @asynccontextmanager
-    async def subscribe(self, address: Address) -> AsyncIterator[Subscription]:
-        with self.bus.subscribe(channel := self._live_channel(address)) as subscription:
-            async with self.subscriber.subscribed(channel):
-                yield subscription
-
-    def _live_channel(self, address: Address) -> str:
-        return f"{self._channels}live:{address.tenant}:{actor_id(address)}"
-
-    def _on_message(self, channel: str, message: bytes) -> None:
-        if channel in (self.node_channel, self.due_channel):
-            with suppress(ValueError):
-                hint, tenant, named = message.decode().split(" ", 2)
-                if channel == self.due_channel:
-                    self._rotation.look_at(tenant)
-                self.hint(wire.address(tenant, named), "mail" if hint == "mail" else "catch_up")
-        elif not message.startswith(self._node_id):
-            self.bus.publish(channel, message[len(self._node_id) :])
-
-    def _on_reconnect(self) -> None:
-        for channel in self.bus.topics():
-            self.bus.publish(channel, b"")
-
-    def _hint_here(self, address: Address) -> None:
-        """The node that takes a message runs it if it can, so that the others need not race for it."""
-        self._rotation.look_at(address.tenant)
-        self.hint(address, "mail")
-        if self._had_no_room:
-            self._tell_all_nodes(address)
-
-    def _tell_all_nodes(self, address: Address) -> None:
-        message = f"mail {address.tenant} {actor_id(address)}"
-        self._publish_soon(address.tenant, self.due_channel, message.encode())
-
-    def _publish_soon(self, tenant: str, channel: str, message: bytes) -> None:
-        """All that one round of the event loop publishes for a tenant goes in one call."""
-        if not self._unpublished:
-            trio.lowlevel.current_trio_token().run_sync_soon(self.flush)
-        self._unpublished.setdefault(tenant, []).extend((channel, message))
-
-    def flush(self) -> None:
-        while self._unpublished:
-            tenant, pairs = self._unpublished.popitem()
-            self._calls.send(ScriptCall("publish", prefix_of(tenant), [self.node_channel, *pairs]))
-
-    async def _register(self, tenant: str) -> None:
-        """Before a tenant's first write, so that there is never work that no node would look for."""
-        if tenant not in self._registered:
-            await self.run("members", ALL_TENANTS, self._tenants_key, tenant)
-            self._registered.add(tenant)
-
-    async def _members(self, tenant: str, name: str) -> list[str]:
-        [members] = await self.run("members", tenant, name, None)
-        return sorted(member.decode() for member in members)
-
-    def _call(self, script: str, tenant: str, *arguments: object) -> ScriptCall:
-        return ScriptCall(script, prefix_of(tenant), [self.node_channel, *flatten(arguments)])
-
-    async def run(self, script: str, tenant: str, *arguments: object) -> Any:
-        return await self._calls.call(self._call(script, tenant, *arguments))
+    async def run(
+        self,
+        script: str,
+        tenant: str,
+        *arguments: object,
+        about: Iterable[str] = (),
+        keys: Iterable[str] = (),
+    ) -> Any:
+        call = self._link.scripts.call(script, tenant, *arguments, about=about, keys=keys)
+        return await (self.agenda if script in _NEED_A_REMINDER else self._link).run(call)
 
     async def run_on(self, script: str, address: Address, *arguments: object) -> Any:
-        return await self.run(script, address.tenant, actor_id(address), *arguments)
+        actor = actor_id(address)
+        return await self.run(script, address.tenant, actor, *arguments, about=[actor])
+
+    async def _run_in(self, script: str, tenant: str, name: str, *arguments: object) -> Any:
+        return await self.run(script, tenant, name, *arguments, about=[name])
+
+    async def _members(self, tenant: str, name: str) -> list[str]:
+        [members] = await self._run_in("members", tenant, name)
+        return sorted(member.decode() for member in members)

@@ -15,17 +15,22 @@ import trio
 from redis.connection import AbstractConnection
 
 from persistence.errors import StoreUnavailable
-from persistence.redis.connect import TIMEOUT_S, Client, own_connection
+from persistence.redis.connect import TIMEOUT_S, own_connection
+from persistence.redis.primaries import Primaries
 
 PING_INTERVAL_S = 2
 RECONNECT_INTERVAL_S = 0.1
+CLUSTER_SILENCE_S = 1
+"""Short, since all tenants' notices come through one member, and any other will do."""
 
 
 class Subscriber:
     def __init__(
-        self, client: Client, on_message: Callable[[str, bytes], None], on_reconnect: Callable[[], None]
+        self, primaries: Primaries, on_message: Callable[[str, bytes], None], on_reconnect: Callable[[], None]
     ) -> None:
-        self._client = client
+        self._primaries = primaries
+        self._ping_interval_s = CLUSTER_SILENCE_S / 2 if primaries.is_cluster else PING_INTERVAL_S
+        self._max_silence_s = CLUSTER_SILENCE_S if primaries.is_cluster else PING_INTERVAL_S + TIMEOUT_S
         self._on_message = on_message
         self._on_reconnect = on_reconnect
         self._users: Counter[str] = Counter()
@@ -84,7 +89,7 @@ class Subscriber:
         channels: set[str] = set()
         for attempt in count():
             with suppress(Exception):  # Whatever went wrong, the cure is a new connection.
-                connection = own_connection(self._client, attempt)
+                connection = own_connection(self._primaries, attempt)
                 try:
                     self._listen(connection, channels, token)
                 finally:
@@ -107,7 +112,9 @@ class Subscriber:
         while not self._stopping:
             if commands:
                 connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
-            if not connection.can_read() and any(key.fileobj is self._bell for key, _ in sockets.select(1)):
+            if not connection.can_read() and any(
+                key.fileobj is self._bell for key, _ in sockets.select(self._ping_interval_s / 2)
+            ):
                 self._bell.recv(4096)
             replies: list[Any] = []
             while len(replies) < 1000 and connection.can_read():
@@ -118,9 +125,9 @@ class Subscriber:
                     token.run_sync_soon(self._on_reconnect)
                 heard_at, ping_sent, is_new = time.monotonic(), False, False
             commands = [*self._take_requests(channels)]
-            if (quiet_s := time.monotonic() - heard_at) > PING_INTERVAL_S + TIMEOUT_S:
+            if (quiet_s := time.monotonic() - heard_at) > self._max_silence_s:
                 return
-            if quiet_s > PING_INTERVAL_S and not ping_sent:
+            if quiet_s > self._ping_interval_s and not ping_sent:
                 commands, ping_sent = [*commands, ("PING",)], True
 
     def _take_requests(self, channels: set[str]) -> list[tuple[str, str]]:

@@ -15,23 +15,20 @@ def actor_id(address: Address) -> str:
     return f"{address.kind}:{address.name}"
 
 
-def lease(held: Lease) -> Fields:
-    return actor_id(held.address), held.epoch
-
-
-def post(to: Address, mail: Post) -> Fields:
+def post(mail: Post) -> Fields:
     checks = mail.only_if_idle, mail.limit, mail.per_minute
     letter = mail.payload, mail.id, mail.agent, mail.control
-    return actor_id(to), letter, checks, mail.ephemeral, mail.records, mail.body
+    return letter, checks, mail.ephemeral, mail.records, mail.body
 
 
 def commit(change: Commit) -> Fields:
     wakes_ms = [
         None if s is None else round(s * 1000) for s in (change.wake_after_s, change.deadline_after_s)
     ]
+    sends = [(actor_id(to), post(mail)) for to, mail in change.sends]
     return (
         (change.number, change.after_seq, change.state, change.busy, change.seen, change.defer_to_controls),
-        (list(change.entries), change.consumed, change.records, [post(*send) for send in change.sends]),
+        (list(change.entries), change.consumed, change.records, sends),
         (list(change.feed), change.day, change.counts, change.release, *wakes_ms, change.after_number),
     )
 

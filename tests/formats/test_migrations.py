@@ -24,6 +24,8 @@ from persistence.documents import DocumentKey, all_documents
 from persistence.errors import IncompatibleStore, StoreInUse, StoreUnavailable
 from persistence.formats import FORMAT_VERSION
 from persistence.redis import migrations as redis_migrations
+from persistence.redis.migrations import Migrations
+from persistence.redis.primaries import Primaries
 from persistence.walk import all_addresses
 from tests.support.redis_servers import redis_cluster, redis_server
 
@@ -79,8 +81,8 @@ class RedisSample:
         self.client.hset("turnkeeper:{default}:records:outbox:hook/", "settings", "!")
 
     def before_each_write(self, patch, tick):
-        perform = redis_migrations.perform
-        patch.setattr(redis_migrations, "perform", lambda *arguments: tick() or perform(*arguments))
+        run = Migrations._run
+        patch.setattr(Migrations, "_run", lambda *arguments, **about: tick() or run(*arguments, **about))
         patch.setattr(redis_migrations, "ACTORS_PER_SCRIPT", 2)
 
 
@@ -287,8 +289,8 @@ async def test_a_node_that_is_late_to_a_migration_undoes_nothing(old):
         await store.write_document(new, b"1")
         before, first = await contents(old.url), await store.read_document(new)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(redis_migrations, "_read_stamp", lambda _: (1, True))
-            redis_migrations.migrate_if_older(old.client, quietly)
+            patch.setattr(Migrations, "_read_stamp", lambda _: (1, True))
+            Migrations(Primaries(old.client), 0).migrate_if_older(quietly)
         assert await contents(old.url) == before
         await store.write_document(new, b"2")
         assert (await store.read_document(new)).version > first.version

@@ -7,8 +7,8 @@ import pytest
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import StoreUnavailable
-from persistence.redis import scripts
-from persistence.redis.store import open_redis
+from persistence.redis import pipeline
+from persistence.redis.opening import open_redis
 from tests.support.daemon import wait_until
 from tests.support.redis_servers import redis_server
 
@@ -29,7 +29,7 @@ def replica(tmp_path, redis):
 @contextmanager
 def held_back(replica, monkeypatch):
     with replica.client() as client, monkeypatch.context() as patch:
-        patch.setattr(scripts, "REPLICA_TIMEOUT_MS", 20)
+        patch.setattr(pipeline, "REPLICA_TIMEOUT_MS", 20)
         client.client_pause(60_000, all=False)
         yield
         client.client_unpause()

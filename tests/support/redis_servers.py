@@ -1,9 +1,28 @@
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from ops.rig.processes import free_port
 from ops.rig.redis_server import RedisServer
 from tests.support.daemon import wait_until
 from tests.support.programs import require_program
+
+_KEY_GUARD = """
+local redis = {error_reply = redis.error_reply, unguarded = redis.call, declared = {}}
+for _, name in ipairs(KEYS) do redis.declared[name] = true end
+function redis.call(...)
+  for _, word in ipairs({...}) do
+    if type(word) == 'string' and word:find('^turnkeeper:{') and not redis.declared[word] then
+      error('undeclared key ' .. word)
+    end
+  end
+  return redis.unguarded(...)
+end
+"""
+
+
+def refusing_undeclared_keys(source_of):
+    """Redis itself does not check that a script keeps to its KEYS, though some of its kin do."""
+    return cache(lambda *script: _KEY_GUARD + source_of(*script))
 
 
 def redis_server(folder, *options, **keywords):

@@ -58,7 +58,7 @@ async def _open(stack: AsyncExitStack, settings: StoreSettings, migrate: Migrati
         return SpillingStore(stack.enter_context(open_sqlite(path, migrate)), bucket)
     # Only those who use Redis pay for the imports.
     from persistence.redis.archive.store import ArchivingStore
-    from persistence.redis.store import open_redis
+    from persistence.redis.opening import open_redis
 
     redis = await stack.enter_async_context(open_redis(settings.url, migrate, settings.replicas))
     return SpillingStore(ArchivingStore(redis, bucket, settings.archive_after), bucket)

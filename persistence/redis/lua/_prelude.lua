@@ -1,13 +1,16 @@
 -- Put in front of every script.
 --
--- KEYS[1]  the tenant's prefix, "turnkeeper:{TENANT}:". Every key begins with it, so shares its hash slot.
+-- KEYS[1]  the tenant's hash. Every key has its prefix, "turnkeeper:{TENANT}:", so shares its hash slot.
+--          A script's #keys line names the others, with ID for each thing that the call is about, and KIND for its kind.
 -- ARGV[1]  the calling node's channel, which also names it as a lease's holder.
+-- ARGV[2]  the number of the reminder that the call relies on (optional). See ../agenda.py.
+-- ARGV[3]  whether the call is repeated with the keys that it asked for. See _found_keys.lua.
 -- Further arguments are taken in order. A list is its length, then its items. "" stands for "none".
 --
 -- Redis does not roll a script back, so each makes all its checks before its first write.
 -- A refusal is {"!", NAME, DETAIL...}. FORMAT is the format that the caller takes the store to have.
 
-local prefix, node, cursor = KEYS[1], ARGV[1], 1
+local prefix, node, cursor = KEYS[1]:match('^.*}:'), ARGV[1], 3
 local call = redis.call
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -21,11 +24,18 @@ local AGEING = prefix .. 'ageing'
 local HEAD, DAYS, RECENT = 'actor', prefix .. 'count_days', prefix .. 'recent_posts'
 if FORMAT == 1 then HEAD, DAYS = 'head', prefix .. 'days' end  -- For a backup before the migration.
 
+local function refuse(name, ...) return {'!', name, ...} end
+
+local fences = call('HMGET', TENANT, 'format', 'last_reminder')
+local migrated_to, last_reminder = tonumber(fences[1]), tonumber(fences[2]) or 0
 -- A migration marks each tenant before it changes it, which shuts out the nodes that it has left behind.
-local migrated_to = tonumber(call('HGET', TENANT, 'format'))
 if migrated_to and migrated_to > FORMAT then
   return redis.error_reply('the store has been migrated to format ' .. migrated_to)
 end
+if ARGV[2] ~= '' and tonumber(ARGV[2]) <= last_reminder then return refuse('ReminderSpent', last_reminder) end
+
+-- A Redis that is out of memory refuses a script only if its first write could grow. This one cannot.
+local function go_on_even_if_full() call('HDEL', TENANT, '') end
 
 local function schedule(id) return id:find('^session:') and DUE or BACKGROUND end
 
@@ -45,7 +55,6 @@ local function list(take)
 end
 
 local function pair() return {text(), text()} end
-local function refuse(name, ...) return {'!', name, ...} end
 
 local function next_epoch() return call('HINCRBY', TENANT, 'last_epoch', 1) end
 

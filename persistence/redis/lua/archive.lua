@@ -1,5 +1,6 @@
 -- Arguments: actor, incarnation, the index that it had (optional), its new one, the other objects that this adds,
 --            the entries that it has, the last of them if that is new, the version to freeze (optional).
+--#keys actor:ID log:ID records:ID receipts:ID garbage ageing
 --#include _objects
 --#include _archive
 local id, incarnation, old_index, index, _ = text(), number(), text(), storable(), list(storable)
@@ -12,7 +13,7 @@ if moved > 0 and call('LINDEX', log, moved - 1) ~= last_entry then return refuse
 if version ~= '' and version ~= version_of(actor) then return refuse('Outdated') end
 if not are_uploads_reserved(actor) then return refuse('Unreserved') end
 
--- A Redis that is out of memory refuses a script only if its first write could grow. Archiving is what makes room.
+go_on_even_if_full()
 call('LTRIM', log, moved, -1)
 keep_uploads()
 discard(old_index)

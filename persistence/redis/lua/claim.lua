@@ -2,7 +2,9 @@
 --            background actors.
 -- Result: {milliseconds until another session can be taken or nil, the same for a background actor,
 --          {{actor, epoch, incarnation, state, inbox, has slot}...}}
+--#keys actor:ID mail:ID records:ID due chores slots urgent
 --#include _mail
+--#include _found_keys
 local room, expiry, limit, background = number(), now + number(), number(), flag()
 local claims = {}
 
@@ -17,18 +19,26 @@ local function claim(id, has_slot)
   claims[#claims + 1] = {id, epoch, actor.incarnation, state, inbox(actor, 0), has_slot}
 end
 
-local free = limit and limit - call('ZCOUNT', SLOTS, '(' .. now, '+inf') or math.huge
-if math.min(room, free) > 0 then
-  for _, id in ipairs(call('ZRANGEBYSCORE', DUE, '-inf', now, 'LIMIT', 0, math.min(room, free))) do claim(id, true) end
+local wanted, takes_slot = {}, {}
+local function want(ids, slot)
+  for _, id in ipairs(ids) do
+    if takes_slot[id] == nil then wanted[#wanted + 1], takes_slot[id] = id, slot end
+  end
 end
-local is_full = #claims >= free
-for _, id in ipairs(call('SRANDMEMBER', URGENT, MAX_URGENT_CLAIMS)) do claim(id, false) end
-if background then
-  for _, id in ipairs(call('ZRANGEBYSCORE', BACKGROUND, '-inf', now, 'LIMIT', 0, MAX_URGENT_CLAIMS)) do claim(id, false) end
+
+local free = limit and limit - call('ZCOUNT', SLOTS, '(' .. now, '+inf') or math.huge
+if math.min(room, free) > 0 then want(call('ZRANGEBYSCORE', DUE, '-inf', now, 'LIMIT', 0, math.min(room, free)), true) end
+want(call('SRANDMEMBER', URGENT, MAX_URGENT_CLAIMS), false)
+if background then want(call('ZRANGEBYSCORE', BACKGROUND, '-inf', now, 'LIMIT', 0, MAX_URGENT_CLAIMS), false) end
+local ids = with_declared_keys(wanted, function(id) return key(HEAD, id), key('mail', id), key('records', id) end)
+if not ids then return ask_for_keys() end
+for _, id in ipairs(ids) do
+  claim(id, takes_slot[id])
+  if takes_slot[id] then free = free - 1 end
 end
 
 local function wait_ms(index, at_least)
   local due = call('ZRANGE', index, 0, 0, 'WITHSCORES')[2]
   return due and math.max(due - now, at_least) or false
 end
-return {wait_ms(DUE, is_full and FULL_TENANT_POLL_MS or 0), wait_ms(BACKGROUND, 0), claims}
+return {wait_ms(DUE, free <= 0 and FULL_TENANT_POLL_MS or 0), wait_ms(BACKGROUND, 0), claims}

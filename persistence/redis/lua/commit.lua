@@ -1,5 +1,6 @@
 -- Arguments: actor, epoch, then the fields of a Commit in the order read below.
--- Result: {the last mailbox position, whether the tenant has work due, {receivers the caller must hint...}}
+-- Result: {the last mailbox position, whether it leaves work to be claimed, {receivers the caller must hint...}}
+--#keys actor:ID mail:ID log:ID records:ID receipts:ID bodies:ID due chores slots urgent garbage feed count_days recent_posts kinds names:KIND ageing
 --#include _mail
 --#include _tenant
 local id, epoch, commit_number, after_seq = text(), number(), number(), number()
@@ -57,5 +58,5 @@ for index, mail in ipairs(sends) do
   local outcome = post(mail)
   if outcome[1] ~= '!' and outcome[2] then to_hint[#to_hint + 1] = index end
 end
-local has_due = release and #call('ZRANGEBYSCORE', DUE, '-inf', now, 'LIMIT', 0, 1) > 0
-return {tonumber(call('HGET', head, 'last_position')), has_due, to_hint}
+local has_work = release and (wake_after_ms ~= nil or #call('ZRANGEBYSCORE', DUE, '-inf', now, 'LIMIT', 0, 1) > 0)
+return {tonumber(call('HGET', head, 'last_position')), has_work, to_hint}

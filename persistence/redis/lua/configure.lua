@@ -1,4 +1,5 @@
 -- Arguments: actor, agent, settings, whether any are expected, those expected.
+--#keys actor:ID log:ID records:ID kinds names:KIND ageing
 local id, agent, settings, expected, replacing = text(), text(), text(), flag(), text()
 local actor = find(id)
 if actor and actor.frozen then return refuse_archived(actor) end

@@ -1,4 +1,5 @@
 -- Arguments: collection, name, the version that it must have (optional).
+--#keys documents:ID document_versions:ID document_names:ID collections
 --#include _documents
 local collection, name, expected = text(), text(), number()
 if is_outdated(collection, name, expected) then return refuse('Outdated') end

@@ -1,4 +1,5 @@
 -- Arguments: actor, the time since which it must be unchanged (optional).
+--#keys actor:ID mail:ID log:ID records:ID receipts:ID bodies:ID due chores slots urgent garbage kinds names:KIND ageing
 --#include _objects
 local id, since = text(), number()
 local actor = find(id)
@@ -11,7 +12,8 @@ local references = {}
 for _, position in ipairs(call('HKEYS', bodies)) do
   if call('HSTRLEN', bodies, position) <= MAX_REFERENCE_BYTES then references[#references + 1] = call('HGET', bodies, position) end
 end
-remove(id)  -- First, so that it gets through when Redis is out of memory.
+go_on_even_if_full()
+remove(id)
 for _, reference in ipairs(references) do discard(reference) end
 if actor.folder then add_garbage(actor.folder .. '/') end
 tell_holder(actor, 'mail')

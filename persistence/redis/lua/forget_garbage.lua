@@ -1,3 +1,4 @@
 -- Arguments: names.
+--#keys garbage
 --#include _objects
 list(function() call('ZREM', GARBAGE, text()) end)

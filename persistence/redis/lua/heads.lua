@@ -1,6 +1,7 @@
--- Arguments: kind, the name to start after, how many. Result: a list of heads.
-local kind, heads = text(), {}
-for index, name in ipairs(call('ZRANGEBYLEX', key('names', kind), '(' .. text(), '+', 'LIMIT', 0, number())) do
-  heads[index] = head_of(kind .. ':' .. name)
+-- Arguments: a list of actors. Result: the heads of those that exist.
+--#keys actor:ID log:ID
+local heads = {}
+for _, id in ipairs(list(text)) do
+  if call('EXISTS', key(HEAD, id)) == 1 then heads[#heads + 1] = head_of(id) end
 end
 return heads

@@ -1,5 +1,6 @@
 -- Arguments: collection, the range of names as ZRANGEBYLEX takes it, how many, the bytes after which to end.
 -- Result: a list of documents.
+--#keys documents:ID document_versions:ID document_names:ID
 --#include _documents
 local collection, first, last, limit, max_bytes = text(), text(), text(), number(), number()
 local _, _, names = document_keys(collection)

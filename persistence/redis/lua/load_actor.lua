@@ -1,4 +1,5 @@
 -- Arguments: actor, agent, ephemeral, receipts, mail as (position, id, control, payload, body), head fields, due time.
+--#keys actor:ID mail:ID receipts:ID bodies:ID due chores garbage kinds names:KIND ageing
 --#include _mail
 local id, agent, ephemeral, receipts = text(), text(), flag(), list(pair)
 local mail = list(function() return {text(), text(), flag(), text(), storable()} end)

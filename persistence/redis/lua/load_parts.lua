@@ -1,4 +1,5 @@
 -- Arguments: actor, log entries, records.
+--#keys actor:ID log:ID records:ID garbage
 --#include _objects
 local actor, entries, records = find(text()), list(storable), list(record)
 if not actor then return refuse('UnknownActor') end

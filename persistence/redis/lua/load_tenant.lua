@@ -1,4 +1,5 @@
 -- Arguments: a list of (day, counts), a list of (position, time, actor, seq), the feed's last position.
+--#keys actor:ID feed count_days
 --#include _tenant
 list(function() add_counts(text(), list(pair)) end)
 list(function()

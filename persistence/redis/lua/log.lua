@@ -1,5 +1,6 @@
 -- Arguments: actor, the seq to start beyond, the direction (1 or -1), how many, the bytes after which to end.
 -- Result: {incarnation, the log's length, entries}. Going backwards, it ends where the archive begins.
+--#keys actor:ID log:ID
 local actor, seq, direction, limit, max_bytes = find(text()), number(), number(), number(), number()
 if not actor then return refuse('UnknownActor') end
 local length, entries, size = log_length(actor), {}, 0

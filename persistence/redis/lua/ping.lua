@@ -1,4 +1,6 @@
--- No arguments. Result: the store's format. It writes, since a replica only reads.
-local version = call('GET', prefix .. 'format') or FORMAT
-call('SET', prefix .. 'format', version)
-return tonumber(version)
+-- Arguments: whether to write even if the store is stamped, since a replica or a full Redis only reads.
+-- Result: the store's format.
+--#keys format
+local version = call('GET', prefix .. 'format')
+if flag() or not version then call('SET', prefix .. 'format', version or FORMAT) end
+return tonumber(version or FORMAT)

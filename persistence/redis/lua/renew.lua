@@ -1,5 +1,6 @@
 -- Arguments: the leases' time, and [[actor, epoch]...] as JSON, which is far cheaper to send than a list.
 -- Result: each one's last mailbox position, or nil.
+--#keys actor:ID due chores slots
 local expiry, positions = now + number(), {}
 for index, lease in ipairs(cjson.decode(text())) do
   local actor = held(lease[1], lease[2])

@@ -1,4 +1,5 @@
 -- Arguments: names.
+--#keys garbage
 --#include _objects
-call('ZREM', GARBAGE, '')  -- As in archive.lua.
+go_on_even_if_full()
 list(function() call('ZADD', GARBAGE, now + RESERVATION_MS, text()) end)

@@ -1,4 +1,5 @@
 -- Arguments: actor, epoch, the tenant's limit (0 gives the slot up). Result: 1 if the holder now has a slot.
+--#keys actor:ID due chores slots
 local id, epoch, limit = text(), number(), number()
 if not held(id, epoch) then return refuse('LeaseLost') end
 call('ZREM', SLOTS, id)

@@ -1,5 +1,6 @@
 -- Arguments: actor, the index from which the caller takes its records and receipts (optional).
 -- Result: {head, last position, due time or nil, mail with bodies, receipts, the records' names}.
+--#keys actor:ID mail:ID log:ID records:ID receipts:ID bodies:ID due chores
 --#include _mail
 local id, index = text(), text()
 local actor = find(id)

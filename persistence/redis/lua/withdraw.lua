@@ -1,4 +1,5 @@
 -- Arguments: actor, mail id, receipt, notice. Result: 1 if the mail was still waiting.
+--#keys actor:ID mail:ID log:ID receipts:ID bodies:ID due chores urgent garbage
 --#include _mail
 local id, mail_id, receipt, notice = text(), text(), text(), text()
 if not find(id) then return refuse('UnknownActor') end
