@@ -9,6 +9,10 @@ class StoreMisconfigured(StoreUnavailable):
     """It cannot be opened as it is configured, however long one waits: a wrong password, or a bad URL."""
 
 
+class DiskFull(StoreUnavailable):
+    """There is no room for this write. Erasing still works."""
+
+
 class ObjectsUnavailable(StoreUnavailable):
     """The call needs the object store, which has failed. Other calls may well get through."""
 

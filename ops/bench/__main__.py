@@ -7,7 +7,20 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.bench import acp, ag_ui, archive, coding_task, cost, jobs, latency, policies, scale, tenants, workers
+from ops.bench import (
+    acp,
+    ag_ui,
+    archive,
+    coding_task,
+    cost,
+    jobs,
+    latency,
+    policies,
+    scale,
+    storage,
+    tenants,
+    workers,
+)
 from ops.bench.bed import Bed
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
@@ -22,6 +35,7 @@ ON_A_STORE = {
     "open-turns": scale.open_turns,
     "idle-sessions": scale.idle_sessions,
     "long-session": cost.long_session,
+    "turn-bytes": storage.bytes_for_a_turn,
     "coding-task": coding_task.hundred_steps,
     "archive-size": archive.size,
     "archive-wake": archive.wake,

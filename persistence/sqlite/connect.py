@@ -7,6 +7,7 @@ from pathlib import Path
 
 from persistence.errors import IncompatibleStore, StoreInUse
 from persistence.formats import FORMAT_VERSION, MigrationProgress, require_known_format
+from persistence.sqlite import layout
 from persistence.sqlite.migrations import migrate
 
 LOCK_WAIT_S = 2.0
@@ -31,6 +32,8 @@ def migrate_if_older(path: Path, progress: MigrationProgress) -> None:
 
 def prepare(db: sqlite3.Connection, path: Path) -> int:
     """Gives an empty file its tables. Returns the file's format."""
+    if not layout.pragma(db, "page_count"):
+        layout.choose(db)
     with db:
         db.execute("BEGIN IMMEDIATE")
         if (version := _stored_format(db, path)) is None:
@@ -41,6 +44,7 @@ def prepare(db: sqlite3.Connection, path: Path) -> int:
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA secure_delete = ON")
+    db.execute(f"PRAGMA wal_autocheckpoint = {layout.CHECKPOINT_BYTES // layout.pragma(db, 'page_size')}")
     return version or FORMAT_VERSION
 
 

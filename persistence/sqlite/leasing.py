@@ -88,11 +88,7 @@ def _slots_in_use(db: Connection, tenant: str, now: int) -> int:
 
 
 def _tenants_with_work(db: Connection, now: int) -> list[str]:
-    query = (
-        "SELECT name FROM tenants WHERE EXISTS (SELECT 1 FROM schedule WHERE NOT chore"
-        " AND tenant = name AND due_ms <= ?)"
-        " ORDER BY served_at"
-    )
+    query = "SELECT name FROM tenants WHERE due_ms <= ? ORDER BY served_at"
     return [name for (name,) in db.execute(query, (now,))]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 
 from persistence.formats import DOCUMENTS_IN_FORMAT_1, FINISHED, FORMAT_VERSION, MigrationProgress
+from persistence.sqlite import layout
 
 
 def _add_documents(db: Connection) -> Iterator[str]:
@@ -49,8 +50,32 @@ def _add_deadlines(db: Connection) -> Iterator[str]:
     yield "deadlines added"
 
 
+def _add_due_tenants(db: Connection) -> Iterator[str]:
+    update = (
+        "UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)"
+    )
+    db.execute("ALTER TABLE tenants ADD COLUMN due_ms INTEGER")
+    db.execute(update)
+    db.execute("CREATE INDEX tenants_due ON tenants (due_ms) WHERE due_ms IS NOT NULL")
+    for name, change, row in (
+        ("added", "INSERT", "new"),
+        ("moved", "UPDATE OF due_ms", "new"),
+        ("removed", "DELETE", "old"),
+    ):
+        db.execute(
+            f"CREATE TRIGGER schedule_{name} AFTER {change} ON schedule WHEN NOT {row}.chore BEGIN\n"
+            f"    {update}\n    WHERE name = {row}.tenant; END"
+        )
+    yield "tenants indexed by when they are due"
+
+
+def _add_erased(db: Connection) -> Iterator[str]:
+    db.execute("CREATE TABLE erased (actor INTEGER PRIMARY KEY)")
+    yield "table for erasures added"
+
+
 STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
-    2: [_add_documents, _add_objects, _add_deadlines]
+    2: [_add_documents, _add_objects, _add_deadlines, _add_due_tenants, _add_erased]
 }
 """By the format that they lead to. Each part yields what it has done."""
 
@@ -62,6 +87,9 @@ def migrate(db: Connection, progress: MigrationProgress) -> None:
     with db:
         db.execute("BEGIN EXCLUSIVE")
         [(stored,)] = db.execute("PRAGMA user_version")
+    if layout.pragma(db, "page_size") != layout.PAGE_BYTES:
+        progress(stored + 1, "rewriting the file")
+        layout.rewrite(db)  # Before the stamp, so that it is tried again after a kill.
     for version in range(stored + 1, FORMAT_VERSION + 1):
         with db:
             db.execute("BEGIN EXCLUSIVE")

@@ -141,7 +141,7 @@ def feed(db: Connection, tenant: str, after: int, limit: int, max_bytes: int) ->
     entries, read_to, size = [], end, 0
     for row in rows:
         read_to = row[0]
-        if row[-1] is not None:
+        if None not in row:  # Neither its actor nor its entry has been erased.
             entries.append(FeedEntry(*row))
             if (size := size + len(row[-1])) >= max_bytes:
                 break

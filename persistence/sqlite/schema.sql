@@ -3,8 +3,10 @@ CREATE TABLE tenants (
     epoch     INTEGER NOT NULL DEFAULT 0,
     feed_end  INTEGER NOT NULL DEFAULT 0,
     posts     INTEGER NOT NULL DEFAULT 0,
-    served_at INTEGER NOT NULL DEFAULT 0  -- place in the rotation: the lowest goes next
+    served_at INTEGER NOT NULL DEFAULT 0,  -- place in the rotation: the lowest goes next
+    due_ms    INTEGER  -- the earliest of its sessions in the schedule, kept by the triggers below
 ) WITHOUT ROWID;
+CREATE INDEX tenants_due ON tenants (due_ms) WHERE due_ms IS NOT NULL;
 
 CREATE TABLE actors (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, so it is also the incarnation
@@ -43,6 +45,15 @@ CREATE INDEX schedule_chores ON schedule (due_ms) WHERE chore;
 CREATE INDEX schedule_deadlines ON schedule (deadline_ms) WHERE deadline_ms IS NOT NULL;
 CREATE INDEX schedule_slots ON schedule (tenant, due_ms) WHERE slot;
 CREATE INDEX schedule_urgent ON schedule (due_ms) WHERE urgent;
+CREATE TRIGGER schedule_added AFTER INSERT ON schedule WHEN NOT new.chore BEGIN
+    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
+    WHERE name = new.tenant; END;
+CREATE TRIGGER schedule_moved AFTER UPDATE OF due_ms ON schedule WHEN NOT new.chore BEGIN
+    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
+    WHERE name = new.tenant; END;
+CREATE TRIGGER schedule_removed AFTER DELETE ON schedule WHEN NOT old.chore BEGIN
+    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
+    WHERE name = old.tenant; END;
 
 CREATE TABLE mail (
     actor    INTEGER NOT NULL,
@@ -129,3 +140,6 @@ CREATE TABLE garbage (
     due_ms INTEGER NOT NULL,
     PRIMARY KEY (tenant, name)
 ) WITHOUT ROWID;
+
+-- Actors that are gone, but whose rows in other tables are still to be deleted.
+CREATE TABLE erased (actor INTEGER PRIMARY KEY);

@@ -2,29 +2,28 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
-
-import trio
 
 from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
 from persistence.documents import Document, DocumentKey
-from persistence.errors import Refusal, StoreUnavailable
+from persistence.errors import StoreUnavailable
 from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
-from persistence.sqlite import documents, leasing, ledger, reads, transfer, writes
+from persistence.sqlite import documents, erasure, leasing, ledger, reads, transactions, transfer, writes
 from persistence.sqlite.connect import connect, migrate_if_older, prepare
+from persistence.sqlite.reserve import Reserve
+from persistence.sqlite.transactions import Call, Writer, lacks_room
 from persistence.store import BackEnd
 from persistence.transfer import Snapshot
 from persistence.worker import Worker
 
 T = TypeVar("T")
-_Operation = tuple[Callable[..., object], tuple[object, ...]]
 
 
 @contextmanager
@@ -33,63 +32,67 @@ def open_sqlite(path: Path, migrate: MigrationProgress | None = None) -> Iterato
 
     An older format is left as it is, unless there is a `migrate` to tell of the progress.
     """
+    reserve = Reserve(path)
     with ExitStack() as stack:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)
-            if migrate:
-                migrate_if_older(path, migrate)
-            writer = stack.enter_context(closing(connect(path)))
-            version = prepare(writer, path)
+            try:
+                db, version = _open(stack, path, migrate)
+            except sqlite3.Error as error:
+                if not lacks_room(error):
+                    raise
+                with reserve.lent():  # Even reading takes room, for the index of the log.
+                    db, version = _open(stack, path, migrate)
+            writer = Writer(db, reserve)
             reader = stack.enter_context(closing(connect(path)))
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(f"cannot open {path}: {error}") from None
-        write = stack.enter_context(Worker("write", partial(_transact, writer, "BEGIN IMMEDIATE")).running())
-        read = stack.enter_context(Worker("read", partial(_transact, reader, "BEGIN")).running())
-        yield SqliteStore(path, version, write, read)
+        write = stack.enter_context(Worker("write", writer.write).running())
+        read = stack.enter_context(Worker("read", partial(transactions.read, reader)).running())
+        yield SqliteStore(version, write, read, writer.check_room)
 
 
-def _transact(db: sqlite3.Connection, begin: str, batch: Sequence[_Operation]) -> list[object]:
-    """An operation must raise its `Refusal` before it writes, since its neighbours share the transaction."""
-    outcomes = []
-    with db:
-        db.execute(begin)
-        for operation, arguments in batch:
-            try:
-                outcomes.append(operation(db, *arguments))
-            except Refusal as refusal:
-                outcomes.append(refusal.with_traceback(None))
-    return outcomes
-
-
-def _empty_journal(path: Path) -> None:
-    """Erased rows linger in the write-ahead log until it is written over."""
-    with suppress(sqlite3.Error), closing(connect(path)) as db:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+def _open(stack: ExitStack, path: Path, migrate: MigrationProgress | None) -> tuple[sqlite3.Connection, int]:
+    if migrate:
+        migrate_if_older(path, migrate)
+    db = stack.enter_context(closing(connect(path)))
+    return db, prepare(db, path)
 
 
 class SqliteStore(Announcer):
     warnings: Sequence[str] = ()
-    chores = ()
 
     def __init__(
-        self, path: Path, version: int, writer: Worker[_Operation], reader: Worker[_Operation]
+        self,
+        version: int,
+        writer: Worker[Call],
+        reader: Worker[Call],
+        check_room: Callable[[sqlite3.Connection], None],
     ) -> None:
         super().__init__()
         self.format = version
-        self._path = path
+        self.chores = (self._finish_erasures,)
         self._writer = writer
         self._reader = reader
+        self._check_room = check_room
 
     async def _write(self, operation: Callable[..., T], *arguments: object) -> T:
-        return cast(T, await self._writer.call((operation, arguments)))
+        return cast(T, await self._writer.call(Call(operation, arguments)))
 
     async def _read(self, operation: Callable[..., T], *arguments: object) -> T:
-        return cast(T, await self._reader.call((operation, arguments)))
+        return cast(T, await self._reader.call(Call(operation, arguments)))
+
+    async def _erase(self, step: Callable[..., bool], *arguments: object) -> bool:
+        return cast(bool, await self._writer.call(Call(step, arguments, erases=True)))
+
+    async def _finish_erasures(self, _tenant: str) -> bool:
+        """Those that a kill or a cancellation has cut short."""
+        return await self._read(erasure.has_remains) and await self._erase(erasure.erase_remains)
 
     async def ping(self) -> None:
-        await self._write(writes.ping)
+        await self._write(self._check_room)
 
     async def post(self, address: Address, post: Post) -> int:
         last_seq = await self._write(writes.post, address, post)
@@ -108,14 +111,15 @@ class SqliteStore(Announcer):
         await self._write(writes.configure, address, agent, settings, replacing)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
-        await self._write(writes.erase, address, if_unchanged_since_ms)
+        has_more = await self._erase(erasure.erase_actor, address, if_unchanged_since_ms)
         self.hint(address, "mail")
         self.publish(address, b"")
-        await trio.to_thread.run_sync(_empty_journal, self._path)
+        while has_more:
+            has_more = await self._erase(erasure.erase_remains)
 
     async def erase_tenant(self, tenant: str) -> None:
-        await self._write(writes.erase_tenant, tenant)
-        await trio.to_thread.run_sync(_empty_journal, self._path)
+        while await self._erase(erasure.erase_tenant, tenant):
+            pass
 
     async def claim(
         self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
@@ -129,7 +133,8 @@ class SqliteStore(Announcer):
         await self._write(leasing.free_slot, lease)
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        return cast(list[int | None], await self._writer.call((leasing.renew, (leases, ttl_s)), urgent=True))
+        renewal = Call(leasing.renew, (leases, ttl_s))
+        return cast(list[int | None], await self._writer.call(renewal, urgent=True))
 
     async def read_inbox(self, lease: Lease, after: int) -> Inbox:
         return await self._read(reads.inbox, lease, after)
@@ -190,8 +195,7 @@ class SqliteStore(Announcer):
         await self._write(documents.write, key, value, if_version)
 
     async def delete_document(self, key: DocumentKey, if_version: int | None = None) -> None:
-        await self._write(documents.delete, key, if_version)
-        await trio.to_thread.run_sync(_empty_journal, self._path)
+        await self._erase(erasure.erase_document, key, if_version)
 
     async def list_documents(
         self, tenant: str, collection: str, prefix: str, after: str, limit: int

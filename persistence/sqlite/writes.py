@@ -10,13 +10,7 @@ from persistence.errors import ActorBusy, LeaseLost, MailboxFull, OtherAgent, Ou
 from persistence.logs import FEED_RETENTION_MS
 from persistence.references import MAX_REFERENCE_BYTES, size_of
 from persistence.sqlite import ledger
-from persistence.sqlite.reads import ActorRow, check_rate, existing, find, head, now_ms, receipt_of, record_of
-
-
-def ping(db: Connection) -> None:
-    # A real write, because a full disk lets an empty transaction through.
-    [(version,)] = db.execute("PRAGMA user_version")
-    db.execute(f"PRAGMA user_version = {version}")
+from persistence.sqlite.reads import ActorRow, check_rate, existing, find, now_ms, receipt_of, record_of
 
 
 def post(db: Connection, address: Address, mail: Post) -> int:
@@ -77,26 +71,6 @@ def configure(db: Connection, address: Address, agent: str, settings: bytes, rep
     actor = actor or create(db, address, agent)
     db.execute("UPDATE actors SET agent = ?, updated_ms = ? WHERE id = ?", (agent, now_ms(), actor.id))
     put_records(db, address.tenant, actor.id, {SETTINGS: settings})
-
-
-def erase(db: Connection, address: Address, if_unchanged_since_ms: int | None) -> None:
-    actor = existing(db, address)
-    if if_unchanged_since_ms is not None and (
-        actor.due_ms is not None or head(db, address).updated_ms > if_unchanged_since_ms
-    ):
-        raise ActorBusy
-    query = "DELETE FROM bodies WHERE actor = ? RETURNING substr(body, 1, ?)"
-    ledger.discard(db, address.tenant, db.execute(query, (actor.id, MAX_REFERENCE_BYTES)))
-    ledger.discard_folder(db, address.tenant, actor.id)
-    for table in ("schedule", "mail", "receipts", "log", "records"):
-        db.execute(f"DELETE FROM {table} WHERE actor = ?", (actor.id,))
-    db.execute("DELETE FROM actors WHERE id = ?", (actor.id,))
-
-
-def erase_tenant(db: Connection, tenant: str) -> None:
-    for table in ("documents", "feed", "counts", "recent_posts"):
-        db.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
-    db.execute("UPDATE tenants SET feed_end = 0 WHERE name = ?", (tenant,))
 
 
 def commit(db: Connection, lease: Lease, change: Commit) -> int:

@@ -118,8 +118,7 @@ def test_a_disk_that_takes_no_more_refuses_openly_and_recovers(daemon, model):
     model.always_answer()
     session = daemon.session()
     session.ask("before")
-    size = (daemon.folder / "state" / "turnkeeper.db-wal").stat().st_size
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     refusal = session.request("POST", "/messages", text="refused")
     assert refusal.status_code == 503 and "disk" in refusal.json()["error"]["message"]
     assert daemon.http.get("/readyz").status_code == 503

@@ -1,6 +1,7 @@
 """A migration gives the same store however often it is cut short, and keeps older nodes out."""
 
 import gzip
+import resource
 import signal
 import sqlite3
 import sys
@@ -227,6 +228,31 @@ async def test_a_migrated_file_has_the_schema_of_a_new_one(old, tmp_path):
             return {*columns, *db.execute("SELECT name, sql FROM sqlite_schema WHERE type != 'table'")}
 
     assert await schema(old.path) == await schema(tmp_path / "new.db")
+
+
+@on("sqlite")
+@pytest.mark.parametrize(("has_room", "layout"), [(True, (512, 2, "wal")), (False, (4096, 0, "wal"))])
+async def test_a_file_gets_small_pages_if_there_is_room_to_rewrite_it(old, monkeypatch, has_room, layout):
+    class Connection(sqlite3.Connection):
+        def execute(self, statement, *arguments):
+            limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+            if statement == "VACUUM" and not has_room:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (old.path.stat().st_size // 2, limits[1]))
+            try:
+                return super().execute(statement, *arguments)
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    whole = await contents(old.url)
+    old.reset()
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
+    assert await contents(old.url) == whole
+    with closing(sqlite3.connect(old.path)) as db:
+        found = [
+            db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_size", "auto_vacuum", "journal_mode")
+        ]
+    assert tuple(found) == layout
 
 
 @on("sqlite")

@@ -1,14 +1,18 @@
+import resource
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
+import trio
 
-from persistence.actors import Post
+from persistence.actors import Commit, Post
 from persistence.address import Address
 from persistence.bus import MAX_BUFFERED_BYTES, Subscription
-from persistence.errors import IncompatibleStore, StoreUnavailable
-from persistence.sqlite import connect
+from persistence.errors import DiskFull, IncompatibleStore, MailboxFull, StoreUnavailable
+from persistence.sqlite import connect, erasure, leasing, reads, transactions, writes
+from persistence.sqlite.reserve import Reserve
 from persistence.sqlite.store import open_sqlite
+from persistence.sqlite.transactions import Call, Writer
 
 A = Address("acme", "a")
 
@@ -63,3 +67,87 @@ async def test_a_subscriber_that_does_not_read_keeps_only_the_newest_notices():
     while 99 not in kept:
         kept += [notice[0] for notice in await subscription.receive()]
     assert kept == list(range(91, 100))
+
+
+@pytest.fixture
+def db(tmp_path):
+    with closing(connect.connect(tmp_path / "s.db")) as db:
+        connect.prepare(db, tmp_path / "s.db")
+        yield db
+
+
+@contextmanager
+def files_of_at_most(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("bad", "failure"),
+    [
+        (Post(b"bad", records={"\ud800": b"fails once its mail is written"}), StoreUnavailable),
+        (Post(b"bad", records={"fails only at the commit": bytes(2**20)}), DiskFull),
+        (Post(b"bad", limit=1), MailboxFull),
+    ],
+)
+def test_a_bad_write_fails_alone_and_leaves_nothing(db, tmp_path, bad, failure):
+    posts = [Post(b"%d" % number, agent="default") for number in range(6)]
+    batch = [Call(writes.post, (A, post)) for post in (*posts[:2], bad, *posts[2:], bad)]
+    with files_of_at_most(2**19):
+        outcomes = Writer(db, Reserve(tmp_path / "s.db")).write(batch)
+    assert list(map(type, outcomes)) == [int, int, failure, int, int, int, int, failure]
+    assert [mail.payload for mail in reads.mail(db, A)] == [post.payload for post in posts]
+
+
+def test_a_bad_read_fails_alone(db):
+    writes.post(db, A, Post(b"one", agent="default"))
+    bad, good = transactions.read(db, [Call(reads.log, (A, after, 1, 1)) for after in (2**64, 0)])
+    assert isinstance(bad, StoreUnavailable) and good.last_seq == 0
+
+
+async def write_history(store, address, entries):
+    await store.post(address, Post(b"mail", agent="default"))
+    [claim] = await store.claim(1, 5, {})
+    written = {"entries": entries, "feed": [len(entries)], "release": True}
+    await store.commit(claim.lease, Commit(number=1, after_seq=0, state=b"", busy=False, seen=1, **written))
+
+
+async def test_an_erasure_that_is_cut_short_shows_nothing_and_is_finished_later(tmp_path):
+    with open_sqlite(path := tmp_path / "s.db") as store:
+        await write_history(store, A, [b"a secret" * 50] * 3 * erasure.STEP_ROWS)
+        with trio.CancelScope() as scope:
+            scope.cancel()
+            await store.erase(A)
+    assert b"a secret" in path.read_bytes()
+    with open_sqlite(path) as store:
+        assert not (await store.read_feed("acme", 0, 10)).entries
+        [finish] = store.chores
+        while await finish("acme"):
+            pass
+        assert b"a secret" not in path.read_bytes() and path.stat().st_size < 2**16
+
+
+def test_a_claim_does_no_work_for_tenants_and_sessions_that_are_not_due(db):
+    def steps_of_a_claim(name):
+        """SQLite's own instructions. One session is new, and another's node has died."""
+        for session in (f"{name}-left", f"{name}-new"):
+            leasing.claim(db, 1, -1, {})
+            writes.post(db, Address("busy", session), Post(b"mail", agent="default"))
+        steps = []
+        db.set_progress_handler(lambda: steps.append(1), 1)
+        assert len(leasing.claim(db, 10, 3600, {"busy": 10})) == 2
+        db.set_progress_handler(None, 1)
+        return len(steps)
+
+    db.execute("BEGIN")
+    alone = steps_of_a_claim("first")
+    for number in range(1000):
+        writes.post(db, Address(f"t{number}", "running"), Post(b"mail", agent="default"))
+        writes.post(db, Address(f"t{number}", "sleeping", "job"), Post(b"mail", agent="default"))
+    while leasing.claim(db, 1000, 3600, {}):
+        pass
+    assert steps_of_a_claim("second") < 1.2 * alone
