@@ -40,7 +40,6 @@ from actors.session.slot import Slot
 from persistence.actors import Claim
 from persistence.bus import Hint
 from persistence.errors import ObjectsUnavailable, Outdated
-from persistence.retry import retry_store
 
 
 class SessionActor:
@@ -263,7 +262,7 @@ class SessionActor:
         try:
             running.settings = await self._mailbox.settings_of(running.session)
             watchdogs.start_soon(setup.watch, running)
-            await retry_store(lambda: self._history.catch_up(lambda: self._state))
+            await running.read(lambda: self._history.catch_up(lambda: self._state))
             return await engine.run(running)
         except ObjectsUnavailable as error:
             return Failure("internal_error", Error(str(error)))

@@ -2,8 +2,10 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import trio
 
@@ -11,7 +13,7 @@ from actors.context import Context
 from actors.process import Processes
 from actors.session.core.endings import Termination
 from actors.session.core.events import Event, MessageApplied
-from actors.session.core.inputs import CallingModel, Remembering, Report
+from actors.session.core.inputs import CallingModel, Remembering, Report, Stalling
 from actors.session.core.mail import CallerSetup, CallResult, CallResults, MailboxItem, Settings
 from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
@@ -21,6 +23,8 @@ from actors.session.tenant_limits import TenantLimits
 from actors.session.watchdog_clocks import WatchdogClocks
 from persistence.address import Address
 from persistence.retry import retry_store
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -65,8 +69,13 @@ class RunningTurn:
         assert isinstance(message, MessageApplied)
         return context_of(self.address, self.settings, message, call_id)
 
+    async def read(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Waits out an outage of the store, which is no silence of the model."""
+        with self.clocks.backing_off():
+            return await retry_store(call)
+
     async def events(self) -> Sequence[Event]:
-        return await retry_store(lambda: self.history.turn_events(self.state.first_seq))
+        return await self.read(lambda: self.history.turn_events(self.state.first_seq))
 
     async def observe(self, observer: Callable[[Event], None]) -> None:
         """Tells it the turn's events so far, and from then on each as it is committed."""
@@ -75,7 +84,7 @@ class RunningTurn:
         self._observers.append(observer)
 
     async def caller_setup(self) -> CallerSetup:
-        return await retry_store(lambda: self.history.caller_setup(self.state.setup))
+        return await self.read(lambda: self.history.caller_setup(self.state.setup))
 
     def result_of(self, call: str) -> CallResult | None:
         """The first that the caller has posted."""
@@ -92,7 +101,7 @@ class RunningTurn:
         await self.report(Remembering(engine_record(name), value))
 
     async def recall(self, name: str) -> bytes | None:
-        return await retry_store(lambda: self.log.store.read_record(self.address, engine_record(name)))
+        return await self.read(lambda: self.log.store.read_record(self.address, engine_record(name)))
 
     async def terminate(self, termination: Termination) -> None:
         """From this moment no other ending can get ahead of it, and the first of several wins."""
@@ -103,7 +112,8 @@ class RunningTurn:
         """Returns once the report is on record. If it ends the turn, the caller is cancelled instead."""
         self.reports.append((report, recorded := trio.Event()))
         self.wake_actor()
-        await recorded.wait()
+        with nullcontext() if isinstance(report, Stalling) else self.clocks.backing_off():
+            await recorded.wait()
 
     async def open_model_call(self, *, reads_steers: bool = True, notice: str | None = None) -> Draft:
         """The boundary at which steers enter the history."""

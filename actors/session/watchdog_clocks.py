@@ -26,7 +26,7 @@ class WatchdogClocks:
 
     @contextmanager
     def backing_off(self) -> Iterator[None]:
-        """Waiting to retry is life, but not progress."""
+        """Waiting to retry, or for the store, is life, but not progress."""
         self._backing_off += 1
         try:
             yield

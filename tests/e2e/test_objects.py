@@ -139,6 +139,19 @@ def test_a_turn_whose_history_is_lost_fails_and_says_why(daemon, model, objects)
     assert len(model.calls) == 1
 
 
+def test_no_watchdog_blames_the_model_while_a_turn_waits_for_its_history(start, model, objects):
+    daemon = start({"watchdogs.liveness": 1, "watchdogs.inactivity": 4})
+    model.always_answer()
+    send_image(daemon.session())
+    daemon.session().ending()
+    daemon.kill()
+    with out_of_order(objects):
+        session = daemon.start().session()
+        session.send("And now?")
+        wait_until(lambda: session.events("watchdog.warned") or session.events("turn.ended")[1:])
+    assert session.ending(2)["status"] == "completed"
+
+
 def test_an_archived_session_answers_every_route_as_before(start, model, redis, archiving, tmp_path):
     def answers(daemon):
         paths = ["", "/events", "/transcript", "/messages", "/messages/m1", f"/turns/{turn}"]

@@ -25,7 +25,6 @@ from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import is_spent
 from actors.tools.toolbox import Toolbox
-from persistence.retry import retry_store
 
 log = structlog.get_logger()
 
@@ -123,12 +122,12 @@ class Step:
         if delay_s := attempts.delay_s():
             with turn.clocks.backing_off():
                 await trio.sleep(delay_s)
-        if await retry_store(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
+        if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise _BudgetSpent
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
-        prompt = await retry_store(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))
+        prompt = await turn.read(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))
         return draft, replace(
             prompt,
             tool_choice=await self._tool_choice(),

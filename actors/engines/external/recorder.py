@@ -37,7 +37,6 @@ from actors.text import BYTES_PER_TOKEN, keep_ends
 from actors.tools.analysis.known_tools import profile_of
 from actors.tools.tool import MAX_OUTPUT_BYTES, Result
 from actors.tools.toolbox import Toolbox
-from persistence.retry import retry_store
 
 GO_ON = (
     "Your work was cut short by a restart of the gateway. Go on from where you stopped. Do not repeat what"
@@ -79,7 +78,7 @@ class Recorder:
         turn, most = self.turn, self.hooks.max_steps
         if turn.state.replies >= most:
             raise RunFailed(f"there was no answer after {most} runs", reason="max_steps")
-        if await retry_store(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
+        if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise RunFailed("it is renewed at midnight UTC", reason="budget_exhausted")
 
     async def begin(self, toolbox: Toolbox, *, reads_steers: bool = True) -> Prompt:
@@ -89,7 +88,7 @@ class Recorder:
         tools = [tool.schema for tool in toolbox.tools.values()]
         notice = GO_ON if reads_steers and await self._was_cut_short() else None
         draft = await turn.open_model_call(reads_steers=reads_steers, notice=notice)
-        prompt = await retry_store(lambda: turn.history.prompt(system, tools, None, ""))
+        prompt = await turn.read(lambda: turn.history.prompt(system, tools, None, ""))
         prompt = await self.hooks.before_call(prompt, draft)
         self._prompt_tokens = prompt.tokens
         self._prepare_draft()
