@@ -42,6 +42,9 @@ class Documents(Protocol):
     ) -> list[Document]:
         """Those whose names begin with `prefix`, in order. A page ends once it passes `MAX_PAGE_BYTES`."""
 
+    async def revision(self, tenant: str, collection: str) -> object:
+        """Differs from an earlier one if the collection does. It is far cheaper than a listing."""
+
     async def collections(self, tenant: str) -> list[str]:
         """Those in which the tenant has a document."""
 

@@ -28,6 +28,9 @@ class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
     def chores(self) -> Sequence[Chore]:
         """For `keep_house`."""
 
+    async def untidy_tenants(self) -> list[str]:
+        """Some that may have chores, if there are any. A later call gives the others."""
+
     async def ping(self) -> None:
         """Returns if the store takes writes."""
 

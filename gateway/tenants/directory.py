@@ -70,6 +70,7 @@ class Directory:
         self._configuration = configuration
         self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
         self._stored: dict[str, tuple[bytes, Tenant]] = {}
+        self._revision: object = object()
         self._refreshing = trio.Lock()
         self._refresh_began_at = -math.inf
         self.rebuild()
@@ -121,15 +122,20 @@ class Directory:
                 return
             if not urgently:
                 await trio.sleep_until(self._refresh_began_at + _SOONEST_REFRESH_S)
-            began_at, found = trio.current_time(), {}
-            async for document in all_documents(self._store, SYSTEM_TENANT, COLLECTION):
-                name, value = document.key.name, document.value
-                known = self._stored.get(name)
-                found[name] = known if known and known[0] == value else (value, _decode(value))
-            self._refresh_began_at = began_at
-            if found != self._stored:
-                self._stored = found
-                self.rebuild()
+            began_at = trio.current_time()
+            if (revision := await self._store.revision(SYSTEM_TENANT, COLLECTION)) != self._revision:
+                await self._read_all()
+            self._refresh_began_at, self._revision = began_at, revision
+
+    async def _read_all(self) -> None:
+        found = {}
+        async for document in all_documents(self._store, SYSTEM_TENANT, COLLECTION):
+            name, value = document.key.name, document.value
+            known = self._stored.get(name)
+            found[name] = known if known and known[0] == value else (value, _decode(value))
+        if found != self._stored:
+            self._stored = found
+            self.rebuild()
 
     def rebuild(self) -> None:
         config = self._configuration.current

@@ -109,9 +109,7 @@ class Agenda:
             self._link.send(self._reminder(tenant, number, REMINDER_MS))
 
     async def poll(self, errands: Errands, on_due: Callable[[str], None]) -> None:
-        if draw := trio.current_time() >= self._next_draw:
-            self._next_draw = trio.current_time() + DRAW_INTERVAL_S
-        groups = self._link.by_primary(self._shards, str)
+        groups, draw = self._link.by_primary(self._shards, str), self._is_time_to_draw()
         await errands.run(
             {primary: partial(self._poll, shards, draw, on_due) for primary, shards in groups.items()}
         )
@@ -137,6 +135,11 @@ class Agenda:
             )
             found.update(map(bytes.decode, names))
         return sorted(found)
+
+    def _is_time_to_draw(self) -> bool:
+        if is_time := trio.current_time() >= self._next_draw:
+            self._next_draw = trio.current_time() + DRAW_INTERVAL_S
+        return is_time
 
     def _current_number(self) -> int:
         """It comes from the clock only so that nodes seldom pick one that is spent."""

@@ -65,14 +65,16 @@ class Pipeline:
         if MovedError in failures:
             self.primaries.learn_from(server)
         if must_confirm:
-            self._require_confirmed(*replies[len(calls) :])
+            self._require_confirmed(server, *replies[len(calls) :])
         return replies[: len(calls)]
 
-    def _require_confirmed(self, marked: object, confirmed: Any) -> None:
+    def _require_confirmed(self, server: redis.Redis, marked: object, confirmed: Any) -> None:
         for reply in marked, confirmed:
             if isinstance(reply, Exception):
                 raise _unavailable(reply)
         if confirmed < self._replicas:
+            # Its replica may have been promoted, and then a Sentinel names that to the next connection.
+            server.connection_pool.disconnect(inuse_connections=False)
             raise StoreUnavailable(
                 f"store.replicas is {self._replicas}, but {confirmed} of Redis's replicas confirmed in time"
             )

@@ -186,6 +186,9 @@ class RedisStore(RedisBus):
         page = await self._run_in("list_documents", tenant, collection, names, limit, MAX_PAGE_BYTES)
         return [Document(DocumentKey(tenant, collection, name.decode()), *rest) for name, *rest in page]
 
+    async def revision(self, tenant: str, collection: str) -> object:
+        return await self.run("revision", tenant, collection)
+
     async def collections(self, tenant: str) -> list[str]:
         return await self._members(tenant, "collections")
 

@@ -46,6 +46,11 @@ def page(db: Connection, tenant: str, collection: str, prefix: str, after: str, 
     return documents
 
 
+def revision(db: Connection, tenant: str, collection: str) -> object:
+    query = "SELECT count(*), max(version) FROM documents WHERE tenant = ? AND collection = ?"
+    return db.execute(query, (tenant, collection)).fetchone()
+
+
 def collections(db: Connection, tenant: str) -> list[str]:
     query = "SELECT DISTINCT collection FROM documents WHERE tenant = ? ORDER BY collection"
     return [collection for (collection,) in db.execute(query, (tenant,))]

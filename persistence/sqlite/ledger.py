@@ -34,6 +34,11 @@ def garbage(db: Connection, tenant: str, limit: int) -> list[str]:
     return [name for (name,) in db.execute(query, (tenant, now_ms(), limit))]
 
 
+def tenants_with_garbage(db: Connection) -> list[str]:
+    query = "SELECT DISTINCT tenant FROM garbage WHERE due_ms <= ? LIMIT 50"
+    return [tenant for (tenant,) in db.execute(query, (now_ms(),))]
+
+
 def forget(db: Connection, tenant: str, names: Sequence[str]) -> None:
     for name in names:
         db.execute("DELETE FROM garbage WHERE tenant = ? AND name = ?", (tenant, name))

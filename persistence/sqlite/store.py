@@ -202,6 +202,9 @@ class SqliteStore(Announcer):
     ) -> list[Document]:
         return await self._read(documents.page, tenant, collection, prefix, after, limit)
 
+    async def revision(self, tenant: str, collection: str) -> object:
+        return await self._read(documents.revision, tenant, collection)
+
     async def collections(self, tenant: str) -> list[str]:
         return await self._read(documents.collections, tenant) if self.format > 1 else []
 
@@ -229,6 +232,9 @@ class SqliteStore(Announcer):
 
     async def end_reservations(self, tenant: str, names: Sequence[str]) -> None:
         await self._write(ledger.end_reservations, tenant, names)
+
+    async def untidy_tenants(self) -> list[str]:
+        return await self._read(ledger.tenants_with_garbage)
 
     async def garbage(self, tenant: str, limit: int) -> list[str]:
         # With the writes, or it could overtake one that has found its reservation good a moment ago.

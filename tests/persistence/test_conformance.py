@@ -16,31 +16,18 @@ from persistence.errors import (
     UnknownActor,
 )
 from persistence.logs import MAX_PAGE_BYTES
-from tests.support.redis_servers import redis_cluster
 
 A = Address("acme", "a")
 LONG_S, BRIEF_S = 60, 0.05
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with redis_cluster(tmp_path_factory.mktemp("cluster")) as servers:
-        yield servers
 
 
 @pytest.fixture(params=["sqlite", "redis", "cluster"])
 def store_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"
-    servers = (
-        request.getfixturevalue("cluster")
-        if request.param == "cluster"
-        else [request.getfixturevalue("redis")]
-    )
-    for server in servers:
-        with server.client() as client:
-            client.flushall()
-    return servers[0].url
+    if request.param == "cluster":
+        return request.getfixturevalue("empty_cluster")[0].url
+    return request.getfixturevalue("redis").url
 
 
 def message(name, **options):
@@ -474,6 +461,23 @@ async def test_documents_are_listed_by_prefix_in_pages(store):
     await store.write_document(DocumentKey("acme", "notes", "a/"), bytes(MAX_PAGE_BYTES))
     assert await names("a/") == ["a/"]
     assert len([one async for one in all_documents(store, "acme", "notes", "a/")]) == 4
+
+
+async def test_a_collections_revision_changes_with_it_and_only_then(store):
+    other, revisions = DocumentKey("acme", "notes", "other"), [await store.revision("acme", "notes")]
+    await store.write_document(NOTE, b"1")
+    for step in (
+        store.write_document(other, b"1"),
+        store.write_document(NOTE, b"2"),
+        store.delete_document(other),
+    ):
+        await step
+        revisions.append(await store.revision("acme", "notes"))
+    await store.delete_document(other)
+    await store.write_document(DocumentKey("acme", "elsewhere", "n"), b"1")
+    assert len(set(revisions)) == 4 and await store.revision("acme", "notes") == revisions[-1]
+    await store.erase_tenant("acme")
+    assert await store.revision("acme", "notes") != revisions[-1]
 
 
 async def test_documents_go_with_their_tenant(store):

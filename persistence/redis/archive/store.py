@@ -31,6 +31,7 @@ class ArchivingStore(Layer[RedisStore]):
         super().__init__(inner)
         self._archives = Archives(bucket)
         self.chores = [Archiver(inner, bucket, self._archives, archive_after_s).archive_some]
+        self.untidy_tenants = partial(inner.agenda.untidy_tenants, archive_after_s)
 
     # Writes thaw a frozen session
 

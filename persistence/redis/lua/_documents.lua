@@ -7,9 +7,21 @@ local function document_keys(collection)
   return key('documents', collection), key('document_versions', collection), key('document_names', collection)
 end
 
+-- It has the time in it, because a failover can make the epoch counter repeat a value.
+local function revise(collection)
+  local epoch = next_epoch()
+  call('HSET', TENANT, 'revision:' .. collection, string.format('%d %d', epoch, now))
+  return epoch
+end
+
+local function forget_collection(collection)
+  call('SREM', COLLECTIONS, collection)
+  call('HDEL', TENANT, 'revision:' .. collection)
+end
+
 local function put_document(collection, name, value)
   local values, versions, names = document_keys(collection)
-  call('HSET', versions, name, next_epoch())
+  call('HSET', versions, name, revise(collection))
   call('HSET', values, name, value)
   call('ZADD', names, 0, name)
   call('SADD', COLLECTIONS, collection)

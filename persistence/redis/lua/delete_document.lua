@@ -4,7 +4,7 @@
 local collection, name, expected = text(), text(), number()
 if is_outdated(collection, name, expected) then return refuse('Outdated') end
 local values, versions, names = document_keys(collection)
-call('HDEL', values, name)
+if call('HDEL', values, name) == 0 then return end
 call('HDEL', versions, name)
 call('ZREM', names, name)
-if call('EXISTS', names) == 0 then call('SREM', COLLECTIONS, collection) end
+if call('EXISTS', names) == 0 then forget_collection(collection) else revise(collection) end

@@ -7,7 +7,10 @@ for _, collection in ipairs(collections) do are_declared(document_keys(collectio
 for _, day in ipairs(days) do are_declared(key('counts', day)) end
 if #missing > 0 then return ask_for_keys() end
 
-for _, collection in ipairs(collections) do call('UNLINK', document_keys(collection)) end
+for _, collection in ipairs(collections) do
+  call('UNLINK', document_keys(collection))
+  forget_collection(collection)
+end
 for _, day in ipairs(days) do call('UNLINK', key('counts', day)) end
-call('UNLINK', COLLECTIONS, DAYS, prefix .. 'feed', RECENT)
+call('UNLINK', DAYS, prefix .. 'feed', RECENT)
 call('HDEL', TENANT, 'feed_end')
