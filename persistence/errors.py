@@ -9,7 +9,7 @@ class StoreMisconfigured(StoreUnavailable):
     """It cannot be opened as it is configured, however long one waits: a wrong password, or a bad URL."""
 
 
-class DiskFull(StoreUnavailable):
+class StoreFull(StoreUnavailable):
     """There is no room for this write. Erasing still works."""
 
 

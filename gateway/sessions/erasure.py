@@ -18,7 +18,7 @@ from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions.scores import erase_scores
 from persistence.address import SESSION, Address
-from persistence.errors import ActorBusy, DiskFull, StoreUnavailable, UnknownActor
+from persistence.errors import ActorBusy, StoreFull, StoreUnavailable, UnknownActor
 from persistence.store import Store
 from persistence.walk import all_addresses, all_heads
 
@@ -53,7 +53,7 @@ class Eraser:
         # Stopping first ends a running turn in the user's name, not as a lost lease.
         # It is also how a delegate's parent hears of it, whether or not the delegate has begun.
         if head.busy or head.pending or decode_state(head.state).processes:
-            with suppress(DiskFull):  # Then it does end as a lost lease.
+            with suppress(StoreFull):  # Then it does end as a lost lease.
                 await post_and_wait(self._store, address, Stop(all_processes=True))
         await self._erase_belongings(address)
         await self._store.erase(address)

@@ -99,4 +99,5 @@ def _unavailable(error: Exception) -> StoreUnavailable:
     # ASK is not followed: a script needs all of its keys in one place.
     if isinstance(error, AskError | TryAgainError):
         return StoreUnavailable("Redis: a hash slot is being moved")
-    return StoreUnavailable(f"Redis: {error}")
+    is_full = "used memory > 'maxmemory'" in str(error)
+    return (errors.StoreFull if is_full else StoreUnavailable)(f"Redis: {error}")

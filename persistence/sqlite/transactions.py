@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from persistence.errors import DiskFull, Refusal, StoreUnavailable
+from persistence.errors import Refusal, StoreFull, StoreUnavailable
 from persistence.sqlite.layout import pragma, shrink
 from persistence.sqlite.reserve import Reserve
 
@@ -132,8 +132,8 @@ def _outcome(db: sqlite3.Connection, call: Call) -> object:
 
 def _failure(error: Exception) -> StoreUnavailable:
     if isinstance(error, OSError):
-        return DiskFull(f"cannot write to the database's disk: {error.strerror}")
-    return (DiskFull if lacks_room(error) else StoreUnavailable)(str(error) or type(error).__name__)
+        return StoreFull(f"cannot write to the database's disk: {error.strerror}")
+    return (StoreFull if lacks_room(error) else StoreUnavailable)(str(error) or type(error).__name__)
 
 
 def _code(error: Exception) -> int | None:

@@ -8,7 +8,7 @@ import trio
 from persistence.actors import Commit, Post
 from persistence.address import Address
 from persistence.bus import MAX_BUFFERED_BYTES, Subscription
-from persistence.errors import DiskFull, IncompatibleStore, MailboxFull, StoreUnavailable
+from persistence.errors import IncompatibleStore, MailboxFull, StoreFull, StoreUnavailable
 from persistence.sqlite import connect, erasure, leasing, reads, transactions, writes
 from persistence.sqlite.reserve import Reserve
 from persistence.sqlite.store import open_sqlite
@@ -90,7 +90,7 @@ def files_of_at_most(size):
     ("bad", "failure"),
     [
         (Post(b"bad", records={"\ud800": b"fails once its mail is written"}), StoreUnavailable),
-        (Post(b"bad", records={"fails only at the commit": bytes(2**20)}), DiskFull),
+        (Post(b"bad", records={"fails only at the commit": bytes(2**20)}), StoreFull),
         (Post(b"bad", limit=1), MailboxFull),
     ],
 )
