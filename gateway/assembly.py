@@ -11,7 +11,19 @@ import structlog
 import trio
 
 from actors.session.node import Node, Setup
-from gateway.api import calls, events, feed, sessions, status, tenants, turns
+from gateway.api import (
+    calls,
+    events,
+    feed,
+    listing,
+    messages,
+    sessions,
+    status,
+    tenants,
+    tokens,
+    transcript,
+    turns,
+)
 from gateway.config.build.agents import check_agents, open_agents
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
@@ -116,12 +128,16 @@ class Gateway:
 
     def routes(self) -> list[Route]:
         routes: list[Route] = [
+            *messages.routes,
             *sessions.routes.given(eraser=self.eraser),
+            *listing.routes,
             *calls.routes,
             *events.routes,
+            *transcript.routes,
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,
             *tenants.routes,
+            *tokens.routes,
             *status.routes.given(
                 scrape=self._scrape, report=self.report, document=cache(lambda: describe(routes))
             ),

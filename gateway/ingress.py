@@ -29,17 +29,20 @@ from actors.session.core.mail import (
     Wake,
     Withdrawal,
     control_key,
+    decode_item,
     decode_outcome,
     decode_settings,
     receipt_key,
 )
 from actors.session.core.state import decode_state
+from actors.session.labels import opening_labels
 from actors.session.log import image_records
 from gateway.config.reload import Configuration
-from gateway.runtime.controls import post_and_wait
+from gateway.runtime.controls import outcome_of, post_and_wait
 from gateway.tenants.directory import Directory
-from persistence.actors import SETTINGS, Post
+from persistence.actors import SETTINGS, ActorSummary, Post
 from persistence.address import Address
+from persistence.catalog import OWNER, STATUS, TITLE
 from persistence.errors import OtherAgent, Outdated, StoreUnavailable, UnknownActor
 from persistence.store import Store
 
@@ -77,18 +80,24 @@ class Submission(Struct, frozen=True, kw_only=True):
     agent: str | None = None
     sender: str | None = None
     metadata: Json = {}
+    kept_metadata: Json = {}
+    """That of a stored message which this repeats, and so not the caller's own."""
     prelude: tuple[Item, ...] = ()
     settings: Settings | None = None
     ephemeral: bool = False
     reply_to: Destination | None = None
     setup: str = ""
     replaces_turn: str | None = None
+    replaces_from: int | None = None
+    known_as: str | None = None
     schema: Json | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
 
 
 class Ingress:
+    _only_for_owner: str | None = None
+
     def __init__(
         self,
         store: Store,
@@ -111,11 +120,18 @@ class Ingress:
         if name not in self.agents(tenant):
             raise UnusableAgent(name, self.agents(tenant), exists=name in self._configuration.current.agents)
 
-    def require_free_names(self, agent: str, tools: Sequence[ToolSchema]) -> None:
+    def require_declarable(self, agent: str, tools: Sequence[ToolSchema]) -> None:
+        """For tools that come with a request."""
+        self._require_free_names(agent, tools)
+
+    def _require_free_names(self, agent: str, tools: Sequence[ToolSchema]) -> None:
         with self._configuration.borrow_setup() as setup:
             own = engine.tool_names if tools and (engine := setup.agents.get(agent)) else ()
         for taken in (tool.name for tool in tools if tool.name in own):
             raise ToolNameTaken(taken)
+
+    def require_approver(self) -> None:
+        """Whoever has a key may answer approvals."""
 
     def summarises(self, agent: str) -> bool:
         with self._configuration.borrow_setup() as setup:
@@ -146,6 +162,32 @@ class Ingress:
                 raise
             return await self._post_for(other.agent, address, submission)
 
+    async def create_fork(
+        self,
+        address: Address,
+        start: Message,
+        images: Mapping[str, bytes],
+        source: ActorSummary,
+        settings: Settings,
+    ) -> None:
+        """One post makes all of it. It needs no slot, and returns once it can be read."""
+        if self._is_draining():
+            raise NodeDraining
+        self.require_agent(address.tenant, source.agent)
+        payload, body = bodies.split(start, images)
+        post = Post(
+            payload,
+            id=control_key(start.id),
+            agent=source.agent,
+            control=True,
+            only_if_new=True,
+            per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
+            records={SETTINGS: _encode(settings)},
+            body=body,
+            labels={name: value for name, value in source.labels.items() if name in (OWNER, TITLE)},
+        )
+        await outcome_of(self._store, address, post)
+
     async def receipt(self, address: Address, message: str) -> Outcome | None:
         receipt = await self._store.read_receipt(address, receipt_key(message))
         return None if receipt is None else decode_outcome(receipt)
@@ -153,11 +195,26 @@ class Ingress:
     async def withdraw(self, address: Address, message: str) -> Outcome | None:
         """Takes the message out if it is still pending. Either way, returns what became of it."""
         withdrawn = Outcome("dropped", reason="withdrawn")
+        gave_title = await self._gave_title(address, message)
         if await self._store.withdraw(
             address, receipt_key(message), _encode(withdrawn), _encode(Withdrawal(message))
         ):
+            if gave_title:
+                await self._store.relabel(address, {TITLE: None})
             return withdrawn
         return await self.receipt(address, message)
+
+    async def _gave_title(self, address: Address, message: str) -> bool:
+        head = await self._store.head(address)
+        if STATUS in head.labels or head.busy:
+            return False
+        waiting = (decode_item(mail.payload) for mail in await self._store.read_mail(address))
+        return any(
+            isinstance(item, Message)
+            and item.id == message
+            and opening_labels(item.content).get(TITLE) == head.labels.get(TITLE)
+            for item in waiting
+        )
 
     async def stop(self, address: Address, stop: Stop) -> None:
         await self._store.post(address, Post(_encode(stop), control=True))
@@ -169,6 +226,7 @@ class Ingress:
 
     async def answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None = None) -> bool:
         """False if the approval is not pending. A delegate's is passed down to it."""
+        self.require_approver()
         turn = decode_state((await self._store.head(address)).state).turn
         for call in turn.calls if turn else ():
             if (
@@ -212,7 +270,9 @@ class Ingress:
             )
         return await self._store.read_record(address, name) == digest
 
-    async def configure(self, address: Address, agent: str | None, changes: Mapping[str, Any]) -> None:
+    async def configure(
+        self, address: Address, agent: str | None, changes: Mapping[str, Any], labels: Mapping[str, str] = {}
+    ) -> None:
         if agent:
             self.require_agent(address.tenant, agent)
         while True:
@@ -221,9 +281,11 @@ class Ingress:
                 stored = await self._store.read_record(address, SETTINGS)
                 current_agent = (await self._store.head(address)).agent
             settings = replace(decode_settings(stored), **changes)
-            self.require_free_names(agent or current_agent, settings.tools)
+            self._require_free_names(agent or current_agent, settings.tools)
             with suppress(Outdated):
-                return await self._store.configure(address, agent or current_agent, _encode(settings), stored)
+                return await self._store.configure(
+                    address, agent or current_agent, _encode(settings), stored, labels, self._only_for_owner
+                )
 
     async def _post_for(self, agent: str, address: Address, new: Submission) -> int:
         self.require_agent(address.tenant, agent)
@@ -235,12 +297,14 @@ class Ingress:
             mode,
             "user",
             new.sender,
-            new.metadata,
+            new.kept_metadata | new.metadata,
             new.prelude,
             accepted_at=time.time(),
             reply_to=new.reply_to,
             setup=new.setup,
             replaces_turn=new.replaces_turn,
+            replaces_from=new.replaces_from,
+            known_as=new.known_as,
             schema=new.schema,
         )
         payload, body = bodies.split(message, new.images)
@@ -251,12 +315,14 @@ class Ingress:
             payload,
             id=receipt_key(new.id),
             agent=agent,
-            only_if_idle=mode == "reject",
+            only_if_idle=mode == "reject" or new.replaces_from is not None,
             limit=config.sessions.mailbox_limit,
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
             ephemeral=new.ephemeral,
             records=records,
             body=body,
+            labels=opening_labels(new.content, new.sender),
+            only_for_owner=self._only_for_owner,
         )
         log_length = await self._store.post(address, post)
         if mode in ("interrupt", "rollback") or new.reply_to:  # A chat is owed a receipt at once.

@@ -48,6 +48,11 @@ class Post(Struct, frozen=True):
     records: Mapping[str, bytes] = {}
     body: bytes = b""
     """The bulk of large mail. It counts as waiting and goes with the mail, but is read only on request."""
+    labels: Mapping[str, str] = {}
+    """Each is set only if the actor lacks it."""
+    only_for_owner: str | None = None
+    """Raise `UnknownActor` if the actor exists, and does not have this owner."""
+    only_if_new: bool = False
 
 
 class Mail(Struct, frozen=True):
@@ -93,6 +98,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     defer_to_controls: bool = False
     """Raise `Outdated` if control mail lies beyond `seen`."""
     records: Mapping[str, bytes] = {}
+    labels: Mapping[str, str] = {}
     sends: Sequence[tuple[Address, Post]] = ()
     """Posts to actors of the same tenant. One that is refused is left out. None spills to objects."""
     feed: Sequence[int] = ()
@@ -117,6 +123,10 @@ class ActorSummary(Struct, frozen=True):
     last_seq: int
     created_ms: int
     updated_ms: int
+    labels: Mapping[str, str] = {}
+    """A few short texts by which it is listed and found."""
+    recent_ms: int = 0
+    """Its place in the catalog's order of recency."""
 
 
 class Mailboxes(Protocol):
@@ -125,7 +135,8 @@ class Mailboxes(Protocol):
     async def post(self, address: Address, post: Post) -> int:
         """Adds mail durably, and returns the length of the actor's log at that moment.
 
-        Checks, in this order and in one step: duplicate, agent, `only_if_idle`, `limit`, `per_minute`.
+        Checks, in this order and in one step: `only_if_new`, owner, duplicate, agent,
+        `only_if_idle`, `limit`, `per_minute`.
         """
 
     async def check_rate(self, tenant: str, per_minute: int) -> None:
@@ -175,8 +186,19 @@ class Leases(Protocol):
 
 
 class Actors(Mailboxes, Leases, Protocol):
-    async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
+    async def configure(
+        self,
+        address: Address,
+        agent: str,
+        settings: bytes,
+        replacing: bytes | None,
+        labels: Mapping[str, str] = {},
+        only_for_owner: str | None = None,
+    ) -> None:
         """Creates or changes an actor. Raises `Outdated` unless its settings are `replacing`."""
+
+    async def relabel(self, address: Address, labels: Mapping[str, str | None]) -> None:
+        """None removes a label. The actor keeps its time and its place."""
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
         """Removes the actor and all that it owns. Its lease is void at once.

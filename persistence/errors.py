@@ -37,6 +37,10 @@ class UnknownActor(Refusal):
     pass
 
 
+class ActorExists(Refusal):
+    pass
+
+
 class ActorBusy(Refusal):
     pass
 

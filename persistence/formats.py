@@ -1,7 +1,7 @@
 """The versions of what is stored, and what the migrations between them have in common.
 
-Format 2 adds documents, objects, archives and the bodies of mail, and events and mail that a node of
-format 1 cannot decode.
+Format 2 adds documents, objects, archives, labels and the bodies of mail, and events and mail that a node
+of format 1 cannot decode.
 
 SQLite, Redis and backup files each have a `migrations.py`, whose `STEPS` lead from each format to the
 next. Only a release fixes a format: until then, a change to what is stored extends the last step.
@@ -9,6 +9,9 @@ next. Only a release fixes a format: until then, a change to what is stored exte
 
 from collections.abc import Callable
 
+import msgspec
+
+from persistence.catalog import OWNER, TITLE, ending_labels, title_from
 from persistence.errors import IncompatibleStore
 
 FORMAT_VERSION = 2
@@ -26,10 +29,32 @@ DOCUMENTS_IN_FORMAT_1 = {
 An actor that has had mail is more than its settings, and stays: an outbox, or a tenant's removal.
 """
 
+OPENING, ENDING = b'{"type":"message.applied"', b'{"type":"turn.ended"'
+"""How a session's entries begin, in format 1, from which its labels are made."""
+
 MigrationProgress = Callable[[int, str], None]
 """Is told the format that a migration is heading for, and what it has just done."""
 FINISHED = "finished"
 """What it is told last of each step."""
+
+
+def labels_in_format_1(
+    ephemeral: bool, opening: bytes | None, waiting: bytes | None, ending: bytes | None
+) -> dict[str, str]:
+    """From a session's first `OPENING` or else its first waiting message, and from its last `ENDING`."""
+    labels = {}
+    if first := opening or waiting:
+        message = msgspec.json.decode(first)
+        parts = (
+            [message["text"]] if opening else [part for part in message["content"] if isinstance(part, str)]
+        )
+        labels[OWNER] = "" if ephemeral else message.get("sender") or ""
+        if title := title_from("\n".join(parts)):
+            labels[TITLE] = title
+    if ending:
+        ended = msgspec.json.decode(ending)
+        labels |= ending_labels(ended["status"], ended["exit_reason"], ended.get("source"))
+    return labels
 
 
 def require_known_format(version: int, where: object) -> None:

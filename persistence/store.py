@@ -9,6 +9,7 @@ from typing import Protocol
 
 from persistence.actors import Actors
 from persistence.bus import Bus
+from persistence.catalog import Catalog
 from persistence.documents import Documents
 from persistence.ledger import Ledger
 from persistence.logs import Logs
@@ -18,7 +19,7 @@ Chore = Callable[[str], Awaitable[bool]]
 """Does a batch of a tenant's housekeeping. True if there may be more."""
 
 
-class Store(Actors, Logs, Documents, Bus, Transfer, Protocol):
+class Store(Actors, Catalog, Logs, Documents, Bus, Transfer, Protocol):
     format: int
     """Older than `FORMAT_VERSION` only if it was opened without migrating, and then it is only to be read."""
     warnings: Sequence[str]

@@ -104,7 +104,8 @@ class Follower:
                 raise SessionGone from None
             self._behind = False
             return []
-        if self._seq > page.last_seq or (self._seq and self._incarnation not in (None, page.incarnation)):
+        is_another = self._incarnation not in (None, page.incarnation)
+        if self._seq > page.last_seq or (is_another and (self._seq or self._must_exist)):
             raise SessionGone
         self._incarnation = page.incarnation
         self._seq += len(page.entries)

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from actors.conversation import (
     NOTICE_HEADING,
     AssistantMessage,
+    Content,
     Image,
     Item,
     Reply,
@@ -38,9 +39,9 @@ from actors.text import BYTES_PER_TOKEN, estimate_tokens
 
 IMAGE_TOKENS = 1500
 _ITEM_TOKENS = 4
-_SUCCESSES = ("ok", "yielded_to_background")
 _PORTABLE_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _GO_ON = UserMessage((NOTICE_HEADING, "Go on from where you stopped."))
+_HIDING = events.HistoryRewound | events.HistoryUndone | events.TurnRolledBack | events.HistoryCleared
 _SUMMARY_HEADING = "[A summary of the conversation so far]\n"
 
 
@@ -146,9 +147,7 @@ class History:
             if event.seq != self.seq + 1:
                 continue
             # These can hide a compaction and bring back what it replaced, so the log must be read anew.
-            if isinstance(
-                event, events.HistoryUndone | events.TurnRolledBack | events.HistoryCleared
-            ) or hides_its_input(event):
+            if isinstance(event, _HIDING) or hides_its_input(event):
                 self._reset()
                 return
             self._apply(event)
@@ -195,7 +194,9 @@ class History:
         match event:
             case events.MessageApplied():
                 self._add_message(event)
-            case events.HistoryImported(item=item):
+            case events.HistoryImported(UserMessage(content)):
+                self._append(_attributed(content, event.origin, event.sender), event.seq, None)
+            case events.HistoryImported(item):
                 self._append(item, event.seq, None)
             case events.ModelResponded():
                 if event.finish != "aborted":
@@ -207,8 +208,7 @@ class History:
                     AssistantMessage(event.text, event.calls, (), event.replay), event.seq, event.turn
                 )
             case events.ToolFinished():
-                failed = event.status not in _SUCCESSES
-                self._add_result(ToolResult(event.call, event.output, failed, event.images))
+                self._add_result(event.result)
             case events.HistoryCompacted():
                 self._compact(event)
             case events.HistoryReplaced():
@@ -322,10 +322,14 @@ def _as_prompted(event: events.MessageApplied) -> UserMessage:
         event.schema is not None
     ):  # Not in the system prompt, whose change would cost the cache of all after it.
         content = (*filter(None, content), asking_for(event.schema))
-    if event.origin in ("process", "policy"):
+    return _attributed(content, event.origin, event.sender)
+
+
+def _attributed(content: Content, origin: events.Origin, sender: str | None) -> UserMessage:
+    if origin in ("process", "policy"):
         return UserMessage((NOTICE_HEADING, *content))
-    if event.sender:
-        return UserMessage((f"[From {json.dumps(event.sender, ensure_ascii=False)}]", *content))
+    if sender:
+        return UserMessage((f"[From {json.dumps(sender, ensure_ascii=False)}]", *content))
     return UserMessage(content)
 
 

@@ -51,15 +51,18 @@ def index_record(event: Event) -> str | None:
 
 
 class Visibility:
-    """Applies undo, rollback and terminated requests to a log that is read from its end."""
+    """Applies edits, undo, rollback and terminated requests to a log that is read from its end."""
 
     def __init__(self) -> None:
+        self._hidden_from = END
         self._undos = 0
         self._rolled_back: str | None = None
         self._refused_at: int | None = None
         """While in what a hook refused to send: the number of undos that were pending at its start."""
 
     def shown(self, event: Event) -> Event | None:
+        if event.seq >= self._hidden_from:
+            return None
         if self._rolled_back:
             if isinstance(event, events.TurnStarted) and event.turn == self._rolled_back:
                 self._rolled_back = None
@@ -78,11 +81,15 @@ class Visibility:
         match event:
             case events.TurnRolledBack(hidden_turn=turn):
                 self._rolled_back = turn
+            case events.HistoryRewound():
+                self._hidden_from = event.hidden_from
             case events.HistoryUndone():
                 self._undos += 1
             case _ if not self._undos:
                 return event
-            case events.MessageApplied(origin="user" | "job") | events.HistoryImported(item=UserMessage()):
+            case events.MessageApplied(origin="user" | "job") | events.HistoryImported(
+                UserMessage(), origin="user" | "job"
+            ):
                 self._undos -= 1
         return None
 
@@ -120,7 +127,7 @@ class SessionLog:
             limit = min(4 * limit, PAGE_ENTRIES)
 
     async def visible_before(self, seq: int) -> AsyncGenerator[Event, None]:
-        """What undo and rollback have left of the present conversation, newest first."""
+        """What edits, undo and rollback have left of the present conversation, newest first."""
         visibility = Visibility()
         async with aclosing(self.before(seq)) as newest_first:
             async for event in newest_first:

@@ -18,6 +18,7 @@ from actors.session.core.mail import (
     receipt_key,
 )
 from actors.session.core.state import SessionState
+from actors.session.labels import labels_after, opening_labels
 from actors.session.log import index_record
 from actors.session.tenant_limits import as_counts, today
 from persistence.actors import SETTINGS, Claim, Commit, Inbox, Post
@@ -72,6 +73,7 @@ class Mailbox:
             consumed={position: _encode(outcome) for position, outcome in decision.consumed.items()},
             defer_to_controls=any(map(_would_defy_a_stop, decision.events)),
             records=records,
+            labels=labels_after(decision.events),
             sends=[self._addressed(send) for send in decision.sends],
             feed=[event.seq for event in decision.events if self._is_for_the_feed(event)],
             day=today().toordinal(),
@@ -102,6 +104,7 @@ class Mailbox:
             ephemeral=True,
             control=isinstance(item, Control),
             records={SETTINGS: _encode(send.settings)} if send.settings else {},
+            labels=opening_labels(item.content) if isinstance(item, Message) and send.agent else {},
         )
         return Address(own.tenant, send.name or own.name, send.kind), post
 

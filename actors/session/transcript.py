@@ -1,79 +1,94 @@
-"""The conversation as a chat page shows it: whole, with undo and rollback applied, in OpenAI's form."""
+"""The conversation as a person reads it: whole, less what is hidden, and with an id for each message."""
 
-from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
 import msgspec
+from msgspec import Struct
 
-from actors.conversation import AssistantMessage, Content, Json, ToolCall, UserMessage, text_of
+from actors.conversation import AssistantMessage, Item, Json, ToolResult, UserMessage
 from actors.session.core import events
-from actors.session.log import SessionLog
+from actors.session.log import END, SessionLog
 from persistence.logs import MAX_PAGE_BYTES
 
 
-async def read_transcript(log: SessionLog, before: int, limit: int) -> tuple[list[Json], int | None]:
+class Entry(Struct, frozen=True):
+    """A message, or a reply with the results that its calls have so far."""
+
+    id: str
+    item: Item
+    event: events.MessageApplied | events.ModelResponded | events.HistoryImported
+    origin: events.Origin = "user"
+    sender: str | None = None
+
+    @property
+    def is_users(self) -> bool:
+        """A job's prompt counts, and a notice from the gateway does not."""
+        return isinstance(self.item, UserMessage) and self.origin in ("user", "job")
+
+
+class EntryFold:
+    """Takes a log's visible events, newest first."""
+
+    def __init__(self) -> None:
+        self._results: dict[str, ToolResult] = {}
+
+    @property
+    def awaits_call(self) -> bool:
+        """An external agent may have said more between a call and its result."""
+        return bool(self._results)
+
+    def take(self, event: events.Event) -> Entry | None:
+        match event:
+            case events.MessageApplied() if event.text or event.content:
+                said = UserMessage(event.content or (event.text,))
+                return Entry(event.known_as or event.message, said, event, event.origin, event.sender)
+            case events.ModelResponded() if event.text or event.calls:
+                results = tuple(
+                    self._results.pop(call.id) for call in event.calls if call.id in self._results
+                )
+                reply = AssistantMessage(event.text, event.calls, results, event.replay)
+                return Entry(f"{event.turn}-{event.step}", reply, event)
+            case events.HistoryImported():
+                return Entry(
+                    event.id or f"imported-{event.seq}", event.item, event, event.origin, event.sender
+                )
+            case events.ToolFinished():
+                self._results[event.call] = event.result
+        return None
+
+
+async def newest_entries(log: SessionLog) -> AsyncGenerator[Entry, None]:
+    fold = EntryFold()
+    async with aclosing(log.visible_before(END)) as visible:
+        async for event in visible:
+            if entry := fold.take(event):
+                yield entry
+
+
+async def users_message(log: SessionLog, message: str | None = None) -> Entry | None:
+    """The one with this id, or else the last."""
+    async with aclosing(newest_entries(log)) as entries:
+        async for entry in entries:
+            if entry.is_users and message in (None, entry.id):
+                return entry
+    return None
+
+
+async def read_page(
+    log: SessionLog, before: int, limit: int, encode: Callable[[Entry], Awaitable[list[Json]]]
+) -> tuple[list[Json], int | None]:
     """About `limit` messages, and where the earlier ones end. A page never parts a call from its result."""
     newest_first: list[Json] = []
-    results: dict[str, Json] = {}
-    """Newest first. Each waits for its call, since an external agent may have said more in between."""
-    size = 0
+    fold, size, is_full = EntryFold(), 0, False
     async with aclosing(log.visible_before(before)) as visible:
         async for event in visible:
-            if not (messages := await _messages(log, event)):
+            if not (entry := fold.take(event)):
                 continue
-            if (len(newest_first) >= limit or size >= MAX_PAGE_BYTES) and not results:
+            if is_full:
                 return newest_first[::-1], before
-            if isinstance(event, events.ToolFinished):
-                results[event.call] = messages[0]
-            else:
-                own = {call.id for call in event.calls} if isinstance(event, events.ModelResponded) else set()
-                newest_first += [results.pop(call) for call in list(results) if call in own]
-                newest_first += reversed(messages)
+            newest_first += reversed(messages := await encode(entry))
             size += len(msgspec.json.encode(messages))
+            is_full = (len(newest_first) >= limit or size >= MAX_PAGE_BYTES) and not fold.awaits_call
             before = event.seq
     return newest_first[::-1], None
-
-
-async def _messages(log: SessionLog, event: events.Event) -> list[Json]:
-    match event:
-        case events.MessageApplied() if event.text or event.content:
-            role = "user" if event.origin in ("user", "job") else "system"
-            message = {"role": role, "content": await _content(log, event.content or (event.text,))}
-            return [message | {"name": event.sender} if event.sender else message]
-        case events.ModelResponded():
-            return _reply(event.text, event.calls)
-        case events.ToolFinished():
-            return [await _result(log, event.call, (event.output, *event.images))]
-        case events.HistoryImported(item=UserMessage(content)):
-            return [{"role": "user", "content": await _content(log, content)}]
-        case events.HistoryImported(item=AssistantMessage(text, calls, results)):
-            return _reply(text, calls) + [await _result(log, r.call, (r.output, *r.images)) for r in results]
-    return []
-
-
-async def _content(log: SessionLog, content: Content) -> str | list[Json]:
-    if all(isinstance(part, str) for part in content):
-        return text_of(content)
-    parts: list[Json] = []
-    for part in content:
-        if isinstance(part, str):
-            parts.append({"type": "text", "text": part})
-        else:
-            url = f"data:{part.media_type};base64,{b64encode(await log.image(part)).decode()}"
-            parts.append({"type": "image_url", "image_url": {"url": url}})
-    return parts
-
-
-def _reply(text: str, calls: Sequence[ToolCall]) -> list[Json]:
-    message: Json = {"role": "assistant", "content": text or None}
-    if calls:
-        message["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in calls
-        ]
-    return [message] if text or calls else []
-
-
-async def _result(log: SessionLog, call: str, content: Content) -> Json:
-    return {"role": "tool", "tool_call_id": call, "content": await _content(log, content)}

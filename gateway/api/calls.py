@@ -21,7 +21,7 @@ class CallOutput(Struct):
     error: bool = False
 
 
-@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}", callers="tenant", on_unknown="warn")
+@routes.add("POST", "/v1/sessions/{session}/approvals/{approval}", callers="user", on_unknown="warn")
 async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
     """Approves or denies a tool call."""
     approval = call.path["approval"]
@@ -34,7 +34,7 @@ async def answer_approval(call: Call, body: ApprovalRequestBody) -> Done:
     raise not_found("approval")
 
 
-@routes.add("POST", "/v1/sessions/{session}/calls/{call}", 202, callers="tenant")
+@routes.add("POST", "/v1/sessions/{session}/calls/{call}", 202, callers="user")
 async def answer_call(call: Call, body: CallOutput) -> Done:
     """Gives the result of a tool that the caller has run. The same result again adds nothing."""
     call_id = call.path["call"]

@@ -1,22 +1,15 @@
-"""Routes that read a session's log: its events, live or paged, its turns and its transcript."""
-
-from typing import Annotated
+"""The route that reads a session's events, live or paged."""
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from actors.conversation import Json
 from actors.session.core.events import Delta, Event, decode_event, public
 from actors.session.follower import SessionGone, follow
-from actors.session.log import END, SessionLog
-from actors.session.transcript import read_transcript
 from gateway.http.call import Call, sse
 from gateway.http.errors import bad_request
 from gateway.http.routes import Routes
-from gateway.http.shapes import MAX_PAGE, PageSize
+from gateway.http.shapes import MAX_PAGE, PageSize, Position
 from persistence.retry import retry_store
-
-Position = Annotated[int, Meta(ge=0, le=END)]
 
 routes = Routes()
 
@@ -31,17 +24,7 @@ class EventPage(Struct):
     last_seq: int
 
 
-class TranscriptQuery(Struct):
-    before: Position = END
-    limit: PageSize = MAX_PAGE
-
-
-class Transcript(Struct):
-    messages: list[Json]
-    next: int | None
-
-
-@routes.add("GET", "/v1/sessions/{session}/events", callers="tenant", on_unknown="warn")
+@routes.add("GET", "/v1/sessions/{session}/events", callers="user", on_unknown="warn")
 async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     """A page of events or, with `Accept: text/event-stream`, a live stream that honours `Last-Event-ID`."""
     if call.wants_stream:
@@ -53,13 +36,6 @@ async def get_events(call: Call, query: EventsQuery) -> EventPage | None:
     return EventPage([public(decode_event(entry)) for entry in page.entries], page.last_seq)
 
 
-@routes.add("GET", "/v1/sessions/{session}/transcript", callers="tenant", on_unknown="warn")
-async def get_transcript(call: Call, query: TranscriptQuery) -> Transcript:
-    """The newest messages in OpenAI's form, oldest first. Pass `next` as `before` for earlier ones."""
-    log = SessionLog(call.store, call.session)
-    return Transcript(*await read_transcript(log, query.before, min(query.limit, MAX_PAGE)))
-
-
 def last_event_id(call: Call, default: int) -> int:
     try:
         position: int = msgspec.convert(call.headers.get("last-event-id") or default, Position, strict=False)
@@ -69,7 +45,9 @@ def last_event_id(call: Call, default: int) -> int:
 
 
 async def _stream(call: Call, after: int) -> None:
-    async with follow(call.store, call.session, after) as follower, call.until_disconnect():
+    # Until a session exists, nobody knows whose it will be.
+    following = follow(call.store, call.session, after, must_exist=call.user is not None)
+    async with following as follower, call.until_disconnect():
         frames = _frames(await follower.receive())
         await call.start_event_stream()
         try:

@@ -34,7 +34,7 @@ class Rescored(Scores):
     reason: str | None = None
 
 
-@routes.add("GET", "/v1/sessions/{session}/turns/{turn}", callers="tenant", on_unknown="warn")
+@routes.add("GET", "/v1/sessions/{session}/turns/{turn}", callers="user", on_unknown="warn")
 async def get_turn(call: Call) -> Json:
     """The fields of the turn's `turn.ended`, with all its `scores`. An open turn has the status `running`."""
     turn = decode_state((await call.store.head(call.session)).state).turn

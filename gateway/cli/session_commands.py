@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -86,16 +87,38 @@ def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path |
 
 
 @click.command()
+@click.option("--recent", is_flag=True, help="The most recent first, and not by name.")
+@click.option("--state", type=click.Choice(["idle", "waiting", "running"]))
+@click.option("--owner")
+@click.option("--agent")
+@click.option("--kind", type=click.Choice(["chat", "job", "delegate", "completion"]))
+@click.option("--limit", type=click.IntRange(1), help="List at most so many.")
 @json_option
 @client_options
-def sessions(as_json: bool, config_path: Path | None) -> None:
+def sessions(
+    recent: bool, limit: int | None, as_json: bool, config_path: Path | None, **filters: str | None
+) -> None:
     """List sessions."""
-    found = list(Client.find(config_path).pages("/v1/sessions", "sessions"))
+    query = {
+        name: value for name, value in (filters | {"order": "recent" if recent else None}).items() if value
+    }
+    found = list(islice(Client.find(config_path).pages("/v1/sessions", "sessions", **query), limit))
     if as_json:
         click.echo(json.dumps({"sessions": found}))
         return
-    rows = [[s["id"], s["agent"], s["state"], str(s["pending"]), s["updated_at"][:19] + "Z"] for s in found]
-    print_table(["SESSION", "AGENT", "STATE", "PENDING", "UPDATED"], rows)
+    rows = [
+        [
+            s["id"],
+            s["agent"],
+            s["state"],
+            str(s["pending"]),
+            s["updated_at"][:19] + "Z",
+            harmless(s["owner"] or "-"),
+            harmless(s["title"] or "-"),
+        ]
+        for s in found
+    ]
+    print_table(["SESSION", "AGENT", "STATE", "PENDING", "UPDATED", "OWNER", "TITLE"], rows)
 
 
 @click.command()

@@ -86,11 +86,11 @@ class Client:
         answer: Json = response.json()
         return answer
 
-    def pages(self, path: str, key: str) -> Iterator[Json]:
-        page = self.request("GET", path, limit=1000)
+    def pages(self, path: str, key: str, **query: Any) -> Iterator[Json]:
+        page = self.request("GET", path, limit=1000, **query)
         yield from page[key]
         while page["next"]:
-            page = self.request("GET", path, limit=1000, after=page["next"])
+            page = self.request("GET", path, limit=1000, after=page["next"], **query)
             yield from page[key]
 
     def stream(self, path: str, after: int) -> Iterator[Json]:

@@ -31,6 +31,7 @@ BUILTIN = "builtin"
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
+_ORIGIN = r"\*|(?!http:.*:80$|https:.*:443$)[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d+)?"
 _OBJECTS_URL = r"file:///.+|s3://[A-Za-z0-9._-]+(/[^?#]*)?"
 
 
@@ -42,8 +43,16 @@ class ServerSettings(Table, frozen=True):
     drain: Duration = Duration(30)
     max_running_turns: PositiveCount = 2000
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
+    origins: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        for origin in self.origins:
+            if not re.fullmatch(_ORIGIN, origin):
+                raise BadSetting(
+                    "origins",
+                    f'{origin!r} must be as a browser sends it, such as "https://app.example.com":'
+                    " in lower case, with no path, last slash, wildcard or default port",
+                )
         if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not is_host(self.host):
             raise BadSetting("listen", 'must be HOST:PORT, such as "127.0.0.1:8750"')
         if self.admin_key is not None:

@@ -12,6 +12,7 @@ from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.events import TurnEnded
 from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
+from actors.session.labels import opening_labels
 from actors.session.log import SessionLog
 from gateway.config.durations import Duration
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunRecord
@@ -93,7 +94,12 @@ class JobActor:
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}
         return session, Post(
-            _encode(message), receipt_key(message.id), agent, ephemeral=not job.session, records=records
+            _encode(message),
+            receipt_key(message.id),
+            agent,
+            ephemeral=not job.session,
+            records=records,
+            labels=opening_labels(message.content),
         )
 
 

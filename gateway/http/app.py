@@ -8,10 +8,12 @@ from urllib.parse import unquote
 import structlog
 from msgspec.structs import replace
 
+from gateway.http import cors
 from gateway.http.call import Call, Services
-from gateway.http.errors import ApiError, explain, not_found
+from gateway.http.errors import ApiError, explain, forbidden, not_found
 from gateway.http.exchange import Exchange
 from gateway.http.routes import Callers, Route
+from gateway.tenants import tokens
 from gateway.tenants.directory import Caller
 
 _ORIGIN = re.compile(r"^https?://[^/?]*")
@@ -29,7 +31,12 @@ class Api:
         call = Call(self._services, exchange)
         path, _, query = _ORIGIN.sub("", exchange.head.target.decode("latin-1")).partition("?")
         route, call.path = self._find(exchange.head.method, path)
+        origins = call.config.server.origins
+        call.response_headers |= cors.response_headers(origins, call.headers)
         try:
+            if cors.is_preflight(exchange.head.method, call.headers):
+                call.response_headers |= cors.preflight_headers(origins, call.headers)
+                return await call.respond_empty()
             callers = route.callers if route else _callers_of_unknown(self._routes, path)
             if callers != "public":
                 call.caller = await _authenticate(call, callers)
@@ -39,7 +46,7 @@ class Api:
                 await call.respond(route.status, result)
         except Exception as error:
             await _refuse(call, error, path, route)
-        await call.finish()
+        return await call.finish()
 
     def _find(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
         method = "GET" if method == "HEAD" else method
@@ -67,16 +74,21 @@ async def _authenticate(call: Call, callers: Callers) -> Caller:
         scheme, key = "bearer", call.headers["x-api-key"]
     is_bearer = scheme.lower() == "bearer"
     if not is_bearer or not (caller := await call.directory.authenticate(key.strip())):
-        problem = (
+        if key.startswith(tokens.PREFIX):
+            raise _unauthorized("the token was altered, or the key that made it is revoked")
+        raise _unauthorized(
             "there is no such key" if is_bearer and key else "send a key, as 'Authorization: Bearer KEY'"
         )
-        raise ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
+    if caller.user and not call.directory.is_valid(caller):
+        raise _unauthorized("the token has expired")
     if callers == "admin" and not caller.is_admin:
-        raise ApiError(403, "forbidden", "this route needs the admin key")
+        raise forbidden("this route needs the admin key")
+    if callers == "tenant" and caller.user:
+        raise forbidden("this route needs a key, and not an end user's token")
     if (tenant := call.headers.get("x-tenant", caller.tenant)) == caller.tenant:
         return caller
     if not caller.is_admin:
-        raise ApiError(403, "forbidden", "X-Tenant: only the admin key can act for another tenant")
+        raise forbidden("X-Tenant: only the admin key can act for another tenant")
     if tenant not in call.directory.tenants:
         await call.directory.refresh()
     if not call.directory.is_valid(acting := replace(caller, tenant=tenant)):
@@ -84,12 +96,17 @@ async def _authenticate(call: Call, callers: Callers) -> Caller:
     return acting
 
 
+def _unauthorized(problem: str) -> ApiError:
+    return ApiError(401, "unauthorized", problem, {"www-authenticate": "Bearer"})
+
+
 def _callers_of_unknown(routes: Sequence[Route], path: str) -> Callers:
     """What no route serves is guarded like the routes nearest to it, so a stranger learns nothing."""
     steps, deepest = path.split("/"), max(len(route.path.split("/")) for route in routes)
     for length in range(min(len(steps), deepest), 1, -1):
         if near := {route.callers for route in routes if route.path.split("/")[:length] == steps[:length]}:
-            return "tenant" if "tenant" in near else "admin" if "admin" in near else "public"
+            guarded: tuple[Callers, ...] = ("user", "tenant", "admin")
+            return next((callers for callers in guarded if callers in near), "public")
     return "public"
 
 

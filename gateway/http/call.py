@@ -1,5 +1,7 @@
 """One call of the API: who makes it, and how it is answered."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -12,17 +14,23 @@ from actors.http.reader import HttpError
 from actors.session.core.mail import SESSION_NAME
 from gateway.config.reload import Configuration
 from gateway.http.decoding_budget import DecodingBudget
-from gateway.http.errors import ApiError, bad_request
+from gateway.http.errors import ApiError, bad_request, forbidden, not_found
 from gateway.http.exchange import Exchange
 from gateway.ingress import Ingress
+from gateway.sessions.kinds import NAME_PREFIXES, is_reserved
 from gateway.tenants.directory import Caller, Directory
+from gateway.tenants.tokens import EndUser
+from gateway.user_ingress import UserIngress
 from persistence.address import Address
+from persistence.catalog import OWNER
+from persistence.errors import UnknownActor
 from persistence.store import Store
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
 KEEP_ALIVE_INTERVAL_S = 15
 _KEEP_ALIVE = b": keep-alive\n\n"
+_PREFIXES = "at its start " + ", ".join(map(repr, NAME_PREFIXES.values()))
 _NOBODY = Caller("", "")
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
@@ -55,7 +63,7 @@ class Services:
 
 class Call:
     def __init__(self, services: Services, exchange: Exchange) -> None:
-        self.store, self.ingress, self.directory = services.store, services.ingress, services.directory
+        self.store, self.directory = services.store, services.directory
         self.config = services.configuration.current
         self._services = services
         self.headers = exchange.head.headers
@@ -70,6 +78,15 @@ class Call:
     @property
     def tenant(self) -> str:
         return self.caller.tenant
+
+    @property
+    def user(self) -> EndUser | None:
+        """Set if the caller has a token, and not a key."""
+        return self.caller.user
+
+    @property
+    def ingress(self) -> Ingress:
+        return UserIngress(self._services.ingress, self.user) if self.user else self._services.ingress
 
     @property
     def decoding_budget(self) -> DecodingBudget:
@@ -92,6 +109,21 @@ class Call:
             raise bad_request("session: a name is 1 to 200 of A-Z a-z 0-9 . _ : @ -")
         return Address(self.tenant, name)
 
+    async def require_own(self, address: Address) -> None:
+        """To a token, all that is not its sender's does not exist."""
+        if self.user and (await self.store.head(address)).labels.get(OWNER) != self.user.sender:
+            raise not_found(address.kind)
+
+    async def require_own_or_new(self, address: Address) -> None:
+        try:
+            await self.require_own(address)
+        except UnknownActor:
+            # Its owner would read what a chat or a job later says there.
+            if is_reserved(address.name):
+                raise forbidden(
+                    f"session: a token cannot begin one with ':' in its name, or {_PREFIXES}"
+                ) from None
+
     async def read_body(self) -> None:
         _require_size(int(self.headers.get("content-length", 0)))
         body = bytearray()
@@ -112,6 +144,9 @@ class Call:
         data = str(body).encode() if is_text else msgspec.json.encode(body)
         headers = {"content-type": content_type, **self.response_headers, **(headers or {})}
         await self._exchange.respond(status, headers, data)
+
+    async def respond_empty(self) -> None:
+        await self._exchange.respond(204, self.response_headers, b"")
 
     async def finish(self) -> None:
         """Ends a stream that its handler has left open, or the connection if that has said nothing."""
@@ -134,8 +169,10 @@ class Call:
 
     @contextmanager
     def while_served(self) -> Iterator[None]:
-        """Cancels the block if the caller's key is revoked, or the daemon shuts down."""
-        with trio.CancelScope() as wait:
+        """Cancels the block if the caller's key is revoked or its token expires, or the daemon shuts down."""
+        with trio.move_on_after(
+            max(0, self.user.expires_at - time.time()) if self.user else math.inf
+        ) as wait:
             self._services.waits[wait] = self.caller
             if self.caller is not _NOBODY and not self.directory.is_valid(self.caller):
                 wait.cancel()

@@ -6,7 +6,18 @@ from msgspec import Struct
 
 from actors.session.follower import SessionGone
 from gateway.ingress import NodeDraining, ToolNameTaken, UnusableAgent
-from persistence.errors import ActorBusy, MailboxFull, OtherAgent, RateLimited, StoreUnavailable, UnknownActor
+from gateway.sessions.editing import NoSuchMessage
+from gateway.sessions.forking import TooLargeToFork
+from gateway.user_ingress import NotForThisToken
+from persistence.errors import (
+    ActorBusy,
+    ActorExists,
+    MailboxFull,
+    OtherAgent,
+    RateLimited,
+    StoreUnavailable,
+    UnknownActor,
+)
 
 _RETRY_SOON = {"retry-after": "1"}
 
@@ -39,6 +50,10 @@ def bad_request(message: str) -> ApiError:
     return ApiError(400, "bad_request", message)
 
 
+def forbidden(message: str) -> ApiError:
+    return ApiError(403, "forbidden", message)
+
+
 def not_found(what: str) -> ApiError:
     return ApiError(404, "not_found", f"there is no such {what}")
 
@@ -47,7 +62,7 @@ def store_unavailable(cause: object) -> ApiError:
     return ApiError(503, "store_unavailable", f"the store is unavailable: {cause}", _RETRY_SOON)
 
 
-def explain(error: Exception) -> ApiError | None:
+def explain(error: Exception) -> ApiError | None:  # noqa: C901
     """None for an exception that nobody expects."""
     match error:
         case ApiError():
@@ -55,7 +70,15 @@ def explain(error: Exception) -> ApiError | None:
         case UnknownActor():
             return not_found("session")
         case UnusableAgent(exists=True):
-            return ApiError(403, "forbidden", f"agent: {error}")
+            return forbidden(f"agent: {error}")
+        case NotForThisToken():
+            return forbidden(str(error))
+        case NoSuchMessage():
+            return ApiError(404, "not_found", str(error))
+        case ActorExists():
+            return ApiError(409, "exists", "there is a session with that name already")
+        case TooLargeToFork():
+            return ApiError(413, "too_large", str(error))
         case RateLimited():
             wait = {"retry-after": str(math.ceil(error.retry_after_s))}
             return ApiError(429, "rate_limited", "the tenant has reached its messages_per_minute", wait)

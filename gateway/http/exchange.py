@@ -51,7 +51,9 @@ class Exchange:
             await self._discard_body(DISCARD_TIMEOUT_S)
         self.keep_alive &= not self._reader.in_body
         self.finished = True
-        start = self._start(status, {**headers, "content-length": str(len(body))})
+        start = self._start(
+            status, headers if status == 204 else {**headers, "content-length": str(len(body))}
+        )
         await self._send(start if self.head.method == "HEAD" else start + body)
         if self._awaits_permission and self._reader.in_body:  # No body is coming, unless it is on its way.
             with suppress(trio.BrokenResourceError, trio.ClosedResourceError):

@@ -25,8 +25,11 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 Admission = Callable[..., Awaitable[None]]
 WordError = Callable[[ApiError], Refused]
 """Puts an error into the shape of someone else's protocol."""
-Callers = Literal["public", "tenant", "admin"]
-"""Who may call a route: anyone, whoever has a key, or only the admin."""
+Callers = Literal["public", "user", "tenant", "admin"]
+"""Who may call a route: anyone, whoever has a token or a key, whoever has a key, or only the admin.
+
+A token must own the route's `{session}`, unless the route `opens_session` and there is none yet.
+"""
 
 
 class _NoFields(msgspec.Struct):
@@ -51,7 +54,9 @@ class Route:
         patterns: Mapping[str, re.Pattern[str]],
         documented: bool,
         word_error: WordError | None,
+        opens_session: bool,
     ) -> None:
+        self._opens_session = opens_session
         self.word_error = word_error
         self.callers = callers
         self.documented = documented
@@ -81,6 +86,8 @@ class Route:
 
     async def run(self, call: Call, query_string: str) -> object:
         await call.read_body()
+        if call.user and "session" in call.path:
+            await (call.require_own_or_new if self._opens_session else call.require_own)(call.session)
         if self._admit and len(call.body) > LARGE_BODY_BYTES:
             await self._admit(call, **self._needs)
         async with call.decoding_budget.spend():
@@ -156,6 +163,7 @@ class Routes(list[Route]):
         callers: Callers,
         on_unknown: OnUnknown = "refuse",
         admit: Admission | None = None,
+        opens_session: bool = False,
     ) -> Callable[[Handler], Handler]:
         """`admit` may refuse a large body before it is decoded. It gets the call and the handler's needs."""
         if callers not in get_args(Callers):
@@ -173,6 +181,7 @@ class Routes(list[Route]):
                 self._patterns,
                 self._documented,
                 self._word_error,
+                opens_session,
             )
             self.append(route)
             return handler

@@ -4,10 +4,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from actors.session.log import END
+
 MAX_PAGE = 1000
 
-Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
+_ONE_LINE = r"^[^\x00-\x1f\x7f]*$(?!\n)"
+Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=_ONE_LINE)]
+LabelOrEmpty = Annotated[str, Meta(max_length=200, pattern=_ONE_LINE)]
 PageSize = Annotated[int, Meta(ge=1)]
+Position = Annotated[int, Meta(ge=0, le=END)]
 
 
 class NamesQuery(Struct):

@@ -14,7 +14,7 @@ from actors.session.view.fold import NeverApplied
 from actors.session.view.parts import EndingPart, Part, ReasoningChunk, TextChunk
 from actors.session.view.reader import TurnView
 from gateway.http.call import Call
-from gateway.http.errors import ApiError, bad_request, explain
+from gateway.http.errors import ApiError, bad_request, explain, forbidden
 from gateway.ingress import NodeDraining
 from gateway.protocols.errors import error_of, final_error
 from gateway.protocols.headers import client_session, named_session
@@ -58,7 +58,7 @@ class Relay:
             await call.ingress.check_rate(call.tenant)
         except RateLimited:
             async with call.decoding_budget.spend():
-                attempt = Attempt.of(call.headers, call.caller.digest, call.body)
+                attempt = Attempt.of(call.headers, call.caller.identity, call.body)
             if not await self._may_be_accepted_already(call, attempt):
                 with self._noting_refusal(attempt):
                     raise
@@ -68,13 +68,17 @@ class Relay:
     ) -> Json | None:
         """Gives the body, unless it has streamed it or the client has hung up."""
         _check(call, request)
-        attempt, call.body = Attempt.of(call.headers, call.caller.digest, call.body), b""
+        if call.user:
+            await _check_token(call, request)
+        attempt, call.body = Attempt.of(call.headers, call.caller.identity, call.body), b""
         if name := client_session(call.headers):
             request = replace(request, client_session=name, shares_client_session=False)
         place = place_by_history if named_session(call.headers) is None else place_in_named_session
         with self._noting_refusal(attempt):
             while True:
                 placement = await place(call, request, attempt, self._retries)
+                if placement.is_repeat:
+                    await call.require_own(placement.address)
                 call.response_headers["x-turnkeeper-session"] = placement.address.name
                 with suppress(Overtaken), self._retries.awaiting(placement.request_key):
                     return await _Response(call, request, attempt, placement, encoder_for(placement)).send()
@@ -111,9 +115,19 @@ def require_agent(call: Call, name: str) -> None:
 def _check(call: Call, request: ClientRequest) -> None:
     require_agent(call, request.agent)
     names = [tool.name for tool in request.setup.tools]
-    call.ingress.require_free_names(request.agent, request.setup.tools)
+    call.ingress.require_declarable(request.agent, request.setup.tools)
     if (choice := request.setup.tool_choice) and choice.name and choice.name not in names:
         raise bad_request(f"tool_choice: there is no tool {choice.name[:100]!r}")
+
+
+async def _check_token(call: Call, request: ClientRequest) -> None:
+    conversation = request.conversation
+    if request.setup.instructions:
+        raise forbidden("a token cannot set a system prompt")
+    if (name := named_session(call.headers)) is not None:
+        await call.require_own_or_new(call.session_named(name))
+    elif request.previous_response or conversation.results or len(conversation.items) > 1:
+        raise forbidden("a token cannot bring a history of its own: name a session with X-Session-Id")
 
 
 class _Response:
@@ -206,7 +220,9 @@ class _Response:
             stop = Stop(source="caller_gone" if comes_back else "user_stop")
             await call.ingress.stop(self._placement.address, stop)
         if not is_authorised:
-            raise final_error(401, "unauthorized", "the key was revoked, or its tenant erased")
+            raise final_error(
+                401, "unauthorized", "the key was revoked, the token has expired, or the tenant was erased"
+            )
         if not call.hung_up:
             raise final_error(503, "gateway_shutdown", "the message was accepted, but this node shut down")
 

@@ -27,6 +27,7 @@ from gateway.protocols.recognition import (
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
 from gateway.protocols.steers import with_unseen_steers
+from gateway.tenants.directory import digest_of
 from persistence.address import Address
 
 _Post = Callable[[], Awaitable[int]]
@@ -47,7 +48,7 @@ async def place_by_history(
     fingerprint = attempt.fingerprint if attempt else keyed_message(call.headers) or ""
     # A client that names its conversation may change its system prompt on the way.
     instructions = "" if request.client_session else request.setup.instructions
-    opening = held.opening_digest(digests[:2][-1], call.caller.digest, instructions)
+    opening = held.opening_digest(digests[:2][-1], call.caller.identity, instructions)
     recogniser = Recogniser(
         store=call.store,
         # Under a shared name, the same words may be another conversation's.
@@ -101,6 +102,8 @@ class _Placer:
         self, opening: str, items: tuple[Item, ...], attempt: Attempt | None
     ) -> Placement:
         call, keyed = self._call, keyed_message(self._call.headers)
+        if keyed and call.user:  # Or one user could take the place of another's request.
+            keyed += "_" + digest_of(call.caller.identity)[:16]
         address = Address(
             call.tenant, held.SESSION_PREFIX + keyed if keyed else held.new_session_name(opening)
         )

@@ -110,6 +110,7 @@ async def _stop(request: _Request) -> str | None:
 
 
 async def _answer(approved: bool, request: _Request) -> CommandResponse | str:
+    request.ingress.require_approver()
     await request.refuse_repeat()
     if approvals := decode_state((await request.store.head(request.session)).state).approvals:
         reason = await request.send_argument("steer")  # First, so that the model reads it with the denial.

@@ -7,6 +7,7 @@ everywhere within seconds, and checking a key costs no round trip.
 import hashlib
 import math
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -21,6 +22,8 @@ from actors.session.tenant_limits import TenantLimits
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config, Limits
 from gateway.config.table import DEFAULT_TENANT
+from gateway.tenants import tokens
+from gateway.tenants.tokens import EndUser
 from persistence.address import SYSTEM_TENANT
 from persistence.documents import DocumentKey, Documents, all_documents, change_document
 from persistence.errors import StoreUnavailable
@@ -46,7 +49,14 @@ class Tenant(Struct, frozen=True):
 class Caller(Struct, frozen=True):
     tenant: str
     digest: str
+    """Of its key, or of the key that made its token."""
     is_admin: bool = False
+    user: EndUser | None = None
+    """Set if it has a token."""
+
+    @property
+    def identity(self) -> str:
+        return f"{self.digest} {self.user.sender}" if self.user else self.digest
 
 
 def digest_of(key: str) -> str:
@@ -69,6 +79,7 @@ class Directory:
         self._store = store
         self._configuration = configuration
         self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
+        self._admin_key = admin_key
         self._stored: dict[str, tuple[bytes, Tenant]] = {}
         self._revision: object = object()
         self._refreshing = trio.Lock()
@@ -86,15 +97,34 @@ class Directory:
         return {name: tenant.limits.retention or default for name, tenant in self.tenants.items()}
 
     def is_valid(self, caller: Caller) -> bool:
-        if caller.is_admin:
+        if caller.user and caller.user.expires_at <= time.time():
+            return False
+        if caller.digest == self._admin.digest:
             return caller.tenant in self.tenants and not self.tenants[caller.tenant].erasing
-        return self._callers.get(caller.digest) == caller
+        return self._callers.get(caller.digest) == Caller(caller.tenant, caller.digest)
 
     async def authenticate(self, key: str) -> Caller | None:
-        digest = digest_of(key)
-        if digest not in self._callers and key.startswith("tk_"):
-            await self.refresh()  # It may have been made a moment ago, on another node.
-        return self._callers.get(digest)
+        """It also gives the caller of a token that has expired, who is not valid."""
+        if not self._caller_with(key) and key.startswith(("tk_", tokens.PREFIX)):
+            await self.refresh()  # The key may have been made a moment ago, on another node.
+        return self._caller_with(key)
+
+    def make_token(self, maker: Caller, user: EndUser) -> str:
+        return tokens.write_token(user, self._signing_secret(user.tenant, maker.digest))
+
+    def _caller_with(self, key: str) -> Caller | None:
+        if caller := self._callers.get(digest_of(key)):
+            return caller
+        user = tokens.claims_of(key) if key.startswith(tokens.PREFIX) else None
+        if user and (tenant := self.tenants.get(user.tenant)):
+            for digest in (self._admin.digest, *(known.digest for known in tenant.keys)):
+                if tokens.is_signed(key, user, self._signing_secret(user.tenant, digest)):
+                    return Caller(user.tenant, digest, user=user)
+        return None
+
+    def _signing_secret(self, tenant: str, digest: str) -> str:
+        """The store has the digest too, so the admin key keeps a backup from being enough to forge one."""
+        return f"{self._admin_key} {digest} {self.tenants[tenant].incarnation}"
 
     async def change(self, name: str, edit: Callable[[Tenant | None], Tenant]) -> Tenant:
         """`edit` gets None for an unknown tenant. It is called again if another writer was first."""

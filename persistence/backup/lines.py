@@ -28,6 +28,13 @@ class PartsLine(Struct, tag="parts"):
     records: dict[str, bytes] = {}
 
 
+class LabelsLine(Struct, tag="labels"):
+    """Only a migration makes it."""
+
+    address: Address
+    labels: dict[str, str]
+
+
 class ErasedLine(Struct, tag="erased"):
     """The actor was erased while it was being saved."""
 
@@ -50,4 +57,4 @@ class EndLine(Struct, tag="end"):
     pass
 
 
-Line = HeaderLine | ActorLine | PartsLine | ErasedLine | DocumentLine | TenantLine | EndLine
+Line = HeaderLine | ActorLine | PartsLine | LabelsLine | ErasedLine | DocumentLine | TenantLine | EndLine

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from persistence.backup.lines import ActorLine, DocumentLine, ErasedLine, Line, PartsLine
+from persistence.address import SESSION
+from persistence.backup.lines import ActorLine, DocumentLine, ErasedLine, LabelsLine, Line, PartsLine
 from persistence.documents import DocumentKey
-from persistence.formats import DOCUMENTS_IN_FORMAT_1, FORMAT_VERSION
+from persistence.formats import DOCUMENTS_IN_FORMAT_1, ENDING, FORMAT_VERSION, OPENING, labels_in_format_1
 
 
 def _add_documents(lines: Iterator[Line]) -> Iterator[Line]:
@@ -21,7 +22,27 @@ def _add_documents(lines: Iterator[Line]) -> Iterator[Line]:
             yield line
 
 
-STEPS: dict[int, list[Callable[[Iterator[Line]], Iterator[Line]]]] = {2: [_add_documents]}
+def _add_labels(lines: Iterator[Line]) -> Iterator[Line]:
+    session: ActorLine | None = None
+    opening = ending = None
+    for line in lines:
+        if isinstance(line, PartsLine):
+            for entry in line.entries:
+                opening = opening or (entry if entry.startswith(OPENING) else None)
+                ending = entry if entry.startswith(ENDING) else ending
+        else:
+            if session:
+                saved = session.snapshot
+                waiting = next((mail.payload for mail in saved.mail if not mail.control), None)
+                yield LabelsLine(
+                    session.address, labels_in_format_1(saved.head.ephemeral, opening, waiting, ending)
+                )
+            session = line if isinstance(line, ActorLine) and line.address.kind == SESSION else None
+            opening = ending = None
+        yield line
+
+
+STEPS: dict[int, list[Callable[[Iterator[Line]], Iterator[Line]]]] = {2: [_add_documents, _add_labels]}
 """By the format that they lead to."""
 
 

@@ -14,6 +14,7 @@ from persistence.backup.lines import (
     EndLine,
     ErasedLine,
     HeaderLine,
+    LabelsLine,
     Line,
     PartsLine,
     Progress,
@@ -48,6 +49,8 @@ async def restore(store: Store, path: Path, progress: Progress) -> int:
                 await store.load_actor(address, snapshot)
             case PartsLine(address, entries, records):
                 await store.load_parts(address, entries, records)
+            case LabelsLine(address, labels):
+                await store.relabel(address, labels)
             case ErasedLine(address):
                 await store.erase(address)
             case DocumentLine(key, value):

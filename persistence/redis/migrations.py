@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from persistence.address import SYSTEM_TENANT
+from persistence.address import SESSION, SYSTEM_TENANT
 from persistence.errors import IncompatibleStore, StoreInUse
 from persistence.formats import (
     DOCUMENTS_IN_FORMAT_1,
+    ENDING,
     FINISHED,
     FORMAT_VERSION,
+    OPENING,
     MigrationProgress,
+    labels_in_format_1,
     require_known_format,
 )
 from persistence.redis import connect
@@ -26,6 +29,7 @@ from persistence.redis.scripts import ALL_TENANTS, Scripts
 NODE_SILENCE_MS = 15_000
 """Three of a node's reports."""
 ACTORS_PER_SCRIPT = 1000
+LOGS_PER_SCRIPT = 100
 
 RunScript = Callable[..., Any]
 
@@ -40,12 +44,22 @@ def _to_format_2(run: RunScript, primaries: Primaries) -> Iterator[str]:
                 "to_2_actors", tenant, kind, collection, after, ACTORS_PER_SCRIPT, about=[kind]
             )[0]:
                 after, actors = names[-1], actors + len(names)
+                if kind == SESSION:
+                    _add_labels(run, tenant, [f"{kind}:{name.decode()}" for name in names])
                 yield f"tenant {number} of {len(tenants)}: {actors} actors"
         run(
             "agenda_update",
             shard_of(primaries, tenant),
             [Update(tenant, times=run("look", tenant, 0)).fields()],
         )
+
+
+def _add_labels(run: RunScript, tenant: str, sessions: list[str]) -> None:
+    for start in range(0, len(sessions), LOGS_PER_SCRIPT):
+        some = sessions[start : start + LOGS_PER_SCRIPT]
+        [sources] = run("to_2_label_sources", tenant, OPENING, ENDING, some, about=some)
+        labels = {name: labels_in_format_1(*source) for name, source in zip(some, sources, strict=True)}
+        run("to_2_labels", tenant, labels, about=some)
 
 
 STEPS: dict[int, list[Callable[[RunScript, Primaries], Iterator[str]]]] = {2: [_to_format_2]}

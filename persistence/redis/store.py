@@ -9,6 +9,7 @@ import trio
 
 from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
+from persistence.catalog import Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import require_known_format
@@ -16,6 +17,7 @@ from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.redis import wire
 from persistence.redis.agenda import SHARDS, Agenda
 from persistence.redis.bus import RedisBus
+from persistence.redis.catalog import Search
 from persistence.redis.leasing import Leasing
 from persistence.redis.link import PATIENCE_S, Link
 from persistence.redis.scripts import ALL_TENANTS
@@ -65,8 +67,24 @@ class RedisStore(RedisBus):
         self._hint_here(address)
         return bool(withdrawn)
 
-    async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
-        await self.run_on("configure", address, agent, settings, replacing is not None, replacing)
+    async def configure(
+        self,
+        address: Address,
+        agent: str,
+        settings: bytes,
+        replacing: bytes | None,
+        labels: Mapping[str, str] = {},
+        only_for_owner: str | None = None,
+    ) -> None:
+        expected = replacing is not None, replacing
+        await self.run_on("configure", address, agent, settings, expected, labels, only_for_owner)
+
+    async def relabel(self, address: Address, labels: Mapping[str, str | None]) -> None:
+        kept = {name: value for name, value in labels.items() if value is not None}
+        await self.run_on("relabel", address, kept, list(labels.keys() - kept))
+
+    async def select(self, tenant: str, selection: Selection, after: Place | None, limit: int) -> Selected:
+        return await Search(self.run, tenant, selection).after(after, limit)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
         await self.run_on("erase", address, if_unchanged_since_ms)

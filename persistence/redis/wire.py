@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
 from persistence.logs import FeedEntry
@@ -18,7 +20,16 @@ def actor_id(address: Address) -> str:
 def post(mail: Post) -> Fields:
     checks = mail.only_if_idle, mail.limit, mail.per_minute
     letter = mail.payload, mail.id, mail.agent, mail.control
-    return letter, checks, mail.ephemeral, mail.records, mail.body
+    return (
+        letter,
+        checks,
+        mail.ephemeral,
+        mail.records,
+        mail.body,
+        mail.labels,
+        mail.only_for_owner,
+        mail.only_if_new,
+    )
 
 
 def commit(change: Commit) -> Fields:
@@ -30,16 +41,19 @@ def commit(change: Commit) -> Fields:
         (change.number, change.after_seq, change.state, change.busy, change.seen, change.defer_to_controls),
         (list(change.entries), change.consumed, change.records, sends),
         (list(change.feed), change.day, change.counts, change.release, *wakes_ms, change.after_number),
+        change.labels,
     )
 
 
 def saved_actor(saved: Snapshot) -> Fields:
     was = saved.head
     fields: dict[str, object] = {"busy": was.busy, "created_ms": was.created_ms, "updated_ms": was.updated_ms}
-    fields |= {"last_position": saved.last_position} | ({} if was.state is None else {"state": was.state})
+    fields |= {"recent_ms": was.recent_ms or was.updated_ms, "last_position": saved.last_position} | (
+        {} if was.state is None else {"state": was.state}
+    )
     receipts = {mail_id: b"r" + value for mail_id, value in saved.receipts.items()}
     mail = [(one.position, one.id, one.control, one.payload, one.body) for one in saved.mail]
-    return was.agent, was.ephemeral, receipts, mail, fields, saved.due_ms
+    return was.agent, was.ephemeral, receipts, mail, fields, was.labels, saved.due_ms
 
 
 def name_range(prefix: str, after: str) -> Fields:
@@ -73,10 +87,27 @@ def claim(
 
 
 def head(
-    name: bytes, agent: bytes, state: bytes | None, busy: bytes, ephemeral: bytes, *numbers: bytes
+    name: bytes,
+    agent: bytes,
+    state: bytes | None,
+    busy: bytes,
+    ephemeral: bytes,
+    labels: bytes,
+    *numbers: bytes,
 ) -> ActorSummary:
+    pending, last_seq, created_ms, updated_ms, recent_ms = map(int, numbers)
     return ActorSummary(
-        name.decode(), agent.decode(), state, busy == b"1", ephemeral == b"1", *map(int, numbers)
+        name.decode(),
+        agent.decode(),
+        state,
+        busy == b"1",
+        ephemeral == b"1",
+        pending,
+        last_seq,
+        created_ms,
+        updated_ms,
+        msgspec.json.decode(labels),
+        recent_ms,
     )
 
 

@@ -4,10 +4,19 @@ A step is one transaction, with its stamp, so a kill leaves it whole or not begu
 no other process has the file open, and a process that opens it later reads the stamp.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 
-from persistence.formats import DOCUMENTS_IN_FORMAT_1, FINISHED, FORMAT_VERSION, MigrationProgress
+from persistence.formats import (
+    DOCUMENTS_IN_FORMAT_1,
+    ENDING,
+    FINISHED,
+    FORMAT_VERSION,
+    OPENING,
+    MigrationProgress,
+    labels_in_format_1,
+)
 from persistence.sqlite import layout
 
 
@@ -74,8 +83,34 @@ def _add_erased(db: Connection) -> Iterator[str]:
     yield "table for erasures added"
 
 
+def _add_labels(db: Connection) -> Iterator[str]:
+    def labels(ephemeral: bool, *sources: bytes | None) -> str:
+        return json.dumps(labels_in_format_1(ephemeral, *sources))
+
+    db.execute("ALTER TABLE actors ADD COLUMN labels TEXT NOT NULL DEFAULT '{}'")
+    db.execute("ALTER TABLE actors ADD COLUMN recent_ms INTEGER NOT NULL DEFAULT 0")
+    db.execute("ALTER TABLE actors ADD COLUMN owner TEXT AS (json_extract(labels, '$.owner'))")
+    db.create_function("labels_of", 4, labels)
+    entry = (
+        "SELECT entry FROM log WHERE actor = actors.id AND substr(entry, 1, length({0})) = {0} ORDER BY seq"
+    )
+    labelled = db.execute(
+        f"UPDATE actors SET recent_ms = updated_ms, labels = labels_of(scratch,"
+        f" ({entry.format('?1')} LIMIT 1),"
+        " (SELECT payload FROM mail WHERE actor = actors.id AND NOT control ORDER BY position LIMIT 1),"
+        f" ({entry.format('?2')} DESC LIMIT 1)) WHERE kind = 'session'",
+        (OPENING, ENDING),
+    ).rowcount
+    db.execute("CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name) WHERE kind = 'session'")
+    db.execute(
+        "CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name)"
+        " WHERE kind = 'session' AND owner > ''"
+    )
+    yield f"{labelled} sessions labelled"
+
+
 STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
-    2: [_add_documents, _add_objects, _add_deadlines, _add_due_tenants, _add_erased]
+    2: [_add_documents, _add_objects, _add_deadlines, _add_due_tenants, _add_erased, _add_labels]
 }
 """By the format that they lead to. Each part yields what it has done."""
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+import msgspec
+
 from persistence.actors import RATE_WINDOW_MS, SETTINGS, ActorSummary, Inbox, Lease, Mail
 from persistence.address import Address
 from persistence.errors import LeaseLost, RateLimited, UnknownActor
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, page_of
 
-_HEAD = "SELECT name, agent, state, busy, scratch, pending, last_seq, created_ms, updated_ms FROM actors"
 _NAMED = "tenant = ? AND kind = ? AND name = ?"
 
 
@@ -52,14 +53,16 @@ def existing(db: Connection, address: Address) -> ActorRow:
 
 
 def head(db: Connection, address: Address) -> ActorSummary:
-    if row := db.execute(f"{_HEAD} WHERE {_NAMED}", (address.tenant, address.kind, address.name)).fetchone():
-        return _head(*row)
+    if found := heads_from(
+        db, f"SELECT * FROM actors WHERE {_NAMED}", address.tenant, address.kind, address.name
+    ):
+        return found[0]
     raise UnknownActor
 
 
 def heads(db: Connection, tenant: str, kind: str, after: str, limit: int) -> list[ActorSummary]:
-    query = f"{_HEAD} WHERE tenant = ? AND kind = ? AND name > ? ORDER BY name LIMIT ?"
-    return [_head(*row) for row in db.execute(query, (tenant, kind, after, limit))]
+    query = "SELECT * FROM actors WHERE tenant = ? AND kind = ? AND name > ? ORDER BY name LIMIT ?"
+    return heads_from(db, query, tenant, kind, after, limit)
 
 
 def count(db: Connection, tenant: str, kind: str) -> int:
@@ -67,10 +70,27 @@ def count(db: Connection, tenant: str, kind: str) -> int:
     return int(actors)
 
 
-def _head(
-    name: str, agent: str, state: bytes | None, busy: int, ephemeral: int, *numbers: int
-) -> ActorSummary:
-    return ActorSummary(name, agent, state, bool(busy), bool(ephemeral), *numbers)
+def heads_from(db: Connection, query: str, *parameters: object) -> list[ActorSummary]:
+    cursor = db.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [_head(dict(zip(names, row, strict=True))) for row in cursor]
+
+
+def _head(row: dict[str, Any]) -> ActorSummary:
+    """Its columns go by name, since a file of format 1 lacks the last ones."""
+    return ActorSummary(
+        row["name"],
+        row["agent"],
+        row["state"],
+        bool(row["busy"]),
+        bool(row["scratch"]),
+        row["pending"],
+        row["last_seq"],
+        row["created_ms"],
+        row["updated_ms"],
+        labels=msgspec.json.decode(row.get("labels", "{}")),
+        recent_ms=row.get("recent_ms") or row["updated_ms"],
+    )
 
 
 def inbox(db: Connection, lease: Lease, after: int) -> Inbox:

@@ -11,11 +11,22 @@ from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, 
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
+from persistence.catalog import Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
-from persistence.sqlite import documents, erasure, leasing, ledger, reads, transactions, transfer, writes
+from persistence.sqlite import (
+    catalog,
+    documents,
+    erasure,
+    leasing,
+    ledger,
+    reads,
+    transactions,
+    transfer,
+    writes,
+)
 from persistence.sqlite.connect import connect, migrate_if_older, prepare
 from persistence.sqlite.reserve import Reserve
 from persistence.sqlite.transactions import Call, Writer, lacks_room
@@ -107,8 +118,22 @@ class SqliteStore(Announcer):
         self.hint(address, "mail")
         return withdrawn
 
-    async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
-        await self._write(writes.configure, address, agent, settings, replacing)
+    async def configure(
+        self,
+        address: Address,
+        agent: str,
+        settings: bytes,
+        replacing: bytes | None,
+        labels: Mapping[str, str] = {},
+        only_for_owner: str | None = None,
+    ) -> None:
+        await self._write(writes.configure, address, agent, settings, replacing, labels, only_for_owner)
+
+    async def relabel(self, address: Address, labels: Mapping[str, str | None]) -> None:
+        await self._write(catalog.relabel, address, labels)
+
+    async def select(self, tenant: str, selection: Selection, after: Place | None, limit: int) -> Selected:
+        return await self._read(catalog.select, tenant, selection, after, limit)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
         has_more = await self._erase(erasure.erase_actor, address, if_unchanged_since_ms)

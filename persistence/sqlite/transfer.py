@@ -1,5 +1,6 @@
 """Moves actors out of the store and into it, for backups."""
 
+import json
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
@@ -35,7 +36,7 @@ def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
     size = sum(len(mail.payload) + size_of(mail.body) for mail in saved.mail if not mail.control)
     db.execute(
         "UPDATE actors SET state = ?, busy = ?, pending = ?, pending_bytes = ?, last_position = ?,"
-        " created_ms = ?, updated_ms = ? WHERE id = ?",
+        " created_ms = ?, updated_ms = ?, recent_ms = ?, labels = ? WHERE id = ?",
         (
             was.state,
             was.busy,
@@ -44,6 +45,8 @@ def load_actor(db: Connection, address: Address, saved: Snapshot) -> None:
             saved.last_position,
             was.created_ms,
             was.updated_ms,
+            was.recent_ms or was.updated_ms,
+            json.dumps(was.labels),
             actor.id,
         ),
     )

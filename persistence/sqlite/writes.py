@@ -6,10 +6,19 @@ from sqlite3 import Connection
 
 from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, Commit, Lease, Post
 from persistence.address import SESSION, Address
-from persistence.errors import ActorBusy, LeaseLost, MailboxFull, OtherAgent, Outdated, Refusal, UnknownActor
+from persistence.errors import (
+    ActorBusy,
+    ActorExists,
+    LeaseLost,
+    MailboxFull,
+    OtherAgent,
+    Outdated,
+    Refusal,
+    UnknownActor,
+)
 from persistence.logs import FEED_RETENTION_MS
 from persistence.references import MAX_REFERENCE_BYTES, size_of
-from persistence.sqlite import ledger
+from persistence.sqlite import catalog, ledger
 from persistence.sqlite.reads import ActorRow, check_rate, existing, find, now_ms, receipt_of, record_of
 
 
@@ -18,18 +27,15 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     if actor is None:
         if mail.agent is None:
             raise UnknownActor
-    elif mail.id is not None and receipt_of(db, actor.id, mail.id) is not None:
+    elif not _admits(db, actor, mail):
         return actor.last_seq
-    elif mail.agent not in (None, actor.agent):
-        raise OtherAgent(actor.agent)
-    elif mail.only_if_idle and (actor.busy or actor.pending):
-        raise ActorBusy
-    elif mail.limit is not None and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES):
-        raise MailboxFull
     objects = ledger.reserved_in(db, address.tenant, actor and actor.id, (mail.body, *mail.records.values()))
     if mail.per_minute is not None:
         _count_post(db, address.tenant, mail.per_minute)
+    moves = not (actor and mail.control) and (mail.labels or address.kind == SESSION)
     actor = actor or create(db, address, mail.agent or "", ephemeral=mail.ephemeral)
+    if moves:
+        catalog.move_to_front(db, actor.id, defaults=mail.labels)
 
     now, position = now_ms(), actor.last_position + 1
     db.execute(
@@ -55,6 +61,22 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     return actor.last_seq
 
 
+def _admits(db: Connection, actor: ActorRow, mail: Post) -> bool:
+    """False for a duplicate."""
+    if mail.only_if_new:
+        raise ActorExists
+    catalog.require_owner(db, actor.id, mail.only_for_owner)
+    if mail.id is not None and receipt_of(db, actor.id, mail.id) is not None:
+        return False
+    if mail.agent not in (None, actor.agent):
+        raise OtherAgent(actor.agent)
+    if mail.only_if_idle and (actor.busy or actor.pending):
+        raise ActorBusy
+    if mail.limit is not None and (actor.pending >= mail.limit or actor.pending_bytes >= MAX_MAILBOX_BYTES):
+        raise MailboxFull
+    return True
+
+
 def withdraw(db: Connection, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
     actor = existing(db, address)
     row = db.execute("SELECT position FROM mail WHERE actor = ? AND id = ?", (actor.id, mail_id)).fetchone()
@@ -64,12 +86,22 @@ def withdraw(db: Connection, address: Address, mail_id: str, receipt: bytes, not
     return row is not None
 
 
-def configure(db: Connection, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
-    actor = find(db, address)
+def configure(
+    db: Connection,
+    address: Address,
+    agent: str,
+    settings: bytes,
+    replacing: bytes | None,
+    labels: Mapping[str, str],
+    only_for_owner: str | None,
+) -> None:
+    if actor := find(db, address):
+        catalog.require_owner(db, actor.id, only_for_owner)
     if (record_of(db, actor.id, SETTINGS) if actor else None) != replacing:
         raise Outdated
     actor = actor or create(db, address, agent)
-    db.execute("UPDATE actors SET agent = ?, updated_ms = ? WHERE id = ?", (agent, now_ms(), actor.id))
+    db.execute("UPDATE actors SET agent = ? WHERE id = ?", (agent, actor.id))
+    catalog.move_to_front(db, actor.id, labels=labels)
     put_records(db, address.tenant, actor.id, {SETTINGS: settings})
 
 
@@ -108,6 +140,10 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
             actor.id,
         ),
     )
+    if change.entries and not change.busy and lease.address.kind == SESSION:
+        catalog.move_to_front(db, actor.id, labels=change.labels)
+    else:
+        catalog.set_labels(db, actor.id, change.labels)
     put_records(db, tenant, actor.id, change.records)
     add_counts(db, tenant, change.day, change.counts)
     for seq in change.feed:

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 import trio
 
-from gateway.api.sessions import NewMessage
+from gateway.api.messages import NewMessage
 from gateway.http import json_body
 from gateway.http.decoding_budget import SHARE_OF_LOOP, DecodingBudget
 from gateway.http.errors import ApiError

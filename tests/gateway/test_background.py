@@ -4,7 +4,7 @@ from gateway.runtime.background import BackgroundActor
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import LeaseLost
-from persistence.redis.store import open_redis
+from persistence.redis.opening import open_redis
 
 OUTBOX = Address("acme", "chat", "outbox")
 

@@ -199,7 +199,10 @@ class _Transition(DecisionBuilder):
     def start_work(self) -> None:
         for position, message in self.waiting() if not self.state.turn else ():
             if message.already_said:
-                self.emit(events.HistoryImported(AssistantMessage(text_of(message.content))))
+                for event in message.forked:
+                    self.emit(event)
+                if said := text_of(message.content):
+                    self.emit(events.HistoryImported(AssistantMessage(said)))
                 self.consume(position, Outcome("applied"))
         if not self._has_slot or self.running or suspended_calls.waits_until(self.state.turn):
             return
@@ -243,6 +246,8 @@ class _Transition(DecisionBuilder):
         for _, message in opening:
             if message.replaces_turn:
                 self.emit(events.TurnRolledBack(message.replaces_turn))
+            if message.replaces_from:
+                self.emit(events.HistoryRewound(message.replaces_from))
             for item in message.prelude:
                 self.emit(events.HistoryImported(item))
         turn = Turn(f"t_{self.context.fresh_id}", self.context.agent, first_seq=self.state.seq + 1)
@@ -451,6 +456,7 @@ class _Transition(DecisionBuilder):
                 message.metadata,
                 content,
                 message.schema,
+                message.known_as,
             )
         )
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)

@@ -7,7 +7,18 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.call_profile import CallProfile, Risk, ToolStatus
-from actors.conversation import Content, Finish, Image, Item, Json, Replay, ToolCall, Usage, UserMessage
+from actors.conversation import (
+    Content,
+    Finish,
+    Image,
+    Item,
+    Json,
+    Replay,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
 from actors.session.core import policy_records
 from actors.session.core.endings import Error, Source, Status, Termination
 from actors.session.core.policy_records import Reason, Signals, Tier, Trigger
@@ -80,6 +91,8 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     """Present if the message is more than `text`."""
     schema: Json | None = None
     """What the turn's answer must fit, from here on."""
+    known_as: str | None = None
+    """Its id in the transcript, if it has kept that of the message which it replaces."""
 
 
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
@@ -133,6 +146,12 @@ class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
     process: str | None = None
     changed: tuple[str, ...] | None = None
     images: tuple[Image, ...] = ()
+
+    @property
+    def result(self) -> ToolResult:
+        return ToolResult(
+            self.call, self.output, self.status not in ("ok", "yielded_to_background"), self.images
+        )
 
 
 class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
@@ -238,6 +257,16 @@ class HistoryReplaced(Stamped, frozen=True, tag="history.replaced"):
 
 class HistoryImported(Stamped, frozen=True, tag="history.imported"):
     item: Item
+    id: str | None = None
+    sender: str | None = None
+    origin: Origin = "user"
+    """A fork keeps these three of each message."""
+
+
+class HistoryRewound(Stamped, frozen=True, tag="history.rewound"):
+    """A message was edited, or is answered again. The log from it up to here is hidden."""
+
+    hidden_from: int
 
 
 class HistoryUndone(Stamped, frozen=True, tag="history.undone"):
@@ -275,6 +304,7 @@ Event = (
     | HistoryOmitted
     | HistoryReplaced
     | HistoryImported
+    | HistoryRewound
     | HistoryUndone
     | HistoryCleared
     | CompactionRequested

@@ -9,7 +9,16 @@ from msgspec import Struct, field
 
 from actors.conversation import Content, Image, Item, Json, ToolChoice, ToolSchema, Usage
 from actors.session.core.endings import Source
-from actors.session.core.events import AppliedAs, ApprovalRequested, ApprovalResolved, DropReason, Origin
+from actors.session.core.events import (
+    AppliedAs,
+    ApprovalRequested,
+    ApprovalResolved,
+    DropReason,
+    HistoryCompacted,
+    HistoryImported,
+    HistoryReplaced,
+    Origin,
+)
 
 SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
 Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
@@ -46,11 +55,16 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     reply_to: Destination | None = None
     """The chat that it came from. From then on, that chat is told what happens in the session."""
     already_said: bool = False
-    """The agent said this to the chat from elsewhere. It enters the history, and starts no turn."""
+    """It enters the history, and starts no turn. Its content is what the agent said to the chat."""
+    forked: tuple[HistoryImported | HistoryCompacted | HistoryReplaced, ...] = ()
+    """With `already_said`: the first events of a fork."""
     setup: str = ""
     """The digest of the `CallerSetup` that its turn is to have."""
     replaces_turn: str | None = None
     """The session's last turn, which the model is not to see."""
+    replaces_from: int | None = None
+    """The `seq` of the message that it replaces, with all that followed."""
+    known_as: str | None = None
     schema: Json | None = None
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""

@@ -64,6 +64,7 @@ const STEPS = {
   "history.undone": () => ({
     title: "Undone: the model no longer sees the last message, or what followed it",
   }),
+  "history.rewound": () => ({ title: "Edited or answered again: the model no longer sees what this replaces" }),
   "history.rolled_back": () => ({ title: "Rolled back: the model no longer sees the interrupted turn" }),
 };
 

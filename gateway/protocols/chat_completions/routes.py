@@ -21,7 +21,7 @@ def _word_error(error: ApiError) -> Refused:
 routes = Routes(word_error=_word_error)
 
 
-@routes.add("POST", "/v1/chat/completions", callers="tenant", on_unknown="ignore", admit=admit)
+@routes.add("POST", "/v1/chat/completions", callers="user", on_unknown="ignore", admit=admit)
 async def create_chat_completion(call: Call, body: CompletionRequest, relay: Relay) -> Json | None:
     """OpenAI's protocol; `model` names an agent.
 
@@ -34,13 +34,13 @@ async def create_chat_completion(call: Call, body: CompletionRequest, relay: Rel
     return await relay.serve(call, request, lambda placement: CompletionReply(placement, body, tools))
 
 
-@routes.add("GET", "/v1/models", callers="tenant", on_unknown="ignore")
+@routes.add("GET", "/v1/models", callers="user", on_unknown="ignore")
 async def list_models(call: Call) -> Json:
     """The agents, as OpenAI lists models."""
     return {"object": "list", "data": [_as_model(name) for name in call.ingress.agents(call.tenant)]}
 
 
-@routes.add("GET", "/v1/models/{agent}", callers="tenant", on_unknown="ignore")
+@routes.add("GET", "/v1/models/{agent}", callers="user", on_unknown="ignore")
 async def get_model(call: Call) -> Json:
     """One agent, as OpenAI describes a model."""
     require_agent(call, call.path["agent"])

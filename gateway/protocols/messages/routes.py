@@ -11,7 +11,7 @@ from gateway.protocols.relay import Relay, admit, require_agent
 routes = Routes(word_error=word_error)
 
 
-@routes.add("POST", "/v1/messages", callers="tenant", on_unknown="ignore", admit=admit)
+@routes.add("POST", "/v1/messages", callers="user", on_unknown="ignore", admit=admit)
 async def create_message(call: Call, body: MessagesRequest, relay: Relay) -> Json | None:
     """Anthropic's protocol; `model` names an agent.
 
@@ -24,7 +24,7 @@ async def create_message(call: Call, body: MessagesRequest, relay: Relay) -> Jso
     return await relay.serve(call, request, lambda placement: MessageReply(placement, body, prompt.tools))
 
 
-@routes.add("POST", "/v1/messages/count_tokens", callers="tenant", on_unknown="ignore")
+@routes.add("POST", "/v1/messages/count_tokens", callers="user", on_unknown="ignore")
 async def count_message_tokens(call: Call, body: MessagesRequest) -> Json:
     """An estimate of the request's size. No model is asked."""
     require_agent(call, body.model)

@@ -11,7 +11,7 @@ from gateway.protocols.responses.request import ResponsesRequest
 routes = Routes(word_error=word_error)
 
 
-@routes.add("POST", "/v1/responses", callers="tenant", on_unknown="ignore", admit=admit)
+@routes.add("POST", "/v1/responses", callers="user", on_unknown="ignore", admit=admit)
 async def create_response(call: Call, body: ResponsesRequest, relay: Relay) -> Json | None:
     """OpenAI's Responses protocol; `model` names an agent.
 

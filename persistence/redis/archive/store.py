@@ -1,6 +1,6 @@
 """The way back: a Redis store in which an archived session answers as any other does."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -38,9 +38,18 @@ class ArchivingStore(Layer[RedisStore]):
     async def post(self, address: Address, post: Post) -> int:
         return await self._thawing(address.tenant, partial(self.inner.post, address, post))
 
-    async def configure(self, address: Address, agent: str, settings: bytes, replacing: bytes | None) -> None:
+    async def configure(
+        self,
+        address: Address,
+        agent: str,
+        settings: bytes,
+        replacing: bytes | None,
+        labels: Mapping[str, str] = {},
+        only_for_owner: str | None = None,
+    ) -> None:
         await self._thawing(
-            address.tenant, partial(self.inner.configure, address, agent, settings, replacing)
+            address.tenant,
+            partial(self.inner.configure, address, agent, settings, replacing, labels, only_for_owner),
         )
 
     async def commit(self, lease: Lease, commit: Commit) -> int:

@@ -1,5 +1,6 @@
 -- Included by the scripts that touch a mailbox.
 --#include _objects
+--#include _catalog
 
 local function add_mail(id, position, mail_id, control, payload, body)
   call('XADD', key('mail', id), position .. '-0', 'id', mail_id, 'control', control and 1 or 0, 'payload', payload)
@@ -45,7 +46,8 @@ end
 
 local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
-    limit = number(), per_minute = number(), ephemeral = flag(), records = list(record), body = storable()}
+    limit = number(), per_minute = number(), ephemeral = flag(), records = list(record), body = storable(),
+    labels = list(pair), only_for_owner = text(), only_if_new = flag()}
 end
 
 local function check_rate(per_minute)
@@ -65,6 +67,10 @@ local function post(mail)
   local actor = find(mail.to)
   if not actor then
     if mail.agent == '' then return refuse('UnknownActor') end
+  elseif mail.only_if_new then
+    return refuse('ActorExists')
+  elseif is_anothers(mail.to, mail.only_for_owner) then
+    return refuse('UnknownActor')
   elseif actor.frozen then
     return refuse_archived(actor)
   elseif mail.id ~= '' and call('HEXISTS', key('receipts', mail.to), mail.id) == 1 then
@@ -80,8 +86,13 @@ local function post(mail)
   local too_fast = mail.per_minute and count_post(mail.per_minute)
   if too_fast then return too_fast end
 
+  local moves = not actor or not mail.control
   actor = actor or create(mail.to, mail.agent, mail.ephemeral)
   add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload, mail.body)
+  if moves and (#mail.labels > 0 or schedule(mail.to) == DUE) then
+    relabel(mail.to, {defaults = mail.labels, recent_ms = now})
+    call('HSET', key(HEAD, mail.to), 'updated_ms', now)
+  end
   put_records(mail.to, mail.records)
   keep_uploads()
   if not actor.epoch then

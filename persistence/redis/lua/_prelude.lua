@@ -109,8 +109,9 @@ end
 
 local function head_of(id)
   local f = call('HMGET', key(HEAD, id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms',
-    'archived')
-  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[5] or 0, (f[8] or 0) + call('LLEN', key('log', id)), f[6], f[7]}
+    'archived', 'labels', 'recent_ms')
+  local length = (f[8] or 0) + call('LLEN', key('log', id))
+  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[9] or '{}', f[5] or 0, length, f[6], f[7], f[10] or f[7]}
 end
 
 -- True if the caller must act on the hint itself, because no other node holds the actor.

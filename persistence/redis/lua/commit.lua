@@ -1,6 +1,6 @@
 -- Arguments: actor, epoch, then the fields of a Commit in the order read below.
 -- Result: {the last mailbox position, whether it leaves work to be claimed, {receivers the caller must hint...}}
---#keys actor:ID mail:ID log:ID records:ID receipts:ID bodies:ID due chores slots urgent garbage feed count_days recent_posts kinds names:KIND ageing
+--#keys actor:ID mail:ID log:ID records:ID receipts:ID bodies:ID due chores slots urgent garbage feed count_days recent_posts kinds names:KIND ageing catalog
 --#include _mail
 --#include _tenant
 local id, epoch, commit_number, after_seq = text(), number(), number(), number()
@@ -8,7 +8,7 @@ local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
 local entries, consumed, records, sends = list(storable), list(pair), list(record), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
 local deadline_after_ms, after_number = number(), number()
-local head = key(HEAD, id)
+local labels, head = list(pair), key(HEAD, id)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
 local last_number = tonumber(last[1]) == epoch and last[2] == node and tonumber(last[3]) or 0
@@ -32,7 +32,12 @@ call('HSET', head, 'state', state, 'busy', busy and 1 or 0,
   'commit_epoch', epoch, 'commit_node', node, 'commit_number', commit_number)
 for _, item in ipairs(consumed) do consume(id, item.mail, item[2]) end
 for _, entry in ipairs(entries) do call('RPUSH', key('log', id), entry) end
-if #entries > 0 then call('HSET', head, 'updated_ms', now) end
+local moves = #entries > 0 and not busy and schedule(id) == DUE
+if moves or #labels > 0 then relabel(id, {set = labels, recent_ms = moves and now}) end
+if #entries > 0 then
+  call('HSETNX', head, 'recent_ms', call('HGET', head, 'updated_ms'))
+  call('HSET', head, 'updated_ms', now)
+end
 put_records(id, records)
 keep_uploads()
 add_counts(day, counts)

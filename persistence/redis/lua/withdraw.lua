@@ -6,5 +6,5 @@ if not find(id) then return refuse('UnknownActor') end
 local position = (call('HGET', key('receipts', id), mail_id) or ''):match('^p(%d+)')
 if not position then return 0 end
 consume(id, read_mail(id, position, position)[1], receipt)
-post({to = id, payload = notice, id = '', agent = '', control = true, records = {}, body = ''})
+post({to = id, payload = notice, id = '', agent = '', control = true, records = {}, body = '', only_for_owner = ''})
 return 1
