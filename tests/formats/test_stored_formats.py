@@ -3,6 +3,7 @@
 import gzip
 import json
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from pathlib import Path
 from queue import Empty
 
@@ -75,6 +76,30 @@ def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
         telegram.group()
     telegram.say(telegram.direct(telegram.alice), telegram.alice, "Still paired?")
     assert model.next().texts("assistant") == ["Hello, Alice."]
+
+
+@pytest.mark.parametrize("variant", [""])
+def test_its_sessions_have_titles_owners_endings_and_recency(reopened):
+    daemon, sample = reopened
+    listed = daemon.http.get("/v1/sessions?order=recent").json()["sessions"]
+    assert sorted(one["id"] for one in listed) == [
+        one["id"] for one in sample["answers"]["/v1/sessions"]["sessions"]
+    ]
+    idle = [one for one in listed if one["state"] == "idle"]
+    assert idle == sorted(idle, key=lambda one: datetime.fromisoformat(one["updated_at"]), reverse=True)
+    owners = set()
+    for one in idle:
+        session = daemon.session(one["id"])
+        first, last = session.events("message.applied")[0], session.events("turn.ended")[-1]
+        assert (
+            one["title"] == " ".join(first["text"].split())[:80]
+            and one["last_ending"]["status"] == last["status"]
+        )
+        assert one["owner"] == (first.get("sender") if one["kind"] == "chat" else None)
+        owners.add(one["owner"])
+    for owner in owners - {None}:
+        assert daemon.http.get("/v1/sessions", params={"owner": owner}).json()["sessions"]
+    assert len(owners) > 1
 
 
 @pytest.mark.parametrize("variant", ["-waiting"])

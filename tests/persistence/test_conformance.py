@@ -5,9 +5,11 @@ import trio
 
 from persistence.actors import MAX_MAILBOX_BYTES, MAX_URGENT_CLAIMS, SETTINGS, Commit, Mail, Post
 from persistence.address import Address
+from persistence.catalog import Selection
 from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
 from persistence.errors import (
     ActorBusy,
+    ActorExists,
     LeaseLost,
     MailboxFull,
     OtherAgent,
@@ -518,3 +520,45 @@ async def test_a_deadline_ends_with_a_claim_or_an_erasure(store, lease, ending):
         await store.erase(A)
     await store.post(Address("acme", "b"), message("makes the node look"))
     assert await store.claim(0, LONG_S, {}) == []
+
+
+async def selected(store, **selection):
+    names, place = [], None
+    while True:
+        page = await store.select("acme", Selection(**selection), place, 2)
+        names += [head.name for head in page.heads]
+        if not (place := page.read_to):
+            return "".join(names)
+
+
+@pytest.mark.parametrize("max_sorted", [1, 100])
+async def test_sessions_are_found_by_their_labels_in_either_order(store, monkeypatch, max_sorted):
+    monkeypatch.setattr("persistence.redis.catalog.MAX_SORTED", max_sorted)
+    monkeypatch.setattr("persistence.redis.catalog.CANDIDATES_AT_ONCE", 2)
+    await store.configure(Address("acme", "e"), "default", b"", None, {"owner": "ada"})
+    for name, owner in zip("badcb", ("ada", "ada", "adam", "ada", "bob"), strict=True):
+        await trio.sleep(0.002)  # For the store's own clock.
+        await store.post(Address("acme", name), message(name + owner, labels={"owner": owner, "title": name}))
+    await store.post(Address("acme", "x", "job"), message("x", labels={"owner": "ada"}))
+    await store.post(Address("acme", "a"), Post(b"stop", control=True))
+    assert await selected(store, by_recency=True) == "bcdae"
+    assert await selected(store, by_recency=True, labels={"owner": "ada"}) == "bcae"
+    assert await selected(store, labels={"owner": "ada"}) == "abce"
+    assert await selected(store, by_recency=True, labels={"title": "a"}) == "a"
+    assert (await selected(store, by_recency=True, only_scheduled=True)).removesuffix("e") == "bcda"
+
+    await store.relabel(Address("acme", "c"), {"owner": "adam", "title": None})
+    assert await selected(store, by_recency=True, labels={"owner": "adam"}) == "cd"
+    assert (await store.head(Address("acme", "c"))).labels == {"owner": "adam"}
+
+
+async def test_a_write_can_require_an_owner_or_a_new_actor(store):
+    await store.post(A, message("first", labels={"owner": "ada"}, only_for_owner="ada", only_if_new=True))
+    with pytest.raises(ActorExists):
+        await store.post(A, message("first", only_if_new=True))
+    with pytest.raises(UnknownActor):
+        await store.post(A, message("first", only_for_owner="bob"))
+    with pytest.raises(UnknownActor):
+        await store.configure(A, "default", b"", None, {"owner": "bob"}, "bob")
+    await store.post(A, message("second", only_for_owner="ada"))
+    assert (await store.head(A)).pending == 2
