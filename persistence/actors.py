@@ -12,6 +12,8 @@ from msgspec import Struct, field
 
 from persistence.address import Address
 
+CLAIMED_MAIL = 32
+"""A claim brings no more of a session's mail than this."""
 MAX_MAILBOX_BYTES = 64 * 2**20
 MAX_URGENT_CLAIMS = 128
 RATE_WINDOW_MS = 60_000

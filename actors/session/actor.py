@@ -95,6 +95,8 @@ class SessionActor:
         try:
             async with trio.open_nursery() as self._tasks:
                 self._processes = Processes(self._tasks, self._wake)
+                if self._mailbox.stale:
+                    await self._mailbox.refresh()
                 while not await self._decide(Activated()):
                     await self._mailbox.refresh()
                 while not self._released:

@@ -1,10 +1,13 @@
 """The lease holder's view of a session's mailbox, and its way to write."""
 
 import hashlib
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from actors.session import metrics
+from actors.session.backlog import backlog_after, needs_all_mail
 from actors.session.core import events
 from actors.session.core.inputs import Decision, Send
 from actors.session.core.mail import (
@@ -17,12 +20,13 @@ from actors.session.core.mail import (
     decode_settings,
     receipt_key,
 )
-from actors.session.core.state import SessionState
+from actors.session.core.state import SessionState, decode_state
 from actors.session.labels import labels_after, opening_labels
 from actors.session.log import index_record
 from actors.session.tenant_limits import as_counts, today
-from persistence.actors import SETTINGS, Claim, Commit, Inbox, Post
+from persistence.actors import CLAIMED_MAIL, SETTINGS, Claim, Commit, Inbox, Post
 from persistence.address import Address
+from persistence.errors import Outdated
 from persistence.retry import retry_store
 from persistence.store import Store
 
@@ -35,6 +39,13 @@ def feed_of(tenant: str) -> Address:
     return Address(tenant, "", "feed")
 
 
+class _Gap(NamedTuple):
+    """The part of a backlog that has not been read. See `backlog.py`."""
+
+    after: int
+    size: int
+
+
 class Mailbox:
     def __init__(self, store: Store, claim: Claim) -> None:
         self._store = store
@@ -43,11 +54,22 @@ class Mailbox:
         self.items: dict[int, MailboxItem] = {}
         self.stale = False
         """Set by whoever has reason to think that the store holds more."""
-        self._take(claim.inbox)
+        self._gap: _Gap | None = None
+        self._is_behind = False
+        """No commit is sound before the next `refresh`."""
+        if len(mail := claim.inbox.mail) < CLAIMED_MAIL:
+            self._take(claim.inbox)
+            return
+        read_to, backlog = mail[-1].position, decode_state(claim.state).backlog
+        if backlog and backlog.end > read_to:
+            self._gap, read_to = _Gap(read_to, max(0, backlog.size - len(mail))), backlog.end
+        self._take(replace(claim.inbox, last_position=read_to))
+        self.stale = self._is_behind = read_to < claim.inbox.last_position
 
     async def refresh(self) -> None:
         self.stale = False
         self._take(await retry_store(lambda: self._store.read_inbox(self._lease, self.seen)))
+        self._is_behind = False
 
     async def settings_of(self, state: SessionState) -> Settings:
         """As they were when the turn began, wherever that was."""
@@ -57,7 +79,15 @@ class Mailbox:
         return decode_settings(await retry_store(lambda: self._store.read_record(address, _TURN_SETTINGS)))
 
     async def commit(self, before: SessionState, decision: Decision) -> None:
-        """Raises `Outdated` if a stop or a withdrawal got in first. If cancelled, it may have landed."""
+        """Raises `Outdated` if a stop or a withdrawal got in first, or the decision needs unread mail.
+
+        If cancelled, it may have landed.
+        """
+        if self._gap and needs_all_mail(decision, self.items, self._gap.after):
+            self.seen, self._gap, self._is_behind = self._gap.after, None, True
+        if self._is_behind:
+            raise Outdated
+        backlog = backlog_after(decision, self.items, self.seen, self._skipped)
         self._commits += 1
         records = {name: b"%d" % event.seq for event in decision.events if (name := index_record(event))}
         records |= decision.records
@@ -66,7 +96,7 @@ class Mailbox:
         commit = Commit(
             number=self._commits,
             after_seq=before.seq,
-            state=_encode(decision.state),
+            state=_encode(replace(decision.state, backlog=backlog if backlog.size > CLAIMED_MAIL else None)),
             busy=decision.state.turn is not None,
             seen=self.seen,
             entries=[_encode(event) for event in decision.events],
@@ -89,6 +119,10 @@ class Mailbox:
         if commit.feed:
             self._store.publish(feed_of(self._lease.address.tenant), b"")
         self.stale |= last_position > self.seen
+
+    @property
+    def _skipped(self) -> int:
+        return self._gap.size if self._gap else 0
 
     def _is_for_the_feed(self, event: events.Event) -> bool:
         if isinstance(event, events.ApprovalRequested | events.ApprovalResolved):
@@ -116,13 +150,15 @@ class Mailbox:
         self.settings_digest = (
             hashlib.blake2b(self._settings, digest_size=8).hexdigest() if self._settings else ""
         )
-        self.items |= {mail.position: decode_item(mail.payload) for mail in inbox.mail}
+        for mail in inbox.mail:
+            self.items.pop(mail.position, None)  # What is read again goes behind the gap that it fills.
+            self.items[mail.position] = decode_item(mail.payload)
         withdrawn = {item.message for item in self.items.values() if isinstance(item, Withdrawal)}
         for position, item in list(self.items.items()):
             if isinstance(item, Message) and item.id in withdrawn:
                 del self.items[position]
         if inbox.mail:
-            metrics.MAILBOX_DEPTH.observe(len(self.items))
+            metrics.MAILBOX_DEPTH.observe(len(self.items) + self._skipped)
 
 
 def _would_defy_a_stop(event: events.Event) -> bool:

@@ -45,6 +45,8 @@ ON_A_STORE = {
     "many-tenants": many_tenants.idle_and_takeover,
     "fairness": tenants.fairness,
     "listing": tenants.listing,
+    "full-mailbox": storage.full_mailbox,
+    "idle-claim": storage.claim_among_tenants,
     "idle-jobs": jobs.idle,
     "due-jobs": jobs.due_together,
 }

@@ -1,11 +1,24 @@
 """What a turn writes to SQLite, and what waiting mail and idle tenants cost."""
 
+import asyncio
 import random
-from collections.abc import Sequence
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
+import trio
+
+from gateway.config.build.store import open_store
+from gateway.config.schema import StoreSettings
 from ops.bench.bed import Bed, Client, for_each
+from persistence.actors import Post
+from persistence.address import Address
 
 STORED_SESSIONS, MEASURED_TURNS, AT_ONCE = 20_000, 600, 32
+MAILBOXES = ((1, 10), (250, 250_000), (5000, 10))
+"""How many messages wait, and of how many bytes."""
+TRIES, TENANTS = 100, 10_000
 
 
 async def bytes_for_a_turn(bed: Bed) -> str:
@@ -36,3 +49,59 @@ async def bytes_for_a_turn(bed: Bed) -> str:
             ]
             figures.append(f"{at_once} at a time, {in_old} in a stored session and {in_new} in a new one")
     return "; ".join(figures)
+
+
+async def full_mailbox(bed: Bed) -> str:
+    """Another session has the only slot. `/compact` waits for an activation, and takes no message out."""
+
+    async def measure(client: Client, count: int, size: int) -> str:
+        path, message = "/v1/sessions/full", {"text": "x" * size, "mode": "queue"}
+        await for_each(range(count), lambda _: client.ask("POST", f"{path}/messages", message), 8)
+        listing, one, activation = [
+            await _median_ms(work)
+            for work in (
+                partial(client.ask, "GET", "/v1/sessions"),
+                partial(client.ask, "GET", path),
+                partial(client.ask, "POST", f"{path}/commands", {"text": "/compact"}),
+            )
+        ]
+        assert (await client.ask("GET", path))["pending"] == count
+        await client.ask("DELETE", path)
+        return f"{count} of {size} bytes: list {listing:.1f}, get {one:.1f}, activate {activation:.1f} ms"
+
+    figures = []
+    settings = {"server.max_running_turns": 1, "sessions.mailbox_limit": 10_000}
+    for objects in ({}, {"store.objects": (bed.folder / "objects").as_uri()}) if bed.redis else ({},):
+        async with bed.node(settings | objects) as client:
+            await client.ask("POST", "/v1/sessions/slow/messages", {"text": "drip:30"})
+            await client.wait_for("slow", "turn.started")
+            figures += ["with objects"] * len(objects) + [await measure(client, *box) for box in MAILBOXES]
+            await client.ask("DELETE", "/v1/sessions/slow")
+    return "; ".join(figures)
+
+
+async def claim_among_tenants(bed: Bed) -> str:
+    """Each tenant has a session under a lease, so none is due."""
+
+    async def measure() -> str:
+        medians = []
+        async with open_store(StoreSettings(url=bed.store_url)) as store:
+            for tenants in (range(1), range(1, TENANTS)):
+                async with trio.open_nursery() as posts:
+                    for number in tenants:
+                        posts.start_soon(store.post, Address(f"t{number}", "s"), Post(b"mail", agent="a"))
+                while await store.claim(128, 3600, {}):
+                    pass
+                medians.append(await _median_ms(partial(store.claim, 128, 3600, {})))
+        return f"a claim that finds nothing takes {medians[0]:.2f} ms, and {medians[1]:.2f} ms with {TENANTS}"
+
+    return "only for SQLite" if bed.redis else await asyncio.to_thread(trio.run, measure)
+
+
+async def _median_ms(work: Callable[[], Awaitable[object]]) -> float:
+    times = []
+    for _ in range(TRIES):
+        started = time.perf_counter()
+        await work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times) * 1000

@@ -13,6 +13,7 @@ ALL_TENANTS = "*"
 """In a tenant's place, for what belongs to none."""
 FULL_TENANT_POLL_MS = 200
 _CONSTANTS = {
+    "CLAIMED_MAIL": actors.CLAIMED_MAIL,
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
     "FEED_RETENTION_MS": logs.FEED_RETENTION_MS,
     "MAX_MAILBOX_BYTES": actors.MAX_MAILBOX_BYTES,

@@ -7,8 +7,8 @@ from sqlite3 import Connection
 import msgspec
 from msgspec.structs import astuple
 
-from persistence.actors import MAX_URGENT_CLAIMS, SETTINGS, Claim, Inbox, Lease
-from persistence.address import Address
+from persistence.actors import CLAIMED_MAIL, MAX_URGENT_CLAIMS, SETTINGS, Claim, Inbox, Lease
+from persistence.address import SESSION, Address
 from persistence.errors import LeaseLost
 from persistence.sqlite.reads import find, mail_of, now_ms, record_of
 
@@ -110,5 +110,6 @@ def _lease(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Cla
         "UPDATE schedule SET epoch = ?, due_ms = ?, slot = ?, urgent = 0, deadline_ms = NULL WHERE actor = ?",
         (epoch, expiry, has_slot, actor_id),
     )
-    inbox = Inbox(mail_of(db, actor_id, 0), last_position, agent, record_of(db, actor_id, SETTINGS))
+    mail = mail_of(db, actor_id, 0, CLAIMED_MAIL if kind == SESSION else None)
+    inbox = Inbox(mail, last_position, agent, record_of(db, actor_id, SETTINGS))
     return Claim(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)

@@ -105,9 +105,9 @@ def mail(db: Connection, address: Address) -> list[Mail]:
     return mail_of(db, existing(db, address).id, 0)
 
 
-def mail_of(db: Connection, actor_id: int, after: int) -> list[Mail]:
-    query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position"
-    return [Mail(*row) for row in db.execute(query, (actor_id, after))]
+def mail_of(db: Connection, actor_id: int, after: int, limit: int | None = None) -> list[Mail]:
+    query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position LIMIT ?"
+    return [Mail(*row) for row in db.execute(query, (actor_id, after, limit or -1))]
 
 
 def body(db: Connection, address: Address, position: int) -> bytes | None:

@@ -3,7 +3,15 @@
 import pytest
 import trio
 
-from persistence.actors import MAX_MAILBOX_BYTES, MAX_URGENT_CLAIMS, SETTINGS, Commit, Mail, Post
+from persistence.actors import (
+    CLAIMED_MAIL,
+    MAX_MAILBOX_BYTES,
+    MAX_URGENT_CLAIMS,
+    SETTINGS,
+    Commit,
+    Mail,
+    Post,
+)
 from persistence.address import Address
 from persistence.catalog import Selection
 from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
@@ -52,6 +60,14 @@ async def claim_one(store, ttl_s=LONG_S):
 async def lease(store):
     await store.post(A, message("one"))
     return (await claim_one(store)).lease
+
+
+@pytest.mark.parametrize(("kind", "brought"), [("session", CLAIMED_MAIL), ("job", CLAIMED_MAIL + 2)])
+async def test_a_claim_brings_only_the_start_of_a_sessions_mail(store, kind, brought):
+    for number in range(CLAIMED_MAIL + 2):
+        await store.post(Address("acme", "a", kind), message(str(number)))
+    inbox = (await claim_one(store)).inbox
+    assert (inbox.mail[-1].position, inbox.last_position) == (brought, CLAIMED_MAIL + 2)
 
 
 async def test_a_claim_brings_the_mail_in_order(store):

@@ -110,6 +110,13 @@ class Background(Struct, frozen=True):
     turn: str
 
 
+class Backlog(Struct, frozen=True):
+    """Up to the mailbox position `end`, there are only `size` messages that wait their turn."""
+
+    end: int
+    size: int
+
+
 class SessionState(Struct, frozen=True, omit_defaults=True):
     seq: int = 0
     at: str = ""
@@ -127,6 +134,8 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     chat: Destination | None = None
     acknowledged: int = 0
     """The chat has been told what became of its messages up to this mailbox position."""
+    backlog: Backlog | None = None
+    """Set by `Mailbox` as it commits, if it is long. No decision looks at it."""
 
     @property
     def approvals(self) -> list[str]:

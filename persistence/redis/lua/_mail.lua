@@ -15,18 +15,18 @@ local function add_mail(id, position, mail_id, control, payload, body)
   if mail_id ~= '' then call('HSET', key('receipts', id), mail_id, 'p' .. position) end
 end
 
--- Each as {position, id, control, payload}.
-local function read_mail(id, first, last)
+-- Takes XRANGE's arguments. Gives each as {position, id, control, payload}.
+local function read_mail(id, ...)
   local mail = {}
-  for index, entry in ipairs(call('XRANGE', key('mail', id), first, last)) do
+  for index, entry in ipairs(call('XRANGE', key('mail', id), ...)) do
     mail[index] = {tonumber(entry[1]:match('%d+')), entry[2][2], tonumber(entry[2][4]), entry[2][6]}
   end
   return mail
 end
 
-local function inbox(actor, after)
+local function inbox(actor, after, ...)
   local settings = call('HGET', key('records', actor.id), 'settings')
-  return {read_mail(actor.id, after + 1, '+'), actor.last_position, actor.agent, settings}
+  return {read_mail(actor.id, after + 1, '+', ...), actor.last_position, actor.agent, settings}
 end
 
 local function consume(id, mail, receipt)

@@ -16,7 +16,8 @@ local function claim(id, has_slot)
   call('SREM', URGENT, id)
   if has_slot then call('ZADD', SLOTS, expiry, id) end
   local state = call('HGET', key(HEAD, id), 'state')
-  claims[#claims + 1] = {id, epoch, actor.incarnation, state, inbox(actor, 0), has_slot}
+  local mail = schedule(id) == DUE and inbox(actor, 0, 'COUNT', CLAIMED_MAIL) or inbox(actor, 0)
+  claims[#claims + 1] = {id, epoch, actor.incarnation, state, mail, has_slot}
 end
 
 local wanted, takes_slot = {}, {}
