@@ -43,7 +43,7 @@ def erase_actor(db: Connection, address: Address, if_unchanged_since_ms: int | N
     ledger.discard_folder(db, address.tenant, actor.id)
     db.execute("DELETE FROM schedule WHERE actor = ?", (actor.id,))
     db.execute("DELETE FROM actors WHERE id = ?", (actor.id,))
-    db.execute("INSERT INTO erased VALUES (?)", (actor.id,))
+    db.execute("INSERT INTO erased VALUES (?, ?)", (actor.id, address.tenant))
     return erase_remains(db)
 
 
@@ -52,6 +52,11 @@ def erase_remains(db: Connection) -> bool:
     if actor_id is not None and not _delete_some(db, _OF_AN_ACTOR, "actor", actor_id):
         db.execute("DELETE FROM erased WHERE actor = ?", (actor_id,))
     return has_remains(db)
+
+
+def untidy_tenants(db: Connection) -> list[str]:
+    unfinished = [tenant for (tenant,) in db.execute("SELECT tenant FROM erased LIMIT 1")]
+    return list({*unfinished, *ledger.tenants_with_garbage(db)})
 
 
 def has_remains(db: Connection) -> bool:

@@ -5,7 +5,7 @@ import sqlite3
 import structlog
 
 PAGE_BYTES = 512
-"""A turn changes a few bytes in each of some 40 pages, and SQLite writes every one of them whole."""
+"""A turn changes a few bytes in each of some 50 pages, and SQLite writes every one of them whole."""
 CHECKPOINT_BYTES = 4 * 2**20
 SHRINK_PAGES = 4096
 

@@ -79,7 +79,7 @@ def _add_due_tenants(db: Connection) -> Iterator[str]:
 
 
 def _add_erased(db: Connection) -> Iterator[str]:
-    db.execute("CREATE TABLE erased (actor INTEGER PRIMARY KEY)")
+    db.execute("CREATE TABLE erased (actor INTEGER PRIMARY KEY, tenant TEXT NOT NULL)")
     yield "table for erasures added"
 
 
@@ -109,8 +109,28 @@ def _add_labels(db: Connection) -> Iterator[str]:
     yield f"{labelled} sessions labelled"
 
 
+def _give_receipts_rowids(db: Connection) -> Iterator[str]:
+    """Without them, whole rows fill the tree's inner pages too, and one more receipt rewrites many."""
+    db.execute("ALTER TABLE receipts RENAME TO old_receipts")
+    db.execute(
+        "CREATE TABLE receipts (actor INTEGER NOT NULL, id TEXT NOT NULL, receipt BLOB NOT NULL,"
+        " PRIMARY KEY (actor, id))"
+    )
+    moved = db.execute("INSERT INTO receipts SELECT * FROM old_receipts").rowcount
+    db.execute("DROP TABLE old_receipts")
+    yield f"{moved} receipts moved"
+
+
 STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
-    2: [_add_documents, _add_objects, _add_deadlines, _add_due_tenants, _add_erased, _add_labels]
+    2: [
+        _add_documents,
+        _add_objects,
+        _add_deadlines,
+        _add_due_tenants,
+        _add_erased,
+        _add_labels,
+        _give_receipts_rowids,
+    ]
 }
 """By the format that they lead to. Each part yields what it has done."""
 

@@ -74,7 +74,7 @@ CREATE TABLE receipts (
     id      TEXT NOT NULL,
     receipt BLOB NOT NULL,
     PRIMARY KEY (actor, id)
-) WITHOUT ROWID;
+);
 
 CREATE TABLE log (
     actor INTEGER NOT NULL,
@@ -147,4 +147,4 @@ CREATE TABLE garbage (
 ) WITHOUT ROWID;
 
 -- Actors that are gone, but whose rows in other tables are still to be deleted.
-CREATE TABLE erased (actor INTEGER PRIMARY KEY);
+CREATE TABLE erased (actor INTEGER PRIMARY KEY, tenant TEXT NOT NULL);

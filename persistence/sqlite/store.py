@@ -259,7 +259,7 @@ class SqliteStore(Announcer):
         await self._write(ledger.end_reservations, tenant, names)
 
     async def untidy_tenants(self) -> list[str]:
-        return await self._read(ledger.tenants_with_garbage)
+        return await self._read(erasure.untidy_tenants)
 
     async def garbage(self, tenant: str, limit: int) -> list[str]:
         # With the writes, or it could overtake one that has found its reservation good a moment ago.

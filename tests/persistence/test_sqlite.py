@@ -125,6 +125,7 @@ async def test_an_erasure_that_is_cut_short_shows_nothing_and_is_finished_later(
     assert b"a secret" in path.read_bytes()
     with open_sqlite(path) as store:
         assert not (await store.read_feed("acme", 0, 10)).entries
+        assert await store.untidy_tenants() == ["acme"]
         [finish] = store.chores
         while await finish("acme"):
             pass
