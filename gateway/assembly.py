@@ -127,13 +127,14 @@ class Gateway:
         )
 
     def routes(self) -> list[Route]:
+        formats = {name: read for one in self._services for name, read in one.transcript_formats.items()}
         routes: list[Route] = [
             *messages.routes,
             *sessions.routes.given(eraser=self.eraser),
             *listing.routes,
             *calls.routes,
             *events.routes,
-            *transcript.routes,
+            *transcript.routes.given(formats=formats),
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,
             *tenants.routes,

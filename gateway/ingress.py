@@ -90,6 +90,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     replaces_turn: str | None = None
     replaces_from: int | None = None
     known_as: str | None = None
+    context: str = ""
     schema: Json | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
@@ -305,6 +306,7 @@ class Ingress:
             replaces_turn=new.replaces_turn,
             replaces_from=new.replaces_from,
             known_as=new.known_as,
+            context=new.context,
             schema=new.schema,
         )
         payload, body = bodies.split(message, new.images)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gateway.config.load import Engines, Section
     from gateway.config.schema import Config
     from gateway.http.routes import Route
+    from gateway.http.shapes import ReadTranscript
     from gateway.ingress import Ingress
     from gateway.runtime.background import BackgroundWork
     from gateway.sessions.erasure import EraseBelongings, SessionsToKeep
@@ -58,6 +59,8 @@ class Service:
     """What a leaf adds to a daemon."""
 
     routes: Sequence[Route] = ()
+    transcript_formats: Mapping[str, ReadTranscript] = field(default_factory=dict)
+    """By the name that the transcript's `format` gives."""
     background_actors: Mapping[str, BackgroundWork] = field(default_factory=dict)
     """By the kind of actor."""
     notifiers: Sequence[Notifier] = ()

@@ -40,7 +40,7 @@ def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
         return whole, b""
     start = text_of(message.content)[:STAND_IN_CHARACTERS]
     stand_in = replace(
-        message, content=(start,), metadata={}, prelude=(), forked=(), schema=None, body="unread"
+        message, content=(start,), metadata={}, context="", prelude=(), forked=(), schema=None, body="unread"
     )
     body = msgspec.msgpack.encode(_Body(whole, images))
     return msgspec.json.encode(stand_in), Blob(body) if images else body

@@ -72,6 +72,11 @@ class Follower:
         """The `seq` of the last event received."""
         return self._seq
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the log is known to hold more."""
+        return self._behind
+
     def start_after(self, seq: int) -> None:
         """Skips the past, for a caller that has learnt the log's length since it subscribed."""
         self._seq, self._behind, self._missed_deltas = seq, False, False

@@ -1,6 +1,7 @@
 """The route that gives a conversation as a chat page shows it."""
 
 from base64 import b64encode
+from collections.abc import Mapping
 from functools import partial
 
 from msgspec import Struct
@@ -9,8 +10,9 @@ from actors.conversation import Content, Json, UserMessage, text_of
 from actors.session.log import END, SessionLog
 from actors.session.transcript import Entry, read_page
 from gateway.http.call import Call
+from gateway.http.errors import bad_request
 from gateway.http.routes import Routes
-from gateway.http.shapes import MAX_PAGE, PageSize, Position
+from gateway.http.shapes import MAX_PAGE, PageSize, Position, ReadTranscript, Transcript
 
 routes = Routes()
 
@@ -18,20 +20,23 @@ routes = Routes()
 class TranscriptQuery(Struct):
     before: Position = END
     limit: PageSize = MAX_PAGE
-
-
-class Transcript(Struct):
-    messages: list[Json]
-    next: int | None
+    format: str = "openai"
 
 
 @routes.add("GET", "/v1/sessions/{session}/transcript", callers="user", on_unknown="warn")
-async def get_transcript(call: Call, query: TranscriptQuery) -> Transcript:
-    """The newest messages in OpenAI's form, oldest first. Pass `next` as `before` for earlier ones."""
+async def get_transcript(
+    call: Call, query: TranscriptQuery, formats: Mapping[str, ReadTranscript]
+) -> Transcript:
+    """The newest messages, oldest first. Pass `next` as `before` for earlier ones."""
+    readers = {"openai": _read, **formats}
+    if not (read := readers.get(query.format)):
+        raise bad_request(f"format: choose from {', '.join(readers)}")
+    return await read(call, query.before, min(query.limit, MAX_PAGE))
+
+
+async def _read(call: Call, before: int, limit: int) -> Transcript:
     log = SessionLog(call.store, call.session)
-    return Transcript(
-        *await read_page(log, query.before, min(query.limit, MAX_PAGE), partial(_messages, log))
-    )
+    return Transcript(*await read_page(log, before, limit, partial(_messages, log)))
 
 
 async def _messages(log: SessionLog, entry: Entry) -> list[Json]:

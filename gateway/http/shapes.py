@@ -1,10 +1,13 @@
 """What the requests and responses of several routes share."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from actors.conversation import Json
 from actors.session.log import END
+from gateway.http.call import Call
 
 MAX_PAGE = 1000
 
@@ -22,3 +25,12 @@ class NamesQuery(Struct):
 
 class Done(Struct):
     ok: bool = True
+
+
+class Transcript(Struct):
+    messages: list[Json]
+    next: int | None
+
+
+ReadTranscript = Callable[[Call, int, int], Awaitable[Transcript]]
+"""Given a position and a number: about that many of the messages before it, in one format."""

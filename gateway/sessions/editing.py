@@ -26,15 +26,19 @@ async def regenerate(
     store: Store, ingress: Ingress, address: Address, request: str, message: str | None = None
 ) -> None:
     """Replaces a user's message, by default the last, with itself. `request` is the id of the receipt."""
-    if not (old := await _to_replace(store, ingress, address, message, request)):
-        return
+    if old := await _to_replace(store, ingress, address, message, request):
+        await ingress.post(address, said_again(old, request))
+
+
+def said_again(old: Entry, request: str) -> Submission:
     assert isinstance(old.item, UserMessage)
     again = Submission(
         id=request, content=old.item.content, sender=old.sender, known_as=old.id, replaces_from=old.event.seq
     )
     if isinstance(old.event, MessageApplied):
-        again = replace(again, schema=old.event.schema, kept_metadata=old.event.metadata)
-    await ingress.post(address, again)
+        said = old.event
+        return replace(again, schema=said.schema, kept_metadata=said.metadata, context=said.context)
+    return again
 
 
 async def _to_replace(

@@ -457,6 +457,7 @@ class _Transition(DecisionBuilder):
                 content,
                 message.schema,
                 message.known_as,
+                message.context,
             )
         )
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)

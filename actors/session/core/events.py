@@ -92,7 +92,9 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     schema: Json | None = None
     """What the turn's answer must fit, from here on."""
     known_as: str | None = None
-    """Its id in the transcript, if it has kept that of the message which it replaces."""
+    """Its id in the transcript, if a page has given it one, or it keeps that of the message it replaces."""
+    context: str = ""
+    """What the user's page says of itself. The model reads it with the message, and no transcript has it."""
 
 
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):

@@ -65,6 +65,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     replaces_from: int | None = None
     """The `seq` of the message that it replaces, with all that followed."""
     known_as: str | None = None
+    context: str = ""
     schema: Json | None = None
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""

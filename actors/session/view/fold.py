@@ -57,6 +57,10 @@ class TurnFold:
                 parts += self._follow_calls(item)
         return parts
 
+    def abort_text(self) -> list[Part]:
+        """What a failed attempt streamed is not in the log, so a later reader would never see it."""
+        return self._close_text(self._text.step, "", "aborted")
+
     def _look_for_message(self, item: Event | Delta) -> None:
         match item:
             case events.MessageApplied(message=self._message):
@@ -114,8 +118,7 @@ class TurnFold:
         return []
 
     def _end(self, ended: events.TurnEnded) -> list[Part]:
-        # What a failed attempt streamed is not in the log, so a later reader would never see it.
-        parts = self._close_text(self._text.step, "", "aborted")
+        parts = self.abort_text()
         if (completion := self._completion) and completion.notice and ended.output is UNSET:
             parts.append(TextChunk(completion.step, "begins", completion.notice, "gate_notice"))
         self.ending = EndingPart(

@@ -65,7 +65,7 @@ async def view_message(
     `post` stores a new message, and returns the log's length before it. It is called once the view listens,
     so that the first token waits for no read of the log.
     """
-    after = 0 if post else await _before_message(store, address, message)
+    after = 0 if post else await before_message(store, address, message)
     async with store.subscribe(address) as subscription:
         follower = Follower(store, address, subscription, after, must_exist=True, gate_notice_as_delta=False)
         if post:
@@ -96,7 +96,7 @@ async def _after_request(store: Store, address: Address, call: str) -> int:
     return requested.seq
 
 
-async def _before_message(store: Store, address: Address, message: str) -> int:
+async def before_message(store: Store, address: Address, message: str) -> int:
     # Read first: a message that is still pending afterwards can only be applied beyond this.
     head = await store.head(address)
     outcome = decode_outcome(await store.read_receipt(address, receipt_key(message)) or b"")
