@@ -22,6 +22,8 @@ async def size(bed: Bed) -> str:
         empty = _stored_bytes(bed)
         for _ in range(3):
             await for_each(names, lambda name: client.turn(name, QUESTION), at_once=16)
+        for name in names:
+            await client.ask("PUT", f"/v1/sessions/{name}", {"owner": f"user_{name[-12:]}"})
     live = _stored_bytes(bed)
     async with bed.node({"store.objects": objects.as_uri(), "store.archive_after": 1}) as client:
         cpu_s = client.node.cpu_s()

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import aiohttp
 import trio
+from msgspec.structs import replace
 
 from gateway.config.build.store import open_store
 from gateway.config.schema import StoreSettings
@@ -17,11 +18,13 @@ from ops.rig.processes import HEADERS, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS
 from persistence.address import Address
+from persistence.catalog import OWNER
 
 T = TypeVar("T")
 SYSTEM_PROMPT = "You are careful and brief. " * 1111
 PATIENCE_S = 120
 WATCH_S = 10
+OWNERS = 500
 
 
 @dataclass
@@ -107,7 +110,7 @@ class Bed:
                 yield Client(node, http)
 
     async def store_sessions(self, numbers: range) -> None:
-        """Copies of a session that has had one real turn."""
+        """Copies of a session that has had one real turn, shared out among `OWNERS`."""
         async with self.node() as client:
             await client.turn("original")
         await asyncio.to_thread(
@@ -116,8 +119,11 @@ class Bed:
 
 
 async def _copy_session(store_url: str, original: Address, numbers: range) -> None:
-    async def copy(address: Address) -> None:
-        await store.load_actor(address, snapshot)
+    async def copy(number: int) -> None:
+        address, was = Address("default", f"s{number:06}"), snapshot.head
+        labels = {**was.labels, OWNER: f"u{number % OWNERS}"}
+        head = replace(was, labels=labels, recent_ms=was.recent_ms - number * 7919 % 10**6)
+        await store.load_actor(address, replace(snapshot, head=head))
         await store.load_parts(address, log.entries, {})
 
     async with open_store(StoreSettings(url=store_url)) as store:
@@ -125,7 +131,7 @@ async def _copy_session(store_url: str, original: Address, numbers: range) -> No
         for start in range(0, len(numbers), 1000):
             async with trio.open_nursery() as nursery:
                 for number in numbers[start : start + 1000]:
-                    nursery.start_soon(copy, Address("default", f"s{number:06}"))
+                    nursery.start_soon(copy, number)
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], at_once: int = 64) -> None:

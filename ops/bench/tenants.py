@@ -43,23 +43,30 @@ async def fairness(bed: Bed) -> str:
 
 
 async def listing(bed: Bed) -> str:
-    medians = []
-    for first, last in ((0, 1000), (1000, 100_000)):
-        await bed.store_sessions(range(first, last))
-        async with bed.node() as client:
-            medians.append(
-                statistics.median([await _time_a_page(client, n * last // 250) for n in range(200)])
-            )
+    await bed.store_sessions(range(1000))
+    async with bed.node() as client:
+        among_few = await _time_pages(client, [f"after=s{n * 4:06}" for n in range(200)])
+    await bed.store_sessions(range(1000, 100_000))
+    async with bed.node() as client:
+        by_name = await _time_pages(client, [f"after=s{n * 400:06}" for n in range(200)])
+        owned = await _time_pages(client, [f"order=recent&owner=u{n}" for n in range(200)])
+        busy = await _time_pages(client, ["order=recent&state=running"] * 20, size=0)
+        unindexed = await _time_pages(client, ["order=recent&ending=failed"] * 3, size=0)
     return (
-        f"a page of 100 takes {medians[0]:.2f} ms among 1,000 sessions, and {medians[1]:.2f} ms among 100,000"
+        f"a page of 100 takes {among_few:.1f} ms among 1,000 sessions, and {by_name:.1f} ms among 100,000."
+        f" There, one owner's most recent take {owned:.1f} ms, finding that none is running {busy:.1f} ms,"
+        f" and that none has failed {unindexed:.0f} ms"
     )
 
 
-async def _time_a_page(client: Client, after: int) -> float:
-    started = time.perf_counter()
-    page = await client.ask("GET", f"/v1/sessions?after=s{after:06}")
-    assert len(page["sessions"]) == 100
-    return (time.perf_counter() - started) * 1000
+async def _time_pages(client: Client, queries: list[str], size: int = 100) -> float:
+    times_ms = []
+    for query in queries:
+        started = time.perf_counter()
+        page = await client.ask("GET", f"/v1/sessions?{query}")
+        times_ms.append((time.perf_counter() - started) * 1000)
+        assert len(page["sessions"]) == size
+    return statistics.median(times_ms)
 
 
 def _time(event: dict[str, str]) -> float:
