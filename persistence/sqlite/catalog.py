@@ -64,7 +64,7 @@ def _conditions(selection: Selection, after: Place | None) -> Iterator[tuple[obj
     """Each is SQL, and then its parameters."""
     for name, value in selection.labels.items():
         if name == OWNER and value:
-            yield "owner > '' AND owner = ?", value
+            yield "owner = ?", value
         else:
             yield "json_extract(labels, ?) = ?", f"$.{name}", value
     if selection.agent is not None:

@@ -89,7 +89,7 @@ def _add_labels(db: Connection) -> Iterator[str]:
 
     db.execute("ALTER TABLE actors ADD COLUMN labels TEXT NOT NULL DEFAULT '{}'")
     db.execute("ALTER TABLE actors ADD COLUMN recent_ms INTEGER NOT NULL DEFAULT 0")
-    db.execute("ALTER TABLE actors ADD COLUMN owner TEXT AS (json_extract(labels, '$.owner'))")
+    db.execute("ALTER TABLE actors ADD COLUMN owner TEXT AS (nullif(json_extract(labels, '$.owner'), ''))")
     db.create_function("labels_of", 4, labels)
     entry = (
         "SELECT entry FROM log WHERE actor = actors.id AND substr(entry, 1, length({0})) = {0} ORDER BY seq"
@@ -104,7 +104,7 @@ def _add_labels(db: Connection) -> Iterator[str]:
     db.execute("CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name) WHERE kind = 'session'")
     db.execute(
         "CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name)"
-        " WHERE kind = 'session' AND owner > ''"
+        " WHERE kind = 'session' AND owner NOT NULL"
     )
     yield f"{labelled} sessions labelled"
 

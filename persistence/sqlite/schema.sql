@@ -27,11 +27,11 @@ CREATE TABLE actors (
     state         BLOB,
     labels        TEXT NOT NULL DEFAULT '{}',
     recent_ms     INTEGER NOT NULL DEFAULT 0,
-    owner         TEXT AS (json_extract(labels, '$.owner')),
+    owner         TEXT AS (nullif(json_extract(labels, '$.owner'), '')),
     UNIQUE (tenant, kind, name)
 );
 CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name) WHERE kind = 'session';
-CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name) WHERE kind = 'session' AND owner > '';
+CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name) WHERE kind = 'session' AND owner NOT NULL;
 
 -- Only actors that are leased or will be due have a row. For a leased one, due_ms is the lease's
 -- expiry, so one index finds both new work and the work of a dead node.

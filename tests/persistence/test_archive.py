@@ -9,6 +9,7 @@ import trio
 
 from persistence.actors import SETTINGS, Post
 from persistence.address import Address
+from persistence.catalog import Selection
 from persistence.errors import ObjectLost, ObjectsUnavailable, StoreUnavailable, UnknownActor
 from persistence.redis.archive import archiver
 from persistence.redis.archive import store as archiving
@@ -126,6 +127,20 @@ async def test_a_session_in_use_loses_only_its_old_entries(shelf, redis):
     with redis.client() as client:
         assert client.lrange(*client.keys("*:log:*"), 0, -1) == [b"recent" * 50]
     assert len(await shelf.log()) == 13
+
+
+async def test_a_frozen_head_is_compact_and_keeps_its_state_and_labels(shelf, redis):
+    state, labels = bytes(range(256)), {"owner": "ada", "title": "é" * 80}
+    await shelf.write(entries=[b"entry"], state=state, labels=labels)
+    await shelf.archive()
+    with redis.client() as client:
+        assert client.object("encoding", "turnkeeper:{acme}:actor:session:a") in (b"listpack", b"ziplist")
+    [head] = (await shelf.store.select("acme", Selection(labels={"owner": "ada"}), None, 9)).heads
+    assert (head.state, head.labels) == (state, labels)
+    with pytest.raises(UnknownActor):
+        await shelf.store.post(A, Post(b"mail", only_for_owner="bob"))
+    await shelf.store.post(A, Post(b"mail", only_for_owner="ada"))
+    assert (await shelf.claim()).state == state and (await shelf.store.head(A)).labels == labels
 
 
 async def test_a_session_that_will_be_due_is_not_frozen(shelf):

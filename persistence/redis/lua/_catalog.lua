@@ -3,9 +3,7 @@
 -- A session is in this once under no owner, and once more if it has one. All scores are 0, so it sorts by text.
 local CATALOG = prefix .. 'catalog'
 
-local function decode_labels(stored) return stored and cjson.decode(stored) or {} end
-
-local function labels_of(id) return decode_labels(call('HGET', key(HEAD, id), 'labels')) end
+local function labels_of(id) return cjson.decode((select(2, state_and_labels(id)))) end
 
 local function is_anothers(id, owner) return owner ~= '' and labels_of(id).owner ~= owner end
 
@@ -17,16 +15,17 @@ local function catalogue(command, id, labels, recent_ms)
   end
 end
 
--- Gives its labels and its place. A head whose place is its time of update need not have both.
+-- Gives its labels and its place. A head that has never been moved has no place but its time of update.
 local function uncatalogue(id)
-  local f = call('HMGET', key(HEAD, id), 'labels', 'recent_ms', 'updated_ms')
-  local labels, recent_ms = decode_labels(f[1]), f[2] or f[3]
+  local f = call('HMGET', key(HEAD, id), 'recent_ms', 'updated_ms')
+  local labels, recent_ms = labels_of(id), f[1] or f[2]
   catalogue('ZREM', id, labels, recent_ms)
   return labels, recent_ms
 end
 
 -- `changes` may have `defaults` and `set`, as pairs; `remove`, as names; and a new `recent_ms`.
 local function relabel(id, changes)
+  unfold_head(id)
   local labels, recent_ms = uncatalogue(id)
   for _, label in ipairs(changes.defaults or {}) do labels[label[1]] = labels[label[1]] or label[2] end
   for _, label in ipairs(changes.set or {}) do labels[label[1]] = label[2] end

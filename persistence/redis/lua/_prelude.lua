@@ -107,11 +107,31 @@ local function remove(id)
   if call('EXISTS', key('names', kind)) == 0 then call('SREM', prefix .. 'kinds', kind) end
 end
 
+-- A frozen head may have these folded. See _archive.lua.
+local function state_and_labels(id)
+  local f = call('HMGET', key(HEAD, id), 'state', 'labels', 'folds')
+  if not f[3] then return f[1], f[2] or '{}' end
+  local folds = {}
+  for fold = 1, tonumber(f[3]) do folds[fold] = call('HGET', key(HEAD, id), fold) end
+  return unpack(cmsgpack.unpack(table.concat(folds)))
+end
+
+local function unfold_head(id)
+  local head = key(HEAD, id)
+  local folds = tonumber(call('HGET', head, 'folds'))
+  if not folds then return end
+  local state, labels = state_and_labels(id)
+  call('HSET', head, 'labels', labels)
+  if state then call('HSET', head, 'state', state) end
+  for fold = 1, folds do call('HDEL', head, fold) end
+  call('HDEL', head, 'folds')
+end
+
 local function head_of(id)
-  local f = call('HMGET', key(HEAD, id), 'agent', 'state', 'busy', 'scratch', 'pending', 'created_ms', 'updated_ms',
-    'archived', 'labels', 'recent_ms')
-  local length = (f[8] or 0) + call('LLEN', key('log', id))
-  return {id:match(':(.*)$'), f[1], f[2], f[3], f[4], f[9] or '{}', f[5] or 0, length, f[6], f[7], f[10] or f[7]}
+  local f = call('HMGET', key(HEAD, id), 'agent', 'busy', 'scratch', 'pending', 'archived', 'created_ms', 'updated_ms', 'recent_ms')
+  local state, labels = state_and_labels(id)
+  local length = (f[5] or 0) + call('LLEN', key('log', id))
+  return {id:match(':(.*)$'), f[1], state, f[2], f[3], labels, f[4] or 0, length, f[6], f[7], f[8] or f[7]}
 end
 
 -- True if the caller must act on the hint itself, because no other node holds the actor.

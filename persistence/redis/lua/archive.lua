@@ -22,10 +22,9 @@ if version ~= '' then
   call('UNLINK', key('records', id), key('receipts', id))
   call('ZREM', AGEING, id)
   call('HDEL', head, 'ageing_seq', 'commit_epoch', 'commit_node', 'commit_number', 'pending', 'pending_bytes', 'last_control')
-  local f = call('HMGET', head, 'scratch', 'recent_ms', 'updated_ms')
-  call('HDEL', head, 'busy', f[1] == '0' and 'scratch' or '', f[2] == f[3] and 'recent_ms' or '')
+  fold_head(id)
   call('HSET', head, 'frozen', 1)
-  -- Made anew, since a hash keeps the table of its largest size.
+  -- Made anew, since a hash never goes back to its compact form.
   local fields = call('HGETALL', head)
   call('DEL', head)
   call('HSET', head, unpack(fields))

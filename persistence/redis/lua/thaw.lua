@@ -6,5 +6,6 @@ if not actor or not actor.frozen or actor.archive ~= index then return refuse('O
 set_all(key(part, actor.id), fields)
 if is_last then
   call('ZADD', AGEING, now, actor.id)
+  unfold_head(actor.id)
   call('HDEL', key(HEAD, actor.id), 'frozen')
 end
