@@ -52,6 +52,24 @@ class Image(Struct, frozen=True):
         return None
 
 
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    """A stored file. If it came with a user's message, this also has what the model is shown of it."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+    text: str = ""
+    image: Image | None = None
+    notice: str = ""
+    """Why the model is not shown all of it."""
+    path: str = ""
+    """In the workspace, if the agent has one."""
+
+    def without_text(self) -> "Attachment":
+        return replace(self, text="")
+
+
 Content = tuple[str | Image, ...]
 
 

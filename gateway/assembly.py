@@ -10,11 +10,13 @@ from typing import NoReturn
 import structlog
 import trio
 
+from actors.files.storage import FILE
 from actors.session.node import Node, Setup
 from gateway.api import (
     calls,
     events,
     feed,
+    files,
     listing,
     messages,
     sessions,
@@ -27,6 +29,7 @@ from gateway.api import (
 from gateway.config.build.agents import check_agents, open_agents
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
+from gateway.files.keeper import keep_file
 from gateway.http.openapi import describe
 from gateway.http.routes import Route
 from gateway.ingress import Ingress
@@ -113,7 +116,8 @@ class Gateway:
             [notifier for service in services for notifier in service.notifiers],
         )
         background_actors: dict[str, BackgroundWork] = {
-            REMOVAL: partial(remove_tenant, store, self.directory, self.eraser.erase_tenant)
+            REMOVAL: partial(remove_tenant, store, self.directory, self.eraser.erase_tenant),
+            FILE: partial(keep_file, store, self.configuration),
         }
         for service in services:
             background_actors |= service.background_actors
@@ -137,6 +141,7 @@ class Gateway:
             *transcript.routes.given(formats=formats),
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,
+            *files.routes,
             *tenants.routes,
             *tokens.routes,
             *status.routes.given(

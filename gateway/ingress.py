@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +13,12 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.conversation import Content, Item, Json, ToolSchema
+from actors.conversation import Attachment, Content, Item, Json, ToolSchema
+from actors.files.reading import Readers
+from actors.files.storage import NoSuchFile, find_file, new_file, write_file
+from actors.files.uses import holding, use_records
 from actors.session import bodies
+from actors.session.core.events import files_in
 from actors.session.core.mail import (
     ApprovalAnswer,
     CallResult,
@@ -38,6 +42,8 @@ from actors.session.core.state import decode_state
 from actors.session.labels import opening_labels
 from actors.session.log import image_records
 from gateway.config.reload import Configuration
+from gateway.files import allowance
+from gateway.files.attaching import MAX_FILES, TooManyFiles, attach
 from gateway.runtime.controls import outcome_of, post_and_wait
 from gateway.tenants.directory import Directory
 from persistence.actors import SETTINGS, ActorSummary, Post
@@ -76,6 +82,10 @@ class Submission(Struct, frozen=True, kw_only=True):
     content: Content
     id: str = msgspec.field(default_factory=new_message_id)
     images: Mapping[str, bytes] = {}
+    files: Sequence[str] = ()
+    """Their ids. With these, `content` may be empty."""
+    kept_files: tuple[Attachment, ...] = ()
+    """Those of a stored message which this repeats."""
     mode: Mode | None = None
     agent: str | None = None
     sender: str | None = None
@@ -110,6 +120,7 @@ class Ingress:
         self._configuration = configuration
         self._directory = directory
         self._is_draining = is_draining
+        self._readers = Readers(store)
 
     def agents(self, tenant: str) -> tuple[str, ...]:
         return self._directory.tenant_limits(tenant).agents
@@ -154,6 +165,57 @@ class Ingress:
         """Returns once the message is durable, with the length of the log before it can be applied."""
         if self._is_draining():
             raise NodeDraining
+        if submission.files:
+            return await self._post_with_files(address, submission)
+        return await self._post(address, submission)
+
+    async def upload(
+        self,
+        tenant: str,
+        name: str,
+        pieces: AsyncIterable[bytes],
+        at_most_bytes: int,
+        media_type: str = "",
+        owner: str = "",
+    ) -> Attachment:
+        """Stores a file, which counts against the caller's allowance until a message uses it."""
+        if self._is_draining():
+            raise NodeDraining
+        store, settings, sender = self._store, self._configuration.current.files, self._only_for_owner
+        address = new_file(tenant)
+        try:
+            await allowance.reserve(store, settings, address, sender, at_most_bytes)
+            file = await write_file(store, address, sender or owner, name, pieces, media_type)
+            await allowance.note_unused(store, settings, address, sender, file.size)
+        except Exception:
+            with suppress(StoreUnavailable):
+                await allowance.give_back(store, address)
+            raise
+        return file
+
+    async def find_file(self, tenant: str, file: str) -> Attachment:
+        """Raises `NoSuchFile` unless the caller may have it."""
+        return await find_file(self._store, tenant, file, self._only_for_owner)
+
+    async def _post_with_files(self, address: Address, new: Submission) -> int:
+        if len(ids := list(dict.fromkeys(new.files))) > MAX_FILES:
+            raise TooManyFiles
+        agent = new.agent or self.default_agent(address.tenant)
+        with suppress(UnknownActor):
+            if await self.receipt(address, new.id):  # A repeat adds nothing, even if its files are gone.
+                return await self._post(address, new)
+            agent = new.agent or (await self._store.head(address)).agent
+        self.require_agent(address.tenant, agent)
+        await self.check_rate(address.tenant)
+        found = [await self.find_file(address.tenant, file) for file in ids]
+        config = self._configuration.current
+        files, images = await attach(self._readers, config, agent, address.tenant, found)
+        async with holding(self._store, address, ids, new.id) as gone:
+            if gone:
+                raise NoSuchFile(gone[0])
+            return await self._post(address, replace(new, kept_files=files, images={**new.images, **images}))
+
+    async def _post(self, address: Address, submission: Submission) -> int:
         try:
             return await self._post_for(
                 submission.agent or self.default_agent(address.tenant), address, submission
@@ -176,6 +238,7 @@ class Ingress:
             raise NodeDraining
         self.require_agent(address.tenant, source.agent)
         payload, body = bodies.split(start, images)
+        files = list({file.id: None for event in start.forked for file in files_in(event)})
         post = Post(
             payload,
             id=control_key(start.id),
@@ -183,11 +246,12 @@ class Ingress:
             control=True,
             only_if_new=True,
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
-            records={SETTINGS: _encode(settings)},
+            records={SETTINGS: _encode(settings), **use_records(files)},
             body=body,
             labels={name: value for name, value in source.labels.items() if name in (OWNER, TITLE)},
         )
-        await outcome_of(self._store, address, post)
+        async with holding(self._store, address, files, start.id):
+            await outcome_of(self._store, address, post)
 
     async def receipt(self, address: Address, message: str) -> Outcome | None:
         receipt = await self._store.read_receipt(address, receipt_key(message))
@@ -213,7 +277,7 @@ class Ingress:
         return any(
             isinstance(item, Message)
             and item.id == message
-            and opening_labels(item.content).get(TITLE) == head.labels.get(TITLE)
+            and opening_labels(item.content, files=item.files).get(TITLE) == head.labels.get(TITLE)
             for item in waiting
         )
 
@@ -308,6 +372,7 @@ class Ingress:
             known_as=new.known_as,
             context=new.context,
             schema=new.schema,
+            files=new.kept_files,
         )
         payload, body = bodies.split(message, new.images)
         records = dict(new.records)
@@ -323,7 +388,7 @@ class Ingress:
             ephemeral=new.ephemeral,
             records=records,
             body=body,
-            labels=opening_labels(new.content, new.sender),
+            labels=opening_labels(new.content, new.sender, new.kept_files),
             only_for_owner=self._only_for_owner,
         )
         log_length = await self._store.post(address, post)

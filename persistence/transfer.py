@@ -37,7 +37,8 @@ class Transfer(Protocol):
 
     async def load_parts(
         self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
-    ) -> None: ...
+    ) -> None:
+        """It needs no lease and posts no mail, so a file's bytes come in this way too."""
 
     async def load_tenant(
         self, tenant: str, counts: Mapping[int, Mapping[str, int]], feed: Sequence[FeedEntry], feed_end: int

@@ -39,8 +39,17 @@ def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
     if len(whole) <= MAX_INLINE_BYTES and not images:
         return whole, b""
     start = text_of(message.content)[:STAND_IN_CHARACTERS]
+    files = tuple(file.without_text() for file in message.files)
     stand_in = replace(
-        message, content=(start,), metadata={}, context="", prelude=(), forked=(), schema=None, body="unread"
+        message,
+        content=(start,),
+        metadata={},
+        context="",
+        prelude=(),
+        forked=(),
+        schema=None,
+        files=files,
+        body="unread",
     )
     body = msgspec.msgpack.encode(_Body(whole, images))
     return msgspec.json.encode(stand_in), Blob(body) if images else body

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from actors.conversation import (
     NOTICE_HEADING,
     AssistantMessage,
+    Attachment,
     Content,
     Image,
     Item,
@@ -28,6 +29,7 @@ from actors.conversation import (
     ToolSchema,
     UserMessage,
 )
+from actors.files.prompting import shown_to_model
 from actors.prompt import Prompt, asking_for
 from actors.session.core import events
 from actors.session.core.events import Event, Omission
@@ -79,6 +81,8 @@ class History:
         """What the last reply came without, if that was not made to last."""
         self._omitted_for_next_reply: tuple[Omission, ...] = ()
         self.has_outgrown_model = False
+        self.attachments: list[Attachment] = []
+        """Of the user's messages that it has read."""
         self._turn_events: list[Event] = []
         self._revision = 0
         self._images: dict[str, bytes] = {}
@@ -196,6 +200,8 @@ class History:
             case events.MessageApplied():
                 self._add_message(event)
             case events.HistoryImported(UserMessage(content)):
+                self.attachments += event.files
+                content = (*content, *shown_to_model(event.files))
                 self._append(_attributed(content, event.origin, event.sender), event.seq, None)
             case events.HistoryImported(item):
                 self._append(item, event.seq, None)
@@ -226,7 +232,8 @@ class History:
 
     def _add_message(self, message: events.MessageApplied) -> None:
         last = self.items[-1] if self.items else None
-        if message.text or message.content or message.schema is not None:
+        if message.text or message.content or message.files or message.schema is not None:
+            self.attachments += message.files
             self._append(_as_prompted(message), message.seq, message.turn)
         elif isinstance(last, AssistantMessage) and not last.calls:
             # An empty one asks for another try, and some models take no request that ends in their own words.
@@ -318,12 +325,11 @@ def _makes_call(item: Item, call_id: str) -> bool:
 
 
 def _as_prompted(event: events.MessageApplied) -> UserMessage:
-    content = event.content or (event.text,)
+    content = (*event.said, *shown_to_model(event.files))
     if event.context:
         content = (*content, _CONTEXT_HEADING + event.context)
-    if (
-        event.schema is not None
-    ):  # Not in the system prompt, whose change would cost the cache of all after it.
+    # Not in the system prompt, whose change would cost the cache of all after it.
+    if event.schema is not None:
         content = (*filter(None, content), asking_for(event.schema))
     return _attributed(content, event.origin, event.sender)
 

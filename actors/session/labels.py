@@ -1,15 +1,17 @@
 """What a list shows of a session. These are its actor's labels, so that listing reads no log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from actors.conversation import Content, text_of
+from actors.conversation import Attachment, Content, text_of
 from actors.session.core.events import Event, TurnEnded
 from persistence.catalog import OWNER, TITLE, ending_labels, title_from
 
 
-def opening_labels(content: Content, owner: str | None = None) -> dict[str, str]:
+def opening_labels(
+    content: Content, owner: str | None = None, files: Sequence[Attachment] = ()
+) -> dict[str, str]:
     """Only a session's first message sets these. One with no sender leaves the session to nobody."""
-    title = title_from(text_of(content))
+    title = title_from(text_of(content) or ", ".join(file.name for file in files))
     return {OWNER: owner or ""} | ({TITLE: title} if title else {})
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from actors.files.uses import use_records
 from actors.session import metrics
 from actors.session.backlog import backlog_after, needs_all_mail
 from actors.session.core import events
@@ -90,6 +91,7 @@ class Mailbox:
         backlog = backlog_after(decision, self.items, self.seen, self._skipped)
         self._commits += 1
         records = {name: b"%d" % event.seq for event in decision.events if (name := index_record(event))}
+        records |= use_records(file.id for event in decision.events for file in events.files_in(event))
         records |= decision.records
         if decision.state.settings != before.settings:
             records[_TURN_SETTINGS] = self._settings

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import msgspec
 from msgspec import Struct
 
-from actors.conversation import AssistantMessage, Item, Json, ToolResult, UserMessage
+from actors.conversation import AssistantMessage, Attachment, Item, Json, ToolResult, UserMessage
 from actors.session.core import events
 from actors.session.log import END, SessionLog
 from persistence.logs import MAX_PAGE_BYTES
@@ -20,6 +20,8 @@ class Entry(Struct, frozen=True):
     event: events.MessageApplied | events.ModelResponded | events.HistoryImported
     origin: events.Origin = "user"
     sender: str | None = None
+    files: tuple[Attachment, ...] = ()
+    """Those that came with the message, or that the reply's calls have sent."""
 
     @property
     def is_users(self) -> bool:
@@ -32,27 +34,30 @@ class EntryFold:
 
     def __init__(self) -> None:
         self._results: dict[str, ToolResult] = {}
+        self._sent: dict[str, Attachment] = {}
 
     @property
     def awaits_call(self) -> bool:
         """An external agent may have said more between a call and its result."""
-        return bool(self._results)
+        return bool(self._results or self._sent)
 
     def take(self, event: events.Event) -> Entry | None:
         match event:
-            case events.MessageApplied() if event.text or event.content:
-                said = UserMessage(event.content or (event.text,))
-                return Entry(event.known_as or event.message, said, event, event.origin, event.sender)
+            case events.MessageApplied() if event.said or event.files:
+                name, said = event.known_as or event.message, UserMessage(event.said)
+                return Entry(name, said, event, event.origin, event.sender, event.files)
             case events.ModelResponded() if event.text or event.calls:
                 results = tuple(
                     self._results.pop(call.id) for call in event.calls if call.id in self._results
                 )
                 reply = AssistantMessage(event.text, event.calls, results, event.replay)
-                return Entry(f"{event.turn}-{event.step}", reply, event)
+                sent = tuple(self._sent.pop(call.id) for call in event.calls if call.id in self._sent)
+                return Entry(f"{event.turn}-{event.step}", reply, event, files=sent)
             case events.HistoryImported():
-                return Entry(
-                    event.id or f"imported-{event.seq}", event.item, event, event.origin, event.sender
-                )
+                name = event.id or f"imported-{event.seq}"
+                return Entry(name, event.item, event, event.origin, event.sender, event.files)
+            case events.FileSent():
+                self._sent[event.call] = event.attachment
             case events.ToolFinished():
                 self._results[event.call] = event.result
         return None

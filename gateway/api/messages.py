@@ -43,6 +43,7 @@ class NewMessage(Struct, forbid_unknown_fields=True):
     metadata: Json | None = None
     schema: Json | None = None
     replaces: Label | None = None
+    files: tuple[Label, ...] = ()
 
 
 class Regeneration(Struct):
@@ -106,13 +107,15 @@ async def _admit_message(call: Call) -> None:
 async def post_message(call: Call, body: NewMessage) -> Accepted:
     """Answers once the message is durable. The same `id` again adds nothing."""
     parts = body.text if body.content is None else body.content
-    if parts is None or (body.text is not None and body.content is not None):
+    if (parts is None and not body.files) or (body.text is not None and body.content is not None):
         raise bad_request("text: give either text or content")
     images: dict[str, bytes] = {}
+    field = "text" if body.content is None else "content"
     submission = Submission(
         id=body.id or new_message_id(),
-        content=read_content(parts, "text" if body.content is None else "content", images),
+        content=read_content(parts or "", field, images, may_be_empty=bool(body.files)),
         images=images,
+        files=body.files,
         mode=body.mode,
         agent=body.agent,
         sender=body.sender,

@@ -40,11 +40,18 @@ async def _read(call: Call, before: int, limit: int) -> Transcript:
 
 
 async def _messages(log: SessionLog, entry: Entry) -> list[Json]:
+    files = {"files": [file.without_text() for file in entry.files]} if entry.files else {}
     if isinstance(item := entry.item, UserMessage):
+        images = [file.image for file in entry.files if file.image]
         role = "user" if entry.is_users else "system"
-        said = {"id": entry.id, "role": role, "content": await _content(log, item.content)}
+        said = {
+            "id": entry.id,
+            "role": role,
+            "content": await _content(log, (*item.content, *images)),
+            **files,
+        }
         return [said | {"name": entry.sender} if entry.sender else said]
-    reply: Json = {"id": entry.id, "role": "assistant", "content": item.text or None}
+    reply: Json = {"id": entry.id, "role": "assistant", "content": item.text or None, **files}
     if item.calls:
         reply["tool_calls"] = [
             {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

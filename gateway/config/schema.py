@@ -96,6 +96,15 @@ class SessionSettings(Table, frozen=True):
         self._require_at_least(0.1, "retention", "scratch_retention")
 
 
+class FileSettings(Table, frozen=True):
+    keep_unused: Duration = Duration(86400)
+    max_unused_mib: Count = 4096
+    max_unused_mib_per_sender: Count = 256
+
+    def __post_init__(self) -> None:
+        self._require_at_least(0.1, "keep_unused")
+
+
 class WatchdogSettings(Table, frozen=True):
     liveness: Duration = Duration(600)
     inactivity: Duration = Duration(1800)
@@ -170,6 +179,10 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     def runs_commands(self) -> bool:
         return "shell" in self.tools or bool(self.self_correct)
 
+    @property
+    def has_workspace(self) -> bool:
+        return "files" in self.tools or self.runs_commands
+
 
 class Limits(Table, frozen=True):
     agents: tuple[str, ...] = ("default",)
@@ -204,6 +217,7 @@ class Config(Table, frozen=True):
     server: ServerSettings = field(default_factory=ServerSettings)
     store: StoreSettings = StoreSettings()
     sessions: SessionSettings = SessionSettings()
+    files: FileSettings = FileSettings()
     watchdogs: WatchdogSettings = WatchdogSettings()
     models: dict[str, ModelSettings] = {}
     mcp: dict[str, McpSettings] = {}

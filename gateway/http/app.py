@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gateway.http import cors
 from gateway.http.call import Call, Services
+from gateway.http.download import Download
 from gateway.http.errors import ApiError, explain, forbidden, not_found
 from gateway.http.exchange import Exchange
 from gateway.http.routes import Callers, Route
@@ -42,7 +43,9 @@ class Api:
                 call.caller = await _authenticate(call, callers)
             if not route:
                 raise _no_such_route(self._routes, path)
-            if (result := await route.run(call, query)) is not None:
+            if isinstance(result := await route.run(call, query), Download):
+                await result.send(call)
+            elif result is not None:
                 await call.respond(route.status, result)
         except Exception as error:
             await _refuse(call, error, path, route)

@@ -127,16 +127,20 @@ class Call:
     async def read_body(self) -> None:
         _require_size(int(self.headers.get("content-length", 0)))
         body = bytearray()
+        with trio.move_on_after(BODY_TIMEOUT_S):
+            while chunk := await self.read_piece():
+                body += chunk
+                _require_size(len(body))
+            self.body = bytes(body)
+            return
+        raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
+
+    async def read_piece(self) -> bytes:
+        """The body's next bytes, or none at its end."""
         try:
-            with trio.move_on_after(BODY_TIMEOUT_S):
-                while chunk := await self._exchange.read():
-                    body += chunk
-                    _require_size(len(body))
-                self.body = bytes(body)
-                return
+            return await self._exchange.read()
         except HttpError as error:
             raise bad_request(f"the connection: {error}") from None
-        raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
 
     async def respond(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> None:
         is_text = isinstance(body, str)
@@ -144,6 +148,11 @@ class Call:
         data = str(body).encode() if is_text else msgspec.json.encode(body)
         headers = {"content-type": content_type, **self.response_headers, **(headers or {})}
         await self._exchange.respond(status, headers, data)
+
+    async def respond_in_pieces(
+        self, headers: Mapping[str, str], size: int, pieces: AsyncIterator[bytes]
+    ) -> None:
+        await self._exchange.respond_in_pieces({**self.response_headers, **headers}, size, pieces)
 
     async def respond_empty(self) -> None:
         await self._exchange.respond(204, self.response_headers, b"")

@@ -25,7 +25,9 @@ class ImagePart(Struct, tag_field="type", tag="image_url"):
 Parts = str | list[TextPart | ImagePart]
 
 
-def read_content(parts: Parts, field: str, images: dict[str, bytes]) -> Content:
+def read_content(
+    parts: Parts, field: str, images: dict[str, bytes], *, may_be_empty: bool = False
+) -> Content:
     """Adds the bytes of each picture to `images`, and leaves a reference in its place."""
     content: list[str | Image] = []
     for part in [TextPart(parts)] if isinstance(parts, str) else parts:
@@ -34,7 +36,7 @@ def read_content(parts: Parts, field: str, images: dict[str, bytes]) -> Content:
             content.append(_read_image(url if isinstance(url, str) else url.url, field, images))
         elif part.text.strip():
             content.append(part.text)
-    if not content:
+    if not (content or may_be_empty):
         raise bad_request(f"{field}: the message is empty")
     if sum(isinstance(part, Image) for part in content) > MAX_IMAGES:
         raise bad_request(f"{field}: a message has at most {MAX_IMAGES} images")

@@ -4,7 +4,10 @@ import math
 
 from msgspec import Struct
 
+from actors.files.storage import FileTooLarge, NoSuchFile
 from actors.session.follower import SessionGone
+from gateway.files.allowance import TooMuchUnused
+from gateway.files.attaching import TooManyFiles
 from gateway.ingress import NodeDraining, ToolNameTaken, UnusableAgent
 from gateway.sessions.editing import NoSuchMessage
 from gateway.sessions.forking import TooLargeToFork
@@ -73,11 +76,15 @@ def explain(error: Exception) -> ApiError | None:  # noqa: C901
             return forbidden(f"agent: {error}")
         case NotForThisToken():
             return forbidden(str(error))
-        case NoSuchMessage():
+        case NoSuchMessage() | NoSuchFile():
             return ApiError(404, "not_found", str(error))
         case ActorExists():
             return ApiError(409, "exists", "there is a session with that name already")
-        case TooLargeToFork():
+        case TooManyFiles():
+            return bad_request(f"files: {error}")
+        case TooMuchUnused():
+            return ApiError(429, "too_many_unused_files", str(error))
+        case TooLargeToFork() | FileTooLarge():
             return ApiError(413, "too_large", str(error))
         case RateLimited():
             wait = {"retry-after": str(math.ceil(error.retry_after_s))}

@@ -4,7 +4,7 @@ import functools
 import socket
 import struct
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from email.utils import formatdate
 from http import HTTPStatus
@@ -59,6 +59,19 @@ class Exchange:
             with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
                 await self._stream.send_eof()
         await self._discard_body(LONGEST_DISCARD_S)
+
+    async def respond_in_pieces(
+        self, headers: Mapping[str, str], size: int, pieces: AsyncIterator[bytes]
+    ) -> None:
+        """If the first piece fails, nothing was said. If a later one does, the client gets too few bytes."""
+        piece = await anext(pieces, b"")
+        self.finished = True
+        await self._send(self._start(200, {**headers, "content-length": str(size)}))
+        keep_alive, self.keep_alive = self.keep_alive, False
+        while piece and self.head.method != "HEAD" and not self._write_failed.is_set():
+            await self._send(piece)
+            piece = await anext(pieces, b"")
+        self.keep_alive = keep_alive and not self._write_failed.is_set()
 
     async def start_stream(self, headers: Mapping[str, str], filler: bytes) -> None:
         """`filler` means nothing to the client. If the connection is not kept, its end is the stream's."""

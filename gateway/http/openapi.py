@@ -11,8 +11,12 @@ from typing import Any, get_args
 import msgspec
 
 from actors.conversation import Json
+from gateway.http.download import Download
 from gateway.http.errors import ErrorBody
+from gateway.http.multipart import FIELD
 from gateway.http.routes import Route
+
+_BYTES = {"type": "string", "format": "binary"}
 
 
 def describe(routes: Sequence[Route]) -> Json:
@@ -42,7 +46,9 @@ def describe(routes: Sequence[Route]) -> Json:
         for field in msgspec.structs.fields(route.query_type) if route.query_type else ():
             parameters.append({"name": field.name, "in": "query", "schema": schema(field.type)})
         answers = get_args(route.response_type)
-        if NoneType in answers:
+        if route.response_type is Download:
+            content: Json = {"*/*": {"schema": _BYTES}}
+        elif NoneType in answers:
             content = as_content(reduce(or_, (kind for kind in answers if kind is not NoneType)))
             content["text/event-stream"] = {"schema": {"type": "string"}}
         else:
@@ -60,6 +66,12 @@ def describe(routes: Sequence[Route]) -> Json:
         if route.body_type:
             required = any(field.required for field in msgspec.structs.fields(route.body_type))
             operation["requestBody"] = {"content": as_content(route.body_type), "required": required}
+        if route.takes_upload:
+            form = {"type": "object", "properties": {FIELD: _BYTES}, "required": [FIELD]}
+            operation["requestBody"] = {
+                "content": {"multipart/form-data": {"schema": form}},
+                "required": True,
+            }
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     document = {
         "openapi": "3.1.0",

@@ -14,6 +14,7 @@ from actors.session.core.mail import SESSION_NAME
 from gateway.http import json_body
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, Refused, bad_request
+from gateway.http.multipart import Upload
 from gateway.http.unknown_fields import OnUnknown, Shape
 
 LARGE_BODY_BYTES = 64 * 2**10
@@ -38,6 +39,8 @@ class _NoFields(msgspec.Struct):
 
 class Route:
     """Its handler takes the call, and may take `body` and `query`. One that streams returns None.
+
+    A body and a result are JSON, unless they are an `Upload` and a `Download`.
 
     Any other parameter is a need: a part of the daemon that `Routes.given` supplies under that name.
     """
@@ -68,7 +71,8 @@ class Route:
         self.pattern = re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", steps))
         self.path_parameters = {name: patterns.get(name) for name in self.pattern.groupindex}
         hints = get_type_hints(handler)
-        self.body_type: Any = hints.get("body")
+        self.takes_upload = hints.get("body") is Upload
+        self.body_type: Any = None if self.takes_upload else hints.get("body")
         self.query_type: Any = hints.get("query")
         self.response_type: Any = hints["return"]
         self.on_unknown = on_unknown
@@ -85,7 +89,8 @@ class Route:
         return route
 
     async def run(self, call: Call, query_string: str) -> object:
-        await call.read_body()
+        if not self.takes_upload:
+            await call.read_body()
         if call.user and "session" in call.path:
             await (call.require_own_or_new if self._opens_session else call.require_own)(call.session)
         if self._admit and len(call.body) > LARGE_BODY_BYTES:
@@ -94,6 +99,8 @@ class Route:
             arguments = self._decode(call, query_string)
             if self.on_unknown != "ignore":
                 self._report_unknown(call, query_string)
+        if self.takes_upload:
+            arguments["body"] = await Upload.begin(call)
         return await self.handler(call, **arguments, **self._needs)
 
     def _decode(self, call: Call, query_string: str) -> dict[str, object]:

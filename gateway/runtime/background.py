@@ -50,6 +50,7 @@ class BackgroundActor:
         consumed: Iterable[int] = (),
         records: Mapping[str, object] | None = None,
         sends: Sequence[tuple[Address, Post]] = (),
+        defer_to_controls: bool = False,
         release: bool = False,
         wake_after_s: float | None = None,
     ) -> None:
@@ -64,6 +65,7 @@ class BackgroundActor:
             consumed=dict.fromkeys(consumed, b"read"),
             records={name: msgspec.json.encode(value) for name, value in (records or {}).items()},
             sends=sends,
+            defer_to_controls=defer_to_controls,
             release=release,
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
         )

@@ -33,7 +33,12 @@ async def regenerate(
 def said_again(old: Entry, request: str) -> Submission:
     assert isinstance(old.item, UserMessage)
     again = Submission(
-        id=request, content=old.item.content, sender=old.sender, known_as=old.id, replaces_from=old.event.seq
+        id=request,
+        content=old.item.content,
+        sender=old.sender,
+        known_as=old.id,
+        replaces_from=old.event.seq,
+        kept_files=old.files,
     )
     if isinstance(old.event, MessageApplied):
         said = old.event

@@ -14,6 +14,7 @@ from actors.session.core.state import decode_state
 from actors.tools.delegate import children_prefix
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
 from gateway.config.reload import Configuration
+from gateway.files.links import release_files, release_forgotten_files
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions.scores import erase_scores
@@ -57,6 +58,7 @@ class Eraser:
                 await post_and_wait(self._store, address, Stop(all_processes=True))
         await self._erase_belongings(address)
         await self._store.erase(address)
+        await release_files(self._store, address)
 
     async def erase_tenant(self, tenant: str) -> None:
         async for address in all_addresses(self._store, tenant):
@@ -92,8 +94,9 @@ class Eraser:
                     swept_at[tenant] = trio.current_time()
 
     async def _sweep(self, tenant: str, named_s: float | None, ephemeral_s: float) -> None:
-        idle_since_ms = {}
+        idle_since_ms, names = {}, set()
         async for head in all_heads(self._store, tenant, SESSION):
+            names.add(head.name)
             retention_s = ephemeral_s if head.ephemeral else named_s
             if retention_s is not None and head.updated_ms < (
                 since_ms := round((time.time() - retention_s) * 1000)
@@ -105,8 +108,10 @@ class Eraser:
         for name, since_ms in idle_since_ms.items():
             with suppress(ActorBusy, UnknownActor):
                 await self._store.erase(address := Address(tenant, name), since_ms)
+                names.remove(name)
                 await self._erase_belongings(address)
                 structlog.get_logger().info("session.expired", tenant=tenant, session=name)
+        await release_forgotten_files(self._store, tenant, names)
 
     async def _erase_belongings(self, address: Address) -> None:
         async for child in all_heads(self._store, address.tenant, SESSION, children_prefix(address.name)):

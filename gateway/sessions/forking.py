@@ -6,7 +6,8 @@ from contextlib import aclosing
 import msgspec
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Image, Item, ToolResult, Usage
+from actors.conversation import AssistantMessage, Image, Item, ToolResult, Usage, UserMessage
+from actors.files.prompting import shown_to_model
 from actors.session.core.events import HistoryCompacted, HistoryImported, HistoryReplaced
 from actors.session.core.mail import Message, Settings, decode_settings
 from actors.session.log import END, SessionLog
@@ -54,7 +55,7 @@ class _Copy:
                     before = None if entry and entry.id == before else before
                 elif entry:
                     self._newest_first.append(entry)
-                    await self._keep(entry.item)
+                    await self._keep(entry.item, UserMessage(shown_to_model(entry.files)))
                 elif isinstance(event, _Shortening) and not self._shortening:
                     self._shortening = event
                     await self._keep(*(event.pinned if isinstance(event, HistoryCompacted) else event.items))
@@ -63,7 +64,9 @@ class _Copy:
 
     def events(self) -> tuple[HistoryImported | _Shortening, ...]:
         entries = self._newest_first[::-1]
-        imports = [HistoryImported(_closed(one.item), one.id, one.sender, one.origin) for one in entries]
+        imports = [
+            HistoryImported(_closed(one.item), one.id, one.sender, one.origin, one.files) for one in entries
+        ]
         if not (shortening := self._shortening):
             return tuple(imports)
         # So that the model sees what it saw, and nobody pays for the summary again.

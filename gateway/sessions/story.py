@@ -67,7 +67,10 @@ def describe(event: Json) -> str | None:  # noqa: C901
             return f"Started on node {event['node']}."
         case "message.applied":
             who = excerpt(event.get("sender") or f"the {event['origin']}")
-            return f'A message from {who} {_HOW_APPLIED[event["as"]]}: "{excerpt(event["text"])}"'
+            files = "".join(f" {_attached(file)}" for file in event.get("files", ()))
+            return f'A message from {who} {_HOW_APPLIED[event["as"]]}: "{excerpt(event["text"])}"{files}'
+        case "file.sent":
+            return f"Sent the file {excerpt(event['name'])}, as {event['file']}."
         case "message.dropped":
             reason = _WHY_DROPPED.get(event["reason"], "its parent was stopped")
             return f"Message {excerpt(event['message'])} was dropped, because {reason}."
@@ -113,6 +116,10 @@ def describe(event: Json) -> str | None:  # noqa: C901
                 notice += f" No reply from the model {call['model']} at attempt {call['attempts']}."
             return f"Ended: {event['status']}, {excerpt(event['exit_reason'])}.{notice}"
     return None
+
+
+def _attached(file: Json) -> str:
+    return f"It has the file {excerpt(file['name'])}. {file.get('notice', '')}".rstrip()
 
 
 def _reply(event: Json) -> str | None:

@@ -24,10 +24,11 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
     daemon = start(
         {"store.url": store_url, "agents.default.tools": ["files"], "agents.default.approval": "always"}
     )
-    theirs = daemon.session("private", token(daemon, "ada"))
-    theirs.send("private words", id="private")
+    theirs = daemon.session("private", ada := token(daemon, "ada"))
+    file = daemon.upload("private.txt", b"private words", ada)
+    theirs.send("private words", id="private", files=[file])
     model.next().use("read_file", path="private")
-    names = {**theirs.wait_for("approval.requested"), "agent": "default", "tenant": "default"}
+    names = {**theirs.wait_for("approval.requested"), "agent": "default", "tenant": "default", "file": file}
     wait_until(lambda: theirs.get()["approvals"])
     before = theirs.get(), theirs.events()
     intruder = daemon.client(token(daemon, "bob", approve=True, tools=True))
@@ -38,7 +39,7 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
         "/v1/messages": completion,
         "/v1/responses": {"model": "default", "input": "Hello"},
     }
-    of_nobody = {"/v1/sessions", "/v1/models", "/v1/models/{agent}", "/v1/messages/count_tokens"}
+    of_nobody = {"/v1/sessions", "/v1/models", "/v1/models/{agent}", "/v1/messages/count_tokens", "/v1/files"}
     paths = daemon.http.get("/openapi.json").json()["paths"]
     guarded = [
         (method, path) for path in paths for method, operation in paths[path].items() if operation["security"]
@@ -52,6 +53,8 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
     assert intruder.get("/v1/sessions?owner=ada").json()["sessions"] == []
     daemon.session("mine", token(daemon, "bob")).request("PUT")
     assert intruder.post("/v1/sessions/mine/fork", json={"to": "private"}).status_code == 404
+    assert intruder.post("/v1/sessions/mine/messages", json={"files": [file]}).status_code == 404
+    assert daemon.client(ada).get(f"/v1/files/{file}").content == b"private words"
     assert (theirs.get(), theirs.events()) == before and len(model.calls) == 1
 
 

@@ -131,6 +131,11 @@ class Daemon:
     def command(self, *arguments, **options):
         return run_command(self.folder, *arguments, "--config", self.config, **options)
 
+    def upload(self, name, content, key=None):
+        response = (self.client(key) if key else self.http).post("/v1/files", files={"file": (name, content)})
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
     def session(self, name="s", key=None):
         client = key and self.client(key)
         return Session(lambda: client or self.http, name)

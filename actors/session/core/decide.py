@@ -458,6 +458,7 @@ class _Transition(DecisionBuilder):
                 message.schema,
                 message.known_as,
                 message.context,
+                message.files,
             )
         )
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)

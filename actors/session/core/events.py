@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from actors.call_profile import CallProfile, Risk, ToolStatus
 from actors.conversation import (
+    Attachment,
     Content,
     Finish,
     Image,
@@ -95,6 +96,12 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     """Its id in the transcript, if a page has given it one, or it keeps that of the message it replaces."""
     context: str = ""
     """What the user's page says of itself. The model reads it with the message, and no transcript has it."""
+    files: tuple[Attachment, ...] = ()
+
+    @property
+    def said(self) -> Content:
+        """The sender's own words and images, without the files."""
+        return self.content or ((self.text,) if self.text else ())
 
 
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
@@ -154,6 +161,21 @@ class ToolFinished(Stamped, frozen=True, tag="tool.finished"):
         return ToolResult(
             self.call, self.output, self.status not in ("ok", "yielded_to_background"), self.images
         )
+
+
+class FileSent(Stamped, frozen=True, tag="file.sent"):
+    """It stands between the start and the end of the call that sent it."""
+
+    turn: str
+    call: str
+    file: str
+    name: str
+    media_type: str
+    size: int
+
+    @property
+    def attachment(self) -> Attachment:
+        return Attachment(self.file, self.name, self.media_type, self.size)
 
 
 class ApprovalRequested(Stamped, frozen=True, tag="approval.requested"):
@@ -262,7 +284,8 @@ class HistoryImported(Stamped, frozen=True, tag="history.imported"):
     id: str | None = None
     sender: str | None = None
     origin: Origin = "user"
-    """A fork keeps these three of each message."""
+    files: tuple[Attachment, ...] = ()
+    """A fork keeps these four of each message."""
 
 
 class HistoryRewound(Stamped, frozen=True, tag="history.rewound"):
@@ -294,6 +317,7 @@ Event = (
     | ToolStarted
     | ToolRequested
     | ToolFinished
+    | FileSent
     | ApprovalRequested
     | ApprovalResolved
     | ProcessEnded
@@ -330,9 +354,17 @@ decode_event = _decoder.decode
 
 
 def public(event: Event) -> Event:
-    """The event as clients see it: without what is kept for the provider or the tools alone."""
+    """The event as clients see it: without what is kept for the model, the provider or the tools alone."""
     if isinstance(event, ModelResponded) and event.replay:
         return msgspec.structs.replace(event, replay=None)
     if isinstance(event, ProcessEnded) and event.withheld:
         return msgspec.structs.replace(event, output="")
+    if isinstance(event, MessageApplied | HistoryImported) and event.files:
+        return msgspec.structs.replace(event, files=tuple(file.without_text() for file in event.files))
     return event
+
+
+def files_in(event: Event) -> tuple[Attachment, ...]:
+    if isinstance(event, MessageApplied | HistoryImported):
+        return event.files
+    return (event.attachment,) if isinstance(event, FileSent) else ()

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from actors.conversation import Content, Image, Item, Json, ToolChoice, ToolSchema, Usage
+from actors.conversation import Attachment, Content, Image, Item, Json, ToolChoice, ToolSchema, Usage
 from actors.session.core.endings import Source
 from actors.session.core.events import (
     AppliedAs,
@@ -67,6 +67,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     known_as: str | None = None
     context: str = ""
     schema: Json | None = None
+    files: tuple[Attachment, ...] = ()
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 

@@ -100,7 +100,7 @@ class TurnFold:
                 return [event]
             case events.ToolFinished() if event.call not in self._unseen_calls:
                 return [event]
-            case events.WatchdogWarned():
+            case events.WatchdogWarned() | events.FileSent():
                 return [event]
         return []
 

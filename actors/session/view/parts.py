@@ -9,7 +9,8 @@ chunk with `ends_as`. Reasoning is over, at least for now, when any other part f
 An external agent may begin a step, and ask for an approval, while a started call is open.
 
 A call is its `ToolStarted`, once, even if a takeover runs it again. A result is its `ToolFinished`. A call
-that neither started nor was put to a person is left out, with its result.
+that neither started nor was put to a person is left out, with its result. A file that a call gives to
+the user is its `FileSent`, ahead of that call's result.
 """
 
 from typing import Literal
@@ -20,6 +21,7 @@ from actors.conversation import Finish, Usage
 from actors.session.core.events import (
     ApprovalRequested,
     CompletionDecided,
+    FileSent,
     ToolFinished,
     ToolRequested,
     ToolStarted,
@@ -79,4 +81,4 @@ class CallerPart(Struct, frozen=True):
 Pause = ApprovalRequested | WatchdogWarned
 """Why nothing comes for now."""
 
-Part = TextChunk | ReasoningChunk | ToolStarted | ToolFinished | Pause | CallerPart | EndingPart
+Part = TextChunk | ReasoningChunk | ToolStarted | FileSent | ToolFinished | Pause | CallerPart | EndingPart

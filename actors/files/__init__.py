@@ -1,0 +1,1 @@
+"""Files that people and agents give each other."""
