@@ -25,6 +25,7 @@ from persistence.documents import DocumentKey, all_documents
 from persistence.errors import IncompatibleStore, StoreInUse, StoreUnavailable
 from persistence.formats import FORMAT_VERSION
 from persistence.redis import migrations as redis_migrations
+from persistence.redis.agenda import Agenda
 from persistence.redis.migrations import Migrations
 from persistence.redis.primaries import Primaries
 from persistence.walk import all_addresses
@@ -305,6 +306,18 @@ async def test_what_a_node_of_format_1_needs_for_a_write_is_gone(old):
     ):
         with pytest.raises(ResponseError):
             old.client.execute_command(*command.split())
+
+
+@on("redis", "cluster")
+async def test_the_work_that_waits_in_an_older_redis_is_in_the_agenda(old, monkeypatch):
+    monkeypatch.setattr(Agenda, "_is_time_to_draw", lambda _: False)
+    old.client.zadd("turnkeeper:{acme}:due", {"session:open": 1})
+    async with open_store(old.url) as store:
+        with trio.fail_after(10):
+            while Address("acme", "open") not in [
+                claim.lease.address for claim in await store.claim(9, 9, {})
+            ]:
+                await trio.sleep(0.01)
 
 
 @on("redis")

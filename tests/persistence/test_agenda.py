@@ -110,10 +110,16 @@ async def test_a_node_that_dies_in_the_middle_of_a_look_loses_nothing(nodes, bef
     assert (await claim_one(nodes[1])).lease.address == A
 
 
-async def test_a_slow_look_does_not_undo_a_later_one(nodes, any_redis, before):
+@pytest.mark.parametrize("sees_the_entry", [True, False])
+async def test_a_slow_look_does_not_undo_a_later_one(nodes, any_redis, before, sees_the_entry):
     async def leave_work_and_an_entry():
         await nodes[0].post(A, MESSAGE)
-        await nodes[0].agenda.poll(errands, lambda _: None)
+        shard = agenda.shard_of(nodes[0]._link.primaries, A.tenant)
+        due = [word for one in listed(any_redis) if b" " in one for word in (one, b"0")]
+        if sees_the_entry:
+            await nodes[0].agenda.poll(errands, lambda _: None)
+        else:
+            await nodes[0].agenda._look_at(shard, agenda._updates_for(due), lambda _: None)
 
     errands = leasing.Errands(nodes[0]._link)
     await nodes[0].post(A, MESSAGE)
