@@ -14,6 +14,8 @@ PACKAGES = (
     "gateway.cron",
     "gateway.engines.acp",
     "gateway.engines.ag_ui",
+    "gateway.protocols.ag_ui",
+    "gateway.protocols.ai_sdk",
     "gateway.protocols.chat_completions",
     "gateway.protocols.messages",
     "gateway.protocols.responses",

@@ -34,10 +34,13 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
     intruder = daemon.client(token(daemon, "bob", approve=True, tools=True))
 
     completion = {"model": "default", "max_tokens": 9, "messages": [HELLO]}
+    text = {"type": "text", "text": "Hello"}
     bodies = {
         "/v1/chat/completions": completion,
         "/v1/messages": completion,
         "/v1/responses": {"model": "default", "input": "Hello"},
+        "/v1/ai-sdk/{agent}": {"id": "private", "messages": [{"id": "m", "role": "user", "parts": [text]}]},
+        "/v1/ag-ui/{agent}": {"threadId": "private", "runId": "r", "messages": []},
     }
     of_nobody = {"/v1/sessions", "/v1/models", "/v1/models/{agent}", "/v1/messages/count_tokens", "/v1/files"}
     paths = daemon.http.get("/openapi.json").json()["paths"]

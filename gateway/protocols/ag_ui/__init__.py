@@ -1,0 +1,1 @@
+"""AG-UI, served to `HttpAgent` and CopilotKit."""

@@ -1,0 +1,16 @@
+"""What the AI SDK's protocol adds to the gateway."""
+
+from functools import partial
+
+from gateway.leaf import Core, Leaf, Service
+
+
+def _attach(core: Core) -> Service:
+    from gateway.protocols.ai_sdk.messages import messages_of
+    from gateway.protocols.ai_sdk.routes import routes
+    from gateway.protocols.pages.transcript import read_transcript
+
+    return Service(routes=routes, transcript_formats={"ai-sdk": partial(read_transcript, messages_of)})
+
+
+LEAF = Leaf(attach=_attach)

@@ -1,0 +1,199 @@
+"""A page's session: what a request adds to it, if anything, and which replies answer the request."""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from actors.conversation import ToolSchema
+from actors.session.core import events
+from actors.session.core.mail import ApprovalAnswer, CallerSetup, CallResult
+from actors.session.core.state import Turn, decode_state
+from actors.session.log import SessionLog
+from actors.session.transcript import Entry, users_message
+from gateway.http.call import Call
+from gateway.http.errors import ApiError
+from gateway.ingress import Submission, UnusableAgent
+from gateway.protocols.pages.parts import Called, message_of
+from gateway.protocols.pages.transcript import newest_turns, pending_messages
+from gateway.protocols.placement import stored_setup
+from gateway.sessions.editing import NoSuchMessage, said_again
+from persistence.actors import ActorSummary
+from persistence.address import Address
+from persistence.errors import ActorBusy, OtherAgent, UnknownActor
+
+
+@dataclass
+class Plan:
+    """What a stream does once it listens to the session, so that it misses no live output."""
+
+    messages: Sequence[str]
+    """It follows the replies to these."""
+    after: int | None = None
+    """Where in the log they begin, if that is known."""
+    submission: Submission | None = None
+    results: Sequence[CallResult] = ()
+    approvals: Sequence[ApprovalAnswer] = ()
+    last_call: str | None = None
+    """The page has the reply as far as this."""
+
+
+@dataclass(frozen=True)
+class Said:
+    """The last user's message of a request. Nothing else that the page shows is ever taken."""
+
+    id: str
+    digest: str
+    read: Callable[[], Awaitable[Submission]]
+    """It may store attachments, so it is called only for a message that is to be posted."""
+    tools: Sequence[ToolSchema] = ()
+    context: str = ""
+    request: str | None = None
+    """The same for all tries of one request, if the page says which those are."""
+
+
+@dataclass
+class Chat:
+    call: Call
+    address: Address
+    agent: str
+    head: ActorSummary | None
+    """None for a new session. Nothing is then read, since another person may begin it meanwhile."""
+    log: SessionLog = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.log = SessionLog(self.call.store, self.address)
+
+    @classmethod
+    async def open(cls, call: Call, name: str) -> Self:
+        address, agent, head = call.session_named(name), call.path["agent"], None
+        try:
+            call.ingress.require_agent(call.tenant, agent)
+        except UnusableAgent as error:
+            if error.exists:
+                raise
+            raise ApiError(404, "not_found", str(error)) from None
+        with suppress(UnknownActor):
+            head = await call.store.head(address)
+        await call.require_own_or_new(address)
+        if head and head.agent != agent:
+            raise OtherAgent(head.agent)
+        return cls(call, address, agent, head)
+
+    @property
+    def turn(self) -> Turn | None:
+        return decode_state(self.head.state).turn if self.head else None
+
+    async def has_accepted(self, message: str) -> bool:
+        return bool(self.head and await self.call.ingress.receipt(self.address, message))
+
+    async def find(self, message: str) -> Entry | None:
+        """A user's message in the transcript. Only a fork has some without a receipt."""
+        if not self.head:
+            return None
+        is_fork = any(isinstance(first, events.HistoryImported) for first in await self.log.after(0, 1))
+        return await users_message(self.log, message) if is_fork or await self.has_accepted(message) else None
+
+    async def earlier_try(self, said: Said) -> Plan | None:
+        if self.head and said.request:
+            message = await self.call.store.read_record(self.address, _request_record(said))
+            return Plan([message.decode()]) if message else None
+        return None
+
+    async def send(self, said: Said) -> Plan:
+        if await self.has_accepted(said.id):
+            return Plan([said.id])
+        return self._post(said, replace(await said.read(), id=said.id))
+
+    async def edit(self, said: Said, old: Entry | None) -> Plan:
+        if not (old and self.head):
+            raise gone(said.id)
+        name = f"edit-{digest_of(said.digest, said.request)}-"
+        if (receipt := _receipt_of(old)).startswith(name) and await self._is_last(old):
+            return Plan([receipt])
+        if repeat := await self._unless_idle(receipt := f"{name}{self.head.last_seq}"):
+            return repeat
+        return self._post(said, replace(await said.read(), id=receipt, replaces_from=old.event.seq))
+
+    async def regenerate(self, said: Said, old: Entry | None) -> Plan:
+        """While the message is being answered, a page that asks again has only lost its stream."""
+        if not (old and self.head):
+            outcome = self.head and await self.call.ingress.receipt(self.address, said.id)
+            if outcome and outcome.state == "applied":
+                raise gone(said.id)
+            return await self.send(said)
+        is_at_work = self.turn and old.event.seq > self.turn.first_seq
+        if (is_at_work or old.event.seq > self.head.last_seq) and await self._is_last(old):
+            return Plan([_receipt_of(old)])
+        receipt = f"again-{self.head.last_seq}"
+        return await self._unless_idle(receipt) or self._post(said, said_again(old, receipt))
+
+    async def resume(self, last_call: str | None = None) -> Plan | None:
+        """The open reply, and those to the messages that wait. `last_call` counts if it is the former's."""
+        if not (self.head and (self.head.busy or self.head.pending)):
+            return None
+        messages = [message.id for message in await pending_messages(self.call.store, self.address)]
+        plan, head = Plan(messages, self.head.last_seq), await self.call.store.head(self.address)
+        if head.busy:
+            async with aclosing(newest_turns(self.log, head.last_seq + 1)) as turns:
+                for reply in (await anext(turns, []))[-1:]:
+                    plan = Plan([message_of(reply.reply), *messages], min(self.head.last_seq, reply.seq - 1))
+                    if any(isinstance(part, Called) and part.call == last_call for part in reply.parts):
+                        return Plan(plan.messages[:1], plan.after, last_call=last_call)
+        return plan if plan.messages else None
+
+    def with_answers(self, plan: Plan, results: Iterable[CallResult], verdicts: Mapping[str, bool]) -> Plan:
+        """Of all the results and approvals in a page's history, those that the turn waits for."""
+        calls = self.turn.calls if self.turn else ()
+        awaited = {call.id for call in calls if call.by_caller}
+        plan.results = [result for result in results if result.call in awaited]
+        asked = [call.approval.id for call in calls if call.approval]
+        plan.approvals = [ApprovalAnswer(one, verdicts[one]) for one in asked if one in verdicts]
+        return plan
+
+    async def _is_last(self, entry: Entry) -> bool:
+        last = await users_message(self.log)
+        return last is not None and last.event.seq == entry.event.seq
+
+    async def _unless_idle(self, receipt: str) -> Plan | None:
+        """A receipt is named for the log's length, so that all tries of one change agree on it."""
+        if await self.has_accepted(receipt):
+            return Plan([receipt])
+        if self.head and (self.head.busy or self.head.pending):
+            raise ActorBusy
+        return None
+
+    def _post(self, said: Said, submission: Submission) -> Plan:
+        self.call.ingress.require_declarable(self.agent, said.tools)
+        setup, records = stored_setup(CallerSetup(tools=tuple(said.tools)))
+        if said.request:
+            records[_request_record(said)] = submission.id.encode()
+        whole = replace(
+            submission,
+            agent=self.agent,
+            known_as=said.id,
+            context=said.context or submission.context,
+            setup=setup,
+            records={**submission.records, **records},
+        )
+        return Plan([whole.id], submission=whole)
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:16]
+
+
+def gone(message: str) -> NoSuchMessage:
+    return NoSuchMessage(f"the conversation has no message {message!r}, or no longer. Load it again")
+
+
+def _request_record(said: Said) -> str:
+    return f"page-request:{digest_of(said.request, said.id, said.digest)}"
+
+
+def _receipt_of(entry: Entry) -> str:
+    return entry.event.message if isinstance(entry.event, events.MessageApplied) else entry.id
