@@ -18,7 +18,7 @@ from persistence.address import Address
 STORED_SESSIONS, MEASURED_TURNS, AT_ONCE = 20_000, 600, 32
 MAILBOXES = ((1, 10), (250, 250_000), (5000, 10))
 """How many messages wait, and of how many bytes."""
-TRIES, TENANTS = 100, 10_000
+TRIES, TENANTS = 200, 10_000
 
 
 async def bytes_for_a_turn(bed: Bed) -> str:
@@ -54,11 +54,21 @@ async def bytes_for_a_turn(bed: Bed) -> str:
 async def full_mailbox(bed: Bed) -> str:
     """Another session has the only slot. `/compact` waits for an activation, and takes no message out."""
 
+    def spent_s(client: Client) -> float:
+        return client.node.cpu_s() + bed.redis_info("used_cpu_sys", "used_cpu_user")
+
+    async def cpu_ms(client: Client, work: Callable[[], Awaitable[object]]) -> float:
+        await work()  # The first activation reads what has come since the last.
+        before = spent_s(client)
+        for _ in range(TRIES):
+            await work()
+        return (spent_s(client) - before) * 1000 / TRIES
+
     async def measure(client: Client, count: int, size: int) -> str:
         path, message = "/v1/sessions/full", {"text": "x" * size, "mode": "queue"}
         await for_each(range(count), lambda _: client.ask("POST", f"{path}/messages", message), 8)
         listing, one, activation = [
-            await _median_ms(work)
+            await cpu_ms(client, work)
             for work in (
                 partial(client.ask, "GET", "/v1/sessions"),
                 partial(client.ask, "GET", path),
@@ -73,7 +83,7 @@ async def full_mailbox(bed: Bed) -> str:
     settings = {"server.max_running_turns": 1, "sessions.mailbox_limit": 10_000}
     for objects in ({}, {"store.objects": (bed.folder / "objects").as_uri()}) if bed.redis else ({},):
         async with bed.node(settings | objects) as client:
-            await client.ask("POST", "/v1/sessions/slow/messages", {"text": "drip:30"})
+            await client.ask("POST", "/v1/sessions/slow/messages", {"text": "drip:60"})
             await client.wait_for("slow", "turn.started")
             figures += ["with objects"] * len(objects) + [await measure(client, *box) for box in MAILBOXES]
             await client.ask("DELETE", "/v1/sessions/slow")
