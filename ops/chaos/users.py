@@ -121,39 +121,36 @@ class Users:
     async def _read_back(self, seen: SessionRecord, dice: random.Random) -> None:
         """Once when it has fallen idle, and again when it has had the time to be archived."""
         path = f"/v1/sessions/{seen.name}"
-
-        async def has_settled() -> bool:
-            if seen.chat is not None and any(map(self._telegram.holds, seen.sent)):
-                return False
-            return not (await self._api.read(path)).get("busy")
-
-        async def read_events() -> list[Json]:
-            await self._wait_until(has_settled)
-            return await self._api.events(seen.name)
-
-        async def has_all_answers() -> bool:
-            if any(check_chat(seen).values()):
-                seen.uncertain = await self._api.uncertain_deliveries(*seen.name.split(":"))
-            return not any(check_chat(seen).values())
-
-        async def read_all() -> None:
-            seen.events = await read_events()
-            seen.transcript = await self._read_transcript(path)
-            seen.receipts.clear()
-            # A sample, since reading them all would cost as much as posting them.
-            for message in seen.accepted:
-                if message in seen.maybe_withdrawn or dice.random() < 0.1:
-                    seen.receipts[message] = await self._api.read(f"{path}/messages/{message}")
-
         await asyncio.sleep(1)
-        seen.events_when_idle = await read_events()
+        seen.events_when_idle = await self._events_once_idle(seen)
         for _ in range(3):
             await asyncio.sleep(NAP_S)
-            await read_all()
+            seen.events = await self._events_once_idle(seen)
+            seen.transcript = await self._read_transcript(path)
+            # A sample, since reading them all would cost as much as posting them.
+            sample = [one for one in seen.accepted if one in seen.maybe_withdrawn or dice.random() < 0.1]
+            seen.receipts = {one: await self._api.read(f"{path}/messages/{one}") for one in sample}
             # A request that a frozen node had held can wake the session while it is being read.
             if (await self._api.read(path)).get("last_seq", 0) <= len(seen.events):
                 break
-        await self._wait_until(has_all_answers)
+        await self._wait_for_answers(seen)
+
+    async def _events_once_idle(self, seen: SessionRecord) -> list[Json]:
+        async def look() -> tuple[bool, int]:
+            is_unheard = seen.chat is not None and any(map(self._telegram.holds, seen.sent))
+            session = await self._api.read(f"/v1/sessions/{seen.name}")
+            return not (is_unheard or session.get("busy")), session.get("last_seq", 0)
+
+        await self._wait_until(look)
+        return await self._api.events(seen.name)
+
+    async def _wait_for_answers(self, seen: SessionRecord) -> None:
+        async def look() -> tuple[bool, int]:
+            if any(check_chat(seen).values()):
+                seen.uncertain = await self._api.uncertain_deliveries(*seen.name.split(":"))
+            return not any(check_chat(seen).values()), len(seen.chat or ())
+
+        await self._wait_until(look)
 
     async def _read_transcript(self, path: str) -> tuple[str, ...]:
         page = await self._api.read(f"{path}/transcript?limit=1000")
@@ -163,10 +160,15 @@ class Users:
             messages[:0] = page.get("messages", ())
         return parts_said(messages)
 
-    async def _wait_until(self, is_so: Callable[[], Awaitable[bool]]) -> None:
-        """If it never is, the checker says so."""
-        give_up_at = time.monotonic() + self._patience_s
-        while not await is_so() and time.monotonic() < give_up_at:  # noqa: ASYNC110
+    async def _wait_until(self, look: Callable[[], Awaitable[tuple[bool, int]]]) -> None:
+        """`look` tells whether it is done, and how far it has come. The checker reports what is stuck."""
+        furthest, moved_at = 0, time.monotonic()
+        while True:
+            is_done, position = await look()
+            if position > furthest:
+                furthest, moved_at = position, time.monotonic()
+            if is_done or time.monotonic() - moved_at > self._patience_s:
+                return
             await asyncio.sleep(1.5)
 
     async def _check_and_erase(self, seen: SessionRecord) -> None:
