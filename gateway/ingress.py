@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from actors.conversation import Attachment, Content, Item, Json, ToolSchema
 from actors.files.reading import Readers
-from actors.files.storage import NoSuchFile, find_file, new_file, write_file
+from actors.files.storage import CLEAN_UP_TIMEOUT_S, NoSuchFile, find_file, new_file, write_file
 from actors.files.uses import holding, use_records
 from actors.session import bodies
 from actors.session.core.events import files_in
@@ -187,8 +187,8 @@ class Ingress:
             await allowance.reserve(store, settings, address, sender, at_most_bytes)
             file = await write_file(store, address, sender or owner, name, pieces, media_type)
             await allowance.note_unused(store, settings, address, sender, file.size)
-        except Exception:
-            with suppress(StoreUnavailable):
+        except BaseException:
+            with trio.move_on_after(CLEAN_UP_TIMEOUT_S, shield=True), suppress(StoreUnavailable):
                 await allowance.give_back(store, address)
             raise
         return file

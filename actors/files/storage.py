@@ -9,6 +9,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
 
 import msgspec
+import trio
 from msgspec import Struct
 
 from actors.conversation import Attachment
@@ -23,7 +24,9 @@ FILE = "file"
 """The kind of its actor."""
 FILE_ID = re.compile(r"f_[0-9a-f]{24}")
 MAX_FILE_BYTES = 50 * 2**20
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 512 * 2**10
+CLEAN_UP_TIMEOUT_S = 1
+"""After a failed upload. What is left then expires."""
 
 
 class NoSuchFile(Exception):
@@ -75,8 +78,8 @@ async def write_file(
         await store.relabel(address, {"size": str(size)})
     except UnknownActor:
         raise NoSuchFile(address.name) from None
-    except Exception:
-        with suppress(StoreUnavailable, UnknownActor):
+    except BaseException:
+        with trio.move_on_after(CLEAN_UP_TIMEOUT_S, shield=True), suppress(StoreUnavailable, UnknownActor):
             await store.erase(address)
         raise
     return Attachment(address.name, name, media_type, size)

@@ -3,6 +3,7 @@
 The first line of its output is `text`, `image` or `problem`. What a file is, its bytes say, and not its name.
 """
 
+import codecs
 import io
 import re
 import resource
@@ -45,12 +46,14 @@ def _lines(data: bytes) -> Iterable[str]:
 
 
 def _plain_text(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    # With more to choose from, a short table in cp1252 is often taken for another code page.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None or "\0" in (text := str(match)):
-        raise Unreadable("it is no image, PDF or Office file, nor text in UTF-8, UTF-16 or Windows-1252")
+    # A byte order mark, or else the first of these that fits. Detectors that guess misread short tables.
+    text = None
+    if b"\0" not in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise Unreadable("it is no text, image, PDF or Office file")
     return text
 
 
@@ -170,7 +173,7 @@ def _main(kind: str, max_bytes: int, cpu_s: int, memory_bytes: int) -> None:
     except ImportError:
         raise
     except Exception:
-        result, body = "problem", b"it is damaged"
+        result, body = "problem", b"it is damaged, or too large to read"
     sys.stdout.buffer.write(result.encode() + b"\n" + body)
 
 

@@ -49,6 +49,8 @@ class RunningTurn:
     termination: Termination | None = None
     withholds_output: bool = False
     """Whether a background process's output must pass the hooks before anyone sees it."""
+    files_in_workspace: set[str] = field(default_factory=set)
+    """The ids of those that this stretch has seen to."""
     reports: deque[tuple[Report, trio.Event]] = field(default_factory=deque)
     changed: trio.lowlevel.ParkingLot = field(default_factory=trio.lowlevel.ParkingLot)
     """For a task that waits for mail to change `state`."""

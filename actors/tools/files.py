@@ -73,7 +73,7 @@ class WriteFile(_FileTool[WriteArguments]):
     schema = schema_of("write_file", WriteArguments)
 
     def work(self, arguments: WriteArguments, workspace: Path) -> str:
-        replace_file(workspace, arguments.path, content := arguments.content.encode())
+        replace_file(workspace, arguments.path, [content := arguments.content.encode()])
         return f"Wrote {len(content)} bytes to {arguments.path}."
 
 
@@ -92,7 +92,7 @@ class EditFile(_FileTool[EditArguments]):
             old, new = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (old, new))
         if (found := content.count(old)) != 1:
             raise ToolError(f"`old` occurs {found} times in {arguments.path}, and must occur exactly once.")
-        replace_file(workspace, arguments.path, content.replace(old, new))
+        replace_file(workspace, arguments.path, [content.replace(old, new)])
         return f"Edited {arguments.path}."
 
 

@@ -8,7 +8,7 @@ import os
 import secrets
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -49,7 +49,7 @@ def open_file(workspace: Path, path: str) -> Iterator[BinaryIO]:
             os.close(descriptor)
 
 
-def replace_file(workspace: Path, path: str, content: bytes) -> None:
+def replace_file(workspace: Path, path: str, content: Iterable[bytes]) -> None:
     """A reader, or a crash, sees all of the old content or all of the new."""
     with _parent(workspace, path, create=True) as (folder, name):
         temporary = f".turnkeeper-{secrets.token_hex(8)}"
@@ -61,7 +61,7 @@ def replace_file(workspace: Path, path: str, content: bytes) -> None:
                     os.fchmod(
                         file.fileno(), os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode & 0o777
                     )
-                file.write(content)
+                file.writelines(content)
                 file.flush()
                 os.fsync(file.fileno())
             os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from msgspec import Meta, field
 from msgspec.structs import replace
@@ -142,6 +142,9 @@ _BUILT_IN_PROFILES = {
 
 
 class AgentSettings(Table, frozen=True, kw_only=True):
+    brings_file_tools: ClassVar[bool] = False
+    """Then "files" gives it only `send_file`."""
+
     engine: str = BUILTIN
     model: str | None = None
     system: str = ""

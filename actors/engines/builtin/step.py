@@ -10,6 +10,7 @@ import trio
 from actors.conversation import Reply, ToolChoice
 from actors.engines.builtin.compaction import Compactor
 from actors.engines.builtin.recovery import is_proven, omissions_to_try
+from actors.engines.common.attachments import put_in_workspace
 from actors.engines.common.output_check import HoldBack, OutputCheck
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
@@ -125,6 +126,7 @@ class Step:
         if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise _BudgetSpent
         draft = await turn.open_model_call()
+        await put_in_workspace(turn, self._hooks.agent)
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
         prompt = await turn.read(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))

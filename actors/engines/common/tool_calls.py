@@ -13,6 +13,7 @@ import trio
 from actors.call_profile import CallProfile
 from actors.conversation import ToolCall, ToolSchema
 from actors.engines.common.agent import Agent
+from actors.engines.common.attachments import put_in_workspace
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.session.core.inputs import (
     AskingApproval,
@@ -53,6 +54,8 @@ class _Planned:
 async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str, Tool[Any]]) -> None:
     """A report that suspends the turn cancels this. It is run anew once a wait is over."""
     agent = hooks.agent
+    if turn.state.calls:  # They may have waited for an approval on another node.
+        await put_in_workspace(turn, agent)
     stored = {call.id: call for call in turn.state.calls}
     calls = (call for call in turn.history.last_calls() if call.id in stored)
     plans = [_plan(call, stored[call.id], turn, agent, tools) for call in calls]

@@ -22,6 +22,7 @@ from actors.conversation import (
     ToolCall,
     Usage,
 )
+from actors.engines.common.attachments import put_in_workspace
 from actors.engines.common.output_check import HoldBack, OutputCheck
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.engines.external.errors import RunFailed
@@ -88,6 +89,7 @@ class Recorder:
         tools = [tool.schema for tool in toolbox.tools.values()]
         notice = GO_ON if reads_steers and await self._was_cut_short() else None
         draft = await turn.open_model_call(reads_steers=reads_steers, notice=notice)
+        await put_in_workspace(turn, self.agent)
         prompt = await turn.read(lambda: turn.history.prompt(system, tools, None, ""))
         prompt = await self.hooks.before_call(prompt, draft)
         self._prompt_tokens = prompt.tokens

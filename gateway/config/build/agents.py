@@ -18,6 +18,7 @@ from actors.tools.delegate import Delegate
 from actors.tools.files import FILE_TOOLS
 from actors.tools.python import PythonTool
 from actors.tools.sandbox import Launcher, sandbox_problem
+from actors.tools.send_file import SendFile
 from actors.tools.shell import ProcessTool, Shell
 from actors.tools.tool import Tool, ToolSource
 from actors.tools.toolbox import ConfiguredTools
@@ -142,7 +143,7 @@ def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[A
     agent, key = config.agents[name], f"agents.{name}.tools"
     built_in: dict[str, list[Tool[Any]]] = {
         "shell": [Shell(_launcher(agent), agent.verify), ProcessTool()],
-        "files": list(FILE_TOOLS),
+        "files": [] if agent.brings_file_tools else list(FILE_TOOLS),
         "delegate": [Delegate()],
         **{entry: [make()] for entry, make in leaf_tools.items()},
         **{f"mcp:{server}": [] for server in config.mcp},
@@ -154,6 +155,8 @@ def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[A
         for tool in built_in[entry] if entry in built_in else [_python_tool(key, entry, config.folder)]:
             if tools.setdefault(tool.schema.name, tool) is not tool:
                 raise ConfigError(f"{key}: two tools are named {tool.schema.name!r}")
+    if "files" in agent.tools:  # An operator may have had a tool of that name before we did.
+        tools.setdefault(SendFile.schema.name, SendFile())
     return list(tools.values())
 
 

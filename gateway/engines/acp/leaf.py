@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
+    brings_file_tools = True
+
     command: tuple[str, ...]
     max_processes: PositiveCount = 4
     idle_timeout: Duration = Duration(15 * 60)
@@ -34,8 +36,8 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
     def objection_to_tool(self, entry: str, *, is_from_leaf: bool) -> str | None:
         return (
             None
-            if is_from_leaf
-            else "it brings its own, and can be lent only the gateway's, such as 'schedule'"
+            if is_from_leaf or entry == "files"
+            else "it brings its own, and can be lent only the gateway's, such as 'schedule' and 'files'"
         )
 
     @asynccontextmanager
