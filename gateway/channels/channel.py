@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 from msgspec import Struct
 
-from actors.conversation import Json
+from actors.conversation import Attachment, Json
 from gateway.config.schema import DestinationSettings
 from gateway.config.table import BadSetting
 
@@ -24,6 +24,10 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     """The gateway's own words, as plain text."""
     approval: str | None = None
     """The approval that it asks for."""
+    file: Attachment | None = None
+    """In place of any words."""
+    content: IO[bytes] | None = None
+    """The file's, for a chat."""
     details: Json = {}
 
     @property

@@ -10,7 +10,7 @@ from gateway.channels.chat_settings import ChatSettings
 from gateway.channels.markup.spans import Span, read_markdown
 from gateway.channels.markup.splitting import split
 from gateway.channels.pacing import EVERYTHING
-from gateway.channels.platform import Button, OutboundMessage, Platform
+from gateway.channels.platform import Button, OutboundFile, OutboundMessage, Platform
 
 MAX_ANSWER_CHARACTERS = 100_000
 APPROVE, DENY = "approve", "deny"
@@ -30,7 +30,12 @@ class ChatChannel:
     def session_of(self, to: str) -> str:
         return f"{self.name}:{to}"
 
-    def split(self, outgoing: Outgoing) -> Sequence[OutboundMessage]:
+    def split(self, outgoing: Outgoing) -> Sequence[OutboundMessage | OutboundFile]:
+        if (file := outgoing.file) and outgoing.content:
+            return [OutboundFile(file.name, file.media_type, file.size, outgoing.content)]
+        return self.messages(outgoing)
+
+    def messages(self, outgoing: Outgoing) -> Sequence[OutboundMessage]:
         answer, notices = outgoing.answer[:MAX_ANSWER_CHARACTERS], [outgoing.notice]
         if left_out := len(outgoing.answer) - len(answer):
             notices.insert(0, f"The last {left_out} characters are not shown: it is too long for a chat.")
@@ -49,8 +54,10 @@ class ChatChannel:
     async def wait_for_turn(self, to: str, *, editing: bool = False) -> None:
         await self.platform.pacer.take(self.platform.pace(to, editing=editing))
 
-    async def send(self, to: str, part_id: str, part: OutboundMessage) -> str:
+    async def send(self, to: str, part_id: str, part: OutboundMessage | OutboundFile) -> str:
         with self.calling(to):
+            if isinstance(part, OutboundFile):
+                return await self.platform.post_file(to, part, part_id)
             return await self.platform.post(to, part, part_id)
 
     async def edit(self, to: str, message: str, outbound: OutboundMessage) -> None:

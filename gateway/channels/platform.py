@@ -5,8 +5,8 @@ Every call may raise `ChannelError`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import ClassVar, Literal, Protocol
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from typing import IO, ClassVar, Literal, Protocol
 
 import structlog
 from msgspec import Struct
@@ -20,8 +20,11 @@ from gateway.channels.pacing import Pacer
 
 class Attachment(Struct, frozen=True):
     name: str
-    image: str | None
-    """What `download` needs, if it is an image."""
+    source: str | None = None
+    """What `download` needs. None for what is no file, such as a poll."""
+    media_type: str = ""
+    size: int = 0
+    """If the platform says."""
 
 
 class Quote(Struct, frozen=True):
@@ -90,6 +93,18 @@ class OutboundMessage(Struct, frozen=True):
     buttons: Sequence[Button] = ()
 
 
+class OutboundFile(Struct, frozen=True):
+    name: str
+    media_type: str
+    size: int
+    content: IO[bytes]
+
+    @property
+    def as_field(self) -> tuple[str, IO[bytes], str]:
+        """For a multipart form."""
+        return self.name, self.content, self.media_type
+
+
 Acknowledge = Callable[[str | None], Awaitable[None]]
 """Is given what to show to the sender alone, if anything."""
 
@@ -142,7 +157,7 @@ class Platform(ABC):
             return None
 
     @abstractmethod
-    async def download(self, image: str) -> bytes: ...
+    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]: ...
 
     async def name_of(self, message: InboundMessage) -> str:
         return message.name
@@ -165,6 +180,10 @@ class Platform(ABC):
     @abstractmethod
     async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
         """Gives the message's id."""
+
+    @abstractmethod
+    async def post_file(self, chat: str, file: OutboundFile, nonce: str) -> str:
+        """Gives an id for it."""
 
     @abstractmethod
     async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None: ...

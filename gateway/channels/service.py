@@ -8,7 +8,7 @@ from gateway.channels.inbound import health
 from gateway.channels.inbound.listener import listen, wake_listeners
 from gateway.channels.open_channels import Channels
 from gateway.channels.outbound import routes as delivery_routes
-from gateway.channels.outbound.chat_news import announce_ending, tell_the_chat
+from gateway.channels.outbound.chat_news import announce_ending, announce_files, tell_the_chat
 from gateway.channels.outbound.deliveries import sessions_with_unsent_output
 from gateway.channels.outbound.outbox import Outbox, declare_counters
 from gateway.config.schema import Config
@@ -33,7 +33,11 @@ def attach(core: Core) -> Service:
             OUTBOX: lambda actor: Outbox(store, channels, actor).work(core.runs_here),
             health.KIND: partial(listen, store, core.ingress, channels, core.node),
         },
-        notifiers=[partial(announce_ending, channels.wanting_turn_endings), tell_the_chat],
+        notifiers=[
+            partial(announce_files, channels.wanting_turn_endings),
+            partial(announce_ending, channels.wanting_turn_endings),
+            tell_the_chat,
+        ],
         configure=configure,
         update_metrics=update_metrics,
         sessions_to_keep=partial(sessions_with_unsent_output, store),

@@ -2,7 +2,7 @@
 
 import json
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
@@ -19,9 +19,11 @@ from actors.models.reply import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
 
 TIMEOUT_S = 20
+UPLOAD_TIMEOUT_S = 180
 CONNECT_TIMEOUT_S = 10
 MAX_BODY_BYTES = 8 * 2**20
 _POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
+_HEADERS = {"user-agent": "turnkeeper", "accept-encoding": "identity"}
 _CLOSE_TIMEOUT_S = 1
 _GOING_TO_RECONNECT = 4000
 _BROKEN = (HTTPXWSException, httpx2.HTTPError, ProtocolError, trio.ClosedResourceError)
@@ -90,8 +92,7 @@ async def exchange(
             sent = True
 
     request.extensions = {"trace": trace, "timeout": {"connect": CONNECT_TIMEOUT_S}}
-    request.headers.setdefault("user-agent", "turnkeeper")
-    request.headers["accept-encoding"] = "identity"
+    request.headers.update({name: value for name, value in _HEADERS.items() if name not in request.headers})
     try:
         with trio.fail_after(timeout_s):
             async with aclosing(await transport.handle_async_request(request)) as response:
@@ -113,9 +114,11 @@ async def _read_body(response: httpx2.Response) -> bytearray:
     return body
 
 
-async def exchange_once(request: httpx2.Request, *, with_body: bool = True) -> HttpResponse:
+async def exchange_once(
+    request: httpx2.Request, timeout_s: float = TIMEOUT_S, *, with_body: bool = True
+) -> HttpResponse:
     async with open_transport(request.url) as transport:
-        return await exchange(transport, request, with_body=with_body)
+        return await exchange(transport, request, timeout_s, with_body=with_body)
 
 
 class Wire:
@@ -143,20 +146,44 @@ class Wire:
             if self._closed:
                 self.close()
 
-    async def call_address(self, method: str, address: str, domain: str, **fields: Any) -> HttpResponse:
+    async def call_address(
+        self, method: str, address: str, domain: str, timeout_s: float = TIMEOUT_S, **fields: Any
+    ) -> HttpResponse:
+        return await exchange_once(httpx2.Request(method, self._url(address, domain), **fields), timeout_s)
+
+    async def download(
+        self, address: str, domain: str, media_type: str, headers: Mapping[str, str] = {}
+    ) -> AsyncGenerator[bytes, None]:
+        """The caller bounds its size, and its time in all."""
+        url, timeout = self._url(address, domain), {"connect": CONNECT_TIMEOUT_S, "read": TIMEOUT_S}
+        request = httpx2.Request("GET", url, headers={**_HEADERS, **headers}, extensions={"timeout": timeout})
+        try:
+            async with (
+                open_transport(url) as transport,
+                aclosing(await transport.handle_async_request(request)) as response,
+            ):
+                if response.status_code != 200:
+                    raise ChannelError(f"{url.host} answered {response.status_code}", final=True)
+                # So Slack answers a bot that lacks the scope files:read.
+                if (
+                    response.headers.get("content-type", "").startswith("text/html")
+                    and "html" not in media_type
+                ):
+                    raise ChannelError(f"{url.host} gave a web page in its place", final=True)
+                async with aclosing(response.aiter_raw()) as pieces:
+                    async for piece in pieces:
+                        yield piece
+        except httpx2.TransportError:
+            raise ChannelError(f"the download from {url.host} failed") from None
+
+    def _url(self, address: str, domain: str) -> httpx2.URL:
         """Only the API's own server or one in `domain`, since a sender may have chosen the address."""
         with suppress(httpx2.InvalidURL):
             url, api = httpx2.URL(address), httpx2.URL(self.api_url)
             in_domain = url.scheme == "https" and f".{url.host}".endswith(f".{domain}")
             if in_domain or (url.scheme, url.netloc) == (api.scheme, api.netloc):
-                return await exchange_once(httpx2.Request(method, url, **fields))
+                return url
         raise ChannelError("its address is not on the platform", final=True)
-
-    async def download(self, address: str, domain: str, headers: Mapping[str, str] | None = None) -> bytes:
-        answer = await self.call_address("GET", address, domain, headers=headers)
-        if answer.status != 200:
-            raise ChannelError(f"{httpx2.URL(address).host} answered {answer.status}", final=True)
-        return answer.body
 
 
 class Socket:

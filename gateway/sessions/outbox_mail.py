@@ -24,6 +24,8 @@ class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
     """The same in Markdown."""
     remark: int | None = None
     """In place of the ending: the `seq` of a reply that has text beside its tool calls."""
+    file: int | None = None
+    """In place of the ending: the `seq` of a `file.sent`."""
     with_remarks: bool = False
     """The turn's remarks were held back, and a chat gets them ahead of the ending."""
 

@@ -62,7 +62,7 @@ def test_telegram_passages_photos_and_anonymous_admins(bot, platform, model):
     }
     photo = platform.say(group, platform.bob, "total 4711", image=PNG)
     platform.say(group, platform.alice, "/queue right?", mention=True, reply_to=photo, fields=anonymous)
-    sender, text, quote, image = heard(model)
+    sender, text, quote, _, image = heard(model)
     assert f"Team ({group.id})" in sender["text"] and text["text"] == "right?"
     assert "\n> 4711\n" in quote["text"] and image["type"] == "image_url"
 

@@ -40,18 +40,13 @@ def test_each_chat_and_thread_has_its_own_session_and_the_model_knows_who_spoke(
     assert len(daemon.http.get("/v1/sessions").json()["sessions"]) == len(model.calls) == 3
 
 
-def test_an_image_arrives_as_an_image_and_any_other_file_is_owned_up_to(bot, model, say, sees):
+def test_an_image_arrives_as_an_image(bot, model, say):
     bot()
     say("What is this?", image=PNG)
     call = model.next()
-    [[_, text, image]] = call.texts("user")
+    [[_, text, _, image]] = call.texts("user")
     assert text["text"] == "What is this?"
     assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(PNG).decode()
-    call.answer("A picture.")
-    sees("A picture.")
-    say("And this?", file=("report.pdf", "application/pdf", b"%PDF"))
-    assert "report.pdf" in model.next().texts("user")[-1]
-    assert "only text and images" in sees("report.pdf").text
 
 
 def test_a_message_is_not_acknowledged_until_it_is_stored(bot, platform, model, say, sees, tmp_path):

@@ -140,7 +140,7 @@ def test_an_album_is_one_message_though_only_its_first_part_has_the_mention(bot,
     platform.album(platform.group(), platform.alice, f"@{platform.bot.name} Which is best?", images)
     [[_, text, *parts]] = model.next().texts("user")
     assert text["text"] == "Which is best?"
-    assert [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts] == images
+    assert [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts[1::2]] == images
 
 
 @only(Telegram)

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 import trio
 
 from actors.conversation import Json
@@ -24,11 +25,12 @@ from gateway.channels.platform import (
     ButtonPress,
     EventSink,
     InboundMessage,
+    OutboundFile,
     OutboundMessage,
     Platform,
     Quote,
 )
-from gateway.channels.transport import TIMEOUT_S, Socket, SocketClosed, open_socket, refusal
+from gateway.channels.transport import TIMEOUT_S, UPLOAD_TIMEOUT_S, Socket, SocketClosed, open_socket, refusal
 
 SPARE_LOGINS = 100
 """Discord resets the token of a bot that uses up its logins for the day."""
@@ -194,8 +196,8 @@ class Discord(Platform):
         for forwarded in _forwarded(message):
             yield Quote("forward", "", _words(forwarded), _attachments(forwarded))
 
-    async def download(self, image: str) -> bytes:
-        return await self.wire.download(image, "discordapp.com")
+    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        return self.wire.download(attachment.source or "", "discordapp.com", attachment.media_type)
 
     def fits(self, spans: Sequence[Span]) -> bool:
         return markdown.fits(spans)
@@ -204,8 +206,17 @@ class Discord(Platform):
         return {EVERYTHING: 1 / 45, chat: 1.05}
 
     async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
-        once = {"nonce": hashlib.sha256(nonce.encode()).hexdigest()[:25], "enforce_nonce": True}
-        return str((await self._call_in(chat, "POST", "messages", json=_content(outbound) | once))["id"])
+        return str(
+            (await self._call_in(chat, "POST", "messages", json=_content(outbound) | _once(nonce)))["id"]
+        )
+
+    async def post_file(self, chat: str, file: OutboundFile, nonce: str) -> str:
+        message = {"attachments": [{"id": 0, "filename": file.name}]} | _once(nonce)
+        form: Json = {
+            "data": {"payload_json": msgspec.json.encode(message)},
+            "files": {"files[0]": file.as_field},
+        }
+        return str((await self._call_in(chat, "POST", "messages", timeout_s=UPLOAD_TIMEOUT_S, **form))["id"])
 
     async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
         await self._call_in(chat, "PATCH", f"messages/{message}", json=_content(outbound))
@@ -256,14 +267,16 @@ def _words(message: Json) -> str:
 
 
 def _attachments(message: Json) -> tuple[Attachment, ...]:
-    stickers = (Attachment("sticker", None) for _ in message.get("sticker_items", ()))
+    stickers = (Attachment("sticker") for _ in message.get("sticker_items", ()))
     return (*map(_attachment, message.get("attachments", ())), *stickers)
 
 
 def _attachment(file: Json) -> Attachment:
-    return Attachment(
-        file["filename"], file["url"] if file.get("content_type", "").startswith("image/") else None
-    )
+    return Attachment(file["filename"], file["url"], file.get("content_type", ""), file.get("size", 0))
+
+
+def _once(nonce: str) -> Json:
+    return {"nonce": hashlib.sha256(nonce.encode()).hexdigest()[:25], "enforce_nonce": True}
 
 
 def _content(outbound: OutboundMessage) -> Json:

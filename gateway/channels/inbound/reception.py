@@ -151,8 +151,8 @@ class Reception:
             await self._tell(
                 message, DeliveryRequest(notice=unread), "unread thread"
             )  # Once for each thread.
-        typed, left_out = await build_submission(self._channel, message, agent)
-        if unread and typed.content:
+        typed, left_out = await build_submission(self._ingress, self._channel, message, agent)
+        if unread and (typed.content or typed.files):
             typed = replace(typed, content=(*typed.content, f"[{unread}]"))
         return typed, left_out
 
@@ -167,7 +167,7 @@ class Reception:
                     await self._ingress.configure(session, typed.agent, {})
             if parse_command(message.text):
                 reply = (await run_command(self._store, self._ingress, session, message.text, typed)).reply
-            elif typed.content:
+            elif typed.content or typed.files:
                 await self._ingress.post(session, typed)
             elif not left_out:
                 reply = "Write your message after the mention, or /help."

@@ -1,44 +1,48 @@
-"""Gathers what the agent is to get for a message: its images, its quotes and its sender's name."""
+"""Gathers what the agent is to get for a message: its files, its quotes and its sender's name."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
+from functools import partial
 
 import trio
 
-from actors.conversation import Content, Image
+from actors import conversation
+from actors.files.storage import MAX_FILE_BYTES, FileTooLarge
 from actors.session.core.mail import Destination
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.quotes import render_quotes
 from gateway.channels.platform import Attachment, InboundMessage, Platform
-from gateway.ingress import Submission
+from gateway.files.allowance import TooMuchUnused
+from gateway.files.attaching import MAX_FILES, TooManyFiles
+from gateway.ingress import Ingress, Submission
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.plain_text import excerpt
 
-MAX_IMAGES = 10
-DOWNLOADS_TIMEOUT_S = 30
+DOWNLOADS_TIMEOUT_S = 120
 NAME_TIMEOUT_S = 2
+
+Save = Callable[[str, AsyncIterable[bytes], int, str], Awaitable[conversation.Attachment]]
 
 
 async def build_submission(
-    channel: ChatChannel, message: InboundMessage, agent: str
+    ingress: Ingress, channel: ChatChannel, message: InboundMessage, agent: str
 ) -> tuple[Submission, str | None]:
     """Also says which attachments were left out, and why."""
-    quoted_images = [file for quote in message.quotes for file in quote.attachments if file.image]
-    images, left_out = await _download(channel.platform, [*message.attachments, *quoted_images])
+    name = await name_of(channel.platform, message)
+    sender = f"{name} ({message.sender})" if name else message.sender
+    quoted = [file for quote in message.quotes for file in quote.attachments if file.source]
+    save = partial(ingress.upload, channel.settings.tenant, owner=sender)
+    files, left_out = await _store_all(channel.platform, save, [*message.attachments, *quoted])
     texts = [text for text in (message.text, render_quotes(message.quotes)) if text]
     # A command stays a part of its own, so that its argument can take its place.
-    content: Content = (
-        *(texts if parse_command(message.text) or not texts else ["\n\n".join(texts)]),
-        *images,
-    )
-    name = await name_of(channel.platform, message)
+    content = tuple(texts if parse_command(message.text) or not texts else ["\n\n".join(texts)])
     typed = Submission(
         id=message.id,
-        content=(*content, f"[{left_out}]") if content and left_out else content,
-        images={image.digest: data for image, data in images.items()},
+        content=(*content, f"[{left_out}]") if (content or files) and left_out else content,
+        files=files,
         agent=agent,
-        sender=f"{name} ({message.sender})" if name else message.sender,
+        sender=sender,
         metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
         reply_to=Destination(channel.name, message.chat),
     )
@@ -51,23 +55,26 @@ async def name_of(platform: Platform, message: InboundMessage) -> str:
     return ""
 
 
-async def _download(platform: Platform, files: Sequence[Attachment]) -> tuple[dict[Image, bytes], str | None]:
-    images, problems, deadline = dict[Image, bytes](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
-    for index, attachment in enumerate(files):
+async def _store_all(
+    platform: Platform, save: Save, attachments: Sequence[Attachment]
+) -> tuple[list[str], str | None]:
+    files, problems, deadline = list[str](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
+    for attachment in attachments:
         try:
+            if len(files) == MAX_FILES:
+                raise TooManyFiles
             with trio.fail_at(deadline):
-                images |= [await _fetch(platform, attachment, index)]
-        except (ChannelError, trio.TooSlowError) as error:
+                files.append(await _store(platform, save, attachment))
+        except (ChannelError, FileTooLarge, TooManyFiles, TooMuchUnused, trio.TooSlowError) as error:
             problems.append(f"{excerpt(attachment.name)} ({str(error) or 'the download took too long'})")
-    return images, f"The agent did not get this attachment: {'; '.join(problems)}." if problems else None
+    return files, f"The agent did not get this attachment: {'; '.join(problems)}." if problems else None
 
 
-async def _fetch(platform: Platform, attachment: Attachment, index: int) -> tuple[Image, bytes]:
-    if not attachment.image:
-        raise ChannelError("only text and images are read")
-    if index >= MAX_IMAGES:
-        raise ChannelError(f"a message has at most {MAX_IMAGES} images")
-    data = await platform.download(attachment.image)
-    if not (image := Image.of(data)):
-        raise ChannelError("what the platform gave is not PNG, JPEG, GIF or WebP")
-    return image, data
+async def _store(platform: Platform, save: Save, attachment: Attachment) -> str:
+    if not attachment.source:
+        raise ChannelError("only text and files are passed on")
+    if attachment.size > MAX_FILE_BYTES:
+        raise FileTooLarge
+    async with aclosing(platform.download(attachment)) as pieces:
+        file = await save(attachment.name, pieces, attachment.size or MAX_FILE_BYTES, attachment.media_type)
+    return file.id

@@ -35,6 +35,19 @@ def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: Decis
         builder.sends.append(_to_outbox(chat, replace(ending, with_remarks=bool(run))))
 
 
+def announce_files(listeners_of: Callable[[str], Sequence[str]], builder: DecisionBuilder) -> None:
+    """A file goes at once to all who will get the turn's ending."""
+    for event in builder.events:
+        if isinstance(event, events.FileSent):
+            turn = builder.ended[0] if builder.ended else builder.turn
+            listeners = map(Destination, listeners_of(builder.context.tenant))
+            request = DeliveryRequest(builder.context.session, event.turn, file=event.seq)
+            destinations = filter(
+                None, (*listeners, turn.run.deliver if turn.run else None, builder.state.chat)
+            )
+            builder.sends += [_to_outbox(destination, request) for destination in dict.fromkeys(destinations)]
+
+
 def tell_the_chat(builder: DecisionBuilder) -> None:
     from_chat = {
         position: item

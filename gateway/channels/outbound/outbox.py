@@ -4,7 +4,7 @@ import random
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, get_args
@@ -30,9 +30,11 @@ from gateway.channels.outbound.deliveries import (
     read_delivery,
     record_name,
 )
+from gateway.channels.outbound.files import with_content
 from gateway.channels.outbound.preview import Preview
 from gateway.channels.outbound.sending import close_question, send_parts
 from gateway.channels.outbound.wording import ERASED, unpack
+from gateway.channels.platform import OutboundMessage
 from gateway.channels.reply_address import read_reply_address
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, Delivered, DeliveryRequest
@@ -184,7 +186,10 @@ class Outbox:
             await close_question(channel, self._state, outgoing, request.approval)
             return outgoing
         send, save = partial(self._send_part, channel), partial(self._save, delivery)
-        await send_parts(channel, self._preview, outgoing, delivery, send, save)
+        async with (
+            with_content(self._store, self._tenant, outgoing) if for_chat else nullcontext(outgoing) as whole
+        ):
+            await send_parts(channel, self._preview, whole, delivery, send, save)
         if outgoing.approval and delivery.receipts[-1] != UNKNOWN:
             self._state.questions[outgoing.approval] = delivery.receipts[-1]
         return outgoing
@@ -194,7 +199,7 @@ class Outbox:
             return await channel.send(self._to, part_id, part)
         except NotInChat:
             address = await read_reply_address(self._store, self._actor.address)
-            if not (address and isinstance(channel, ChatChannel)):
+            if not (address and isinstance(channel, ChatChannel) and isinstance(part, OutboundMessage)):
                 raise
         await channel.platform.respond(address, part)
         return "responded"
@@ -223,9 +228,10 @@ class Outbox:
         ):
             return []
         what, remedy = ("A question", "/status") if request.approval else ("An answer", "/last")
+        what = "A file" if request.file else what
         doubt = "may not have arrived" if delivery.state == "uncertain" else "could not be delivered"
         notice = f"{what} {doubt} in full ({delivery.error or 'its node died while sending it'})."
-        advice = "" if request.run else f" {remedy} shows it."
+        advice = "" if request.run or request.file else f" {remedy} shows it."
         return [(self._actor.address, Post(msgspec.json.encode(DeliveryRequest(notice=notice + advice))))]
 
     async def _tell_the_session(self, delivery: Delivery, outgoing: Outgoing) -> Sends:

@@ -77,7 +77,7 @@ class Preview:
         Left where it is, a draft would go on above what is about to be posted.
         """
         draft = self._state.draft
-        is_its_own = draft and draft.turn == outgoing.details.get("turn")
+        is_its_own = draft and not outgoing.file and draft.turn == outgoing.details.get("turn")
         if draft and draft.message and is_its_own and time.time() - draft.posted_at < MAX_AGE_TO_FINISH_S:
             with if_possible():
                 await self._channel.edit(self._to, draft.message, outbound)

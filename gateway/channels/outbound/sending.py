@@ -52,5 +52,5 @@ async def close_question(channel: ChatChannel, state: OutboxState, outgoing: Out
     """Puts what came of an approval in the place of its buttons."""
     if message := state.questions.get(approval):
         with if_possible():
-            await channel.edit(outgoing.to or "", message, channel.split(outgoing)[-1])
+            await channel.edit(outgoing.to or "", message, channel.messages(outgoing)[-1])
         del state.questions[approval]

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from actors.conversation import Json
-from actors.session.core.events import ModelResponded
+from actors.session.core.events import Event, FileSent, ModelResponded
 from actors.session.log import SessionLog
 from gateway.channels.channel import ChannelError, Outgoing
 from gateway.channels.outbound.deliveries import Delivery
@@ -45,12 +45,18 @@ async def unpack(
         if not request.turn:
             await store.head(session)
             return own_words
-        if request.remark:
+        if request.file:
+            match await log.after(request.file - 1, 1):
+                case [FileSent(turn=request.turn) as sent]:
+                    details = {**details, "session": request.session, **_fields(sent)}
+                    return Outgoing(
+                        type="file.sent", at=sent.at, to=to, file=sent.attachment, details=details
+                    )
+        elif request.remark:
             match await log.after(request.remark - 1, 1):
                 case [ModelResponded(turn=request.turn, text=text)]:
                     return replace(own_words, answer=text, details={"turn": request.turn})
         elif ended := await log.ending(request.turn):
-            fields = {key: value for key, value in msgspec.to_builtins(ended).items() if key != "type"}
             with_remarks = request.with_remarks and for_chat
             return Outgoing(
                 type="job.finished" if request.run else "turn.ended",
@@ -58,9 +64,13 @@ async def unpack(
                 to=to,
                 answer=await answer_with_remarks(log, ended) if with_remarks else ended.text,
                 notice=ended.notice,
-                details={**details, "session": request.session, **fields},
+                details={**details, "session": request.session, **_fields(ended)},
             )
     raise ChannelError(ERASED, final=True)
+
+
+def _fields(event: Event) -> Json:
+    return {key: value for key, value in msgspec.to_builtins(event).items() if key != "type"}
 
 
 async def _unpack_approval(

@@ -1,7 +1,7 @@
 """Slack's Web API, with events through Socket Mode."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,9 +14,11 @@ from gateway.channels.channel import ChannelError, NotInChat, TokenRefused
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import (
+    Attachment,
     ButtonPress,
     EventSink,
     InboundMessage,
+    OutboundFile,
     OutboundMessage,
     Platform,
     ReplyAddress,
@@ -24,7 +26,7 @@ from gateway.channels.platform import (
 )
 from gateway.channels.slack import blocks
 from gateway.channels.slack.messages import chat_of, read_message, unescaped
-from gateway.channels.transport import Socket, open_socket, refusal
+from gateway.channels.transport import UPLOAD_TIMEOUT_S, Socket, open_socket, refusal
 from gateway.sessions.command_syntax import parse_command
 
 PING_INTERVAL_S = PING_TIMEOUT_S = 5
@@ -167,8 +169,9 @@ class Slack(Platform):
                 cause, final=answer.status < 500 and answer.status != 429, maybe_sent=answer.status >= 500
             )
 
-    async def download(self, image: str) -> bytes:
-        return await self.wire.download(image, "slack.com", {"authorization": f"Bearer {self._token}"})
+    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        key = {"authorization": f"Bearer {self._token}"}
+        return self.wire.download(attachment.source or "", "slack.com", attachment.media_type, key)
 
     def fits(self, spans: Sequence[Span]) -> bool:
         return blocks.fits(spans)
@@ -180,6 +183,24 @@ class Slack(Platform):
     async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
         fields = _place(chat) | blocks.render(outbound) | _NO_UNFURLING
         return str((await self._call("chat.postMessage", **fields))["ts"])
+
+    async def post_file(self, chat: str, file: OutboundFile, nonce: str) -> str:
+        try:
+            upload = await self._call("files.getUploadURLExternal", filename=file.name, length=file.size)
+            answer = await self.wire.call_address(
+                "POST", upload["upload_url"], "slack.com", UPLOAD_TIMEOUT_S, files={"file": file.as_field}
+            )
+            if answer.status != 200:
+                cause = f"Slack answered the upload with {answer.status}"
+                raise ChannelError(cause, final=answer.status < 500 and answer.status != 429)
+        except ChannelError as error:
+            error.maybe_sent = False  # Nobody sees a file before the last step.
+            raise
+        place, files = _place(chat), msgspec.json.encode([{"id": upload["file_id"]}]).decode()
+        await self._call(
+            "files.completeUploadExternal", files=files, channel_id=place.pop("channel"), **place
+        )
+        return str(upload["file_id"])
 
     async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
         await self._call(

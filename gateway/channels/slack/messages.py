@@ -77,5 +77,5 @@ def _files(message: Json) -> tuple[Attachment, ...]:
 
 
 def _attachment(file: Json) -> Attachment:
-    is_image = file.get("mimetype", "").startswith("image/")
-    return Attachment(file.get("name") or "file", file.get("url_private") if is_image else None)
+    name = file.get("name") or "file"
+    return Attachment(name, file.get("url_private"), file.get("mimetype", ""), file.get("size", 0))

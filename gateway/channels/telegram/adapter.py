@@ -1,7 +1,8 @@
 """Telegram's Bot API, by long polling."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import aclosing
 from functools import partial
 from typing import Any
 
@@ -16,20 +17,27 @@ from gateway.channels.platform import (
     ButtonPress,
     EventSink,
     InboundMessage,
+    OutboundFile,
     OutboundMessage,
     Platform,
     Quote,
 )
 from gateway.channels.telegram import html
 from gateway.channels.telegram.updates import Albums, Backlog
-from gateway.channels.transport import TIMEOUT_S, refusal
+from gateway.channels.transport import TIMEOUT_S, UPLOAD_TIMEOUT_S, refusal
 
 POLL_S = 20
 ALBUM_WAIT_S, MAX_ALBUM_WAITS = 0.7, 4
 SLOW_UPDATE_S = 0.5
-_OTHER_MEDIA = (
-    "voice audio video video_note sticker contact location poll dice story paid_media checklist".split()
-)
+_FILE_NAMES = {
+    "document": "file",
+    "voice": "voice.ogg",
+    "audio": "audio",
+    "video": "video.mp4",
+    "video_note": "video.mp4",
+}
+"""For those that come without one."""
+_OTHER_MEDIA = "sticker contact location poll dice story paid_media checklist".split()
 
 
 class Telegram(Platform):
@@ -133,10 +141,13 @@ class Telegram(Platform):
                 "reply", _origin_name(elsewhere["origin"]), passage or "", tuple(_attachments(elsewhere))
             )
 
-    async def download(self, image: str) -> bytes:
-        if not (path := (await self._call("getFile", file_id=image)).get("file_path")):
+    async def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+        if not (path := (await self._call("getFile", file_id=attachment.source)).get("file_path")):
             raise ChannelError("Telegram does not offer it for download")
-        return await self.wire.download(f"{self.wire.api_url}/file/bot{self._token}/{path}", "telegram.org")
+        address = f"{self.wire.api_url}/file/bot{self._token}/{path}"
+        async with aclosing(self.wire.download(address, "telegram.org", attachment.media_type)) as pieces:
+            async for piece in pieces:
+                yield piece
 
     def fits(self, spans: Sequence[Span]) -> bool:
         return html.fits(spans)
@@ -147,6 +158,9 @@ class Telegram(Platform):
 
     async def post(self, chat: str, outbound: OutboundMessage, nonce: str) -> str:
         return str((await self._call("sendMessage", **_place(chat), **_content(outbound)))["message_id"])
+
+    async def post_file(self, chat: str, file: OutboundFile, nonce: str) -> str:
+        return str((await self._call("sendDocument", file, **_place(chat)))["message_id"])
 
     async def edit(self, chat: str, message: str, outbound: OutboundMessage) -> None:
         try:
@@ -162,10 +176,11 @@ class Telegram(Platform):
         await self._call("sendChatAction", **_place(chat), action="typing")
         return True
 
-    async def _call(self, method: str, **fields: Any) -> Any:
+    async def _call(self, method: str, document: OutboundFile | None = None, /, **fields: Any) -> Any:
         body = {name: value for name, value in fields.items() if value is not None}
-        timeout_s = POLL_S + 10 if method == "getUpdates" else TIMEOUT_S
-        answer = await self.wire.call("POST", f"/bot{self._token}/{method}", timeout_s, json=body)
+        timeout_s = POLL_S + 10 if method == "getUpdates" else UPLOAD_TIMEOUT_S if document else TIMEOUT_S
+        sent = {"data": body, "files": {"document": document.as_field}} if document else {"json": body}
+        answer = await self.wire.call("POST", f"/bot{self._token}/{method}", timeout_s, **sent)
         if (reply := answer.json()).get("ok"):
             return reply["result"]
         # The token is in the path, so a malformed one is a 404.
@@ -199,11 +214,12 @@ def _origin_name(origin: Json) -> str:
 
 def _attachments(message: Json) -> Iterator[Attachment]:
     if sizes := message.get("photo"):
-        yield Attachment("photo", sizes[-1]["file_id"])
-    if file := message.get("document"):
-        is_image = file.get("mime_type", "").startswith("image/")
-        yield Attachment(file.get("file_name", "file"), file["file_id"] if is_image else None)
-    yield from (Attachment(kind, None) for kind in _OTHER_MEDIA if kind in message)
+        yield Attachment("photo.jpg", sizes[-1]["file_id"])
+    for kind, name in _FILE_NAMES.items():
+        if file := message.get(kind):
+            name = file.get("file_name", name)
+            yield Attachment(name, file["file_id"], file.get("mime_type", ""), file.get("file_size", 0))
+    yield from (Attachment(kind) for kind in _OTHER_MEDIA if kind in message)
 
 
 def _place(chat: str) -> Json:

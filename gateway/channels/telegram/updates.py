@@ -13,7 +13,7 @@ ALBUMS_REMEMBERED = 256
 
 class Backlog:
     """An offset acknowledges all before it. So it stays at an update that is slow to store, such as
-    one with an image, and those after it come again and are passed over."""
+    one with a file, and those after it come again and are passed over."""
 
     def __init__(self) -> None:
         self._latest: list[int] = []

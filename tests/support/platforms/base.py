@@ -66,6 +66,16 @@ class Message:
         return f"Message({self.text[:200]!r}, buttons={self.buttons})"
 
 
+@dataclass
+class SharedFile:
+    """One of the bot's uploads, among its messages."""
+
+    chat: Chat
+    name: str
+    data: bytes = field(repr=False)
+    text = ""
+
+
 class Refusal(Exception):
     """An error response. A `violation` names what a correct client would not have done."""
 
@@ -225,7 +235,7 @@ class Platform:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _start(self):
-        app = web.Application(middlewares=[self._answer_refusals])
+        app = web.Application(middlewares=[self._answer_refusals], client_max_size=64 * 2**20)
         app.add_routes(self._routes())
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()

@@ -1,5 +1,6 @@
 """Discord's REST API and Gateway, with JSON frames and no compression."""
 
+import json
 import math
 import re
 import time
@@ -10,7 +11,7 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from .base import Chat, Connection, Event, Message, Person, Platform, Refusal, on_loop, respond
+from .base import Chat, Connection, Event, Message, Person, Platform, Refusal, SharedFile, on_loop, respond
 from .markup import read_discord
 
 API, GUILD = "/api/v10", "900000000000000001"
@@ -20,6 +21,7 @@ DISPATCH, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION, HELLO, ACK = 
 REPLY, DEFERRED_REPLY, DEFERRED_UPDATE, UPDATE = 4, 5, 6, 7
 EPHEMERAL = 1 << 6
 WRITES, WINDOW_S = 5, 5
+MAX_UPLOAD = 20 * 2**20
 MEMBER = {"roles": [], "joined_at": "2024-01-01T00:00:00+00:00", "deaf": False, "mute": False, "flags": 0}
 
 
@@ -305,6 +307,9 @@ class Discord(Platform):
         async def call(request):
             is_json = request.content_type == "application/json" and await request.read()
             body = await request.json() if is_json else {}
+            if request.content_type == "multipart/form-data":
+                form = await request.post()
+                body = json.loads(form["payload_json"]) | {"file": form["files[0]"]}
             self.requests.append((f"{request.method} {request.path.removeprefix(API)}", body))
             is_bot = not self._revoked and request.headers.get("Authorization") == f"Bot {self.token}"
             if not is_bot and "token" not in request.match_info:
@@ -404,7 +409,22 @@ class Discord(Platform):
     async def _get_channel(self, request, body):
         return self._channels[self._chat(request).id]
 
+    async def _create_file_message(self, request, body):
+        file = SharedFile(self._chat(request), body["file"].filename, body["file"].file.read())
+        if len(file.data) > MAX_UPLOAD:
+            raise error(413, 40005, "Request entity too large")
+
+        def post():
+            if not body.get("enforce_nonce") or body["nonce"] not in self._nonces:
+                self._nonces[body.get("nonce")] = payload = self._new_message(file.chat, self.bot)
+                self._messages[payload["id"]] = file
+            return self._nonces[body.get("nonce")] | {"content": ""}
+
+        return await self._write(request, "send", file.chat, post)
+
     async def _create_message(self, request, body):
+        if "file" in body:
+            return await self._create_file_message(request, body)
         chat, (raw, reading, buttons, fields) = self._chat(request), read(body)
         if (nonce := body.get("nonce")) is not None:
             check_length("nonce", str(nonce), 25)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from .base import Chat, Connection, Event, Message, Person, Platform, Refusal, on_loop, respond
+from .base import Chat, Connection, Event, Message, Person, Platform, Refusal, SharedFile, on_loop, respond
 from .markup import (
     BadMarkup,
     Reading,
@@ -133,13 +133,14 @@ class Slack(Platform):
     bob = Person("U000000BOB", "bob")
     stranger = Person("U0STRANGER", "stranger")
     ping_interval = 5
+    may_read_files = True
 
     def __init__(self):
         super().__init__()
         self._people = {p.id: p for p in (self.bot, self.other_bot, self.alice, self.bob, self.stranger)}
         self._channels = {self.direct(person).id for person in self._people.values()}
         self._posts, self._reactions, self._tickets = {}, set(), set()
-        self._not_joined = set()
+        self._not_joined, self._uploads = set(), {}
         self._sent, self._envelopes, self._unacknowledged, self._interactions = {}, {}, [], {}
 
     @property
@@ -307,6 +308,7 @@ class Slack(Platform):
             web.route("*", "/api/{method}", self._call),
             web.get("/socket", self._socket),
             web.get("/files-pri/{id}", self._download),
+            web.post("/upload/{id}", self._receive_upload),
             web.post("/respond/{id}", self._respond),
         ]
 
@@ -318,11 +320,37 @@ class Slack(Platform):
         return error("channel_not_found" if chat.id.startswith("D") else "not_in_channel")
 
     async def _download(self, request):
-        if self._revoked or request.headers.get("Authorization") != f"Bearer {self.token}":
+        is_bot = not self._revoked and request.headers.get("Authorization") == f"Bearer {self.token}"
+        if not (is_bot and self.may_read_files):
             return web.Response(text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
         _, kind, data = self._files[request.match_info["id"]]
         await self._hold_if_slow(data)
         return web.Response(body=data, content_type=kind)
+
+    async def _begin_upload(self, request, body):
+        self._uploads[id := f"F{next(self._numbers):09}"] = body["filename"], int(body["length"]), None
+        return {"file_id": id, "upload_url": f"{self.url}/upload/{id}"}
+
+    async def _receive_upload(self, request):
+        name, length, _ = self._uploads[id := request.match_info["id"]]
+        if request.content_type == "multipart/form-data":
+            [data] = (part.file.read() for part in (await request.post()).values())
+        else:
+            data = await request.read()
+        self._uploads[id] = name, length, data
+        return web.Response(text=f"OK - {len(data)}")
+
+    async def _complete_upload(self, request, body):
+        chat, [listed] = self._chat(body["channel_id"], body.get("thread_ts")), json.loads(body["files"])
+        name, length, data = self._uploads.pop(listed["id"])
+        if data is None or len(data) != length:
+            raise error("file_not_found", "the upload is not whole")
+
+        def post():
+            self._messages[self._timestamp()] = SharedFile(chat, name, data)
+            return {"files": [{"id": listed["id"], "title": name}]}
+
+        return await self._write(request, "send", chat, post)
 
     async def _respond(self, request):
         event, body = self._interactions[request.match_info["id"]], await request.json()
@@ -353,6 +381,8 @@ class Slack(Platform):
             "chat.delete": self._delete,
             "chat.postEphemeral": self._post_ephemeral,
             "conversations.replies": self._replies,
+            "files.getUploadURLExternal": self._begin_upload,
+            "files.completeUploadExternal": self._complete_upload,
             "users.info": self._user_info,
             "reactions.add": self._add_reaction,
             "reactions.remove": self._remove_reaction,

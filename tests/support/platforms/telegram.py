@@ -10,7 +10,19 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from .base import Chat, Connection, Event, Message, Person, Platform, Refusal, forever, on_loop, respond
+from .base import (
+    Chat,
+    Connection,
+    Event,
+    Message,
+    Person,
+    Platform,
+    Refusal,
+    SharedFile,
+    forever,
+    on_loop,
+    respond,
+)
 from .markup import BadMarkup, detect_entities, parse_telegram_html, read_entities, units
 
 MAX_ENTITIES = 100
@@ -209,6 +221,7 @@ class Telegram(Platform):
             "getme": self._get_me,
             "getupdates": self._get_updates,
             "sendmessage": self._send_message,
+            "senddocument": self._send_document,
             "editmessagetext": self._edit_message,
             "editmessagereplymarkup": self._edit_message,
             "deletemessage": self._delete_message,
@@ -317,6 +330,18 @@ class Telegram(Platform):
             return payload
 
         return await self._write(request, "send", chat, post)
+
+    async def _send_document(self, request, body):
+        file = SharedFile(self._chat(body), body["document"].filename, body["document"].file.read())
+        if not file.data:
+            raise bad_request("file must be non-empty", violation=False)
+
+        def post():
+            payload = self._new_message(file.chat, self.bot)
+            self._messages[str(payload["message_id"])] = file
+            return payload | {"document": self._keep(file.data) | {"file_name": file.name}}
+
+        return await self._write(request, "send", file.chat, post)
 
     async def _edit_message(self, request, body):
         message, (buttons, keyboard) = self._message(body, "edit"), self._keyboard(body)
