@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from http import HTTPStatus
+from pathlib import Path
 from queue import SimpleQueue
 
 import click
@@ -22,9 +23,10 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from gateway.cli.chat_view import ChatView
+from gateway.cli.conversation import Conversation, Outcome
+from gateway.client import files
 from gateway.client.remote import Json, Refused, RemoteSession, Unreachable
 from gateway.ingress import new_message_id
-from gateway.sessions.command_syntax import parse_command
 
 RESEND_INTERVAL_S = 0.5
 LAST_LINES_TIMEOUT_S = 2
@@ -38,11 +40,15 @@ class _RawKeyboard(Vt100Input):
 
 
 class Chat:
-    def __init__(self, session: RemoteSession, agent: str | None) -> None:
-        self._session = session
-        self._agent = agent
+    def __init__(self, conversation: Conversation, save_to: Path | None) -> None:
+        self._conversation = conversation
+        self._save_to = save_to
         self._unsent: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
         """Each line after its id. None ends them."""
+
+    @property
+    def _session(self) -> RemoteSession:
+        return self._conversation.session
 
     def run(self) -> None:
         asyncio.run(self._converse(self._starting_point()))
@@ -73,7 +79,7 @@ class Chat:
             self._view.note(f"Session {self._session.name} on {self._session.client.url}")
             self._loop = asyncio.get_running_loop()
             # Daemon threads, so that a gateway which does not answer cannot keep the chat from leaving.
-            threading.Thread(target=self._follow, args=(after,), daemon=True).start()
+            self._start_following(after)
             (sender := threading.Thread(target=self._post_in_order, daemon=True)).start()
             with suppress(EOFError):
                 await self._prompt.prompt_async()
@@ -94,7 +100,7 @@ class Chat:
         """Returns whether the text stays in the prompt."""
         if (line := typed.text.strip()) == "/quit":
             self._prompt.app.exit(exception=EOFError)
-        elif line:
+        elif line or self._conversation.attached:
             self._view.note(f"> {line}", "bold cyan")
             self._send(line)
         return False
@@ -106,20 +112,19 @@ class Chat:
     def _post_in_order(self) -> None:
         for message, line in iter(self._unsent.get, None):
             try:
-                answer = self._post(message, line)
-                if parse_command(line):
-                    self._soon(partial(self._view.command_answered, message, answer))
+                before = self._session
+                self._soon(partial(self._view.line_taken, message, self._post(message, line)))
+                if self._session is not before:
+                    self._soon(self._view.leave_session)
+                    self._start_following(self._starting_point())
             except click.ClickException as refusal:
                 self._soon(partial(self._view.refused, message, refusal.message))
 
-    def _post(self, message: str, line: str) -> Json:
+    def _post(self, message: str, line: str) -> Outcome:
         """Waits for a daemon that is away or draining. The id makes sending it again safe."""
-        route = "/commands" if parse_command(line) else "/messages"
         while True:
             try:
-                return self._session.request(
-                    "POST", route, {"text": line, "id": message, "agent": self._agent}
-                )
+                return self._conversation.take(line, message)
             except Unreachable:
                 pass
             except Refused as refusal:
@@ -127,12 +132,28 @@ class Chat:
                     raise
             time.sleep(RESEND_INTERVAL_S)
 
-    def _follow(self, after: int) -> None:
+    def _start_following(self, after: int) -> None:
+        threading.Thread(target=self._follow, args=(self._session, after), daemon=True).start()
+
+    def _follow(self, session: RemoteSession, after: int) -> None:
         try:
-            for event in self._session.follow(after, keep_trying=lambda _: True):
+            for event in session.follow(after, keep_trying=lambda _: True):
+                if session is not self._session:
+                    return
                 self._soon(partial(self._view.show, event))
+                if event["type"] == "file.sent":
+                    self._soon(partial(self._view.note, f"· {self._keep(event)}"))
         except click.ClickException as error:
-            self._soon(partial(self._prompt.app.exit, exception=error))
+            if session is self._session:
+                self._soon(partial(self._prompt.app.exit, exception=error))
+
+    def _keep(self, sent: Json) -> str:
+        if not self._save_to:
+            return "/save saves it."
+        try:
+            return f"Saved {files.save(self._session.client, sent['file'], sent['name'], self._save_to)}"
+        except click.ClickException as error:
+            return f"Not saved: {error.message}"
 
     def _soon(self, change: Callable[[], object]) -> None:
         """For the threads, since the view and the prompt belong to the loop."""

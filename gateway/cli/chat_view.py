@@ -7,6 +7,7 @@ from rich.console import Console, RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
+from gateway.cli.conversation import Outcome
 from gateway.cli.markdown_stream import MarkdownStream
 from gateway.client.remote import Json
 from gateway.sessions.markdown_literals import keep_literals
@@ -47,7 +48,7 @@ class ChatView:
             case "turn.started":
                 self.turn = event["turn"]
             case "message.applied" if self.pending.pop(event["message"], None) is not None:
-                self.note(f'· "{excerpt(event["text"], 40)}" {_BECAME[event["as"]]}')
+                self._show_own_message(event)
             case "message.dropped" if (text := self.pending.pop(event["message"], None)) is not None:
                 self.note(f'· "{excerpt(text, 40)}" was dropped ({event["reason"]})', "yellow")
             case "turn.ended":
@@ -62,10 +63,16 @@ class ChatView:
             case _ if sentence := describe(event):
                 self.note(f"· {sentence}")
 
-    def command_answered(self, message: str, answer: Json) -> None:
-        if not answer["message"]:
+    def line_taken(self, message: str, outcome: Outcome) -> None:
+        if not outcome.message:
             self.pending.pop(message, None)
-        self.settle(harmless(answer.get("reply") or ""))
+        self.settle(harmless(outcome.reply or ""))
+        if outcome.note:
+            self.note(f"· {outcome.note}")
+
+    def leave_session(self) -> None:
+        self._discard_draft()
+        self.turn, self.approvals = None, []
 
     def refused(self, message: str, cause: str) -> None:
         self.pending.pop(message, None)
@@ -112,6 +119,12 @@ class ChatView:
         if self._answer.text != self._answer.tail:
             self.note("· The unfinished answer above was discarded.")
         self._answer, self._length, self._call, self._thinking = MarkdownStream(), 0, None, False
+
+    def _show_own_message(self, applied: Json) -> None:
+        self.note(f'· "{excerpt(applied["text"], 40)}" {_BECAME[applied["as"]]}')
+        for file in applied.get("files", ()):
+            if "notice" in file:
+                self.note(f"· {file['name']}: {file['notice']}", "yellow")
 
     def _show_approval(self, event: Json) -> None:
         if event["type"] == "approval.resolved":

@@ -1,6 +1,7 @@
 """Commands that talk to a running daemon about its sessions."""
 
 import json
+import secrets
 import sys
 from itertools import islice
 from pathlib import Path
@@ -9,44 +10,65 @@ from typing import get_args
 import click
 
 from actors.session.core.mail import Mode
+from gateway.cli.conversation import Conversation
+from gateway.client import files
 from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, Json, RemoteSession, path_step
 from gateway.client.tables import print_table
-from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.plain_text import harmless
 from gateway.sessions.story import describe, tell
 
 WAIT_FOR_DAEMON_S = 30
 agent_option = click.option("--agent", help="The agent, if this creates the session.")
+save_option = click.option(
+    "--save",
+    "save_to",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Save the files that the agent sends in this folder.",
+)
 
 
 @click.command()
-@click.argument("session", default="chat")
+@click.argument("session", required=False)
+@click.option("--continue", "-c", "continues", is_flag=True, help="Go on with the most recent conversation.")
+@save_option
 @agent_option
 @client_options
-def chat(session: str, agent: str | None, config_path: Path | None) -> None:
-    """Talk to an agent. You can type while it answers."""
-    target = Client.find(config_path).session(session)
+def chat(
+    session: str | None, continues: bool, save_to: Path | None, agent: str | None, config_path: Path | None
+) -> None:
+    """Talk to an agent, by default in the session "chat". You can type while it answers."""
+    if session and continues:
+        raise click.UsageError("give either SESSION or --continue")
+    client = Client.find(config_path)
+    target = client.session(_most_recent(client, agent) if continues else session or "chat")
     if sys.stdin.isatty() and sys.stdout.isatty():
         from gateway.cli.chat import Chat
 
-        Chat(target, agent).run()
+        Chat(Conversation(target, agent), save_to).run()
         return
-    for line in filter(str.strip, sys.stdin):
-        if not parse_command(line):
-            _print_answer(_ask(target, line.strip(), mode="queue", agent=agent))
-            continue
-        after = target.state()["last_seq"]
-        response = target.request("POST", "/commands", {"text": line, "agent": agent})
-        if response["message"]:
-            _print_answer(_ending_for(target, response["message"], after))
-        elif response["reply"]:
-            click.echo(harmless(response["reply"]))
+    conversation = Conversation(target, agent, "queue")
+    for line in filter(None, map(str.strip, sys.stdin)):
+        after = conversation.session.state()["last_seq"]
+        outcome = conversation.take(line, secrets.token_hex(10))
+        if outcome.message:
+            _show_turn(conversation.session, outcome.message, after, save_to)
+        elif said := outcome.reply or outcome.note:
+            click.echo(harmless(said), err=not outcome.reply)
 
 
 @click.command()
 @click.argument("session")
-@click.argument("text")
+@click.argument("text", default="")
+@click.option(
+    "--file",
+    "-f",
+    "paths",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Attach this file. It may be given several times.",
+)
+@save_option
 @click.option("--mode", type=click.Choice(get_args(Mode)), help="What to do if the session is busy.")
 @click.option("--id", "message_id", help="Makes sending the message again harmless.")
 @click.option("--no-wait", is_flag=True, help="Print the message's id once it is stored, not the answer.")
@@ -56,6 +78,8 @@ def chat(session: str, agent: str | None, config_path: Path | None) -> None:
 def send(
     session: str,
     text: str,
+    paths: tuple[Path, ...],
+    save_to: Path | None,
     mode: str | None,
     message_id: str | None,
     no_wait: bool,
@@ -64,13 +88,19 @@ def send(
     config_path: Path | None,
 ) -> None:
     """Send TEXT ("-" for standard input) and print the answer."""
+    if not (text or paths):
+        raise click.UsageError("give TEXT, or --file")
+    if no_wait and save_to:
+        raise click.UsageError("--save needs the answer, so it cannot go with --no-wait")
     target = Client.find(config_path).session(session)
     text = sys.stdin.read() if text == "-" else text
+    attached = [files.upload(target.client, path) for path in paths]
+    after = 0 if no_wait else target.state()["last_seq"]
+    sent = target.send(text, files=attached, mode=mode, id=message_id, agent=agent)
     if no_wait:
-        sent = target.send(text, mode=mode, id=message_id, agent=agent)
         click.echo(json.dumps({"id": sent}) if as_json else sent)
     else:
-        _print_answer(_ask(target, text, mode=mode, id=message_id, agent=agent), as_json=as_json)
+        _show_turn(target, sent, after, save_to, as_json=as_json)
 
 
 @click.command()
@@ -153,9 +183,33 @@ def rescore(session: str | None, turn: str | None, as_json: bool, config_path: P
         click.echo(json.dumps({"turns": results}))
 
 
-def _ask(session: RemoteSession, text: str, **fields: str | None) -> Json:
-    after = session.state()["last_seq"]
-    return _ending_for(session, session.send(text, **fields), after)
+def _most_recent(client: Client, agent: str | None) -> str:
+    """One that has an owner is somebody else's, since the commands name no sender."""
+    query = {"order": "recent", "kind": "chat"} | ({"agent": agent} if agent else {})
+    for found in client.pages("/v1/sessions", "sessions", **query):
+        if not found["owner"]:
+            return str(found["id"])
+    raise click.ClickException("there is no conversation to continue")
+
+
+def _show_turn(
+    session: RemoteSession, message: str, after: int, save_to: Path | None, *, as_json: bool = False
+) -> None:
+    ended = _ending_for(session, message, after)
+    try:
+        for event in session.events(ended["first_seq"] - 1, ended["seq"]):
+            for note in _notes_on_files(session.client, event, save_to):
+                click.echo(harmless(note), err=True)
+    finally:
+        _print_answer(ended, as_json=as_json)
+
+
+def _notes_on_files(client: Client, event: Json, save_to: Path | None) -> list[str]:
+    if event["type"] != "file.sent":
+        return [f"{file['name']}: {file['notice']}" for file in event.get("files", ()) if "notice" in file]
+    if save_to:
+        return [f"Saved {files.save(client, event['file'], event['name'], save_to)}"]
+    return [f"{describe(event)} To save it, write /save in 'turnkeeper chat'."]
 
 
 def _ending_for(session: RemoteSession, message: str, after: int) -> Json:

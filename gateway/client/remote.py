@@ -6,7 +6,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 from urllib.parse import quote
 
 import click
@@ -76,9 +76,24 @@ class Client:
         return cls(url, key, tenant)
 
     def request(self, method: str, path: str, body: Json | None = None, **query: str | int) -> Json:
+        return self._ask(method, path, content=None if body is None else json.dumps(body), params=query)
+
+    def upload(self, path: str, file: tuple[str, BinaryIO]) -> Json:
+        return self._ask("POST", path, files={"file": file})
+
+    def download(self, path: str) -> Iterator[bytes]:
         try:
-            content = None if body is None else json.dumps(body)
-            response = self._http.request(method, path, content=content, params=query)
+            with self._http.stream("GET", path) as response:
+                if not response.is_success:
+                    response.read()
+                    raise Refused(response)
+                yield from response.iter_bytes()
+        except httpx2.TransportError as error:
+            raise self._unreachable(error) from None
+
+    def _ask(self, method: str, path: str, **request: Any) -> Json:
+        try:
+            response = self._http.request(method, path, **request)
         except httpx2.TransportError as error:
             raise self._unreachable(error) from None
         if not response.is_success or "json" not in response.headers.get("content-type", ""):
@@ -123,7 +138,7 @@ class RemoteSession:
     def request(self, method: str, path: str = "", body: Json | None = None, **query: str | int) -> Json:
         return self.client.request(method, self._path + path, body, **query)
 
-    def send(self, text: str, **fields: str | None) -> str:
+    def send(self, text: str, **fields: object) -> str:
         body = {"text": text, **{key: value for key, value in fields.items() if value}}
         return str(self.request("POST", "/messages", body)["id"])
 

@@ -187,3 +187,17 @@ def test_the_demo_shows_an_approval_and_a_command_that_yields(daemons):
             terminal.type(typed)
     finally:
         terminal.close()
+
+
+def test_chat_attaches_a_file_and_follows_its_fork(daemon, model, terminal, tmp_path):
+    (tmp_path / "a.bin").write_bytes(b"\0")
+    terminal.type(f"/attach '{tmp_path}/a.bin'\r")
+    terminal.expect("a.bin goes with your next message.")
+    terminal.type("\r")
+    terminal.expect("a.bin: Its content could not be read")
+    model.next().answer("First.")
+    terminal.expect("First.")
+    terminal.type("/fork copy\r/regenerate\r")
+    model.next().answer("Second.")
+    terminal.expect("Second.")
+    assert daemon.session("copy").ending()["text"] == "Second."

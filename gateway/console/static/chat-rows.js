@@ -61,10 +61,15 @@ function eventRows(event, context) {
   }
 }
 
-function message({ id, text, at, sender, origin = "user", content = [], unsent }, context, receipt, kind) {
+function message({ id, text, at, sender, origin = "user", content = [], files = [], unsent }, context, receipt, kind) {
   const { session, route } = context;
   const images = content.filter((part) => typeof part !== "string").length;
-  const about = dotted(sender, origin !== "user" && `From a ${origin}`, images > 0 && count(images, "image"));
+  const about = dotted(
+    sender,
+    origin !== "user" && `From a ${origin}`,
+    images > 0 && count(images, "image"),
+    ...files.map(({ name }) => name),
+  );
   const classes = [kind, origin !== "user" && "is-system", id === route.message && "is-chosen"];
   return h(
     "article.message",

@@ -13,6 +13,7 @@ const STEPS = {
     quote: event.text,
     detail: dotted(event.message, event.sender, event.origin !== "user" && `from a ${event.origin}`),
   }),
+  "file.sent": ({ name, file }) => ({ title: `Sent the file ${name}`, detail: file }),
   "message.dropped": ({ message, reason }) => ({ title: dropped(reason), tone: "quiet", detail: message }),
   "model.responded": ({ step, model, finish, calls, usage, attempt, interim }) => ({
     title: dotted(
