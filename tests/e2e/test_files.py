@@ -227,7 +227,8 @@ def test_a_jobs_file_is_delivered_ahead_of_its_result(start, model, webhook, rec
     model.next().use(("write_file", {"path": "a", "content": "41"}), ("send_file", {"path": "a"}))
     model.next().answer()
     for kind in ("file.sent", "job.finished"):
-        assert (delivery := receiver.next()).body["type"] == kind
+        delivery = receiver.next()
+        assert delivery.body["type"] == kind
         delivery.refuse(200)
 
 
