@@ -108,11 +108,13 @@ class Agenda:
             self._reminded[tenant] = False
             self._link.send(self._reminder(tenant, number, REMINDER_MS))
 
-    async def poll(self, errands: Errands, on_due: Callable[[str], None]) -> None:
+    async def poll(self, errands: Errands, on_due: Callable[[str], None], *, wait: bool = True) -> None:
         groups, draw = self._link.by_primary(self._shards, str), self._is_time_to_draw()
-        await errands.run(
-            {primary: partial(self._poll, shards, draw, on_due) for primary, shards in groups.items()}
-        )
+        polls = {primary: partial(self._poll, shards, draw, on_due) for primary, shards in groups.items()}
+        if wait:
+            await errands.run(polls)
+        else:
+            errands.start(polls)
 
     async def untidy_tenants(self, archive_after_s: float) -> list[str]:
         async def take_from(shards: list[str]) -> None:

@@ -9,7 +9,7 @@ import structlog
 import trio
 from msgspec.structs import replace
 
-from persistence.actors import Claim, Lease
+from persistence.actors import MAX_URGENT_CLAIMS, Claim, Lease
 from persistence.redis import wire
 from persistence.redis.agenda import Agenda
 from persistence.redis.link import Errands, Link
@@ -27,16 +27,18 @@ class Leasing:
         self._link = link
         self._agenda = agenda
         self._rotation = rotation
-        self._claiming, self._renewing = Errands(link), Errands(link)
+        self._polling, self._claiming, self._renewing = Errands(link), Errands(link), Errands(link)
         self._claimed: list[Claim] = []
         """A slow primary's answer waits here for the next call."""
         self._failing_tenants: set[str] = set()
         self._polled_at = -math.inf
+        self._has_backlog = False
 
     async def claim(self, room: int, ttl_s: float, slots: Mapping[str, int], background: bool) -> list[Claim]:
         self._rotation.has_room, now = room > 0, trio.current_time()
         if now >= self._polled_at + (POLL_INTERVAL_S if room else POLL_INTERVAL_WITHOUT_ROOM_S):
-            await self._agenda.poll(self._claiming, self._rotation.look_at)
+            # On a busy node each await is slow, so a backlog does not wait for news of more.
+            await self._agenda.poll(self._polling, self._rotation.look_at, wait=not self._has_backlog)
             self._polled_at = now
         # Two rounds: the first shows who really has work, and the second shares out what is left.
         for _ in range(2):
@@ -52,6 +54,7 @@ class Leasing:
                 {primary: partial(self._ask, group) for primary, group in groups.items()}
             )
         claims, self._claimed = self._claimed, []
+        self._has_backlog = len(claims) >= MAX_URGENT_CLAIMS
         return claims
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:

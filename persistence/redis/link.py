@@ -79,15 +79,17 @@ class Errands:
             for errand in errands.values():
                 await errand()
             return
-        awaited = []
-        for primary in errands.keys() - self.busy:
-            self.busy.add(primary)
-            trio.lowlevel.spawn_system_task(self._run, primary, errands[primary], done := trio.Event())
-            if primary not in self._primaries.failing:
-                awaited.append(done)
         with trio.move_on_after(patience_s):
-            for done in awaited:
-                await done.wait()
+            for primary, done in self.start(errands).items():
+                if primary not in self._primaries.failing:
+                    await done.wait()
+
+    def start(self, errands: Mapping[redis.Redis, Errand]) -> dict[redis.Redis, trio.Event]:
+        started = {primary: trio.Event() for primary in errands if primary not in self.busy}
+        for primary, done in started.items():
+            self.busy.add(primary)
+            trio.lowlevel.spawn_system_task(self._run, primary, errands[primary], done)
+        return started
 
     async def _run(self, primary: redis.Redis, errand: Errand, done: trio.Event) -> None:
         with suppress(StoreUnavailable):
