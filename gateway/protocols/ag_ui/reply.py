@@ -12,8 +12,9 @@ from gateway.http.call import sse
 from gateway.http.errors import ApiError
 from gateway.protocols.ag_ui.messages import activity_of, arguments_of, result_id
 from gateway.protocols.ag_ui.request import RunInput
-from gateway.protocols.ag_ui.snapshots import Outline, corrections, outline_of, read_thread, snapshot
+from gateway.protocols.ag_ui.snapshots import PagesThread
 from gateway.protocols.errors import error_of
+from gateway.protocols.pages.chat import Plan
 from gateway.protocols.pages.parts import (
     Called,
     LastPart,
@@ -31,15 +32,12 @@ _VERDICT = {"type": "object", "properties": {"approved": {"type": "boolean"}}, "
 
 
 class Run:
-    def __init__(self, log: SessionLog, given: RunInput, *, goes_on: bool) -> None:
-        """`goes_on` if the page has the reply so far. Otherwise it gets that from its start."""
-        self._log = log
+    def __init__(self, log: SessionLog, given: RunInput, plan: Plan) -> None:
         self._ids = {"threadId": given.thread_id, "runId": given.run_id}
-        self._goes_on = goes_on
-        self._shown: Outline = outline_of(given.messages)
-        self._answered = {result.call for result in given.results()} if goes_on else set()
+        self._thread = PagesThread(log, given.messages)
+        self._goes_on = plan.last_call is not None
+        self._rewinds = bool(plan.submission and plan.submission.replaces_from)
         self._text, self._reasoning = _Block(), _Block()
-        self._known_reasoning = {message.id for message in given.messages if message.role == "reasoning"}
 
     def first_frames(self) -> bytes:
         return sse({"type": "RUN_STARTED", **self._ids})
@@ -50,14 +48,15 @@ class Run:
             if not isinstance(part, Opening):
                 events += self._events(part)
             elif not self._goes_on:
-                events += await self.bring_up_to(part.seq)
+                events += await self._bring_up_to(part.seq)
         if self._text.is_wrong or self._reasoning.is_wrong:
-            events.append(snapshot([*await read_thread(self._log, position), *self._unstored()]))
+            events.append(await self._thread.snapshot(position, self._unstored()))
         return b"".join(map(sse, events))
 
-    async def bring_up_to(self, position: int) -> list[Json]:
-        shown, self._shown = self._shown, []
-        return corrections(shown, await read_thread(self._log, position) if position else [])
+    async def whole(self, position: int) -> bytes:
+        """For a run that has no reply to follow."""
+        events = await self._bring_up_to(position) if position else []
+        return b"".join([self.first_frames(), *map(sse, events), self.last_frames(None)])
 
     def last_frames(self, last: LastPart | None) -> bytes:
         if isinstance(last, EndingPart) and (error := error_of(last.turn)):
@@ -66,6 +65,11 @@ class Run:
 
     def error_frames(self, error: ApiError) -> bytes:
         return sse({"type": "RUN_ERROR", "message": error.body.error.message, "code": error.body.error.code})
+
+    async def _bring_up_to(self, position: int) -> list[Json]:
+        events = await self._thread.corrections(position)
+        # CopilotKit's runtime rebuilds a thread from its events, so one must show what an edit has hidden.
+        return [await self._thread.snapshot(position)] if self._rewinds and not events else events
 
     def _events(self, part: Part) -> Iterator[Json]:
         if isinstance(part, Text):
@@ -82,7 +86,7 @@ class Run:
                 }
                 yield {"type": "TOOL_CALL_ARGS", "toolCallId": call, "delta": arguments_of(part)}
                 yield {"type": "TOOL_CALL_END", "toolCallId": call}
-            case Returned(result=result) if result.call not in self._answered:
+            case Returned(result=result) if not (self._goes_on and result.call in self._thread.results):
                 about = {"messageId": result_id(part), "toolCallId": result.call}
                 yield {"type": "TOOL_CALL_RESULT", **about, "content": result.output}
             case Steer(said):
@@ -119,7 +123,7 @@ class Run:
     def _write_reasoning(self, text: Text) -> Iterator[Json]:
         if (name := f"{text.step}-reasoning") != self._reasoning.id:
             yield from self._end_reasoning()
-            self._reasoning.is_wrong |= name in self._known_reasoning  # It would be added to what is there.
+            self._reasoning.is_wrong |= name in self._thread.reasoning  # It would be added to what is there.
         if not self._reasoning.is_open:
             self._reasoning.open(name)
             yield {"type": "REASONING_START", "messageId": name}

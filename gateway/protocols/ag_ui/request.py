@@ -45,6 +45,10 @@ class Message(Struct, rename="camel"):
     error: str | None = None
 
     @property
+    def is_spoken(self) -> bool:
+        return self.role in ("user", "assistant")
+
+    @property
     def text(self) -> str:
         if isinstance(self.content, list):
             return "\n".join(part.text for part in self.content if part.text.strip())

@@ -3,7 +3,7 @@
 from functools import partial
 
 from actors.conversation import text_of
-from gateway.http.call import Call, sse
+from gateway.http.call import Call
 from gateway.http.routes import Routes
 from gateway.protocols.ag_ui.reply import Run
 from gateway.protocols.ag_ui.request import Message, RunInput
@@ -19,21 +19,18 @@ routes = Routes()
 async def run_agent(call: Call, body: RunInput) -> None:
     """AG-UI. `threadId` is the session. A run with nothing new gets the thread, and joins what goes on."""
     chat = await Chat.open(call, body.thread_id)
-    plan = await _plan(chat, body)
-    run = Run(chat.log, body, goes_on=bool(plan and plan.last_call))
-    if plan:
-        plan = chat.with_answers(plan, body.results(), body.verdicts())
-        body.messages.clear()
+    plan = chat.with_answers(await _plan(chat, body) or Plan([]), body.results(), body.verdicts())
+    run = Run(chat.log, body, plan)
+    body.messages.clear()
+    if plan.messages:
         return await stream(chat, plan, run)
-    events = await run.bring_up_to(chat.head.last_seq if chat.head else 0)
+    frames = await run.whole(chat.head.last_seq if chat.head else 0)
     await call.start_event_stream()
-    return await call.write(
-        run.first_frames() + b"".join(map(sse, events)) + run.last_frames(None), last=True
-    )
+    return await call.write(frames, last=True)
 
 
 async def _plan(chat: Chat, body: RunInput) -> Plan | None:
-    spoken = [message for message in body.messages if message.role in ("user", "assistant")]
+    spoken = [message for message in body.messages if message.is_spoken]
     if not (message := next((one for one in reversed(spoken) if one.role == "user"), None)):
         return await chat.resume()
     parts = message.parts()

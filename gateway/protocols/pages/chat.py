@@ -121,11 +121,14 @@ class Chat:
 
     async def regenerate(self, said: Said, old: Entry | None) -> Plan:
         """While the message is being answered, a page that asks again has only lost its stream."""
-        if not (old and self.head):
-            outcome = self.head and await self.call.ingress.receipt(self.address, said.id)
-            if outcome and outcome.state == "applied":
-                raise gone(said.id)
+        if not self.head:
             return await self.send(said)
+        if not old:
+            outcome = await self.call.ingress.receipt(self.address, said.id)
+            if not (outcome and outcome.state == "applied"):
+                return await self.send(said)
+            if not (old := await self.find(said.id)):  # It may have been applied just now.
+                raise gone(said.id)
         is_at_work = self.turn and old.event.seq > self.turn.first_seq
         if (is_at_work or old.event.seq > self.head.last_seq) and await self._is_last(old):
             return Plan([_receipt_of(old)])
