@@ -53,7 +53,7 @@ def test_backend(daemons, model, tmp_path):
         backend.user_typed(user, "m1", "Hello.")
         assert next(answers) == (user, f"{language}.")
     assert next(backend.answers()) == ("bo", "Dutch.")
-    assert [message["content"] for message in backend.page("ada")] == ["Hello.", "French."]
+    assert daemon.session("user:ada", "shop-key").get()["owner"] == "ada"
 
 
 def test_interception(daemons, model):

@@ -21,12 +21,16 @@ def commands_in(page):
 def start_example(page, daemon, model, last_line="", fresh=False, replacing=None):
     """Saves the page's files, and serves its `turnkeeper.toml`."""
     save_files(page, daemon.folder)
+    return serve_example(daemon, model, last_line, fresh, replacing)
+
+
+def serve_example(daemon, model, last_line="", fresh=False, replacing=None):
     server = "".join(
         line for line in daemon.config.read_text().splitlines(True) if line.startswith("server.")
     )
     example = (daemon.folder / "turnkeeper.toml").read_text()
     for written, used in (replacing or {}).items():
         example = example.replace(written, used)
-    daemon.config.write_text(server + example + last_line)
+    daemon.config.write_text(f"{server}\n{example}{last_line}")
     daemon.env |= {"MODEL_URL": model.url, "PATH": f"{PROGRAMS}:{daemon.env['PATH']}"}
     return daemon.start(fresh=fresh)
