@@ -42,6 +42,7 @@ from gateway.runtime.nodes import REPORT_INTERVAL_S, NodeReport, read_nodes, wri
 from gateway.runtime.store_loss import LossDetector
 from gateway.runtime.watchdogs import watch
 from gateway.sessions.erasure import Eraser
+from gateway.sessions.retention import Retention
 from gateway.telemetry.metrics import (
     STORE_LOSSES,
     ask_the_store,
@@ -105,8 +106,9 @@ class Gateway:
             self.configuration,
             self._cache,
             [service.erase_belongings for service in services if service.erase_belongings],
-            [service.sessions_to_keep for service in services if service.sessions_to_keep],
         )
+        keepers = [service.sessions_to_keep for service in services if service.sessions_to_keep]
+        self._retention = Retention(store, self.eraser, keepers)
         node = Node(
             name,
             store,
@@ -222,7 +224,11 @@ class Gateway:
             tasks.start_soon(self._keep_leaves_configured)
             tasks.start_soon(self._leases.run)
             tasks.start_soon(self._cache.keep_trimmed)
-            tasks.start_soon(self.eraser.keep_sweeping, self.directory.retentions)
+            tasks.start_soon(
+                self._retention.keep_sweeping,
+                self.directory.retentions,
+                lambda: self.configuration.current.sessions.scratch_retention,
+            )
             tasks.start_soon(keep_measuring_lag)
             if self.store.chores:
                 tasks.start_soon(keep_house, self.store)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from gateway.http.shapes import ReadTranscript
     from gateway.ingress import Ingress
     from gateway.runtime.background import BackgroundWork
-    from gateway.sessions.erasure import EraseBelongings, SessionsToKeep
+    from gateway.sessions.erasure import EraseBelongings
+    from gateway.sessions.retention import SessionsToKeep
     from persistence.address import Address
     from persistence.store import Store
 

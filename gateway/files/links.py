@@ -1,13 +1,13 @@
 """Which sessions may use which files, to be found from either side. `actors/files/uses.py` has the truth."""
 
-from collections.abc import AsyncIterator, Container
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from actors.files.storage import NoSuchFile
 from actors.files.uses import SessionErased, tell_file
 from persistence.address import Address
 from persistence.documents import DocumentKey, Documents, all_documents
-from persistence.errors import StoreFull
+from persistence.errors import StoreFull, UnknownActor
 from persistence.store import Store
 
 _BY_SESSION, _BY_FILE = "files-of-session", "sessions-of-file"
@@ -29,23 +29,24 @@ async def sessions_of(store: Documents, file: Address) -> AsyncIterator[str]:
 
 
 async def release_files(store: Store, erased: Address) -> None:
-    await _release(store, erased.tenant, f"{erased.name}/", ())
+    async for document in all_documents(store, erased.tenant, _BY_SESSION, f"{erased.name}/"):
+        file = document.key.name.partition("/")[2]
+        try:
+            with suppress(StoreFull):
+                await tell_file(store, erased.tenant, file, SessionErased(erased.name))
+        except NoSuchFile:
+            await unlink(store, erased.tenant, file, erased.name)
 
 
-async def release_forgotten_files(store: Store, tenant: str, sessions: Container[str]) -> None:
-    """Those of all other sessions. This also makes good an erasure that met a crash or a full store."""
-    await _release(store, tenant, "", sessions)
-
-
-async def _release(store: Store, tenant: str, prefix: str, spared: Container[str]) -> None:
-    async for document in all_documents(store, tenant, _BY_SESSION, prefix):
-        session, _, file = document.key.name.partition("/")
-        if session not in spared:
+async def release_forgotten_files(store: Store, tenant: str) -> None:
+    """Makes good an erasure that met a crash or a full store."""
+    checked = None
+    async for document in all_documents(store, tenant, _BY_SESSION):
+        if (session := Address(tenant, document.key.name.partition("/")[0])) != checked:
             try:
-                with suppress(StoreFull):
-                    await tell_file(store, tenant, file, SessionErased(session))
-            except NoSuchFile:
-                await unlink(store, tenant, file, session)
+                await store.head(checked := session)
+            except UnknownActor:
+                await release_files(store, session)
 
 
 def _keys(tenant: str, file: str, session: str) -> list[DocumentKey]:

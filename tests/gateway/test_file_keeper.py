@@ -115,7 +115,7 @@ async def test_the_sweep_makes_good_an_erasure_that_told_no_file(stored, store):
     await stored.bring_to(A)
     await stored.survives()
     await store.erase(A)
-    await links.release_forgotten_files(store, "acme", ())
+    await links.release_forgotten_files(store, "acme")
     assert await store.read_mail(stored.file) and not await stored.survives()
 
 
