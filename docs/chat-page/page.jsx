@@ -9,6 +9,7 @@ function Page({ session }) {
   const [editing, setEditing] = useState(null);
   const [problem, setProblem] = useState(null);
   const isBusy = ["submitted", "streaming"].includes(chat.status);
+  const awaitsApproval = chat.messages.at(-1)?.metadata?.status === "waiting";
 
   async function send(event) {
     event.preventDefault();
@@ -43,7 +44,7 @@ function Page({ session }) {
         <form onSubmit={(event) => send(event).catch(setProblem)}>
           <input name="text" aria-label="Message" key={editing?.id} defaultValue={textOf(editing)} required autoFocus />
           <input name="files" aria-label="Files" type="file" multiple />
-          <button>{editing ? "Save" : "Send"}</button>
+          <button disabled={awaitsApproval}>{editing ? "Save" : "Send"}</button>
           {isBusy && (
             <button type="button" onClick={() => api(`/v1/sessions/${chat.id}/stop`, { method: "POST" })}>Stop</button>
           )}

@@ -120,10 +120,10 @@ def test_a_queued_message_outlives_a_reload(open_page, start, model):
 
 
 def test_a_takeover_between_two_nodes(open_page, start, model, redis):
-    holder = start({"store.url": redis.url, "store.lease_ttl": 1}, "a")
+    holder = start({"store.url": redis.url}, "a")
     holder.session().send("Go")
     model.next().say("What the first node said")
-    other = start({"store.url": redis.url, "store.lease_ttl": 1}, "b")
+    other = start({"store.url": redis.url}, "b")
     page = reloaded(open_page, other, open_page(other))
     page.wait_for("What the first node said")
     holder.kill()
@@ -134,7 +134,9 @@ def test_a_takeover_between_two_nodes(open_page, start, model, redis):
 
 def test_a_stream_that_is_ended_can_be_resumed(open_page, start, model):
     daemon = start({"server.drain": 0.01})
-    page = open_page(daemon, token(daemon, "ada", expires_in=2)).send("Go")
+    page = open_page(daemon)
+    page.use_key(token(daemon, "ada", expires_in=3))
+    page.send("Go")
     call = model.next().say("One, ")
     assert "expired" in page.errors()[0]
     page.use_key(token(daemon, "ada"))

@@ -88,4 +88,14 @@ def test_it_sends_reloads_edits_and_uploads(browser, site, model):  # noqa: F811
 
     page.get_by_role("link", name="Count").click()
     expect(said).to_have_text(["Count in Italian.", "Uno, due."])
+
+    daemon.config.write_text(daemon.config.read_text().replace("tools =", 'approval = "always"\ntools ='))
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_for_log("config.reloaded")
+    send("Save it.")
+    model.next().use("write_file", path="count.txt", content="Uno, due.")
+    expect(page.get_by_role("button", name="Send")).to_be_disabled()
+    page.get_by_role("button", name="Allow").click()
+    model.next().answer("Saved.")
+    expect(said.last).to_have_text("Saved.")
     assert not faults
