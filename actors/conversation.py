@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -75,6 +75,10 @@ Content = tuple[str | Image, ...]
 
 def text_of(content: Content) -> str:
     return "\n".join(part for part in content if isinstance(part, str))
+
+
+def images_of(files: Iterable[Attachment]) -> Content:
+    return tuple(file.image for file in files if file.image)
 
 
 class ToolCall(Struct, frozen=True):

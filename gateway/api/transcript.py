@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from actors.conversation import Content, Json, UserMessage, text_of
+from actors.conversation import Content, Json, UserMessage, images_of, text_of
 from actors.session.log import END, SessionLog
 from actors.session.transcript import Entry, read_page
 from gateway.http.call import Call
@@ -42,12 +42,11 @@ async def _read(call: Call, before: int, limit: int) -> Transcript:
 async def _messages(log: SessionLog, entry: Entry) -> list[Json]:
     files = {"files": [file.without_text() for file in entry.files]} if entry.files else {}
     if isinstance(item := entry.item, UserMessage):
-        images = [file.image for file in entry.files if file.image]
         role = "user" if entry.is_users else "system"
         said = {
             "id": entry.id,
             "role": role,
-            "content": await _content(log, (*item.content, *images)),
+            "content": await _content(log, (*item.content, *images_of(entry.files))),
             **files,
         }
         return [said | {"name": entry.sender} if entry.sender else said]

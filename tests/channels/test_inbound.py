@@ -1,6 +1,7 @@
 """What every adapter does with what people send."""
 
 import base64
+import hashlib
 import json
 import re
 import signal
@@ -41,12 +42,17 @@ def test_each_chat_and_thread_has_its_own_session_and_the_model_knows_who_spoke(
 
 
 def test_an_image_arrives_as_an_image(bot, model, say):
-    bot()
+    daemon = bot()
     say("What is this?", image=PNG)
     call = model.next()
     [[_, text, _, image]] = call.texts("user")
     assert text["text"] == "What is this?"
     assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(PNG).decode()
+
+    session = daemon.session(daemon.http.get("/v1/sessions").json()["sessions"][0]["id"])
+    stored = {"media_type": "image/png", "digest": hashlib.sha256(PNG).hexdigest()}
+    assert session.events("message.applied")[0]["content"] == ["What is this?", stored]
+    assert session.get("/transcript")["messages"][0]["content"] == [text, image]
 
 
 def test_a_message_is_not_acknowledged_until_it_is_stored(bot, platform, model, say, sees, tmp_path):

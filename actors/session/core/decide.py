@@ -17,7 +17,7 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Reply, ToolCall, text_of
+from actors.conversation import AssistantMessage, Reply, ToolCall, images_of, text_of
 from actors.session.core import events, inputs, open_calls, suspended_calls
 from actors.session.core.decision_builder import DecisionBuilder, Notifier
 from actors.session.core.ending_record import describe_ending
@@ -444,7 +444,7 @@ class _Transition(DecisionBuilder):
 
     def _apply(self, position: int, message: Message, applied_as: AppliedAs) -> None:
         turn, text = self.turn.id, text_of(message.content)
-        content = () if message.content == (text,) else message.content
+        content = (*message.content, *images_of(message.files))
         self.emit(
             events.MessageApplied(
                 turn,
@@ -454,7 +454,7 @@ class _Transition(DecisionBuilder):
                 message.origin,
                 message.sender,
                 message.metadata,
-                content,
+                () if content == (text,) else content,
                 message.schema,
                 message.known_as,
                 message.context,

@@ -89,7 +89,7 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     sender: str | None = None
     metadata: Json = {}
     content: Content = ()
-    """Present if the message is more than `text`."""
+    """Present if the message is more than `text`. It ends in those of `files` that are images."""
     schema: Json | None = None
     """What the turn's answer must fit, from here on."""
     known_as: str | None = None
@@ -101,7 +101,9 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     @property
     def said(self) -> Content:
         """The sender's own words and images, without the files."""
-        return self.content or ((self.text,) if self.text else ())
+        attached = {file.image for file in self.files}
+        own = tuple(part for part in self.content if part not in attached)
+        return own or ((self.text,) if self.text else ())
 
 
 class MessageDropped(Stamped, frozen=True, tag="message.dropped"):
