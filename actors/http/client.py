@@ -67,6 +67,7 @@ class Connections:
         connection, reusable = self._take_idle() or await self._connect(), False
         try:
             head = await connection.exchange(encode_head(f"{method} {path} HTTP/1.1", headers) + body)
+            del body  # A response may stream for minutes, and a prompt is large.
             yield head, connection.reader
             reusable = head.keep_alive and not (connection.reader.in_body or connection.reader.has_more)
         finally:

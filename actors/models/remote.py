@@ -175,14 +175,12 @@ class RemoteModel:
             log.warning("model.dialect_learned", model=self.name, settings=as_settings(news))
 
     async def _call(self, exchange: ModelExchange, request: Json, listener: Listener) -> None:
-        (target, headers), body = self._endpoints[type(exchange)], msgspec.json.encode(request)
+        target, headers = self._endpoints[type(exchange)]
         server, patience = self._base.netloc.decode(), _Patience(self.stall_timeout, listener)
         try:
             with patience.scope:
-                async with self._connections.send("POST", target, headers, body) as (
-                    head,
-                    reader,
-                ):
+                sending = self._connections.send("POST", target, headers, msgspec.json.encode(request))
+                async with sending as (head, reader):
                     patience.heard()
                     if (
                         coding := head.headers.get("content-encoding", "identity")

@@ -48,6 +48,6 @@ async def open_streams(bed: Bed) -> str:
             stream.close()
     turn_kb, stream_kb = (1000 * (memory_mb[n + 1] - memory_mb[n]) / STREAMS for n in (0, 1))
     return (
-        f"{still_open} of {STREAMS} open, {stream_kb:.0f} KB for each stream and {turn_kb:.0f} KB for its"
-        f" turn, {share:.0%} of a core while they wait"
+        f"{still_open} of {STREAMS} open, {stream_kb + turn_kb:.0f} KB each, of which its turn takes"
+        f" {turn_kb:.0f} KB, {share:.0%} of a core while they wait"
     )

@@ -1,6 +1,7 @@
 import functools
 import os
 import ssl
+import weakref
 from contextlib import suppress
 
 import httpx2
@@ -154,3 +155,18 @@ async def test_tls_checks_the_servers_name(serve, certificate):
     assert await fetch(to(f"https://127.0.0.1:{port}")) == (200, b"ok")
     with pytest.raises(NotConnected, match="certificate"):
         await fetch(to(f"https://localhost:{port}"))
+
+
+async def test_a_request_is_not_kept_while_its_response_streams(serve):
+    class Body(bytearray):
+        """One that can be watched."""
+
+    async def answer(stream):
+        await stream.receive_some()
+        await stream.send_all(OK[:-1])
+
+    body = Body(b"A prompt")
+    sending = to(f"http://127.0.0.1:{await serve(answer)}").send("POST", b"/", {}, body)
+    body = weakref.ref(body)
+    async with sending:
+        assert body() is None
