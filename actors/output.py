@@ -22,10 +22,10 @@ class Output:
     def skip(self, size: int) -> None:
         self.size += size
 
-    def text(self) -> str:
+    def text(self, encoding: str = "utf-8") -> str:
         left_out = self.size - len(self._head) - len(self._tail)
-        data = self._head + (omission(left_out).encode() if left_out else b"") + self._tail
-        text = data.decode(errors="replace")
+        pieces = (self._head, self._tail) if left_out else (self._head + self._tail,)
+        text = omission(left_out).join(piece.decode(encoding, "replace") for piece in pieces)
         if "\0" in text:
             sample = keep_ends(text.replace("\0", "\ufffd"), _BINARY_SAMPLE_BYTES)
             return f"[{self.size} bytes of binary data, which begin and end as follows]\n{sample}"

@@ -3,7 +3,6 @@
 The first line of its output is `text`, `image` or `problem`. What a file is, its bytes say, and not its name.
 """
 
-import codecs
 import io
 import re
 import resource
@@ -13,6 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
 from typing import Any
+
+from actors.files.encodings import encoding_of
 
 MAX_UNPACKED_BYTES = 512 * 2**20
 LONGEST_SIDE_PIXELS = 2000
@@ -46,13 +47,8 @@ def _lines(data: bytes) -> Iterable[str]:
 
 
 def _plain_text(data: bytes) -> str:
-    from bs4 import UnicodeDammit
-
-    # A byte order mark, or else the first of these that fits. Detectors that guess misread short tables.
-    text = None
-    if b"\0" not in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    text = data.decode(encoding_of(data), "replace").removeprefix("\ufeff")
+    if "\0" in text:
         raise Unreadable("it is no text, image, PDF or Office file")
     return text
 

@@ -9,6 +9,7 @@ import trio
 from msgspec import Meta, Struct
 
 from actors.call_profile import CallProfile, Kind
+from actors.files.encodings import encoding_of
 from actors.output import END_BYTES, Output
 from actors.tools.analysis.profiles import file_profile
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
@@ -61,11 +62,12 @@ class ReadFile(_FileTool[ReadArguments]):
     def work(self, arguments: ReadArguments, workspace: Path) -> str:
         output = Output()
         with open_file(workspace, arguments.path) as file:
-            output.add(file.read(END_BYTES))
+            output.add(start := file.read(END_BYTES))
             output.skip(middle := max(0, os.fstat(file.fileno()).st_size - 2 * END_BYTES))
             file.seek(middle, os.SEEK_CUR)
-            output.add(file.read(END_BYTES))
-        return output.text() or "[The file is empty.]"
+            output.add(end := file.read(END_BYTES))
+        encoding = encoding_of(start + end)
+        return output.text(encoding).removeprefix("\ufeff") or "[The file is empty.]"
 
 
 class WriteFile(_FileTool[WriteArguments]):

@@ -49,6 +49,10 @@ def test_text_reads_as_it_was_typed(text, encoding):
     assert text_in(text.encode(encoding)) == text.replace("\r\n", "\n")
 
 
+def test_a_stray_byte_or_a_cut_letter_spoils_nothing_else():
+    assert text_in("Tromsø, Málaga".encode() + b"\xff" + "ø".encode()[:1]) == "Tromsø, Málaga\ufffd\ufffd"
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

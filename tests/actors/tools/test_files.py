@@ -111,3 +111,10 @@ def test_a_very_deep_folder_can_be_removed(home):
     write(home, "a/" * 1200 + "f", "x")
     remove_folder(home)
     assert not home.exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("filler", ["", "a row\r\n" * 20_000], ids=["short", "long"])
+def test_a_file_reads_as_windows_saved_it(home, encoding, filler):
+    (home / "a.csv").write_bytes(f"town;sum\r\n{filler}Tromsø;1,20 €".encode(encoding))
+    assert (text := read(home, "a.csv")).startswith("town;sum") and text.endswith("Tromsø;1,20 €")
