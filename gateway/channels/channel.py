@@ -88,6 +88,11 @@ class ChannelSettings(DestinationSettings, frozen=True, kw_only=True):
         """Whether it gets all of its tenant's."""
         return False
 
+    @property
+    def wants_files(self) -> bool:
+        """Whether it gets those that are sent in a turn whose ending it gets."""
+        return True
+
     def open(self, name: str) -> "Channel[Any]":
         """Imports the adapter, so that a type that is not in use costs nothing."""
         raise NotImplementedError

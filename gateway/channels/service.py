@@ -34,7 +34,7 @@ def attach(core: Core) -> Service:
             health.KIND: partial(listen, store, core.ingress, channels, core.node),
         },
         notifiers=[
-            partial(announce_files, channels.wanting_turn_endings),
+            partial(announce_files, channels),
             partial(announce_ending, channels.wanting_turn_endings),
             tell_the_chat,
         ],

@@ -196,7 +196,7 @@ def test_a_file_is_put_in_the_workspace_of_the_node_that_goes_on(start, model, r
 
 
 def test_a_sent_file_is_the_sessions_owners_and_goes_with_it(start, model, webhook, receiver):
-    daemon = start(FILES | webhook | {"channels.hook.turn_endings": True})
+    daemon = start(FILES | webhook | {"channels.hook.turn_endings": True, "channels.hook.sent_files": True})
     session = daemon.session("s", ada := token(daemon, "ada"))
     session.send("Make it.")
     sends = [("send_file", {"path": path}) for path in ("out.html", "missing", "../../../../a.toml")]
@@ -219,14 +219,15 @@ def test_a_sent_file_is_the_sessions_owners_and_goes_with_it(start, model, webho
     wait_until(lambda: status_of(daemon, sent["file"]) == 404)
 
 
-def test_a_jobs_file_is_delivered_ahead_of_its_result(start, model, webhook, receiver):
-    daemon = start(FILES | webhook)
+@pytest.mark.parametrize("asked", [True, None])
+def test_a_webhook_gets_a_jobs_file_ahead_of_its_result_if_it_asks(start, model, webhook, receiver, asked):
+    daemon = start(FILES | webhook | {"channels.hook.sent_files": asked})
     job = {"schedule": {"every": "24h"}, "prompt": "Report.", "deliver": {"channel": "hook"}}
     daemon.http.put("/v1/jobs/report", json=job).raise_for_status()
     daemon.http.post("/v1/jobs/report/runs").raise_for_status()
     model.next().use(("write_file", {"path": "a", "content": "41"}), ("send_file", {"path": "a"}))
     model.next().answer()
-    for kind in ("file.sent", "job.finished"):
+    for kind in ("file.sent", "job.finished") if asked else ("job.finished",):
         delivery = receiver.next()
         assert delivery.body["type"] == kind
         delivery.refuse(200)

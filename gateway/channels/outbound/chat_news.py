@@ -8,6 +8,7 @@ from actors.session.core import events
 from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message
+from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.deliveries import Watch
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
 from gateway.sessions.remarks import ends_in_silence, remark_in
@@ -35,17 +36,17 @@ def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: Decis
         builder.sends.append(_to_outbox(chat, replace(ending, with_remarks=bool(run))))
 
 
-def announce_files(listeners_of: Callable[[str], Sequence[str]], builder: DecisionBuilder) -> None:
-    """A file goes at once to all who will get the turn's ending."""
+def announce_files(channels: Channels, builder: DecisionBuilder) -> None:
+    """A file goes at once to those who will get the turn's ending."""
+    tenant = builder.context.tenant
     for event in builder.events:
         if isinstance(event, events.FileSent):
-            turn = builder.ended[0] if builder.ended else builder.turn
-            listeners = map(Destination, listeners_of(builder.context.tenant))
+            run = (builder.ended[0] if builder.ended else builder.turn).run
+            listeners = map(Destination, channels.wanting_turn_endings(tenant))
             request = DeliveryRequest(builder.context.session, event.turn, file=event.seq)
-            destinations = filter(
-                None, (*listeners, turn.run.deliver if turn.run else None, builder.state.chat)
-            )
-            builder.sends += [_to_outbox(destination, request) for destination in dict.fromkeys(destinations)]
+            for to in dict.fromkeys((*listeners, run.deliver if run else None, builder.state.chat)):
+                if to and (channel := channels.find(tenant, to.channel)) and channel.settings.wants_files:
+                    builder.sends.append(_to_outbox(to, request))
 
 
 def tell_the_chat(builder: DecisionBuilder) -> None:

@@ -12,6 +12,7 @@ class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
     url: str = ""
     secret: str = ""
     turn_endings: bool = False
+    sent_files: bool = False
 
     def __post_init__(self) -> None:
         self._require("url", "secret")
@@ -25,6 +26,10 @@ class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
     @property
     def wants_turn_endings(self) -> bool:
         return self.turn_endings
+
+    @property
+    def wants_files(self) -> bool:
+        return self.sent_files
 
     def open(self, name: str) -> Channel[Any]:
         from gateway.channels.webhook.adapter import Webhook
