@@ -102,6 +102,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     known_as: str | None = None
     context: str = ""
     schema: Json | None = None
+    agents: tuple[str, ...] | None = None
     records: Mapping[str, bytes] = {}
     """Stored with the session, in the same step."""
 
@@ -292,6 +293,9 @@ class Ingress:
     async def answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None = None) -> bool:
         """False if the approval is not pending. A delegate's is passed down to it."""
         self.require_approver()
+        return await self._answer(address, answer, answer_id)
+
+    async def _answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None) -> bool:
         turn = decode_state((await self._store.head(address)).state).turn
         for call in turn.calls if turn else ():
             if (
@@ -304,7 +308,7 @@ class Ingress:
                         await self._store.post(
                             address, Post(_encode(answer), control_key(answer_id), control=True)
                         )
-                    return await self.answer(Address(address.tenant, call.child), answer, answer_id)
+                    return await self._answer(Address(address.tenant, call.child), answer, answer_id)
                 return (await post_and_wait(self._store, address, answer, answer_id)).state != "dropped"
         return False
 
@@ -373,6 +377,7 @@ class Ingress:
             context=new.context,
             schema=new.schema,
             files=new.kept_files,
+            agents=new.agents,
         )
         payload, body = bodies.split(message, new.images)
         records = dict(new.records)

@@ -1,16 +1,18 @@
 """The way in for an end user's token. What it may not do is refused here, whichever protocol it speaks."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from actors.conversation import ToolSchema
-from actors.session.core.mail import CallResult, CallResults
+from actors.session.core.mail import ApprovalAnswer, CallResult, CallResults, Message
 from gateway.ingress import Ingress, Submission
 from gateway.tenants.tokens import EndUser
 from persistence.address import Address
 from persistence.catalog import OWNER
+
+Said = TypeVar("Said", Submission, Message)
 
 
 class NotForThisToken(Exception):
@@ -42,11 +44,15 @@ class UserIngress(Ingress):
             raise NotForThisToken("metadata: a token cannot set it")
         if submission.prelude:
             raise NotForThisToken("a token cannot bring a history of its own")
-        return await super().post(address, replace(submission, sender=self._user.sender))
+        return await super().post(address, self._as_users(submission))
 
     def require_approver(self) -> None:
         if not self._user.approve:
             raise NotForThisToken("this token cannot answer approvals: it was made without `approve`")
+
+    async def answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None = None) -> bool:
+        await self._require_agent_of(address)
+        return await super().answer(address, answer, answer_id)
 
     async def post_results(
         self,
@@ -57,11 +63,13 @@ class UserIngress(Ingress):
         records: Mapping[str, bytes],
     ) -> int:
         self._require_tools()
-        then = results.then and replace(results.then, sender=self._user.sender)
+        await self._require_agent_of(address)
+        then = results.then and self._as_users(results.then)
         return await super().post_results(address, replace(results, then=then), mail_id, images, records)
 
     async def answer_call(self, address: Address, result: CallResult) -> bool:
         self._require_tools()
+        await self._require_agent_of(address)
         return await super().answer_call(address, result)
 
     async def configure(
@@ -73,6 +81,14 @@ class UserIngress(Ingress):
         if "tools" in changes:
             self._require_tools()
         await super().configure(address, agent, changes, {**labels, OWNER: self._user.sender})
+
+    def _as_users(self, said: Said) -> Said:
+        return replace(said, sender=self._user.sender, agents=self._user.agents)
+
+    async def _require_agent_of(self, address: Address) -> None:
+        """A result or an approval sets that agent to work, as a message does."""
+        if self._user.agents is not None:
+            self.require_agent(address.tenant, (await self._store.head(address)).agent)
 
     def _require_tools(self) -> None:
         if not self._user.tools:

@@ -50,7 +50,9 @@ class Delegate(Tool[DelegateArguments]):
     def delegation(self, arguments: DelegateArguments, invocation: Invocation) -> Delegation:
         turn, context = invocation.turn, invocation.context
         agent, lineage = arguments.agent or turn.state.agent, (*turn.settings.ancestors, context.session)
-        if agent not in (allowed := turn.tenant_limits().agents):
+        granted = turn.session.agents
+        allowed = [name for name in turn.tenant_limits().agents if granted is None or name in granted]
+        if agent not in allowed:
             raise ToolError(f"There is no agent {agent!r}. Agents: {', '.join(allowed)}.")
         if len(lineage) > MAX_DEPTH:
             raise ToolError(f"Delegates nest at most {MAX_DEPTH} deep. Do the task yourself.")
@@ -58,7 +60,13 @@ class Delegate(Tool[DelegateArguments]):
             raise ToolError(f"A turn has at most {MAX_DELEGATES_IN_A_TURN} delegates. Do the task yourself.")
         name = f"{children_prefix(context.session)}{context.turn}-{len(turn.state.children) + 1}"
         message = Message(
-            _TASK, (arguments.task,), "queue", "user", context.sender, deadline=turn.state.deadline
+            _TASK,
+            (arguments.task,),
+            "queue",
+            "user",
+            context.sender,
+            deadline=turn.state.deadline,
+            agents=granted,
         )
         return Delegation(
             name,

@@ -8,6 +8,7 @@ from actors.files.storage import FILE, FILE_ID, read_file
 from gateway.files.keeper import erase_file
 from gateway.http.call import Call
 from gateway.http.download import Download
+from gateway.http.errors import forbidden
 from gateway.http.multipart import Upload
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done, Label
@@ -31,6 +32,8 @@ class StoredFile(Struct):
 @routes.add("POST", "/v1/files", 201, callers="user")
 async def upload_file(call: Call, body: Upload, query: UploadQuery) -> StoredFile:
     """Stores a file of up to 50 MiB, for a message's `files`. A token's belongs to its sender."""
+    if call.user and query.owner not in (None, call.user.sender):
+        raise forbidden("owner: a token cannot set it")
     file = await call.ingress.upload(
         call.tenant, body.name, body, body.at_most_bytes, body.media_type, query.owner or ""
     )

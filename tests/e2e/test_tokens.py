@@ -75,6 +75,7 @@ def test_a_token_is_its_sender_and_sets_nothing_of_the_backends(daemon, model):
         daemon.session().get().items()
         >= {"title": "Mine", "instructions": "Secret.", "metadata": {"plan": "free"}}.items()
     )
+    assert daemon.client(ada).post("/v1/files?owner=bob", files={"file": b"a"}).status_code == 403
     for path in ("jobs", "events", "usage", "channels", "deliveries", "tenants"):
         assert daemon.client(ada).get(f"/v1/{path}").status_code == 403
     assert daemon.client(ada).post("/v1/tokens", json={"sender": "bob"}).status_code == 403
@@ -127,12 +128,37 @@ def test_agents_approvals_and_tools_are_granted_one_by_one(start, model):
     for command in ("/approve", "/deny no"):
         assert plain.request("POST", "/commands", text=command).status_code == 403
     assert plain.get()["pending"] == 0
+    narrow = daemon.session("s", token(daemon, "ada", agents=["other"], approve=True, tools=True))
+    assert narrow.request("POST", approval, approve=True).status_code == 403
     trusted.request("POST", approval, approve=True).raise_for_status()
     model.next().use("colour")
     result = f"/calls/{plain.wait_for('tool.requested')['call']}"
-    assert plain.request("POST", result, output="red").status_code == 403
+    for refused in (plain, narrow):
+        assert refused.request("POST", result, output="red").status_code == 403
     trusted.request("POST", result, output="teal").raise_for_status()
     assert model.next().texts("tool")[-1] == "teal"
+
+
+def test_neither_a_delegate_nor_a_job_reaches_an_agent_that_the_token_may_not_use(start, model):
+    daemon = start({"agents.staff.model": "main", "agents.default.tools": ["delegate", "schedule"]})
+
+    def delegate_to_staff():
+        model.next().use("delegate", task="Refund it.", agent="staff")
+        return model.next()
+
+    refusal = "There is no agent 'staff'. Agents: default."
+    daemon.session("s", token(daemon, "ada", agents=["default"])).send("Go")
+    model.next().use("delegate", task="Ask the staff.")
+    (child := delegate_to_staff()).answer()
+    assert refusal in child.texts("tool")[-1]
+    model.next().use("schedule", prompt="Ask the staff.", after="1s")
+    model.next().answer()
+    (run := delegate_to_staff()).answer()
+    assert refusal in run.texts("tool")[-1]
+
+    daemon.session().ending(2)
+    daemon.session().send("The backend may.")
+    assert delegate_to_staff().texts("user") == ["Refund it."]
 
 
 def test_a_token_works_on_any_node_and_dies_with_its_key(start, redis):

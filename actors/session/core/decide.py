@@ -461,5 +461,7 @@ class _Transition(DecisionBuilder):
                 message.files,
             )
         )
+        if message.origin == "user":
+            self.change(agents=message.agents)
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
         self.consume(position, Outcome("applied", turn, applied_as))

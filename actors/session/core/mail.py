@@ -68,6 +68,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     context: str = ""
     schema: Json | None = None
     files: tuple[Attachment, ...] = ()
+    agents: tuple[str, ...] | None = None
+    """Those that its sender may use, if not all of the tenant's."""
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 

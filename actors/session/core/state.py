@@ -131,6 +131,8 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     """Turns in a row that a process's end has started."""
     usage: Usage = Usage()
     """Of the turns that have ended. It is kept here so that `/usage` need not read the whole log."""
+    agents: tuple[str, ...] | None = None
+    """As in the latest user's message. So it also binds the turns that a job or a process starts."""
     chat: Destination | None = None
     acknowledged: int = 0
     """The chat has been told what became of its messages up to this mailbox position."""
