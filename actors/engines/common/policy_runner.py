@@ -15,7 +15,7 @@ import trio
 from msgspec.structs import replace
 
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
-from actors.conversation import AssistantMessage, Reply, ToolCall
+from actors.conversation import AssistantMessage, Attachment, Reply, ToolCall
 from actors.engines.common.agent import Agent, Policies
 from actors.engines.common.interception import Interceptor
 from actors.engines.common.scoring import calls_in, score
@@ -51,6 +51,8 @@ class PolicyRunner(TurnHooks):
         self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
         gated = policies.own_stance.completion_gate or policies.stance.completion_gate
         self._gate = gate.Gate(policies.verifiers) if gated else None
+        if self._gate:
+            self._gate.see(_names_of_shown(turn.history.attachments))
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
         self._open_calls: dict[str, tuple[str, CallProfile]] = {}
@@ -235,6 +237,7 @@ class PolicyRunner(TurnHooks):
         match event:
             case events.MessageApplied(origin="user" | "job") if self._gate:
                 self._gate.hear(event.text)
+                self._gate.see(_names_of_shown(event.files))
             case events.MessageApplied(origin="policy") if event.text == NUDGE:
                 self._posture.nudged()
             case events.ModelResponded():
@@ -310,6 +313,10 @@ class PolicyRunner(TurnHooks):
             self._gate.witness(
                 FinishedCall(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
             )
+
+
+def _names_of_shown(files: Sequence[Attachment]) -> list[str]:
+    return [file.path or file.name for file in files if file.text or file.image]
 
 
 def _effect_is_uncertain(call: ToolCall, fact: CallProfile) -> bool:

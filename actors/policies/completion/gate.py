@@ -1,7 +1,9 @@
 """Decides whether a turn did what was asked of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
+
+from msgspec.structs import replace
 
 from actors.call_profile import FinishedCall
 from actors.policies.completion.claim_filter import ClaimFilter
@@ -22,6 +24,10 @@ class Gate:
     def hear(self, text: str) -> None:
         """Takes a user's or a job's message. A later one may cancel what an earlier one asked."""
         self._required.hear(text)
+
+    def see(self, files: Iterable[str]) -> None:
+        """Takes the names of attached files, which the model has read without a call."""
+        self._evidence = replace(self._evidence, seen=self._evidence.seen.union(files))
 
     def witness(self, finished: FinishedCall) -> None:
         self._evidence = self._evidence.after(finished)
