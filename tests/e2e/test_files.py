@@ -18,12 +18,16 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 PART = b'--b\r\ncontent-disposition: form-data; name="%s"; filename="a"\r\n\r\ndata\r\n'
 MULTIPART = {"content-type": "multipart/form-data; boundary=b"}
 HOOK = """
-from gateway.plugins import on_request
+from gateway.plugins import Terminate, on_request
 
 @on_request
 def mask(request):
     masked = [one.replace(text=one.text.replace("4111", "****")) for one in request.messages]
     return request.replace(messages=masked)
+
+@on_request
+def refuse(request):
+    return Terminate("a card number") if "4111" in request.messages[-1].text else None
 """
 
 
@@ -148,6 +152,15 @@ def test_the_model_is_shown_each_file_apart_from_the_users_words(start, model, t
     daemon.http.delete(f"/v1/files/{files[2]}")
     session.send("Look.", id="m", files=files)
     assert session.request("POST", "/messages", files=list("abcdefghijk")).status_code == 400
+
+
+def test_a_file_that_a_hook_refuses_is_not_left_for_the_tools(start, model, tmp_path):
+    (tmp_path / "rules.py").write_text(HOOK)
+    daemon = start(FILES | {"agents.default.hooks": ["rules:refuse"]})
+    model.always_answer()
+    assert daemon.session().ask("Look.", files=[daemon.upload("cards.csv", b"4111")])["termination"]
+    daemon.session().ask("Then this.", files=[daemon.upload("sales.csv", b"41")])
+    assert [path.name for path in tmp_path.rglob("*.csv")] == ["sales.csv"]
 
 
 def test_the_gate_knows_which_attachments_the_model_has_read(start, model):

@@ -126,7 +126,6 @@ class Step:
         if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
             raise _BudgetSpent
         draft = await turn.open_model_call()
-        await put_in_workspace(turn, self._hooks.agent)
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
         prompt = await turn.read(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))
@@ -150,6 +149,8 @@ class Step:
 
     async def _call(self, model: Model, draft: Draft, prompt: Prompt, *, shown: bool = True) -> Reply:
         request = await self._hooks.before_call(prompt, draft)
+        if shown:  # A summary's request does not have the new files, so no hook has seen them.
+            await put_in_workspace(self._turn, self._hooks.agent)
         if self._output.schema is not None:
             draft.filter_text(HoldBack)
         draft.begin(model.name, request.tokens, shown=shown)

@@ -89,9 +89,9 @@ class Recorder:
         tools = [tool.schema for tool in toolbox.tools.values()]
         notice = GO_ON if reads_steers and await self._was_cut_short() else None
         draft = await turn.open_model_call(reads_steers=reads_steers, notice=notice)
-        await put_in_workspace(turn, self.agent)
         prompt = await turn.read(lambda: turn.history.prompt(system, tools, None, ""))
         prompt = await self.hooks.before_call(prompt, draft)
+        await put_in_workspace(turn, self.agent)
         self._prompt_tokens = prompt.tokens
         self._prepare_draft()
         return prompt
