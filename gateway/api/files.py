@@ -52,5 +52,5 @@ async def delete_file(call: Call) -> Done:
     """A conversation keeps what its model was shown of the file."""
     file = await call.ingress.find_file(call.tenant, call.path["file"])
     with suppress(UnknownActor):
-        await erase_file(call.store, Address(call.tenant, file.id, FILE))
+        await erase_file(call.store, call.config, Address(call.tenant, file.id, FILE))
     return Done()

@@ -263,6 +263,9 @@ class Config(Table, frozen=True):
     def workspace_of(self, agent: AgentSettings) -> Path:
         return Path(os.path.normpath(agent.workspace or self.server.state_dir / "workspaces"))
 
+    def workspace_roots(self, scope: str) -> set[Path]:
+        return {self.workspace_of(agent) for agent in self.agents.values() if agent.workspace_scope == scope}
+
     @property
     def store_url(self) -> str:
         return self.store.url or f"sqlite:///{self.server.state_dir / 'turnkeeper.db'}"

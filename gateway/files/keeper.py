@@ -1,17 +1,22 @@
 """A file's actor. It erases the file once nothing uses it, by the rules in `actors/files/uses.py`."""
 
+import shutil
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 import msgspec
 import structlog
+import trio
 
 from actors.files.storage import Created, FileState, decode_file_state
 from actors.files.uses import FileMail, Hold, Release, SessionErased, use_record
 from gateway.config.reload import Configuration
+from gateway.config.schema import Config
 from gateway.files import links
 from gateway.files.allowance import give_back
+from gateway.files.attaching import WORKSPACE_FOLDER
 from gateway.runtime.background import BackgroundActor
 from persistence.address import Address
 from persistence.errors import Outdated, UnknownActor
@@ -47,13 +52,16 @@ async def keep_file(store: Store, configuration: Configuration, actor: Backgroun
             state.is_closed = False
             await actor.refresh()
     with suppress(UnknownActor):
-        await erase_file(store, actor.address)
+        await erase_file(store, configuration.current, actor.address)
     structlog.get_logger().info("file.expired")
     return None
 
 
-async def erase_file(store: Store, file: Address) -> None:
-    """What a crash leaves after the first step expires, or goes with its session."""
+async def erase_file(store: Store, config: Config, file: Address) -> None:
+    """What a crash leaves once the actor has gone expires, or goes with its session."""
+    for root in config.workspace_roots("tenant"):  # A session's own workspace goes with the session.
+        copy = root / file.tenant / WORKSPACE_FOLDER / file.name
+        await trio.to_thread.run_sync(partial(shutil.rmtree, copy, ignore_errors=True))
     await store.erase(file)
     await give_back(store, file)
     async for session in links.sessions_of(store, file):

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
@@ -53,7 +52,8 @@ class Eraser:
         async for address in all_addresses(self._store, tenant):
             with suppress(UnknownActor):
                 await (self.erase if address.kind == SESSION else self._store.erase)(address)
-        for root in self._workspace_roots("session") | self._workspace_roots("tenant"):
+        config = self._configuration.current
+        for root in config.workspace_roots("session") | config.workspace_roots("tenant"):
             for folder in (root / tenant, sessions_folder(root, tenant)):
                 await trio.to_thread.run_sync(remove_folder, folder)
         await self._store.erase_tenant(tenant)
@@ -71,12 +71,6 @@ class Eraser:
         await erase_scores(self._store, address)
         for erase in self._belongings:
             await erase(address)
-        for root in self._workspace_roots("session"):
+        for root in self._configuration.current.workspace_roots("session"):
             await trio.to_thread.run_sync(remove_folder, session_folder(root, address.tenant, address.name))
         await self._cache.forget(address)
-
-    def _workspace_roots(self, scope: str) -> set[Path]:
-        config = self._configuration.current
-        return {
-            config.workspace_of(agent) for agent in config.agents.values() if agent.workspace_scope == scope
-        }

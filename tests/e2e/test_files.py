@@ -202,6 +202,19 @@ def test_files_follow_their_message_through_edits_forks_and_summaries(start, mod
     wait_until(lambda: [status_of(daemon, file) for file in files] == [404, 404])
 
 
+def test_the_copy_in_a_shared_workspace_goes_with_the_file(start, model, tmp_path):
+    daemon = start(FILES | {"agents.default.workspace_scope": "tenant"})
+    model.always_answer()
+    files = {name: daemon.upload(f"{name}.csv", b"41") for name in ("erased", "deleted", "kept")}
+    for name, file in files.items():
+        daemon.session(name).ask(None, files=[file])
+    daemon.session("erased").request("DELETE").raise_for_status()
+    daemon.http.delete(f"/v1/files/{files['deleted']}").raise_for_status()
+    wait_until(lambda: status_of(daemon, files["erased"]) == 404)
+    wait_until(lambda: daemon.log("file.expired"))
+    assert [path.name for path in tmp_path.rglob("*.csv")] == ["kept.csv"]
+
+
 def test_a_file_is_put_in_the_workspace_of_the_node_that_goes_on(start, model, redis, tmp_path):
     shared = FILES | {"store.url": redis.url, "agents.default.approval": "always"}
     first = start(shared | {"server.state_dir": "one"})
