@@ -359,7 +359,8 @@ class Ingress:
     async def _post_for(self, agent: str, address: Address, new: Submission) -> int:
         self.require_agent(address.tenant, agent)
         config = self._configuration.current
-        mode = new.mode or config.agents[agent].busy
+        # An interrupt overtakes the queue, and the edit would then hide it. A steer goes with it instead.
+        mode = "steer" if new.replaces_from else new.mode or config.agents[agent].busy
         message = Message(
             new.id,
             new.content,

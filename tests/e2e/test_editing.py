@@ -4,6 +4,8 @@ import base64
 
 import pytest
 
+from tests.support.daemon import wait_until
+
 PICTURE = {
     "type": "image_url",
     "image_url": "data:image/png;base64," + base64.b64encode(b"\x89PNG 1").decode(),
@@ -60,6 +62,21 @@ def test_what_cannot_be_edited_is_refused_and_changes_nothing(session, model):
     model.next()
     assert session.request("POST", "/messages", text="x", replaces="m1", mode="steer").status_code == 409
     assert session.request("POST", "/regenerate").status_code == 409
+
+
+def test_an_edit_that_waits_for_a_slot_does_not_hide_a_later_interrupt(start, model):
+    daemon = start({"server.max_running_turns": 1})
+    (session := daemon.session()).send("Paris", id="m1")
+    model.next().answer()
+    session.ending()
+    daemon.session("other").send("Keep the slot.")
+    holding = model.next()
+    session.send("Rome", "queue", replaces="m1")
+    session.send("By train.", "interrupt")
+    model.always_answer()
+    holding.answer()
+    wait_until(lambda: not session.get()["busy"])
+    assert shown(session) == ["Rome", "By train.", "ok"]
 
 
 def test_regenerating_asks_the_same_again(session, model):
