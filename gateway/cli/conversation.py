@@ -5,13 +5,14 @@ import secrets
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 
 import click
 from msgspec import Struct
 
 from gateway.client import files
-from gateway.client.remote import Json, RemoteSession
+from gateway.client.remote import Json, Refused, RemoteSession
 from gateway.sessions.command_syntax import parse_command
 
 _OWN_HELP = """
@@ -64,9 +65,16 @@ class Conversation:
 
     def _send(self, text: str, message: str, old: Json | None = None) -> Outcome:
         kept = [file["id"] for file in old.get("files", ())] if old else []
-        self.session.send(
-            text, id=message, files=kept + self.attached, replaces=old and old["id"], **self._fields
-        )
+        try:
+            self.session.send(
+                text, id=message, files=kept + self.attached, replaces=old and old["id"], **self._fields
+            )
+        except Refused as refusal:
+            # Too many, or one that is gone. Every later message would be refused for them too.
+            if self.attached and refusal.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND):
+                self.attached = []
+                raise click.ClickException(f"{refusal.message}. No file is attached now") from None
+            raise
         self.attached = []
         return Outcome(message)
 

@@ -6,9 +6,12 @@ import os
 import shutil
 import socket
 
+import click
 import httpx2
 import pytest
 
+from gateway.cli.conversation import Conversation
+from gateway.client.remote import Client
 from tests.actors.files.test_reading import sample
 from tests.support.daemon import KEY, wait_until
 from tests.support.objects import files_in, out_of_order
@@ -321,3 +324,13 @@ def test_the_commands_attach_save_edit_and_fork(start, model, tmp_path):
     ]
     assert [len(daemon.session(name).events("turn.ended")) for name in ("s", "copy")] == [1, 3]
     assert "No such file" in daemon.command("chat", stdin="/attach nowhere").stderr
+
+
+def test_chat_lets_go_of_attachments_that_are_refused(daemon, tmp_path):
+    (table := tmp_path / "a.csv").write_text("41")
+    conversation = Conversation(Client(daemon.url, KEY, None).session("s"), None)
+    conversation.take(f"/attach {table}", "m1")
+    daemon.http.delete(f"/v1/files/{conversation.attached[0]}").raise_for_status()
+    with pytest.raises(click.ClickException, match=r"there is no file .* No file is attached now"):
+        conversation.take("Sum this.", "m2")
+    assert conversation.take("Hello?", "m3").message == "m3"
