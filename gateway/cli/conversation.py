@@ -57,17 +57,23 @@ class Conversation:
             return run("".join(argument), message)
         if not (command := parse_command(line)):
             return self._send(line, message)
+        if self.attached and command[0] in ("steer", "queue"):  # The route for commands takes no files.
+            return self._send(command[1], message, mode=command[0])
         body = {"text": line, "id": message, "agent": self._fields["agent"]}
         answer = self.session.request("POST", "/commands", body)
         return Outcome(
             answer["message"], answer["reply"] + "\n" + _OWN_HELP if command[0] == "help" else answer["reply"]
         )
 
-    def _send(self, text: str, message: str, old: Json | None = None) -> Outcome:
+    def _send(self, text: str, message: str, old: Json | None = None, **fields: str) -> Outcome:
         kept = [file["id"] for file in old.get("files", ())] if old else []
         try:
             self.session.send(
-                text, id=message, files=kept + self.attached, replaces=old and old["id"], **self._fields
+                text,
+                id=message,
+                files=kept + self.attached,
+                replaces=old and old["id"],
+                **self._fields | fields,
             )
         except Refused as refusal:
             # Too many, or one that is gone. Every later message would be refused for them too.

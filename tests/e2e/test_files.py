@@ -313,7 +313,7 @@ def test_the_commands_attach_save_edit_and_fork(start, model, tmp_path):
 
     daemon.session("theirs").ask("Newer, but Ada's.", sender="ada")
     table.write_text("Bergen,7")
-    lines = f"/save {saved}\n/fork copy\n/attach {table}\nAnd this?\n/edit And that?\n/regenerate\n"
+    lines = f"/save {saved}\n/fork copy\n/attach {table}\n/queue And this?\n/regenerate\n/edit And that?\n"
     assert daemon.command("chat", "--continue", stdin=lines).stdout == "ok\n" * 3
     assert [path.read_text() for path in (saved / "sum.txt", saved / "sum (2).txt")] == ["41", "41"]
     assert [words in prompt(model) for words in ("Oslo", "Bergen", "that?", "this?")] == [
@@ -322,6 +322,7 @@ def test_the_commands_attach_save_edit_and_fork(start, model, tmp_path):
         True,
         False,
     ]
+    assert daemon.session("copy").events("message.applied")[0]["files"][0]["name"] == table.name
     assert [len(daemon.session(name).events("turn.ended")) for name in ("s", "copy")] == [1, 3]
     assert "No such file" in daemon.command("chat", stdin="/attach nowhere").stderr
 
