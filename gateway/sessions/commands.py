@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.conversation import AssistantMessage
 from actors.session.core import events
 from actors.session.core.mail import (
     ApprovalAnswer,
@@ -182,6 +183,11 @@ async def _last(request: _Request) -> str:
             if isinstance(event, events.TurnEnded) and not is_silence(event.text):
                 answer = await answer_with_remarks(request.log, event)
                 return "\n\n".join(filter(None, (answer, event.notice)))
+            match event:  # A fork has the answers, but not their turns.
+                case events.HistoryImported(AssistantMessage(text, calls=()), id=str()) if not is_silence(
+                    text
+                ):
+                    return text
     return "There has been no answer yet."
 
 

@@ -250,3 +250,14 @@ def test_an_external_agents_overlapping_calls_and_interim_answer(page, visit, st
     expect(page.locator(".answer")).to_have_text(answers)
     expect(page.locator(".tool")).to_contain_text(["slow result", "quick result"])
     expect(page.locator(".steps")).to_contain_text("Model call 3 · the turn went on")
+
+
+def test_a_fork_shows_who_said_what(page, visit, daemon, model):
+    (original := daemon.session("original")).send("Sum it.", files=[daemon.upload("sales.csv", b"41")])
+    model.next().use("add")
+    model.next().answer("It is 41.")
+    original.ending()
+    original.request("POST", "/fork", to="s").raise_for_status()
+    visit(daemon)
+    expect(message(page, "Sum it.")).to_contain_text("sales.csv")
+    expect(page.locator(".answer")).to_contain_text(["Called add", "It is 41."])

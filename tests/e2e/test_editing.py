@@ -126,6 +126,7 @@ def test_a_fork_ends_before_the_message_that_it_names(session):
     for before, expected in ("m2", ["tea", "answer 1"]), ("m1", []), (ids(session)[1], ["tea"]):
         session.request("POST", "/fork", to=before, before=before).raise_for_status()
         assert shown(sibling(session, before)) == expected
+    assert sibling(session, "m2").request("POST", "/commands", text="/last").json()["reply"] == "answer 1"
 
 
 def test_a_fork_that_is_refused_makes_nothing(session):

@@ -6,7 +6,7 @@ import { href } from "./route.js";
 import { describeStep } from "./steps.js";
 import { approvalCard, callKey, gatherCalls, toolCall } from "./tool-call.js";
 import { action, badge, time } from "./widgets.js";
-import { applied, cause, dropped, ending, plain } from "./words.js";
+import { applied, cause, dropped, ending } from "./words.js";
 
 const NOTED = /^(history\.|turn\.resumed|watchdog\.warned)/;
 
@@ -51,7 +51,7 @@ function eventRows(event, context) {
     case "model.responded":
       return event.text.trim() && answer(event, event.finish === "aborted" && "Cut off here");
     case "history.imported":
-      return imported(event);
+      return imported(event, context);
     case "turn.ended":
       return turnEnd(event, context);
     default: {
@@ -151,14 +151,14 @@ function timelineLink({ name }, turn) {
   return h("a.inspect", { href: href({ name, turn }), "aria-label": `Timeline of turn ${turn}` }, "Timeline");
 }
 
-function imported({ seq, item }) {
-  const text = item.text ?? item.content.filter((part) => typeof part === "string").join("\n");
-  return h(
-    "article.answer",
-    { key: seq },
-    prose(text),
-    h("footer", null, `${plain(item.type)} message, imported`),
-  );
+function imported({ seq, item, sender, origin, files }, context) {
+  if (item.type === "user") {
+    const text = item.content.filter((part) => typeof part === "string").join("\n");
+    const said = { id: `imported/${seq}`, text, sender, origin, content: item.content, files, unsent: true };
+    return message(said, context, badge("quiet", "Imported"));
+  }
+  const called = item.calls && `Called ${item.calls.map(({ name }) => name).join(", ")}`;
+  return h("article.answer", { key: seq }, prose(item.text), h("footer", null, dotted("Imported", called)));
 }
 
 function commandReply({ id, text, reply }) {
