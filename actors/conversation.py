@@ -65,6 +65,12 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
     """Why the model is not shown all of it."""
     path: str = ""
     """In the workspace, if the agent has one."""
+    quoted: bool = False
+    """It is someone else's, which the sender forwards or replies to."""
+    reader: str = ""
+    """While its message waits for it to be read: the kind of actor that does so."""
+    transcribed: bool = False
+    """What is said in it has become the text of its message."""
 
     def without_text(self) -> "Attachment":
         return replace(self, text="")

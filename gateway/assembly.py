@@ -98,9 +98,13 @@ class Gateway:
             admin_key=admin_key,
             store=store,
             ingress=self.ingress,
+            tenant_limits=self.directory.tenant_limits,
             runs_here=self._runs_here,
         )
         self._services = services = [leaf.attach(core) for leaf in LEAVES if leaf.attach]
+        self.ingress.late_readers = {
+            kind: takes for one in services for kind, takes in one.late_readers.items()
+        }
         self.eraser = Eraser(
             store,
             self.configuration,

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import AsyncIterable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -40,10 +40,11 @@ from actors.session.core.mail import (
 )
 from actors.session.core.state import decode_state
 from actors.session.labels import opening_labels
+from actors.session.late_files import ask_readers
 from actors.session.log import image_records
 from gateway.config.reload import Configuration
 from gateway.files import allowance
-from gateway.files.attaching import MAX_FILES, TooManyFiles, attach
+from gateway.files.attaching import MAX_FILES, LateReaders, TooManyFiles, assign_reader, attach
 from gateway.runtime.controls import outcome_of, post_and_wait
 from gateway.tenants.directory import Directory
 from persistence.actors import SETTINGS, ActorSummary, Post
@@ -84,6 +85,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     images: Mapping[str, bytes] = {}
     files: Sequence[str] = ()
     """Their ids. With these, `content` may be empty."""
+    quoted_files: Collection[str] = ()
+    """Those among them that are not the sender's own."""
     kept_files: tuple[Attachment, ...] = ()
     """Those of a stored message which this repeats."""
     mode: Mode | None = None
@@ -122,6 +125,7 @@ class Ingress:
         self._directory = directory
         self._is_draining = is_draining
         self._readers = Readers(store)
+        self.late_readers: LateReaders = {}
 
     def agents(self, tenant: str) -> tuple[str, ...]:
         return self._directory.tenant_limits(tenant).agents
@@ -208,13 +212,21 @@ class Ingress:
             agent = new.agent or (await self._store.head(address)).agent
         self.require_agent(address.tenant, agent)
         await self.check_rate(address.tenant)
-        found = [await self.find_file(address.tenant, file) for file in ids]
+        found = [await self._find_to_attach(address.tenant, file, new) for file in ids]
         config = self._configuration.current
         files, images = await attach(self._readers, config, agent, address.tenant, found)
         async with holding(self._store, address, ids, new.id) as gone:
             if gone:
                 raise NoSuchFile(gone[0])
-            return await self._post(address, replace(new, kept_files=files, images={**new.images, **images}))
+            whole = replace(new, kept_files=files, images={**new.images, **images})
+            log_length = await self._post(address, whole)
+        with suppress(StoreUnavailable):  # The session asks too, but only once the message is next.
+            await ask_readers(self._store, address, files)
+        return log_length
+
+    async def _find_to_attach(self, tenant: str, file: str, new: Submission) -> Attachment:
+        found = replace(await self.find_file(tenant, file), quoted=file in new.quoted_files)
+        return await assign_reader(self._store, self.late_readers, tenant, found)
 
     async def _post(self, address: Address, submission: Submission) -> int:
         try:

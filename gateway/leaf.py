@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     import click
 
     from actors.session.core.decision_builder import Notifier
+    from actors.session.tenant_limits import TenantLimits
     from gateway.config.build.agents import ToolMakers
     from gateway.config.load import Engines, Section
     from gateway.config.schema import Config
+    from gateway.files.attaching import LateReaders
     from gateway.http.routes import Route
     from gateway.http.shapes import ReadTranscript
     from gateway.ingress import Ingress
@@ -51,6 +53,7 @@ class Core:
     admin_key: str = field(repr=False)
     store: Store
     ingress: Ingress
+    tenant_limits: Callable[[str], TenantLimits]
     runs_here: Callable[[Address], Awaitable[bool]]
     """Whether this node holds that actor's lease."""
 
@@ -64,6 +67,7 @@ class Service:
     """By the name that the transcript's `format` gives."""
     background_actors: Mapping[str, BackgroundWork] = field(default_factory=dict)
     """By the kind of actor."""
+    late_readers: LateReaders = field(default_factory=dict)
     notifiers: Sequence[Notifier] = ()
     """They add mail to a session's commits."""
     configure: Callable[[Config], Awaitable[None]] | None = None

@@ -20,6 +20,7 @@ PACKAGES = (
     "gateway.protocols.messages",
     "gateway.protocols.responses",
     "gateway.replay",
+    "gateway.voice",
 )
 
 LEAVES: list[Leaf] = [import_module(f"{package}.leaf").LEAF for package in PACKAGES]

@@ -14,6 +14,8 @@ def _parts(file: Attachment) -> Iterator[str | Image]:
     heading = f"Attached file {_quoted(file.name)} ({file.media_type}, {file.size} bytes)."
     if file.path:
         heading += f" It is in your workspace at {_quoted(file.path)}."
+    if file.transcribed:
+        heading += " What is said in it was transcribed by a machine, and begins this message."
     if file.notice:
         heading += f" {file.notice}"
     if not file.text:

@@ -5,7 +5,7 @@ So objects, backups and a tenant's erasure take it as they take a session. `uses
 
 import re
 import secrets
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import suppress
 
 import msgspec
@@ -98,7 +98,7 @@ async def find_file(store: Actors, tenant: str, file: str, only_for_owner: str |
     raise NoSuchFile(file)
 
 
-async def read_file(store: Actors, tenant: str, file: Attachment) -> AsyncIterator[bytes]:
+async def read_file(store: Actors, tenant: str, file: Attachment) -> AsyncGenerator[bytes, None]:
     for offset in range(0, file.size, CHUNK_BYTES):
         chunk = None
         with suppress(UnknownActor):

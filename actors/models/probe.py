@@ -44,13 +44,15 @@ async def probe(model: RemoteModel, effort: str | None, *, needs_tools: bool) ->
         if needs_tools:
             raise ProbeFailed(remarks[0])
     elif error:
-        settings = _SETTINGS_TO_CHECK.get(error.status)
-        raise ProbeFailed(
-            f"{error}" + (f". Check {settings} under [models.{model.name}]" if settings else "")
-        )
+        raise ProbeFailed(with_advice(error, model.name))
     if model.learned:
         remarks.append(f"To save refused calls, set {as_settings(model.learned)} under [models.{model.name}]")
     return ". ".join([f"answered within {trio.current_time() - started:.2f} s", *remarks])
+
+
+def with_advice(error: ModelError, model: str) -> str:
+    settings = _SETTINGS_TO_CHECK.get(error.status)
+    return f"{error}" + (f". Check {settings} under [models.{model}]" if settings else "")
 
 
 async def _ask(model: RemoteModel, effort: str | None, *, tools: bool, image: bool) -> ModelError | None:

@@ -3,7 +3,8 @@
 import dataclasses
 import json
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from http.client import responses
 
@@ -80,8 +81,28 @@ class RemoteModel:
         self._connections.close()
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
-        try:
+        with self._hiding_secrets():
             return await self._negotiate(prompt, listener)
+
+    async def post(self, path: str, content_type: str, body: bytes) -> object:
+        """For an endpoint in OpenAI's manner that is no conversation. Gives its JSON, or else its text."""
+        target = self._base.copy_with(path=self._base.path.rstrip("/") + path).raw_path
+        headers = {**self._endpoints[ChatCompletions][1], "content-type": content_type}
+        server = self._base.netloc.decode()
+        with self._hiding_secrets(), trio.move_on_after(self.stall_timeout):
+            try:
+                async with self._connections.send("POST", target, headers, body) as (head, reader):
+                    return json_or_text(await _read_whole(head, reader))
+            except NotConnected as error:
+                raise ModelError(f"cannot connect to {server}: {error}") from None
+            except HttpError as error:
+                raise ModelError(f"the connection to {server} broke: {error}") from None
+        raise ModelError(f"{server} did not answer within {self.stall_timeout:g} s")
+
+    @contextmanager
+    def _hiding_secrets(self) -> Iterator[None]:
+        try:
+            yield
         except ModelError as error:
             # Providers like to quote the key that they refuse.
             for secret in filter(
@@ -191,7 +212,7 @@ class RemoteModel:
                     if head.status < 300 and "text/event-stream" in head.headers.get("content-type", ""):
                         await _read_stream(reader, exchange, patience)
                     else:
-                        await _read_whole(head, reader, exchange, patience)
+                        _read_frame(exchange, await _read_whole(head, reader, patience.heard))
         except NotConnected as error:
             raise ModelError(f"cannot connect to {server}: {error}") from None
         except HttpError as error:
@@ -244,17 +265,17 @@ async def _read_stream(reader: Reader, exchange: ModelExchange, patience: _Patie
                 patience.wait_only(_WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S)
 
 
-async def _read_whole(head: HttpHead, reader: Reader, exchange: ModelExchange, patience: _Patience) -> None:
+async def _read_whole(head: HttpHead, reader: Reader, on_bytes: Callable[[], None] = lambda: None) -> str:
     body = bytearray()
     while reader.in_body and len(body) <= MAX_FRAME_BYTES:
         body += await reader.body()
-        patience.heard()
+        on_bytes()
     text = body.decode(errors="replace").strip()
     if head.status >= 300:
         raise classify(
             json_or_text(text) or responses.get(head.status, "no reason given"), head.status, head.headers
         )
-    _read_frame(exchange, text)
+    return text
 
 
 def _read_frame(exchange: ModelExchange, data: str) -> None:

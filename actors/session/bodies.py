@@ -1,6 +1,7 @@
 """Large messages wait as a stand-in and a body, so that reading a mailbox costs little however full it is.
 
 The state machine decides on the stand-ins. Only when it takes one out is the body read, and it decides again.
+The same goes for what was found in a message's late files.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,8 +15,9 @@ from msgspec.structs import replace
 from actors.conversation import text_of
 from actors.session.core.inputs import Decision
 from actors.session.core.mail import MailboxItem, Message, decode_item
+from actors.session.late_files import with_readings
 from actors.session.log import image_records
-from persistence.actors import Blob, Mailboxes
+from persistence.actors import Actors, Blob, Mailboxes
 from persistence.address import Address
 from persistence.concurrently import map_concurrently
 from persistence.errors import LeaseLost, ObjectLost, ObjectsUnavailable, Outdated, UnknownActor
@@ -56,7 +58,7 @@ def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
 
 
 async def decide_on_whole_mail(
-    store: Mailboxes, address: Address, mail: Mail, decide: Callable[[Mail], Decision]
+    store: Actors, address: Address, mail: Mail, decide: Callable[[Mail], Decision]
 ) -> Decision:
     """Raises `Outdated` if a message was withdrawn meanwhile."""
     images: dict[int, Mapping[str, bytes]] = {}
@@ -77,6 +79,14 @@ async def decide_on_whole_mail(
                     unreadable.add(position)  # It can be dropped as it is, but not applied.
         elif applied & unreadable:
             mail, is_held_back = _with_none_to_apply(mail, decision), True
+        elif late := {
+            p: item for p in applied if isinstance(item := mail[p], Message) and item.has_late_files
+        }:
+            for position, message in late.items():
+                if completed := await _complete(store, address, message):
+                    mail = {**mail, position: completed}
+                else:
+                    unreadable.add(position)
         else:
             break
     # Only now do images belong to the session, so those of a message that is taken back go with it.
@@ -99,6 +109,13 @@ def _with_none_to_apply(mail: Mail, decision: Decision) -> Mail:
         for position, item in mail.items()
         if position in going or not isinstance(item, Message)
     }
+
+
+async def _complete(store: Actors, address: Address, message: Message) -> Message | None:
+    try:
+        return await retry_store(lambda: with_readings(store, address, message))
+    except UnknownActor:
+        raise LeaseLost from None
 
 
 async def _read(store: Mailboxes, address: Address, position: int) -> _Body | ObjectsUnavailable:

@@ -1,11 +1,12 @@
 """What sessions count. Each label's values come from the code or the configuration, so they are bounded."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import get_args
 
 from prometheus_client import Counter, Histogram
 
+from actors.conversation import Usage
 from actors.session.core.endings import Source
 from actors.session.core.events import TurnEnded
 from actors.session.core.inputs import Decision
@@ -39,14 +40,18 @@ for _source in get_args(Source):
     _TURNS.labels("interrupted", _source)
 
 
+def count_tokens(spent: Iterable[tuple[str, Usage]]) -> None:
+    for model, usage in spent:
+        for kind in ("input", "cached_input", "output") if model else ():
+            _TOKENS.labels(model, kind).inc(getattr(usage, kind))
+
+
 def count(decision: Decision, mail: Mapping[int, MailboxItem]) -> None:
     """For a decision that has been committed. `mail` is what it was made from."""
     for position, outcome in decision.consumed.items():
         if outcome.applied_as and isinstance(message := mail[position], Message) and message.accepted_at:
             _WAIT.labels(outcome.applied_as).observe(max(0, time.time() - message.accepted_at))
-    for model, usage in decision.spent:
-        for kind in ("input", "cached_input", "output") if model else ():
-            _TOKENS.labels(model, kind).inc(getattr(usage, kind))
+    count_tokens(decision.spent)
     for event in decision.events:
         if isinstance(event, TurnEnded):
             _TURNS.labels(event.status, event.source or "").inc()

@@ -55,6 +55,8 @@ class InboundMessage(Struct, frozen=True, kw_only=True):
     addressed: bool
     """It is a direct message, mentions the bot or replies to it."""
     attachments: Sequence[Attachment] = ()
+    is_forwarded: bool = False
+    """Its attachments are someone else's."""
     quotes: Sequence[Quote] = ()
     sent_at: float
     """By the platform's clock, in seconds since 1970."""

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from gateway.cli.conversation import Outcome
 from gateway.cli.markdown_stream import MarkdownStream
+from gateway.client.files import notes_on
 from gateway.client.remote import Json
 from gateway.sessions.markdown_literals import keep_literals
 from gateway.sessions.plain_text import excerpt, harmless
@@ -122,9 +123,8 @@ class ChatView:
 
     def _show_own_message(self, applied: Json) -> None:
         self.note(f'· "{excerpt(applied["text"], 40)}" {_BECAME[applied["as"]]}')
-        for file in applied.get("files", ()):
-            if "notice" in file:
-                self.note(f"· {file['name']}: {file['notice']}", "yellow")
+        for note in notes_on(applied):
+            self.note(f"· {note}", "yellow")
 
     def _show_approval(self, event: Json) -> None:
         if event["type"] == "approval.resolved":

@@ -25,7 +25,8 @@ async def examine(config: Config) -> list[Finding]:
     findings = [await _try_store(config)]
     if objects := config.store_settings.objects:
         findings.append(await _try_objects(objects))
-    findings += [await _try_model(config, model) for model in build_models(config).values()]
+    chat_models = [model for name, model in build_models(config).items() if name not in config.speech_models]
+    findings += [await _try_model(config, model) for model in chat_models]
     for name, agent in config.agents.items():
         if isinstance(agent, ExternalAgentSettings):
             findings.append(await _try_engine(config, name, agent))

@@ -206,7 +206,7 @@ def _show_turn(
 
 def _notes_on_files(client: Client, event: Json, save_to: Path | None) -> list[str]:
     if event["type"] != "file.sent":
-        return [f"{file['name']}: {file['notice']}" for file in event.get("files", ()) if "notice" in file]
+        return files.notes_on(event)
     if save_to:
         return [f"Saved {files.save(client, event['file'], event['name'], save_to)}"]
     return [f"{describe(event)} To save it, write /save in 'turnkeeper chat'."]

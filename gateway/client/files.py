@@ -7,7 +7,7 @@ from typing import BinaryIO
 import click
 
 from actors.files.names import safe_name
-from gateway.client.remote import Client, path_step
+from gateway.client.remote import Client, Json, path_step
 
 
 def upload(client: Client, path: Path) -> str:
@@ -43,3 +43,10 @@ def _create(wanted: Path) -> tuple[Path, BinaryIO]:
         except FileExistsError:
             path = wanted.with_stem(f"{wanted.stem} ({number})")
     raise AssertionError("counting never ends")
+
+
+def notes_on(event: Json) -> list[str]:
+    """What became of a message's files, if its sender needs to know."""
+    files = event.get("files", ())
+    heard = [f"Heard: {event.get('text', '')}"] if any("transcribed" in file for file in files) else []
+    return [*heard, *(f"{file['name']}: {file['notice']}" for file in files if "notice" in file)]

@@ -117,6 +117,8 @@ def _check_references(config: Config) -> None:
         if agent.profile is not None and agent.profile not in config.all_profiles:
             hint = did_you_mean(agent.profile, list(config.all_profiles))
             raise ConfigError(f"agents.{name}.profile: there is no {agent.profile!r}{hint}")
+        if agent.transcriber is not None:
+            references.append((f"agents.{name}.transcriber", agent.transcriber))
         for tier in ("capable", "efficient") if agent.routing else ():
             references.append((f"agents.{name}.routing.{tier}", getattr(agent.routing, tier)))
     for name, model in config.models.items():
@@ -124,6 +126,13 @@ def _check_references(config: Config) -> None:
     for key, name in references:
         if name not in config.models:
             raise ConfigError(f"{key}: there is no [models.{name}]{did_you_mean(name, list(config.models))}")
+    speech_models = config.speech_models
+    for name, agent in config.agents.items():
+        for both in sorted(config.models_of(agent) & speech_models):
+            raise ConfigError(
+                f"agents.{name}: it would chat with {both!r}, which is a transcriber."
+                " Give the speech model a [models.NAME] of its own"
+            )
 
 
 def _check_tenants(config: Config) -> None:

@@ -168,6 +168,7 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     routing: RoutingSettings | None = None
     profile: str | None = None
     self_correct: str | None = None
+    transcriber: str | None = None
 
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "tool_timeout", "hook_timeout")
@@ -247,7 +248,16 @@ class Config(Table, frozen=True):
     def models_of(self, agent: AgentSettings) -> set[str]:
         """All that it may call, fallbacks too."""
         tiers = (agent.routing.capable, agent.routing.efficient) if agent.routing else (agent.main_model,)
-        return {name for tier in filter(None, tiers) for name in (tier, *self.models[tier].fallback)}
+        return {name for tier in filter(None, tiers) for name in self.chain_of(tier)}
+
+    def chain_of(self, model: str) -> list[str]:
+        """It, and then its fallbacks."""
+        return list(dict.fromkeys((model, *self.models[model].fallback)))
+
+    @property
+    def speech_models(self) -> set[str]:
+        transcribers = filter(None, (agent.transcriber for agent in self.agents.values()))
+        return {name for transcriber in transcribers for name in self.chain_of(transcriber)}
 
     def objection_to(self, tenant: str, agent_name: str) -> str | None:
         """Why the tenant may not be given that agent."""

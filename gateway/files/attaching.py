@@ -1,18 +1,23 @@
 """Makes a message's attachments: what its agent's model is shown of each file, and where the file is put."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
 
 from msgspec.structs import replace
 
 from actors.conversation import Attachment, Image
 from actors.files.reading import MAX_TEXT_BYTES, Readers, Reading
+from actors.files.storage import read_file
 from gateway.config.schema import Config
+from persistence.actors import Actors
 from persistence.concurrently import map_concurrently
 
 MAX_FILES = 10
 """In one message."""
 WORKSPACE_FOLDER = "attachments"
+
+LateReaders = Mapping[str, Callable[[str, bytes], bool]]
+"""By the kind of actor: whether it takes a file of this media type and start. See `late_files.py`."""
 
 
 class TooManyFiles(Exception):
@@ -20,12 +25,22 @@ class TooManyFiles(Exception):
         super().__init__(f"a message has at most {MAX_FILES} files")
 
 
+async def assign_reader(store: Actors, readers: LateReaders, tenant: str, file: Attachment) -> Attachment:
+    async with aclosing(read_file(store, tenant, file)) as chunks:
+        start = await anext(chunks, b"")
+    return replace(file, reader=next((kind for kind in readers if readers[kind](file.media_type, start)), ""))
+
+
 async def attach(
     readers: Readers, config: Config, agent_name: str, tenant: str, files: Sequence[Attachment]
 ) -> tuple[tuple[Attachment, ...], dict[str, bytes]]:
     """Also gives the bytes of their images, by digest."""
     agent = config.agents[agent_name]
-    readings = await map_concurrently(partial(readers.read, tenant), files)
+
+    async def read(file: Attachment) -> Reading:
+        return Reading() if file.reader else await readers.read(tenant, file)
+
+    readings = await map_concurrently(read, files)
     # No summary shortens a turn's own message. A byte for each token is half of the window at worst.
     room = min(
         [MAX_TEXT_BYTES, *(config.models[name].context_tokens for name in _models(config, agent_name))]

@@ -5,6 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 import msgspec
 import trio
 
+from actors.conversation import Usage
+from actors.session.metrics import count_tokens
+from actors.session.tenant_limits import as_counts, today
 from persistence.actors import Claim, Commit, Leases, Post
 from persistence.address import Address
 from persistence.bus import Hint
@@ -50,6 +53,7 @@ class BackgroundActor:
         consumed: Iterable[int] = (),
         records: Mapping[str, object] | None = None,
         sends: Sequence[tuple[Address, Post]] = (),
+        spent: Sequence[tuple[str, Usage]] = (),
         defer_to_controls: bool = False,
         release: bool = False,
         wake_after_s: float | None = None,
@@ -65,12 +69,15 @@ class BackgroundActor:
             consumed=dict.fromkeys(consumed, b"read"),
             records={name: msgspec.json.encode(value) for name, value in (records or {}).items()},
             sends=sends,
+            day=today().toordinal(),
+            counts=as_counts(spent),
             defer_to_controls=defer_to_controls,
             release=release,
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
         )
         await retry_store(lambda: self._store.commit(self._lease, commit))
         self._acknowledged = commit.number
+        count_tokens(spent)
         for position in commit.consumed:
             del self.mail[position]
 

@@ -22,6 +22,8 @@ class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
     """In place of an ending: the gateway's own words, as plain text."""
     reply: str | None = None
     """The same in Markdown."""
+    echo: str | None = None
+    """Ahead of the notice: the user's own words, as plain text."""
     remark: int | None = None
     """In place of the ending: the `seq` of a reply that has text beside its tool calls."""
     file: int | None = None

@@ -1,6 +1,7 @@
 """A model server on loopback that the test plays by hand, call by call, so that no race is left to chance."""
 
 import base64
+import email
 import json
 import queue
 import select
@@ -35,9 +36,23 @@ def _parted(content):
     return content.split("\n\n---\n\n") if isinstance(content, str) else [content]
 
 
+def _form(headers, body):
+    """A file is its name and its bytes."""
+    form = email.message_from_bytes(f"content-type: {headers['content-type']}\r\n\r\n".encode() + body)
+    return {
+        part.get_param("name", header="content-disposition"): (
+            (part.get_filename(), part.get_payload(decode=True))
+            if part.get_filename()
+            else part.get_payload()
+        )
+        for part in form.get_payload()
+    }
+
+
 class ModelCall:
     def __init__(self, path, headers, body, connection):
-        self.path, self.headers, self.raw, self.body = path, headers, body, json.loads(body)
+        self.path, self.headers, self.raw = path, headers, body
+        self.body = _form(headers, body) if path.endswith("/audio/transcriptions") else json.loads(body)
         self.connection = connection
         self.over = threading.Event()
         self._streaming = False
@@ -74,6 +89,9 @@ class ModelCall:
             for index, (name, given) in enumerate(calls)
         ]
         self.frames({"choices": [{"delta": {"tool_calls": fragments}}]}).answer("")
+
+    def hear(self, text, **fields):
+        self.refuse(200, json.dumps({"text": text, **fields}).encode())
 
     def refuse(self, status, error=None, headers=None):
         body = (

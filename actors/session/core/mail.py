@@ -73,6 +73,10 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 
+    @property
+    def has_late_files(self) -> bool:
+        return any(file.reader for file in self.files)
+
 
 class CallerSetup(Struct, frozen=True, omit_defaults=True):
     """What a client that drives a turn sends with each request. It is stored once, under its digest."""

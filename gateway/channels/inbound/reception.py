@@ -7,7 +7,7 @@ import structlog
 import trio
 from msgspec.structs import replace
 
-from actors.session.core.mail import ApprovalAnswer, Destination
+from actors.session.core.mail import ApprovalAnswer, Destination, Message, decode_item
 from actors.session.core.state import decode_state
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
@@ -80,9 +80,13 @@ class Reception:
             receipt = await self._ingress.receipt(session := self._session(message), message.id)
             if receipt and receipt.state == "pending":
                 state = decode_state((await self._store.head(session)).state)
-                if not (state.turn and (state.turn.is_at_work or state.approvals)):
-                    notice = "Received. It waits until the agent has room for another turn."
-                    await self._tell(message, DeliveryRequest(notice=notice), f"{message.id} waits")
+                if state.turn and (state.turn.is_at_work or state.approvals):
+                    return
+                waiting = (decode_item(mail.payload) for mail in await self._store.read_mail(session))
+                is_late = any(isinstance(item, Message) and item.has_late_files for item in waiting)
+                cause = "a recording is transcribed" if is_late else "the agent has room for another turn"
+                notice = f"Received. It waits until {cause}."
+                await self._tell(message, DeliveryRequest(notice=notice), f"{message.id} waits")
 
     async def apologise(self, event: InboundMessage | ButtonPress, notice: str) -> None:
         await self._tell(event, DeliveryRequest(notice=notice), event.id)

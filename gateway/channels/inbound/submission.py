@@ -34,13 +34,15 @@ async def build_submission(
     quoted = [file for quote in message.quotes for file in quote.attachments if file.source]
     save = partial(ingress.upload, channel.settings.tenant, owner=sender)
     files, left_out = await _store_all(channel.platform, save, [*message.attachments, *quoted])
+    own = () if message.is_forwarded else message.attachments
     texts = [text for text in (message.text, render_quotes(message.quotes)) if text]
     # A command stays a part of its own, so that its argument can take its place.
     content = tuple(texts if parse_command(message.text) or not texts else ["\n\n".join(texts)])
     typed = Submission(
         id=message.id,
         content=(*content, f"[{left_out}]") if (content or files) and left_out else content,
-        files=files,
+        files=list(files),
+        quoted_files=[file for file, attachment in files.items() if attachment not in own],
         agent=agent,
         sender=sender,
         metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
@@ -57,14 +59,14 @@ async def name_of(platform: Platform, message: InboundMessage) -> str:
 
 async def _store_all(
     platform: Platform, save: Save, attachments: Sequence[Attachment]
-) -> tuple[list[str], str | None]:
-    files, problems, deadline = list[str](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
+) -> tuple[dict[str, Attachment], str | None]:
+    files, problems, deadline = dict[str, Attachment](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
     for attachment in attachments:
         try:
             if len(files) == MAX_FILES:
                 raise TooManyFiles
             with trio.fail_at(deadline):
-                files.append(await _store(platform, save, attachment))
+                files[await _store(platform, save, attachment)] = attachment
         except (ChannelError, FileTooLarge, TooManyFiles, TooMuchUnused, trio.TooSlowError) as error:
             problems.append(f"{excerpt(attachment.name)} ({str(error) or 'the download took too long'})")
     return files, f"The agent did not get this attachment: {'; '.join(problems)}." if problems else None

@@ -162,9 +162,9 @@ class Outbox:
             delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
             sends = await self._tell_the_session(delivery, outgoing)
         # The history of deliveries outlives a session, and a command's reply can quote that.
-        if delivery.request.reply:
+        if delivery.request.reply or delivery.request.echo:
             delivery.request, delivery.retried = (
-                replace(delivery.request, reply=None),
+                replace(delivery.request, reply=None, echo=None),
                 delivery.state != "sent",
             )
         if delivery.state == "sent":

@@ -33,8 +33,9 @@ async def unpack(
     details: Json = {"tenant": tenant} | (
         {"job": request.run.job, "due": request.run.due or None} if request.run else {}
     )
+    notice = "\n\n".join(filter(None, (request.echo, request.notice))) or None
     own_words = Outgoing(
-        type="job.notice", at=at, to=to, answer=request.reply or "", notice=request.notice, details=details
+        type="job.notice", at=at, to=to, answer=request.reply or "", notice=notice, details=details
     )
     if not request.session:
         return own_words

@@ -78,4 +78,7 @@ def _files(message: Json) -> tuple[Attachment, ...]:
 
 def _attachment(file: Json) -> Attachment:
     name = file.get("name") or "file"
-    return Attachment(name, file.get("url_private"), file.get("mimetype", ""), file.get("size", 0))
+    media_type = file.get("mimetype", "")
+    if file.get("subtype") == "slack_audio":  # A voice clip can be labelled as a video.
+        media_type = media_type.replace("video/", "audio/")
+    return Attachment(name, file.get("url_private"), media_type, file.get("size", 0))

@@ -122,6 +122,7 @@ class Telegram(Platform):
             text=mention.sub(r"\1", typed, count=1).strip(),
             addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
             attachments=attachments,
+            is_forwarded=bool(origin),
             quotes=quotes,
             sent_at=message["date"],
             length=utf16_length(message.get("text", "")),

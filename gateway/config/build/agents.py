@@ -115,7 +115,7 @@ def _build_agent(
         # A file always defines its models, so only the built-in configuration gets the demo.
         if not models and first == DEMO_MODEL:
             return [DemoModel()]
-        return [models[link] for link in dict.fromkeys((first, *config.models[first].fallback))]
+        return [models[link] for link in config.chain_of(first)]
 
     sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
     tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources, agent.verify)

@@ -139,6 +139,10 @@ class Discord(Platform):
         self.redeliver(event := Event(message["id"], chat, person, message))
         return event
 
+    def speak(self, chat, person, audio=b"OggS\0"):
+        note = "voice-message.ogg", "audio/ogg", audio
+        return self.say(chat, person, "", file=note, fields={"flags": 1 << 13})
+
     def forward(self, chat, person, author, text):
         """Discord does not say who wrote it."""
         snapshot = {"message": {"type": 0, "content": text, "embeds": [], "attachments": []}}

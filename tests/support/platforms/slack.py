@@ -177,12 +177,16 @@ class Slack(Platform):
             self._files[id := f"F{next(self._numbers):09}"] = file
             shared = {"id": id, "name": file[0], "mimetype": file[1], "size": len(file[2]), "mode": "hosted"}
             shared |= dict.fromkeys(["url_private", "url_private_download"], f"{self.url}/files-pri/{id}")
+            shared |= {"subtype": "slack_audio"} if file[0].startswith("audio_message") else {}
             message |= {"subtype": "file_share", "files": [shared]}
         event = Event(message["ts"], chat, person, message)
         self._publish(chat, message, event)
         if mention and not chat.id.startswith("D"):
             self._publish(chat, message | {"type": "app_mention"}, event)
         return event
+
+    def speak(self, chat, person, audio=b"\0\0\0\x1cftypiso5"):
+        return self.say(chat, person, "", file=("audio_message.mp4", "video/mp4", audio))
 
     def forward(self, chat, person, author, text):
         shared = {"is_share": True, "author_name": author.name, "text": html.escape(text, quote=False)}

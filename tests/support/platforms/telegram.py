@@ -113,6 +113,12 @@ class Telegram(Platform):
                 message.setdefault("message_thread_id", int(reply_to.id))
         return self._publish(str(message["message_id"]), chat, person, "message", message)
 
+    @on_loop
+    def speak(self, chat, person, audio=b"OggS\0"):
+        voice = self._keep(audio) | {"duration": 2, "mime_type": "audio/ogg"}
+        message = self._new_message(chat, person) | {"voice": voice}
+        return self._publish(str(message["message_id"]), chat, person, "message", message)
+
     def forward(self, chat, person, author, text):
         origin = {"type": "user", "sender_user": user(author), "date": 1}
         return self.say(chat, person, text, fields={"forward_origin": origin})

@@ -1,0 +1,1 @@
+"""Turns voice notes and other recordings into text."""
