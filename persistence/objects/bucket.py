@@ -4,10 +4,10 @@ import math
 import os
 import re
 import secrets
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 from urllib.parse import unquote
@@ -41,6 +41,13 @@ class Bucket:
         self._folder = Path(unquote(url.removeprefix("file://"))) if url and url.startswith("file:") else None
         self._threads = trio.CapacityLimiter(MAX_CALLS_AT_ONCE)
         self._paused_until = -math.inf
+        self._has_made_folder = False
+
+    def make_folder(self) -> None:
+        """Only once. If it is gone later its disk is away, and would hide a new one on its return."""
+        if self._folder and not self._has_made_folder:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._has_made_folder = True
 
     async def put(self, tenant: str, name: str, value: bytes) -> None:
         """Returns once it is durable."""
@@ -71,7 +78,10 @@ class Bucket:
             try:
                 with trio.fail_after(TIMEOUT_S + size / SLOWEST_BYTES_PER_S):
                     result = await trio.to_thread.run_sync(
-                        work, *arguments, abandon_on_cancel=True, limiter=self._threads
+                        self._perform,
+                        partial(work, *arguments),
+                        abandon_on_cancel=True,
+                        limiter=self._threads,
                     )
             except trio.TooSlowError:
                 self._paused_until = trio.current_time() + PAUSE_AFTER_TIMEOUT_S
@@ -85,13 +95,18 @@ class Bucket:
 
     # On a thread
 
+    def _perform(self, work: Callable[[], T]) -> T:
+        self.make_folder()
+        if self._folder and not self._folder.is_dir():
+            raise NotADirectoryError(f"the folder {self._folder} is gone")
+        return work()
+
     @cached_property
     def _client(self) -> "LocalStore | S3Store":
         from obstore.store import LocalStore, S3Store  # Only those who store an object pay for the import.
 
         assert self.url
         if self._folder:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return LocalStore(self._folder, automatic_cleanup=True)
         brief = timedelta(seconds=TIMEOUT_S)
         return S3Store.from_url(
@@ -108,7 +123,7 @@ class Bucket:
             _flush([self._folder / part for part in (Path(path), *Path(path).parents)])
 
     def _get(self, path: str) -> bytes | None:
-        with suppress(FileNotFoundError):
+        with self._unless_absent():
             return bytes(self._client.get(path).bytes())
         return None
 
@@ -118,10 +133,19 @@ class Bucket:
             paths = [found["path"] for found in next(self._client.list(path, chunk_size=page_size), ())]
         elif self._folder:  # What obstore had written of it when its process was killed.
             (self._folder / f"{path}#1").unlink(missing_ok=True)
-        with suppress(FileNotFoundError):
+        with self._unless_absent():
             self._client.delete(paths)
             return len(paths) < page_size
         return not path.endswith("/")
+
+    @contextmanager
+    def _unless_absent(self) -> Iterator[None]:
+        """A 404 that is about the bucket, or comes from a proxy, says nothing of the object."""
+        try:
+            yield
+        except FileNotFoundError as error:
+            if not self._folder and "NoSuchKey" not in str(error):
+                raise
 
 
 def lost(owner: Address, reference: Reference, fault: Literal["lost", "damaged"]) -> ObjectLost:

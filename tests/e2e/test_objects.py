@@ -241,6 +241,14 @@ def test_on_s3(daemons, model, redis, archiving, tmp_path):
         session.ask("And now?")
         assert IMAGE_URL in json.dumps(model.calls[-1].body)
 
+        daemon.kill()
+        daemon.configure({"store.objects": "s3://absent/objects"})
+        assert_unavailable(refusal := daemon.start().session().request("GET", "/events"))
+        assert "NoSuchBucket" in refusal.text, "nothing is lost, so no message may be dropped"
+        daemon.kill()
+        daemon.configure({"store.objects": s3.url})
+        daemon.start()
+
         assert s3.keys()
         for name in ("s", "full", "down", "slow"):
             daemon.session(name).request("DELETE").raise_for_status()

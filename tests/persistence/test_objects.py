@@ -170,6 +170,21 @@ async def test_while_objects_fail_only_what_needs_them_does(shelf):
     assert await shelf.log() == [LARGE]
 
 
+async def test_a_folder_that_is_away_has_lost_nothing_and_is_not_made_anew(redis, tmp_path):
+    async with open_shelf(redis.url, tmp_path / "objects") as shelf, shelf.another_node() as unused:
+        await shelf.write(entries=[LARGE])
+        await shelf.write(address=B, entries=[OTHER])
+        await shelf.store.erase(B)
+        aside = shelf.folder.rename(tmp_path / "aside")
+        for node in shelf, unused:
+            for call in node.log(), node.store.post(B, letter()), node.collect():
+                with pytest.raises(ObjectsUnavailable, match="objects is gone"):
+                    await call
+        aside.rename(shelf.folder)
+        await shelf.collect_all()
+        assert await shelf.log() == [LARGE] and len(shelf.files()) == 1
+
+
 @pytest.mark.parametrize("fault", ["lost", "damaged", "store.objects is not set"])
 async def test_a_missing_object_never_reads_as_empty(shelf, tmp_path, fault):
     await shelf.write(records={"r": LARGE})

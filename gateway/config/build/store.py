@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -61,6 +61,9 @@ async def _open(stack: AsyncExitStack, settings: StoreSettings, migrate: Migrati
     from persistence.redis.opening import open_redis
 
     redis = await stack.enter_async_context(open_redis(settings.url, migrate, settings.replicas))
+    if migrate:  # So that a node notices if the shared disk goes away, even before it has used it.
+        with suppress(OSError):
+            bucket.make_folder()
     return SpillingStore(ArchivingStore(redis, bucket, settings.archive_after), bucket)
 
 
