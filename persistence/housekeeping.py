@@ -12,6 +12,7 @@ from persistence.store import Chore, Store
 POLL_INTERVAL_S = 1
 MAX_BACKLOG = 200
 PAUSE_AFTER_FAILURE_S = 5
+"""Until the next poll, which brings the failed chore back. The others go on meanwhile."""
 
 log = structlog.get_logger()
 
@@ -34,7 +35,7 @@ async def keep_house(store: Store) -> NoReturn:
                     backlog.append((chore, tenant))
         except StoreUnavailable as error:
             log.warning("housekeeping.failed", cause=str(error))
-            await trio.sleep(PAUSE_AFTER_FAILURE_S)
+            next_poll = trio.current_time() + PAUSE_AFTER_FAILURE_S
         except Exception:
             log.exception("housekeeping.crashed")
-            await trio.sleep(PAUSE_AFTER_FAILURE_S)
+            next_poll = trio.current_time() + PAUSE_AFTER_FAILURE_S
