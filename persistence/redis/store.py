@@ -139,9 +139,8 @@ class RedisStore(RedisBus):
         if not (actors := [f"{kind}:{name.decode()}" for name in names]):
             return []
         heads = [wire.head(*fields) for fields in await self.run("heads", tenant, actors, about=actors)]
-        if (
-            len(heads) < len(names) == limit
-        ):  # Some were erased in between, and a short page would be the last.
+        # Some may have been erased in between, and a short page would be the last.
+        if len(heads) < len(names) == limit:
             heads += await self.heads(tenant, kind, names[-1].decode(), limit - len(heads))
         return heads
 
