@@ -27,6 +27,8 @@ from persistence.store import Store
 from persistence.walk import all_addresses
 
 MAX_LINE_BYTES = 2**30
+TIDY_EVERY = 32
+"""Actors. Old sessions go to the archive as they come, since together they may not fit into Redis."""
 UNFINISHED_RESTORE = DocumentKey(SYSTEM_TENANT, "marker", "restore")
 
 
@@ -46,6 +48,8 @@ async def restore(store: Store, path: Path, progress: Progress) -> int:
     for line in _read(path):
         match line:
             case ActorLine(address, snapshot):
+                if loaded % TIDY_EVERY == 0:
+                    await _tidy(store, address.tenant)
                 await store.load_actor(address, snapshot)
             case PartsLine(address, entries, records):
                 await store.load_parts(address, entries, records)
@@ -57,6 +61,7 @@ async def restore(store: Store, path: Path, progress: Progress) -> int:
                 await store.write_document(key, value)
             case TenantLine(name, counts, feed, feed_end):
                 await store.load_tenant(name, counts, feed, feed_end)
+                await _tidy(store, name)
         progress(loaded := loaded + isinstance(line, ActorLine | DocumentLine))
     await store.delete_document(UNFINISHED_RESTORE)
     return loaded
@@ -72,6 +77,13 @@ async def require_empty(store: Store) -> None:
 
 async def has_unfinished_restore(store: Store) -> bool:
     return UNFINISHED_RESTORE.collection in await _contents(store, SYSTEM_TENANT)
+
+
+async def _tidy(store: Store, tenant: str) -> None:
+    for chore in store.chores:
+        for _ in range(TIDY_EVERY):  # Bounded, since sessions that are not idle keep coming up.
+            if not await chore(tenant):
+                break
 
 
 async def _contents(store: Store, tenant: str) -> set[str]:

@@ -122,13 +122,13 @@ def on(*kinds):
     return pytest.mark.parametrize("old", kinds, indirect=True)
 
 
-def open_store(url, **options):
-    return opening.open_store(StoreSettings(url=url), **options)
+def open_store(url, objects=None, **options):
+    return opening.open_store(StoreSettings(url=url, objects=objects), **options)
 
 
-async def contents(url):
+async def contents(url, objects=None):
     found = {}
-    async with open_store(url) as store:
+    async with open_store(url, objects) as store:
         assert store.format == FORMAT_VERSION
         for tenant in await store.tenants():
             found[tenant] = await store.read_counts(tenant, 0, 2**31), await store.read_feed(tenant, 0, 999)
@@ -216,7 +216,9 @@ async def test_restoring_an_older_backup_may_fail_at_any_write(store, store_url,
             await restore(store, SAMPLES / "backup.gz", quietly)
             break
         assert await has_unfinished_restore(store)
-    assert write > 20 and await contents(store_url) == await contents(reference)
+    assert write > 20 and await contents(store_url, (tmp_path / "objects").as_uri()) == await contents(
+        reference
+    )
 
 
 @on("sqlite")

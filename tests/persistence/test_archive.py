@@ -9,6 +9,8 @@ import trio
 
 from persistence.actors import SETTINGS, Post
 from persistence.address import Address
+from persistence.backup.restore import TIDY_EVERY, restore
+from persistence.backup.save import back_up
 from persistence.catalog import Selection
 from persistence.errors import ObjectLost, ObjectsUnavailable, StoreUnavailable, UnknownActor
 from persistence.redis.archive import archiver
@@ -264,3 +266,37 @@ async def test_a_lost_archive_holds_up_nobody_who_writes_to_it(shelf):
     assert await shelf.log(B) == [b"went on"]
     with pytest.raises(ObjectLost, match=r"damaged .* the session 'a'"):
         await shelf.store.post(A, Post(b"mail"))
+
+
+async def test_a_restore_archives_as_it_goes(shelf, redis, tmp_path):
+    def count_logs(_):
+        with redis.client() as client:
+            logs_in_redis.append(len(client.keys("*:log:*")))
+
+    await converse(shelf, range(3))
+    for number in range(TIDY_EVERY + 2):
+        await converse(shelf, range(1), Address(TENANT, f"idle-{number}"))
+    await shelf.archive()
+    await converse(shelf, range(1), B)
+    before, logs_in_redis = await all_reads(shelf), []
+    await back_up(shelf.store, tmp_path / "saved", lambda _: None)
+    with redis.client() as client:
+        client.flushall()
+    await restore(shelf.store, tmp_path / "saved", count_logs)
+    assert max(logs_in_redis) == TIDY_EVERY and logs_in_redis[-1] == 1
+    assert await all_reads(shelf) == before and shelf.parts_in_redis() == FROZEN
+
+
+@pytest.mark.parametrize("frozen_first", [True, False])
+async def test_a_node_that_runs_during_a_restore_hides_no_part(shelf, monkeypatch, frozen_first):
+    async def load_the_rest():
+        await shelf.store.load_parts(A, (), {"late": b"value"})
+
+    await converse(shelf, range(1))
+    if frozen_first:
+        await shelf.archive()
+        await load_the_rest()
+    else:
+        with after_upload(monkeypatch, load_the_rest):
+            await shelf.archive()
+    assert await shelf.store.read_record(A, "late") == b"value"

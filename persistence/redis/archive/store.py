@@ -52,6 +52,11 @@ class ArchivingStore(Layer[RedisStore]):
             partial(self.inner.configure, address, agent, settings, replacing, labels, only_for_owner),
         )
 
+    async def load_parts(
+        self, address: Address, entries: Sequence[bytes], records: Mapping[str, bytes]
+    ) -> None:
+        await self._thawing(address.tenant, partial(self.inner.load_parts, address, entries, records))
+
     async def commit(self, lease: Lease, commit: Commit) -> int:
         while True:
             try:

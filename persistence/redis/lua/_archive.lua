@@ -14,7 +14,8 @@ local function fold_head(id)
   call('HDEL', head, 'state', 'labels')
 end
 
--- An idle session changes only through a post, which moves its position, or a change of its settings.
+-- An idle session changes only through a post, which moves its position, a change of its settings, or a restore.
 local function version_of(actor)
-  return actor.last_position .. ' ' .. call('HGET', key(HEAD, actor.id), 'updated_ms')
+  local updated, records = call('HGET', key(HEAD, actor.id), 'updated_ms'), call('HLEN', key('records', actor.id))
+  return table.concat({actor.last_position, updated, log_length(actor), records}, ' ')
 end

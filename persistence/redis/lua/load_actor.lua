@@ -9,6 +9,7 @@ set_all(key('receipts', id), receipts)
 for _, one in ipairs(mail) do add_mail(id, unpack(one)) end
 keep_uploads()
 set_all(key(HEAD, id), list(pair))
+call('ZADD', AGEING, 'XX', call('HGET', key(HEAD, id), 'updated_ms'), id)
 relabel(id, {set = list(pair)})
 local due = number()
 if due then call('ZADD', schedule(id), due, id) end

@@ -5,7 +5,7 @@
 --#include _found_keys
 local age, retry_after, limit = number(), number(), number()
 local ids = with_declared_keys(call('ZRANGEBYSCORE', AGEING, '-inf', now - age, 'LIMIT', 0, limit), function(id)
-  return key(HEAD, id), key('log', id), key('mail', id)
+  return key(HEAD, id), key('log', id), key('mail', id), key('records', id)
 end)
 if not ids then return ask_for_keys() end
 
