@@ -55,6 +55,8 @@ class Post(Struct, frozen=True):
     only_for_owner: str | None = None
     """Raise `UnknownActor` if the actor exists, and does not have this owner."""
     only_if_new: bool = False
+    dedup_keys: Sequence[str] = ()
+    """A later post with any of these adds nothing, until a commit lets them expire. No `id` may equal one."""
 
 
 class Mail(Struct, frozen=True):
@@ -97,6 +99,8 @@ class Commit(Struct, frozen=True, kw_only=True):
     entries: Sequence[bytes] = ()
     consumed: Mapping[int, bytes] = {}
     """Mail to remove, by position, each with its receipt."""
+    expired_keys: Sequence[str] = ()
+    """The `dedup_keys` to forget."""
     defer_to_controls: bool = False
     """Raise `Outdated` if control mail lies beyond `seen`."""
     records: Mapping[str, bytes] = {}

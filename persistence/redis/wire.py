@@ -29,6 +29,7 @@ def post(mail: Post) -> Fields:
         mail.labels,
         mail.only_for_owner,
         mail.only_if_new,
+        list(mail.dedup_keys),
     )
 
 
@@ -42,6 +43,7 @@ def commit(change: Commit) -> Fields:
         (list(change.entries), change.consumed, change.records, sends),
         (list(change.feed), change.day, change.counts, change.release, *wakes_ms, change.after_number),
         change.labels,
+        list(change.expired_keys),
     )
 
 

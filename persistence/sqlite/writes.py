@@ -45,6 +45,8 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     ledger.forget(db, address.tenant, objects)
     if mail.id is not None:
         db.execute("INSERT INTO receipts VALUES (?, ?, x'')", (actor.id, mail.id))
+    for key in mail.dedup_keys:
+        db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", (actor.id, key, b"seen"))
     count, size = (0, 0) if mail.control else (1, len(mail.payload) + size_of(mail.body))
     db.execute(
         "UPDATE actors SET last_position = ?, pending = pending + ?, pending_bytes = pending_bytes + ?"
@@ -66,7 +68,9 @@ def _admits(db: Connection, actor: ActorRow, mail: Post) -> bool:
     if mail.only_if_new:
         raise ActorExists
     catalog.require_owner(db, actor.id, mail.only_for_owner)
-    if mail.id is not None and receipt_of(db, actor.id, mail.id) is not None:
+    if any(
+        key is not None and receipt_of(db, actor.id, key) is not None for key in (mail.id, *mail.dedup_keys)
+    ):
         return False
     if mail.agent not in (None, actor.agent):
         raise OtherAgent(actor.agent)
@@ -123,6 +127,8 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
 
     ledger.forget(db, tenant, objects)
     _consume(db, tenant, actor.id, change.consumed)
+    for key in change.expired_keys:
+        db.execute("DELETE FROM receipts WHERE actor = ? AND id = ?", (actor.id, key))
     db.executemany(
         "INSERT INTO log VALUES (?, ?, ?)",
         [(actor.id, seq, entry) for seq, entry in enumerate(change.entries, actor.last_seq + 1)],

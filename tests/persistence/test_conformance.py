@@ -578,3 +578,14 @@ async def test_a_write_can_require_an_owner_or_a_new_actor(store):
         await store.configure(A, "default", b"", None, {"owner": "bob"}, "bob")
     await store.post(A, message("second", only_for_owner="ada"))
     assert (await store.head(A)).pending == 2
+
+
+async def test_a_post_with_a_known_dedup_key_adds_nothing_until_that_expires(store):
+    for payload, keys in [(b"first", ["a", "b"]), (b"repeat", ["c", "b"]), (b"second", ["c"])]:
+        await store.post(A, Post(payload, agent="default", dedup_keys=keys))
+    await store.commit((await claim_one(store)).lease, change(consumed={1: b"read"}, expired_keys=["b"]))
+    await store.post(A, Post(b"repeat", dedup_keys=["a"], limit=0))
+    await store.post(A, Post(b"third", dedup_keys=["b"]))
+    assert [mail.payload for mail in await store.read_mail(A)] == [b"second", b"third"]
+    with pytest.raises(MailboxFull):
+        await store.post(A, Post(b"fourth", dedup_keys=["d"], limit=0))

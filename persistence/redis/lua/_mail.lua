@@ -47,7 +47,13 @@ end
 local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
     limit = number(), per_minute = number(), ephemeral = flag(), records = list(record), body = storable(),
-    labels = list(pair), only_for_owner = text(), only_if_new = flag()}
+    labels = list(pair), only_for_owner = text(), only_if_new = flag(), dedup_keys = list(text)}
+end
+
+local function is_duplicate(mail)
+  for _, known_by in ipairs({mail.id, unpack(mail.dedup_keys)}) do
+    if known_by ~= '' and call('HEXISTS', key('receipts', mail.to), known_by) == 1 then return true end
+  end
 end
 
 local function check_rate(per_minute)
@@ -73,7 +79,7 @@ local function post(mail)
     return refuse('UnknownActor')
   elseif actor.frozen then
     return refuse_archived(actor)
-  elseif mail.id ~= '' and call('HEXISTS', key('receipts', mail.to), mail.id) == 1 then
+  elseif is_duplicate(mail) then
     return {log_length(actor), true}
   elseif mail.agent ~= '' and mail.agent ~= actor.agent then
     return refuse('OtherAgent', actor.agent)
@@ -89,6 +95,7 @@ local function post(mail)
   local moves = not actor or not mail.control
   actor = actor or create(mail.to, mail.agent, mail.ephemeral)
   add_mail(mail.to, actor.last_position + 1, mail.id, mail.control, mail.payload, mail.body)
+  for _, known_by in ipairs(mail.dedup_keys) do call('HSET', key('receipts', mail.to), known_by, 'rseen') end
   if moves and (#mail.labels > 0 or schedule(mail.to) == DUE) then
     relabel(mail.to, {defaults = mail.labels, recent_ms = now})
     call('HSET', key(HEAD, mail.to), 'updated_ms', now)

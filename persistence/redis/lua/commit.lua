@@ -8,7 +8,7 @@ local state, busy, seen, defer_to_controls = text(), flag(), number(), flag()
 local entries, consumed, records, sends = list(storable), list(pair), list(record), list(take_post)
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
 local deadline_after_ms, after_number = number(), number()
-local labels, head = list(pair), key(HEAD, id)
+local labels, expired_keys, head = list(pair), list(text), key(HEAD, id)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
 local last_number = tonumber(last[1]) == epoch and last[2] == node and tonumber(last[3]) or 0
@@ -31,6 +31,7 @@ if not are_uploads_reserved(actor) then return refuse('Unreserved') end
 call('HSET', head, 'state', state, 'busy', busy and 1 or 0,
   'commit_epoch', epoch, 'commit_node', node, 'commit_number', commit_number)
 for _, item in ipairs(consumed) do consume(id, item.mail, item[2]) end
+for _, expired in ipairs(expired_keys) do call('HDEL', key('receipts', id), expired) end
 for _, entry in ipairs(entries) do call('RPUSH', key('log', id), entry) end
 local moves = #entries > 0 and not busy and schedule(id) == DUE
 if moves or #labels > 0 then relabel(id, {set = labels, recent_ms = moves and now}) end
