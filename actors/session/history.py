@@ -327,7 +327,7 @@ def _makes_call(item: Item, call_id: str) -> bool:
 def _as_prompted(event: events.MessageApplied) -> UserMessage:
     content = (*event.said, *shown_to_model(event.files))
     if event.context:
-        content = (*content, _CONTEXT_HEADING + event.context)
+        content = (*content, event.context if event.origin == "job" else _CONTEXT_HEADING + event.context)
     # Not in the system prompt, whose change would cost the cache of all after it.
     if event.schema is not None:
         content = (*filter(None, content), asking_for(event.schema))

@@ -15,6 +15,7 @@ from actors.session.core.mail import Destination, Message, Run, Settings, receip
 from actors.session.labels import opening_labels
 from actors.session.log import SessionLog
 from gateway.config.durations import Duration
+from gateway.cron import queue
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunRecord
 from gateway.cron.settings import Job
 from gateway.ingress import Ingress
@@ -26,8 +27,9 @@ from persistence.address import Address
 from persistence.errors import ObjectLost, UnknownActor
 from persistence.store import Store
 
+EVENTS_IN_A_COMMIT = 100
 _encode = msgspec.json.encode
-_decode_item = msgspec.json.Decoder(MailboxItem).decode
+_decode_item = msgspec.json.Decoder(MailboxItem | queue.Event).decode
 
 
 class JobActor:
@@ -41,13 +43,25 @@ class JobActor:
         job = msgspec.json.decode(actor.settings or b"", type=Job)
         state = msgspec.json.decode(actor.state or b"{}", type=JobState)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
-        items = [_decode_item(payload) for payload in actor.mail.values()]
+        mail = {position: _decode_item(payload) for position, payload in actor.mail.items()}
+        events = {position: item for position, item in mail.items() if isinstance(item, queue.Event)}
+        items = [item for item in mail.values() if not isinstance(item, queue.Event)]
+        await self._enqueue(actor, state, events)
         if (run := state.running) and not any(isinstance(item, RunEnded) for item in items):
             await self._check_on(tenant, _ticket(name, job, run), run, step)
         step.take(items)
         step.fire_if_due()
 
         sends = [await self._opening(tenant, _ticket(name, job, run), job, run) for run in step.started]
+        records: dict[str, object] = {}
+        if step.is_ready_for_event:
+            event, change = await queue.pop(self._store, actor.address, state.queue)
+            state.queue, records = change.queue, change.records
+            step.begin_for(event)
+            run = step.started[-1]
+            sends.append(
+                await self._opening(tenant, _ticket(name, job, run), job, run, event.shown_to_model())
+            )
         for run, notice in step.notices:
             if (ticket := _ticket(name, job, run)).deliver:
                 # A notice of its own must not be taken for the delivery of that run's result.
@@ -63,13 +77,25 @@ class JobActor:
         wake_at = step.wake_at()
         await actor.commit(
             state,
-            consumed=actor.mail,
+            consumed=mail.keys() - events.keys(),
+            records=records,
             sends=sends,
             release=True,
             wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,
         )
         for _, notice in step.notices:
             structlog.get_logger().warning("job.notice", notice=notice)
+
+    async def _enqueue(self, actor: BackgroundActor, state: JobState, events: dict[int, queue.Event]) -> None:
+        """Moves events out of the mailbox, all of which comes with each claim. Any that find no slot stay."""
+        positions = list(events)[: state.queue.free_slots]
+        for start in range(0, len(positions), EVENTS_IN_A_COMMIT):
+            batch = positions[start : start + EVENTS_IN_A_COMMIT]
+            change = await queue.push(self._store, actor.address, state.queue, [events[one] for one in batch])
+            state.queue = change.queue
+            await actor.commit(
+                state, consumed=batch, records=change.records, expired_keys=change.expired_keys
+            )
 
     async def _check_on(self, tenant: str, ticket: Run, run: RunRecord, step: JobStep) -> None:
         """A run whose message was dropped or erased has no turn that could report its end."""
@@ -85,12 +111,16 @@ class JobActor:
         )
         step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
 
-    async def _opening(self, tenant: str, ticket: Run, job: Job, run: RunRecord) -> tuple[Address, Post]:
+    async def _opening(
+        self, tenant: str, ticket: Run, job: Job, run: RunRecord, context: str = ""
+    ) -> tuple[Address, Post]:
         session, agent = Address(tenant, run.session or ""), job.agent or self._ingress.default_agent(tenant)
         if job.session:
             with suppress(UnknownActor):
                 agent = (await self._store.head(session)).agent
-        message = Message(_message_id(ticket), (job.prompt,), "queue", "job", run=ticket, schema=job.schema)
+        message = Message(
+            _message_id(ticket), (job.prompt,), "queue", "job", run=ticket, context=context, schema=job.schema
+        )
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}
         return session, Post(

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -25,6 +26,8 @@ def cron() -> None:
 @click.option("--timezone", help="For --cron. By default, UTC.")
 @click.option("--every", help='An interval, such as "15m".')
 @click.option("--at", help="One time, with its offset.")
+@click.option("--trigger", type=click.Choice(["standard", "github"]), help="Take events that are signed so.")
+@click.option("--secret-file", type=click.File(), help="Holds the secret for --trigger. - is standard input.")
 @click.option("--agent")
 @click.option("--session", help="Run in this session, not in a fresh one each time.")
 @click.option("--deliver", metavar="CHANNEL[:CHAT]")
@@ -32,15 +35,27 @@ def cron() -> None:
 @click.option("--timeout")
 @click.option("--jitter")
 @client_options
-def add(name: str, prompt: str, deliver: str | None, config_path: Path | None, **options: str | None) -> None:
+def add(
+    name: str,
+    prompt: str,
+    deliver: str | None,
+    trigger: str | None,
+    secret_file: TextIO | None,
+    config_path: Path | None,
+    **options: str | None,
+) -> None:
     """Make or replace a job."""
     given = {key.replace("expression", "cron"): value for key, value in options.items() if value is not None}
     schedule = {key: given.pop(key) for key in ("cron", "timezone", "every", "at") if key in given}
-    body: Json = {"schedule": schedule, "prompt": prompt, **given}
+    body: Json = {"schedule": schedule or None, "prompt": prompt, **given}
+    if trigger:
+        body["trigger"] = {"scheme": trigger, "secret": secret_file and secret_file.read().strip()}
+    elif secret_file:
+        raise click.UsageError("--secret-file needs --trigger.")
     if deliver:
         channel, _, chat = deliver.partition(":")
         body["deliver"] = {"channel": channel, "to": chat or None}
-    click.echo(f"Saved. It is next due at {_request(config_path, 'PUT', name, body=body)['next_due']}.")
+    click.echo(f"Saved. {_outlook(_request(config_path, 'PUT', name, body=body))}")
 
 
 @cron.command("list")
@@ -50,9 +65,13 @@ def list_jobs(as_json: bool, config_path: Path | None) -> None:
     """List jobs."""
     found = list(Client.find(config_path).pages("/v1/jobs", "jobs"))
     for job in [] if as_json else found:
-        job["schedule"] = " ".join(f"{key} {value}" for key, value in job["schedule"].items())
+        job["schedule"] = " ".join(f"{key} {value}" for key, value in job.get("schedule", {}).items())
+        job["trigger"] = job.get("trigger", {}).get("scheme")
     print_listing(
-        "jobs", found, ["name", "schedule", "next_due", "paused", "failures", "prompt"], as_json=as_json
+        "jobs",
+        found,
+        ["name", "schedule", "next_due", "paused", "failures", "trigger", "queued", "prompt"],
+        as_json=as_json,
     )
 
 
@@ -66,17 +85,19 @@ def runs(name: str, as_json: bool, config_path: Path | None) -> None:
     print_listing(
         "runs",
         found,
-        ["due", "status", "exit_reason", "can_complete", "delivery", "session"],
+        ["due", "status", "exit_reason", "can_complete", "delivery", "session", "id"],
         as_json=as_json,
     )
 
 
 @cron.command()
 @click.argument("name")
+@click.option("--input", "text", help="Data for the run, which then waits for its turn.")
+@click.option("--id", "event_id", help="A second run with this id adds nothing.")
 @client_options
-def run(name: str, config_path: Path | None) -> None:
+def run(name: str, text: str | None, event_id: str | None, config_path: Path | None) -> None:
     """Run a job now."""
-    started = _request(config_path, "POST", name, "/runs")
+    started = _request(config_path, "POST", name, "/runs", {"input": text, "id": event_id})
     click.echo(
         f"The run is {started['status']}" + (f", in {started['session']}." if started["session"] else ".")
     )
@@ -96,8 +117,9 @@ def pause(name: str, config_path: Path | None) -> None:
 @client_options
 def resume(name: str, config_path: Path | None) -> None:
     """Let a paused job fire again."""
-    due = _request(config_path, "POST", name, "/resume")["next_due"]
-    click.echo(f"Resumed. It is next due at {due}." if due else "Resumed, but its one time has passed.")
+    job = _request(config_path, "POST", name, "/resume")
+    has_passed = "schedule" in job and not job["next_due"]
+    click.echo("Resumed, but its one time has passed." if has_passed else f"Resumed. {_outlook(job)}")
 
 
 @cron.command()
@@ -124,6 +146,12 @@ def next_times(expression: str, timezone: str, after: str | None, count: int) ->
     for _ in range(count):
         if time := next_after(schedule, time) if time and time.year < 9900 else None:
             click.echo(time.astimezone(zone_named(timezone)).isoformat())
+
+
+def _outlook(job: Json) -> str:
+    if "schedule" in job:
+        return f"It is next due at {job['next_due']}."
+    return "It has no schedule, and runs " + ("for each event." if "trigger" in job else "on request.")
 
 
 def _request(

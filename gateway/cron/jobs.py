@@ -11,8 +11,9 @@ from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, DestinationSettings
 from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.machine import JobState, MailboxItem, Switch
+from gateway.cron.queue import MAX_QUEUED
 from gateway.cron.schedule import check_schedule, read_duration
-from gateway.cron.settings import ConfiguredJob, Job
+from gateway.cron.settings import ConfiguredJob, Job, Trigger
 from gateway.sessions.outbox_mail import JOB
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
@@ -24,11 +25,17 @@ CONFIGURED, SAVED = "configuration", "api"
 MAX_JOBS = 100_000
 MAILBOX_LIMIT = 256
 SETTLE_S = 3
+_TRIGGER = "trigger"
+"""The one record that holds a job's secret. That of a configured job stays in the file."""
+_SWITCH_LIMIT = MAILBOX_LIMIT + MAX_QUEUED
+"""A flood of events must not keep a job from being paused or changed."""
+_decode_trigger = msgspec.json.Decoder[Trigger | None](Trigger | None).decode
 
 
 def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> None:
     """Raises `BadSetting`."""
-    check_schedule(job.schedule, now)
+    if job.schedule:
+        check_schedule(job.schedule, now)
     read_duration("jitter", job.jitter)
     read_duration("approval_timeout", job.approval_timeout)
     if job.timeout is not None and not read_duration("timeout", job.timeout):
@@ -61,6 +68,8 @@ def check_configured(config: Config) -> None:
         try:
             # A one-shot whose time has passed must not keep the daemon from starting again.
             check_job(config, job.tenant, job, now=None)
+            if job.trigger and not job.trigger.secret:
+                raise BadSetting("trigger.secret", "this setting is required")
             if job.tenant not in (DEFAULT_TENANT, *config.tenants):
                 raise BadSetting("tenant", f"there is no [tenants.{job.tenant}]")
             usable = config.agents if job.tenant == DEFAULT_TENANT else config.tenants[job.tenant].agents
@@ -79,12 +88,27 @@ async def has_room_for(store: Actors, address: Address) -> bool:
 
 async def save(store: Actors, address: Address, job: Job, label: str = SAVED) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
-    records = {SETTINGS: msgspec.json.encode(job)}
-    await store.post(address, Post(item, agent=label, limit=MAILBOX_LIMIT, records=records))
+    records = {
+        SETTINGS: msgspec.json.encode(job.without_secret()),
+        _TRIGGER: msgspec.json.encode(job.trigger),
+    }
+    await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records))
+
+
+async def trigger_of(store: Actors, config: Config, address: Address) -> Trigger | None:
+    """With its secret."""
+    if (job := config.tables(ConfiguredJob).get(address.name)) and job.tenant == address.tenant:
+        return job.trigger
+    with suppress(UnknownActor):
+        stored = await store.read_record(address, _TRIGGER)
+        if (trigger := _decode_trigger(stored or b"null")) and trigger.secret:
+            return trigger
+    return None
 
 
 async def tell(store: Actors, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:
-    await store.post(address, Post(msgspec.json.encode(item), limit=MAILBOX_LIMIT, per_minute=per_minute))
+    limit = _SWITCH_LIMIT if isinstance(item, Switch) else MAILBOX_LIMIT
+    await store.post(address, Post(msgspec.json.encode(item), limit=limit, per_minute=per_minute))
 
 
 async def settled_head(store: Actors, address: Address) -> ActorSummary:

@@ -21,13 +21,14 @@ def _schedule_tool() -> "ScheduleTool":
 
 
 def _attach(core: Core) -> Service:
+    from gateway.cron import hooks
     from gateway.cron.actor import JobActor, tell_the_job
     from gateway.cron.configured import sync_configured
     from gateway.cron.routes import routes
     from gateway.cron.tool import erase_jobs_of, sessions_with_a_job_due
 
     return Service(
-        routes=routes,
+        routes=[*routes, *hooks.routes],
         background_actors={JOB: JobActor(core.store, core.ingress)},
         notifiers=[tell_the_job],
         configure=partial(sync_configured, core.store),

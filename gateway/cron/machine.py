@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from gateway.config.durations import Duration
+from gateway.cron.queue import Event, Queue
 from gateway.cron.schedule import latest_due, next_after, read_time
 from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import Delivered
@@ -52,6 +53,8 @@ class RunRecord(Struct, omit_defaults=True):
     exit_reason: str | None = None
     can_complete: bool | None = None
     delivery: Delivery | None = None
+    id: str | None = None
+    """Of the event that started it."""
 
 
 class JobState(Struct, omit_defaults=True):
@@ -61,6 +64,7 @@ class JobState(Struct, omit_defaults=True):
     failures: int = 0
     backs_off_until: datetime | None = None
     runs: list[RunRecord] = field(default_factory=list)
+    queue: Queue = Queue()
 
     @property
     def running(self) -> RunRecord | None:
@@ -94,7 +98,7 @@ class JobStep:
 
     def fire_if_due(self) -> None:
         state, job = self.state, self._job
-        if not state.next_due or self._fire_time(state.next_due) > self._now:
+        if not (job.schedule and state.next_due) or self._fire_time(state.next_due) > self._now:
             return
         dues = latest_due(job.schedule, state.next_due, self._now)
         *earlier, latest = dues if self._fire_time(dues[-1]) <= self._now else dues[:-1] or dues
@@ -112,13 +116,25 @@ class JobStep:
         else:
             self._begin(latest)
 
+    @property
+    def is_ready_for_event(self) -> bool:
+        return bool(self.state.queue.length) and not (self.state.running or self.state.paused)
+
+    def begin_for(self, event: Event) -> None:
+        due = event.at
+        while self._runs_due_at(event_stamp(due)):  # Two nodes took events in the same microsecond.
+            due += timedelta(microseconds=1)
+        session = self._job.session or f"job-{self._name}-{due:%Y%m%dT%H%M%S.%f}"
+        self._record(run := RunRecord(event_stamp(due), "running", session, id=event.id))
+        self.started.append(run)
+
     def wake_at(self) -> datetime | None:
         times = [self._fire_time(self.state.next_due)] if self.state.next_due else []
         return min([*times, self._now + CHECK_ON_RUN] if self.state.running else times, default=None)
 
     def _switch(self, switch: Switch) -> None:
         state, schedule = self.state, self._job.schedule
-        if switch.paused:
+        if switch.paused or not schedule:
             state.next_due = None
         elif state.paused or state.schedule != schedule:
             state.next_due = next_after(schedule, switch.at)
@@ -153,10 +169,11 @@ class JobStep:
         state.failures += 1
         if state.failures >= FAILURES_BEFORE_PAUSE:
             state.paused, state.next_due = True, None
-            self.notices.append(
-                (run, f"The job {self._name} is paused, after {state.failures} failed runs in a row.")
-            )
-        elif state.next_due and (following := next_after(self._job.schedule, state.next_due)):
+            notice = f"The job {self._name} is paused, after {state.failures} failed runs in a row."
+            if self._job.trigger or state.queue.length:
+                notice += " Its events wait until it is resumed."
+            self.notices.append((run, notice))
+        elif state.next_due and (following := self._following(state.next_due)):
             pause = (following - state.next_due) * (2 ** (state.failures - 1) - 1)
             state.backs_off_until = self._now + min(pause, MAX_BACKOFF)
 
@@ -172,15 +189,23 @@ class JobStep:
     def _runs_due_at(self, due: str) -> list[RunRecord]:
         return [run for run in self.state.runs if run.due == due]
 
+    def _following(self, due: datetime) -> datetime | None:
+        return next_after(self._job.schedule, due) if self._job.schedule else None
+
     def _fire_time(self, due: datetime) -> datetime:
         """The jitter is drawn from a hash, so that every node agrees on it."""
         if not (jitter := timedelta(seconds=Duration.parse(self._job.jitter))):
             return due
         # It must not carry a run past the next one.
-        jitter = min(jitter, (next_after(self._job.schedule, due) or due + jitter) - due)
+        jitter = min(jitter, (self._following(due) or due + jitter) - due)
         draw = int.from_bytes(hashlib.blake2b(f"{self._name} {due}".encode(), digest_size=4).digest()) / 2**32
         return due + draw * jitter
 
 
 def stamp(due: datetime) -> str:
     return due.isoformat(timespec="milliseconds" if due.microsecond else "seconds")
+
+
+def event_stamp(at: datetime) -> str:
+    """Longer than any `stamp`, so that an event's run is never taken for a scheduled one."""
+    return at.isoformat(timespec="microseconds")

@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from actors.conversation import Json
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
-from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, stamp
+from gateway.cron.hooks import enqueue
+from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, event_stamp, stamp
+from gateway.cron.queue import Event
 from gateway.cron.settings import Job
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
-from gateway.http.shapes import MAX_PAGE, Done, NamesQuery, PageSize
+from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
 from persistence.actors import ActorSummary
 from persistence.address import Address
@@ -31,6 +35,13 @@ class JobPage(Struct):
 
 class RunsQuery(Struct):
     limit: PageSize = MAX_RUNS_KEPT
+
+
+class RunRequest(Struct):
+    input: Any = None
+    """Text, or any JSON. The model is shown it as data."""
+    id: Label | None = None
+    """A second request with this id adds nothing."""
 
 
 class Runs(Struct):
@@ -50,7 +61,10 @@ async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
 
 @routes.add("PUT", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def put_job(call: Call, body: Job) -> Json:
-    """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time."""
+    """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time.
+
+    So are its queue and, if `trigger` has none, its secret.
+    """
     try:
         jobs.check_job(call.config, call.tenant, body, datetime.now(UTC))
     except BadSetting as error:
@@ -66,20 +80,20 @@ async def put_job(call: Call, body: Job) -> Json:
             raise ApiError(
                 409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
             )
-        await jobs.save(call.store, address, body)
+        await jobs.save(call.store, address, await _with_secret(call, address, body))
     return await get_job(call)
 
 
 @routes.add("GET", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def get_job(call: Call) -> Json:
-    """A job as it was saved, with `paused` as it is now, `next_due` and `failures`."""
+    """A job as saved, less its secret, with `paused` as it is now, `next_due`, `failures` and `queued`."""
     with _job(call) as address:
         return await _view(call, await jobs.settled_head(call.store, address))
 
 
 @routes.add("DELETE", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
 async def remove_job(call: Call) -> Done:
-    """Removes a job and its list of runs. A run that has begun goes on."""
+    """Removes a job, its list of runs and its queue. A run that has begun goes on."""
     with _job(call) as address:
         if (await call.store.head(address)).agent == jobs.CONFIGURED:
             raise OtherAgent(jobs.CONFIGURED)
@@ -89,7 +103,7 @@ async def remove_job(call: Call) -> Done:
 
 @routes.add("POST", "/v1/jobs/{job}/pause", callers="tenant", on_unknown="warn")
 async def pause_job(call: Call) -> Json:
-    """Stops a job from firing."""
+    """Stops a job from firing. Its events wait."""
     return await _switch(call, paused=True)
 
 
@@ -106,14 +120,40 @@ async def list_runs(call: Call, query: RunsQuery) -> Runs:
         return Runs(jobs.state_of(await jobs.settled_head(call.store, address)).runs[-query.limit :])
 
 
-@routes.add("POST", "/v1/jobs/{job}/runs", 202, callers="tenant", on_unknown="warn")
-async def run_job(call: Call) -> RunRecord:
-    """Runs it now, even if it is paused. While the last run still works, this one is `skipped`."""
+@routes.add("POST", "/v1/jobs/{job}/runs", 202, callers="tenant", on_unknown="warn", body_is_new=True)
+async def run_job(call: Call, body: RunRequest) -> RunRecord:
+    """Runs it now, even if it is paused. While the last run still works, this one is `skipped`.
+
+    With `input` or `id` it is an event instead, which waits for its turn and is never skipped.
+    """
+    if body != RunRequest():
+        return await _queue_run(call, body)
     per_minute = call.directory.tenant_limits(call.tenant).messages_per_minute
     with _job(call) as address:
         await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()), per_minute)
     runs = (await list_runs(call, RunsQuery())).runs
     return next((run for run in runs if run.due == stamp(now)), RunRecord(stamp(now), "pending", None))
+
+
+async def _queue_run(call: Call, request: RunRequest) -> RunRecord:
+    is_text = isinstance(request.input, str | None)
+    event = Event.arriving(
+        request.id, request.input or "" if is_text else msgspec.json.encode(request.input).decode()
+    )
+    with _job(call) as address:
+        state = await enqueue(call, address, event)
+    earlier = (run for run in state.runs if event.id and run.id == event.id)
+    return next(earlier, RunRecord(event_stamp(event.at), "pending", None, id=event.id))
+
+
+async def _with_secret(call: Call, address: Address, job: Job) -> Job:
+    """No route gives a secret back, so a job that was read and is saved again comes without one."""
+    if not job.trigger or job.trigger.secret:
+        return job
+    kept = await jobs.trigger_of(call.store, call.config, address)
+    if not kept or kept.scheme != job.trigger.scheme:
+        raise bad_request("trigger.secret: the job has none for this scheme yet, so give one")
+    return replace(job, trigger=kept)
 
 
 async def _switch(call: Call, *, paused: bool) -> Json:
@@ -124,7 +164,12 @@ async def _switch(call: Call, *, paused: bool) -> Json:
 
 async def _view(call: Call, head: ActorSummary) -> Json:
     job, state = await jobs.definition(call.store, Address(call.tenant, head.name, JOB)), jobs.state_of(head)
-    now = {"paused": state.paused, "next_due": state.next_due, "failures": state.failures}
+    now = {
+        "paused": state.paused,
+        "next_due": state.next_due,
+        "failures": state.failures,
+        "queued": state.queue.length,
+    }
     return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == jobs.CONFIGURED}
 
 

@@ -1,12 +1,17 @@
 """A job's definition, under `[jobs.NAME]` or through the API."""
 
+import base64
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from actors.conversation import Json
 from actors.session.core.mail import SESSION_NAME
-from gateway.config.table import DEFAULT_TENANT, Table
+from gateway.config.table import DEFAULT_TENANT, BadSetting, Table
+
+SHORTEST_SECRET, LONGEST_SECRET = 16, 1000
 
 
 class Schedule(Table, frozen=True, omit_defaults=True):
@@ -21,10 +26,39 @@ class Deliver(Table, frozen=True, kw_only=True, omit_defaults=True):
     to: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
 
 
+class Trigger(Table, frozen=True, kw_only=True, omit_defaults=True):
+    scheme: Literal["standard", "github"]
+    secret: str | None = None
+    """It is never part of a stored definition."""
+
+    def __post_init__(self) -> None:
+        if self.secret is None:
+            return
+        if not SHORTEST_SECRET <= len(self.secret) <= LONGEST_SECRET:
+            raise BadSetting("secret", f"must have {SHORTEST_SECRET} to {LONGEST_SECRET} characters")
+        if self.scheme == "standard" and (
+            not re.fullmatch(r"[A-Za-z0-9+/]{2,}", self._encoded_key) or len(self._encoded_key) % 4 == 1
+        ):
+            raise BadSetting("secret", "must be whsec_ and then a key in base64")
+
+    def __repr__(self) -> str:
+        return f"Trigger(scheme={self.scheme!r})"
+
+    @property
+    def key(self) -> bytes:
+        assert self.secret
+        return self.secret.encode() if self.scheme == "github" else base64.b64decode(self._encoded_key + "==")
+
+    @property
+    def _encoded_key(self) -> str:
+        return (self.secret or "").removeprefix("whsec_").rstrip("=")
+
+
 class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
     """Its durations stay as they were written, so that the API can give them back so."""
 
-    schedule: Schedule
+    schedule: Schedule | None = None
+    trigger: Trigger | None = None
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=2**18)]
     schema: Json | None = None
     agent: str | None = None
@@ -36,9 +70,12 @@ class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
     approval_timeout: float | str = 0
     paused: bool = False
 
+    def without_secret(self) -> "Job":
+        return replace(self, trigger=self.trigger and replace(self.trigger, secret=None))
+
 
 class ConfiguredJob(Job, frozen=True, kw_only=True):
     tenant: str = DEFAULT_TENANT
 
     def as_job(self) -> Job:
-        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
+        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__}).without_secret()

@@ -58,7 +58,9 @@ class Route:
         documented: bool,
         word_error: WordError | None,
         opens_session: bool,
+        body_is_new: bool,
     ) -> None:
+        self._body_is_new = body_is_new
         self._opens_session = opens_session
         self.word_error = word_error
         self.callers = callers
@@ -103,11 +105,18 @@ class Route:
             arguments["body"] = await Upload.begin(call)
         return await self.handler(call, **arguments, **self._needs)
 
+    def _reads(self, body: bytes) -> bool:
+        if self._body_is_new:
+            return any(f'"{name}"'.encode() in body for name in self.body_type.__struct_encode_fields__)
+        return bool(self.body_type)
+
     def _decode(self, call: Call, query_string: str) -> dict[str, object]:
         arguments = {}
         if self.body_type:
             try:
-                arguments["body"] = json_body.decode(call.body, self.body_type)
+                arguments["body"] = json_body.decode(
+                    call.body if self._reads(call.body) else b"", self.body_type
+                )
             except ApiError:
                 if call.headers.get("content-encoding", "").lower() in _COMPRESSIONS:
                     raise bad_request("Content-Encoding: send the body uncompressed") from None
@@ -141,9 +150,9 @@ class Route:
         if not body:
             return
         try:
-            value = json_body.decode(body, Any if self.body_type else dict[str, Any] | None)
+            value = json_body.decode(body, Any if self._reads(body) else dict[str, Any] | None)
         except ApiError:
-            yield "the rest of the body" if self.body_type else "the body", ""
+            yield "the rest of the body" if self._reads(body) else "the body", ""
         else:
             yield from (("field", name) for name in self._body_shape.unknown_fields(value))
 
@@ -171,8 +180,13 @@ class Routes(list[Route]):
         on_unknown: OnUnknown = "refuse",
         admit: Admission | None = None,
         opens_session: bool = False,
+        body_is_new: bool = False,
     ) -> Callable[[Handler], Handler]:
-        """`admit` may refuse a large body before it is decoded. It gets the call and the handler's needs."""
+        """`admit` may refuse a large body before it is decoded. It gets the call and the handler's needs.
+
+        `body_is_new` is for a route that was released without one: a body that names none of its fields
+        is still passed over, whatever it is.
+        """
         if callers not in get_args(Callers):
             raise ValueError(f"{method} {path}: callers must be one of {get_args(Callers)}")
 
@@ -189,6 +203,7 @@ class Routes(list[Route]):
                 self._documented,
                 self._word_error,
                 opens_session,
+                body_is_new,
             )
             self.append(route)
             return handler

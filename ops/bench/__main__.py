@@ -53,6 +53,7 @@ ON_A_STORE = {
     "idle-claim": storage.claim_among_tenants,
     "idle-jobs": jobs.idle,
     "due-jobs": jobs.due_together,
+    "triggers": jobs.triggers,
 }
 IN_PROCESS = {"routing": policies.routing, "gate": policies.gate}
 

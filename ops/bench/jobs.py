@@ -1,11 +1,15 @@
-"""Many jobs: at rest, and all due at once."""
+"""Many jobs: at rest, and all due at once. One job under a flood of events."""
 
 import asyncio
+import hmac
+import time
 from datetime import UTC, datetime, timedelta
 
 from ops.bench.bed import WATCH_S, Bed, for_each
 
 IDLE_JOBS, DUE_JOBS = 10_000, 1000
+EVENTS, EVENT_BYTES = 4500, 6000
+SECRET = "0123456789abcdef"
 
 
 async def idle(bed: Bed) -> str:
@@ -33,3 +37,26 @@ async def due_together(bed: Bed) -> str:
         await asyncio.sleep((due - datetime.now(UTC)).total_seconds() + WATCH_S)
         await for_each(range(DUE_JOBS), note_start)
     return f"the last of {len(delays)} turns began {max(delays).total_seconds():.1f} s after they were due"
+
+
+async def triggers(bed: Bed) -> str:
+    """The job runs meanwhile, and its turns' CPU is counted too."""
+
+    async def deliver(number: int) -> None:
+        body = b'{"number": %d, "text": "%s"}' % (number, b"x" * EVENT_BYTES)
+        signature = "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()
+        headers = {"x-github-delivery": f"d{number}", "x-hub-signature-256": signature}
+        async with client.http.post("/hooks/default/j", data=body, headers=headers, raise_for_status=True):
+            pass
+
+    async with bed.node() as client:
+        job = {"prompt": "Triage.", "trigger": {"scheme": "github", "secret": SECRET}}
+        await client.ask("PUT", "/v1/jobs/j", job)
+        figures = []
+        for start in (0, EVENTS):
+            began, cpu_s = time.monotonic(), client.node.cpu_s()
+            await for_each(range(start, start + EVENTS), deliver)
+            queued = (await client.ask("GET", "/v1/jobs/j"))["queued"]
+            rate, each_ms = EVENTS / (time.monotonic() - began), 1000 * (client.node.cpu_s() - cpu_s) / EVENTS
+            figures.append(f"{rate:.0f} a second at {each_ms:.2f} ms of CPU each, until {queued} waited")
+    return "; then ".join(figures)

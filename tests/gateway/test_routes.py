@@ -16,6 +16,7 @@ from gateway.http.routes import Routes
 
 ROUTES = Gateway("a", Config(), store=None, admin_key="key").routes()
 PUBLIC = {"/", "/console/{file}", "/console/sign-in", "/healthz", "/readyz", "/openapi.json"}
+HOOK = "/hooks/{tenant}/{job}"
 ADMINS = ("/v1/tenants", "/v1/nodes", "/metrics")
 
 
@@ -58,7 +59,8 @@ def test_every_route_with_no_key_and_with_a_tenants(start):
         def statuses(method, path):
             return tuple(client.request(method, path).status_code for client in (stranger, tenant))
 
-        for route in ROUTES:
+        assert statuses("POST", HOOK) == (401, 401)
+        for route in (route for route in ROUTES if route.path != HOOK):
             without_key, with_key = statuses(route.method, re.sub(r"{\w+}", "x", route.path))
             assert (without_key == 401) == (route.path not in PUBLIC), route.path
             assert (with_key == 403) == route.path.startswith(ADMINS), route.path

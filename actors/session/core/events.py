@@ -95,7 +95,10 @@ class MessageApplied(Stamped, frozen=True, tag="message.applied"):
     known_as: str | None = None
     """Its id in the transcript, if a page has given it one, or it keeps that of the message it replaces."""
     context: str = ""
-    """What the user's page says of itself. The model reads it with the message, and no transcript has it."""
+    """What the user's page says of itself, or what a job adds under headings of its own.
+
+    The model reads it with the message. It is no part of the request, and no transcript has it.
+    """
     files: tuple[Attachment, ...] = ()
 
     @property

@@ -21,21 +21,28 @@ import {
 import { plain } from "./words.js";
 
 const RUN_TONES = { completed: "good", running: "live", pending: "wait", skipped: "quiet", missed: "warn" };
+const SCHEMES = { github: "GitHub", standard: "Standard Webhooks" };
 
 const span = (value) => (typeof value === "number" ? `${value} s` : value);
 export const destination = ({ channel, to }) => (to ? `${channel}, to ${to}` : channel);
 export const nextRun = ({ paused, next_due: due }) => !paused && due && [ago(due), aside(time(due))];
 
-export function schedule({ schedule: { cron, timezone = "UTC", every, at } }) {
+export function schedule({ schedule: times, trigger }) {
+  if (!times) return trigger ? "For each event" : "On request";
+  const { cron, timezone = "UTC", every, at } = times;
   if (cron) return [code(cron), aside(timezone)];
   return every ? `Every ${span(every)}` : `Once, at ${at}`;
 }
 
-export function jobState({ paused, failures, next_due: due }) {
-  const streak = failures > 0 && aside(`${count(failures, "failure")} in a row`);
-  if (paused) return [badge(failures ? "bad" : "quiet", "Paused"), streak];
-  if (failures) return [badge("warn", "Failing"), streak];
-  return due ? badge("good", "Scheduled") : badge("idle", "Done");
+export function jobState({ paused, failures, queued, trigger, schedule: times, next_due: due }) {
+  const notes = [
+    failures > 0 && aside(`${count(failures, "failure")} in a row`),
+    queued > 0 && aside(`${count(queued, "event")} waiting`),
+  ];
+  if (paused) return [badge(failures ? "bad" : "quiet", "Paused"), notes];
+  if (failures) return [badge("warn", "Failing"), notes];
+  if (due) return [badge("good", "Scheduled"), notes];
+  return [times && !trigger ? badge("idle", "Done") : badge("good", "Ready"), notes];
 }
 
 export function createJob(scope, name) {
@@ -69,6 +76,7 @@ function definition(job) {
       State: jobState(job),
       Schedule: schedule(job),
       "Next run": nextRun(job),
+      Trigger: job.trigger && SCHEMES[job.trigger.scheme],
       Agent: job.agent,
       Session: job.session && link(href({ name: job.session }), job.session),
       "Delivers to": job.deliver && destination(job.deliver),
@@ -82,7 +90,7 @@ function definition(job) {
 function runList(runs) {
   if (!runs.length) return empty("It has not run yet.");
   return table(runs.toReversed(), ({ due }) => due, {
-    Due: ({ due }) => time(due),
+    Due: ({ due, id }) => [time(due), id && aside(code(id))],
     Outcome: ({ status, exit_reason: reason, can_complete: canComplete }) => [
       status === "completed" && canComplete === false
         ? badge("warn", "Incomplete")
