@@ -8,6 +8,8 @@ from gateway.protocols.pages.attachments import PageFile, shown_parts
 from gateway.protocols.pages.parts import Called, Notice, Returned, SentFile, Steer, Text, UsersMessage
 from gateway.protocols.pages.transcript import Exchange
 
+ACTIVITY_TYPES = ("notice", "file")
+
 
 async def messages_of(log: SessionLog, exchange: Exchange) -> list[Json]:
     messages = [await _said(log, exchange.said)] if exchange.said else []

@@ -11,9 +11,14 @@ import msgspec
 from actors.conversation import Json
 from actors.session.log import SessionLog
 from gateway.http.shapes import MAX_PAGE
-from gateway.protocols.ag_ui.messages import messages_of
+from gateway.protocols.ag_ui.messages import ACTIVITY_TYPES, messages_of
 from gateway.protocols.ag_ui.request import Message
 from gateway.protocols.pages.transcript import read_page
+
+_COMPARED = 2
+"""The new message and the one before it. Their turns are read whole."""
+_OUR_ACTIVITIES = {"@ag-ui/client": {"authoritativeActivityTypes": ACTIVITY_TYPES}}
+"""Without this, a snapshot removes either no activity or also those that are the page's own."""
 
 
 class PagesThread:
@@ -21,34 +26,49 @@ class PagesThread:
 
     def __init__(self, log: SessionLog, messages: Sequence[Message]) -> None:
         self._log = log
-        self._marks = [_mark(message) for message in messages if message.is_spoken]
+        self._marks = list(_marks(messages).values())
         self.results = {message.tool_call_id: message.id for message in messages if message.role == "tool"}
         self.reasoning = {message.id for message in messages if message.role == "reasoning"}
 
     async def snapshot(self, position: int, unstored: Iterable[Json] = ()) -> Json:
-        return _snapshot([*await self._read(position), *unstored])
+        return _snapshot([*await self._read(position, MAX_PAGE), *unstored])
 
     async def corrections(self, position: int) -> list[Json]:
-        """The events after which the page has our thread as far as this. None if it has that already."""
-        thread, marks, self._marks = await self._read(position), self._marks, []
-        read = (msgspec.convert(message, Message) for message in thread)
-        ours = [(index, _mark(message)) for index, message in enumerate(read) if message.is_spoken]
-        for (index, mark), theirs in zip(ours, marks, strict=False):
-            if mark != theirs:
-                return [_snapshot(thread[:index]), _snapshot(thread)]
-        return [] if len(ours) == len(marks) else [_snapshot(thread)]
+        """The events after which the page has our thread as far as this. None if it ends as ours does.
 
-    async def _read(self, position: int) -> list[Json]:
-        thread = (await read_page(self._log, messages_of, position + 1, MAX_PAGE)).messages
+        The end is enough, since whatever changes a thread's past hides all that followed.
+        """
+        theirs, self._marks = self._marks, []
+        ours = list(_our_marks(await self._read(position, _COMPARED)).values())
+        if theirs and ours[-len(theirs) :] == theirs[-max(len(ours), _COMPARED) :]:
+            return []
+        thread = await self._read(position, MAX_PAGE)
+        for (index, mark), other in zip(_our_marks(thread).items(), theirs, strict=False):
+            if mark != other:
+                return [_snapshot(thread[:index]), _snapshot(thread)]
+        return [_snapshot(thread)] if thread or theirs else []
+
+    async def _read(self, position: int, limit: int) -> list[Json]:
+        thread = (await read_page(self._log, messages_of, position + 1, limit)).messages
         for message in thread:
             if message["role"] == "tool":
                 message["id"] = self.results.get(message["toolCallId"], message["id"])
         return thread
 
 
-def _mark(message: Message) -> int:
-    return hash((message.id, message.text, *message.calls()))
+def _marks(messages: Sequence[Message]) -> dict[int, int]:
+    """For each spoken message, by its index: a hash of what it says, and of which calls have a result."""
+    closed = {message.tool_call_id for message in messages if message.role == "tool"}
+    return {
+        index: hash((message.id, message.text, *((call, call in closed) for call in message.calls())))
+        for index, message in enumerate(messages)
+        if message.is_spoken
+    }
+
+
+def _our_marks(thread: list[Json]) -> dict[int, int]:
+    return _marks(msgspec.convert(thread, list[Message]))
 
 
 def _snapshot(messages: Sequence[Json]) -> Json:
-    return {"type": "MESSAGES_SNAPSHOT", "messages": messages}
+    return {"type": "MESSAGES_SNAPSHOT", "messages": messages, "metadata": _OUR_ACTIVITIES}
