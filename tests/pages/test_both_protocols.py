@@ -1,10 +1,12 @@
 """What a page shows, with the real client of each protocol."""
 
 import base64
+import json
 import signal
 
 from tests.e2e.test_tokens import token
 from tests.support.daemon import wait_until
+from tests.support.pages import HttpAgent, UseChat
 
 ASKING = {"agents.default.tools": ["files"], "agents.default.approval": "always"}
 REFUSING = """
@@ -252,3 +254,61 @@ def test_a_hooks_verdict_shows_though_it_hides_the_message(open_page, daemons, m
     page = open_page(daemons({"agents.default.hooks": ["rules:refuse"]}).start()).send("A secret")
     assert page.settled() == ["A secret", "Ended by the rule refuse: not_allowed"]
     assert open_page(page.daemon, messages=page.transcript()).texts == page.texts[1:]
+
+
+def test_an_edit_made_in_the_pages_own_list(open_page, daemon, model):
+    model.autopilot = lambda call: call.answer(f"Answer {len(model.calls)}")
+    page = open_page(daemon).send("Paris")
+    page.settled()
+    edited = json.loads(json.dumps(page.messages[:1]).replace("Paris", "Rome"))
+    page = open_page(daemon, messages=edited)
+    assert page.answer_last().settled() == ["Rome", "Answer 2"]
+    assert model.calls[1].texts("user") == ["Rome"]
+    page.assert_agrees_with_transcript()
+
+
+def test_use_chats_other_ways_to_submit(node, daemon, model):
+    model.autopilot = lambda call: call.answer(f"Answer {len(model.calls)}")
+    first = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Paris"}]}
+    page = UseChat(node, daemon, messages=[first])
+    assert page.begin("chat.sendMessage()").settled() == ["Paris", "Answer 1"]
+    renamed = {"messageId": "1", "id": "2", "parts": [{"type": "text", "text": "Rome"}]}
+    assert page.begin("chat.sendMessage(%s)", renamed).settled() == ["Rome", "Answer 2"]
+    assert [message["id"] for message in page.transcript()] == ["2", "re-2"]
+    assert page.edit("Rome", "Bern").settled() == ["Bern", "Answer 3"]
+    stale = UseChat(node, daemon, messages=[first]).begin("chat.sendMessage(%s)", renamed | {"id": "3"})
+    assert "has no message '1'" in stale.errors()[0]
+
+
+def test_a_retry_after_a_failure_takes_its_notice_away(open_page, daemon, model):
+    page = open_page(daemon).send("Go")
+    model.next().refuse(401)
+    assert page.errors() and page.notices
+    page.answer_last()
+    model.next().answer("Done.")
+    assert (page.settled(), page.notices) == (["Go", "Done."], [])
+
+
+def test_parallel_tools_of_which_one_fails(open_page, daemon, model):
+    page = open_page(daemon).send("Paint", tools=["pick"])
+    model.next().use(("pick", {"what": "colour"}), ("pick", {"what": "size"}))
+    page.settled()
+    colour, size = page.js("page.calls")
+    page.give_output(size, "large").settled()
+    page.give_error(colour, "No screen.")
+    (call := model.next()).answer("Done.")
+    assert page.settled() == ["Paint", "Done."]
+    assert "No screen." in call.texts("tool")[0] and call.texts("tool")[1] == "large"
+    assert sorted(event["status"] for event in daemon.session().events("tool.finished")) == ["error", "ok"]
+    page.assert_agrees_with_transcript()
+
+
+def test_an_ag_ui_page_learns_what_became_of_a_call_that_it_left_open(node, daemon, model):
+    page = HttpAgent(node, daemon).send("Paint", tools=["pick"])
+    model.next().use("pick")
+    page.settled()
+    daemon.session().stop()
+    daemon.session().ending()
+    model.always_answer("Very well.")
+    assert page.send("Never mind").settled() == ["Paint", "Never mind", "Very well."]
+    page.assert_agrees_with_transcript()

@@ -162,3 +162,29 @@ def test_a_snapshot_keeps_the_pages_ids_for_results_and_follows_every_edit(daemo
     assert b"SNAPSHOT" not in post(daemon, (path, body)).content
     again = Live(begin(daemon, (path, body | {"runId": "again"})))
     assert again.until("MESSAGES_SNAPSHOT")[-1]["messages"][2]["id"] == "mine"
+
+
+@both
+def test_messages_that_never_arrived_go_with_the_next(form, daemon, model):
+    model.always_answer()
+    first = [("0", "assistant", "Welcome."), ("1", "user", "One"), ("2", "user", "Two")]
+    for request in (first, first, [*first, ("3", "user", "Three"), ("4", "user", "Four")]):
+        post(daemon, form(*request), token(daemon, "ada")).raise_for_status()
+    said = [(m["id"], m["content"]) for m in daemon.session().get("/transcript")["messages"]]
+    assert said[::2] == [("2", "One\nTwo"), ("4", "Three\nFour")] and len(model.calls) == 2
+
+
+def test_only_the_end_of_a_pages_thread_is_compared(daemon, model):
+    model.always_answer()
+    for text in "abc":
+        daemon.session().ask(text, id=text)
+
+    def is_corrected(kept, text):
+        thread = daemon.session().get("/transcript?format=ag-ui")["messages"]
+        request = ag_ui(*((m["id"], m["role"], m["content"]) for m in thread[kept]), (text, "user", text))
+        return b"SNAPSHOT" in post(daemon, request).raise_for_status().content
+
+    assert not is_corrected(slice(-2, None), "d") and not is_corrected(slice(0), "e")
+    assert is_corrected(slice(-2), "f")
+    erased = ag_ui(("1", "user", "Old"), ("2", "assistant", "Yes."), ("3", "user", "New"), threadId="t")
+    assert b"SNAPSHOT" in post(daemon, erased).content

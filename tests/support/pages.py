@@ -72,6 +72,9 @@ class UseChat(Page):
             "chat.regenerate(%s)", {"messageId": ids[ids.index(self.user_message(question)) + 1]}
         )
 
+    def answer_last(self):
+        return self.begin("chat.regenerate()")
+
     def resume(self):
         return self.begin("chat.resumeStream()")
 
@@ -83,6 +86,10 @@ class UseChat(Page):
 
     def give_output(self, call, output):
         return self.begin("chat.addToolOutput(%s)", {"toolCallId": call, "output": output})
+
+    def give_error(self, call, error):
+        failure = {"toolCallId": call, "state": "output-error", "errorText": error}
+        return self.begin("chat.addToolOutput(%s)", failure)
 
     def decide(self, approved):
         [asked] = [part for part in self._parts() if part.get("state") == "approval-requested"]
@@ -152,6 +159,9 @@ class HttpAgent(Page):
         self.js("chat.setMessages(%s)", self._up_to(question))
         return self.resume()
 
+    def answer_last(self):
+        return self.resume()
+
     def resume(self, **parameters):
         return self.begin("chat.runAgent(%s)", parameters)
 
@@ -163,12 +173,14 @@ class HttpAgent(Page):
     def use_key(self, key):
         self.js("chat.headers.authorization = %s", f"Bearer {key}")
 
-    def give_output(self, call, output):
+    def give_output(self, call, output, **fields):
         content = output if isinstance(output, str) else json.dumps(output, separators=",:")
-        self.js(
-            "chat.addMessage(%s)", {"id": uuid4().hex, "role": "tool", "toolCallId": call, "content": content}
-        )
+        result = {"id": uuid4().hex, "role": "tool", "toolCallId": call, "content": content, **fields}
+        self.js("chat.addMessage(%s)", result)
         return self.resume()
+
+    def give_error(self, call, error):
+        return self.give_output(call, error, error=error)
 
     def decide(self, approved):
         [asked] = self.js("chat.pendingInterrupts")

@@ -1,15 +1,11 @@
 """The route for `HttpAgent`. AG-UI has one kind of request, so its messages must say what is wanted."""
 
-from functools import partial
-
-from actors.conversation import text_of
 from gateway.http.call import Call
 from gateway.http.routes import Routes
 from gateway.protocols.ag_ui.reply import Run
-from gateway.protocols.ag_ui.request import Message, RunInput
-from gateway.protocols.pages.attachments import read_message
-from gateway.protocols.pages.chat import Chat, Plan, Said, digest_of
-from gateway.protocols.pages.parts import UsersMessage
+from gateway.protocols.ag_ui.request import RunInput
+from gateway.protocols.pages.chat import Chat, Plan
+from gateway.protocols.pages.said import Said
 from gateway.protocols.pages.stream import stream
 
 routes = Routes()
@@ -31,30 +27,21 @@ async def run_agent(call: Call, body: RunInput) -> None:
 
 async def _plan(chat: Chat, body: RunInput) -> Plan | None:
     spoken = [message for message in body.messages if message.is_spoken]
-    if not (message := next((one for one in reversed(spoken) if one.role == "user"), None)):
+    newest_first = reversed(spoken)
+    if not (message := next((one for one in newest_first if one.role == "user"), None)):
         return await chat.resume()
-    parts = message.parts()
-    said = Said(
-        message.id,
-        digest_of(parts),
-        partial(read_message, chat.call, parts),
-        body.page_tools(),
-        body.context_text(),
-        request=body.run_id,
-    )
-    if message is spoken[-1]:
-        return await chat.earlier_try(said) or await _place(chat, message, said)
-    if await chat.has_accepted(said.id) or await chat.find(said.id):
+    is_last = message is spoken[-1]
+    if not is_last and await chat.knows(message.id):
         return await chat.resume(last_call=next(reversed(spoken[-1].calls()), None))
-    return await chat.send(said)
+    said = Said(message.id, message.parts(), body.page_tools(), body.context_text(), request=body.run_id)
+    said = await chat.with_unsent(said, newest_first)
+    return await chat.earlier_try(said) or await _place(chat, said)
 
 
-async def _place(chat: Chat, message: Message, said: Said) -> Plan:
+async def _place(chat: Chat, said: Said) -> Plan:
     """A message that we have, with nothing after it, is to be answered again, or was edited."""
     old = await chat.find(said.id)
-    if ours := UsersMessage.of(old):
-        # What is attached inline cannot be compared with what we store, so it is taken anew.
-        has_files = ours.files or not all(isinstance(part, str) for part in (*ours.content, *message.parts()))
-        if message.text != text_of(ours.content) or (has_files and not chat.turn):
-            return await chat.edit(said, old)
+    # What is attached inline cannot be compared with what we store, so it is taken anew.
+    if old and (said.has_files or old.files or old.item.images) and not chat.turn:
+        return await chat.edit(said, said.id)
     return await chat.regenerate(said, old)

@@ -35,6 +35,10 @@ class UiMessage(Struct):
     role: Literal["system", "user", "assistant"]
     parts: list[MessagePart]
 
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if part.type == "text")
+
     def content(self) -> list[str | PageFile]:
         return [
             part.text if part.type == "text" else PageFile(part.url, part.media_type, part.filename)

@@ -1,15 +1,13 @@
 """The routes for `useChat`."""
 
-from functools import partial
-
 from gateway.http.call import Call
 from gateway.http.errors import bad_request
 from gateway.http.routes import Routes
 from gateway.protocols.ai_sdk.reply import MessageStream
 from gateway.protocols.ai_sdk.request import ChatRequest, UiMessage
-from gateway.protocols.pages.attachments import read_message
-from gateway.protocols.pages.chat import Chat, Plan, Said, digest_of, gone
+from gateway.protocols.pages.chat import Chat, Plan, gone
 from gateway.protocols.pages.parts import message_of
+from gateway.protocols.pages.said import Said
 from gateway.protocols.pages.stream import stream
 
 _HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
@@ -43,17 +41,12 @@ async def _plan(chat: Chat, body: ChatRequest) -> tuple[Plan, list[str]]:
     if not (messages := [message for message in body.messages if message.role != "system"]):
         raise bad_request("messages: there is no user's message")
     # The user may answer a call after having sent another message.
-    subject = next((message for message in messages if message.id == body.message_id), messages[-1])
-    if subject.role == "assistant":
+    place = next((index for index, message in enumerate(messages) if message.id == body.message_id), -1)
+    if (subject := messages[place]).role == "assistant":
         return await _go_on(chat, subject), subject.calls()
-    content = subject.content()
-    said = Said(
-        subject.id,
-        digest_of(content),
-        partial(read_message, chat.call, content),
-        body.page_tools(),
-        request=chat.call.headers.get("idempotency-key"),
-    )
+    request = chat.call.headers.get("idempotency-key")
+    said = Said(subject.id, subject.content(), body.page_tools(), request=request)
+    said = await chat.with_unsent(said, reversed(messages[:place]))
     return await chat.earlier_try(said) or await _place(chat, body, said), []
 
 
@@ -63,8 +56,9 @@ async def _place(chat: Chat, body: ChatRequest, said: Said) -> Plan:
         if not (old := await chat.find(said.id)) and body.message_id not in (None, said.id):
             raise gone(said.id)
         return await chat.regenerate(said, old)
-    if body.message_id == said.id:
-        return await chat.edit(said, await chat.find(said.id))
+    # With no argument, `sendMessage` names the page's last message, which may be the first of a new chat.
+    if body.message_id and (chat.head or body.message_id != said.id):
+        return await chat.edit(said, body.message_id)
     return await chat.send(said)
 
 

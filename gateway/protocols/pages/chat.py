@@ -1,15 +1,14 @@
 """A page's session: what a request adds to it, if anything, and which replies answer the request."""
 
-import hashlib
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Self
 
-import msgspec
 from msgspec.structs import replace
 
-from actors.conversation import ToolSchema
 from actors.session.core import events
 from actors.session.core.mail import ApprovalAnswer, CallerSetup, CallResult
 from actors.session.core.state import Turn, decode_state
@@ -18,13 +17,17 @@ from actors.session.transcript import Entry, users_message
 from gateway.http.call import Call
 from gateway.http.errors import ApiError
 from gateway.ingress import Submission, UnusableAgent
-from gateway.protocols.pages.parts import Called, message_of
+from gateway.protocols.pages.attachments import read_message
+from gateway.protocols.pages.parts import Called, UsersMessage, message_of
+from gateway.protocols.pages.said import PagesMessage, Said
 from gateway.protocols.pages.transcript import newest_turns, pending_messages
 from gateway.protocols.placement import stored_setup
 from gateway.sessions.editing import NoSuchMessage, said_again
 from persistence.actors import ActorSummary
 from persistence.address import Address
 from persistence.errors import ActorBusy, OtherAgent, UnknownActor
+
+MAX_UNSENT_MESSAGES = 8
 
 
 @dataclass
@@ -40,20 +43,6 @@ class Plan:
     approvals: Sequence[ApprovalAnswer] = ()
     last_call: str | None = None
     """The page has the reply as far as this."""
-
-
-@dataclass(frozen=True)
-class Said:
-    """The last user's message of a request. Nothing else that the page shows is ever taken."""
-
-    id: str
-    digest: str
-    read: Callable[[], Awaitable[Submission]]
-    """It may store attachments, so it is called only for a message that is to be posted."""
-    tools: Sequence[ToolSchema] = ()
-    context: str = ""
-    request: str | None = None
-    """The same for all tries of one request, if the page says which those are."""
 
 
 @dataclass
@@ -98,6 +87,20 @@ class Chat:
         is_fork = any(isinstance(first, events.HistoryImported) for first in await self.log.after(0, 1))
         return await users_message(self.log, message) if is_fork or await self.has_accepted(message) else None
 
+    async def knows(self, message: str) -> bool:
+        return await self.has_accepted(message) or await self.find(message) is not None
+
+    async def with_unsent(self, said: Said, earlier: Iterable[PagesMessage]) -> Said:
+        """Joins the user's messages just before it that never arrived. `earlier` is newest first.
+
+        Their files are left out: one that was refused would have every later message refused too.
+        """
+        for message in islice(earlier, MAX_UNSENT_MESSAGES):
+            if message.role != "user" or await self.knows(message.id):
+                break
+            said = dataclasses.replace(said, parts=[message.text, *said.parts])
+        return said
+
     async def earlier_try(self, said: Said) -> Plan | None:
         if self.head and said.request:
             message = await self.call.store.read_record(self.address, _request_record(said))
@@ -107,20 +110,29 @@ class Chat:
     async def send(self, said: Said) -> Plan:
         if await self.has_accepted(said.id):
             return Plan([said.id])
-        return self._post(said, replace(await said.read(), id=said.id))
+        return self._post(said, replace(await read_message(self.call, said.parts), id=said.id))
 
-    async def edit(self, said: Said, old: Entry | None) -> Plan:
-        if not (old and self.head):
-            raise gone(said.id)
-        name = f"edit-{digest_of(said.digest, said.request)}-"
+    async def edit(self, said: Said, replaces: str) -> Plan:
+        """It may have another id than the message that it replaces."""
+        is_renamed = said.id != replaces
+        if is_renamed and await self.has_accepted(said.id):
+            return Plan([said.id])
+        if not ((old := await self.find(replaces)) and self.head):
+            raise gone(replaces)
+        name = f"edit-{said.digest}-"
         if (receipt := _receipt_of(old)).startswith(name) and await self._is_last(old):
             return Plan([receipt])
-        if repeat := await self._unless_idle(receipt := f"{name}{self.head.last_seq}"):
+        receipt = said.id if is_renamed else f"{name}{self.head.last_seq}"
+        if repeat := await self._unless_idle(receipt):
             return repeat
-        return self._post(said, replace(await said.read(), id=receipt, replaces_from=old.event.seq))
+        new = await read_message(self.call, said.parts)
+        return self._post(said, replace(new, id=receipt, replaces_from=old.event.seq))
 
     async def regenerate(self, said: Said, old: Entry | None) -> Plan:
-        """While the message is being answered, a page that asks again has only lost its stream."""
+        """If the page has changed the message in its own list, this is an edit.
+
+        While the message is being answered, a page that asks again has only lost its stream.
+        """
         if not self.head:
             return await self.send(said)
         if not old:
@@ -129,6 +141,8 @@ class Chat:
                 return await self.send(said)
             if not (old := await self.find(said.id)):  # It may have been applied just now.
                 raise gone(said.id)
+        if (ours := UsersMessage.of(old)) and said.rewords(ours):
+            return await self.edit(said, said.id)
         is_at_work = self.turn and old.event.seq > self.turn.first_seq
         if (is_at_work or old.event.seq > self.head.last_seq) and await self._is_last(old):
             return Plan([_receipt_of(old)])
@@ -186,16 +200,12 @@ class Chat:
         return Plan([whole.id], submission=whole)
 
 
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:16]
-
-
 def gone(message: str) -> NoSuchMessage:
     return NoSuchMessage(f"the conversation has no message {message!r}, or no longer. Load it again")
 
 
 def _request_record(said: Said) -> str:
-    return f"page-request:{digest_of(said.request, said.id, said.digest)}"
+    return f"page-request:{said.digest}"
 
 
 def _receipt_of(entry: Entry) -> str:
