@@ -43,6 +43,7 @@ from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
 from gateway.config.reload import Configuration
+from gateway.config.schema import AgentSettings
 from gateway.files import allowance
 from gateway.files.attaching import MAX_FILES, LateReaders, TooManyFiles, assign_reader, attach
 from gateway.runtime.controls import outcome_of, post_and_wait
@@ -92,6 +93,9 @@ class Submission(Struct, frozen=True, kw_only=True):
     mode: Mode | None = None
     agent: str | None = None
     sender: str | None = None
+    person: str | None = None
+    """The sender's stable id, where `sender` is a name that can change."""
+    in_group: bool = False
     metadata: Json = {}
     kept_metadata: Json = {}
     """That of a stored message which this repeats, and so not the caller's own."""
@@ -136,6 +140,14 @@ class Ingress:
     def require_agent(self, tenant: str, name: str) -> None:
         if name not in self.agents(tenant):
             raise UnusableAgent(name, self.agents(tenant), exists=name in self._configuration.current.agents)
+
+    def agent_settings(self, tenant: str, name: str) -> AgentSettings:
+        self.require_agent(tenant, name)
+        return self._configuration.current.agents[name]
+
+    def sender_of(self, submission: Submission) -> str | None:
+        """By a stable id."""
+        return self._only_for_owner or submission.person or submission.sender
 
     def require_declarable(self, agent: str, tools: Sequence[ToolSchema]) -> None:
         """For tools that come with a request."""
@@ -391,6 +403,8 @@ class Ingress:
             schema=new.schema,
             files=new.kept_files,
             agents=new.agents,
+            person=new.person,
+            in_group=new.in_group,
         )
         payload, body = bodies.split(message, new.images)
         records = dict(new.records)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from actors.session.core.decision_builder import Notifier
     from actors.session.tenant_limits import TenantLimits
+    from gateway.config.addon import Addon
     from gateway.config.build.agents import ToolMakers
     from gateway.config.load import Engines, Section
     from gateway.config.schema import Config
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from gateway.http.shapes import ReadTranscript
     from gateway.ingress import Ingress
     from gateway.runtime.background import BackgroundWork
+    from gateway.sessions.command_syntax import ChatCommand
     from gateway.sessions.erasure import EraseBelongings
     from gateway.sessions.retention import SessionsToKeep
     from persistence.address import Address
@@ -37,6 +39,9 @@ class Leaf:
     commands: Sequence[click.Command] = ()
     tools: ToolMakers = field(default_factory=dict)
     """By the name under which an agent's `tools` lists them."""
+    addon: type[Addon] | None = None
+    """Its settings in an agent's table, and what they give that agent."""
+    chat_commands: Mapping[str, ChatCommand] = field(default_factory=dict)
     engines: Engines = field(default_factory=dict)
     """By the name that an agent's `engine` gives."""
     examine: Callable[[Config], Awaitable[list[Finding]]] | None = None

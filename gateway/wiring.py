@@ -6,6 +6,7 @@ from pathlib import Path
 from gateway.config.load import read_config
 from gateway.config.schema import Config
 from gateway.leaf import Leaf
+from gateway.sessions.command_syntax import LEAF_COMMANDS
 
 PACKAGES = (
     "gateway.channels",
@@ -27,7 +28,9 @@ LEAVES: list[Leaf] = [import_module(f"{package}.leaf").LEAF for package in PACKA
 SECTIONS = [section for leaf in LEAVES for section in leaf.sections]
 ENGINES = {name: settings for leaf in LEAVES for name, settings in leaf.engines.items()}
 TOOLS = {name: make for leaf in LEAVES for name, make in leaf.tools.items()}
+ADDONS = [leaf.addon for leaf in LEAVES if leaf.addon]
+LEAF_COMMANDS.update(entry for leaf in LEAVES for entry in leaf.chat_commands.items())
 
 
 def load_config(path: Path | None, text: str | None = None) -> Config:
-    return read_config(path, SECTIONS, ENGINES, text)
+    return read_config(path, SECTIONS, ENGINES, ADDONS, text)

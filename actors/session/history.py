@@ -16,6 +16,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.briefing import Briefing
 from actors.conversation import (
     NOTICE_HEADING,
     AssistantMessage,
@@ -65,6 +66,8 @@ class History:
     def __init__(self, log: SessionLog) -> None:
         self._log = log
         self._setup = "", CallerSetup()
+        self.briefing = Briefing()
+        self.briefed_for: Hashable = None
         self._reset()
 
     def _reset(self) -> None:
@@ -83,6 +86,8 @@ class History:
         self.has_outgrown_model = False
         self.attachments: list[Attachment] = []
         """Of the user's messages that it has read."""
+        self._message_times: dict[int, str] = {}
+        """By `seq`, for the items that a margin is written on."""
         self._turn_events: list[Event] = []
         self._revision = 0
         self._images: dict[str, bytes] = {}
@@ -106,7 +111,7 @@ class History:
     def size_bytes(self) -> int:
         """Roughly what it holds: each item once as objects, and once more in each encoding."""
         content = self.tokens * BYTES_PER_TOKEN + sum(map(len, self._images.values()))
-        return 2000 + 400 * len(self.items) + content * (1 + len(self._encodings))
+        return 2000 + len(self.briefing.text) + 400 * len(self.items) + content * (1 + len(self._encodings))
 
     async def catch_up(self, state: Callable[[], SessionState]) -> None:
         """Reads what it has missed. Cancellation leaves it valid, at an earlier position."""
@@ -157,6 +162,23 @@ class History:
                 return
             self._apply(event)
             self.seq, self._at = event.seq, event.at
+
+    def brief(self, occasion: Hashable, briefing: Briefing) -> None:
+        old, self.briefing, self.briefed_for = self.briefing, briefing, occasion
+        if old.margin == briefing.margin:
+            return
+        self._encodings = {}
+        for index, (item, mark) in enumerate(zip(self.items, self.marks, strict=True)):
+            if isinstance(item, UserMessage) and (at := self._message_times.get(mark.seq)):
+                line = old.margin and old.margin(at)
+                bare = UserMessage(tuple(part for part in item.content if part != line))
+                self.items[index] = item = self._with_margin(bare, at)
+                self.marks[index] = replace(mark, tokens=_tokens(item))
+                self.tokens += self.marks[index].tokens - mark.tokens
+
+    def _with_margin(self, message: UserMessage, at: str) -> UserMessage:
+        margin = self.briefing.margin
+        return UserMessage((*message.content, margin(at))) if margin else message
 
     async def prompt(self, system: str, tools: Sequence[ToolSchema], effort: str | None, key: str) -> Prompt:
         while self._wanted_images:
@@ -234,7 +256,8 @@ class History:
         last = self.items[-1] if self.items else None
         if message.text or message.content or message.files or message.schema is not None:
             self.attachments += message.files
-            self._append(_as_prompted(message), message.seq, message.turn)
+            self._message_times[message.seq] = message.at
+            self._append(self._with_margin(_as_prompted(message), message.at), message.seq, message.turn)
         elif isinstance(last, AssistantMessage) and not last.calls:
             # An empty one asks for another try, and some models take no request that ends in their own words.
             self._append(_GO_ON, message.seq, message.turn)
@@ -307,6 +330,7 @@ class History:
         cut = bisect_left(self.marks, keep_from, key=lambda mark: mark.seq)
         kept = zip(self.items[cut:], self.marks[cut:], strict=True)
         self._revision = revision
+        self._message_times = {seq: at for seq, at in self._message_times.items() if seq >= keep_from}
         self._set_items([*entries, *((item, mark.seq, mark.turn) for item, mark in kept)])
 
 

@@ -77,6 +77,7 @@ class Delegate(Tool[DelegateArguments]):
                 ancestors=lineage,
                 short_lived=True,
                 unattended_s=turn.unattended_s,
+                timezone=turn.settings.timezone,
             ),
         )
 

@@ -48,6 +48,7 @@ class Invocation:
     workspace: Path
     timeout_s: float
     turn: RunningTurn
+    timezone: str
 
 
 class Tool(ABC, Generic[Arguments]):

@@ -15,6 +15,8 @@ from actors.session.core.mail import (
 from actors.session.core.state import SessionState, decode_state
 from actors.session.log import SessionLog
 from gateway.api.listing import SessionSummary, summary_of
+from gateway.config.table import BadSetting
+from gateway.config.timezones import zone_named
 from gateway.http.call import Call
 from gateway.http.errors import bad_request
 from gateway.http.metadata import checked_metadata
@@ -44,6 +46,7 @@ class SessionChanges(Struct, forbid_unknown_fields=True):
     agent: Label | None = None
     instructions: str | None = None
     metadata: Json | None = None
+    timezone: LabelOrEmpty | None = None
     title: LabelOrEmpty | None = None
     owner: LabelOrEmpty | None = None
 
@@ -56,6 +59,8 @@ class Fork(Struct):
 class Session(SessionSummary):
     instructions: str
     metadata: Json
+    timezone: str
+    """Empty if it has its agent's."""
     tools: Sequence[ToolSchema]
     calls: list[ToolRequested]
     """Those that wait for the caller to run them."""
@@ -68,6 +73,7 @@ async def configure_session(call: Call, body: SessionChanges) -> Session:
         "instructions": body.instructions,
         "metadata": body.metadata and checked_metadata(body.metadata),
         "tools": None if body.tools is None else _read_tools(body.tools),
+        "timezone": body.timezone and _zone_name(body.timezone),
     }
     labels = {TITLE: body.title, OWNER: body.owner}
     await call.ingress.configure(call.session, body.agent, _given(changes), _given(labels))
@@ -103,6 +109,7 @@ async def _describe(call: Call, address: Address) -> Session:
         # These two are between the backend and the agent.
         instructions="" if call.user else settings.instructions,
         metadata={} if call.user else settings.metadata,
+        timezone=settings.timezone,
         tools=settings.tools,
         calls=await _requested_calls(SessionLog(call.store, address), decode_state(head.state)),
     )
@@ -110,6 +117,13 @@ async def _describe(call: Call, address: Address) -> Session:
 
 def _given(fields: Mapping[str, T | None]) -> dict[str, T]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _zone_name(written: str) -> str:
+    try:
+        return zone_named(written).key
+    except BadSetting as error:
+        raise bad_request(str(error)) from None
 
 
 def _read_tools(declared: list[DeclaredTool]) -> tuple[ToolSchema, ...]:

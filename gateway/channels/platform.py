@@ -54,6 +54,8 @@ class InboundMessage(Struct, frozen=True, kw_only=True):
     text: str
     addressed: bool
     """It is a direct message, mentions the bot or replies to it."""
+    direct: bool = False
+    """Only the sender and the bot are in the chat."""
     attachments: Sequence[Attachment] = ()
     is_forwarded: bool = False
     """Its attachments are someone else's."""

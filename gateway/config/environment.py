@@ -1,10 +1,12 @@
 """The configuration of a daemon that is given no file."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from gateway.config.addon import Addon
 from gateway.config.convert import ConfigError, convert_table
 from gateway.config.durations import Duration
 from gateway.config.models import ModelSettings
@@ -14,7 +16,7 @@ DEMO_MODEL = "demo"
 _DEFAULT_AGENT = AgentSettings(model="main", tools=("shell", "files"), approval="always")
 
 
-def config_from_environment() -> Config:
+def config_from_environment(addons: Sequence[type[Addon]] = ()) -> Config:
     def variable(name: str) -> str:
         return os.environ.get(name, "").strip()
 
@@ -43,4 +45,10 @@ def config_from_environment() -> Config:
         main = convert_table(model, ModelSettings, Path.cwd())
     except ConfigError as error:
         raise ConfigError(f"the {vendor}_ variables give a bad {error}") from None
-    return Config(models={"main": main}, agents={"default": _DEFAULT_AGENT})
+    return Config(models={"main": main}, agents={"default": _quick_start_agent(addons)})
+
+
+def _quick_start_agent(addons: Sequence[type[Addon]]) -> AgentSettings:
+    tables = tuple(addon(**addon.quick_start) for addon in addons if addon.quick_start is not None)
+    entries = (table.tool_entry for table in tables if table.tool_entry)
+    return replace(_DEFAULT_AGENT, tools=(*_DEFAULT_AGENT.tools, *entries), _addons=tables)

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gateway.config.addon import Addon
 from gateway.config.convert import ConfigError, convert_table, convert_value, did_you_mean, named_tables
 from gateway.config.environment import config_from_environment
 from gateway.config.external_agent import ExternalAgentSettings
@@ -16,6 +17,7 @@ from gateway.config.table import DEFAULT_TENANT, Table
 
 MAX_FILE_BYTES = 16 * 2**20
 Engines = Mapping[str, type[ExternalAgentSettings]]
+Addons = Sequence[type[Addon]]
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,14 @@ def read_text(path: Path) -> str:
 
 
 def read_config(
-    path: Path | None, sections: Sequence[Section], engines: Engines, text: str | None = None
+    path: Path | None, sections: Sequence[Section], engines: Engines, addons: Addons, text: str | None = None
 ) -> Config:
     """`text` is the file's, if that has been read already."""
     if path is None:
-        return config_from_environment()
+        return config_from_environment(addons)
     text = read_text(path) if text is None else text
     try:
-        return _build(tomllib.loads(text), path.absolute().parent, sections, engines)
+        return _build(tomllib.loads(text), path.absolute().parent, sections, engines, addons)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -68,10 +70,12 @@ def read_config(
         raise ConfigError(f"{path}: {error}") from None
 
 
-def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section], engines: Engines) -> Config:
+def _build(
+    values: dict[str, Any], folder: Path, sections: Sequence[Section], engines: Engines, addons: Addons
+) -> Config:
     config = convert_table(values, Config, folder, skip=["agents", *(section.name for section in sections)])
     agents = {
-        name: _agent(written, folder, f"agents.{name}.", engines)
+        name: _agent(written, folder, f"agents.{name}.", engines, addons)
         for name, written in named_tables(values.get("agents", {}), "agents").items()
     }
     tables = {section.table: section.read(values.get(section.name, {}), folder) for section in sections}
@@ -90,17 +94,29 @@ def _build(values: dict[str, Any], folder: Path, sections: Sequence[Section], en
     return config
 
 
-def _agent(written: dict[str, Any], folder: Path, prefix: str, engines: Engines) -> AgentSettings:
+def _agent(
+    written: dict[str, Any], folder: Path, prefix: str, engines: Engines, addons: Addons
+) -> AgentSettings:
+    theirs = [key for addon in addons for key in addon.__struct_fields__]
+    agent = convert_table(written, _agent_table(written, folder, prefix, engines), folder, prefix, theirs)
+    tables = (
+        convert_table(written, addon, folder, prefix, written.keys() - addon.__struct_fields__)
+        for addon in addons
+    )
+    return replace(agent, _addons=tuple(tables))
+
+
+def _agent_table(written: dict[str, Any], folder: Path, prefix: str, engines: Engines) -> type[AgentSettings]:
     engine = str(convert_value(written.get("engine", BUILTIN), str, folder, f"{prefix}engine"))
     if engine == BUILTIN:
-        return convert_table(written, AgentSettings, folder, prefix)
+        return AgentSettings
     if engine not in engines:
         raise ConfigError(
             f"{prefix}engine: there is no {engine!r}{did_you_mean(engine, [BUILTIN, *engines])}"
         )
     for key in (key for key in engines[engine].refused_settings if key in written):
         raise ConfigError(f"{prefix}{key}: the engine {engine!r} cannot honour this setting")
-    return convert_table(written, engines[engine], folder, prefix)
+    return engines[engine]
 
 
 def _check_references(config: Config) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from actors.call_profile import Risk
 from actors.models.dialect import Effort
 from actors.session.core.mail import Mode
+from gateway.config.addon import Addon, Equipment
 from gateway.config.durations import Duration
 from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
@@ -25,6 +26,7 @@ from gateway.config.table import (
     is_host,
     require_header_value,
 )
+from gateway.config.timezones import zone_named
 
 T = TypeVar("T", bound=Table)
 BUILTIN = "builtin"
@@ -169,11 +171,28 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     profile: str | None = None
     self_correct: str | None = None
     transcriber: str | None = None
+    timezone: str = "UTC"
+    _addons: tuple[Addon, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.timezone != "UTC":  # Listing the zones takes a while.
+            zone_named(self.timezone)
         self._require_at_least(0.01, "tool_timeout", "hook_timeout")
         if self.engine == BUILTIN and not self.main_model:
             raise BadSetting("model", "this setting is required")
+
+    @property
+    def addons(self) -> tuple[Addon, ...]:
+        return self._addons
+
+    def equipment(self) -> list[Equipment]:
+        """Raises `BadSetting`."""
+        listed = (addon for addon in self._addons if addon.tool_entry in (None, *self.tools))
+        return [equipment for addon in listed if (equipment := addon.equip())]
+
+    @property
+    def addon_mounts(self) -> tuple[Path, ...]:
+        return tuple(mount for equipment in self.equipment() for mount in equipment.mounts)
 
     @property
     def main_model(self) -> str:

@@ -14,6 +14,7 @@ from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
 from actors.session.labels import opening_labels
 from actors.session.log import SessionLog
+from actors.text import keep_ends
 from gateway.config.durations import Duration
 from gateway.cron import queue
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunRecord
@@ -21,6 +22,7 @@ from gateway.cron.settings import Job
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.past_runs import MAX_SAID_BYTES, PastRun
 from gateway.sessions.remarks import ends_in_silence
 from persistence.actors import SETTINGS, Post
 from persistence.address import Address
@@ -78,7 +80,7 @@ class JobActor:
         await actor.commit(
             state,
             consumed=mail.keys() - events.keys(),
-            records=records,
+            records={**records, **step.records},
             sends=sends,
             release=True,
             wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,
@@ -144,7 +146,8 @@ def tell_the_job(builder: DecisionBuilder) -> None:
 def _run_ended(run: Run, ended: TurnEnded) -> RunEnded:
     silent = ends_in_silence(ended)
     delivery: Literal["pending", "silent"] | None = "silent" if silent else "pending" if run.deliver else None
-    return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery)
+    past = PastRun(ended.at, ended.status, "" if silent else keep_ends(ended.text, MAX_SAID_BYTES))
+    return RunEnded(run.due, ended.status, ended.exit_reason, ended.can_complete, delivery, past)
 
 
 def _ticket(name: str, job: Job, run: RunRecord) -> Run:

@@ -10,7 +10,8 @@ from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, Json, path_step
 from gateway.client.tables import print_listing
 from gateway.config.table import BadSetting
-from gateway.cron.schedule import check_schedule, next_after, read_time, zone_named
+from gateway.config.timezones import zone_named
+from gateway.cron.schedule import check_schedule, next_after, read_time
 from gateway.cron.settings import Schedule
 
 

@@ -5,17 +5,18 @@ from contextlib import suppress
 import structlog
 
 from gateway.config.schema import Config
-from gateway.cron.jobs import CONFIGURED, definition, save, state_of
+from gateway.cron.jobs import CONFIGURED, definition, erase, save, state_of
 from gateway.cron.schedule import step_problem
 from gateway.cron.settings import ConfiguredJob
 from gateway.sessions.outbox_mail import JOB
 from persistence.actors import SETTINGS, Actors
 from persistence.address import Address
 from persistence.errors import OtherAgent, Outdated, UnknownActor
+from persistence.store import Store
 from persistence.walk import all_heads
 
 
-async def sync_configured(store: Actors, config: Config) -> None:
+async def sync_configured(store: Store, config: Config) -> None:
     """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
     wanted = {
         Address(job.tenant, name, JOB): job.as_job() for name, job in config.tables(ConfiguredJob).items()
@@ -27,7 +28,7 @@ async def sync_configured(store: Actors, config: Config) -> None:
                     "job.removed", tenant=tenant, job=head.name, queued=state_of(head).queue.length
                 )
                 with suppress(UnknownActor):
-                    await store.erase(address)
+                    await erase(store, address)
     for address, job in wanted.items():
         if job.schedule and (problem := step_problem(job.schedule)):
             structlog.get_logger().warning(

@@ -14,10 +14,12 @@ from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.queue import MAX_QUEUED
 from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job, Trigger
+from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.outbox_mail import JOB
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
 from persistence.errors import UnknownActor
+from persistence.store import Store
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
@@ -104,6 +106,12 @@ async def trigger_of(store: Actors, config: Config, address: Address) -> Trigger
         if (trigger := _decode_trigger(stored or b"null")) and trigger.secret:
             return trigger
     return None
+
+
+async def erase(store: Store, address: Address) -> None:
+    """Its belongings go first, so that an erasure that was cut short can be asked for again."""
+    await erase_belongings(store, address.tenant, Owner("job", address.name))
+    await store.erase(address)
 
 
 async def tell(store: Actors, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:

@@ -12,6 +12,7 @@ from gateway.cron.queue import Event, Queue
 from gateway.cron.schedule import latest_due, next_after, read_time
 from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import Delivered
+from gateway.sessions.past_runs import LAST_REPORT, LAST_RUN, PastRun
 
 MAX_RUNS_KEPT = 100
 FAILURES_BEFORE_PAUSE = 5
@@ -41,6 +42,7 @@ class RunEnded(Struct, frozen=True, tag="ended"):
     exit_reason: str
     can_complete: bool | None = None
     delivery: Literal["pending", "silent"] | None = None
+    past: PastRun | None = None
 
 
 MailboxItem = Switch | RunNow | RunEnded | Delivered
@@ -78,6 +80,7 @@ class JobStep:
         self.state = state
         self.started: list[RunRecord] = []
         self.notices: list[tuple[RunRecord, str]] = []
+        self.records: dict[str, PastRun] = {}
         self._name = name
         self._job = job
         self._now = now
@@ -158,6 +161,10 @@ class JobStep:
             was_running = run.status == "running"
             run.status, run.exit_reason = ended.status, ended.exit_reason
             run.can_complete = ended.can_complete
+            if was_running and ended.past:
+                self.records[LAST_RUN] = ended.past
+                if ended.past.said:
+                    self.records[LAST_REPORT] = ended.past
             run.delivery = run.delivery or ended.delivery
             if ended.status == "completed" and ended.can_complete is not False:
                 self.state.failures, self.state.backs_off_until = 0, None

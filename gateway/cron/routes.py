@@ -97,7 +97,7 @@ async def remove_job(call: Call) -> Done:
     with _job(call) as address:
         if (await call.store.head(address)).agent == jobs.CONFIGURED:
             raise OtherAgent(jobs.CONFIGURED)
-        await call.store.erase(address)
+        await jobs.erase(call.store, address)
     return Done()
 
 

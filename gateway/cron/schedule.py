@@ -1,16 +1,14 @@
 """When a job is due. Times are in UTC, except where they are read or shown."""
 
-import functools
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from gateway.config.convert import did_you_mean
 from gateway.config.durations import Duration
 from gateway.config.table import BadSetting
+from gateway.config.timezones import zone_named
 from gateway.cron.settings import Schedule
 
 SHORTEST_INTERVAL_S = 1
@@ -35,7 +33,7 @@ def check_schedule(schedule: Schedule, now: datetime | None) -> None:
     """Raises `BadSetting`. Given `now`, it is a new one: it must fire after that, and as it reads."""
     if sum(part is not None for part in (schedule.cron, schedule.every, schedule.at)) != 1:
         raise BadSetting("schedule", "give exactly one of cron, every and at")
-    zone_named(schedule.timezone)
+    zone_named(schedule.timezone, "schedule.timezone")
     if schedule.every is not None and read_duration("schedule.every", schedule.every) < SHORTEST_INTERVAL_S:
         raise BadSetting("schedule.every", f"must be at least {SHORTEST_INTERVAL_S} s")
     if schedule.at is not None and read_time("schedule.at", schedule.at) <= (
@@ -88,15 +86,6 @@ def latest_due(schedule: Schedule, first: datetime, now: datetime) -> list[datet
         window *= 2
 
 
-def zone_named(name: str) -> ZoneInfo:
-    if not (known := _zone_names().get(name.strip().lower())):
-        hint = did_you_mean(name[:100], list(_zone_names().values()))
-        raise BadSetting(
-            "schedule.timezone", f"there is no time zone {name!r}{hint if 'Known' not in hint else ''}"
-        )
-    return ZoneInfo(known)
-
-
 def read_time(key: str, text: str) -> datetime:
     try:
         time = datetime.fromisoformat(text.strip())
@@ -129,8 +118,3 @@ def _cron_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
         return CronSim(expression, after.astimezone(zone_named(schedule.timezone)))
     except CronSimError as error:
         raise BadSetting("schedule.cron", f"{error} in {written!r}, or it never fires") from None
-
-
-@functools.cache
-def _zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,13 +16,14 @@ from actors.call_profile import CallProfile
 from actors.session.running_turn import RunningTurn
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from gateway.config.table import BadSetting
+from gateway.config.timezones import zone_named
 from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
 from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import JOB
-from persistence.actors import Actors
 from persistence.address import Address
 from persistence.errors import UnknownActor
+from persistence.store import Store
 from persistence.walk import all_heads
 
 MAX_OWN_JOBS = 20
@@ -32,13 +34,13 @@ def _jobs_prefix(session: str) -> str:
     return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
 
 
-async def erase_jobs_of(store: Actors, session: Address) -> None:
+async def erase_jobs_of(store: Store, session: Address) -> None:
     async for job in all_heads(store, session.tenant, JOB, _jobs_prefix(session.name)):
         with suppress(UnknownActor):
-            await store.erase(Address(session.tenant, job.name, JOB))
+            await jobs.erase(store, Address(session.tenant, job.name, JOB))
 
 
-async def sessions_with_a_job_due(store: Actors, tenant: str, sessions: Collection[str]) -> set[str]:
+async def sessions_with_a_job_due(store: Store, tenant: str, sessions: Collection[str]) -> set[str]:
     return {
         session
         for session in sessions
@@ -55,16 +57,22 @@ class ScheduleArguments(Struct):
     action: Literal["add", "list", "remove"] = "add"
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=10_000)] | None = None
     after: Annotated[str, Meta(description='Once, after a time such as "20m".', min_length=1)] | None = None
-    at: (
-        Annotated[str, Meta(description="Once, at a time in ISO 8601 with an offset.", min_length=1)] | None
-    ) = None
+    at: Annotated[str, Meta(description="Once, at a time in ISO 8601.", min_length=1)] | None = None
     every: Annotated[str, Meta(description='An interval such as "1h30m".', min_length=1)] | None = None
     cron: Annotated[str, Meta(description="Five fields.", min_length=1, max_length=1000)] | None = None
-    timezone: Annotated[str, Meta(description='For `cron`, such as "Europe/Berlin".', min_length=1)] = "UTC"
+    timezone: Annotated[str, Meta(description='Such as "Europe/Berlin". By default, the user\'s.')] | None = (
+        None
+    )
     id: str | None = None
 
     def __post_init__(self) -> None:
-        for field in ("after", "at", "every", "cron"):  # Models also fill an unused one with words.
+        for field in (
+            "after",
+            "at",
+            "every",
+            "cron",
+            "timezone",
+        ):  # Models also fill an unused one with words.
             if (getattr(self, field) or "").strip().lower() in ("", "null", "none"):
                 setattr(self, field, None)
 
@@ -85,32 +93,32 @@ class ScheduleTool(Tool[ScheduleArguments]):
 
     async def run(self, arguments: ScheduleArguments, invocation: Invocation) -> Result:
         store, session, now = invocation.turn.log.store, invocation.turn.address, datetime.now(UTC)
-        own = await _own_jobs(store, session)
+        own, zone = await _own_jobs(store, session), _zone(arguments.timezone or invocation.timezone)
         if arguments.action == "list":
             lines = [
                 f"{name}: {msgspec.json.encode(await jobs.definition(store, own[name])).decode()}"
                 for name in own
             ]
-            return Result("\n".join([f"It is {now:%Y-%m-%dT%H:%M:%SZ}.", *lines]))
+            return Result("\n".join([f"It is {_shown(now, zone)}.", *lines]))
         if arguments.action == "remove":
             if arguments.id not in own:
                 raise ToolError(f"This conversation has no job {arguments.id!r}.")
-            await store.erase(own[arguments.id])
+            await jobs.erase(store, own[arguments.id])
             return Result("Removed.")
         if len(own) >= MAX_OWN_JOBS:
             raise ToolError(f"A conversation has at most {MAX_OWN_JOBS} jobs. Remove one first.")
         if not arguments.prompt:
             raise ToolError("A job needs a prompt.")
-        name, schedule = secrets.token_hex(4), _schedule(arguments, now)
+        name, schedule = secrets.token_hex(4), _schedule(arguments, now, zone)
         job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
         address = Address(session.tenant, _jobs_prefix(session.name) + name, JOB)
         if not await jobs.has_room_for(store, address):
             raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
         await jobs.save(store, address, job)
-        return Result(f"The job {name} first runs at {next_after(schedule, now):%Y-%m-%dT%H:%M:%SZ}.")
+        return Result(f"The job {name} first runs at {_shown(next_after(schedule, now) or now, zone)}.")
 
 
-async def _own_jobs(store: Actors, session: Address) -> dict[str, Address]:
+async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
     """Those that have had their one run do not count, and only the latest of them are kept."""
     own, finished, prefix = {}, [], _jobs_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):
@@ -120,16 +128,30 @@ async def _own_jobs(store: Actors, session: Address) -> dict[str, Address]:
         else:
             finished.append((head.created_ms, head.name))
     for _, name in sorted(finished)[:-MAX_OWN_JOBS]:
-        await store.erase(Address(session.tenant, name, JOB))
+        await jobs.erase(store, Address(session.tenant, name, JOB))
     return own
 
 
-def _schedule(arguments: ScheduleArguments, now: datetime) -> Schedule:
+def _zone(name: str) -> ZoneInfo:
     try:
-        at = arguments.at
+        return zone_named(name)
+    except BadSetting as error:
+        raise ToolError(str(error)) from None
+
+
+def _shown(time: datetime, zone: ZoneInfo) -> str:
+    return time.astimezone(zone).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _schedule(arguments: ScheduleArguments, now: datetime, zone: ZoneInfo) -> Schedule:
+    at = arguments.at
+    with suppress(ValueError):  # `check_schedule` says what is wrong with it.
+        if at and not (local := datetime.fromisoformat(at.strip())).tzinfo:
+            at = local.replace(tzinfo=zone).isoformat()
+    try:
         if arguments.after and not at:
             at = (now + timedelta(seconds=max(1, read_duration("after", arguments.after)))).isoformat()
-        check_schedule(schedule := Schedule(arguments.cron, arguments.timezone, arguments.every, at), now)
+        check_schedule(schedule := Schedule(arguments.cron, zone.key, arguments.every, at), now)
         if arguments.every and read_duration("every", arguments.every) < SHORTEST_INTERVAL_S:
             raise BadSetting("every", f"must be at least {SHORTEST_INTERVAL_S} s")
     except BadSetting as error:

@@ -20,15 +20,18 @@ from actors.session.core.mail import (
     Outcome,
     Stop,
     Undo,
+    Wake,
     control_key,
 )
 from actors.session.core.state import decode_state
 from actors.session.log import END, SessionLog
+from gateway.config.schema import AgentSettings
 from gateway.ingress import Ingress, Submission
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
-from gateway.sessions.command_syntax import parse_command
+from gateway.sessions.command_syntax import LEAF_COMMANDS, ChatCommand, parse_command
 from gateway.sessions.remarks import answer_with_remarks, is_silence
+from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import UnknownActor
 from persistence.store import Store
@@ -48,13 +51,15 @@ async def run_command(
 ) -> CommandResponse:
     """`typed` says who sent the command `text`, and how. With the same id again, it changes nothing more."""
     name, argument = parse_command(text) or ("help", "")
-    request = _Request(store, ingress, session, typed, argument)
-    if name not in COMMANDS:
+    request = CommandRequest(store, ingress, session, typed, argument)
+    if not is_command(name):
         unknown = "" if name == "start" else f"There is no command /{name}, so nothing was sent.\n\n"
         return CommandResponse(unknown + await _help(request))
     if argument and name == "approve":
         return CommandResponse("Nothing was approved. Write /approve by itself.")
     try:
+        if name in LEAF_COMMANDS:
+            return await _run_once(LEAF_COMMANDS[name], request)
         result = await COMMANDS[name].run(request)
     except UnknownActor:
         result = "Nothing has been said here yet."
@@ -66,12 +71,16 @@ async def run_command(
     return CommandResponse("\n\n".join(filter(None, (result, ignored))) or None)
 
 
+def is_command(name: str | None) -> bool:
+    return name in COMMANDS or name in LEAF_COMMANDS
+
+
 class _Repeated(Exception):
     pass
 
 
 @dataclass(frozen=True)
-class _Request:
+class CommandRequest:
     store: Store
     ingress: Ingress
     session: Address
@@ -81,6 +90,12 @@ class _Request:
     @property
     def log(self) -> SessionLog:
         return SessionLog(self.store, self.session)
+
+    async def agent(self) -> AgentSettings:
+        name = self.typed.agent or self.ingress.default_agent(self.session.tenant)
+        with suppress(UnknownActor):
+            name = (await self.store.head(self.session)).agent
+        return self.ingress.agent_settings(self.session.tenant, name)
 
     async def refuse_repeat(self) -> None:
         if await self.store.read_receipt(self.session, control_key(self.typed.id)) is not None:
@@ -98,19 +113,30 @@ class _Request:
         return await post_and_wait(self.store, self.session, control, self.typed.id)
 
 
-async def _send(mode: Mode, request: _Request) -> CommandResponse | str:
+async def _run_once(command: ChatCommand, request: CommandRequest) -> CommandResponse:
+    """A session that does not exist yet cannot keep the receipt."""
+    with suppress(UnknownActor):
+        await request.refuse_repeat()
+    reply = await command.run(request)
+    with suppress(UnknownActor):
+        receipt = Post(msgspec.json.encode(Wake()), control_key(request.typed.id), control=True)
+        await request.store.post(request.session, receipt)
+    return CommandResponse(reply)
+
+
+async def _send(mode: Mode, request: CommandRequest) -> CommandResponse | str:
     if not request.argument:
         return f"Write the message after the command: `/{mode} TEXT`."
     return CommandResponse(message=await request.send_argument(mode))
 
 
-async def _stop(request: _Request) -> str | None:
+async def _stop(request: CommandRequest) -> str | None:
     head = await request.store.head(request.session)
     await request.post(Stop())
     return None if head.busy or head.pending else "Nothing was running."
 
 
-async def _answer(approved: bool, request: _Request) -> CommandResponse | str:
+async def _answer(approved: bool, request: CommandRequest) -> CommandResponse | str:
     request.ingress.require_approver()
     await request.refuse_repeat()
     if approvals := decode_state((await request.store.head(request.session)).state).approvals:
@@ -123,7 +149,7 @@ async def _answer(approved: bool, request: _Request) -> CommandResponse | str:
     return "No call is waiting for approval."
 
 
-async def _new(request: _Request) -> CommandResponse:
+async def _new(request: CommandRequest) -> CommandResponse:
     reply = None
     with suppress(_Repeated):
         with suppress(UnknownActor):
@@ -132,19 +158,19 @@ async def _new(request: _Request) -> CommandResponse:
     return CommandResponse(reply, await request.send_argument("queue"))
 
 
-async def _undo(request: _Request) -> str:
+async def _undo(request: CommandRequest) -> str:
     await request.post(Undo())
     return "The last message is taken back, with its answer if it had one."
 
 
-async def _compact(request: _Request) -> str:
+async def _compact(request: CommandRequest) -> str:
     if not request.ingress.summarises((await request.store.head(request.session)).agent):
         return "This agent manages its own context, so nothing will be summarised. /new starts afresh."
     await request.post(Compact())
     return "The conversation so far will be summarised before the model is next called."
 
 
-async def _status(request: _Request) -> str:
+async def _status(request: CommandRequest) -> str:
     head = await request.store.head(request.session)
     state = decode_state(head.state)
     if state.approvals:
@@ -163,7 +189,7 @@ async def _status(request: _Request) -> str:
     return "\n\n".join(paragraphs)
 
 
-async def _why(request: _Request) -> str:
+async def _why(request: CommandRequest) -> str:
     turn: list[story.Json] = []
     async with aclosing(request.log.before(END)) as newest_first:
         async for event in newest_first:
@@ -177,7 +203,7 @@ async def _why(request: _Request) -> str:
     return "There has been no turn yet."
 
 
-async def _last(request: _Request) -> str:
+async def _last(request: CommandRequest) -> str:
     async with aclosing(request.log.visible_before(END)) as newest_first:
         async for event in newest_first:
             if isinstance(event, events.TurnEnded) and not is_silence(event.text):
@@ -191,7 +217,7 @@ async def _last(request: _Request) -> str:
     return "There has been no answer yet."
 
 
-async def _usage(request: _Request) -> str:
+async def _usage(request: CommandRequest) -> str:
     state = decode_state((await request.store.head(request.session)).state)
     counts = {"This session": state.usage}
     if state.turn:
@@ -199,15 +225,15 @@ async def _usage(request: _Request) -> str:
     return "\n".join(f"{name}: {story.tokens(msgspec.to_builtins(usage))}." for name, usage in counts.items())
 
 
-async def _help(request: _Request) -> str:
-    lines = [f"- /{name} {command.summary}" for name, command in COMMANDS.items()]
+async def _help(request: CommandRequest) -> str:
+    lines = [f"- /{name} {one.summary}" for table in (COMMANDS, LEAF_COMMANDS) for name, one in table.items()]
     return "\n".join(["Write at any time, even while the agent works.\n", *lines])
 
 
 @dataclass(frozen=True)
 class _Command:
     summary: str
-    run: Callable[[_Request], Awaitable[CommandResponse | str | None]]
+    run: Callable[[CommandRequest], Awaitable[CommandResponse | str | None]]
 
 
 COMMANDS = {

@@ -13,6 +13,7 @@ from gateway.config.reload import Configuration
 from gateway.files.links import release_files
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
+from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.scores import erase_scores
 from persistence.address import SESSION, Address
 from persistence.errors import StoreFull, UnknownActor
@@ -69,6 +70,7 @@ class Eraser:
             with suppress(UnknownActor):
                 await self.erase(Address(address.tenant, child.name))
         await erase_scores(self._store, address)
+        await erase_belongings(self._store, address.tenant, Owner("session", address.name))
         for erase in self._belongings:
             await erase(address)
         for root in self._configuration.current.workspace_roots("session"):

@@ -34,7 +34,11 @@ async def fork(store: Store, ingress: Ingress, source: Address, to: Address, bef
     settings = decode_settings(await store.read_record(source, SETTINGS))
     start = Message("fork", (), "queue", already_said=True, forked=copy.events())
     await ingress.create_fork(
-        to, start, copy.images, head, Settings(settings.instructions, settings.metadata, settings.tools)
+        to,
+        start,
+        copy.images,
+        head,
+        Settings(settings.instructions, settings.metadata, settings.tools, timezone=settings.timezone),
     )
 
 

@@ -13,6 +13,7 @@ from gateway import wiring
 from gateway.channels.registry import TYPES
 from gateway.config import schema
 from gateway.config.convert import convert_value
+from gateway.sessions.command_syntax import LEAF_COMMANDS
 from gateway.sessions.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,7 @@ SECTIONS = dict(re.findall(r"^## `\[(\S+)\]`\n(.*?)(?=^## |\Z)", REFERENCE, re.M
 
 def tables_in(table, prefix=""):
     for field in msgspec.structs.fields(table):
-        for kind in (field.type, *get_args(field.type)):
+        for kind in () if field.name.startswith("_") else (field.type, *get_args(field.type)):
             if isinstance(kind, type) and issubclass(kind, schema.Table):
                 name = prefix + field.name + (".NAME" if str in get_args(field.type) else "")
                 yield name, kind
@@ -44,6 +45,7 @@ def test_every_table_has_its_section():
 @pytest.mark.parametrize("name", TABLES)
 def test_every_setting_is_there_with_its_default(name):
     kinds = TYPES.values() if name == "channels.NAME" else [TABLES[name]]
+    kinds = [*kinds, *(wiring.ADDONS if name == "agents.NAME" else ())]
     check_settings(SECTIONS[name], [field for kind in kinds for field in msgspec.structs.fields(kind)])
 
 
@@ -59,7 +61,7 @@ def test_every_setting_of_an_engine_is_there_with_its_default(engine):
 def check_settings(section, fields):
     rows = re.findall(r"^\| (`.*?`) \| (.*?) \|", section, re.MULTILINE)
     stated = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
-    fields = {field.name: field for field in fields}
+    fields = {field.name: field for field in fields if not field.name.startswith("_")}
     assert stated.keys() == fields.keys()
     for key, field in fields.items():
         default = field.default_factory() if callable(field.default_factory) else field.default
@@ -76,7 +78,7 @@ def check_settings(section, fields):
 def test_the_runbook_has_every_way_to_end_and_the_manual_every_command():
     runbook, channels = ((ROOT / f"docs/{page}.md").read_text() for page in ("runbook", "channels"))
     assert [word for word in get_args(Source) + get_args(FailureReason) if f"`{word}`" not in runbook] == []
-    assert [name for name in COMMANDS if f"`/{name}" not in channels] == []
+    assert [name for name in (*COMMANDS, *LEAF_COMMANDS) if f"`/{name}" not in channels] == []
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ class _Link(Struct):
     """The last that was prompted. Any other has missed something."""
     instructions: str = ""
     """A digest of the last that it was given."""
+    revocable: frozenset[str] = frozenset()
+    """What it has been told, and must not go on knowing if that is taken back."""
 
 
 class AcpClient:
@@ -175,7 +177,14 @@ async def _begin(
         has_instructions=bool(process.told) and digest == link.instructions,
         takes_images=process.takes_images,
     )
-    link = _Link(turn.state.agent, process.session, marks[-1].seq if marks else 0, process.id, digest)
+    link = _Link(
+        turn.state.agent,
+        process.session,
+        marks[-1].seq if marks else 0,
+        process.id,
+        digest,
+        link.revocable | turn.history.briefing.revocable,
+    )
     await turn.remember(_RECORD, msgspec.json.encode(link))
     process.told = link.told
     return blocks
@@ -185,8 +194,11 @@ async def _recall_link(recorder: Recorder) -> _Link:
     """Their session is of no use once the history has lost what it was told, as by an undo."""
     turn = recorder.turn
     link = msgspec.json.decode(await turn.recall(_RECORD) or b"{}", type=_Link)
-    is_valid = link.agent == turn.state.agent and any(
-        mark.seq == link.told for mark in reversed(turn.history.marks)
+    briefing = await recorder.agent.brief(turn)
+    is_valid = (
+        link.agent == turn.state.agent
+        and link.revocable <= briefing.revocable
+        and any(mark.seq == link.told for mark in reversed(turn.history.marks))
     )
     return link if is_valid else _Link()
 

@@ -84,7 +84,9 @@ class LentTools:
     async def _run(self, tool: Tool[Any], given: Json, call_id: str) -> Result:
         turn, agent = self._recorder.turn, self._recorder.agent
         workspace = agent.workspace(turn.address, turn.settings)
-        invocation = Invocation(await turn.context(call_id), workspace, agent.tool_timeout_s, turn)
+        invocation = Invocation(
+            await turn.context(call_id), workspace, agent.tool_timeout_s, turn, agent.timezone_in(turn)
+        )
         try:
             arguments = tool.read_arguments(given)
         except ToolError as error:

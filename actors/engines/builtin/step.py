@@ -44,7 +44,7 @@ class Step:
         self._output = output
         self._history = turn.history
         self._tools = [tool.schema for tool in toolbox.tools.values()]
-        self._system = hooks.agent.system_prompt(toolbox, turn.settings, setup)
+        self._toolbox = toolbox
 
     async def ask(self) -> Responded | Failure:
         try:
@@ -128,7 +128,8 @@ class Step:
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
-        prompt = await turn.read(lambda: self._history.prompt(self._system, self._tools, effort, cache_key))
+        system = await self._hooks.agent.system_prompt(turn, self._toolbox, self._setup)
+        prompt = await turn.read(lambda: self._history.prompt(system, self._tools, effort, cache_key))
         return draft, replace(
             prompt,
             tool_choice=await self._tool_choice(),

@@ -1,10 +1,12 @@
 """An agent: a named configuration, ready to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from actors.briefing import Briefing, joined
 from actors.call_profile import CallProfile
 from actors.models.model import Model
 from actors.policies.posture import Stance, Triggers
@@ -16,6 +18,9 @@ from actors.tools.toolbox import ConfiguredTools, Toolbox
 from actors.tools.user_code import UserCode
 from actors.tools.workspace import session_folder
 from persistence.address import Address
+
+Briefer = Callable[[RunningTurn, str], Awaitable[Briefing]]
+"""It is given the turn and its time zone."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Agent:
     approval_timeout_s: float
     workspace_root: Path
     workspace_scope: Literal["session", "tenant"]
+    timezone: str = "UTC"
+    briefers: Sequence[Briefer] = ()
 
     def asks_before(self, fact: CallProfile) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")
@@ -69,8 +76,28 @@ class Agent:
     def approval_wait_s(self, turn: RunningTurn) -> float:
         return self.approval_timeout_s if turn.unattended_s is None else turn.unattended_s
 
-    def system_prompt(self, toolbox: Toolbox, settings: Settings, setup: CallerSetup) -> str:
-        parts = (self.system, toolbox.instructions, settings.instructions, setup.instructions)
+    def timezone_in(self, turn: RunningTurn) -> str:
+        return turn.settings.timezone or self.timezone
+
+    async def brief(self, turn: RunningTurn) -> Briefing:
+        """Once for a turn, so that its prompts begin alike. Only a new audience has it made anew."""
+        history, occasion = turn.history, (turn.state.id, turn.audience) if self.briefers else None
+        if history.briefed_for != occasion:
+            zone = self.timezone_in(turn)
+            parts = [await turn.read(partial(briefer, turn, zone)) for briefer in self.briefers]
+            history.brief(occasion, joined(parts))
+        return history.briefing
+
+    async def system_prompt(self, turn: RunningTurn, toolbox: Toolbox, setup: CallerSetup) -> str:
+        """Call it once the step's steers are read, since they can bring another speaker."""
+        briefing = await self.brief(turn)
+        parts = (
+            self.system,
+            toolbox.instructions,
+            turn.settings.instructions,
+            setup.instructions,
+            briefing.text,
+        )
         return "\n\n".join(filter(None, parts))
 
     def workspace(self, address: Address, settings: Settings) -> Path:

@@ -135,7 +135,13 @@ async def _carry_out_elsewhere(plan: _Planned, turn: RunningTurn, hooks: TurnHoo
 async def _start(plan: _Planned, turn: RunningTurn, hooks: TurnHooks) -> Invocation:
     agent = hooks.agent
     context = await turn.context(plan.call.id)
-    invocation = Invocation(context, agent.workspace(turn.address, turn.settings), agent.tool_timeout_s, turn)
+    invocation = Invocation(
+        context,
+        agent.workspace(turn.address, turn.settings),
+        agent.tool_timeout_s,
+        turn,
+        agent.timezone_in(turn),
+    )
     if not plan.stored.started:
         delegation = None
         try:

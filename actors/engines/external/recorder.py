@@ -85,10 +85,10 @@ class Recorder:
     async def begin(self, toolbox: Toolbox, *, reads_steers: bool = True) -> Prompt:
         """Gives the conversation as the hooks have left it."""
         turn = self.turn
-        system = self.agent.system_prompt(toolbox, turn.settings, await turn.caller_setup())
         tools = [tool.schema for tool in toolbox.tools.values()]
         notice = GO_ON if reads_steers and await self._was_cut_short() else None
         draft = await turn.open_model_call(reads_steers=reads_steers, notice=notice)
+        system = await self.agent.system_prompt(turn, toolbox, await turn.caller_setup())
         prompt = await turn.read(lambda: turn.history.prompt(system, tools, None, ""))
         prompt = await self.hooks.before_call(prompt, draft)
         await put_in_workspace(turn, self.agent)

@@ -201,6 +201,8 @@ class _Transition(DecisionBuilder):
             if message.already_said:
                 for event in message.forked:
                     self.emit(event)
+                    if isinstance(event, events.HistoryImported) and event.sender:
+                        self.change(audience=self.state.audience.with_speaker(event.sender))
                 if said := text_of(message.content):
                     self.emit(events.HistoryImported(AssistantMessage(said)))
                 self.consume(position, Outcome("applied"))
@@ -463,5 +465,6 @@ class _Transition(DecisionBuilder):
         )
         if message.origin == "user":
             self.change(agents=message.agents)
+        self.change(audience=self.state.audience.after(message))
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
         self.consume(position, Outcome("applied", turn, applied_as))

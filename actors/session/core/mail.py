@@ -70,6 +70,10 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     files: tuple[Attachment, ...] = ()
     agents: tuple[str, ...] | None = None
     """Those that its sender may use, if not all of the tenant's."""
+    person: str | None = None
+    """The sender's stable id, where `sender` is a name that can change."""
+    in_group: bool = False
+    """Others read the answer."""
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 
@@ -180,6 +184,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     """It serves one request, and nobody will look at it afterwards."""
     unattended_s: float | None = None
     """Set if it works for a scheduled run: how long its approvals wait."""
+    timezone: str = ""
+    """In place of the agent's."""
 
 
 def receipt_key(message: str) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from actors.call_profile import CallProfile
 from actors.conversation import Usage
+from actors.session.core.audience import Audience
 from actors.session.core.endings import Source
 from actors.session.core.mail import Destination, Run
 
@@ -136,6 +137,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     chat: Destination | None = None
     acknowledged: int = 0
     """The chat has been told what became of its messages up to this mailbox position."""
+    audience: Audience = Audience()
     backlog: Backlog | None = None
     """Set by `Mailbox` as it commits, if it is long. No decision looks at it."""
 

@@ -175,6 +175,7 @@ class Discord(Platform):
                     name=_name(author),
                     text=re.sub(f"<@!?{self._me}>", "", data.get("content", ""), count=1).strip(),
                     addressed=mentioned or not data.get("guild_id"),
+                    direct=not data.get("guild_id"),
                     attachments=_attachments(data),
                     quotes=list(self._quotes(data)),
                     sent_at=datetime.fromisoformat(data["timestamp"]).timestamp(),

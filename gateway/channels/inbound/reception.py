@@ -20,7 +20,7 @@ from gateway.channels.platform import ButtonPress, InboundMessage
 from gateway.channels.reply_address import keep_reply_address
 from gateway.ingress import Ingress, Submission, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
-from gateway.sessions.commands import COMMANDS, run_command
+from gateway.sessions.commands import is_command, run_command
 from gateway.sessions.outbox_mail import DeliveryRequest
 from persistence.address import Address
 from persistence.errors import ActorBusy, MailboxFull, RateLimited, StoreUnavailable, UnknownActor
@@ -50,7 +50,7 @@ class Reception:
         """Gives what to show to the sender alone, if anything."""
         if isinstance(event := arrival.event, ButtonPress):
             return await self._take_press(event)
-        if not (event.addressed or self._command_in(event) in COMMANDS):
+        if not (event.addressed or is_command(self._command_in(event))):
             return None
         if event.reply_address:
             chat = Destination(self._channel.name, event.chat)

@@ -45,6 +45,8 @@ async def build_submission(
         quoted_files=[file for file, attachment in files.items() if attachment not in own],
         agent=agent,
         sender=sender,
+        person=f"{channel.name}:{message.sender}",
+        in_group=not message.direct,
         metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
         reply_to=Destination(channel.name, message.chat),
     )

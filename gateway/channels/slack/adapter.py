@@ -122,6 +122,7 @@ class Slack(Platform):
                     sender=sender,
                     text=command if parse_command(command) else typed,
                     addressed=True,
+                    direct=channel.startswith("D"),
                     sent_at=now,
                     reply_address=ReplyAddress(url, now + RESPONSE_URL_LIFETIME_S) if url else None,
                 )

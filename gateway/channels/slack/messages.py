@@ -11,13 +11,15 @@ from gateway.channels.platform import Attachment, InboundMessage, Quote
 
 def read_message(channel: str, message: Json, mention: str) -> InboundMessage:
     typed = message.get("text", "")
+    direct = message.get("channel_type") == "im" or channel.startswith("D")
     return InboundMessage(
         id=message["ts"],
         chat=chat_of(channel, message),
         sender=message.get("user") or message.get("bot_id", ""),
         name=message.get("username") or message.get("bot_profile", {}).get("name", ""),
         text=_text_of_blocks(message) or unescaped(typed.replace(mention, "", 1)),
-        addressed=message.get("channel_type") == "im" or channel.startswith("D") or mention in typed,
+        addressed=direct or mention in typed,
+        direct=direct,
         attachments=_files(message),
         quotes=list(_shared(message)),
         sent_at=float(message["ts"]),

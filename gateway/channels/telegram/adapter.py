@@ -121,6 +121,7 @@ class Telegram(Platform):
             name=message.get("author_signature") or _name(sender),
             text=mention.sub(r"\1", typed, count=1).strip(),
             addressed=message["chat"]["type"] == "private" or is_reply or bool(mention.search(typed)),
+            direct=message["chat"]["type"] == "private",
             attachments=attachments,
             is_forwarded=bool(origin),
             quotes=quotes,

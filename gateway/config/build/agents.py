@@ -30,6 +30,8 @@ from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.environment import DEMO_MODEL
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import Config
+from gateway.config.table import BadSetting
+from gateway.config.timezones import zone_named
 
 if TYPE_CHECKING:
     from actors.tools.mcp.server import McpServer
@@ -46,6 +48,10 @@ def check_agents(config: Config, leaf_tools: ToolMakers) -> None:
 
             endpoint(config, name)
     for name, agent in config.agents.items():
+        try:
+            agent.equipment()
+        except BadSetting as error:
+            raise ConfigError(f"agents.{name}.{error}") from None
         _own_tools(config, name, leaf_tools)
         policies = build_policies(config, name, _launcher(agent), lambda _: ())
         if isinstance(agent, ExternalAgentSettings):
@@ -61,8 +67,9 @@ def _check_external(
     for boundary, hooks in policies.hooks.items() if policies else ():
         if hooks and (reason := agent.objection_to_hook(boundary)):
             raise ConfigError(f"agents.{name}.hooks: {cannot} @on_{boundary} of {hooks[0].name}: {reason}")
-    for entry in agent.tools:
-        if reason := agent.objection_to_tool(entry, is_from_leaf=entry in leaf_tools):
+    from_addons = [tool.schema.name for equipment in agent.equipment() for tool in equipment.tools]
+    for entry in (*agent.tools, *from_addons):
+        if reason := agent.objection_to_tool(entry, is_from_leaf=entry in (*leaf_tools, *from_addons)):
             raise ConfigError(f"agents.{name}.tools: {cannot} {entry!r}: {reason}")
 
 
@@ -132,11 +139,13 @@ def _build_agent(
         approval_timeout_s=agent.approval_timeout,
         workspace_root=config.workspace_of(agent),
         workspace_scope=agent.workspace_scope,
+        timezone="UTC" if agent.timezone == "UTC" else zone_named(agent.timezone).key,
+        briefers=[equipment.briefer for equipment in agent.equipment() if equipment.briefer],
     )
 
 
 def _launcher(agent: schema.AgentSettings) -> Launcher:
-    return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env)
+    return Launcher(agent.sandbox == "bubblewrap", agent.network, agent.env, agent.addon_mounts)
 
 
 def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[Any]]:
@@ -146,6 +155,7 @@ def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[A
         "files": [] if agent.brings_file_tools else list(FILE_TOOLS),
         "delegate": [Delegate()],
         **{entry: [make()] for entry, make in leaf_tools.items()},
+        **{addon.tool_entry: [] for addon in agent.addons if addon.tool_entry},
         **{f"mcp:{server}": [] for server in config.mcp},
     }
     tools: dict[str, Tool[Any]] = {}
@@ -155,6 +165,9 @@ def _own_tools(config: Config, name: str, leaf_tools: ToolMakers) -> list[Tool[A
         for tool in built_in[entry] if entry in built_in else [_python_tool(key, entry, config.folder)]:
             if tools.setdefault(tool.schema.name, tool) is not tool:
                 raise ConfigError(f"{key}: two tools are named {tool.schema.name!r}")
+    for tool in (tool for equipment in agent.equipment() for tool in equipment.tools):
+        if tools.setdefault(tool.schema.name, tool) is not tool:
+            raise ConfigError(f"{key}: two tools are named {tool.schema.name!r}")
     if "files" in agent.tools:  # An operator may have had a tool of that name before we did.
         tools.setdefault(SendFile.schema.name, SendFile())
     return list(tools.values())

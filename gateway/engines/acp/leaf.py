@@ -26,14 +26,14 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         super().__post_init__()
         if not (self.command and self.command[0]) or any("\0" in word for word in self.command):
             raise BadSetting("command", 'must be a program and its arguments, such as ["opencode", "acp"]')
-        if self.tools and self.sandbox == "bubblewrap" and not self.network:
-            raise BadSetting("tools", "the agent reaches them over loopback, so it needs network = true")
 
     @property
     def runs_commands(self) -> bool:
         return True
 
     def objection_to_tool(self, entry: str, *, is_from_leaf: bool) -> str | None:
+        if self.sandbox == "bubblewrap" and not self.network:
+            return "the agent reaches our tools over loopback, so it needs network = true"
         return (
             None
             if is_from_leaf or entry == "files"
@@ -50,7 +50,7 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         from gateway.engines.acp.tool_server import RELAY_MOUNTS, ToolServer
 
         program, *arguments = self.command
-        mounts = self.mounts + (RELAY_MOUNTS if self.network else ())
+        mounts = self.mounts + self.addon_mounts + (RELAY_MOUNTS if self.network else ())
         if "/" in program:
             path = folder / program
             program, mounts = str(path), (*mounts, path)

@@ -1,0 +1,35 @@
+"""Who reads a session, as far as its messages show."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from actors.session.core.mail import Message
+
+
+class Audience(Struct, frozen=True, omit_defaults=True):
+    person: str | None = None
+    """The first who spoke, by a stable id."""
+    shared: bool = False
+    """It is a group, or a second person has spoken. That is for good, since they can go on reading."""
+    anonymous: bool = False
+    """The latest user message after that person's first had no sender."""
+
+    @property
+    def sole_person(self) -> str | None:
+        """Who speaks now, if nobody else reads."""
+        return None if self.shared or self.anonymous else self.person
+
+    def after(self, message: Message) -> "Audience":
+        # An edit keeps the sender's display name, and stands in for a message that has been counted.
+        if self.shared or message.origin != "user" or message.replaces_from is not None:
+            return self
+        if message.in_group:
+            return Audience(shared=True)
+        return self.with_speaker(message.person or message.sender)
+
+    def with_speaker(self, person: str | None) -> "Audience":
+        if not person:
+            return replace(self, anonymous=True) if self.person else self
+        return (
+            Audience(person) if self.person in (None, person) and not self.shared else Audience(shared=True)
+        )
