@@ -4,6 +4,7 @@ There is no reading task. Whoever holds the process reads, so an agent that floo
 """
 
 import math
+import fcntl
 import os
 import secrets
 import string
@@ -180,7 +181,9 @@ async def launch(
 ) -> AsyncIterator[Connection]:
     """Leaving kills the agent and all that it has started. So does the daemon's death."""
     env = {**env, MARK: secrets.token_hex(8)}
-    reading, writing = os.pipe()
+    lowest, writing = os.pipe()
+    reading = fcntl.fcntl(lowest, fcntl.F_DUPFD_CLOEXEC, 4)  # The guard takes descriptor 3.
+    os.close(lowest)
     async with trio.lowlevel.FdStream(writing) as stdin:
         try:
             # The guard has the real standard input.
