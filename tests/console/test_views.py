@@ -136,6 +136,17 @@ def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, model)
         expect(row(page, "webhook")).to_contain_text("Outbound")
 
 
+def test_a_job_with_no_schedule_shows_its_waiting_events(page, visit, daemon):
+    job = {"prompt": "Triage.", "trigger": {"scheme": "github", "secret": "0123456789abcdef"}, "paused": True}
+    daemon.http.put("/v1/jobs/triage", json=job).raise_for_status()
+    daemon.http.post("/v1/jobs/triage/runs", json={"id": "first"}).raise_for_status()
+    visit(daemon, "jobs")
+    expect(row(page, "For each event")).to_contain_text("1 event waiting")
+    page.get_by_role("link", name="triage").click()
+    page.get_by_role("button", name="Resume").click()
+    expect(row(page, "first")).to_contain_text("Running")
+
+
 def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemon, model):
     model.always_answer()
     daemon.http.put("/v1/tenants/acme", json={"tokens_per_day": 1000}).raise_for_status()
