@@ -40,6 +40,7 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
     model.next().use("read_file", path="private")
     request = theirs.wait_for("approval.requested")
     job = {"schedule": {"every": "9d"}, "prompt": "private"}
+    job["trigger"] = {"scheme": "github", "secret": "a private secret"}
     job = daemon.client("acme-key").put("/v1/jobs/private", json=job).raise_for_status().json()
     before = theirs.get(), theirs.events()
     model.always_answer()
@@ -62,6 +63,8 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
         creates = method == "put" or path.endswith("/messages")
         if path.startswith(("/v1/tenants", "/metrics")):
             assert response.status_code == 403, path
+        elif path.startswith("/hooks/"):
+            assert response.status_code == 401, path
         elif "{" in path and not creates:
             assert response.status_code in (400, 404), path
         elif not creates:
