@@ -10,17 +10,20 @@ from gateway.sessions.command_syntax import LEAF_COMMANDS
 
 PACKAGES = (
     "gateway.channels",
+    "gateway.clock",
     "gateway.connect",
     "gateway.console",
     "gateway.cron",
     "gateway.engines.acp",
     "gateway.engines.ag_ui",
+    "gateway.memory",
     "gateway.protocols.ag_ui",
     "gateway.protocols.ai_sdk",
     "gateway.protocols.chat_completions",
     "gateway.protocols.messages",
     "gateway.protocols.responses",
     "gateway.replay",
+    "gateway.skills",
     "gateway.voice",
 )
 

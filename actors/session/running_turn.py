@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import TypeVar
 
 import trio
@@ -16,7 +15,7 @@ from actors.session.core.audience import Audience
 from actors.session.core.endings import Termination
 from actors.session.core.events import Event, MessageApplied
 from actors.session.core.inputs import CallingModel, Remembering, Report, Stalling
-from actors.session.core.mail import CallerSetup, CallResult, CallResults, MailboxItem, Message, Settings
+from actors.session.core.mail import CallerSetup, CallResult, CallResults, MailboxItem, Settings
 from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
 from actors.session.history import History
@@ -70,10 +69,7 @@ class RunningTurn:
 
     @property
     def audience(self) -> Audience:
-        """Whoever has a message waiting is reading already."""
-        waiting = (item for item in self.mail.values() if isinstance(item, Message))
-        audience = self.session.audience
-        return Audience(shared=True) if reduce(Audience.after, waiting, audience).shared else audience
+        return self.session.audience.with_waiting(self.mail.values())
 
     async def context(self, call_id: str | None = None) -> Context:
         message = (await self.events())[self.state.latest_message - self.state.first_seq]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from gateway.config.table import Table
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
     from pathlib import Path
 
     from actors.engines.common.agent import Briefer
@@ -28,7 +28,7 @@ class Addon(Table, frozen=True, kw_only=True):
 
     tool_entry: ClassVar[str | None] = None
     """If set, only an agent whose `tools` lists this is equipped."""
-    quick_start: ClassVar[Mapping[str, Any] | None] = None
+    quick_start: ClassVar[dict[str, Any] | None] = None
     """If set, the agent that runs with no configuration file has the addon, with these settings."""
 
     def equip(self) -> Equipment | None:

@@ -140,7 +140,8 @@ def tell_the_job(builder: DecisionBuilder) -> None:
     if builder.ended:
         turn, ended = builder.ended
         if turn.run:
-            builder.sends.append(Send(turn.run.job, _run_ended(turn.run, ended), kind=JOB))
+            run_ended = _run_ended(turn.run, replace(ended, at=builder.state.at))
+            builder.sends.append(Send(turn.run.job, run_ended, kind=JOB))
 
 
 def _run_ended(run: Run, ended: TurnEnded) -> RunEnded:

@@ -1,7 +1,8 @@
 """A chat completions server that answers in 20 chunks. The last message can ask for more:
 
 wait:SECONDS before the first chunk, drip:SECONDS between chunks, run:COMMAND for a call of the shell,
-and hang, after which `GET /abandoned` gives the time at which the connection was closed.
+recall:WORDS for a search of the memory, and hang,
+after which `GET /abandoned` gives the time at which the connection was closed.
 """
 
 import asyncio
@@ -31,13 +32,18 @@ _abandoned: asyncio.Queue[float] = asyncio.Queue()
 
 async def complete(request: web.Request) -> web.StreamResponse:
     last_message = (await request.read()).rpartition(b'{"role":')[2].decode()
-    asked = dict(re.findall(r'\b(wait|drip|run|hang):?([\d.]+|[^"]*)', last_message.partition("}")[0]))
+    asked = dict(re.findall(r'\b(wait|drip|run|recall|hang):?([\d.]+|[^"]*)', last_message.partition("}")[0]))
     if "wait" in asked:
         await asyncio.sleep(float(asked["wait"]))
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
-    if "run" in asked:
-        function = {"name": "shell", "arguments": json.dumps({"command": asked["run"]})}
+    if "run" in asked or "recall" in asked:
+        function = {"name": "shell", "arguments": json.dumps({"command": asked.get("run")})}
+        if "recall" in asked:
+            function = {
+                "name": "memory",
+                "arguments": json.dumps({"action": "search", "text": asked["recall"]}),
+            }
         await response.write(frame({"tool_calls": [{"index": 0, "id": "call", "function": function}]}))
     for word in WORDS:
         await response.write(word)

@@ -22,14 +22,27 @@ def token(daemon, sender, key=None, **fields):
 def test_no_route_shows_or_changes_another_persons_things(start, model, store_url):
     """A new route fails here, until it refuses tokens or has a request below that names `private`."""
     daemon = start(
-        {"store.url": store_url, "agents.default.tools": ["files"], "agents.default.approval": "always"}
+        {
+            "store.url": store_url,
+            "agents.default.tools": ["files", "memory"],
+            "agents.default.approval": "always",
+        }
     )
     theirs = daemon.session("private", ada := token(daemon, "ada"))
     file = daemon.upload("private.txt", b"private words", ada)
     theirs.send("private words", id="private", files=[file])
-    model.next().use("read_file", path="private")
-    names = {**theirs.wait_for("approval.requested"), "agent": "default", "tenant": "default", "file": file}
+    model.next().use(("memory", {"action": "add", "text": "private"}), ("read_file", {"path": "private"}))
+    approval = theirs.wait_for("approval.requested")["approval"]
+    daemon.session("private").request("POST", f"/approvals/{approval}", approve=True).raise_for_status()
+    names = {
+        **theirs.wait_for("approval.requested", 2),
+        "agent": "default",
+        "tenant": "default",
+        "file": file,
+    }
     wait_until(lambda: theirs.get()["approvals"])
+    [note] = daemon.client(ada).get("/v1/memories").json()["memories"]
+    names["memory"] = note["id"]
     before = theirs.get(), theirs.events()
     intruder = daemon.client(token(daemon, "bob", approve=True, tools=True))
 
@@ -43,6 +56,7 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
         "/v1/ag-ui/{agent}": {"threadId": "private", "runId": "r", "messages": []},
     }
     of_nobody = {"/v1/sessions", "/v1/models", "/v1/models/{agent}", "/v1/messages/count_tokens", "/v1/files"}
+    of_nobody.add("/v1/memories")
     paths = daemon.http.get("/openapi.json").json()["paths"]
     guarded = [
         (method, path) for path in paths for method, operation in paths[path].items() if operation["security"]
@@ -54,6 +68,9 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
         assert path in of_nobody or response.status_code in (403, 404), (method, path, response.text)
         assert "private" not in response.text, path
     assert intruder.get("/v1/sessions?owner=ada").json()["sessions"] == []
+    for whose in ("sender=ada", "session=private", "job=private", "scope=tenant"):
+        assert intruder.get(f"/v1/memories?{whose}").status_code == 403
+    assert daemon.client(ada).delete(f"/v1/memories/{note['id']}").status_code == 200
     daemon.session("mine", token(daemon, "bob")).request("PUT")
     assert intruder.post("/v1/sessions/mine/fork", json={"to": "private"}).status_code == 404
     assert intruder.post("/v1/sessions/mine/messages", json={"files": [file]}).status_code == 404

@@ -3,8 +3,8 @@
 There is no reading task. Whoever holds the process reads, so an agent that floods us is only slowed down.
 """
 
-import math
 import fcntl
+import math
 import os
 import secrets
 import string

@@ -1,9 +1,12 @@
 """Who reads a session, as far as its messages show."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.session.core.mail import Message
+from actors.session.core.mail import MailboxItem, Message
 
 
 class Audience(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +29,11 @@ class Audience(Struct, frozen=True, omit_defaults=True):
         if message.in_group:
             return Audience(shared=True)
         return self.with_speaker(message.person or message.sender)
+
+    def with_waiting(self, mail: Iterable[MailboxItem]) -> "Audience":
+        """Whoever has a message waiting is reading already."""
+        waiting = (item for item in mail if isinstance(item, Message))
+        return Audience(shared=True) if reduce(Audience.after, waiting, self).shared else self
 
     def with_speaker(self, person: str | None) -> "Audience":
         if not person:

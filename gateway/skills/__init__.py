@@ -1,0 +1,1 @@
+"""Agent Skills: folders of instructions, which a model reads when it needs them."""

@@ -1,0 +1,195 @@
+"""Whose notes a turn has, and that none is lost."""
+
+import pytest
+import trio
+
+from actors.session.core.audience import Audience
+from actors.session.core.mail import Message
+from gateway.memory import notebook
+from gateway.memory.notebook import MAX_NOTES, MemoryFull, Note, Notebook, encode, newest_in, notes_in
+from gateway.memory.search import best_matches
+from gateway.memory.settings import NO_SENDER, MemorySettings
+from gateway.sessions.belongings import Owner, belonging
+from tests.support.daemon import wait_until
+
+ADA, HERE = Owner("sender", "ada"), Owner("session", "s")
+REMEMBERS = {"agents.default.tools": ["memory", "delegate"]}
+
+
+def said(sender, **fields):
+    return Message("m", ("Hello",), "queue", sender=sender, **fields)
+
+
+@pytest.mark.parametrize(
+    ("messages", "settings", "owner"),
+    [
+        ([said("ada"), said("ada")], {}, ADA),
+        ([said("Ada (1)", person="ada"), said("Countess (1)", person="ada")], {}, ADA),
+        ([said("ada", person="eve")], {}, Owner("sender", "eve")),
+        ([said("Ada (1)", person="ada"), said("Ada (1)", replaces_from=2)], {}, ADA),
+        ([said("ada", in_group=True)], {}, HERE),
+        ([said("ada"), said("bob"), said("ada")], {}, HERE),
+        ([said("ada"), said(None)], {"anonymous_memory": "shared"}, HERE),
+        ([said(None), said("ada"), said(None, origin="process")], {}, ADA),
+        ([said(None)], {}, HERE),
+        ([said(None)], {"anonymous_memory": "shared"}, NO_SENDER),
+        ([said("ada")], {"memory_scope": "session"}, HERE),
+        ([said("ada", in_group=True)], {"memory_scope": "tenant"}, Owner("tenant")),
+    ],
+)
+def test_whose_notes_a_session_has(messages, settings, owner):
+    audience = Audience()
+    for message in messages:
+        audience = audience.after(message)
+    assert MemorySettings(**settings).owner("s", audience) == owner
+
+
+TEXTS = [
+    "Allergic to walnuts.",
+    "She runs every morning.",
+    "Likes the café by the river.",
+    "Sucht eine Wohnung in Köln.",
+    "Любит собак.",
+    "我对花生过敏",
+    "黒い猫を飼っている",
+    "ชอบกินข้าวผัด",
+    "서울에서 산다",
+    "The river floods in spring.",
+]
+
+
+@pytest.mark.parametrize(
+    ("query", "best"),
+    [
+        ("allergies", 0),
+        ("walnut", 0),
+        ("running", 1),
+        ("river CAFE", 2),
+        ("Wohnungen", 3),
+        ("собаками", 4),
+        ("花生", 5),
+        ("猫が好き", 6),
+        ("ข้าวผัด", 7),
+        ("서울", 8),
+        ('flooding" NEAR( * text:', 9),
+        ("penguins", None),
+        ("?!", None),
+    ],
+)
+def test_search_finds_other_forms_of_a_word(query, best):
+    stored = encode(ADA, [Note(str(number), text) for number, text in enumerate(TEXTS)])
+    assert [note.text for note in best_matches(stored, query)[:1]] == ([] if best is None else [TEXTS[best]])
+
+
+def test_the_prompt_has_whole_notes_within_its_bound():
+    notes = [Note(str(number), "é\n" * 20) for number in range(10)]
+    assert newest_in(encode(ADA, notes), 350) == (notes[:3], 7)
+
+
+async def test_writers_on_two_nodes_lose_nothing_and_a_full_memory_drops_nothing(store, monkeypatch):
+    monkeypatch.setattr(notebook._writers, "setdefault", lambda key, lock: lock)  # As if each had a node.
+    book = Notebook(store, "acme", ADA.digest)
+    async with trio.open_nursery() as writers:
+        for text in "aabcdefg":
+            writers.start_soon(book.add, ADA, text)
+    assert sorted(note.text for note in notes_in(await book.read())) == list("abcdefg")
+
+    full = encode(ADA, [Note(str(number), f"Fact {number}") for number in range(MAX_NOTES)])
+    await store.write_document(belonging("acme", ADA.digest, "memory"), full)
+    with pytest.raises(MemoryFull):
+        await book.add(ADA, "One more")
+    assert await book.read() == full
+    await book.replace("7", "Facts 7 and 8")
+    await book.remove("8")
+    await book.add(ADA, "One more")
+    assert await book.clear() == MAX_NOTES and await store.collections("acme") == []
+
+
+def notes(daemon, **whose):
+    return daemon.http.get("/v1/memories", params=whose).raise_for_status().json()["memories"]
+
+
+def note(session, model, text, **fields):
+    turns = len(session.events("turn.ended")) if session.request("GET").is_success else 0
+    session.send("Note it.", **fields)
+    (before := model.next()).use("memory", action="add", text=text)
+    (after := model.next()).answer()
+    session.ending(turns + 1)
+    assert after.body["messages"][: len(before.body["messages"])] == before.body["messages"]
+
+
+def test_a_persons_notes_are_kept_from_others(start, model):
+    daemon = start(REMEMBERS)
+    note(daemon.session("monday"), model, "Allergic to walnuts.", sender="ada")
+    (session := daemon.session()).send("Dinner?", sender="ada")
+    call = model.next()
+    assert "walnuts" in call.texts("system")[0]
+    call.use("delegate", task="Look it up.")
+    model.next().use("memory", action="search", text="allergy")
+    call = model.next()
+    assert "walnuts" in call.texts("tool")[0]
+    call.answer()
+
+    call = model.next()
+    session.send("Me too.", "steer", sender="bob")
+    call.use("delegate", task="Look again.")
+    model.next().use("memory", action="search", text="allergy")
+    for _ in ("delegate", "parent"):
+        call = model.next()
+        assert b"walnuts" not in call.raw
+        call.answer()
+    session.ending()
+
+    note(session, model, "They meet on Fridays.", sender="ada")
+    assert len(notes(daemon, sender="ada")) == len(notes(daemon, session="s")) == 1
+    session.request("DELETE").raise_for_status()
+    assert notes(daemon, session="s") == []
+
+    def forget(text, id):
+        return daemon.session("monday").request("POST", "/commands", text=text, id=id, sender="ada").json()
+
+    assert "Nothing was erased" in forget("/forget the nuts", "1")["reply"]
+    assert "Notes erased: 1." in forget("/forget", "2")["reply"]
+    note(daemon.session("monday"), model, "Likes tea.", sender="ada")
+    assert "walnuts" not in model.calls[-1].texts("system")[0]
+    forget("/forget", "2")
+    assert len(notes(daemon, sender="ada")) == 1
+
+
+def test_a_job_has_its_own_notes_and_knows_its_last_run(start, model):
+    daemon = start(REMEMBERS | {"agents.default.clock": True})
+    daemon.http.put("/v1/jobs/j", json={"prompt": "What changed?"}).raise_for_status()
+
+    def run():
+        daemon.http.post("/v1/jobs/j/runs", json={}).raise_for_status()
+        return model.next()
+
+    def finish(call, text):
+        call.answer(text)
+        wait_until(lambda: "running" not in daemon.http.get("/v1/jobs/j/runs").text)
+
+    run().use("memory", action="add", text="Watch part 17.")
+    finish(model.next(), "Stock is at 4711.")
+    finish(run(), "[SILENT]")
+    told = (call := run()).texts("system")[0]
+    assert "part 17" in told and "nothing to say" in told and "4711" in told
+    daemon.http.delete("/v1/jobs/j").raise_for_status()
+    call.use("memory", action="add", text="Too late.")
+    assert "has been removed" in model.next().texts("tool")[0] and notes(daemon, job="j") == []
+
+
+def test_an_agent_with_its_own_context_loses_it_with_a_note(start, model, acp):
+    builtin = {"agents.own.model": "main", "agents.own.tools": ["memory"]}
+    daemon = start(acp.settings(tools=["memory"], clock=True) | builtin)
+    note(daemon.session("first"), model, "Allergic to walnuts.", sender="ada", agent="own")
+    (session := daemon.session()).send("Dinner?", sender="ada")
+    agent = acp.next().answer()
+    assert "walnuts" in agent.texts[0] and agent.texts[-1].startswith("[Time: ") and agent.place["mcpServers"]
+    session.ending()
+    session.send("Lunch?", sender="ada")
+    assert "walnuts" not in "".join(agent.prompted().answer().texts)
+    session.ending(2)
+    daemon.http.delete(f"/v1/memories/{notes(daemon, sender='ada')[0]['id']}").raise_for_status()
+    session.send("Tea?", sender="ada")
+    agent = acp.next()
+    assert agent.opened_by == "session/new" and "walnuts" not in "".join(agent.texts)
