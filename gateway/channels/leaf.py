@@ -6,6 +6,12 @@ from gateway.channels.registry import check_channels, read_channel
 from gateway.config.load import Section
 from gateway.config.schema import Config
 from gateway.leaf import Core, Finding, Leaf, Service
+from gateway.sessions.command_syntax import ChatCommand
+
+
+async def _only_in_chats(request: object) -> str:
+    """In a chat, the reception obeys these itself."""
+    return "This works only in a direct chat on Telegram, Slack or Discord."
 
 
 async def _examine(config: Config) -> list[Finding]:
@@ -23,6 +29,10 @@ def _attach(core: Core) -> Service:
 LEAF = Leaf(
     sections=[Section("channels", ChannelSettings, check_channels, read_channel)],
     commands=[channels, deliveries],
+    chat_commands={
+        "link": ChatCommand("gives a code; with CODE, joins another direct chat of yours", _only_in_chats),
+        "unlink": ChatCommand("parts the chats that /link has joined", _only_in_chats),
+    },
     examine=_examine,
     attach=_attach,
 )

@@ -166,6 +166,9 @@ class Platform(ABC):
     async def name_of(self, message: InboundMessage) -> str:
         return message.name
 
+    async def is_surely_direct(self, message: InboundMessage) -> bool:
+        return message.direct
+
     async def earlier_posts(self, message: InboundMessage) -> Sequence[ThreadPost]:
         """Those of its thread, oldest first, where a thread is the platform's way to reply."""
         return ()

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from actors.session.core.mail import Destination
+from gateway.channels.access import Access
 from gateway.channels.channel import ChannelSettings
 from gateway.channels.chat_settings import ChatSettings
-from gateway.channels.inbound.access import Access
 from gateway.channels.inbound.health import State, read_health
 from gateway.channels.outbound.deliveries import queue
 from gateway.http.call import Call

@@ -7,6 +7,8 @@ from msgspec import Struct, field
 from actors.session.core.mail import Destination, Run
 
 JOB, OUTBOX = "job", "outbox"
+ViaLink = Literal["only", "also"] | None
+"""Set on mail for a chat that is the session's guest: whether the session's own chat gets it too."""
 
 
 class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
@@ -30,6 +32,7 @@ class DeliveryRequest(Struct, frozen=True, tag="parcel", omit_defaults=True):
     """In place of the ending: the `seq` of a `file.sent`."""
     with_remarks: bool = False
     """The turn's remarks were held back, and a chat gets them ahead of the ending."""
+    via_link: ViaLink = None
 
 
 class Delivered(Struct, frozen=True, tag="delivered"):

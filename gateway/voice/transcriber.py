@@ -36,6 +36,8 @@ MAX_MINUTES = 20
 MAX_CHARACTERS = 50_000
 MAX_AT_ONCE, MAX_AT_ONCE_PER_TENANT = 16, 8
 _RECORD = "transcript"
+_SILENCE = ("", "you")
+"""Whisper hears that word in silence."""
 _TYPE_IT = "Type the message instead"
 
 log = structlog.get_logger()
@@ -158,7 +160,7 @@ class Transcriber:
 
 
 def _reading_of(transcript: str) -> LateReading:
-    if not any(map(str.isalnum, transcript)):
+    if "".join(filter(str.isalnum, transcript)).lower() in _SILENCE:
         return LateReading(notice="No speech was heard in it.")
     if len(transcript) > MAX_CHARACTERS:
         notice = f"Only the first {MAX_CHARACTERS} characters of its transcript were kept."

@@ -53,7 +53,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """For a delegate's task: its parent's, who cannot wake for it while the delegate has the last slot."""
     accepted_at: float | None = None
     reply_to: Destination | None = None
-    """The chat that it came from. From then on, that chat is told what happens in the session."""
+    """The chat that it came from. It is shown the turn that reads it, and later ones that no chat begins."""
     already_said: bool = False
     """It enters the history, and starts no turn. Its content is what the agent said to the chat."""
     forked: tuple[HistoryImported | HistoryCompacted | HistoryReplaced, ...] = ()

@@ -55,6 +55,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     agent: str
     first_seq: int
     run: Run | None = None
+    chats: tuple[Destination, ...] = ()
+    """Where it is shown."""
     deadline: datetime | None = None
     step: int = 1
     attempt: int = 1
@@ -135,6 +137,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     agents: tuple[str, ...] | None = None
     """As in the latest user's message. So it also binds the turns that a job or a process starts."""
     chat: Destination | None = None
+    """The one that wrote last."""
     acknowledged: int = 0
     """The chat has been told what became of its messages up to this mailbox position."""
     audience: Audience = Audience()

@@ -16,6 +16,7 @@ from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.arrival import Arrival
 from gateway.channels.inbound.health import KIND, ChannelHealth, State, decode_health
 from gateway.channels.inbound.reception import Reception
+from gateway.channels.links import Links
 from gateway.channels.open_channels import Channels
 from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.ingress import Ingress, NodeDraining
@@ -59,7 +60,8 @@ async def listen(
 
     health.state, health.detail, health.node = "connecting", None, node
     async with trio.open_nursery() as tasks:
-        reception, save_now = Reception(store, ingress, channel), partial(actor.hint, "mail")
+        reception = Reception(store, ingress, channel, Links(store, channels, actor.address.tenant))
+        save_now = partial(actor.hint, "mail")
         tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
         saved = b""
         while not (is_replaced() or channel.refusal or actor.draining):

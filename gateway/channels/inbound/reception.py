@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from actors.session.core.mail import ApprovalAnswer, Destination, Message, decode_item
 from actors.session.core.state import decode_state
+from gateway.channels.access import PAIRING_LIFETIME, Access
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import APPROVE, ChatChannel
-from gateway.channels.inbound.access import PAIRING_LIFETIME, Access
 from gateway.channels.inbound.arrival import Arrival, joined
 from gateway.channels.inbound.history import ChatHistory
+from gateway.channels.inbound.linking import Linking
 from gateway.channels.inbound.submission import build_submission, name_of
+from gateway.channels.links import Link, Links, hide_codes
 from gateway.channels.outbound.deliveries import queue
 from gateway.channels.platform import ButtonPress, InboundMessage
 from gateway.channels.reply_address import keep_reply_address
@@ -38,13 +40,15 @@ _REFUSALS: dict[type[Exception], str] = {
 
 
 class Reception:
-    def __init__(self, store: Store, ingress: Ingress, channel: ChatChannel) -> None:
+    def __init__(self, store: Store, ingress: Ingress, channel: ChatChannel, links: Links) -> None:
         self._store = store
         self._ingress = ingress
         self._channel = channel
         self._tenant = channel.settings.tenant
         self._access = Access(store, self._tenant, channel.name)
         self._history = ChatHistory(store, channel)
+        self._links = links
+        self._linking = Linking(store, links, channel)
 
     async def receive(self, arrival: Arrival) -> str | None:
         """Gives what to show to the sender alone, if anything."""
@@ -77,7 +81,8 @@ class Reception:
         """A session tells its chat of a wait itself, unless no node has room to take it up."""
         await trio.sleep(LONGEST_UNEXPLAINED_WAIT_S)
         with suppress(UnknownActor, StoreUnavailable):
-            receipt = await self._ingress.receipt(session := self._session(message), message.id)
+            session = self._session(message, link := await self._link_of(message))
+            receipt = await self._ingress.receipt(session, self._id_in_session(message, link))
             if receipt and receipt.state == "pending":
                 state = decode_state((await self._store.head(session)).state)
                 if state.turn and (state.turn.is_at_work or state.approvals):
@@ -114,9 +119,12 @@ class Reception:
             return "You are not allowed to answer this."
         choice, _, approval = pressed.value.partition(":")
         answer = ApprovalAnswer(approval, approved=choice == APPROVE)
-        with suppress(UnknownActor):
-            if await self._ingress.answer(self._session(pressed), answer, pressed.id):
-                return None
+        # A guest's own session may still have had a turn, or a reminder.
+        for link in dict.fromkeys((await self._link_of(pressed), None)):
+            with suppress(UnknownActor):
+                session, press = self._session(pressed, link), self._id_in_session(pressed, link)
+                if await self._ingress.answer(session, answer, press):
+                    return None
         return "This was already decided, has expired, or its turn has ended."
 
     async def _take_parts(self, parts: list[InboundMessage], arrival: Arrival) -> None:
@@ -125,8 +133,10 @@ class Reception:
             notice = "A message from before you were let in was not passed on. Send it again."
             await self._tell(message, DeliveryRequest(notice=notice), message.id)
             return await self._refuse(message)
-        # A bare command needs nothing from the platform, and keeps its place in the order.
         command = parse_command(message.text)
+        if command and command[0] in ("link", "unlink"):
+            return await self._tell(message, await self._linking.obey(message, *command), message.id)
+        # A bare command needs nothing from the platform, and keeps its place in the order.
         is_bare = bool(command and not command[1])
         with trio.CancelScope() if is_bare else arrival.until_overtaken() as gathering:
             typed, left_out = await self._gather(
@@ -135,8 +145,10 @@ class Reception:
         if gathering.cancel_called:
             notice = "Dropped a message, unread: it was still being received when you stopped the agent."
             await self._tell(message, DeliveryRequest(notice=notice), message.id)
+        elif link := await self._link_of(message):
+            await self._take_from_guest(message, typed, left_out, link)
         else:
-            await self._take_message(message, typed, left_out)
+            await self._take_message(message, self._session(message, None), typed, left_out)
         for part in parts[:-1]:
             await self._history.note_taken(part)
         return None
@@ -146,7 +158,8 @@ class Reception:
         agent, unread = self._channel.settings.agent, None
         agent = self._ingress.default_agent(self._tenant) if agent == "default" else agent
         try:
-            if not parse_command(message.text):
+            # What a guest said before the link is its own.
+            if not (parse_command(message.text) or await self._link_of(message)):
                 message = replace(
                     message, quotes=[*await self._history.unseen_posts(message), *message.quotes]
                 )
@@ -160,17 +173,30 @@ class Reception:
             typed = replace(typed, content=(*typed.content, f"[{unread}]"))
         return typed, left_out
 
-    async def _take_message(self, message: InboundMessage, typed: Submission, left_out: str | None) -> None:
-        session = self._session(message)
-        reply, notice, quoted = None, left_out, None
+    async def _take_from_guest(
+        self, message: InboundMessage, typed: Submission, left_out: str | None, link: Link
+    ) -> None:
+        """It is noted with the chat, since it may come again when the link has ended."""
+        if not await self._history.was_obeyed(message):  # Before the link.
+            typed = replace(typed, id=self._id_in_session(message, link), person=link.home.person)
+            await self._take_message(message, self._session(message, link), typed, left_out)
+        await self._history.note_taken(message)
+
+    async def _take_message(
+        self, message: InboundMessage, session: Address, typed: Submission, left_out: str | None
+    ) -> None:
+        reply, notice, quoted, turn = None, left_out, None, None
         try:
             with suppress(UnknownActor):
                 head = await self._store.head(session)
-                quoted = head.name
+                quoted, turn = head.name, decode_state(head.state).turn
                 if head.agent != typed.agent:
                     await self._ingress.configure(session, typed.agent, {})
             if parse_command(message.text):
-                reply = (await run_command(self._store, self._ingress, session, message.text, typed)).reply
+                done = await run_command(self._store, self._ingress, session, hide_codes(message.text), typed)
+                reply = done.reply
+                if turn and turn.chats and typed.reply_to not in turn.chats and not (reply or done.message):
+                    reply = "Done. That turn is shown in your other chat."
             elif typed.content or typed.files:
                 await self._ingress.post(session, typed)
             elif not left_out:
@@ -196,8 +222,23 @@ class Reception:
         # Once a minute at most, so that a stranger cannot make the bot flood a chat.
         await self._tell(message, DeliveryRequest(reply=reply), f"{pairing.code}-{time.time() // 60:.0f}")
 
-    def _session(self, event: InboundMessage | ButtonPress) -> Address:
-        return Address(self._tenant, self._channel.session_of(event.chat))
+    async def _link_of(self, event: InboundMessage | ButtonPress) -> Link | None:
+        """By which this chat is a guest. One that the operator has put out of force is explained, once."""
+        if isinstance(event, InboundMessage) and not event.direct:
+            return None
+        link = await self._links.joined_by(Destination(self._channel.name, event.chat))
+        if link and (objection := await self._links.objection_to(link)):
+            notice = f"This chat has its own conversation again, since {objection}."
+            await self._tell(event, DeliveryRequest(notice=notice), f"{link.guest.message} out of force")
+            return None
+        return link
+
+    def _session(self, event: InboundMessage | ButtonPress, link: Link | None) -> Address:
+        return Address(self._tenant, link.home.session if link else self._channel.session_of(event.chat))
+
+    def _id_in_session(self, event: InboundMessage | ButtonPress, link: Link | None) -> str:
+        """A platform's ids need differ only within a chat."""
+        return f"{link.guest.session}:{event.id}" if link else event.id
 
     async def _tell(self, event: InboundMessage | ButtonPress, request: DeliveryRequest, key: str) -> None:
         await queue(self._store, self._tenant, Destination(self._channel.name, event.chat), request, key)

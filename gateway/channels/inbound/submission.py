@@ -12,6 +12,7 @@ from actors.session.core.mail import Destination
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.quotes import render_quotes
+from gateway.channels.links import hide_codes, person_of
 from gateway.channels.platform import Attachment, InboundMessage, Platform
 from gateway.files.allowance import TooMuchUnused
 from gateway.files.attaching import MAX_FILES, TooManyFiles
@@ -35,7 +36,7 @@ async def build_submission(
     save = partial(ingress.upload, channel.settings.tenant, owner=sender)
     files, left_out = await _store_all(channel.platform, save, [*message.attachments, *quoted])
     own = () if message.is_forwarded else message.attachments
-    texts = [text for text in (message.text, render_quotes(message.quotes)) if text]
+    texts = [hide_codes(text) for text in (message.text, render_quotes(message.quotes)) if text]
     # A command stays a part of its own, so that its argument can take its place.
     content = tuple(texts if parse_command(message.text) or not texts else ["\n\n".join(texts)])
     typed = Submission(
@@ -45,7 +46,7 @@ async def build_submission(
         quoted_files=[file for file, attachment in files.items() if attachment not in own],
         agent=agent,
         sender=sender,
-        person=f"{channel.name}:{message.sender}",
+        person=person_of(channel.name, message.sender),
         in_group=not message.direct,
         metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
         reply_to=Destination(channel.name, message.chat),

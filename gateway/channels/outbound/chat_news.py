@@ -1,5 +1,6 @@
 """What a session tells its chat and other channels. It is posted in the commit of which it speaks."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -8,9 +9,10 @@ from actors.session.core import events
 from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message
+from gateway.channels.links import own_session
 from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.deliveries import Watch
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_name
 from gateway.sessions.remarks import ends_in_silence, remark_in
 
 _APPLIED = {
@@ -24,7 +26,7 @@ def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: Decis
     if not builder.ended:
         return
     turn, ended = builder.ended
-    run, chat = turn.run, builder.state.chat
+    run = turn.run
     ending = DeliveryRequest(builder.context.session, ended.turn)
     for channel in listeners_of(builder.context.tenant):
         builder.sends.append(_to_outbox(Destination(channel), ending))
@@ -32,8 +34,9 @@ def announce_ending(listeners_of: Callable[[str], Sequence[str]], builder: Decis
         return
     if run and run.deliver:
         builder.sends.append(_to_outbox(run.deliver, replace(ending, run=run, with_remarks=True)))
-    if chat and not (run and run.deliver == chat):
-        builder.sends.append(_to_outbox(chat, replace(ending, with_remarks=bool(run))))
+    builder.sends += _to_chats(
+        builder, replace(ending, with_remarks=bool(run)), but=run.deliver if run else None
+    )
 
 
 def announce_files(channels: Channels, builder: DecisionBuilder) -> None:
@@ -44,47 +47,88 @@ def announce_files(channels: Channels, builder: DecisionBuilder) -> None:
             run = (builder.ended[0] if builder.ended else builder.turn).run
             listeners = map(Destination, channels.wanting_turn_endings(tenant))
             request = DeliveryRequest(builder.context.session, event.turn, file=event.seq)
-            for to in dict.fromkeys((*listeners, run.deliver if run else None, builder.state.chat)):
+            deliver = run.deliver if run else None
+            for to in dict.fromkeys((*listeners, deliver)):
                 if to and (channel := channels.find(tenant, to.channel)) and channel.settings.wants_files:
                     builder.sends.append(_to_outbox(to, request))
+            builder.sends += _to_chats(builder, request, but=deliver)
 
 
 def tell_the_chat(builder: DecisionBuilder) -> None:
-    from_chat = {
-        position: item
-        for position, item in builder.context.mail.items()
-        if isinstance(item, Message) and item.reply_to
-    }
-    if from_chat:
-        builder.change(chat=from_chat[max(from_chat)].reply_to)
-    if not (chat := builder.state.chat):
+    """It comes last, since it notes whom the others have told."""
+    from_chats = list(_from_chats(builder))
+    if not (from_chats or builder.state.chat):
         return
-    if receipts := "\n".join(dict.fromkeys(_receipts(builder, from_chat))):
-        builder.sends.append(_to_outbox(chat, DeliveryRequest(builder.context.session, notice=receipts)))
+    session = builder.context.session
+    for chat, receipts in _receipts(builder).items():
+        builder.sends.append(
+            _to_outbox(chat, DeliveryRequest(session, notice="\n".join(dict.fromkeys(receipts))))
+        )
     # Ahead of the rest, since a stop can end the turn in the very commit that records a remark.
-    builder.sends[:0] = [_to_outbox(chat, request) for request in _remarks(builder)]
-    builder.sends += [_to_outbox(chat, item) for item in _news(builder)]
+    builder.sends[:0] = [send for remark in _remarks(builder) for send in _to_chats(builder, remark)]
+    builder.sends += [send for item in _news(builder) for send in _to_chats(builder, item)]
+    if (turn := builder.state.turn) and (chats := _chats_of_turn(builder)) != turn.chats:
+        if not turn.run and turn.chats:
+            watch = Watch(session, turn.id, builder.state.seq)
+            builder.sends += [_to_chat(builder, chat, watch) for chat in chats[len(turn.chats) :]]
+        builder.change_turn(chats=chats)
+    if from_chats:
+        builder.change(chat=from_chats[-1][2])
+
+
+def _from_chats(builder: DecisionBuilder) -> Iterator[tuple[int, Message, Destination]]:
+    for position, item in builder.context.mail.items():
+        if isinstance(item, Message) and item.reply_to:
+            yield position, item, item.reply_to
+
+
+def _chats_of_turn(builder: DecisionBuilder) -> tuple[Destination, ...]:
+    """Each whose message it has read. A turn that no chat began belongs to the one that wrote last."""
+    if not (turn := builder.ended[0] if builder.ended else builder.state.turn):
+        return ()
+    latest, read = builder.state.chat, []
+    for position, _, chat in _from_chats(builder):
+        latest = latest or chat
+        if (outcome := builder.consumed.get(position)) and outcome.turn == turn.id:
+            read.append(chat)
+    began_now = any(isinstance(event, events.TurnStarted) for event in builder.events)
+    known = turn.chats or (() if (began_now and read) or not latest else (latest,))
+    return tuple(dict.fromkeys((*known, *read)))
+
+
+def _to_chats(
+    builder: DecisionBuilder, item: DeliveryRequest | Watch, but: Destination | None = None
+) -> list[Send]:
+    return [_to_chat(builder, chat, item) for chat in _chats_of_turn(builder) if chat != but]
+
+
+def _to_chat(builder: DecisionBuilder, chat: Destination, item: DeliveryRequest | Watch) -> Send:
+    if own_session(chat) == (session := builder.context.session):
+        return _to_outbox(chat, item)
+    via_link: ViaLink = "also" if session in map(own_session, _chats_of_turn(builder)) else "only"
+    return _to_outbox(chat, replace(item, via_link=via_link))
 
 
 def _to_outbox(destination: Destination, item: DeliveryRequest | Watch) -> Send:
     return Send(outbox_name(destination), item, OUTBOX, kind=OUTBOX)
 
 
-def _receipts(builder: DecisionBuilder, from_chat: dict[int, Message]) -> Iterator[str]:
+def _receipts(builder: DecisionBuilder) -> dict[Destination, list[str]]:
     """A message that starts a turn at once needs none. Any other gets one, and one more if it is dropped."""
-    dropped = 0
-    for position, message in from_chat.items():
+    receipts, dropped = defaultdict[Destination, list[str]](list), Counter[Destination]()
+    for position, message, chat in _from_chats(builder):
         outcome = builder.consumed.get(position)
         if outcome and outcome.state == "dropped":
-            dropped += 1
+            dropped[chat] += 1
         elif position > builder.state.acknowledged and builder.state.turn:
             builder.change(acknowledged=position)
             if not outcome:
-                yield _why_it_waits(builder, message)
+                receipts[chat].append(_why_it_waits(builder, message))
             elif outcome.applied_as in _APPLIED:
-                yield _APPLIED[outcome.applied_as]
-    if dropped:
-        yield f"Dropped {dropped} waiting message{'s' * (dropped > 1)}, unread."
+                receipts[chat].append(_APPLIED[outcome.applied_as])
+    for chat, count in dropped.items():
+        receipts[chat].append(f"Dropped {count} waiting message{'s' * (count > 1)}, unread.")
+    return receipts
 
 
 def _why_it_waits(builder: DecisionBuilder, message: Message) -> str:

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct, field
 
 from actors.session.core.mail import Destination
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_name
 from persistence.actors import Actors, Post
 from persistence.address import Address
 from persistence.errors import UnknownActor
@@ -29,12 +29,13 @@ class Retry(Struct, frozen=True, tag="retry"):
     number: int
 
 
-class Watch(Struct, frozen=True, tag="watch"):
+class Watch(Struct, frozen=True, tag="watch", omit_defaults=True):
     """To a chat's outbox: the turn is at work from this event on, and can be shown as it goes."""
 
     session: str
     turn: str
     after: int
+    via_link: ViaLink = None
 
 
 class Delivery(Struct, omit_defaults=True):

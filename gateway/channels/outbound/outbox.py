@@ -14,9 +14,10 @@ import structlog
 from msgspec.structs import replace
 from prometheus_client import Counter
 
-from actors.session.core.mail import SESSION_NAME, Message
+from actors.session.core.mail import SESSION_NAME, Destination, Message
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
+from gateway.channels.links import Link, Links
 from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.deliveries import (
     RING_SIZE,
@@ -31,6 +32,7 @@ from gateway.channels.outbound.deliveries import (
     record_name,
 )
 from gateway.channels.outbound.files import with_content
+from gateway.channels.outbound.link_guard import is_cut_off, pass_home
 from gateway.channels.outbound.preview import Preview
 from gateway.channels.outbound.sending import close_question, send_parts
 from gateway.channels.outbound.wording import ERASED, unpack
@@ -70,6 +72,7 @@ class Outbox:
         self._name, _, self._to = actor.address.name.partition("/")
         self._find_channel = partial(channels.find, self._tenant, self._name)
         self._channel = self._find_channel()
+        self._links = Links(store, channels, self._tenant)
         self._state = decode_outbox(actor.state)
         self._preview = None
         if isinstance(self._channel, ChatChannel):
@@ -121,8 +124,17 @@ class Outbox:
         """What does not fit the ring waits in the mailbox."""
         state, changed, sends = self._state, dict[int, Delivery](), list[tuple[Address, Post]]()
         taken = list(self._actor.mail)[: min(RING_SIZE - (state.queued - state.settled), MAX_QUEUED_AT_ONCE)]
-        for position in taken:
-            match item := _decode_item(self._actor.mail[position]):
+        items = [_decode_item(self._actor.mail[position]) for position in taken]
+        of_sessions = [item for item in (*items, state.watch) if isinstance(item, DeliveryRequest | Watch)]
+        link = await self._link() if any(item.via_link for item in of_sessions) else None
+        if state.watch and is_cut_off(state.watch, link):
+            state.watch = None
+        for item in items:
+            if not isinstance(item, Retry) and is_cut_off(item, link):
+                sends += pass_home(self._tenant, item)
+                if isinstance(item, Watch) or not item.resolution:  # That only takes buttons away.
+                    continue
+            match item:
                 case Watch():
                     state.watch = item
                 case DeliveryRequest():
@@ -142,6 +154,9 @@ class Outbox:
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
             await self._actor.commit(state, consumed=taken, records=records, sends=sends)
+
+    async def _link(self) -> Link | None:
+        return await self._links.in_force(Destination(self._name, self._to))
 
     async def _attempt(self, delivery: Delivery) -> None:
         delivery.attempts += 1
@@ -238,7 +253,8 @@ class Outbox:
         """The agent in the chat's session must know what a job said there in its name."""
         if not (self._channel and self._to and delivery.request.run):
             return []
-        name, agent = self._channel.session_of(self._to), self._channel.settings.agent
+        link, agent = await self._link(), self._channel.settings.agent
+        name = link.home.session if link else self._channel.session_of(self._to)
         if name == delivery.request.session or not SESSION_NAME.fullmatch(name):
             return []
         with suppress(UnknownActor):

@@ -141,6 +141,15 @@ class Slack(Platform):
             self._names[message.sender] = user.get("real_name") or user.get("name", "")
         return self._names[message.sender]
 
+    async def is_surely_direct(self, message: InboundMessage) -> bool:
+        """A slash command can also come from a direct chat between two people, which the bot cannot read."""
+        try:
+            if message.direct and message.reply_address:
+                await self._call("conversations.history", channel=message.chat, limit=1)
+        except NotInChat:
+            return False
+        return message.direct
+
     async def earlier_posts(self, message: InboundMessage) -> Sequence[ThreadPost]:
         channel, _, thread = message.chat.partition(":")
         posts: dict[str, ThreadPost] = {}

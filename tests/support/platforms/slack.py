@@ -384,6 +384,7 @@ class Slack(Platform):
             "chat.update": self._update,
             "chat.delete": self._delete,
             "chat.postEphemeral": self._post_ephemeral,
+            "conversations.history": self._history,
             "conversations.replies": self._replies,
             "files.getUploadURLExternal": self._begin_upload,
             "files.completeUploadExternal": self._complete_upload,
@@ -399,6 +400,10 @@ class Slack(Platform):
         if (token == self.app_token) != (method == "apps.connections.open"):
             raise error("not_allowed_token_type")
         return respond({"ok": True} | await handler(request, body))
+
+    async def _history(self, request, body):
+        self._chat(body.get("channel"))
+        return {"messages": []}
 
     async def _auth_test(self, request, body):
         self.logins += 1

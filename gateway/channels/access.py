@@ -13,7 +13,7 @@ from persistence.documents import DocumentKey, Documents, change_document, read_
 COLLECTION = "access"
 PAIRING_LIFETIME = timedelta(minutes=15)
 MAX_PAIRINGS = 100
-_CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
 class Pairing(Struct, frozen=True):
@@ -44,7 +44,7 @@ class Access:
 
     async def offer_pairing(self, sender: str, name: str, chat: str) -> Pairing | None:
         """The sender keeps one code while it lasts. None if too many wait already."""
-        code = "".join(secrets.choice(_CODE_ALPHABET) for _ in range(8))
+        code = "".join(secrets.choice(CODE_ALPHABET) for _ in range(8))
         new = Pairing(code, sender, name, chat, datetime.now(UTC) + PAIRING_LIFETIME)
 
         def has_room(guests: Guests) -> bool:
