@@ -88,14 +88,16 @@ def test_each_chat_gets_the_turns_that_it_has_a_part_in(bot, platform, slack, mo
 
 @only(Telegram)
 def test_after_unlink_nothing_reaches_the_guest_and_it_has_its_own_past_back(bot, platform, model):
-    daemon = bot()
+    daemon = bot({"agents.default.tools": ["memory"]})
     home, guest = Side(platform, platform.alice), Side(platform, platform.bob)
     guest.say("A secret of my own.")
     model.next().answer("Kept.")
     guest.say(f"/link {home.code()}")
     asked = guest.say("What do you know?")
+    model.next().use("memory", action="add", text="Likes tea.")
     call = model.next()
     assert "secret" not in str(call.body)
+    assert "Likes tea." in daemon.http.get(f"/v1/memories?sender=chat:{home.person.id}").text
 
     home.say("/unlink")
     assert guest.sees("Unlinked by alice") and home.sees("Unlinked.")
@@ -109,6 +111,7 @@ def test_after_unlink_nothing_reaches_the_guest_and_it_has_its_own_past_back(bot
     guest.say("And now?")
     call = model.next()
     assert [text.partition("\n")[2] for text in call.texts("user")] == ["A secret of my own.", "And now?"]
+    assert "Likes tea." not in str(call.body)
     call.answer("Alone.")
     assert guest.sees("Alone.") and not (guest.has("All of it.") or guest.has("pills"))
 

@@ -43,6 +43,7 @@ class Linking:
         return DeliveryRequest(
             reply=f"Within {CODE_MINUTES} minutes, send this in your other direct chat with the agent:\n\n"
             f"```\n/link {code}\n```\n\n"
+            "On Slack, write it after a mention of the bot.\n\n"
             "Give it to nobody else. Whoever sends it can read this conversation and what the agent"
             " remembers of you, and act as you. `/unlink` takes it back."
         )
