@@ -68,6 +68,15 @@ local function count_post(per_minute)
   call('LTRIM', RECENT, 0, per_minute - 1)
 end
 
+-- Makes the actor due, or tells its holder. True if the caller must act on the hint.
+local function announce_mail(actor, control)
+  if not actor.epoch then
+    call('ZADD', schedule(actor.id), 'LT', now, actor.id)
+    if control then call('SADD', URGENT, actor.id) end
+  end
+  return tell_holder(actor, 'mail')
+end
+
 -- Gives a refusal, or {the log's length, whether the caller must act on the hint}.
 local function post(mail)
   local actor = find(mail.to)
@@ -102,9 +111,5 @@ local function post(mail)
   end
   put_records(mail.to, mail.records)
   keep_uploads()
-  if not actor.epoch then
-    call('ZADD', schedule(mail.to), 'LT', now, mail.to)
-    if mail.control then call('SADD', URGENT, mail.to) end
-  end
-  return {log_length(actor), tell_holder(actor, 'mail')}
+  return {log_length(actor), announce_mail(actor, mail.control)}
 end

@@ -2,9 +2,11 @@
 --#keys actor:ID mail:ID log:ID receipts:ID bodies:ID due chores urgent garbage
 --#include _mail
 local id, mail_id, receipt, notice = text(), text(), text(), text()
-if not find(id) then return refuse('UnknownActor') end
+local actor = find(id)
+if not actor then return refuse('UnknownActor') end
 local position = (call('HGET', key('receipts', id), mail_id) or ''):match('^p(%d+)')
 if not position then return 0 end
 consume(id, read_mail(id, position, position)[1], receipt)
-post({to = id, payload = notice, id = '', agent = '', control = true, records = {}, body = '', only_for_owner = ''})
+add_mail(id, actor.last_position + 1, '', true, notice, '')
+announce_mail(actor, true)
 return 1
