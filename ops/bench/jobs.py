@@ -49,14 +49,20 @@ async def triggers(bed: Bed) -> str:
         async with client.http.post("/hooks/default/j", data=body, headers=headers, raise_for_status=True):
             pass
 
+    def clocks() -> tuple[float, float, float]:
+        return time.monotonic(), client.node.cpu_s(), bed.redis_info("used_cpu_user", "used_cpu_sys")
+
+    async def flood(numbers: range) -> str:
+        before = clocks()
+        await for_each(numbers, deliver)
+        queued = (await client.ask("GET", "/v1/jobs/j"))["queued"]
+        wall_s, node_s, redis_s = ((now - then) / EVENTS for now, then in zip(clocks(), before, strict=True))
+        cpu = f"{1000 * node_s:.2f} ms of CPU each" + (
+            f" and {1000 * redis_s:.2f} in Redis" if redis_s else ""
+        )
+        return f"{1 / wall_s:.0f} a second at {cpu}, until {queued} waited"
+
     async with bed.node() as client:
         job = {"prompt": "Triage.", "trigger": {"scheme": "github", "secret": SECRET}}
         await client.ask("PUT", "/v1/jobs/j", job)
-        figures = []
-        for start in (0, EVENTS):
-            began, cpu_s = time.monotonic(), client.node.cpu_s()
-            await for_each(range(start, start + EVENTS), deliver)
-            queued = (await client.ask("GET", "/v1/jobs/j"))["queued"]
-            rate, each_ms = EVENTS / (time.monotonic() - began), 1000 * (client.node.cpu_s() - cpu_s) / EVENTS
-            figures.append(f"{rate:.0f} a second at {each_ms:.2f} ms of CPU each, until {queued} waited")
-    return "; then ".join(figures)
+        return "; then ".join([await flood(range(start, start + EVENTS)) for start in (0, EVENTS)])
