@@ -1,19 +1,15 @@
 """The way in. Whatever a caller wants of a session becomes durable mail, on whichever node it arrives."""
 
-import hashlib
-import secrets
 import time
-from collections.abc import AsyncIterable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 import trio
-from msgspec import Struct
 from msgspec.structs import replace
 
-from actors.conversation import Attachment, Content, Item, Json, ToolSchema
+from actors.conversation import Attachment, ToolSchema
 from actors.files.reading import Readers
 from actors.files.storage import CLEAN_UP_TIMEOUT_S, NoSuchFile, find_file, new_file, write_file
 from actors.files.uses import holding, use_records
@@ -23,22 +19,17 @@ from actors.session.core.mail import (
     ApprovalAnswer,
     CallResult,
     CallResults,
-    Destination,
     Message,
-    Mode,
     Outcome,
     Settings,
     Stop,
     Undo,
     Wake,
-    Withdrawal,
     control_key,
-    decode_item,
     decode_outcome,
     decode_settings,
     receipt_key,
 )
-from actors.session.core.state import decode_state
 from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
@@ -46,11 +37,13 @@ from gateway.config.reload import Configuration
 from gateway.config.schema import AgentSettings
 from gateway.files import allowance
 from gateway.files.attaching import MAX_FILES, LateReaders, TooManyFiles, assign_reader, attach
+from gateway.runtime import answers
 from gateway.runtime.controls import outcome_of, post_and_wait
+from gateway.submission import Submission
 from gateway.tenants.directory import Directory
 from persistence.actors import SETTINGS, ActorSummary, Post
 from persistence.address import Address
-from persistence.catalog import OWNER, STATUS, TITLE
+from persistence.catalog import OWNER, TITLE
 from persistence.errors import OtherAgent, Outdated, StoreUnavailable, UnknownActor
 from persistence.store import Store
 
@@ -72,46 +65,6 @@ class NodeDraining(Exception):
 class ToolNameTaken(Exception):
     def __init__(self, name: str) -> None:
         super().__init__(f"the agent has a tool named {name!r} itself")
-
-
-def new_message_id() -> str:
-    return "m_" + secrets.token_hex(10)
-
-
-class Submission(Struct, frozen=True, kw_only=True):
-    """A message as it arrives, before the session's agent has filled in what it leaves open."""
-
-    content: Content
-    id: str = msgspec.field(default_factory=new_message_id)
-    images: Mapping[str, bytes] = {}
-    files: Sequence[str] = ()
-    """Their ids. With these, `content` may be empty."""
-    quoted_files: Collection[str] = ()
-    """Those among them that are not the sender's own."""
-    kept_files: tuple[Attachment, ...] = ()
-    """Those of a stored message which this repeats."""
-    mode: Mode | None = None
-    agent: str | None = None
-    sender: str | None = None
-    person: str | None = None
-    """The sender's stable id, where `sender` is a name that can change."""
-    in_group: bool = False
-    metadata: Json = {}
-    kept_metadata: Json = {}
-    """That of a stored message which this repeats, and so not the caller's own."""
-    prelude: tuple[Item, ...] = ()
-    settings: Settings | None = None
-    ephemeral: bool = False
-    reply_to: Destination | None = None
-    setup: str = ""
-    replaces_turn: str | None = None
-    replaces_from: int | None = None
-    known_as: str | None = None
-    context: str = ""
-    schema: Json | None = None
-    agents: tuple[str, ...] | None = None
-    records: Mapping[str, bytes] = {}
-    """Stored with the session, in the same step."""
 
 
 class Ingress:
@@ -282,30 +235,6 @@ class Ingress:
         receipt = await self._store.read_receipt(address, receipt_key(message))
         return None if receipt is None else decode_outcome(receipt)
 
-    async def withdraw(self, address: Address, message: str) -> Outcome | None:
-        """Takes the message out if it is still pending. Either way, returns what became of it."""
-        withdrawn = Outcome("dropped", reason="withdrawn")
-        gave_title = await self._gave_title(address, message)
-        if await self._store.withdraw(
-            address, receipt_key(message), _encode(withdrawn), _encode(Withdrawal(message))
-        ):
-            if gave_title:
-                await self._store.relabel(address, {TITLE: None})
-            return withdrawn
-        return await self.receipt(address, message)
-
-    async def _gave_title(self, address: Address, message: str) -> bool:
-        head = await self._store.head(address)
-        if STATUS in head.labels or head.busy:
-            return False
-        waiting = (decode_item(mail.payload) for mail in await self._store.read_mail(address))
-        return any(
-            isinstance(item, Message)
-            and item.id == message
-            and opening_labels(item.content, files=item.files).get(TITLE) == head.labels.get(TITLE)
-            for item in waiting
-        )
-
     async def stop(self, address: Address, stop: Stop) -> None:
         await self._store.post(address, Post(_encode(stop), control=True))
 
@@ -315,26 +244,8 @@ class Ingress:
         return await post_and_wait(self._store, address, Undo(), only_if_idle=True)
 
     async def answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None = None) -> bool:
-        """False if the approval is not pending. A delegate's is passed down to it."""
         self.require_approver()
-        return await self._answer(address, answer, answer_id)
-
-    async def _answer(self, address: Address, answer: ApprovalAnswer, answer_id: str | None) -> bool:
-        turn = decode_state((await self._store.head(address)).state).turn
-        for call in turn.calls if turn else ():
-            if (
-                call.approval
-                and call.approval.id == answer.approval
-                and call.approval.expires_at > datetime.now(UTC)
-            ):
-                if call.child:
-                    if answer_id:  # This session drops it, but will know the id if that comes again.
-                        await self._store.post(
-                            address, Post(_encode(answer), control_key(answer_id), control=True)
-                        )
-                    return await self._answer(Address(address.tenant, call.child), answer, answer_id)
-                return (await post_and_wait(self._store, address, answer, answer_id)).state != "dropped"
-        return False
+        return await answers.answer_approval(self._store, address, answer, answer_id)
 
     async def post_results(
         self,
@@ -351,17 +262,7 @@ class Ingress:
         return await self._store.post(address, post)
 
     async def answer_call(self, address: Address, result: CallResult) -> bool:
-        """False if the call is not open, or has another result. The same result again adds nothing."""
-        name, digest = f"result:{result.call}", hashlib.sha256(_encode(result)).digest()
-        turn = decode_state((await self._store.head(address)).state).turn
-        if turn and any(
-            call.id == result.call and call.awaits_caller(datetime.now(UTC)) for call in turn.calls
-        ):
-            mail = _encode(CallResults(turn.id, (result,)))
-            await self._store.post(
-                address, Post(mail, control_key(name), control=True, records={name: digest})
-            )
-        return await self._store.read_record(address, name) == digest
+        return await answers.answer_call(self._store, address, result)
 
     async def configure(
         self, address: Address, agent: str | None, changes: Mapping[str, Any], labels: Mapping[str, str] = {}

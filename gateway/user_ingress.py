@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from actors.conversation import ToolSchema
 from actors.session.core.mail import ApprovalAnswer, CallResult, CallResults, Message
-from gateway.ingress import Ingress, Submission
+from gateway.ingress import Ingress
+from gateway.submission import Submission
 from gateway.tenants.tokens import EndUser
 from persistence.address import Address
 from persistence.catalog import OWNER

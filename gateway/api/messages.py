@@ -24,10 +24,11 @@ from gateway.http.metadata import checked_metadata
 from gateway.http.routes import Routes
 from gateway.http.schemas import read_schema
 from gateway.http.shapes import Done, Label
-from gateway.ingress import Submission, new_message_id
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import CommandResponse, run_command
 from gateway.sessions.editing import edit, regenerate
+from gateway.sessions.withdrawal import withdraw
+from gateway.submission import Submission, new_message_id
 from persistence.errors import RateLimited, UnknownActor
 
 routes = Routes()
@@ -170,7 +171,7 @@ async def get_receipt(call: Call) -> Receipt:
 @routes.add("DELETE", "/v1/sessions/{session}/messages/{message:path}", callers="user", on_unknown="warn")
 async def withdraw_message(call: Call) -> Receipt:
     """Withdraws a pending message."""
-    receipt = _receipt(call, await call.ingress.withdraw(call.session, call.path["message"]))
+    receipt = _receipt(call, await withdraw(call.store, call.session, call.path["message"]))
     if receipt.state == "applied":
         raise ApiError(409, "already_applied", f"the message was already applied, in turn {receipt.turn}")
     return receipt

@@ -26,7 +26,7 @@ from gateway.cli.chat_view import ChatView
 from gateway.cli.conversation import Conversation, Outcome
 from gateway.client import files
 from gateway.client.remote import Json, Refused, RemoteSession, Unreachable
-from gateway.ingress import new_message_id
+from gateway.submission import new_message_id
 
 RESEND_INTERVAL_S = 0.5
 LAST_LINES_TIMEOUT_S = 2

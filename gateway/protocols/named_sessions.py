@@ -10,7 +10,6 @@ from actors.session.core.mail import CallerSetup
 from actors.session.log import SessionLog
 from actors.session.view.reader import view_after_results, view_message
 from gateway.http.call import Call
-from gateway.ingress import new_message_id
 from gateway.protocols.errors import final_error
 from gateway.protocols.placement import (
     Placement,
@@ -22,6 +21,7 @@ from gateway.protocols.placement import (
 )
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
+from gateway.submission import new_message_id
 from persistence.address import Address
 from persistence.errors import UnknownActor
 

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from actors.conversation import Content, Json
 from actors.session.core.mail import CallerSetup
-from gateway.ingress import Submission
 from gateway.protocols.conversation import Conversation
+from gateway.submission import Submission
 
 
 class ClientRequest(Struct, frozen=True, kw_only=True):

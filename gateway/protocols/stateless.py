@@ -10,7 +10,6 @@ from actors.session.core.mail import Settings
 from actors.session.view.reader import view_after_results, view_message, view_turn
 from gateway.http.call import Call
 from gateway.http.errors import ApiError
-from gateway.ingress import new_message_id
 from gateway.protocols import held
 from gateway.protocols.conversation import importable, joined, prefix_digests
 from gateway.protocols.held import HeldRequest, HeldSession
@@ -27,6 +26,7 @@ from gateway.protocols.recognition import (
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.retries import Attempt, Retries, keyed_message
 from gateway.protocols.steers import with_unseen_steers
+from gateway.submission import new_message_id
 from gateway.tenants.directory import digest_of
 from persistence.address import Address
 

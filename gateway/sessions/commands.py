@@ -26,11 +26,12 @@ from actors.session.core.mail import (
 from actors.session.core.state import decode_state
 from actors.session.log import END, SessionLog
 from gateway.config.schema import AgentSettings
-from gateway.ingress import Ingress, Submission
+from gateway.ingress import Ingress
 from gateway.runtime.controls import post_and_wait
 from gateway.sessions import story
 from gateway.sessions.command_syntax import LEAF_COMMANDS, ChatCommand, parse_command
 from gateway.sessions.remarks import answer_with_remarks, is_silence
+from gateway.submission import Submission
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import UnknownActor

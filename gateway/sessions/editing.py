@@ -6,7 +6,8 @@ from actors.conversation import UserMessage
 from actors.session.core.events import MessageApplied
 from actors.session.log import SessionLog
 from actors.session.transcript import Entry, users_message
-from gateway.ingress import Ingress, Submission
+from gateway.ingress import Ingress
+from gateway.submission import Submission
 from persistence.address import Address
 from persistence.errors import ActorBusy
 from persistence.store import Store

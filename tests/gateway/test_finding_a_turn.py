@@ -8,7 +8,7 @@ from actors.session.view.reader import UnknownTurn, view_message, view_turn
 from gateway.assembly import Gateway
 from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
-from gateway.ingress import Submission
+from gateway.submission import Submission
 from persistence.address import Address
 
 ADDRESS = Address("default", "s")

@@ -12,7 +12,7 @@ from actors.session.follower import follow
 from gateway.assembly import Gateway
 from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
-from gateway.ingress import Submission
+from gateway.submission import Submission
 from persistence.address import Address
 
 

@@ -11,8 +11,8 @@ from actors.session.running_turn import RunningTurn
 from gateway.assembly import Gateway
 from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config
-from gateway.ingress import Submission
 from gateway.plugins import Terminate, on_response
+from gateway.submission import Submission
 from persistence.address import Address
 from persistence.errors import StoreUnavailable
 

@@ -20,10 +20,11 @@ from gateway.channels.links import Link, Links, hide_codes
 from gateway.channels.outbound.deliveries import queue
 from gateway.channels.platform import ButtonPress, InboundMessage
 from gateway.channels.reply_address import keep_reply_address
-from gateway.ingress import Ingress, Submission, UnusableAgent
+from gateway.ingress import Ingress, UnusableAgent
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.commands import is_command, run_command
 from gateway.sessions.outbox_mail import DeliveryRequest
+from gateway.submission import Submission
 from persistence.address import Address
 from persistence.errors import ActorBusy, MailboxFull, RateLimited, StoreUnavailable, UnknownActor
 from persistence.store import Store

@@ -16,9 +16,10 @@ from gateway.channels.links import hide_codes, person_of
 from gateway.channels.platform import Attachment, InboundMessage, Platform
 from gateway.files.allowance import TooMuchUnused
 from gateway.files.attaching import MAX_FILES, TooManyFiles
-from gateway.ingress import Ingress, Submission
+from gateway.ingress import Ingress
 from gateway.sessions.command_syntax import parse_command
 from gateway.sessions.plain_text import excerpt
+from gateway.submission import Submission
 
 DOWNLOADS_TIMEOUT_S = 120
 NAME_TIMEOUT_S = 2

@@ -14,8 +14,8 @@ from gateway.http.call import Call
 from gateway.http.content import TextPart, read_content
 from gateway.http.data_urls import save_data_url
 from gateway.http.errors import bad_request
-from gateway.ingress import Submission
 from gateway.protocols.pages.parts import UsersMessage
+from gateway.submission import Submission
 
 FILES_PATH = "/v1/files/"
 _OUR_FILE = re.compile(rf"{FILES_PATH}({FILE_ID.pattern})$")

@@ -16,13 +16,14 @@ from actors.session.log import SessionLog
 from actors.session.transcript import Entry, users_message
 from gateway.http.call import Call
 from gateway.http.errors import ApiError
-from gateway.ingress import Submission, UnusableAgent
+from gateway.ingress import UnusableAgent
 from gateway.protocols.pages.attachments import read_message
 from gateway.protocols.pages.parts import Called, UsersMessage, message_of
 from gateway.protocols.pages.said import PagesMessage, Said
 from gateway.protocols.pages.transcript import newest_turns, pending_messages
 from gateway.protocols.placement import stored_setup
 from gateway.sessions.editing import NoSuchMessage, said_again
+from gateway.submission import Submission
 from persistence.actors import ActorSummary
 from persistence.address import Address
 from persistence.errors import ActorBusy, OtherAgent, UnknownActor
