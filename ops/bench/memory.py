@@ -6,7 +6,7 @@ import string
 import time
 from contextlib import AsyncExitStack
 from datetime import datetime
-from statistics import median
+from statistics import mean, median
 
 import trio
 
@@ -16,7 +16,8 @@ from gateway.memory.notebook import MAX_NOTES, Note, encode
 from gateway.sessions.belongings import Owner, belonging
 from ops.bench.bed import Bed, Client, for_each
 
-ROUNDS, SESSIONS, TURNS_PER_SESSION, SEARCHES = 7, 16, 10, 12
+ROUNDS, SESSIONS, TURNS_PER_SESSION, SEARCHES = 9, 16, 10, 20
+PAUSE_S = 0.2
 USUAL_NOTES, WORDS_IN_A_NOTE = 50, 14
 AGENTS = {"agents.default.tools": ["memory"], "agents.default.memory_scope": "tenant"}
 
@@ -56,41 +57,45 @@ async def cpu_for_a_turn(bed: Bed) -> str:
 
 
 async def search(bed: Bed) -> str:
-    """Each person's first search builds an index. Meanwhile the node is asked for its health."""
+    """Searches in full memories and in small ones take turns. Their difference is the search's."""
 
-    async def took_ms(person: str, session: str) -> float:
-        message = {"text": f"recall:{_WORDS[0]} {_WORDS[30]} {_WORDS[900]}", "sender": person}
+    async def cost_ms(person: str, session: str) -> tuple[float, float]:
+        """The node's CPU for the turn, and the time from the call's start to its result."""
+        message = {"text": f"Now recall:{_WORDS[0]} {_WORDS[30]} {_WORDS[900]}", "sender": person}
+        cpu_s = client.node.cpu_s()
         await client.ask("POST", f"/v1/sessions/{session}/messages", message)
+        await asyncio.sleep(PAUSE_S)
         await client.wait_for(session, "turn.ended")
+        cpu_s = client.node.cpu_s() - cpu_s
         began, ended = [await client.wait_for(session, f"tool.{edge}") for edge in ("started", "finished")]
-        if ended["output"].count('"id"') < 20:
+        if '"id"' not in ended["output"]:
             raise RuntimeError(f"the search gave: {ended['output']}")
-        return (
-            datetime.fromisoformat(ended["at"]) - datetime.fromisoformat(began["at"])
-        ).total_seconds() * 1000
+        took = datetime.fromisoformat(ended["at"]) - datetime.fromisoformat(began["at"])
+        return cpu_s * 1000, took.total_seconds() * 1000
 
-    async def probe() -> None:
-        while True:
+    async def slowest_answer_ms(person: str, session: str) -> float:
+        searching, slowest = asyncio.create_task(cost_ms(person, session)), 0.0
+        while not searching.done():
             began = time.monotonic()
             await client.ask("GET", "/healthz")
-            waits_ms.append((time.monotonic() - began) * 1000)
-            await asyncio.sleep(0.002)
+            slowest = max(slowest, time.monotonic() - began)
+        await searching
+        return slowest * 1000
 
-    people = [f"p{number}" for number in range(SEARCHES + 1)]
-    await asyncio.to_thread(
-        trio.run, _store_notes, bed.store_url, {Owner("sender", one): MAX_NOTES for one in people}
-    )
+    counts = {"small": USUAL_NOTES, "full": MAX_NOTES}
+    owners = {Owner("sender", name): count for name, count in counts.items()}
+    await asyncio.to_thread(trio.run, _store_notes, bed.store_url, owners)
     async with bed.node({"agents.default.tools": ["memory"]}) as client:
-        await took_ms(people.pop(), "warm-up")
-        waits_ms: list[float] = []
-        probing = asyncio.create_task(probe())
-        times = [[await took_ms(one, f"{one}-{nth}") for nth in range(2)] for one in people]
-        probing.cancel()
-    first, again = (median(column) for column in zip(*times, strict=True))
-    waits_ms.sort()
+        await cost_ms("full", "warm-up")
+        costs = [[await cost_ms(name, f"{name}-{nth}") for name in counts] for nth in range(SEARCHES)]
+        waits = [
+            [await slowest_answer_ms(name, f"{name}.{nth}") for name in counts] for nth in range(SEARCHES)
+        ]
+    added_ms = mean(full[0] - small[0] for small, full in costs)
+    small_ms, full_ms = map(median, zip(*waits, strict=True))
     return (
-        f"{first:.0f} ms at first and {again:.0f} ms again; other requests took {median(waits_ms):.1f} ms,"
-        f" and 99% at most {waits_ms[len(waits_ms) * 99 // 100]:.1f} ms"
+        f"{added_ms:.0f} ms of CPU, and {median(full[1] for _, full in costs):.0f} ms from call to result;"
+        f" another request took up to {full_ms:.0f} ms, against {small_ms:.0f} ms with {USUAL_NOTES} notes"
     )
 
 

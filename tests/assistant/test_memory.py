@@ -7,9 +7,10 @@ from actors.session.core.audience import Audience
 from actors.session.core.mail import Message
 from gateway.memory import notebook
 from gateway.memory.notebook import MAX_NOTES, MemoryFull, Note, Notebook, encode, newest_in, notes_in
-from gateway.memory.search import best_matches
+from gateway.memory.search import MAX_RANKED, best_matches
 from gateway.memory.settings import NO_SENDER, MemorySettings
 from gateway.sessions.belongings import Owner, belonging
+from tests.support import ag_ui
 from tests.support.daemon import wait_until
 
 ADA, HERE = Owner("sender", "ada"), Owner("session", "s")
@@ -64,7 +65,7 @@ TEXTS = [
         ("allergies", 0),
         ("walnut", 0),
         ("running", 1),
-        ("river CAFE", 2),
+        ("the river CAFE", 2),
         ("Wohnungen", 3),
         ("собаками", 4),
         ("花生", 5),
@@ -77,8 +78,10 @@ TEXTS = [
     ],
 )
 def test_search_finds_other_forms_of_a_word(query, best):
-    stored = encode(ADA, [Note(str(number), text) for number, text in enumerate(TEXTS)])
-    assert [note.text for note in best_matches(stored, query)[:1]] == ([] if best is None else [TEXTS[best]])
+    for newer in ([], ["By the way."] * MAX_RANKED):
+        stored = encode(ADA, [Note(str(number), text) for number, text in enumerate([*newer, *TEXTS])])
+        found = [note.text for note in best_matches(stored, query)]
+        assert found[:1] == ([] if best is None else [TEXTS[best]])
 
 
 def test_the_prompt_has_whole_notes_within_its_bound():
@@ -176,6 +179,19 @@ def test_a_job_has_its_own_notes_and_knows_its_last_run(start, model):
     daemon.http.delete("/v1/jobs/j").raise_for_status()
     call.use("memory", action="add", text="Too late.")
     assert "has been removed" in model.next().texts("tool")[0] and notes(daemon, job="j") == []
+
+
+def test_an_ag_ui_agent_gets_the_tool_and_a_backup_has_its_note(start, daemons, model, redis, tmp_path):
+    daemon = start(ag_ui.settings_for(model) | {"agents.default.tools": ["memory"]})
+    (session := daemon.session()).send("Note it.", sender="ada")
+    ag_ui.Run.next(model).finish(*ag_ui.call("c", "memory", '{"action": "add", "text": "Likes tea."}'))
+    ag_ui.Run.next(model).answer()
+    session.ending()
+    assert daemon.command("backup", tmp_path / "saved").returncode == 0
+    other = daemons(daemon.settings | {"store.url": redis.url, "server.state_dir": "other"}, "b")
+    assert other.command("restore", tmp_path / "saved").returncode == 0
+    other.start().session("later").send("A drink?", sender="ada")
+    assert b"Likes tea." in model.next().raw
 
 
 def test_an_agent_with_its_own_context_loses_it_with_a_note(start, model, acp):
