@@ -149,6 +149,19 @@ def test_a_link_gets_round_no_rule_of_a_channel(bot, platform, slack, model):
     assert home.sees("Unlinked by") and guest.sees("Unlinked.")
 
 
+@only(Slack)
+def test_a_slash_command_between_two_people_has_neithers_notes(bot, platform, model):
+    bot({"agents.default.tools": ["memory"]})
+    own = Side(platform, platform.alice)
+    platform.slash(own.chat, own.person, "/turnkeeper", "Note it.")
+    model.next().use("memory", action="add", text="Likes tea.")
+    model.next().answer()
+    platform.slash(Chat("D0OTHERS"), own.person, "/turnkeeper", "What do you know?")
+    assert b"Likes tea." not in model.next().raw
+    own.say("And here?")
+    assert "Likes tea." in model.next().texts("system")[0]
+
+
 def _events(daemon, side):
     return daemon.session(f"chat:{side.chat.id}").request("GET", "/events").json().get("events")
 

@@ -139,10 +139,14 @@ class Reception:
             return await self._tell(message, await self._linking.obey(message, *command), message.id)
         # A bare command needs nothing from the platform, and keeps its place in the order.
         is_bare = bool(command and not command[1])
-        with trio.CancelScope() if is_bare else arrival.until_overtaken() as gathering:
-            typed, left_out = await self._gather(
-                replace(message, attachments=(), quotes=()) if is_bare else message
-            )
+        try:
+            with trio.CancelScope() if is_bare else arrival.until_overtaken() as gathering:
+                typed, left_out = await self._gather(
+                    replace(message, attachments=(), quotes=(), reply_address=None) if is_bare else message
+                )
+        except ChannelError as error:
+            notice = f"Your message was not accepted: {error}. Send it again."
+            return await self._tell(message, DeliveryRequest(notice=notice), message.id)
         if gathering.cancel_called:
             notice = "Dropped a message, unread: it was still being received when you stopped the agent."
             await self._tell(message, DeliveryRequest(notice=notice), message.id)

@@ -30,7 +30,8 @@ Save = Callable[[str, AsyncIterable[bytes], int, str], Awaitable[conversation.At
 async def build_submission(
     ingress: Ingress, channel: ChatChannel, message: InboundMessage, agent: str
 ) -> tuple[Submission, str | None]:
-    """Also says which attachments were left out, and why."""
+    """Also says which attachments were left out, and why. Raises `ChannelError` if unsure who reads."""
+    is_direct = await channel.platform.is_surely_direct(message)
     name = await name_of(channel.platform, message)
     sender = f"{name} ({message.sender})" if name else message.sender
     quoted = [file for quote in message.quotes for file in quote.attachments if file.source]
@@ -48,7 +49,7 @@ async def build_submission(
         agent=agent,
         sender=sender,
         person=person_of(channel.name, message.sender),
-        in_group=not message.direct,
+        in_group=not is_direct,
         metadata={"channel": channel.name, "chat": message.chat, "sender_id": message.sender},
         reply_to=Destination(channel.name, message.chat),
     )
