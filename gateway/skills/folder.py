@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from actors.models.reply import well_formed
 from gateway.config.table import BadSetting
 
 MAIN_FILE = "SKILL.md"
@@ -89,7 +90,7 @@ def _read_skill(folder: Path) -> Skill:
         raise BrokenSkill(
             f"its front matter needs a description, of up to {MAX_DESCRIPTION_CHARACTERS} characters"
         )
-    return Skill(name, " ".join(description.split()), parts[2].strip(), folder, files)
+    return Skill(name, well_formed(" ".join(description.split())), parts[2].strip(), folder, files)
 
 
 def _fields(front_matter: str) -> dict[str, object]:

@@ -24,6 +24,7 @@ def write(folder, text=PLAIN, name="SKILL.md"):
         (PLAIN.replace("Chases", ">-\n  Chases\n  late"), "Chases late payers."),
         (PLAIN.replace("Chases", "Use when: chasing"), "Use when: chasing payers."),
         (PLAIN.replace("Chases payers.", '"A: b"\nmetadata:\n  since: 2030-13-45\nother: [1]'), "A: b"),
+        (PLAIN.replace("Chases payers.", r'"Pays \ud83d\udcb8"'), "Pays 💸"),
         (PLAIN.replace("name: bills\n", ""), "Chases payers."),
     ],
 )
