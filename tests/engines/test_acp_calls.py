@@ -167,6 +167,15 @@ async def test_our_tools_are_lent_to_one_session_for_the_life_of_its_process(sta
         wait_until(lambda: http.post(url, headers=headers, content="{").status_code == 401)
 
 
+async def test_a_note_that_comes_over_mcp_is_its_senders(start, acp):
+    daemon = start(acp.settings(tools=["memory"]))
+    daemon.session().send("Note it.", sender="ada")
+    agent = acp.next().update("tool_call", toolCallId="c", title="mcp__turnkeeper__memory")
+    async with tools_of(agent) as tools:
+        assert not (await tools.call_tool("memory", {"action": "add", "text": "Likes tea."})).is_error
+    assert "Likes tea." in daemon.http.get("/v1/memories?sender=ada").text
+
+
 @pytest.mark.parametrize("sandbox", ["none", "bubblewrap"])
 def test_an_agent_that_takes_no_server_over_http_gets_one_on_stdio(start, acp, sandbox):
     settings = acp.settings(tools=["schedule"], sandbox=sandbox, network=True, mounts=[str(PROGRAM)])

@@ -85,7 +85,7 @@ def test_what_cannot_be_transcribed_goes_through_with_the_cause(start, model, re
     assert "has no `transcriber`" in notice("deaf", OGG, agent="deaf")
     assert daemon.log("transcription.not_configured") and not receiver.calls
 
-    receiver.autopilot = lambda call: call.hear(" . ")
+    receiver.autopilot = lambda call: call.hear(" You. ")
     assert notice("silence", wav(3)) == "No speech was heard in it."
     assert [row["input"] for row in daemon.http.get("/v1/usage").json()["usage"]][-1] == 30
     receiver.autopilot = lambda call: call.refuse(200, b"<html>")
