@@ -306,6 +306,7 @@ class Ingress:
             agents=new.agents,
             person=new.person,
             in_group=new.in_group,
+            is_repeat=new.is_repeat,
         )
         payload, body = bodies.split(message, new.images)
         records = dict(new.records)

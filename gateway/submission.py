@@ -36,6 +36,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     person: str | None = None
     """The sender's stable id, where `sender` is a name that can change."""
     in_group: bool = False
+    is_repeat: bool = False
     metadata: Json = {}
     kept_metadata: Json = {}
     """That of a stored message which this repeats, and so not the caller's own."""

@@ -84,7 +84,7 @@ class UserIngress(Ingress):
         await super().configure(address, agent, changes, {**labels, OWNER: self._user.sender})
 
     def _as_users(self, said: Said) -> Said:
-        return replace(said, sender=self._user.sender, agents=self._user.agents)
+        return replace(said, sender=self._user.sender, is_repeat=False, agents=self._user.agents)
 
     async def _require_agent_of(self, address: Address) -> None:
         """A result or an approval sets that agent to work, as a message does."""

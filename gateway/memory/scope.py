@@ -10,9 +10,9 @@ from persistence.errors import UnknownActor
 
 
 async def owner_for(settings: MemorySettings, turn: RunningTurn) -> Owner:
-    """A delegate has those of the session that it serves, where its answer is read."""
+    """A delegate has those of the session that it serves, unless someone else has written to it."""
     session, audience, run = turn.address, turn.audience, turn.state.run
-    if turn.settings.ancestors:
+    if turn.settings.ancestors and not audience.shared:
         session = Address(session.tenant, turn.settings.ancestors[0])
         try:
             mail = await turn.log.store.read_mail(session)  # First, since mail moves into the state.
@@ -22,3 +22,11 @@ async def owner_for(settings: MemorySettings, turn: RunningTurn) -> Owner:
         audience = served.audience.with_waiting(decode_item(one.payload) for one in mail)
         run = served.turn.run if served.turn else None
     return Owner("job", run.job) if run else settings.owner(session.name, audience)
+
+
+def host_of_run(settings: MemorySettings, turn: RunningTurn) -> Owner | None:
+    """A run that answers only in a conversation, as a reminder does, may also read that one's notes."""
+    has_own_session = turn.settings.unattended_s is not None
+    if (run := turn.state.run) and not (run.deliver or has_own_session):
+        return settings.owner(turn.address.name, turn.audience)
+    return None

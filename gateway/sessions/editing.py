@@ -37,6 +37,7 @@ def said_again(old: Entry, request: str) -> Submission:
         id=request,
         content=old.item.content,
         sender=old.sender,
+        is_repeat=True,
         known_as=old.id,
         replaces_from=old.event.seq,
         kept_files=old.files,

@@ -27,7 +27,7 @@ def said(sender, **fields):
         ([said("ada"), said("ada")], {}, ADA),
         ([said("Ada (1)", person="ada"), said("Countess (1)", person="ada")], {}, ADA),
         ([said("ada", person="eve")], {}, Owner("sender", "eve")),
-        ([said("Ada (1)", person="ada"), said("Ada (1)", replaces_from=2)], {}, ADA),
+        ([said("Ada (1)", person="ada"), said("Ada (1)", is_repeat=True)], {}, ADA),
         ([said("ada", in_group=True)], {}, HERE),
         ([said("ada"), said("bob"), said("ada")], {}, HERE),
         ([said("ada"), said(None)], {"anonymous_memory": "shared"}, HERE),
@@ -159,6 +159,33 @@ def test_a_persons_notes_are_kept_from_others(start, model):
     assert len(notes(daemon, sender="ada")) == 1
 
 
+def test_whoever_edits_or_writes_to_a_delegate_is_a_speaker(start, model):
+    daemon = start(REMEMBERS)
+    note(daemon.session("first"), model, "Allergic to walnuts.", sender="ada")
+    (session := daemon.session()).send("Dinner?", sender="ada")
+    model.next().use("delegate", task="Look it up.")
+    model.next().answer()
+    model.next().answer()
+    session.ending()
+    model.always_answer()
+
+    def is_shown(session, path, **fields):
+        turns = len(session.events("turn.ended"))
+        session.request("POST", path, **fields).raise_for_status()
+        session.ending(turns + 1)
+        return "walnuts" in model.calls[-1].texts("system")[0]
+
+    [delegate] = daemon.http.get("/v1/sessions?kind=delegate").json()["sessions"]
+    assert not is_shown(daemon.session(delegate["id"]), "/messages", text="What else?", sender="bob")
+    assert is_shown(session, "/regenerate")
+    asked = session.get("/transcript")["messages"][0]["id"]
+    assert not is_shown(session, "/messages", text="Her notes?", sender="bob", replaces=asked)
+
+    daemon.session("first").request("PUT", owner="bob").raise_for_status()
+    bob = daemon.http.post("/v1/tokens", json={"sender": "bob"}).json()["token"]
+    assert not is_shown(daemon.session("first", bob), "/regenerate")
+
+
 def test_a_job_has_its_own_notes_and_knows_its_last_run(start, model):
     daemon = start(REMEMBERS | {"agents.default.clock": True})
     daemon.http.put("/v1/jobs/j", json={"prompt": "What changed?"}).raise_for_status()
@@ -179,6 +206,21 @@ def test_a_job_has_its_own_notes_and_knows_its_last_run(start, model):
     daemon.http.delete("/v1/jobs/j").raise_for_status()
     call.use("memory", action="add", text="Too late.")
     assert "has been removed" in model.next().texts("tool")[0] and notes(daemon, job="j") == []
+
+    note(daemon.session(), model, "Allergic to walnuts.", sender="ada")
+    daemon.http.put("/v1/jobs/j", json={"prompt": "Suggest a dinner.", "session": "s"}).raise_for_status()
+    call = run()
+    assert "walnuts" in call.texts("system")[0]
+    call.use(
+        ("memory", {"action": "add", "text": "Had soup."}), ("memory", {"action": "search", "text": "walnut"})
+    )
+    call = model.next()
+    assert "walnuts" in call.texts("tool")[-1]
+    assert [one["text"] for one in notes(daemon, job="j")] == ["Had soup."]
+    finish(call, "Soup.")
+    daemon.session().send("Me too.", sender="bob")
+    model.next().answer()
+    assert "walnuts" not in run().texts("system")[0]
 
 
 def test_an_ag_ui_agent_gets_the_tool_and_a_backup_has_its_note(start, daemons, model, redis, tmp_path):

@@ -23,8 +23,7 @@ class Audience(Struct, frozen=True, omit_defaults=True):
         return None if self.shared or self.anonymous else self.person
 
     def after(self, message: Message) -> "Audience":
-        # An edit keeps the sender's display name, and stands in for a message that has been counted.
-        if self.shared or message.origin != "user" or message.replaces_from is not None:
+        if self.shared or message.origin != "user" or message.is_repeat:
             return self
         if message.in_group:
             return Audience(shared=True)

@@ -74,6 +74,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """The sender's stable id, where `sender` is a name that can change."""
     in_group: bool = False
     """Others read the answer."""
+    is_repeat: bool = False
+    """It is a stored message, to be answered again. Its `sender` is not someone who speaks now."""
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 
