@@ -34,8 +34,9 @@ async def forget(request: CommandRequest) -> str:
 
 
 async def _audience(request: CommandRequest) -> Audience:
+    """A chat knows whose it is, whoever else has written to its session."""
     audience = Audience(shared=request.typed.in_group)
-    if not audience.shared:
+    if not request.typed.reply_to:
         with suppress(UnknownActor):
             audience = decode_state((await request.store.head(request.session)).state).audience
     return audience.with_speaker(request.ingress.sender_of(request.typed))

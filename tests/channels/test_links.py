@@ -150,8 +150,8 @@ def test_a_link_gets_round_no_rule_of_a_channel(bot, platform, slack, model):
 
 
 @only(Slack)
-def test_a_slash_command_between_two_people_has_neithers_notes(bot, platform, model):
-    bot({"agents.default.tools": ["memory"]})
+def test_notes_stay_out_of_a_chat_between_two_people_and_their_own_can_erase_them(bot, platform, model):
+    daemon = bot({"agents.default.tools": ["memory"]})
     own = Side(platform, platform.alice)
     platform.slash(own.chat, own.person, "/turnkeeper", "Note it.")
     model.next().use("memory", action="add", text="Likes tea.")
@@ -160,6 +160,11 @@ def test_a_slash_command_between_two_people_has_neithers_notes(bot, platform, mo
     assert b"Likes tea." not in model.next().raw
     own.say("And here?")
     assert "Likes tea." in model.next().texts("system")[0]
+
+    daemon.session(f"chat:{own.chat.id}").send("I am stepping in.", sender="operator")
+    assert "Likes tea." not in model.next().texts("system")[0]
+    own.say("/forget")
+    assert own.sees("Notes erased").text.startswith("Notes erased: 1. The agent")
 
 
 def _events(daemon, side):
