@@ -1,6 +1,7 @@
 """`skill`: gives the model a skill's instructions, and its other files."""
 
 import codecs
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -58,7 +59,7 @@ class SkillTool(Tool[SkillArguments]):
 def _read_file(skill: Skill, file: str, offset: int) -> bytes:
     if not skill.folder.is_dir():
         raise ToolError(f"The folder of {skill.name} is gone. Tell the operator.")
-    if "\0" in file or not (skill.folder / file).resolve().is_relative_to(skill.folder):
+    if "\0" in file or not Path(os.path.realpath(skill.folder / file)).is_relative_to(skill.folder):
         raise ToolError(f"{file!r} is not inside the folder of {skill.name}.")
     with open_file(skill.folder, file) as opened:
         opened.seek(offset)

@@ -61,6 +61,7 @@ def test_its_files_are_read_in_pages_and_no_others(tmp_path):
     write(folder, text := "a" + "é" * 30_000, "references/long.md")
     write(folder, b"\x89PNG\0", "logo.png")
     write(tmp_path, "Not its own.", "beside.txt")
+    (folder / "loop").symlink_to("loop")
     tool = SkillTool(read_skills(tmp_path))
     first, _, note = tool.read(SkillArguments("bills", "references/long.md")).partition("\n")
     offset = int(re.search(r"\d+", note)[0])
@@ -68,6 +69,7 @@ def test_its_files_are_read_in_pages_and_no_others(tmp_path):
     for file, cause in {
         "../beside.txt": "not inside",
         "logo.png": "not text",
+        "loop": "loop",
         "none": "No such file",
     }.items():
         with pytest.raises(ToolError, match=cause):
