@@ -1,6 +1,5 @@
 """Taking a pending message back."""
 
-
 import msgspec
 
 from actors.session.core.mail import (
