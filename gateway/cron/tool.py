@@ -60,9 +60,7 @@ class ScheduleArguments(Struct):
     at: Annotated[str, Meta(description="Once, at a time in ISO 8601.", min_length=1)] | None = None
     every: Annotated[str, Meta(description='An interval such as "1h30m".', min_length=1)] | None = None
     cron: Annotated[str, Meta(description="Five fields.", min_length=1, max_length=1000)] | None = None
-    timezone: Annotated[str, Meta(description='Such as "Europe/Berlin". By default, the user\'s.')] | None = (
-        None
-    )
+    timezone: Annotated[str, Meta(description='Such as "Europe/Berlin". By default, the user\'s.')] = ""
     id: str | None = None
 
     def __post_init__(self) -> None:
