@@ -54,6 +54,7 @@ class Triggers(Struct, frozen=True):
     uncertain_completions: int | None = None
     self_correct_failure: bool = False
     risk: Risk | None = None
+    max_steps: bool = False
 
 
 class Posture:
@@ -93,6 +94,10 @@ class Posture:
             and at_least(finished.fact.risk, self._triggers.risk)
         ):
             self._fired = self._fired or "risk"
+
+    def stepped(self, steps: int) -> None:
+        if self._triggers.max_steps and self.stance.max_steps <= steps < self._restored.max_steps:
+            self._fired = self._fired or "max_steps"
 
     def nudged(self) -> None:
         self._nudges += 1

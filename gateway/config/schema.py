@@ -128,6 +128,7 @@ class TriggerSettings(Table, frozen=True):
     uncertain_completions: PositiveCount | None = None
     self_correct_failure: bool = False
     risk: Risk | None = None
+    max_steps: bool = False
 
 
 class Profile(Table, frozen=True):
@@ -138,7 +139,7 @@ class Profile(Table, frozen=True):
 
 
 _BUILT_IN_PROFILES = {
-    "fast": Profile(30, "low", False, TriggerSettings(2, 2, True, "critical")),
+    "fast": Profile(30, "low", False, TriggerSettings(2, 2, True, "critical", max_steps=True)),
     "thorough": Profile(160, "high", True),
 }
 

@@ -156,6 +156,21 @@ def test_each_trigger_restores_effort_steps_and_gate_for_the_very_next_call(agen
     assert "turnkeeper_posture_escalations_total 1.0" in daemon.http.get("/metrics").text
 
 
+@pytest.mark.parametrize("steps_before_kill", [1, 2], ids=["before", "after"])
+def test_a_profiles_step_limit_escalates_once_across_a_takeover(agent, model, steps_before_kill):
+    profile = {"profiles.p.max_steps": 2, "profiles.p.escalate_on.max_steps": True, "store.lease_ttl": 1}
+    daemon = agent(profile, profile="p", max_steps=4)
+    daemon.session().send("go")
+    for step in range(4):
+        if step == steps_before_kill:
+            model.next()
+            daemon.kill()
+            daemon.start()
+        model.next().use("write_file", path="a", content=str(step))
+    assert "after 4 steps" in daemon.session().ending()["notice"]
+    assert [event["trigger"] for event in daemon.session().events("posture.escalated")] == ["max_steps"]
+
+
 def test_a_denied_call_does_not_escalate(agent, model):
     session = agent(profile="fast", effort="high", approval="risky").session()
     session.send("go")

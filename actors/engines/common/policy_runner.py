@@ -85,6 +85,7 @@ class PolicyRunner(TurnHooks):
     async def after_tools(self) -> None:
         if self._policies.self_correct and self._unchecked_changes and self._posture.may_correct:
             await self._self_correct(self._policies.self_correct)
+        self._posture.stepped(self._turn.state.replies)
         if trigger := self._posture.due:
             await self._turn.report(Noted(events.PostureEscalated(self._turn.state.id, trigger)))
             await self._report_counters()

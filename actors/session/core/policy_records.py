@@ -7,7 +7,7 @@ from msgspec import Struct
 Boundary = Literal["request", "response", "tool_call", "tool_result"]
 Tier = Literal["capable", "efficient"]
 Reason = Literal["override", "tests_passed", "signals", "default"]
-Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk"]
+Trigger = Literal["tool_failure_streak", "uncertain_completions", "self_correct_failure", "risk", "max_steps"]
 Status = Literal["failed", "exhausted", "awaiting_user", "blocked", "verified", "satisfied", "unverified"]
 
 

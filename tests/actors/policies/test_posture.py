@@ -1,6 +1,6 @@
 import pytest
 
-from actors.policies.posture import Stance, only_announces
+from actors.policies.posture import Posture, Stance, Triggers, only_announces
 from actors.policies.streak import Streak
 
 
@@ -32,6 +32,18 @@ def test_what_only_announces(answer, announces):
 def test_nothing_gets_weaker():
     assert Stance(160, "high", True).at_least(Stance(80, None, False)) == Stance(160, "high", True)
     assert Stance(30, "low", False).at_least(Stance(80, None, True)) == Stance(80, None, True)
+
+
+@pytest.mark.parametrize(
+    ("own_limit", "is_trigger", "steps", "due"),
+    [(80, True, 29, None), (80, True, 30, "max_steps"), (80, False, 30, None), (30, True, 30, None)],
+)
+def test_the_step_limit_escalates_only_to_more_steps(own_limit, is_trigger, steps, due):
+    posture = Posture(
+        Stance(own_limit, "high", True), Stance(30, "low", False), Triggers(max_steps=is_trigger)
+    )
+    posture.stepped(steps)
+    assert posture.due == due
 
 
 def test_timings_do_not_make_a_failure_another():
