@@ -12,6 +12,7 @@ class ClaimFilter:
     """For the text of one model call. Only `finish` and `break_off` release what is held."""
 
     def __init__(self, evidence: Evidence, work_was_asked: bool) -> None:
+        self.removed: list[str] = []
         self._evidence = evidence
         self._is_at_work = work_was_asked or bool(evidence.seen or evidence.tested or evidence.denied.paths)
         self._splitter = Splitter()
@@ -55,6 +56,7 @@ class ClaimFilter:
         return "" if was_emptied else "\n"
 
     def _remove(self, sentence: str) -> str:
+        self.removed.append(sentence.strip())
         if not self._line_is_shown and self._orphaned_marker is None:
             marker = LINE_MARKER.match(sentence)
             self._orphaned_marker = marker[0] if marker else ""

@@ -105,6 +105,8 @@ class _Transition(DecisionBuilder):
                 self._note(input)
             case inputs.Counted(counters):
                 self.change_turn(counters=counters)
+            case inputs.ListingActions(effects):
+                self.change_turn(effects=effects)
             case inputs.Remembering(name, value):
                 self.records[name] = value
             case inputs.Concluded(failure, evaluation):
@@ -227,7 +229,13 @@ class _Transition(DecisionBuilder):
             # A step of its own, so that its notice replaces nothing in a stream.
             self.emit(
                 events.CompletionDecided(
-                    turn.id, turn.step + 1, found.status, found.can_complete, found.missing
+                    turn.id,
+                    turn.step + 1,
+                    found.status,
+                    found.can_complete,
+                    found.missing,
+                    found.by,
+                    found.removed,
                 )
             )
         ended = describe_ending(
@@ -338,7 +346,9 @@ class _Transition(DecisionBuilder):
         reply = responded.reply
         calls = (*self.turn.calls, *(OpenCall(call.id, call.name[:64]) for call in reply.message.calls))
         goes_on = bool(calls or responded.mid_run or (responded.steers_follow and self.waiting(_STEERS)))
-        self._record(reply, interim=goes_on and not (reply.message.calls or responded.nudge))
+        self._record(
+            reply, interim=goes_on and not (reply.message.calls or responded.nudge), removed=responded.removed
+        )
         self.change_turn(calls=calls, replies=self.turn.replies + (not responded.mid_run), redirects=0)
         if responded.nudge:
             self._tell_the_model(responded.nudge)
@@ -347,7 +357,8 @@ class _Transition(DecisionBuilder):
         elif goes_on and not calls:
             self._apply_steers()
         elif not calls:
-            self.end_turn(responded.failure or Answer(reply.message.text, reply.finish), responded.evaluation)
+            answer = Answer(reply.message.text, reply.finish, responded.removed)
+            self.end_turn(responded.failure or answer, responded.evaluation)
 
     def _redirect(self) -> None:
         self._abort_model_call()
@@ -367,7 +378,7 @@ class _Transition(DecisionBuilder):
             self.change_turn(attempt=self.turn.attempt + 1)
         return call.text
 
-    def _record(self, reply: Reply, *, interim: bool = False) -> None:
+    def _record(self, reply: Reply, *, interim: bool = False, removed: int = 0) -> None:
         turn, said = self.turn, reply.message
         self.emit(
             events.ModelResponded(
@@ -382,6 +393,7 @@ class _Transition(DecisionBuilder):
                 turn.attempt,
                 reply.withheld,
                 interim,
+                removed,
             )
         )
         self.change_turn(step=turn.step + 1, attempt=1, latest_reply=self.state.seq)

@@ -11,7 +11,8 @@ from actors.session.core.state import Turn
 def describe_ending(
     turn: Turn, ending: Ending, evaluation: TurnEvaluation, shown: str, *, during_model_call: bool
 ) -> TurnEnded:
-    notice = None if evaluation.headed("") and isinstance(ending, Answer) else ending.notice
+    gate_has_said_it = evaluation.headed("") and isinstance(ending, Answer) and not ending.was_emptied
+    notice = None if gate_has_said_it else ending.notice
     ended = TurnEnded(
         turn.id,
         "completed",

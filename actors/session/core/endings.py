@@ -64,9 +64,17 @@ _SHORTFALLS: dict[Finish, str] = {
 class Answer(Struct, frozen=True):
     text: str
     finish: Finish
+    removed: int = 0
+    """How many sentences the gate took out of it."""
+
+    @property
+    def was_emptied(self) -> bool:
+        return bool(self.removed) and not self.text.strip()
 
     @property
     def notice(self) -> str | None:
+        if self.was_emptied:
+            return "The completion gate removed the answer, because the record does not back its claims."
         return _SHORTFALLS.get(self.finish, None if self.text.strip() else "The model gave an empty answer.")
 
 

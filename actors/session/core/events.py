@@ -22,7 +22,7 @@ from actors.conversation import (
 )
 from actors.session.core import policy_records
 from actors.session.core.endings import Error, Source, Status, Termination
-from actors.session.core.policy_records import Reason, Signals, Tier, Trigger
+from actors.session.core.policy_records import Action, Judge, Reason, Signals, Tier, Trigger
 
 AppliedAs = Literal["turn", "steer", "redirect"]
 DropReason = Literal["withdrawn", "object_lost", Source]
@@ -74,6 +74,8 @@ class TurnEnded(Stamped, frozen=True, tag="turn.ended"):
     unanswered: Unanswered | None = None
     output: Any = msgspec.UNSET
     """The answer as a value, if it had a schema to fit."""
+    actions: tuple[Action, ...] | None = None
+    """Absent unless its agent has the gate, a checker or declared effects."""
 
 
 class TurnRolledBack(Stamped, frozen=True, tag="history.rolled_back"):
@@ -131,6 +133,8 @@ class ModelResponded(Stamped, frozen=True, tag="model.responded"):
     """The turn's answer must fit a schema, and this text is not that answer."""
     interim: bool = False
     """It has no calls, and yet the turn goes on after it."""
+    removed: int = 0
+    """How many sentences the gate took out of `text`."""
 
 
 class ToolStarted(Stamped, frozen=True, tag="tool.started"):
@@ -213,12 +217,14 @@ class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
     """The output has not passed the agent's hooks, so only the `process` tool may read it."""
 
 
-class CompletionDecided(Stamped, frozen=True, tag="completion.decided"):
+class CompletionDecided(Stamped, frozen=True, omit_defaults=False, tag="completion.decided"):
     turn: str
     step: int
     status: policy_records.Status
     can_complete: bool
     missing: tuple[str, ...]
+    by: Judge = "rules"
+    removed: int = 0
 
     @property
     def notice(self) -> str | None:

@@ -48,6 +48,8 @@ class Responded(Struct, frozen=True):
     """An external agent says more unasked. Its next model call opens at once, and reads no steers."""
     steers_follow: bool = False
     """Steers that wait keep the turn going after this answer, since its agent could not take them sooner."""
+    removed: int = 0
+    """How many sentences the gate took out of the reply."""
 
 
 class Concluded(Struct, frozen=True):
@@ -69,6 +71,12 @@ class Counted(Struct, frozen=True):
     """Fields of `turn.ended`, as they now stand."""
 
     counters: dict[str, int]
+
+
+class ListingActions(Struct, frozen=True):
+    """However the turn ends, and on whichever node, `turn.ended` is to have `actions`."""
+
+    effects: dict[str, str]
 
 
 class Remembering(Struct, frozen=True):
@@ -140,6 +148,7 @@ Report = (
     Nudged
     | CallingModel
     | Responded
+    | ListingActions
     | Summarised
     | AskingApproval
     | StartingTool

@@ -78,6 +78,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """What its ending must tell the user besides."""
     counters: dict[str, int] = {}
     """Fields of `turn.ended` that its engine has counted."""
+    effects: dict[str, str] | None = None
+    """Set if its ending lists its actions: the effects that are declared, by tool."""
     calls: tuple[OpenCall, ...] = ()
     paused_by: Source | Literal["approval", "result"] | None = None
     """Set while no node runs the turn: what made its node leave it, or what it is suspended for."""
