@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from gateway.runtime.background import BackgroundWork
     from gateway.sessions.command_syntax import ChatCommand
     from gateway.sessions.erasure import EraseBelongings
+    from gateway.sessions.holdings import ErasePerson, ExportPerson, ExportTenant
     from gateway.sessions.retention import SessionsToKeep
     from persistence.address import Address
     from persistence.store import Store
@@ -80,6 +81,9 @@ class Service:
     update_metrics: Callable[[], Awaitable[None]] | None = None
     """Called for each scrape."""
     erase_belongings: EraseBelongings | None = None
+    export_tenant: ExportTenant | None = None
+    export_person: ExportPerson | None = None
+    erase_person: ErasePerson | None = None
     sessions_to_keep: SessionsToKeep | None = None
     welcome: Callable[[str], str] | None = None
     """Given the daemon's URL, a line to print for someone who started it with no configuration file."""
