@@ -19,6 +19,10 @@ class TenantLimits(Struct, frozen=True, kw_only=True):
     max_running_turns: int | None = None
     messages_per_minute: int | None = None
     tokens_per_day: int | None = None
+    spend_per_day: float | None = None
+    spend_per_month: float | None = None
+    sender_spend_per_day: float | None = None
+    sender_messages_per_minute: int | None = None
 
 
 def today() -> date:

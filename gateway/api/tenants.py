@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from gateway.config.convert import NAME
 from gateway.config.durations import Duration
-from gateway.config.table import PositiveCount, Quota
+from gateway.config.table import Dollars, PositiveCount, Quota
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
@@ -33,6 +33,10 @@ class TenantChanges(Struct, forbid_unknown_fields=True, kw_only=True):
     max_running_turns: PositiveCount | UnsetType | None = UNSET
     messages_per_minute: PositiveCount | UnsetType | None = UNSET
     tokens_per_day: Quota | UnsetType | None = UNSET
+    spend_per_day: Dollars | UnsetType | None = UNSET
+    spend_per_month: Dollars | UnsetType | None = UNSET
+    sender_spend_per_day: Dollars | UnsetType | None = UNSET
+    sender_messages_per_minute: PositiveCount | UnsetType | None = UNSET
     retention: float | str | UnsetType | None = UNSET
 
 
@@ -60,6 +64,10 @@ class TenantView(Struct):
     max_running_turns: int | None
     messages_per_minute: int | None
     tokens_per_day: int | None
+    spend_per_day: float | None
+    spend_per_month: float | None
+    sender_spend_per_day: float | None
+    sender_messages_per_minute: int | None
     retention: float | None
     keys: list[KeyView]
     configured: bool

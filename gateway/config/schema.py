@@ -20,6 +20,7 @@ from gateway.config.table import (
     DEFAULT_TENANT,
     BadSetting,
     Count,
+    Dollars,
     PositiveCount,
     Quota,
     Table,
@@ -213,6 +214,10 @@ class Limits(Table, frozen=True):
     max_running_turns: PositiveCount | None = None
     messages_per_minute: PositiveCount | None = None
     tokens_per_day: Quota | None = None
+    spend_per_day: Dollars | None = None
+    spend_per_month: Dollars | None = None
+    sender_spend_per_day: Dollars | None = None
+    sender_messages_per_minute: PositiveCount | None = None
     retention: Duration | None = None
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 DEFAULT_TENANT = "default"
 Quota = Annotated[int, Meta(ge=0, le=10**15)]
+Dollars = Annotated[float, Meta(ge=0, le=10**9)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Meta(ge=1, le=10**9)]
 

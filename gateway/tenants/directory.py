@@ -213,4 +213,8 @@ def _limits_of(config: Config, name: str, tenant: Tenant) -> TenantLimits:
         max_running_turns=limits.max_running_turns,
         messages_per_minute=limits.messages_per_minute,
         tokens_per_day=limits.tokens_per_day,
+        spend_per_day=limits.spend_per_day,
+        spend_per_month=limits.spend_per_month,
+        sender_spend_per_day=limits.sender_spend_per_day,
+        sender_messages_per_minute=limits.sender_messages_per_minute,
     )
