@@ -214,6 +214,17 @@ class AssistantMessage(Struct, frozen=True, tag="assistant", omit_defaults=True)
 Item = UserMessage | AssistantMessage
 
 
+def render(item: Item) -> str:
+    """For a model that reads about a conversation, and takes no part in it."""
+    if isinstance(item, UserMessage):
+        return "User: " + "\n".join(part if isinstance(part, str) else "[an image]" for part in item.content)
+    lines = [f"Assistant: {item.text}"] if item.text else []
+    for call, result in zip(item.calls, item.results, strict=True):
+        output = result.output + " [an image]" * len(result.images)
+        lines.append(f"Assistant called {call.name}({call.arguments}), which gave: {output}")
+    return "\n".join(lines)
+
+
 class ToolSchema(Struct, frozen=True):
     name: str
     description: str

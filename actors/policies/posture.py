@@ -41,11 +41,15 @@ class Stance(Struct, frozen=True):
     max_steps: int
     effort: str | None
     completion_gate: bool
+    completion_checker: bool = False
 
     def at_least(self, other: "Stance") -> "Stance":
         effort = max(self.effort, other.effort, key=_EFFORTS.index)
         return Stance(
-            max(self.max_steps, other.max_steps), effort, self.completion_gate or other.completion_gate
+            max(self.max_steps, other.max_steps),
+            effort,
+            self.completion_gate or other.completion_gate,
+            self.completion_checker or other.completion_checker,
         )
 
 
@@ -77,6 +81,10 @@ class Posture:
     @property
     def may_correct(self) -> bool:
         return self._failed_corrections < MAX_CORRECTIONS
+
+    def allows_more_than(self, steps: int) -> bool:
+        would_escalate = self._fired or self._triggers.max_steps
+        return steps < (self._restored if would_escalate else self.stance).max_steps
 
     def should_nudge(self, answer: str) -> bool:
         watching = self._triggers.uncertain_completions is not None and self._nudges < MAX_NUDGES

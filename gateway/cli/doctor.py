@@ -76,7 +76,7 @@ async def _try_engine(config: Config, name: str, agent: ExternalAgentSettings) -
 
 
 async def _try_model(config: Config, model: RemoteModel) -> Finding:
-    users = [agent for agent in config.agents.values() if model.name in config.models_of(agent)]
+    users = [agent for agent in config.agents.values() if model.name in config.answering_models_of(agent)]
     profiles = [config.all_profiles[agent.profile] for agent in users if agent.profile]
     owners: list[AgentSettings | Profile] = [*users, *profiles]
     effort = next(filter(None, (owner.effort for owner in owners)), None)

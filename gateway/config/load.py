@@ -133,8 +133,9 @@ def _check_references(config: Config) -> None:
         if agent.profile is not None and agent.profile not in config.all_profiles:
             hint = did_you_mean(agent.profile, list(config.all_profiles))
             raise ConfigError(f"agents.{name}.profile: there is no {agent.profile!r}{hint}")
-        if agent.transcriber is not None:
-            references.append((f"agents.{name}.transcriber", agent.transcriber))
+        for key in ("transcriber", "completion_checker"):
+            if getattr(agent, key) is not None:
+                references.append((f"agents.{name}.{key}", getattr(agent, key)))
         for tier in ("capable", "efficient") if agent.routing else ():
             references.append((f"agents.{name}.routing.{tier}", getattr(agent.routing, tier)))
     for name, model in config.models.items():

@@ -168,6 +168,8 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     scorers: tuple[str, ...] = ()
     hook_timeout: Duration = Duration(10)
     completion_gate: bool = False
+    completion_checker: str | None = None
+    checker_timeout: Duration = Duration(60)
     verify: tuple[str, ...] = ()
     routing: RoutingSettings | None = None
     profile: str | None = None
@@ -179,7 +181,7 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.timezone != "UTC":  # Listing the zones takes a while.
             zone_named(self.timezone)
-        self._require_at_least(0.01, "tool_timeout", "hook_timeout")
+        self._require_at_least(0.01, "tool_timeout", "hook_timeout", "checker_timeout")
         if self.engine == BUILTIN and not self.main_model:
             raise BadSetting("model", "this setting is required")
 
@@ -272,6 +274,11 @@ class Config(Table, frozen=True):
 
     def models_of(self, agent: AgentSettings) -> set[str]:
         """All that it may call, fallbacks too."""
+        checkers = self.chain_of(agent.completion_checker) if agent.completion_checker else ()
+        return self.answering_models_of(agent).union(checkers)
+
+    def answering_models_of(self, agent: AgentSettings) -> set[str]:
+        """Those that get its conversation and its tools."""
         tiers = (agent.routing.capable, agent.routing.efficient) if agent.routing else (agent.main_model,)
         return {name for tier in filter(None, tiers) for name in self.chain_of(tier)}
 

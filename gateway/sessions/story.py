@@ -99,6 +99,8 @@ def describe(event: Json) -> str | None:  # noqa: C901
             return f"Escalated beyond its profile, because of {event['trigger']}."
         case "self_correct.ran":
             return f"The self-correction check {'passed' if event['exit_code'] == 0 else 'failed'}."
+        case "completion.checked":
+            return _check(event)
         case "completion.decided":
             missing = excerpt("".join(f"; {phrase}" for phrase in event["missing"]), 500)
             return f"The completion gate found it {event['status']}{missing}."
@@ -120,6 +122,13 @@ def describe(event: Json) -> str | None:  # noqa: C901
 
 def _attached(file: Json) -> str:
     return f"It has the file {excerpt(file['name'])}. {file.get('notice', '')}".rstrip()
+
+
+def _check(event: Json) -> str:
+    if not (verdict := event.get("verdict")):
+        return f"The checker {event['model']} failed: {excerpt(event['error'], 200)}"
+    faults = [f"{kind}: {entry}" for kind, entries in verdict.items() for entry in entries]
+    return f"The checker {event['model']} found {excerpt('; '.join(faults), 500) or 'no fault.'}"
 
 
 def _reply(event: Json) -> str | None:

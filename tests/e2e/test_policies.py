@@ -202,6 +202,7 @@ def test_six_like_failures_end_any_turn_but_unlike_ones_do_not(agent, model):
     ("settings", "cause"),
     [
         ({"agents.default.profile": "fats"}, "Did you mean 'fast'"),
+        ({"agents.default.completion_checker": "mian"}, "completion_checker: there is no [models.mian]"),
         ({"profiles.p.escalate_on.risk": "severe"}, "profiles.p.escalate_on.risk"),
         (
             {"agents.default.routing.capable": "huge", "agents.default.routing.efficient": "main"},

@@ -358,6 +358,18 @@ def test_what_a_turn_uses_counts_against_the_budget(rig):
 # Other ways in
 
 
+def test_the_checker_sends_an_answer_back_after_a_takeover(own_rig):
+    rig = own_rig({"agents.default.completion_checker": "main"})
+    pay(rig.begin_refund(session := rig.session()))
+    rig.model_call().answer("I paid twice.")
+    rig.model_call("unsupported", "Paid back.", "I paid twice.")
+    rig.restart()
+    rig.model_call("unsupported").answer('{"unsupported": ["I paid twice."], "missing": []}')
+    rig.model_call("compared with the record").answer("I paid once.")
+    rig.model_call("unsupported", "I paid once.").answer('{"unsupported": [], "missing": []}')
+    assert (session.ending()["text"], session.ending()["can_complete"]) == ("I paid once.", True)
+
+
 def test_as_a_delegate(rig):
     session = rig.session("boss")
     session.send("Have it refunded.")

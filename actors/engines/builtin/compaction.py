@@ -7,7 +7,7 @@ item, so rounds end. The open turn's own user messages, steers included, stay wo
 import math
 from dataclasses import dataclass
 
-from actors.conversation import AssistantMessage, Item, Reply, UserMessage
+from actors.conversation import AssistantMessage, Item, Reply, UserMessage, render
 from actors.models.errors import ContextOverflow, ModelError
 from actors.prompt import Prompt
 from actors.session.core.inputs import Summarised
@@ -128,7 +128,7 @@ class Compactor:
         summary_tokens = int(min(SUMMARY * window, _MAX_SUMMARY_TOKENS))
         summary_bytes = summary_tokens * BYTES_PER_TOKEN
         excerpt_bytes = int(EXCERPT * window) * BYTES_PER_TOKEN
-        excerpt = keep_ends("\n\n".join(map(_render, history.items[first:cut])), excerpt_bytes)
+        excerpt = keep_ends("\n\n".join(map(render, history.items[first:cut])), excerpt_bytes)
         if history.summary:
             excerpt = f"Earlier, in summary: {keep_ends(history.summary, summary_bytes)}\n\n{excerpt}"
         words = summary_tokens // 2
@@ -145,13 +145,3 @@ class Compactor:
 
 def _is_answer(item: Item) -> bool:
     return isinstance(item, AssistantMessage) and not item.calls
-
-
-def _render(item: Item) -> str:
-    if isinstance(item, UserMessage):
-        return "User: " + "\n".join(part if isinstance(part, str) else "[an image]" for part in item.content)
-    lines = [f"Assistant: {item.text}"] if item.text else []
-    for call, result in zip(item.calls, item.results, strict=True):
-        output = result.output + " [an image]" * len(result.images)
-        lines.append(f"Assistant called {call.name}({call.arguments}), which gave: {output}")
-    return "\n".join(lines)

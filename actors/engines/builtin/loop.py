@@ -33,6 +33,7 @@ class BuiltinEngine:
         streak = await FailureStreak.take_up(turn)
         output = await OutputCheck.take_up(turn, hooks)
         while True:
+            await output.settle_held_answer()
             with turn.clocks.paused():
                 toolbox = await agent.tools.toolbox(turn)
             await run_open_calls(turn, hooks, toolbox.tools)

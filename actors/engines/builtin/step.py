@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-import structlog
 import trio
 
 from actors.conversation import Reply, ToolChoice
 from actors.engines.builtin.compaction import Compactor
 from actors.engines.builtin.recovery import is_proven, omissions_to_try
 from actors.engines.common.attachments import put_in_workspace
+from actors.engines.common.model_call import call_model
 from actors.engines.common.output_check import HoldBack, OutputCheck
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.attempts import Attempts
@@ -26,8 +26,6 @@ from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import is_spent
 from actors.tools.toolbox import Toolbox
-
-log = structlog.get_logger()
 
 
 class _BudgetSpent(Exception):
@@ -134,7 +132,7 @@ class Step:
             prompt,
             tool_choice=await self._tool_choice(),
             schema=self._output.schema,
-            answer_is_due=self._output.corrections > 0,
+            answer_is_due=self._output.answer_is_due,
         )
 
     async def _tool_choice(self) -> ToolChoice | None:
@@ -154,15 +152,7 @@ class Step:
             await put_in_workspace(self._turn, self._hooks.agent)
         if self._output.schema is not None:
             draft.filter_text(HoldBack)
-        draft.begin(model.name, request.tokens, shown=shown)
-        try:
-            reply = await model.stream(request, draft)
-        except ModelError as error:
-            log.warning("model.failed", model=model.name, status=error.status, error=error.message)
-            draft.break_off()
-            raise
-        draft.finish(reply.usage)
-        return reply
+        return await call_model(model, request, draft, shown=shown)
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:
         reply = self._history.with_unique_call_ids(reply, self._setup.call_id_prefix)

@@ -36,6 +36,12 @@ class Routing:
     threshold: float
 
 
+@dataclass(frozen=True)
+class Checker:
+    models: Sequence[Model]
+    timeout_s: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Policies:
     hooks: Mapping[Boundary, Sequence[Plugin]]
@@ -46,6 +52,7 @@ class Policies:
     """The agent's own, less what its profile displaces."""
     triggers: Triggers
     routing: Routing | None
+    checker: Checker | None
     self_correct: str | None
     launcher: Launcher
     verifiers: Sequence[str]

@@ -17,29 +17,28 @@ from msgspec.structs import replace
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
 from actors.conversation import AssistantMessage, Attachment, Reply, ToolCall
 from actors.engines.common.agent import Agent, Policies
+from actors.engines.common.checker_call import CheckerCall
 from actors.engines.common.interception import Interceptor
 from actors.engines.common.scoring import calls_in, score
+from actors.engines.common.self_correction import self_correct
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.model import Model
-from actors.policies.completion import gate
+from actors.policies.completion import checker, gate
 from actors.policies.intercept import FinishedTurn
 from actors.policies.posture import NUDGE, Posture
 from actors.policies.routing import TierRouter
-from actors.process import Process
 from actors.prompt import Prompt
 from actors.session.core import events
 from actors.session.core.endings import Answer, Failure, TurnEvaluation
-from actors.session.core.inputs import Concluded, Counted, Noted, Responded
-from actors.session.core.policy_records import Tier
+from actors.session.core.inputs import Concluded, Counted, Noted, Responded, Settled
+from actors.session.core.policy_records import Completion, Tier
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
 from actors.tools.analysis.known_tools import script_of
-from actors.tools.analysis.profiles import shell_profile
 from actors.tools.tool import Result, RunBy
 
 _UNKNOWN_FACT = CallProfile("other", "low")
-_CORRECTION_OUTPUT_CHARACTERS = 8000
 
 
 class PolicyRunner(TurnHooks):
@@ -53,6 +52,7 @@ class PolicyRunner(TurnHooks):
         self._gate = gate.Gate(policies.verifiers) if gated else None
         if self._gate:
             self._gate.see(_names_of_shown(turn.history.attachments))
+        self._checker = policies.checker and CheckerCall(policies.checker, turn, self._hooks)
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
         self._open_calls: dict[str, tuple[str, CallProfile]] = {}
@@ -71,6 +71,8 @@ class PolicyRunner(TurnHooks):
     async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
         runner = cls(agent, policies, turn)
         await turn.observe(runner._observe)
+        if runner._checker:
+            await turn.observe(runner._checker.observe)
         await runner._report_counters()
         return runner
 
@@ -84,7 +86,7 @@ class PolicyRunner(TurnHooks):
 
     async def after_tools(self) -> None:
         if self._policies.self_correct and self._unchecked_changes and self._posture.may_correct:
-            await self._self_correct(self._policies.self_correct)
+            await self_correct(self._turn, self.agent, self._policies, self._hooks)
         self._posture.stepped(self._turn.state.replies)
         if trigger := self._posture.due:
             await self._turn.report(Noted(events.PostureEscalated(self._turn.state.id, trigger)))
@@ -127,7 +129,19 @@ class PolicyRunner(TurnHooks):
     async def on_answer(self, reply: Reply) -> Responded:
         if self._posture.should_nudge(reply.message.text):
             return Responded(reply, nudge=NUDGE)
+        if self._posture.stance.completion_checker:
+            return Responded(reply, held=True)
         return Responded(reply, await self._judge(Answer(reply.message.text, reply.finish), "answered"))
+
+    async def settle(self, answer: Answer) -> Settled:
+        if not self._checker:
+            return Settled(answer, await self._judge(answer, "answered"))
+        verdict = await self._checker.verdict_on(answer.text)
+        has_step_left = self._posture.allows_more_than(self._turn.state.replies)
+        if verdict and verdict.has_faults and has_step_left and await self._checker.may_send_back():
+            return Settled(answer, nudge=checker.complaint(verdict))
+        by_rules = active.decide("answered") if (active := self._active_gate) else None
+        return Settled(answer, await self._evaluate(answer, checker.overruled(by_rules, verdict)))
 
     async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
         if self._watches_files(call, fact, run_by):
@@ -190,6 +204,9 @@ class PolicyRunner(TurnHooks):
             and ending.reason in ("budget_exhausted", "repeated_tool_failure", "invalid_output")
         ):
             completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
+        return await self._evaluate(ending, completion)
+
+    async def _evaluate(self, ending: Answer | Failure, completion: Completion | None) -> TurnEvaluation:
         evaluation = TurnEvaluation(completion)
         if not self._policies.scorers:
             return evaluation
@@ -204,35 +221,6 @@ class PolicyRunner(TurnHooks):
         with turn.clocks.paused():
             finished = FinishedTurn(context, status, reason, evaluation.headed(text), calls)
             return replace(evaluation, scores=await score(self._policies, finished))
-
-    async def _self_correct(self, command: str) -> None:
-        """A redirect calls it off until after the next step, since the user should not wait for it."""
-        turn, launcher = self._turn, self._policies.launcher
-        workspace = self.agent.workspace(turn.address, turn.settings)
-        process = Process(command, "", self.agent.tool_timeout_s)
-
-        async def run() -> None:
-            await process.run(
-                launcher.command_line(command, workspace), workspace, launcher.environment(workspace)
-            )
-            nursery.cancel_scope.cancel()
-
-        with turn.clocks.paused():
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(run)
-                await turn.user_waiting.wait()
-                nursery.cancel_scope.cancel()
-        if not process.done.is_set():
-            return
-        output = process.output.text()[-_CORRECTION_OUTPUT_CHARACTERS:]
-        result = Result(output, "error" if process.exit_code != 0 else "ok", process.exit_code)
-        output = (
-            await self._hooks.tool_result(ToolCall("self_correct", "self_correct", "{}"), result)
-        ).output
-        fact = shell_profile(command, str(workspace), self._policies.verifiers)
-        checked = events.SelfCorrected(turn.state.id, fact, process.exit_code, output)
-        complaint = f"The check `{command}` {process.ending} after your changes. Mend that.\n{output}"
-        await turn.report(Noted(checked, complaint if process.exit_code != 0 else None))
 
     def _observe(self, event: events.Event) -> None:
         match event:

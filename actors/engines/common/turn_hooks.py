@@ -7,8 +7,8 @@ from actors.conversation import AssistantMessage, Reply, ToolCall
 from actors.engines.common.agent import Agent
 from actors.models.model import Model
 from actors.prompt import Prompt
-from actors.session.core.endings import Failure
-from actors.session.core.inputs import Concluded, Responded
+from actors.session.core.endings import Answer, Failure
+from actors.session.core.inputs import Concluded, Responded, Settled
 from actors.session.draft import Draft
 from actors.tools.tool import Result, RunBy
 
@@ -49,6 +49,10 @@ class TurnHooks:
 
     async def on_answer(self, reply: Reply) -> Responded:
         return Responded(reply)
+
+    async def settle(self, answer: Answer) -> Settled:
+        """For one that `on_answer` has held, perhaps on another node and with other settings."""
+        return Settled(answer)
 
     async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
         pass

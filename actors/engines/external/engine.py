@@ -56,6 +56,7 @@ class ExternalEngine:
         output = await OutputCheck.take_up(turn, hooks)
         failures = 0
         while True:
+            await output.settle_held_answer()
             recorder = Recorder(turn, hooks, output)
             try:
                 await self.client.run(recorder)

@@ -101,6 +101,14 @@ class _Transition(DecisionBuilder):
                 self._open_model_call(input)
             case inputs.Responded():
                 self._take_reply(input)
+            case inputs.Consulted(event):
+                self.emit(event)
+                self._write_off_model_call()
+                self.change_turn(attempt=1)
+            case inputs.Settled(nudge=str(nudge)):
+                self._tell_the_model(nudge)
+            case inputs.Settled(answer, evaluation):
+                self.end_turn(answer, evaluation)
             case inputs.Noted():
                 self._note(input)
             case inputs.Counted(counters):
@@ -356,6 +364,8 @@ class _Transition(DecisionBuilder):
             self.effects.append(Effect.OPEN_MODEL_CALL)
         elif goes_on and not calls:
             self._apply_steers()
+        elif responded.held:
+            self.change_turn(holds_answer=True)
         elif not calls:
             answer = Answer(reply.message.text, reply.finish, responded.removed)
             self.end_turn(responded.failure or answer, responded.evaluation)
@@ -420,6 +430,7 @@ class _Transition(DecisionBuilder):
         self.emit(
             events.MessageApplied(self.turn.id, f"policy-{self.state.seq + 1}", "steer", text, "policy")
         )
+        self.change_turn(holds_answer=False)
 
     # The mailbox
 
@@ -478,5 +489,6 @@ class _Transition(DecisionBuilder):
         if message.origin == "user":
             self.change(agents=message.agents)
         self.change(audience=self.state.audience.after(message))
-        self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
+        setup = message.setup or self.turn.setup
+        self.change_turn(latest_message=self.state.seq, setup=setup, holds_answer=False)
         self.consume(position, Outcome("applied", turn, applied_as))

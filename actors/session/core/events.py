@@ -22,7 +22,7 @@ from actors.conversation import (
 )
 from actors.session.core import policy_records
 from actors.session.core.endings import Error, Source, Status, Termination
-from actors.session.core.policy_records import Action, Judge, Reason, Signals, Tier, Trigger
+from actors.session.core.policy_records import Action, Judge, Reason, Signals, Tier, Trigger, Verdict
 
 AppliedAs = Literal["turn", "steer", "redirect"]
 DropReason = Literal["withdrawn", "object_lost", Source]
@@ -130,7 +130,7 @@ class ModelResponded(Stamped, frozen=True, tag="model.responded"):
     replay: Replay | None = None
     attempt: int = 1
     withheld: bool = False
-    """The turn's answer must fit a schema, and this text is not that answer."""
+    """The turn's answer must fit a schema, and this text is not that answer, or has yet to be accepted."""
     interim: bool = False
     """It has no calls, and yet the turn goes on after it."""
     removed: int = 0
@@ -215,6 +215,17 @@ class ProcessEnded(Stamped, frozen=True, tag="process.ended"):
     exit_code: int | None = None
     withheld: bool = False
     """The output has not passed the agent's hooks, so only the `process` tool may read it."""
+
+
+class CompletionChecked(Stamped, frozen=True, tag="completion.checked"):
+    """It has a verdict on the answer before it, or else an error."""
+
+    turn: str
+    model: str
+    usage: Usage
+    """Of the last attempt."""
+    verdict: Verdict | None = None
+    error: str | None = None
 
 
 class CompletionDecided(Stamped, frozen=True, omit_defaults=False, tag="completion.decided"):
@@ -332,6 +343,7 @@ Event = (
     | ApprovalRequested
     | ApprovalResolved
     | ProcessEnded
+    | CompletionChecked
     | CompletionDecided
     | RouteDecided
     | PostureEscalated

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from actors.call_profile import CallProfile, ToolStatus
 from actors.conversation import Image, Reply, ToolCall, Usage, UserMessage
-from actors.session.core.endings import Failure, Interrupt, Source, Termination, TurnEvaluation
+from actors.session.core.endings import Answer, Failure, Interrupt, Source, Termination, TurnEvaluation
 from actors.session.core.events import (
     Event,
     ProcessEnded,
@@ -50,6 +50,22 @@ class Responded(Struct, frozen=True):
     """Steers that wait keep the turn going after this answer, since its agent could not take them sooner."""
     removed: int = 0
     """How many sentences the gate took out of the reply."""
+    held: bool = False
+    """The turn stays open after this answer until it is `Settled`, or a message is applied."""
+
+
+class Consulted(Struct, frozen=True):
+    """What a policy has learnt from a model. It closes that call, if one is open."""
+
+    event: Event
+
+
+class Settled(Struct, frozen=True):
+    """The held answer ends the turn, unless there is a nudge."""
+
+    answer: Answer
+    evaluation: TurnEvaluation = TurnEvaluation()
+    nudge: str | None = None
 
 
 class Concluded(Struct, frozen=True):
@@ -148,6 +164,8 @@ Report = (
     Nudged
     | CallingModel
     | Responded
+    | Consulted
+    | Settled
     | ListingActions
     | Summarised
     | AskingApproval

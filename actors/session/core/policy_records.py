@@ -24,6 +24,17 @@ class Signals(Struct, frozen=True):
     """The router's verdict on the others, from -1 for efficient to 1 for capable."""
 
 
+class Verdict(Struct, frozen=True):
+    """The checker model's, on one answer."""
+
+    unsupported: tuple[str, ...]
+    missing: tuple[str, ...]
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self.unsupported or self.missing)
+
+
 class Completion(Struct, frozen=True):
     status: Status
     can_complete: bool

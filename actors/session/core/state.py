@@ -71,6 +71,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     setup: str = ""
     """Set if a client drives it: the digest of the `CallerSetup`."""
     latest_reply: int = 0
+    holds_answer: bool = False
+    """That reply is an answer, on which a policy has yet to decide."""
     latest_message: int = 0
     """The `seq` of the last message that it has read."""
     usage: Usage = Usage()

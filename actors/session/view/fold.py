@@ -40,6 +40,7 @@ class TurnFold:
         self._usage = Usage()
         self._saw_message = False
         self._finish: Finish = "stop"
+        self._withheld_step: int | None = None
         self._completion: events.CompletionDecided | None = None
 
     def take(self, items: Iterable[Event | Delta]) -> list[Part]:
@@ -84,6 +85,7 @@ class TurnFold:
                 self._finish = event.finish
                 self._unseen_calls |= {call.id for call in event.calls}
                 self._started_calls -= self._unseen_calls
+                self._withheld_step = event.step if event.withheld else None
                 text = "" if event.withheld else event.text
                 ends_as: BlockEnd = "remark" if event.calls else "interim" if event.interim else "answer"
                 return self._close_text(event.step, text, ends_as)
@@ -119,6 +121,8 @@ class TurnFold:
 
     def _end(self, ended: events.TurnEnded) -> list[Part]:
         parts = self.abort_text()
+        if self._withheld_step and ended.output is not UNSET:  # It was held for a check, and has now passed.
+            parts += self._close_text(self._withheld_step, ended.text, "answer")
         if (completion := self._completion) and completion.notice and ended.output is UNSET:
             parts.append(TextChunk(completion.step, "begins", completion.notice, "gate_notice"))
         self.ending = EndingPart(

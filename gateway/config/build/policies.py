@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from actors.engines.common.agent import Plugin, Policies, Routing
+from actors.engines.common.agent import Checker, Plugin, Policies, Routing
 from actors.models.model import Model
 from actors.policies.intercept import boundaries_of
 from actors.policies.posture import Stance, Triggers
@@ -22,19 +22,19 @@ def build_policies(
 ) -> Policies | None:
     """None for an agent that has no policy, so that no policy's code runs for it."""
     agent = config.agents[name]
-    if not any(
-        (agent.hooks, agent.scorers, agent.completion_gate, agent.routing, agent.profile, agent.self_correct)
-    ):
+    judges = agent.completion_gate or agent.completion_checker
+    if not any((agent.hooks, agent.scorers, judges, agent.routing, agent.profile, agent.self_correct)):
         return None
     profile = config.all_profiles[agent.profile] if agent.profile else Profile()
     gate = agent.completion_gate if profile.completion_gate is None else profile.completion_gate
-    tiers = agent.routing
+    tiers, checker = agent.routing, agent.completion_checker
+    checks = bool(checker) and profile.completion_gate is not False
     return Policies(
         hooks=_hooks(config, name),
         scorers=[_plugin(config, f"agents.{name}.scorers", reference)[0] for reference in agent.scorers],
         hook_timeout_s=agent.hook_timeout,
-        own_stance=Stance(agent.max_steps, agent.effort, agent.completion_gate),
-        stance=Stance(profile.max_steps or agent.max_steps, profile.effort or agent.effort, gate),
+        own_stance=Stance(agent.max_steps, agent.effort, agent.completion_gate, bool(checker)),
+        stance=Stance(profile.max_steps or agent.max_steps, profile.effort or agent.effort, gate, checks),
         triggers=Triggers(**asdict(profile.escalate_on)),
         routing=Routing(
             {"capable": chain(tiers.capable), "efficient": chain(tiers.efficient)},
@@ -43,6 +43,7 @@ def build_policies(
         )
         if tiers
         else None,
+        checker=Checker(chain(checker), agent.checker_timeout) if checker else None,
         self_correct=agent.self_correct,
         launcher=launcher,
         verifiers=agent.verify,

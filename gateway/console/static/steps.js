@@ -42,6 +42,7 @@ const STEPS = {
     exit === 0
       ? { title: "Self-correction check passed", tone: "good" }
       : { title: "Self-correction check failed", tone: "bad", code: excerpt(output) },
+  "completion.checked": checkStep,
   "completion.decided": ({ status, can_complete: canComplete, missing }) => ({
     title: `Completion gate: ${spaced(status)}`,
     tone: canComplete ? "good" : "warn",
@@ -86,6 +87,14 @@ function toolStep(event, { calls }) {
       finished?.status === "error" && excerpt(finished.output),
     ),
   };
+}
+
+function checkStep({ model, usage, verdict: found, error }) {
+  const detail = dotted(model, tokens(usage));
+  if (!found) return { title: "The checker failed", tone: "warn", quote: error, detail };
+  const faults = [...found.unsupported, ...found.missing];
+  if (!faults.length) return { title: "The checker found no fault", tone: "good", detail };
+  return { title: `The checker found ${count(faults.length, "fault")}`, tone: "warn", quote: faults.join("; "), detail };
 }
 
 function routeStep({ seq, type, tier, reason }, { events }) {
