@@ -4,17 +4,19 @@ import base64
 import functools
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 
 import httpx2
 import trio
 
+from actors.http.reach import Address, Reach
 from actors.http.reader import HttpError, HttpHead, Reader, encode_head
 
 MAX_IDLE_CONNECTIONS = 64
 KEEP_ALIVE_S = 30
 CONNECT_TIMEOUT_S = 10
+NEXT_ADDRESS_AFTER_S = 3
 
 
 class NotConnected(HttpError):
@@ -26,8 +28,19 @@ def tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
+def proxy_for(url: httpx2.URL) -> httpx2.URL | None:
+    direct = any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode())))
+    proxy = (
+        None if direct else urllib.request.getproxies().get("https" if url.scheme == "wss" else url.scheme)
+    )
+    return httpx2.URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+
+
 class _Connection:
-    def __init__(self, socket: trio.socket.SocketType, stream: trio.abc.Stream) -> None:
+    def __init__(self, socket: trio.socket.SocketType, stream: trio.abc.Stream, to: httpx2.URL) -> None:
+        self.to = to
+        """The server: by its name, or by the address that was checked."""
+        self.checked: Sequence[Address] = ()
         self.socket = socket
         self.stream = stream
         self.reader = Reader(stream, of_requests=False)
@@ -43,12 +56,11 @@ class _Connection:
 
 
 class Connections:
-    def __init__(self, url: httpx2.URL, *, keep_alive: bool = True) -> None:
-        direct = any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode())))
-        proxy = None if direct else urllib.request.getproxies().get(url.scheme)
+    def __init__(self, url: httpx2.URL, reach: Reach | None = None, *, keep_alive: bool = True) -> None:
         self._url = url
+        self._reach = reach
         self._host = url.netloc.decode()
-        self._proxy = httpx2.URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._proxy = proxy_for(url)
         self._idle: list[_Connection] = []
         self._closed = not keep_alive
         self._tls = tls_context()
@@ -57,15 +69,17 @@ class Connections:
     async def send(
         self, method: str, target: bytes, headers: Mapping[str, str], body: bytes
     ) -> AsyncIterator[tuple[HttpHead, Reader]]:
-        """Raises `HttpError`. Leaving before the response's end, as cancellation does, closes the socket."""
+        """Raises `HttpError` or `OutOfReach`. Leaving before the response's end closes the socket."""
         path, headers = target.decode(), {"host": self._host, "user-agent": "turnkeeper", **headers}
         headers["accept-encoding"] = "identity"
         if body or method != "GET":
             headers["content-length"] = str(len(body))
-        if self._proxy and self._url.scheme == "http":
-            path, headers = f"http://{self._host}{path}", headers | _login(self._proxy)
         connection, reusable = self._take_idle() or await self._connect(), False
         try:
+            if self._reach:
+                self._reach.check(self._url, connection.checked)
+            if self._proxy and self._url.scheme == "http":
+                path, headers = f"http://{connection.to.netloc.decode()}{path}", headers | _login(self._proxy)
             head = await connection.exchange(encode_head(f"{method} {path} HTTP/1.1", headers) + body)
             del body  # A response may stream for minutes, and a prompt is large.
             yield head, connection.reader
@@ -96,20 +110,37 @@ class Connections:
         return None
 
     async def _connect(self) -> _Connection:
-        first = self._proxy or self._url
         try:
-            with trio.fail_after(CONNECT_TIMEOUT_S), ExitStack() as on_failure:
-                tcp = await trio.open_tcp_stream(first.raw_host, _port(first))
-                on_failure.callback(tcp.socket.close)
-                stream = await self._secured(tcp, first)
-                if self._proxy and self._url.scheme == "https":
-                    await self._open_tunnel(_Connection(tcp.socket, stream), self._proxy)
-                    stream = await self._secured(stream, self._url)
-                on_failure.pop_all()
-                return _Connection(tcp.socket, stream)
+            with trio.fail_after(CONNECT_TIMEOUT_S):
+                return await (self._open_within(self._reach) if self._reach else self._open(self._url))
         except (OSError, HttpError, trio.BrokenResourceError, trio.TooSlowError) as error:
             cause = error if isinstance(error, OSError | HttpError) else error.__cause__
             raise NotConnected(str(cause or "timed out")) from None
+
+    async def _open_within(self, reach: Reach) -> _Connection:
+        """Neither the system nor a proxy gets the name, which might lead elsewhere a second time."""
+        *others, last = await reach.resolve(self._url)
+        for address in others:
+            with trio.move_on_after(NEXT_ADDRESS_AFTER_S), suppress(OSError, HttpError):
+                return await self._open_at(address)
+        return await self._open_at(last)
+
+    async def _open_at(self, address: Address) -> _Connection:
+        connection = await self._open(self._url.copy_with(host=str(address)))
+        connection.checked = (address,)
+        return connection
+
+    async def _open(self, to: httpx2.URL) -> _Connection:
+        first = self._proxy or to
+        with ExitStack() as on_failure:
+            tcp = await trio.open_tcp_stream(first.raw_host, _port(first))
+            on_failure.callback(tcp.socket.close)
+            stream = await self._secured(tcp, self._proxy or self._url)
+            if self._proxy and to.scheme == "https":
+                await self._open_tunnel(_Connection(tcp.socket, stream, to), self._proxy)
+                stream = await self._secured(stream, self._url)
+            on_failure.pop_all()
+            return _Connection(tcp.socket, stream, to)
 
     async def _secured(self, stream: trio.abc.Stream, url: httpx2.URL) -> trio.abc.Stream:
         if url.scheme != "https":
@@ -119,7 +150,7 @@ class Connections:
         return secured
 
     async def _open_tunnel(self, to_proxy: _Connection, proxy: httpx2.URL) -> None:
-        place = self._host if self._url.port else f"{self._host}:443"
+        place = to_proxy.to.netloc.decode() + ("" if self._url.port else ":443")
         head = await to_proxy.exchange(
             encode_head(f"CONNECT {place} HTTP/1.1", {"host": place} | _login(proxy))
         )

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from actors.conversation import Json, Reply
 from actors.http.client import Connections, NotConnected
+from actors.http.reach import OutOfReach, Reach
 from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.anthropic import AnthropicMessages, default_max_tokens
 from actors.models.chat_completions import ChatCompletions
@@ -58,6 +59,7 @@ class RemoteModel:
     retries: int
     options: Json
     headers: Mapping[str, str] = field(repr=False)
+    reach: Reach | None = None
     cool_down: CoolDown = field(default_factory=CoolDown)
     learned: Correction = field(default_factory=dict)
 
@@ -73,7 +75,7 @@ class RemoteModel:
             )
             for protocol in PROTOCOLS.values()
         }
-        self._connections = Connections(base)
+        self._connections = Connections(base, self.reach)
         self._warned_of_tools = False
         self._refused_schemas: deque[int] = deque(maxlen=MAX_REFUSED_SCHEMAS)
 
@@ -93,6 +95,8 @@ class RemoteModel:
             try:
                 async with self._connections.send("POST", target, headers, body) as (head, reader):
                     return json_or_text(await _read_whole(head, reader))
+            except OutOfReach as error:
+                raise ModelError(str(error), retryable=False) from None
             except NotConnected as error:
                 raise ModelError(f"cannot connect to {server}: {error}") from None
             except HttpError as error:
@@ -213,6 +217,8 @@ class RemoteModel:
                         await _read_stream(reader, exchange, patience)
                     else:
                         _read_frame(exchange, await _read_whole(head, reader, patience.heard))
+        except OutOfReach as error:
+            raise ModelError(str(error), retryable=False) from None
         except NotConnected as error:
             raise ModelError(f"cannot connect to {server}: {error}") from None
         except HttpError as error:

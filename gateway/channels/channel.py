@@ -7,6 +7,7 @@ from typing import IO, Any, Protocol, TypeVar
 from msgspec import Struct
 
 from actors.conversation import Attachment, Json
+from actors.http.reach import Reach
 from gateway.config.schema import DestinationSettings
 from gateway.config.table import BadSetting
 
@@ -93,7 +94,7 @@ class ChannelSettings(DestinationSettings, frozen=True, kw_only=True):
         """Whether it gets those that are sent in a turn whose ending it gets."""
         return True
 
-    def open(self, name: str) -> "Channel[Any]":
+    def open(self, name: str, reach: Reach | None = None) -> "Channel[Any]":
         """Imports the adapter, so that a type that is not in use costs nothing."""
         raise NotImplementedError
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.conversation import Json
+from actors.http.reach import Reach
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import Pacer
@@ -133,10 +134,10 @@ class Platform(ABC):
     """What a person can send in one piece, in UTF-16 units."""
     repeat_window_s: ClassVar[float] = 0
 
-    def __init__(self, api_url: str, token: str) -> None:
+    def __init__(self, api_url: str, token: str, reach: Reach | None = None) -> None:
         from gateway.channels.transport import Wire  # A daemon with no chat is spared the WebSocket client.
 
-        self.wire = Wire(api_url or self.default_api_url)
+        self.wire = Wire(api_url or self.default_api_url, reach)
         self.pacer = Pacer()
         self._token = token
 

@@ -1,7 +1,6 @@
 """HTTP and WebSockets for the adapters. An error names only the host, since an address can hold a token."""
 
 import json
-import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
@@ -14,7 +13,8 @@ from msgspec import Struct
 from wsproto.utilities import ProtocolError
 
 from actors.conversation import Json
-from actors.http.client import tls_context
+from actors.http.reach import OutOfReach, Reach
+from actors.http.transport import open_transport
 from actors.models.reply import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
 
@@ -22,7 +22,6 @@ TIMEOUT_S = 20
 UPLOAD_TIMEOUT_S = 180
 CONNECT_TIMEOUT_S = 10
 MAX_BODY_BYTES = 8 * 2**20
-_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
 _HEADERS = {"user-agent": "turnkeeper", "accept-encoding": "identity"}
 _CLOSE_TIMEOUT_S = 1
 _GOING_TO_RECONNECT = 4000
@@ -63,21 +62,8 @@ def refusal(status: int, cause: str, retry_after_s: float | None = None) -> Chan
     return ChannelError(cause, final=not unclear, maybe_sent=unclear, retry_after_s=retry_after_s)
 
 
-def open_transport(url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
-    """For one server, through the environment's proxy if it names one.
-
-    Not a client, which would keep cookies and log each address.
-    """
-    direct = any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode())))
-    scheme = "https" if url.scheme == "wss" else url.scheme
-    proxy = None if direct else urllib.request.getproxies().get(scheme)
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    return httpx2.AsyncHTTPTransport(verify=tls_context(), proxy=proxy, limits=_POOL)
-
-
 async def exchange(
-    transport: httpx2.AsyncHTTPTransport,
+    transport: httpx2.AsyncBaseTransport,
     request: httpx2.Request,
     timeout_s: float = TIMEOUT_S,
     *,
@@ -98,6 +84,8 @@ async def exchange(
             async with aclosing(await transport.handle_async_request(request)) as response:
                 if with_body:
                     body = await _read_body(response)
+    except OutOfReach as error:
+        raise ChannelError(str(error), final=True) from None
     except (httpx2.TransportError, trio.TooSlowError):
         cause = f"{host} did not answer" if sent else f"cannot connect to {host}"
         raise ChannelError(cause, maybe_sent=sent) from None
@@ -115,16 +103,21 @@ async def _read_body(response: httpx2.Response) -> bytearray:
 
 
 async def exchange_once(
-    request: httpx2.Request, timeout_s: float = TIMEOUT_S, *, with_body: bool = True
+    request: httpx2.Request,
+    timeout_s: float = TIMEOUT_S,
+    *,
+    with_body: bool = True,
+    reach: Reach | None = None,
 ) -> HttpResponse:
-    async with open_transport(request.url) as transport:
+    async with open_transport(request.url, reach) as transport:
         return await exchange(transport, request, timeout_s, with_body=with_body)
 
 
 class Wire:
-    def __init__(self, api_url: str) -> None:
+    def __init__(self, api_url: str, reach: Reach | None = None) -> None:
+        self.reach = reach
         self.api_url = api_url.rstrip("/")
-        self._transport: httpx2.AsyncHTTPTransport | None = None
+        self._transport: httpx2.AsyncBaseTransport | None = None
         self._calls = 0
         self._closed = False
 
@@ -137,7 +130,7 @@ class Wire:
 
     async def call(self, method: str, path: str, timeout_s: float = TIMEOUT_S, **fields: Any) -> HttpResponse:
         request = httpx2.Request(method, self.api_url + path, **fields)
-        self._transport = self._transport or open_transport(request.url)
+        self._transport = self._transport or open_transport(request.url, self.reach)
         self._calls += 1
         try:
             return await exchange(self._transport, request, timeout_s)
@@ -149,7 +142,8 @@ class Wire:
     async def call_address(
         self, method: str, address: str, domain: str, timeout_s: float = TIMEOUT_S, **fields: Any
     ) -> HttpResponse:
-        return await exchange_once(httpx2.Request(method, self._url(address, domain), **fields), timeout_s)
+        request = httpx2.Request(method, self._url(address, domain), **fields)
+        return await exchange_once(request, timeout_s, reach=self.reach)
 
     async def download(
         self, address: str, domain: str, media_type: str, headers: Mapping[str, str] = {}
@@ -159,7 +153,7 @@ class Wire:
         request = httpx2.Request("GET", url, headers={**_HEADERS, **headers}, extensions={"timeout": timeout})
         try:
             async with (
-                open_transport(url) as transport,
+                open_transport(url, self.reach) as transport,
                 aclosing(await transport.handle_async_request(request)) as response,
             ):
                 if response.status_code != 200:
@@ -173,6 +167,8 @@ class Wire:
                 async with aclosing(response.aiter_raw()) as pieces:
                     async for piece in pieces:
                         yield piece
+        except OutOfReach as error:
+            raise ChannelError(str(error), final=True) from None
         except httpx2.TransportError:
             raise ChannelError(f"the download from {url.host} failed") from None
 
@@ -208,14 +204,14 @@ class Socket:
 
 
 @asynccontextmanager
-async def open_socket(address: str) -> AsyncIterator[Socket]:
+async def open_socket(address: str, reach: Reach | None = None) -> AsyncIterator[Socket]:
     """What the block raises comes out in an exception group."""
     url = httpx2.URL(address)
     # Through a proxy, httpx2 would start TLS for ws: too.
     url = url.copy_with(scheme="http") if url.scheme == "ws" else url
     try:
         async with (
-            httpx2.AsyncClient(transport=open_transport(url), timeout=CONNECT_TIMEOUT_S) as client,
+            httpx2.AsyncClient(transport=open_transport(url, reach), timeout=CONNECT_TIMEOUT_S) as client,
             client.websocket(
                 url, max_message_size_bytes=MAX_BODY_BYTES, keepalive_ping_interval_seconds=None
             ) as session,
@@ -226,5 +222,7 @@ async def open_socket(address: str) -> AsyncIterator[Socket]:
                 # Not the usual code, 1000, which makes Discord forget the session.
                 with trio.move_on_after(_CLOSE_TIMEOUT_S, shield=True), suppress(*_BROKEN):
                     await session.close(_GOING_TO_RECONNECT)
+    except* OutOfReach as refusals:
+        raise ChannelError(str(refusals.exceptions[0]), final=True) from None
     except* _BROKEN:
         raise ChannelError(f"the connection to {url.host} broke") from None

@@ -14,6 +14,7 @@ from actors.engines.ag_ui.thread import StoredThread, Thread
 from actors.engines.common.tool_calls import run_open_calls
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import Recorder
+from actors.http.reach import Reach
 from actors.redaction import Redactor
 from actors.session.running_turn import RunningTurn
 from actors.tools.toolbox import Toolbox
@@ -22,9 +23,9 @@ _WHO_ASKS = ("tenant", "session", "turn", "sender", "metadata")
 
 
 class AgUiClient:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str], reach: Reach | None = None) -> None:
         self.redactor = Redactor((), {}, headers)
-        self._endpoint = Endpoint(url, headers)
+        self._endpoint = Endpoint(url, headers, reach)
 
     def close(self) -> None:
         self._endpoint.close()

@@ -10,6 +10,7 @@ import trio
 from actors.engines.ag_ui.events import Event, EventDecoder, RunFinished
 from actors.engines.external.errors import RunFailed, broke_protocol
 from actors.http.client import Connections, NotConnected
+from actors.http.reach import OutOfReach, Reach
 from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.errors import ModelError, retry_after_s
 from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
@@ -26,10 +27,10 @@ class NotStarted(RunFailed):
 
 
 class Endpoint:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str], reach: Reach | None = None) -> None:
         self._url = httpx2.URL(url)
         self._server = self._url.netloc.decode()
-        self._connections = Connections(self._url)
+        self._connections = Connections(self._url, reach)
         self._headers = {"content-type": "application/json", "accept": "text/event-stream"}
         self._headers |= {name.lower(): value for name, value in headers.items()}
 
@@ -46,6 +47,8 @@ class Endpoint:
                 finished = await _read_events(reader, listener, clocks)
                 await _read_to_end(reader)
                 return finished
+        except OutOfReach as error:
+            raise NotStarted(str(error), retryable=False) from None
         except NotConnected as error:
             raise NotStarted(f"cannot connect to {self._server}: {error}", retryable=True) from None
         except HttpError as error:
@@ -60,7 +63,7 @@ class Endpoint:
                 async with self._post(b"{}") as (head, reader):
                     if head.status not in (200, 400, 422):
                         raise await _refusal(head, reader)
-        except (HttpError, trio.TooSlowError) as error:
+        except (HttpError, OutOfReach, trio.TooSlowError) as error:
             raise RunFailed(f"cannot reach {self._server}: {str(error) or 'timed out'}") from None
         return f"{self._server} answers. No run was started"
 

@@ -14,6 +14,8 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from actors.conversation import Json
+from actors.http.reach import OutOfReach
+from actors.http.transport import ConfinedTransport
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.leniency import mend_answer
 from actors.tools.mcp.stderr import Stderr
@@ -148,6 +150,7 @@ class Connection:
                     headers={**endpoint.headers, "x-turnkeeper-tenant": self._tenant},
                     auth=await endpoint.login.http_auth() if endpoint.login else None,
                     timeout=httpx2.Timeout(CONNECT_TIMEOUT_S, read=None),
+                    transport=ConfinedTransport(endpoint.reach) if endpoint.reach else None,
                     event_hooks={"response": [self._note_status]},
                 )
                 transport = streamable_http_client(
@@ -194,6 +197,8 @@ class Connection:
     def _cause(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if isinstance(error, OutOfReach):
+            return str(error)
         refused = self._status if isinstance(error, MCPError) and self._status >= 400 else None
         login = self._endpoint.login
         if (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from actors.http.reach import Reach
 from actors.redaction import Redactor
 from actors.tools.mcp.oauth import Login
 
@@ -18,6 +19,8 @@ class Endpoint:
     url: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     login: Login | None = None
+    reach: Reach | None = None
+    """Only a tenant's own server has one."""
 
     def hide_secrets(self, text: str) -> str:
         return self._redactor.hide_secrets(text)

@@ -79,7 +79,8 @@ class Discord(Platform):
         # Taken out, so that an address that has stopped working is tried only once.
         url = sink.cursor.pop("url", None)
         try:
-            async with open_socket(f"{url or await self._gateway_url()}?v=10&encoding=json") as socket:
+            address = f"{url or await self._gateway_url()}?v=10&encoding=json"
+            async with open_socket(address, self.wire.reach) as socket:
                 with trio.move_on_after(TIMEOUT_S) as waiting:
                     hello = await socket.receive()
                 if waiting.cancelled_caught:

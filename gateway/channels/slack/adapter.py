@@ -9,6 +9,7 @@ import msgspec
 import trio
 
 from actors.conversation import Json
+from actors.http.reach import Reach
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, NotInChat, TokenRefused
 from gateway.channels.markup.spans import Span
@@ -48,8 +49,8 @@ class Slack(Platform):
     default_api_url = "https://slack.com/api"
     longest_message = 4000
 
-    def __init__(self, api_url: str, token: str, app_token: str) -> None:
-        super().__init__(api_url, token)
+    def __init__(self, api_url: str, token: str, app_token: str, reach: Reach | None = None) -> None:
+        super().__init__(api_url, token, reach)
         self._app_token = app_token
         self._names: dict[str, str] = {}
 
@@ -71,7 +72,7 @@ class Slack(Platform):
         url, self._next_url = self._next_url or (await self._call("apps.connections.open"))["url"], None
         retired = False
         try:
-            async with open_socket(url) as socket, trio.open_nursery() as tasks:
+            async with open_socket(url, self.wire.reach) as socket, trio.open_nursery() as tasks:
                 tasks.start_soon(_keep_pinging, socket, sink)
                 while True:
                     frame = await socket.receive()

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from actors.http.reach import Reach
 from gateway.channels.channel import Channel
 from gateway.channels.chat_settings import ChatSettings
 
@@ -15,11 +16,11 @@ class SlackSettings(ChatSettings, frozen=True, kw_only=True):
     def tokens(self) -> dict[str, str]:
         return {"token": self.token, "app_token": self.app_token}
 
-    def open(self, name: str) -> Channel[Any]:
+    def open(self, name: str, reach: Reach | None = None) -> Channel[Any]:
         from gateway.channels.chat import ChatChannel
         from gateway.channels.slack.adapter import Slack
 
-        return ChatChannel(name, self, Slack(self.api_url, self.token, self.app_token))
+        return ChatChannel(name, self, Slack(self.api_url, self.token, self.app_token, reach))
 
 
 SETTINGS = SlackSettings

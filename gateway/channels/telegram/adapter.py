@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from actors.conversation import Json
+from actors.http.reach import Reach
 from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
@@ -44,8 +45,8 @@ class Telegram(Platform):
     default_api_url = "https://api.telegram.org"
     longest_message = 4096
 
-    def __init__(self, api_url: str, token: str) -> None:
-        super().__init__(api_url, token)
+    def __init__(self, api_url: str, token: str, reach: Reach | None = None) -> None:
+        super().__init__(api_url, token, reach)
         self._albums = Albums()
 
     async def identify(self) -> str:

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+from actors.http.reach import Reach
 from gateway.channels.channel import Channel
 from gateway.channels.chat_settings import ChatSettings
 
 
 class TelegramSettings(ChatSettings, frozen=True, kw_only=True):
-    def open(self, name: str) -> Channel[Any]:
+    def open(self, name: str, reach: Reach | None = None) -> Channel[Any]:
         from gateway.channels.chat import ChatChannel
         from gateway.channels.telegram.adapter import Telegram
 
-        return ChatChannel(name, self, Telegram(self.api_url, self.token))
+        return ChatChannel(name, self, Telegram(self.api_url, self.token, reach))
 
 
 SETTINGS = TelegramSettings

@@ -10,6 +10,7 @@ import httpx2
 import msgspec
 import trio
 
+from actors.http.reach import Reach
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, ChannelSettings, Outgoing
 from gateway.channels.transport import exchange_once
@@ -21,10 +22,11 @@ class Webhook:
     repeat_window_s = math.inf
     longest_backoff_s: float = 3600
 
-    def __init__(self, settings: ChannelSettings, url: str, key: bytes) -> None:
+    def __init__(self, settings: ChannelSettings, url: str, key: bytes, reach: Reach | None = None) -> None:
         self.settings = settings
         self._url = httpx2.URL(url)
         self._key = key
+        self._reach = reach
         self._places = trio.CapacityLimiter(MAX_SENDS_AT_ONCE)
 
     def session_of(self, to: str) -> str:
@@ -40,7 +42,7 @@ class Webhook:
     async def send(self, to: str, part_id: str, part: bytes) -> str:
         async with self._places:
             request = httpx2.Request("POST", self._url, headers=self._headers(part_id, part), content=part)
-            answer = await exchange_once(request, with_body=False)
+            answer = await exchange_once(request, with_body=False, reach=self._reach)
         if not 200 <= (status := answer.status) < 300:
             raise ChannelError(
                 f"{self._url.host} answered {status}",

@@ -4,6 +4,7 @@ import base64
 import re
 from typing import Any
 
+from actors.http.reach import Reach
 from gateway.channels.channel import Channel, ChannelSettings
 from gateway.config.table import BadSetting, require_http_url
 
@@ -31,10 +32,10 @@ class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
     def wants_files(self) -> bool:
         return self.sent_files
 
-    def open(self, name: str) -> Channel[Any]:
+    def open(self, name: str, reach: Reach | None = None) -> Channel[Any]:
         from gateway.channels.webhook.adapter import Webhook
 
-        return Webhook(self, self.url, base64.b64decode(self._encoded_key + "=="))
+        return Webhook(self, self.url, base64.b64decode(self._encoded_key + "=="), reach)
 
     @property
     def _encoded_key(self) -> str:

@@ -3,6 +3,7 @@
 import httpx2
 from msgspec.structs import asdict, replace
 
+from actors.http.reach import Reach
 from actors.models.dialect import dialect_of
 from actors.models.remote import RemoteModel
 from gateway.config.models import UNSET, ModelSettings
@@ -13,7 +14,7 @@ def build_models(config: Config) -> dict[str, RemoteModel]:
     return {name: build_model(name, settings) for name, settings in config.models.items()}
 
 
-def build_model(name: str, settings: ModelSettings) -> RemoteModel:
+def build_model(name: str, settings: ModelSettings, reach: Reach | None = None) -> RemoteModel:
     dialect = dialect_of(httpx2.URL(settings.base_url).netloc.decode(), settings.model)
     if settings.options:
         dialect = replace(dialect, api="openai")  # With no `api`, they were written for chat completions.
@@ -31,4 +32,5 @@ def build_model(name: str, settings: ModelSettings) -> RemoteModel:
         retries=settings.retries,
         options={field: None if value == UNSET else value for field, value in settings.options.items()},
         headers=settings.headers,
+        reach=reach,
     )
