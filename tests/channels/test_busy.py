@@ -27,6 +27,24 @@ def test_a_busy_session_says_what_became_of_each_message(bot, platform, model, s
     assert not [message for message in platform.shown(dm) if "Paris" in message.text or "…" in message.text]
 
 
+@only(Telegram)
+def test_a_chat_keeps_the_checked_answer_alone_though_its_user_writes_on(bot, platform, model, say, sees, dm):
+    bot({"agents.default.completion_checker": "main"})
+    say("Pay it")
+    model.next().answer("I paid.")
+    model.next().answer('{"unsupported": ["I paid."]}')
+    model.next().answer("I cannot pay.")
+    check = model.next()
+    say("Thanks")
+    sees("next step")
+    check.answer('{"unsupported": []}')
+    model.next().answer("You are welcome.")
+    model.next().answer('{"unsupported": []}')
+    sees("You are welcome.")
+    shown = [message.text for message in platform.shown(dm)]
+    assert "I cannot pay." in shown and not any("I paid." in text for text in shown)
+
+
 def test_only_an_allowed_person_can_approve_steer_or_stop(bot, platform, model, sees, tmp_path):
     bot(ASKS)
     thread = platform.thread(platform.group())

@@ -123,24 +123,25 @@ def test_an_overflow_halves_the_record_and_a_fallback_is_tried(checked, model):
     assert session.wait_for("completion.checked")["model"] == "main"
 
 
-def test_a_stop_a_redirect_and_a_steer_during_the_check(checked, model):
+@pytest.mark.parametrize("mode", ["redirect", "steer"])
+def test_a_message_waits_for_the_check_and_a_stop_does_not(checked, model, mode):
     session = checked().session()
     session.send("one")
-    model.next().answer("first")
-    cut = check(model)
-    session.send("two", "redirect")
-    cut.wait_until_abandoned()
-    (redirected := model.next()).answer("second")
+    model.next().answer(CLAIM)
     call = check(model)
-    assert redirected.texts("assistant") == ["first"] and case_in(call)["request"] == "one\n\ntwo"
-    session.send("three", "steer")
+    session.send("two", mode)
+    call.answer(FAULTY)
+    (told := model.next()).answer("second")
+    call = check(model)
+    assert told.texts("user")[-1] == "two" and case_in(call)["request"] == "one\n\ntwo"
+    session.send("three", mode)
     call.answer(CLEAN)
     assert session.ending()["text"] == "second"
-    (steered := model.next()).answer("third")
+    (following := model.next()).answer("third")
     cut = check(model)
     session.stop()
     cut.wait_until_abandoned()
-    assert steered.texts("user")[-1] == "three" and session.ending(2)["source"] == "user_stop"
+    assert following.texts("user")[-1] == "three" and session.ending(2)["source"] == "user_stop"
     assert session.get("/transcript")["messages"][-1]["content"] == "third"
 
 

@@ -67,6 +67,12 @@ def test_interception(daemons, model):
     )
 
 
+def test_completion_checker(daemons, model):
+    model.always_answer('{"unsupported": [], "missing": []}')
+    assert start_example("completion-checker.md", daemons(), model).session().ask("Hello.")["can_complete"]
+    assert [call.body["model"] for call in model.calls] == ["my-model", "my-other-model"]
+
+
 def test_completion_gate(daemons, model):
     model.always_answer("I ran the tests.")
     ended = start_example("completion-gate.md", daemons(), model).session().ask("Run the tests.")

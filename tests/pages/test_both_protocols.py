@@ -84,6 +84,14 @@ def test_a_retry_takes_its_text_back(open_page, daemon, model):
     page.assert_agrees_with_transcript()
 
 
+def test_an_answer_that_is_sent_back_stays_before_the_next(open_page, start, model):
+    page = open_page(start({"agents.default.completion_checker": "main"})).send("Pay")
+    for reply in ("I paid.", '{"unsupported": ["I paid."]}', "I cannot.", '{"unsupported": []}'):
+        model.next().answer(reply)
+    assert page.settled() == ["Pay", "I paid.", "I cannot."]
+    page.assert_agrees_with_transcript()
+
+
 def test_redirects_from_the_page_and_from_elsewhere(open_page, daemon, model):
     page = open_page(daemon).send("Go north")
     model.next().say("North")

@@ -41,6 +41,7 @@ SCHEMA: Json = {
 _TEXT_BYTES = (8000, 4000, 2000, 1000, 500, 250)
 _OPENING = re.compile(r'\{\s*"')
 _MAX_OPENINGS = 200
+_WORDS_FOR_NOTHING = ("", "null", "none", "n/a")
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -138,4 +139,4 @@ def _entries(given: object) -> tuple[str, ...]:
     entries = given if isinstance(given, list) else [given]
     texts = (next(iter(entry.values()), "") if isinstance(entry, dict) else entry for entry in entries)
     lines = (" ".join(keep_ends(str(text), MAX_FAULT_BYTES).split()) for text in texts if text)
-    return tuple(dict.fromkeys(filter(None, lines)))[:MAX_FAULTS]
+    return tuple(dict.fromkeys(line for line in lines if line.lower() not in _WORDS_FOR_NOTHING))[:MAX_FAULTS]

@@ -106,6 +106,7 @@ class _Transition(DecisionBuilder):
                 self._write_off_model_call()
                 self.change_turn(attempt=1)
             case inputs.Settled(nudge=str(nudge)):
+                self.change_turn(holds_answer=False)
                 self._tell_the_model(nudge)
             case inputs.Settled(answer, evaluation):
                 self.end_turn(answer, evaluation)
@@ -195,7 +196,7 @@ class _Transition(DecisionBuilder):
             latest, _ = redirects[-1]
             if not self._model_call:
                 self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
-            elif turn.calls or self._model_call.has_begun_call:
+            elif turn.calls or turn.holds_answer or self._model_call.has_begun_call:
                 self.change_turn(passed_over=latest)
             elif latest > turn.passed_over and turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
@@ -430,7 +431,6 @@ class _Transition(DecisionBuilder):
         self.emit(
             events.MessageApplied(self.turn.id, f"policy-{self.state.seq + 1}", "steer", text, "policy")
         )
-        self.change_turn(holds_answer=False)
 
     # The mailbox
 
@@ -489,6 +489,5 @@ class _Transition(DecisionBuilder):
         if message.origin == "user":
             self.change(agents=message.agents)
         self.change(audience=self.state.audience.after(message))
-        setup = message.setup or self.turn.setup
-        self.change_turn(latest_message=self.state.seq, setup=setup, holds_answer=False)
+        self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
         self.consume(position, Outcome("applied", turn, applied_as))

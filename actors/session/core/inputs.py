@@ -51,7 +51,7 @@ class Responded(Struct, frozen=True):
     removed: int = 0
     """How many sentences the gate took out of the reply."""
     held: bool = False
-    """The turn stays open after this answer until it is `Settled`, or a message is applied."""
+    """The turn stays open after this answer until it is `Settled`. No redirect cuts that short."""
 
 
 class Consulted(Struct, frozen=True):

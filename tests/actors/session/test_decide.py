@@ -13,7 +13,7 @@ from actors.call_profile import CallProfile
 from actors.conversation import AssistantMessage, Reply, ToolCall, Usage
 from actors.session.core import events, inputs, mail
 from actors.session.core.decide import MAX_REDIRECTS_IN_A_ROW, decide
-from actors.session.core.endings import Error, Failure, Interrupt, Termination
+from actors.session.core.endings import Answer, Error, Failure, Interrupt, Termination
 from actors.session.core.inputs import Effect
 from actors.session.core.state import SessionState
 
@@ -349,3 +349,14 @@ def test_an_ending_carries_what_the_engine_noted_and_counted():
     session = Session().take(*CALLING, noted, inputs.Counted({"tier_switches": 2}), reply())
     ended = session.decision.events[-1]
     assert (ended.notice, ended.tier_switches) == ("Left out.", 2)
+
+
+def test_a_held_answer_waits_out_a_redirect_and_a_takeover():
+    session = Session().take(message("queue"), inputs.Nudged(), inputs.CallingModel())
+    session.take(
+        replace(reply(), held=True), inputs.CallingModel(reads_steers=False), message("redirect", "r")
+    )
+    assert (session.decision.events, session.decision.effects) == ([], [])
+    assert session.take(inputs.Activated()).state.turn.holds_answer
+    session.take(inputs.Settled(Answer("Done.", "stop")))
+    assert (session.decision.events[-1].text, session.stands) == ("Done.", "next turn due, 1 unread")

@@ -22,6 +22,7 @@ FAILED = Completion("failed", False, ("the latest test run failed",))
         ('{"unsupported": "I paid."}', FAULTY),
         ('{"unsupported": ["\\ud83d"]}', Verdict(("?",), ())),
         ('{"unsupported": [], "missing": []}', CLEAN),
+        ('{"unsupported": ["null"], "missing": "None"}', CLEAN),
         ("It all looks right.", None),
         ('{"fine": true}', None),
         ('{"unsupported": ["I pa', None),
