@@ -14,7 +14,7 @@ from actors.policies.intercept import (
     on_tool_call,
     on_tool_result,
 )
-from actors.tools.python import read_only
+from actors.tools.python import effect, read_only
 
 __all__ = [
     "Context",
@@ -25,6 +25,7 @@ __all__ = [
     "Terminate",
     "ToolCall",
     "ToolResult",
+    "effect",
     "on_request",
     "on_response",
     "on_tool_call",

@@ -11,12 +11,14 @@ from typing import assert_never
 import msgspec
 import structlog
 import trio
+from msgspec.structs import replace
 
 from actors.process import Processes
+from actors.session.actions import with_actions
 from actors.session.bodies import Mail, decide_on_whole_mail
 from actors.session.core.decide import decide
 from actors.session.core.endings import Error, Failure, Interrupt
-from actors.session.core.events import Delta, Event, ProcessEnded, public
+from actors.session.core.events import Delta, Event, ProcessEnded, TurnEnded, public
 from actors.session.core.inputs import (
     Activated,
     Concluded,
@@ -40,6 +42,7 @@ from actors.session.slot import Slot
 from persistence.actors import Claim
 from persistence.bus import Hint
 from persistence.errors import ObjectsUnavailable, Outdated
+from persistence.retry import retry_store
 
 
 class SessionActor:
@@ -137,6 +140,8 @@ class SessionActor:
             )
             if turn := decision.state.turn or before.turn:
                 structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
+            if before.turn and any(isinstance(event, TurnEnded) for event in decision.events):
+                decision = await self._list_actions(before.turn, decision)
             if (
                 changes := decision.state != before
                 or decision.consumed
@@ -158,6 +163,16 @@ class SessionActor:
             self._perform(effect)
         await self._align_with(decision)
         return True
+
+    async def _list_actions(self, ended: Turn, decision: Decision) -> Decision:
+        if ended.effects is None:
+            return decision
+        log = SessionLog(self._node.store, self._address)
+        try:
+            record = await retry_store(lambda: log.between(ended.first_seq, self._state.seq))
+        except ObjectsUnavailable:  # A stop must not wait for the archive.
+            return decision
+        return replace(decision, events=with_actions(record, decision.events, ended.effects))
 
     def _decision(self, input: Input, mail: Mail) -> Decision:
         termination = self._running and self._running.termination

@@ -12,18 +12,34 @@ import msgspec
 from actors.call_profile import CallProfile
 from actors.context import Context
 from actors.conversation import Json, ToolSchema
+from actors.effects import MAX_EFFECT_CHARACTERS
 from actors.tools.json_schema import for_providers
 from actors.tools.tool import Invocation, Result, Tool, ToolError, schema_of
 from actors.tools.user_code import UserCode, UserCodeFailed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _READ_ONLY = "__turnkeeper_read_only__"
+_EFFECT = "__turnkeeper_effect__"
 
 
 def read_only(function: Function) -> Function:
     """Marks a tool that changes nothing. Its risk is low, and it may run beside other such calls."""
     setattr(function, _READ_ONLY, True)
     return function
+
+
+def effect(name: str) -> Callable[[Function], Function]:
+    """Declares what a tool does to the world, in a word or two, such as "refund"."""
+    if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_EFFECT_CHARACTERS:
+        raise TypeError(
+            f'@effect takes a name of 1 to {MAX_EFFECT_CHARACTERS} characters, as in @effect("refund")'
+        )
+
+    def declare(function: Function) -> Function:
+        setattr(function, _EFFECT, name)
+        return function
+
+    return declare
 
 
 class PythonTool(Tool[Json]):
@@ -54,6 +70,7 @@ class PythonTool(Tool[Json]):
             self._pydantic.add_to(schema.parameters)
         self.schema = ToolSchema(name, schema.description, for_providers(schema.parameters))
         self._read_only = hasattr(function, _READ_ONLY)
+        self.effect = getattr(function, _EFFECT, None)
         self._call = UserCode(function)
 
     def _field(self, parameter: inspect.Parameter, hint: Any) -> tuple[Any, ...]:

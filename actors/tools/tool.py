@@ -58,6 +58,8 @@ class Tool(ABC, Generic[Arguments]):
     """Whether it sees to its own deadline. If not, it is cancelled at the agent's `tool_timeout`."""
     run_by: RunBy = "gateway"
     """If it is run elsewhere, `run` only looks for its result, and may raise `NoResultYet`."""
+    effect: str | None = None
+    """What it declares that it does to the world."""
 
     def is_offered(self, turn: RunningTurn) -> bool:
         return True

@@ -1,7 +1,7 @@
 """The tools that an agent has, and those that a step is offered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from actors.session.running_turn import RunningTurn
@@ -24,6 +24,8 @@ class ConfiguredTools:
     sources: Sequence[ToolSource] = ()
     verifiers: Sequence[str] = ()
     """Commands that count as test runs, in the caller's shell too."""
+    effects: Mapping[str, str] = field(default_factory=dict)
+    """Those that are declared, by tool, whoever runs it."""
 
     async def toolbox(self, turn: RunningTurn) -> Toolbox:
         found, instructions = list(self.own), []

@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from actors.call_profile import Risk
+from actors.effects import MAX_EFFECT_CHARACTERS
 from actors.models.dialect import Effort
 from actors.session.core.mail import Mode
 from gateway.config.addon import Addon, Equipment
@@ -171,6 +172,7 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     completion_checker: str | None = None
     checker_timeout: Duration = Duration(60)
     verify: tuple[str, ...] = ()
+    effects: dict[str, str] = {}
     routing: RoutingSettings | None = None
     profile: str | None = None
     self_correct: str | None = None
@@ -182,6 +184,9 @@ class AgentSettings(Table, frozen=True, kw_only=True):
         if self.timezone != "UTC":  # Listing the zones takes a while.
             zone_named(self.timezone)
         self._require_at_least(0.01, "tool_timeout", "hook_timeout", "checker_timeout")
+        for tool, effect in self.effects.items():
+            if not 0 < len(effect.strip()) <= MAX_EFFECT_CHARACTERS:
+                raise BadSetting(f"effects.{tool}", f"an effect has 1 to {MAX_EFFECT_CHARACTERS} characters")
         if self.engine == BUILTIN and not self.main_model:
             raise BadSetting("model", "this setting is required")
 

@@ -59,6 +59,11 @@ class Policies:
     tools: ConfiguredTools = field(default_factory=ConfiguredTools)
     """The agent's, so that a hook can be shown a call as it will run."""
 
+    @property
+    def has_gate(self) -> bool:
+        """From the start, or once a turn has escalated."""
+        return self.own_stance.completion_gate or self.stance.completion_gate
+
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from actors.call_profile import CallProfile, Kind
+from actors.effects import SHELLS
 from actors.tools.analysis.profiles import file_profile, shell_profile
 from actors.tools.analysis.programs import patched_files
 
-SHELLS = frozenset(
-    "bash shell shell_command local_shell container.exec exec_command execute_bash terminal".split()
-)
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
 _EDITOR_COMMANDS: dict[str, Kind] = {"view": "read", "create": "write"}
 _NAMES: dict[Kind, str] = {

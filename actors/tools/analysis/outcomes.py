@@ -3,8 +3,8 @@
 from typing import Literal
 
 from actors.call_profile import CallProfile
+from actors.effects import SHELLS
 from actors.tools.analysis import wordings
-from actors.tools.analysis.known_tools import SHELLS
 from actors.tools.analysis.output_signs import counts_failures, severity_in
 from actors.tools.analysis.wordings import CallOutcome, Wording
 

@@ -125,7 +125,9 @@ def _build_agent(
         return [models[link] for link in config.chain_of(first)]
 
     sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]
-    tools = ConfiguredTools(_own_tools(config, name, leaf_tools), sources, agent.verify)
+    own = _own_tools(config, name, leaf_tools)
+    effects = {tool.schema.name: tool.effect for tool in own if tool.effect} | agent.effects
+    tools = ConfiguredTools(own, sources, agent.verify, effects)
     policies = build_policies(config, name, _launcher(agent), chain)
     return Agent(
         models=chain(agent.main_model) if agent.main_model else (),
