@@ -140,7 +140,7 @@ class Profile(Table, frozen=True):
     escalate_on: TriggerSettings = TriggerSettings()
 
 
-_BUILT_IN_PROFILES = {
+BUILT_IN_PROFILES = {
     "fast": Profile(30, "low", False, TriggerSettings(2, 2, True, "critical", max_steps=True)),
     "thorough": Profile(160, "high", True),
 }
@@ -275,7 +275,7 @@ class Config(Table, frozen=True):
 
     @property
     def all_profiles(self) -> dict[str, Profile]:
-        return _BUILT_IN_PROFILES | self.profiles
+        return BUILT_IN_PROFILES | self.profiles
 
     def models_of(self, agent: AgentSettings) -> set[str]:
         """All that it may call, fallbacks too."""

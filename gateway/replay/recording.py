@@ -1,12 +1,27 @@
-"""A recorded conversation, whichever form it was saved in."""
+"""A recorded run, whichever format it was saved in."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from actors.tools.analysis.outcomes import Form
+from actors.tools.analysis.wordings import CallOutcome
 
 
 class UnreadableRecording(Exception):
     """Its message gives the cause."""
+
+
+class Log(Struct, frozen=True):
+    """What a format's reader is given."""
+
+    path: Path
+    events: Iterable[Any]
+    """Messages, rows or steps, as JSON. They can be gone through once."""
+    header: dict[str, Any] = {}
+    """The object that holds them, if one does."""
 
 
 class RecordedPrompt(Struct, frozen=True):
@@ -19,24 +34,48 @@ class RecordedPrompt(Struct, frozen=True):
 class RecordedAnswer(Struct, frozen=True):
     """Text from the model."""
 
+    text: str
+    reply: str = ""
+    """Names the model's reply, where a log writes one reply in several pieces."""
+
 
 class RecordedCall(Struct, frozen=True):
     id: str
     name: str
     arguments: object
+    reply: str = ""
+    polls: str | None = None
+    """The process that it waits for."""
+    parent: str | None = None
+    """If a subagent made it, the call that started the subagent."""
 
 
 class RecordedResult(Struct, frozen=True):
     call: str
     output: str
     failed: bool | None = None
-    """This and `exit_code` are None unless the form has a field for them."""
-    exit_code: int | None = None
+    """This and `outcome` are None unless the format has a field for them."""
+    outcome: CallOutcome | None = None
+    process: str | None = None
+    """What a later call would poll, if the command still runs."""
 
 
-Entry = RecordedPrompt | RecordedAnswer | RecordedCall | RecordedResult
+class RecordedCompaction(Struct, frozen=True):
+    """The history was summed up."""
+
+
+class RecordedEnding(Struct, frozen=True):
+    """The turn is over, with an answer or without."""
+
+
+Entry = RecordedPrompt | RecordedAnswer | RecordedCall | RecordedResult | RecordedCompaction | RecordedEnding
 
 
 class Recording(Struct, frozen=True):
     form: Form
     entries: list[Entry]
+    folder: str = ""
+    """Where the agent worked, if the log says."""
+    tools: tuple[str, ...] = ()
+    """Those that the model was offered, if the log says."""
+    has_exit_codes: bool = True

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from gateway.replay import forms
+from gateway.replay import json_files
 from gateway.replay.command import replay as replay_command
 
 REQUEST = "Create a.py and run the tests."
@@ -54,21 +54,6 @@ def built_in_shell(run):
         yield {"type": "shell_call_output", "call_id": f"c{index}", "output": [result]}
 
 
-@pytest.fixture
-def replay(tmp_path):
-    def run(document, *options):
-        path = tmp_path / "run.json"
-        path.write_bytes(document if isinstance(document, bytes) else json.dumps(document).encode())
-        return CliRunner().invoke(replay_command, [str(path), *options], catch_exceptions=False)
-
-    return run
-
-
-@pytest.fixture
-def report(replay):
-    return lambda document, *options: json.loads(replay(document, "--json", *options).stdout)
-
-
 @pytest.mark.parametrize(
     "document",
     [
@@ -94,6 +79,8 @@ def test_every_form_gives_the_same_report(report, document):
             {"id": "c3", "kind": "verify", "severity": 0.0, "tests_passed": True, "tier": "efficient"},
         ],
         "completion": {"status": "verified", "can_complete": True},
+        "removed": [],
+        "escalations": [],
     }
 
 
@@ -173,11 +160,15 @@ def test_the_table_keeps_text_as_text(replay):
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
-        (b"", "not one JSON document"),
-        (b'{"a": 1}\n{"a": 2}', "line 2"),
+        (b"", "it is empty"),
+        (b'{"a": 1}\n{"a": 2}', "Codex rollouts; codex exec --json; Claude Code"),
+        (b'\n{\n"input": [,', "line 3, column 11"),
+        (b'{"role": "user"}\n{"role": \n{"role": "user"}', "line 2: it is not JSON"),
+        (b'{"role": "user"}\n{"role": "cook"}', "line 2: Invalid"),
         (b'{"input": "\xe9"}', "not Unicode"),
         (b"[" * 100_000, "nested too deeply"),
-        ([], '"messages" or "input"'),
+        ([], "no events"),
+        ([1], '"messages" or "input"'),
         ({"messages": [{"role": "tool", "content": "a"}]}, "the field 'tool_call_id'"),
         ({"messages": {}}, "must be a list"),
         ({"messages": [user("a"), {"role": "user", "content": 3}]}, "messages[1]: Expected"),
@@ -193,7 +184,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(replay, document, cau
 
 
 def test_a_file_that_is_too_large(replay, monkeypatch):
-    monkeypatch.setattr(forms, "MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr(json_files, "MAX_VALUE_CHARACTERS", 2**20)
     assert "larger than 1 MiB" in replay({"input": "a" * 2**20}).stderr
 
 
