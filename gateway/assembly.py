@@ -95,6 +95,7 @@ class Gateway:
 
         core = Core(
             node=name,
+            config=config,
             admin_key=admin_key,
             store=store,
             ingress=self.ingress,
@@ -120,6 +121,7 @@ class Gateway:
             self.configuration.borrow_setup,
             self.directory.tenant_limits,
             [notifier for service in services for notifier in service.notifiers],
+            [observer for service in services for observer in service.turn_observers],
         )
         background_actors: dict[str, BackgroundWork] = {
             REMOVAL: partial(remove_tenant, store, self.directory, self.eraser.erase_tenant),
@@ -234,6 +236,8 @@ class Gateway:
                 lambda: self.configuration.current.sessions.scratch_retention,
             )
             tasks.start_soon(keep_measuring_lag)
+            for run in (service.run for service in self._services if service.run):
+                tasks.start_soon(run)
             if self.store.chores:
                 tasks.start_soon(keep_house, self.store)
             tasks.start_soon(self.dispatcher.run)

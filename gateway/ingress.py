@@ -1,5 +1,6 @@
 """The way in. Whatever a caller wants of a session becomes durable mail, on whichever node it arrives."""
 
+import copy
 import time
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -30,6 +31,7 @@ from actors.session.core.mail import (
     decode_settings,
     receipt_key,
 )
+from actors.session.core.trace import TraceContext
 from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
@@ -69,6 +71,7 @@ class ToolNameTaken(Exception):
 
 class Ingress:
     _only_for_owner: str | None = None
+    _trace: TraceContext | None = None
 
     def __init__(
         self,
@@ -83,6 +86,12 @@ class Ingress:
         self._is_draining = is_draining
         self._readers = Readers(store)
         self.late_readers: LateReaders = {}
+
+    def under(self, trace: TraceContext) -> "Ingress":
+        """For one request, whose messages take its trace context along."""
+        traced = copy.copy(self)
+        traced._trace = trace
+        return traced
 
     def agents(self, tenant: str) -> tuple[str, ...]:
         return self._directory.tenant_limits(tenant).agents
@@ -256,6 +265,7 @@ class Ingress:
         records: Mapping[str, bytes],
     ) -> int:
         """As `post`. A full mailbox takes them too, since its turn cannot end without them."""
+        results = replace(results, trace=self._trace)
         post = Post(
             _encode(results), receipt_key(mail_id), control=True, records={**image_records(images), **records}
         )
@@ -307,6 +317,7 @@ class Ingress:
             person=new.person,
             in_group=new.in_group,
             is_repeat=new.is_repeat,
+            trace=self._trace,
         )
         payload, body = bodies.split(message, new.images)
         records = dict(new.records)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import click
 
     from actors.session.core.decision_builder import Notifier
+    from actors.session.ended_turn import TurnObserver
     from actors.session.tenant_limits import TenantLimits
     from gateway.config.addon import Addon
     from gateway.config.build.agents import ToolMakers
@@ -56,6 +57,8 @@ class Core:
     """What a daemon lends to a leaf."""
 
     node: str
+    config: Config = field(repr=False)
+    """As at the start."""
     admin_key: str = field(repr=False)
     store: Store
     ingress: Ingress
@@ -76,6 +79,10 @@ class Service:
     late_readers: LateReaders = field(default_factory=dict)
     notifiers: Sequence[Notifier] = ()
     """They add mail to a session's commits."""
+    turn_observers: Sequence[TurnObserver] = ()
+    """They hear of each turn that this node ends, once that is durable."""
+    run: Callable[[], Awaitable[None]] | None = None
+    """A task for the node's life. It is cancelled after the drain, while the store is still open."""
     configure: Callable[[Config], Awaitable[None]] | None = None
     """Called at the start, after a reload or a loss of data, and again if the store was away."""
     update_metrics: Callable[[], Awaitable[None]] | None = None

@@ -24,6 +24,7 @@ PACKAGES = (
     "gateway.protocols.responses",
     "gateway.replay",
     "gateway.skills",
+    "gateway.tracing",
     "gateway.voice",
 )
 

@@ -31,6 +31,7 @@ from actors.session.core.inputs import (
 )
 from actors.session.core.state import Turn, decode_state
 from actors.session.draft import Draft
+from actors.session.ended_turn import EndedTurn
 from actors.session.follower import Notice
 from actors.session.history import History
 from actors.session.log import SessionLog
@@ -154,6 +155,8 @@ class SessionActor:
             return False
         if changes:
             self._state, self._released = decision.state, decision.releases
+            if decision.ended and self._node.turn_observers:
+                self._tell_of_ending(decision.ended, decision.events)
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
             log_milestones(decision.events)
@@ -173,6 +176,12 @@ class SessionActor:
         except ObjectsUnavailable:  # A stop must not wait for the archive.
             return decision
         return replace(decision, events=with_actions(record, decision.events, ended.effects))
+
+    def _tell_of_ending(self, turn: Turn, last: Sequence[Event]) -> None:
+        end = next(index for index, event in enumerate(last, 1) if isinstance(event, TurnEnded))
+        ended = EndedTurn(self._address, turn, [*self._history.turn_events_at_hand, *last[:end]])
+        for observe in self._node.turn_observers:
+            observe(ended)
 
     def _decision(self, input: Input, mail: Mail) -> Decision:
         termination = self._running and self._running.termination

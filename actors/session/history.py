@@ -193,6 +193,10 @@ class History:
             system, self.items, tokens, tools, self._images, effort, key, self._revision, self._encodings
         )
 
+    @property
+    def turn_events_at_hand(self) -> Sequence[Event]:
+        return self._turn_events
+
     async def turn_events(self, first_seq: int) -> list[Event]:
         """Those of the open turn. They are kept, since a client's turn is run anew at each step."""
         while not (kept := self._turn_events) or (kept[0].seq, kept[-1].seq) != (first_seq, self.seq):

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from actors.session.core.decision_builder import Notifier
+from actors.session.ended_turn import TurnObserver
 from actors.session.engine import Engine
 from actors.session.running_turn import RunningTurn
 from actors.session.tenant_limits import TenantLimits
@@ -27,3 +28,4 @@ class Node:
     borrow_setup: Callable[[], AbstractContextManager[Setup]]
     tenant_limits: Callable[[str], TenantLimits]
     notifiers: Sequence[Notifier] = ()
+    turn_observers: Sequence[TurnObserver] = ()

@@ -30,8 +30,12 @@ class Section:
     """Raises `ConfigError` for what no table can see by itself."""
     convert: Callable[[dict[str, Any], Path, str], Table] | None = None
     """In place of `convert_table`, where what a table holds decides its class."""
+    is_single: bool = False
+    """It is one table `[name]` instead, and is found with `config.table(table)`."""
 
     def read(self, written: object, folder: Path) -> dict[str, Table]:
+        if self.is_single:
+            return {self.name: convert_table(written, self.table, folder, f"{self.name}.")}
         tables = {}
         for name, values in named_tables(written, self.name).items():
             prefix = f"{self.name}.{name}."

@@ -273,6 +273,10 @@ class Config(Table, frozen=True):
         sections = (tables for table, tables in self._sections.items() if issubclass(table, kind))
         return {name: table for tables in sections for name, table in tables.items()}
 
+    def table(self, kind: type[T]) -> T:
+        """A leaf's single table, or its defaults where there is no file."""
+        return next(iter(self.tables(kind).values()), None) or kind()
+
     @property
     def all_profiles(self) -> dict[str, Profile]:
         return BUILT_IN_PROFILES | self.profiles

@@ -12,12 +12,13 @@ from actors.session.core.decision_builder import DecisionBuilder
 from actors.session.core.events import TurnEnded
 from actors.session.core.inputs import Send
 from actors.session.core.mail import Destination, Message, Run, Settings, receipt_key
+from actors.session.core.trace import TraceContext
 from actors.session.labels import opening_labels
 from actors.session.log import SessionLog
 from actors.text import keep_ends
 from gateway.config.durations import Duration
 from gateway.cron import queue
-from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunRecord
+from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunNow, RunRecord, stamp
 from gateway.cron.settings import Job
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
@@ -54,7 +55,11 @@ class JobActor:
         step.take(items)
         step.fire_if_due()
 
-        sends = [await self._opening(tenant, _ticket(name, job, run), job, run) for run in step.started]
+        traces = {stamp(item.at): item.trace for item in items if isinstance(item, RunNow)}
+        sends = [
+            await self._opening(tenant, _ticket(name, job, run), job, run, traces.get(run.due))
+            for run in step.started
+        ]
         records: dict[str, object] = {}
         if step.is_ready_for_event:
             event, change = await queue.pop(self._store, actor.address, state.queue)
@@ -62,7 +67,9 @@ class JobActor:
             step.begin_for(event)
             run = step.started[-1]
             sends.append(
-                await self._opening(tenant, _ticket(name, job, run), job, run, event.shown_to_model())
+                await self._opening(
+                    tenant, _ticket(name, job, run), job, run, event.trace, event.shown_to_model()
+                )
             )
         for run, notice in step.notices:
             if (ticket := _ticket(name, job, run)).deliver:
@@ -114,14 +121,27 @@ class JobActor:
         step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
 
     async def _opening(
-        self, tenant: str, ticket: Run, job: Job, run: RunRecord, context: str = ""
+        self,
+        tenant: str,
+        ticket: Run,
+        job: Job,
+        run: RunRecord,
+        trace: TraceContext | None,
+        context: str = "",
     ) -> tuple[Address, Post]:
         session, agent = Address(tenant, run.session or ""), job.agent or self._ingress.default_agent(tenant)
         if job.session:
             with suppress(UnknownActor):
                 agent = (await self._store.head(session)).agent
         message = Message(
-            _message_id(ticket), (job.prompt,), "queue", "job", run=ticket, context=context, schema=job.schema
+            _message_id(ticket),
+            (job.prompt,),
+            "queue",
+            "job",
+            run=ticket,
+            context=context,
+            schema=job.schema,
+            trace=trace,
         )
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}

@@ -5,6 +5,7 @@ import time
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from gateway.config.convert import NAME as TENANT_NAME
 from gateway.cron import jobs
@@ -56,7 +57,7 @@ async def enqueue(call: Call, address: Address, event: Event) -> JobState:
     """Returns once the event is durable, with the job's state from before it."""
     state = jobs.state_of(await call.store.head(address))
     post = Post(
-        msgspec.json.encode(event),
+        msgspec.json.encode(replace(event, trace=call.trace)),
         limit=state.queue.room,
         per_minute=call.directory.tenant_limits(address.tenant).messages_per_minute,
         dedup_keys=event.dedup_keys,

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from actors.session.core.trace import TraceContext
 from gateway.config.durations import Duration
 from gateway.cron.queue import Event, Queue
 from gateway.cron.schedule import latest_due, next_after, read_time
@@ -30,8 +31,9 @@ class Switch(Struct, frozen=True, tag="switch"):
     paused: bool
 
 
-class RunNow(Struct, frozen=True, tag="run"):
+class RunNow(Struct, frozen=True, tag="run", omit_defaults=True):
     at: datetime
+    trace: TraceContext | None = None
 
 
 class RunEnded(Struct, frozen=True, tag="ended"):

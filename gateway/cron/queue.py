@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from actors.session.core.trace import TraceContext
 from actors.text import keep_ends
 from persistence.actors import MAX_MAILBOX_BYTES, Actors
 from persistence.address import Address
@@ -24,11 +25,12 @@ SLOTS = 2 * MAX_QUEUED
 MAX_INPUT_BYTES = 64_000
 
 
-class Event(Struct, frozen=True, tag="event"):
+class Event(Struct, frozen=True, tag="event", omit_defaults=True):
     at: datetime
     id: str | None
     input: str
     dedup_keys: tuple[str, ...]
+    trace: TraceContext | None = None
 
     @classmethod
     def arriving(cls, event_id: str | None, text: str, *fingerprints: str) -> Self:
@@ -94,7 +96,7 @@ async def push(store: Actors, job: Address, queue: Queue, events: Sequence[Event
 async def pop(store: Actors, job: Address, queue: Queue) -> tuple[Event, Change]:
     event = await _read(store, job, queue.first)
     rest = replace(queue, first=queue.first + 1, size=queue.size - event.size if queue.length > 1 else 0)
-    return event, Change(rest, {_slot(queue.first): replace(event, input="")})
+    return event, Change(rest, {_slot(queue.first): replace(event, input="", trace=None)})
 
 
 async def _read(store: Actors, job: Address, number: int) -> Event:

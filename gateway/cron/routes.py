@@ -130,7 +130,9 @@ async def run_job(call: Call, body: RunRequest) -> RunRecord:
         return await _queue_run(call, body)
     per_minute = call.directory.tenant_limits(call.tenant).messages_per_minute
     with _job(call) as address:
-        await jobs.tell(call.store, address, RunNow(now := jobs.now_to_the_millisecond()), per_minute)
+        await jobs.tell(
+            call.store, address, RunNow(now := jobs.now_to_the_millisecond(), call.trace), per_minute
+        )
     runs = (await list_runs(call, RunsQuery())).runs
     return next((run for run in runs if run.due == stamp(now)), RunRecord(stamp(now), "pending", None))
 

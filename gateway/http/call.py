@@ -12,6 +12,7 @@ import trio
 
 from actors.http.reader import HttpError
 from actors.session.core.mail import SESSION_NAME
+from actors.session.core.trace import TraceContext
 from gateway.config.reload import Configuration
 from gateway.http.decoding_budget import DecodingBudget
 from gateway.http.errors import ApiError, bad_request, forbidden, not_found
@@ -29,6 +30,7 @@ from persistence.store import Store
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
 KEEP_ALIVE_INTERVAL_S = 15
+MAX_TRACE_HEADER_LENGTH = 512
 _KEEP_ALIVE = b": keep-alive\n\n"
 _PREFIXES = "at its start " + ", ".join(map(repr, NAME_PREFIXES.values()))
 _NOBODY = Caller("", "")
@@ -85,8 +87,16 @@ class Call:
         return self.caller.user
 
     @property
+    def trace(self) -> TraceContext | None:
+        if not 0 < len(parent := self.headers.get("traceparent", "")) <= MAX_TRACE_HEADER_LENGTH:
+            return None
+        state = self.headers.get("tracestate", "")
+        return TraceContext(parent, state if len(state) <= MAX_TRACE_HEADER_LENGTH else "")
+
+    @property
     def ingress(self) -> Ingress:
-        return UserIngress(self._services.ingress, self.user) if self.user else self._services.ingress
+        ingress = self._services.ingress.under(trace) if (trace := self.trace) else self._services.ingress
+        return UserIngress(ingress, self.user) if self.user else ingress
 
     @property
     def decoding_budget(self) -> DecodingBudget:

@@ -64,7 +64,8 @@ def code_block(text: str) -> str:
 def describe(event: Json) -> str | None:  # noqa: C901
     match event["type"]:
         case "turn.started":
-            return f"Started on node {event['node']}."
+            trace = f" Its trace is {event['trace']}." if "trace" in event else ""
+            return f"Started on node {event['node']}.{trace}"
         case "message.applied":
             who = excerpt(event.get("sender") or f"the {event['origin']}")
             files = "".join(f" {_attached(file)}" for file in event.get("files", ()))

@@ -23,6 +23,7 @@ from ops.bench import (
     scale,
     storage,
     tenants,
+    tracing,
     workers,
 )
 from ops.bench.bed import Bed
@@ -46,6 +47,7 @@ ON_A_STORE = {
     "archive-wake": archive.wake,
     "memory-cpu": memory.cpu_for_a_turn,
     "memory-search": memory.search,
+    "tracing-cpu": tracing.cpu_for_a_turn,
     "upload": files.upload,
     "soak": scale.soak,
     "takeover": latency.takeover,

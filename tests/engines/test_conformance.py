@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.support.agents.rig import ENGINES, Rig, agent_server, pay, prompt_of
+from tests.support.collector import Collector
 from tests.support.daemon import wait_until
 
 TENANT_KEYS = {name: f"the-key-of-the-tenant-{name}" for name in ("acme", "globex", "thrifty")}
@@ -419,3 +420,19 @@ def test_as_a_job_in_which_nobody_can_approve(rig):
     session = rig.daemon.session(run["session"])
     assert (session.ending()["text"], statuses(session)) == ("I was not allowed to.", ["denied"])
     assert rig.bank.calls == []
+
+
+def test_a_turn_is_one_trace(engine, ports, tmp_path):
+    with (
+        Collector() as collector,
+        closing(Rig(engine, ports, tmp_path, {"telemetry.otlp": collector.url})) as rig,
+    ):
+        pay(rig.begin_refund(session := rig.session()))
+        rig.model_call().answer("Refunded.")
+        session.ending()
+        rig.daemon.process.send_signal(signal.SIGTERM)
+        root, asking, refund, answer = collector.turn(session.path.rpartition("/")[2])
+    chat = "chat large" if engine == "builtin" else "chat default"
+    assert [asking.name, refund.name, answer.name] == [chat, "execute_tool refund", chat]
+    assert root["turnkeeper.engine"] == engine
+    assert root.start <= asking.start <= refund.start <= refund.end <= answer.start <= answer.end <= root.end

@@ -32,10 +32,8 @@ def tables_in(table, prefix=""):
 
 TABLES = dict(tables_in(schema.Config))
 for section in wiring.SECTIONS:
-    TABLES |= {
-        f"{section.name}.NAME": section.table,
-        **dict(tables_in(section.table, f"{section.name}.NAME.")),
-    }
+    heading = section.name if section.is_single else f"{section.name}.NAME"
+    TABLES |= {heading: section.table, **dict(tables_in(section.table, f"{heading}."))}
 
 
 def test_every_table_has_its_section():

@@ -87,6 +87,7 @@ class _Transition(DecisionBuilder):
             self.running,
             wake_after_s,
             deadline_after_s,
+            self.ended[0] if self.ended else None,
         )
 
     def take(self, input: Input) -> None:  # noqa: C901

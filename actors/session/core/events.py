@@ -39,6 +39,8 @@ class TurnStarted(Stamped, frozen=True, tag="turn.started"):
     turn: str
     node: str
     agent: str
+    trace: str | None = None
+    """The id of its trace, if it is to have one."""
 
 
 class TurnResumed(Stamped, frozen=True, tag="turn.resumed"):

@@ -14,7 +14,7 @@ from actors.session.core.events import (
     ProcessEnded,
 )
 from actors.session.core.mail import MailboxItem, Message, Outcome, Settings
-from actors.session.core.state import SessionState
+from actors.session.core.state import SessionState, Turn
 
 
 class Activated(Struct, frozen=True):
@@ -248,6 +248,8 @@ class Decision(Struct, frozen=True):
     """If it does not: when the session next needs a slot."""
     deadline_after_s: float | None
     """And when something of its turn expires, which needs none."""
+    ended: Turn | None = None
+    """The turn that it ends."""
 
     @property
     def releases(self) -> bool:

@@ -19,6 +19,7 @@ from actors.session.core.events import (
     HistoryReplaced,
     Origin,
 )
+from actors.session.core.trace import TraceContext
 
 SESSION_NAME = re.compile(r"[A-Za-z0-9._:@-]{1,200}")
 Mode = Literal["queue", "collect", "steer", "redirect", "interrupt", "rollback", "reject"]
@@ -76,6 +77,7 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """Others read the answer."""
     is_repeat: bool = False
     """It is a stored message, to be answered again. Its `sender` is not someone who speaks now."""
+    trace: TraceContext | None = None
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
 
@@ -156,6 +158,7 @@ class CallResults(Struct, frozen=True, tag="results", omit_defaults=True):
     """All that came before these calls, if the caller has changed it."""
     then: Message | None = None
     """What the caller said after the results."""
+    trace: TraceContext | None = None
 
 
 class Wake(Struct, frozen=True, tag="wake"):

@@ -11,6 +11,7 @@ from actors.conversation import Usage
 from actors.session.core.audience import Audience
 from actors.session.core.endings import Source
 from actors.session.core.mail import Destination, Run
+from actors.session.core.trace import TurnTrace
 
 
 class Approval(Struct, frozen=True):
@@ -82,6 +83,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Fields of `turn.ended` that its engine has counted."""
     effects: dict[str, str] | None = None
     """Set if its ending lists its actions: the effects that are declared, by tool."""
+    trace: TurnTrace | None = None
     calls: tuple[OpenCall, ...] = ()
     paused_by: Source | Literal["approval", "result"] | None = None
     """Set while no node runs the turn: what made its node leave it, or what it is suspended for."""

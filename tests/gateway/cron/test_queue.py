@@ -24,7 +24,9 @@ class Driver:
     def __init__(self, store):
         self.store = store
         limits = SimpleNamespace(messages_per_minute=None)
-        self.call = SimpleNamespace(store=store, directory=SimpleNamespace(tenant_limits=lambda _: limits))
+        self.call = SimpleNamespace(
+            trace=None, store=store, directory=SimpleNamespace(tenant_limits=lambda _: limits)
+        )
 
     async def send(self, *names):
         for name in names:

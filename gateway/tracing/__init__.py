@@ -1,0 +1,1 @@
+"""Each turn as one OpenTelemetry trace."""
