@@ -10,6 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import httpx2
 import trio
 
+from actors.http.ration import Ration
 from actors.http.reach import Address, Reach
 from actors.http.reader import HttpError, HttpHead, Reader, encode_head
 
@@ -17,6 +18,8 @@ MAX_IDLE_CONNECTIONS = 64
 KEEP_ALIVE_S = 30
 CONNECT_TIMEOUT_S = 10
 NEXT_ADDRESS_AFTER_S = 3
+MAX_RESPONSE_BYTES, MAX_LINES_PER_S = 64 * 2**20, 10_000
+"""From a tenant's own server."""
 
 
 class NotConnected(HttpError):
@@ -78,6 +81,7 @@ class Connections:
         try:
             if self._reach:
                 self._reach.check(self._url, connection.checked)
+                connection.reader.before_parsing = Ration(MAX_RESPONSE_BYTES, MAX_LINES_PER_S).take
             if self._proxy and self._url.scheme == "http":
                 path, headers = f"http://{connection.to.netloc.decode()}{path}", headers | _login(self._proxy)
             head = await connection.exchange(encode_head(f"{method} {path} HTTP/1.1", headers) + body)

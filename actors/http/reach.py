@@ -12,6 +12,7 @@ from msgspec import Struct
 
 Address = IPv4Address | IPv6Address
 
+MAX_LOOKUPS_AT_ONCE = 4
 _USUAL_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 _PATTERN = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<host>[^:\[\]]+))(?::(?P<port>[^:]*))?")
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
@@ -44,6 +45,7 @@ class _Pattern(Struct, frozen=True):
 class Reach:
     def __init__(self, hosts: Callable[[], Sequence[str]]) -> None:
         self._hosts = hosts
+        self._lookups = trio.Semaphore(MAX_LOOKUPS_AT_ONCE)
 
     def objection_to(self, url: str) -> str | None:
         """It looks no name up, so a connection may still be refused."""
@@ -74,10 +76,29 @@ class Reach:
     async def resolve(self, url: httpx2.URL) -> list[Address]:
         """The addresses to connect to, in place of the name. Raises `OutOfReach` or `OSError`."""
         self.check(url)
-        found = await trio.socket.getaddrinfo(url.raw_host, port_of(url), type=trio.socket.SOCK_STREAM)
-        addresses = list(dict.fromkeys(_read_address(str(place[0])) for *_, place in found))
+        host = _read_host(url.raw_host.decode())
+        addresses = await self._look_up(url.raw_host) if isinstance(host, str) else [host]
         self.check(url, addresses)
         return addresses
+
+    async def _look_up(self, name: bytes) -> list[Address]:
+        """It keeps its place even when given up, since it holds one of the node's threads until it ends."""
+        send, answers = trio.open_memory_channel[list[Address] | OSError](1)
+
+        async def ask() -> None:
+            try:
+                found = await trio.socket.getaddrinfo(name, None, type=trio.socket.SOCK_STREAM)
+                send.send_nowait(list(dict.fromkeys(_read_address(str(place[0])) for *_, place in found)))
+            except (OSError, ValueError) as error:
+                send.send_nowait(OSError(str(error)))
+            finally:
+                self._lookups.release()
+
+        await self._lookups.acquire()
+        trio.lowlevel.spawn_system_task(ask)
+        if isinstance(answer := await answers.receive(), OSError):
+            raise answer
+        return answer
 
 
 def check_host_pattern(pattern: str) -> None:

@@ -1,6 +1,7 @@
 """Reads one connection's requests, or its responses."""
 
 from collections import deque
+from collections.abc import Awaitable, Callable
 
 import httptools
 import trio
@@ -29,11 +30,12 @@ class HttpHead(Struct):
 
 
 class Reader:
-    """Cancelling a read loses nothing."""
+    """Cancelling a read loses nothing, unless it waits in `before_parsing`."""
 
     def __init__(self, stream: trio.abc.Stream, *, of_requests: bool) -> None:
         self.in_body = False
         """Whether the latest message has more to be read."""
+        self.before_parsing: Callable[[bytes], Awaitable[None]] | None = None
         self._stream = stream
         self._parser = (
             httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
@@ -94,6 +96,8 @@ class Reader:
             data = bytes(await self._stream.receive_some(_READ_BYTES))
         except (trio.BrokenResourceError, trio.ClosedResourceError) as error:
             raise HttpError(str(error.__cause__ or "it was closed")) from None
+        if self.before_parsing:
+            await self.before_parsing(data)
         parsed = len(self._parsed)
         self._parse(data)
         self._bytes_without_progress = (

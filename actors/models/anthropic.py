@@ -140,7 +140,7 @@ class AnthropicMessages(ModelExchange):
                 raise classify(frame)
 
     def _begin_block(self, index: int, block: Json) -> None:
-        self._blocks[index] = block
+        self._blocks[index] = self.reply.keep(block)
         match block.get("type"):
             case "text":
                 self.reply.text(block.get("text") or "")
@@ -158,7 +158,7 @@ class AnthropicMessages(ModelExchange):
                 self.reply.reasoning(delta["thinking"])
             case "signature_delta":
                 block = self._blocks[index]
-                block["signature"] = (block.get("signature") or "") + delta["signature"]
+                block["signature"] = (block.get("signature") or "") + self.reply.keep(delta["signature"])
             # Tools that the provider runs itself stream their input too.
             case "input_json_delta" if index in self._calls:
                 self.reply.arguments(self._calls[index], delta["partial_json"])

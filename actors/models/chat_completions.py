@@ -201,11 +201,13 @@ class ChatCompletions(ModelExchange):
     def _merge_detail(self, detail: Json) -> None:
         last = self._reasoning_details[-1] if self._reasoning_details else {}
         if "data" in detail or any(last.get(key) != detail.get(key) for key in ("type", "index")) or not last:
-            self._reasoning_details.append(dict(detail))
+            self._reasoning_details.append(self.reply.keep(dict(detail)))
             return
         for key, value in detail.items():
-            if value:
-                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+            if value and key in ("text", "summary"):
+                last[key] = (last.get(key) or "") + str(value)
+            elif value and value != last.get(key):
+                last[key] = self.reply.keep(value)
 
     def _read_parts(self, parts: list[Json]) -> None:
         for part in parts:
@@ -238,7 +240,7 @@ class ChatCompletions(ModelExchange):
         if call_id:
             self._calls_by_id[call_id] = call
         if extra := fragment.get("extra_content"):
-            call.extra["extra_content"] = extra
+            call.extra["extra_content"] = self.reply.keep(extra)
         self.reply.arguments(call, arguments)
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from actors.models.errors import ModelError
 
 MAX_FRAME_BYTES = 16 * 2**20
+MAX_TENANTS_FRAME_BYTES = 2 * 2**20
+"""From a tenant's own server, since all else waits while a frame is parsed."""
 
 
 class EventStream:
-    def __init__(self) -> None:
+    def __init__(self, max_frame_bytes: int = MAX_FRAME_BYTES) -> None:
+        self._max_frame_bytes = max_frame_bytes
         self._unfinished_line = bytearray()
         self._after_carriage_return = False
         self._name = b""
@@ -26,8 +29,8 @@ class EventStream:
                 yield name, data
             elif line.startswith(b"event:"):
                 self._name = line[6:].strip()
-        if len(self._data) + len(self._unfinished_line) > MAX_FRAME_BYTES:
-            raise ModelError(f"the model sent a frame of more than {MAX_FRAME_BYTES // 2**20} MiB")
+        if len(self._data) + len(self._unfinished_line) > self._max_frame_bytes:
+            raise ModelError(f"the model sent a frame of more than {self._max_frame_bytes // 2**20} MiB")
 
     def _finished_lines(self, chunk: bytes) -> list[bytes]:
         if self._after_carriage_return:

@@ -23,7 +23,7 @@ from actors.models.chat_completions import ChatCompletions
 from actors.models.corrections import Correction, as_settings, corrections, holds_for_others
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, ModelError, classify, json_or_text
-from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
+from actors.models.event_stream import MAX_FRAME_BYTES, MAX_TENANTS_FRAME_BYTES, EventStream
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
 from actors.models.output_format import ABOUT_OUTPUT_FORMAT
@@ -76,6 +76,7 @@ class RemoteModel:
             for protocol in PROTOCOLS.values()
         }
         self._connections = Connections(base, self.reach)
+        self._max_frame_bytes = MAX_TENANTS_FRAME_BYTES if self.reach else MAX_FRAME_BYTES
         self._warned_of_tools = False
         self._refused_schemas: deque[int] = deque(maxlen=MAX_REFUSED_SCHEMAS)
 
@@ -94,7 +95,7 @@ class RemoteModel:
         with self._hiding_secrets(), trio.move_on_after(self.stall_timeout):
             try:
                 async with self._connections.send("POST", target, headers, body) as (head, reader):
-                    return json_or_text(await _read_whole(head, reader))
+                    return json_or_text(await _read_whole(head, reader, self._max_frame_bytes))
             except OutOfReach as error:
                 raise ModelError(str(error), retryable=False) from None
             except NotConnected as error:
@@ -214,9 +215,11 @@ class RemoteModel:
                             f"{server} sent {coding[:20]}, which was not asked for", retryable=False
                         )
                     if head.status < 300 and "text/event-stream" in head.headers.get("content-type", ""):
-                        await _read_stream(reader, exchange, patience)
+                        await _read_stream(reader, EventStream(self._max_frame_bytes), exchange, patience)
                     else:
-                        _read_frame(exchange, await _read_whole(head, reader, patience.heard))
+                        _read_frame(
+                            exchange, await _read_whole(head, reader, self._max_frame_bytes, patience.heard)
+                        )
         except OutOfReach as error:
             raise ModelError(str(error), retryable=False) from None
         except NotConnected as error:
@@ -251,9 +254,11 @@ class _Patience:
         self._stall_timeout_s, self.scope.relative_deadline = None, seconds
 
 
-async def _read_stream(reader: Reader, exchange: ModelExchange, patience: _Patience) -> None:
+async def _read_stream(
+    reader: Reader, events: EventStream, exchange: ModelExchange, patience: _Patience
+) -> None:
     """Reads on to the body's end, so that the connection can be used again."""
-    reply, events = exchange.reply, EventStream()
+    reply = exchange.reply
     while reader.in_body:
         chunk = await reader.body()
         patience.heard()
@@ -271,9 +276,11 @@ async def _read_stream(reader: Reader, exchange: ModelExchange, patience: _Patie
                 patience.wait_only(_WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S)
 
 
-async def _read_whole(head: HttpHead, reader: Reader, on_bytes: Callable[[], None] = lambda: None) -> str:
+async def _read_whole(
+    head: HttpHead, reader: Reader, max_bytes: int, on_bytes: Callable[[], None] = lambda: None
+) -> str:
     body = bytearray()
-    while reader.in_body and len(body) <= MAX_FRAME_BYTES:
+    while reader.in_body and len(body) <= max_bytes:
         body += await reader.body()
         on_bytes()
     text = body.decode(errors="replace").strip()

@@ -1,9 +1,10 @@
 """Puts a reply together from the pieces that a protocol reads."""
 
 import codecs
+import json
 from dataclasses import dataclass, field
 from encodings.utf_16_le import IncrementalDecoder as Utf16Decoder
-from typing import Any
+from typing import Any, TypeVar
 
 from actors.conversation import (
     AssistantMessage,
@@ -23,6 +24,9 @@ from actors.text import BYTES_PER_TOKEN
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
 MAX_CALLS = 256
+MAX_KEPT_VALUES = 200_000
+
+Kept = TypeVar("Kept")
 
 
 def well_formed(value: Any) -> Any:
@@ -64,6 +68,8 @@ class ReplyBuilder:
         self._text: list[str] = []
         self._calls = 0
         self._characters = 0
+        self._kept_characters = 0
+        self._kept_values = 0
         # A provider may split an emoji's surrogate pair between two frames.
         self._text_decoder = Utf16Decoder("replace")
         self._reasoning_decoder = Utf16Decoder("replace")
@@ -97,6 +103,15 @@ class ReplyBuilder:
         if text := self._take(text, self._reasoning_decoder):
             self.has_reasoning = True
             self._listener.on_reasoning(text)
+
+    def keep(self, value: Kept) -> Kept:
+        """Counts what a protocol holds on to without showing it, so that this has a bound too."""
+        text = json.dumps(value)
+        self._kept_characters += len(text)
+        self._kept_values += 1 + sum(map(text.count, ",[{"))
+        if self._kept_characters > MAX_REPLY_CHARACTERS or self._kept_values > MAX_KEPT_VALUES:
+            raise ModelError("the reply carries too much beside its text", retryable=False)
+        return value
 
     def thought(self, item: Json) -> None:
         self._layout.append(Thought(well_formed(item)))

@@ -122,6 +122,7 @@ class Responses(ModelExchange):
 
     def _finish_item(self, index: object, item: Json) -> None:
         self._any_item = True
+        self.reply.keep(item)
         match item.get("type"):
             case "message":
                 if not self._message_streamed:

@@ -19,13 +19,13 @@ class _TooManyBranches(Exception):
     pass
 
 
-def alternatives(schema: object, root: Json) -> list[Json]:
+def alternatives(schema: object, root: Json, max_branches: int = MAX_BRANCHES) -> list[Json]:
     """Schemas without `$ref`, `allOf`, `anyOf` and `oneOf`, of which a value must fit one.
 
     What is malformed, circular or too large to expand reads as `{}`, which allows anything.
     """
     try:
-        return _expand(schema, root, itertools.count())
+        return _expand(schema, root, itertools.count(), max_branches)
     except (_TooManyBranches, RecursionError):
         return [{}]
 
@@ -67,12 +67,14 @@ def merge_objects(objects: Sequence[Json]) -> Json:
     }
 
 
-def for_providers(schema: Json) -> Json:
+def for_providers(schema: Json, max_branches: int = MAX_BRANCHES) -> Json:
     """Providers want a plain object with `properties` at the top, and `items` in every array.
 
     The result may allow more than `schema` does. The tool still checks its own arguments.
     """
-    objects = [one for one in alternatives(schema, schema) if allows_type(one, "object")] or [{}]
+    objects = [one for one in alternatives(schema, schema, max_branches) if allows_type(one, "object")] or [
+        {}
+    ]
     top = objects[0] if len(objects) == 1 else schema
     kept = {key: value for key, value in top.items() if key not in (*_COMBINING, *_REFUSED_AT_THE_TOP)}
     accepted = kept | merge_objects(objects)
@@ -105,15 +107,15 @@ def _completed(schema: Any) -> Any:
     return schema
 
 
-def _expand(schema: object, root: Json, visits: Iterator[int]) -> list[Json]:
-    if next(visits) > MAX_BRANCHES:
+def _expand(schema: object, root: Json, visits: Iterator[int], max_branches: int) -> list[Json]:
+    if next(visits) > max_branches:
         raise _TooManyBranches
     if not isinstance(schema, dict):
         return [{}]
     expanded = [{key: value for key, value in schema.items() if key not in _COMBINING}]
     for choices in _conditions(schema, root):
-        options = [option for choice in choices for option in _expand(choice, root, visits)]
-        if len(expanded) * len(options) > MAX_BRANCHES:
+        options = [option for choice in choices for option in _expand(choice, root, visits, max_branches)]
+        if len(expanded) * len(options) > max_branches:
             raise _TooManyBranches
         expanded = [_both(one, option) for one in expanded for option in options]
     return expanded

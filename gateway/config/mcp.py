@@ -2,7 +2,10 @@
 
 from typing import Literal
 
-from gateway.config.table import BadSetting, Table, require_headers, require_http_url
+from gateway.config.table import BadSetting, PositiveCount, Table, require_headers, require_http_url
+
+DATA_FOLDER = "mcp-data"
+"""In the state folder. It holds each `{data}`."""
 
 
 class OAuth(Table, frozen=True):
@@ -32,12 +35,13 @@ class McpSettings(Table, frozen=True):
     headers: dict[str, str] = {}
     oauth: OAuth | None = None
     assume_destructive: bool = False
+    max_connections: PositiveCount = 64
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
             raise BadSetting("command", "give either command or url")
         if self.url:
-            require_http_url("url", self.url)
+            require_http_url("url", self.url.replace("{tenant}", "tenant"))
         require_headers(self.headers)
         if self.oauth and not self.url:
             raise BadSetting("oauth", "only a server with a url can have it")

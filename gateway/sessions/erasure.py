@@ -8,7 +8,9 @@ import trio
 from actors.session.core.mail import Stop
 from actors.session.core.state import decode_state
 from actors.tools.delegate import children_prefix
+from actors.tools.mcp.data_folder import erase_data
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
+from gateway.config.mcp import DATA_FOLDER
 from gateway.config.reload import Configuration
 from gateway.files.links import release_files
 from gateway.runtime.agent_cache import AgentCache
@@ -57,6 +59,7 @@ class Eraser:
         for root in config.workspace_roots("session") | config.workspace_roots("tenant"):
             for folder in (root / tenant, sessions_folder(root, tenant)):
                 await trio.to_thread.run_sync(remove_folder, folder)
+        await erase_data(config.server.state_dir / DATA_FOLDER, tenant)
         await self._store.erase_tenant(tenant)
 
     async def expire(self, address: Address, unchanged_since_ms: int) -> None:

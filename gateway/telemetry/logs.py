@@ -16,6 +16,7 @@ import structlog
 from structlog.typing import Processor
 
 MAX_WAITING_LINES = 10_000
+MAX_LIBRARY_LINES_A_MINUTE = 100
 
 
 def configure_logging(node: str, *, among_workers: bool = False) -> None:
@@ -39,12 +40,25 @@ def configure_logging(node: str, *, among_workers: bool = False) -> None:
     structlog.contextvars.bind_contextvars(node=node)
     libraries = logging.StreamHandler(stderr)
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=processors))
+    libraries.addFilter(_FewLines())
     logging.basicConfig(handlers=[libraries], level=logging.WARNING)
     logging.captureWarnings(True)
 
 
 def _to_json(event: object, **_: Any) -> str:
     return msgspec.json.encode(event, enc_hook=str).decode()
+
+
+class _FewLines(logging.Filter):
+    """The MCP SDK logs a traceback for each bad event that a server sends, and a tenant may own that."""
+
+    _minute, _lines = 0, 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (minute := int(record.created // 60)) != self._minute:
+            self._minute, self._lines = minute, 0
+        self._lines += 1
+        return self._lines <= MAX_LIBRARY_LINES_A_MINUTE
 
 
 class _Stderr:

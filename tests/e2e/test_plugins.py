@@ -204,7 +204,8 @@ def test_oauth_by_login_and_by_client_credentials(start, model, tmp_path):
             assert login.stdout.read() == "Logged in to person.\n"
         assert [file.stat().st_mode & 0o777 for file in (tmp_path / "state/mcp").iterdir()] == [0o600]
 
-        wait_until(lambda: result_of(model, "person__spend_token") == "code" or time.sleep(0.5))
+        # Slowly, or six failures in a row would end the turn before the server is tried again.
+        wait_until(lambda: result_of(model, "person__spend_token") == "code" or time.sleep(1.5))
         assert result_of(model, "person__spend_token") == "refresh"
         assert daemon.command("mcp", "logout", "person").returncode == 0
         assert "turnkeeper mcp login person" in result_of(model, "person__spend_token")

@@ -15,10 +15,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from actors.conversation import Json
 from actors.http.reach import OutOfReach
-from actors.http.transport import ConfinedTransport
+from actors.http.reader import HttpError
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.leniency import mend_answer
 from actors.tools.mcp.stderr import Stderr
+from actors.tools.mcp.transport import RationedTransport
 
 CONNECT_TIMEOUT_S = 20
 PING_TIMEOUT_S = 2
@@ -26,6 +27,7 @@ LIST_TIMEOUT_S = 5
 LISTEN_AGAIN_S = 5
 IDLE_S = 15 * 60
 MAX_TOOLS = 256
+MAX_LISTING_BYTES = 2 * 2**20
 
 log = structlog.get_logger()
 
@@ -52,21 +54,27 @@ class Connection:
         self._session_lost = False
         self._status = 200
 
-    async def run(self) -> None:
+    async def run(self, places: trio.CapacityLimiter, after: "Connection | None") -> None:
         structlog.contextvars.unbind_contextvars("session", "turn")
+        cause = f"all {places.total_tokens} connections that max_connections allows are in use"
         try:
             with self._life:
-                async with self._open_client() as client, trio.open_nursery() as nursery:
+                if after:
+                    await after._closed.wait()
+                    del after  # Or each would keep all before it in memory.
+                async with places, AsyncExitStack() as stack:
+                    cause = f"no answer within {CONNECT_TIMEOUT_S} s"
+                    client = await stack.enter_async_context(self._open_client())
+                    nursery = await stack.enter_async_context(trio.open_nursery())
                     nursery.start_soon(self._listen, client)
                     self.tools = await _list_tools(client)
                     self.client, self.instructions = client, client.instructions or ""
                     self._touch()
                     self.settled.set()
                     await trio.sleep_forever()
-            cause = "it was closed" if self.client else f"no answer within {CONNECT_TIMEOUT_S} s"
-            self.problem = self._with_last_words(cause)
-        except Exception as error:
-            self.problem = self._with_last_words(self._cause(error))
+            self.problem = self._with_last_words("it was closed" if self.client else cause)
+        except* Exception as errors:  # They may come with a cancellation, and must still not end the node.
+            self.problem = self._with_last_words(self._cause(errors))
         finally:
             if not self.client:
                 log.warning(
@@ -81,7 +89,7 @@ class Connection:
 
     async def is_usable(self) -> bool:
         await self.settled.wait()
-        if self.client and self._suspect and self._is_open():
+        if self.client and self._suspect and self.is_open():
             # A call that was cut off may have left the server stuck. Other sessions' calls are on
             # this connection too, so it is only given up if the server no longer answers at all.
             try:
@@ -90,7 +98,7 @@ class Connection:
                 self._suspect = False
             except Exception:
                 self.close()
-        return bool(self.client) and self._is_open()
+        return bool(self.client) and self.is_open()
 
     async def call(self, tool: str, arguments: Json) -> mcp.types.CallToolResult:
         assert self.client
@@ -127,14 +135,17 @@ class Connection:
 
     async def explain(self, error: Exception) -> str:
         """Why a call failed. If the process has gone, what it wrote last is part of that."""
-        if not (isinstance(error, ConnectionClosedError) and self._endpoint.command):
+        if not isinstance(error, ConnectionClosedError):
             return self._cause(error)
-        self.close()
+        if self._endpoint.command:
+            self.close()
         with trio.move_on_after(PING_TIMEOUT_S):
             await self._closed.wait()
+            if self._endpoint.url:
+                return self.problem
         return self._with_last_words(self._cause(error))
 
-    def _is_open(self) -> bool:
+    def is_open(self) -> bool:
         return self.closed_at is None and not (self._life.cancel_called or self._session_lost)
 
     def _touch(self) -> None:
@@ -145,12 +156,14 @@ class Connection:
     async def _open_client(self) -> AsyncIterator[mcp.Client]:
         endpoint = self._endpoint
         async with AsyncExitStack() as stack:
+            if endpoint.data:
+                await stack.enter_async_context(endpoint.data.in_use(on_erasure=self.close))
             if endpoint.url:
                 http = httpx2.AsyncClient(
                     headers={**endpoint.headers, "x-turnkeeper-tenant": self._tenant},
                     auth=await endpoint.login.http_auth() if endpoint.login else None,
                     timeout=httpx2.Timeout(CONNECT_TIMEOUT_S, read=None),
-                    transport=ConfinedTransport(endpoint.reach) if endpoint.reach else None,
+                    transport=RationedTransport(endpoint.reach) if endpoint.reach else None,
                     event_hooks={"response": [self._note_status]},
                 )
                 transport = streamable_http_client(
@@ -197,8 +210,9 @@ class Connection:
     def _cause(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, OutOfReach):
-            return str(error)
+        for reason in (error, error.__cause__):
+            if isinstance(reason, OutOfReach | HttpError):
+                return str(reason)
         refused = self._status if isinstance(error, MCPError) and self._status >= 400 else None
         login = self._endpoint.login
         if (
@@ -206,8 +220,7 @@ class Connection:
             and login.needs_a_person
             and (isinstance(error, AuthorizationRequiredError) or refused == 401)
         ):
-            command = f"turnkeeper mcp login {self._endpoint.name}"
-            return f"it wants authorization. The operator can check its headers, or run: {command}"
+            return f"it wants authorization. The operator can check its headers, or run: {login.command}"
         cause = self._endpoint.hide_secrets(f"{type(error).__name__}: {error}")
         return f"{cause} (HTTP {refused})" if refused else cause
 
@@ -216,11 +229,14 @@ class Connection:
 
 
 async def _list_tools(client: mcp.Client) -> list[mcp.types.Tool]:
-    page = await client.list_tools(cache_mode="bypass")
-    tools = list(page.tools)
-    while page.next_cursor and len(tools) < MAX_TOOLS:
-        page = await client.list_tools(cursor=page.next_cursor, cache_mode="bypass")
+    tools, size, cursor = list[mcp.types.Tool](), 0, None
+    for _ in range(MAX_TOOLS):  # Pages may be empty, and never end.
+        page = await client.list_tools(cursor=cursor, cache_mode="bypass")
+        if (size := size + len(page.model_dump_json())) > MAX_LISTING_BYTES:
+            raise ValueError(f"its list of tools is larger than {MAX_LISTING_BYTES // 2**20} MiB")
         tools += page.tools
+        if not (cursor := page.next_cursor) or len(tools) >= MAX_TOOLS:
+            break
     # This client starts no tasks, so every call of a tool that demands one would fail.
     usable = [tool for tool in tools if not (tool.execution and tool.execution.task_support == "required")]
     return usable[:MAX_TOOLS]

@@ -8,6 +8,8 @@ from mcp import types
 
 from actors.conversation import Json
 
+MAX_PARTS = 1000
+"""Of a result or a page of tools. Each is checked while all else waits."""
 _CONTENT_BLOCK = pydantic.TypeAdapter[types.ContentBlock](types.ContentBlock)
 
 
@@ -15,11 +17,15 @@ async def mend_answer(message: Any, call_next: Callable[[Any], Awaitable[Json]])
     """Middleware for a client."""
     answer = await call_next(message)
     if message.method == "tools/list" and isinstance(answer.get("tools"), list):
-        return answer | {"tools": [_tool(tool) for tool in answer["tools"] if isinstance(tool, dict)]}
+        tools = answer["tools"][:MAX_PARTS]
+        return answer | {"tools": [_tool(tool) for tool in tools if isinstance(tool, dict)]}
     if message.method == "tools/call" and answer.get("resultType", "complete") == "complete":
         content = answer.get("content") or []
         if isinstance(content, list):
-            return answer | {"content": list(map(_block, content))}
+            blocks = list(map(_block, content[:MAX_PARTS]))
+            if more := len(content) - len(blocks):
+                blocks.append({"type": "text", "text": f"[{more} more parts are left out.]"})
+            return answer | {"content": blocks}
     return answer
 
 

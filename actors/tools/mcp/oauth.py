@@ -15,13 +15,20 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
+from actors.http.reach import Reach
+from actors.http.transport import ConfinedTransport
+
 CLIENT_NAME = "Turnkeeper"
 
 
 class Login:
-    """The operator's identity at one server. All tenants' connections use it, as they do `headers`."""
+    """An identity at one address. All tenants' connections to that use it, as they do `headers`."""
 
-    def __init__(self, name: str, url: str, settings: ServerSettings | None, folder: Path) -> None:
+    def __init__(
+        self, name: str, url: str, settings: ServerSettings | None, folder: Path, reach: Reach | None = None
+    ) -> None:
+        self.command = f"turnkeeper mcp login {name}"
+        self._reach = reach
         self._name = name
         self._url = url
         self._settings = settings
@@ -31,6 +38,12 @@ class Login:
         self._store: OAuthStore = (
             FileOAuthStore(folder, encryption_key=None) if self.needs_a_person else InMemoryOAuthStore()
         )
+
+    def at(self, url: str, tenant: str) -> "Login":
+        """For a server that has an address for each tenant."""
+        login = Login(self._name, url, self._settings, self._folder, self._reach)
+        login.command += f" --tenant {tenant}"
+        return login
 
     async def http_auth(self) -> httpx2.Auth | None:
         """None for a server that has neither settings for OAuth nor a login."""
@@ -46,7 +59,14 @@ class Login:
 
     def _auth(self, handler: Callable[..., Awaitable[object]] | None = None) -> UserAuth:
         settings = {self._url: self._settings} if self._settings else None
+        reach = self._reach
         app = OAuthApp(
-            CLIENT_NAME, store=self._store, authorization_handler=handler, server_settings=settings
+            CLIENT_NAME,
+            store=self._store,
+            authorization_handler=handler,
+            server_settings=settings,
+            http_client_factory=(lambda: httpx2.AsyncClient(transport=ConfinedTransport(reach)))
+            if reach
+            else None,
         )
         return app.auth(self._url, user_id=self._name)

@@ -12,15 +12,18 @@ from actors.conversation import Json, ToolSchema
 from actors.session.core.inputs import Remembering
 from actors.session.log import image_record
 from actors.text import keep_ends
-from actors.tools.json_schema import for_providers
+from actors.tools.json_schema import MAX_BRANCHES, for_providers
 from actors.tools.mcp.connection import Connection
 from actors.tools.mcp.endpoint import Endpoint
+from actors.tools.mcp.pool import Pool, Tenancy
 from actors.tools.mcp.results import images_in, render
 from actors.tools.tool import Invocation, Offer, Result, Tool, ToolError
 from persistence.actors import Blob
 
 COOL_DOWN_S = 5
 MAX_INSTRUCTIONS_BYTES = 8000
+MAX_TENANTS_BRANCHES = 32
+"""In a schema from a tenant's own server. Each can cost as much as the whole schema."""
 
 
 class McpServer:
@@ -29,72 +32,73 @@ class McpServer:
     ) -> None:
         self.name = endpoint.name
         self.assume_destructive = assume_destructive
-        self._endpoint = endpoint
-        self._nursery = nursery
-        self._connections: dict[str, Connection] = {}
-        self._incarnations: dict[str, str] = {}
-        self._known: dict[str, Offer] = {}
+        self.max_branches = MAX_TENANTS_BRANCHES if endpoint.reach else MAX_BRANCHES
+        self._pool = Pool(endpoint, nursery)
 
     async def offer(self, tenant: str, incarnation: str) -> Offer:
         """As last listed. The tools stay on offer while the server is away, so that a call can say so."""
-        if self._incarnations.setdefault(tenant, incarnation) != incarnation:
-            self._incarnations[tenant] = incarnation
-            self._known.pop(tenant, None)
-            if former_owners := self._connections.pop(tenant, None):
-                former_owners.close()
-        connection = self._connections.get(tenant)
-        if tenant not in self._known:
-            closed_at = connection.closed_at if connection else None
-            if closed_at is None or trio.current_time() > closed_at + COOL_DOWN_S:
-                await self.connect(tenant)
-        elif connection and connection.client and connection.tools_changed:
-            await connection.refresh_tools()
-            self._remember(tenant, connection)
-        return self._known.get(tenant, Offer())
+        with self._pool.using(tenant, incarnation) as tenancy:
+            connection = tenancy.connection
+            if not tenancy.offer:
+                failed_at = connection.closed_at if connection and not connection.client else None
+                if failed_at is None or trio.current_time() > failed_at + COOL_DOWN_S:
+                    await self._connect(tenancy)
+            elif connection and connection.is_open() and connection.tools_changed:
+                await connection.refresh_tools()
+                self._remember(tenancy, connection)
+            return tenancy.offer or Offer()
 
-    async def connect(self, tenant: str) -> Connection:
-        connection = self._connections.get(tenant)
-        if not connection or not await connection.is_usable():
-            if self._connections.get(tenant) is connection:
-                self._connections[tenant] = fresh = Connection(self._endpoint, tenant)
-                self._nursery.start_soon(fresh.run)
-            connection = self._connections[tenant]
-            await connection.settled.wait()
-            self._remember(tenant, connection)
-        elif tenant not in self._known:
-            self._remember(tenant, connection)
-        return connection
+    async def connect(self, tenant: str, incarnation: str = "") -> Connection:
+        with self._pool.using(tenant, incarnation) as tenancy:
+            return await self._connect(tenancy)
 
     async def call(
-        self, tenant: str, tool: str, arguments: Json, *, may_resend: bool = True
+        self, tenant: str, tool: str, arguments: Json, incarnation: str = "", *, may_resend: bool = True
     ) -> mcp.types.CallToolResult:
         """Never repeats a call: if the server fails during one, nobody knows what it has done."""
-        connection = await self.connect(tenant)
-        if not connection.client:
-            raise ToolError(f"The MCP server {self.name} is unavailable: {connection.problem}")
-        try:
-            return await connection.call(tool, arguments)
-        except Exception as error:
-            # A server that has forgotten the session turns a call away before it runs.
-            if not (may_resend and isinstance(error, SessionNotFoundError)):
-                raise ToolError(
-                    f"The MCP server {self.name} failed: {await connection.explain(error)}"
-                ) from None
-        return await self.call(tenant, tool, arguments, may_resend=False)
+        with self._pool.using(tenant, incarnation) as tenancy:
+            connection = await self._connect(tenancy)
+            if not connection.client:
+                raise ToolError(f"The MCP server {self.name} is unavailable: {connection.problem}")
+            try:
+                return await connection.call(tool, arguments)
+            except Exception as error:
+                # A server that has forgotten the session turns a call away before it runs.
+                if not (may_resend and isinstance(error, SessionNotFoundError)):
+                    raise ToolError(
+                        f"The MCP server {self.name} failed: {await connection.explain(error)}"
+                    ) from None
+        return await self.call(tenant, tool, arguments, incarnation, may_resend=False)
 
-    def _remember(self, tenant: str, connection: Connection) -> None:
-        if not connection.client or self._connections.get(tenant) is not connection:
+    async def _connect(self, tenancy: Tenancy) -> Connection:
+        connection = tenancy.connection
+        if not connection or not await connection.is_usable():
+            if tenancy.connection is connection:
+                self._pool.reconnect(tenancy)
+            connection = tenancy.connection
+            assert connection
+            await connection.settled.wait()
+            self._remember(tenancy, connection)
+        elif not tenancy.offer:
+            self._remember(tenancy, connection)
+        return connection
+
+    def _remember(self, tenancy: Tenancy, connection: Connection) -> None:
+        if not connection.client or tenancy.connection is not connection:
             return
         if instructions := keep_ends(connection.instructions.strip(), MAX_INSTRUCTIONS_BYTES):
             instructions = f"The MCP server {self.name} says this about its tools:\n{instructions}"
-        self._known[tenant] = Offer([_McpTool(self, tool) for tool in connection.tools], instructions)
+        tools = [_McpTool(self, tenancy.incarnation, tool) for tool in connection.tools]
+        tenancy.offer = Offer(tools, instructions)
 
 
 class _McpTool(Tool[Json]):
-    def __init__(self, server: McpServer, listed: mcp.types.Tool) -> None:
+    def __init__(self, server: McpServer, incarnation: str, listed: mcp.types.Tool) -> None:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server.name}__{listed.name}")[-64:]
-        self.schema = ToolSchema(name, listed.description or "", for_providers(listed.input_schema))
+        parameters = for_providers(listed.input_schema, server.max_branches)
+        self.schema = ToolSchema(name, listed.description or "", parameters)
         self._server = server
+        self._incarnation = incarnation
         self._listed = listed
 
     def read_arguments(self, given: Json) -> Json:
@@ -108,7 +112,9 @@ class _McpTool(Tool[Json]):
         return CallProfile("other", "critical" if is_destructive else "high")
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:
-        result = await self._server.call(invocation.context.tenant, self._listed.name, arguments)
+        result = await self._server.call(
+            invocation.context.tenant, self._listed.name, arguments, self._incarnation
+        )
         images = images_in(result)
         for image, data in images.values():
             await invocation.turn.report(Remembering(image_record(image.digest), Blob(data)))

@@ -2,24 +2,27 @@
 
 from mcp.client.oauth import RegisteredClient, ServerSettings, client_credentials
 
+from actors.http.reach import Reach
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.oauth import Login
 from gateway.config.convert import ConfigError
-from gateway.config.mcp import OAuth
+from gateway.config.mcp import DATA_FOLDER, OAuth
 from gateway.config.schema import Config
 
 LOGINS_FOLDER = "mcp"
 
 
-def endpoint(config: Config, name: str) -> Endpoint:
-    """Raises `ConfigError` for OAuth settings that the SDK refuses."""
+def endpoint(config: Config, name: str, reach: Reach | None = None) -> Endpoint:
+    """With a `reach` it is a tenant's own. Raises `ConfigError` for OAuth settings that the SDK refuses."""
     server, login = config.mcp[name], None
-    if server.url and "authorization" not in map(str.lower, server.headers):
+    # Any other login would be read from the operator's folder.
+    may_log_in = not reach or (server.oauth and server.oauth.grant == "client_credentials")
+    if server.url and may_log_in and "authorization" not in map(str.lower, server.headers):
         try:
             settings = _oauth_settings(server.oauth) if server.oauth else None
         except ValueError as error:
             raise ConfigError(f"mcp.{name}.oauth: {error}") from None
-        login = Login(name, server.url, settings, config.server.state_dir / LOGINS_FOLDER)
+        login = Login(name, server.url, settings, config.server.state_dir / LOGINS_FOLDER, reach)
     return Endpoint(
         name=name,
         command=server.command,
@@ -28,6 +31,9 @@ def endpoint(config: Config, name: str) -> Endpoint:
         url=server.url,
         headers=server.headers,
         login=login,
+        reach=reach,
+        max_connections=server.max_connections,
+        data_root=None if reach else config.server.state_dir / DATA_FOLDER,
     )
 
 
