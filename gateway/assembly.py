@@ -33,7 +33,7 @@ from gateway.files.keeper import keep_file
 from gateway.http.openapi import describe
 from gateway.http.routes import Route
 from gateway.ingress import Ingress
-from gateway.leaf import Core
+from gateway.leaf import Core, Service
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundWork
 from gateway.runtime.dispatcher import Dispatcher
@@ -101,12 +101,15 @@ class Gateway:
             ingress=self.ingress,
             tenant_limits=self.directory.tenant_limits,
             runs_here=self._runs_here,
+            eraser=lambda: self.eraser,
+            services=lambda: self._services,
         )
-        self._services = services = [leaf.attach(core) for leaf in LEAVES if leaf.attach]
+        services = [leaf.attach(core) for leaf in LEAVES if leaf.attach]
+        self._services: list[Service] = services
         self.ingress.late_readers = {
             kind: takes for one in services for kind, takes in one.late_readers.items()
         }
-        self.eraser = Eraser(
+        self.eraser: Eraser = Eraser(
             store,
             self.configuration,
             self._cache,

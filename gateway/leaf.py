@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from gateway.ingress import Ingress
     from gateway.runtime.background import BackgroundWork
     from gateway.sessions.command_syntax import ChatCommand
-    from gateway.sessions.erasure import EraseBelongings
-    from gateway.sessions.holdings import ErasePerson, ExportPerson, ExportTenant
+    from gateway.sessions.erasure import EraseBelongings, Eraser
+    from gateway.sessions.holdings import ErasePerson, ExportPerson, ExportTenant, TracePerson
     from gateway.sessions.retention import SessionsToKeep
     from persistence.address import Address
     from persistence.store import Store
@@ -65,6 +65,9 @@ class Core:
     tenant_limits: Callable[[str], TenantLimits]
     runs_here: Callable[[Address], Awaitable[bool]]
     """Whether this node holds that actor's lease."""
+    eraser: Callable[[], Eraser]
+    services: Callable[[], Sequence[Service]]
+    """Those of all leaves. Like the eraser, they are there only once all are attached."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +92,7 @@ class Service:
     """Called for each scrape."""
     erase_belongings: EraseBelongings | None = None
     export_tenant: ExportTenant | None = None
+    trace_person: TracePerson | None = None
     export_person: ExportPerson | None = None
     erase_person: ErasePerson | None = None
     sessions_to_keep: SessionsToKeep | None = None

@@ -17,6 +17,7 @@ PACKAGES = (
     "gateway.engines.acp",
     "gateway.engines.ag_ui",
     "gateway.memory",
+    "gateway.privacy",
     "gateway.protocols.ag_ui",
     "gateway.protocols.ai_sdk",
     "gateway.protocols.chat_completions",

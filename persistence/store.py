@@ -38,6 +38,9 @@ class Store(Actors, Catalog, Logs, Documents, Bus, Transfer, Protocol):
     async def erase_tenant(self, tenant: str) -> None:
         """Removes what is left of a tenant once its actors are gone: its documents, counters and feed."""
 
+    async def scrub_feed(self, tenant: str) -> None:
+        """Takes the names of erased actors out of what the feed stores. No reader sees a change."""
+
 
 class BackEnd(Store, Ledger, Protocol):
     """A store whose values may be references to objects."""

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from persistence.actors import Actors, ActorSummary
 from persistence.address import Address
+from persistence.catalog import Catalog, Selection
 
 _PAGE = 500
 
@@ -19,6 +20,16 @@ async def all_heads(store: Actors, tenant: str, kind: str, prefix: str = "") -> 
         if len(heads) < size:
             return
         after, size = heads[-1].name, _PAGE
+
+
+async def all_selected(store: Catalog, tenant: str, selection: Selection) -> AsyncIterator[ActorSummary]:
+    selected = await store.select(tenant, selection, None, _PAGE)
+    while True:
+        for head in selected.heads:
+            yield head
+        if not selected.read_to:
+            return
+        selected = await store.select(tenant, selection, selected.read_to, _PAGE)
 
 
 async def all_addresses(store: Actors, tenant: str) -> AsyncIterator[Address]:

@@ -57,6 +57,12 @@ def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
     return msgspec.json.encode(stand_in), Blob(body) if images else body
 
 
+def unpack(stored: bytes) -> tuple[Message, dict[str, bytes]]:
+    """The message and the images that `split` put into a body."""
+    body = msgspec.msgpack.decode(stored, type=_Body)
+    return msgspec.json.decode(body.message, type=Message), dict(body.images)
+
+
 async def decide_on_whole_mail(
     store: Actors, address: Address, mail: Mail, decide: Callable[[Mail], Decision]
 ) -> Decision:

@@ -75,6 +75,17 @@ class Access:
             await self._change(forget)
         return known
 
+    async def erase(self, sender: str) -> None:
+        """Also a code that waits, or has expired and is still stored."""
+
+        def forget(guests: Guests) -> None:
+            guests.senders.pop(sender, None)
+            guests.approved_at.pop(sender, None)
+            guests.pairings = [other for other in guests.pairings if other.sender != sender]
+
+        if await self._store.read_document(self._key):
+            await self._change(forget)
+
     async def _change(self, edit: Callable[[Guests], object]) -> None:
         def encode(stored: bytes | None) -> bytes:
             edit(guests := _decode(stored))

@@ -8,7 +8,7 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Collection
 
 import msgspec
 from msgspec import Struct, field
@@ -17,7 +17,7 @@ from actors.session.core.mail import Destination
 from gateway.channels.access import CODE_ALPHABET, Access
 from gateway.channels.chat import ChatChannel
 from gateway.channels.open_channels import Channels
-from persistence.documents import DocumentKey, Documents, change_document, read_value
+from persistence.documents import DocumentKey, Documents, all_documents, change_document, read_value
 
 COLLECTION, CODES = "link", "link_code"
 CODE_MINUTES = 10
@@ -168,6 +168,21 @@ class Links:
             stored.guests = [guest for guest in stored.guests if guest != link.guest]
 
         await self._change(link.home.chat, dismiss)
+
+    async def all_members(self) -> AsyncIterator[list[Member]]:
+        """For each chat that has ever given a code: its own, and then its guests."""
+        async for document in all_documents(self._store, self._tenant, COLLECTION):
+            if (stored := _decode(document.value)).member:
+                yield [stored.member, *stored.guests]
+
+    async def erase(self, chats: Collection[Destination]) -> None:
+        """With their codes, and the pointers that former guests have to them."""
+        async for document in all_documents(self._store, self._tenant, COLLECTION):
+            if (chat := own_chat(document.key.name)) in chats:
+                await self.cancel_code(chat)
+                await self._store.delete_document(document.key)
+            elif _decode(document.value).home in chats:
+                await self._change(chat, lambda stored: setattr(stored, "home", None))
 
     async def cancel_codes_in(self, text: str) -> None:
         for code in _CODE.findall(text)[:MAX_TRIES]:

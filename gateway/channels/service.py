@@ -4,6 +4,7 @@ from functools import partial
 
 from gateway.channels import routes
 from gateway.channels.channel import ChannelSettings
+from gateway.channels.holdings import ChannelHoldings
 from gateway.channels.inbound import health
 from gateway.channels.inbound.listener import listen, wake_listeners
 from gateway.channels.open_channels import Channels
@@ -18,6 +19,7 @@ from gateway.sessions.outbox_mail import OUTBOX
 
 def attach(core: Core) -> Service:
     store, channels = core.store, Channels()
+    holdings = ChannelHoldings(store, channels)
 
     async def configure(config: Config) -> None:
         channels.configure(wanted := config.tables(ChannelSettings))
@@ -40,5 +42,9 @@ def attach(core: Core) -> Service:
         ],
         configure=configure,
         update_metrics=update_metrics,
+        export_tenant=holdings.export_tenant,
+        trace_person=holdings.trace_person,
+        export_person=holdings.export_person,
+        erase_person=holdings.erase_person,
         sessions_to_keep=partial(sessions_with_unsent_output, store),
     )

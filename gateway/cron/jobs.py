@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 import trio
 
+from actors.conversation import Json
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, DestinationSettings
 from gateway.config.table import DEFAULT_TENANT, BadSetting
@@ -18,6 +19,7 @@ from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.outbox_mail import JOB
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
+from persistence.catalog import OWNER
 from persistence.errors import UnknownActor
 from persistence.store import Store
 
@@ -88,13 +90,16 @@ async def has_room_for(store: Actors, address: Address) -> bool:
     return await store.count(address.tenant, JOB) < MAX_JOBS
 
 
-async def save(store: Actors, address: Address, job: Job, label: str = SAVED) -> None:
+async def save(
+    store: Actors, address: Address, job: Job, label: str = SAVED, asked_by: str | None = None
+) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {
         SETTINGS: msgspec.json.encode(job.without_secret()),
         _TRIGGER: msgspec.json.encode(job.trigger),
     }
-    await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records))
+    labels = {OWNER: asked_by} if asked_by else {}
+    await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records, labels=labels))
 
 
 async def trigger_of(store: Actors, config: Config, address: Address) -> Trigger | None:
@@ -131,6 +136,17 @@ async def settled_head(store: Actors, address: Address) -> ActorSummary:
 
 async def definition(store: Actors, address: Address) -> Job:
     return msgspec.json.decode(await store.read_record(address, SETTINGS) or b"", type=Job)
+
+
+async def describe(store: Actors, tenant: str, head: ActorSummary) -> Json:
+    job, state = await definition(store, Address(tenant, head.name, JOB)), state_of(head)
+    now = {
+        "paused": state.paused,
+        "next_due": state.next_due,
+        "failures": state.failures,
+        "queued": state.queue.length,
+    }
+    return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == CONFIGURED}
 
 
 def state_of(head: ActorSummary) -> JobState:

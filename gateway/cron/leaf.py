@@ -21,7 +21,7 @@ def _schedule_tool() -> "ScheduleTool":
 
 
 def _attach(core: Core) -> Service:
-    from gateway.cron import hooks
+    from gateway.cron import holdings, hooks
     from gateway.cron.actor import JobActor, tell_the_job
     from gateway.cron.configured import sync_configured
     from gateway.cron.routes import routes
@@ -33,6 +33,10 @@ def _attach(core: Core) -> Service:
         notifiers=[tell_the_job],
         configure=partial(sync_configured, core.store),
         erase_belongings=partial(erase_jobs_of, core.store),
+        export_tenant=partial(holdings.export_tenant, core.store),
+        trace_person=partial(holdings.trace_person, core.store),
+        export_person=partial(holdings.export_person, core.store),
+        erase_person=partial(holdings.erase_person, core.store),
         sessions_to_keep=partial(sessions_with_a_job_due, core.store),
     )
 

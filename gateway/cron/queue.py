@@ -84,7 +84,7 @@ class Change(Struct, frozen=True):
 async def push(store: Actors, job: Address, queue: Queue, events: Sequence[Event]) -> Change:
     numbers = range(queue.end, queue.end + len(events))
     replaced = await map_concurrently(
-        lambda number: _read(store, job, number), [number for number in numbers if number >= SLOTS]
+        lambda number: read(store, job, number), [number for number in numbers if number >= SLOTS]
     )
     return Change(
         replace(queue, end=numbers.stop, size=queue.size + sum(event.size for event in events)),
@@ -94,12 +94,12 @@ async def push(store: Actors, job: Address, queue: Queue, events: Sequence[Event
 
 
 async def pop(store: Actors, job: Address, queue: Queue) -> tuple[Event, Change]:
-    event = await _read(store, job, queue.first)
+    event = await read(store, job, queue.first)
     rest = replace(queue, first=queue.first + 1, size=queue.size - event.size if queue.length > 1 else 0)
     return event, Change(rest, {_slot(queue.first): replace(event, input="", trace=None)})
 
 
-async def _read(store: Actors, job: Address, number: int) -> Event:
+async def read(store: Actors, job: Address, number: int) -> Event:
     try:
         return msgspec.json.decode(await store.read_record(job, _slot(number)) or b"", type=Event)
     except ObjectLost:  # It must not hold up those behind it.

@@ -21,7 +21,6 @@ from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
-from persistence.actors import ActorSummary
 from persistence.address import Address
 from persistence.errors import OtherAgent, UnknownActor
 
@@ -55,7 +54,7 @@ async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     heads = await call.store.heads(call.tenant, JOB, query.after, limit + 1)
     for head in heads[:limit]:
         with suppress(UnknownActor):
-            views.append(await _view(call, head))
+            views.append(await jobs.describe(call.store, call.tenant, head))
     return JobPage(views, heads[limit - 1].name if heads[limit:] else None)
 
 
@@ -88,7 +87,7 @@ async def put_job(call: Call, body: Job) -> Json:
 async def get_job(call: Call) -> Json:
     """A job as saved, less its secret, with `paused` as it is now, `next_due`, `failures` and `queued`."""
     with _job(call) as address:
-        return await _view(call, await jobs.settled_head(call.store, address))
+        return await jobs.describe(call.store, call.tenant, await jobs.settled_head(call.store, address))
 
 
 @routes.add("DELETE", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
@@ -162,17 +161,6 @@ async def _switch(call: Call, *, paused: bool) -> Json:
     with _job(call) as address:
         await jobs.tell(call.store, address, Switch(jobs.now_to_the_millisecond(), paused))
     return await get_job(call)
-
-
-async def _view(call: Call, head: ActorSummary) -> Json:
-    job, state = await jobs.definition(call.store, Address(call.tenant, head.name, JOB)), jobs.state_of(head)
-    now = {
-        "paused": state.paused,
-        "next_due": state.next_due,
-        "failures": state.failures,
-        "queued": state.queue.length,
-    }
-    return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == jobs.CONFIGURED}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`schedule`: lets an agent set jobs that run in, and so report to, its own session."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
@@ -28,14 +29,16 @@ from persistence.walk import all_heads
 
 MAX_OWN_JOBS = 20
 SHORTEST_INTERVAL_S = 60
+OWN_JOBS = re.compile(r"chat-[0-9a-f]{20}-")
+"""Matches any `jobs_prefix`."""
 
 
-def _jobs_prefix(session: str) -> str:
+def jobs_prefix(session: str) -> str:
     return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
 
 
 async def erase_jobs_of(store: Store, session: Address) -> None:
-    async for job in all_heads(store, session.tenant, JOB, _jobs_prefix(session.name)):
+    async for job in all_heads(store, session.tenant, JOB, jobs_prefix(session.name)):
         with suppress(UnknownActor):
             await jobs.erase(store, Address(session.tenant, job.name, JOB))
 
@@ -44,7 +47,7 @@ async def sessions_with_a_job_due(store: Store, tenant: str, sessions: Collectio
     return {
         session
         for session in sessions
-        async for job in all_heads(store, tenant, JOB, _jobs_prefix(session))
+        async for job in all_heads(store, tenant, JOB, jobs_prefix(session))
         if jobs.state_of(job).next_due
     }
 
@@ -109,16 +112,16 @@ class ScheduleTool(Tool[ScheduleArguments]):
             raise ToolError("A job needs a prompt.")
         name, schedule = secrets.token_hex(4), _schedule(arguments, now, zone)
         job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
-        address = Address(session.tenant, _jobs_prefix(session.name) + name, JOB)
+        address = Address(session.tenant, jobs_prefix(session.name) + name, JOB)
         if not await jobs.has_room_for(store, address):
             raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
-        await jobs.save(store, address, job)
+        await jobs.save(store, address, job, asked_by=invocation.context.sender)
         return Result(f"The job {name} first runs at {_shown(next_after(schedule, now) or now, zone)}.")
 
 
 async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
     """Those that have had their one run do not count, and only the latest of them are kept."""
-    own, finished, prefix = {}, [], _jobs_prefix(session.name)
+    own, finished, prefix = {}, [], jobs_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):
         state = jobs.state_of(head)
         if head.pending or state.next_due or state.running or state.paused:

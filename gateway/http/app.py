@@ -13,6 +13,7 @@ from gateway.http.call import Call, Services
 from gateway.http.download import Download
 from gateway.http.errors import ApiError, explain, forbidden, not_found
 from gateway.http.exchange import Exchange
+from gateway.http.json_lines import JsonLines
 from gateway.http.routes import Callers, Route
 from gateway.tenants import tokens
 from gateway.tenants.directory import Caller
@@ -43,7 +44,7 @@ class Api:
                 call.caller = await _authenticate(call, callers)
             if not route:
                 raise _no_such_route(self._routes, path)
-            if isinstance(result := await route.run(call, query), Download):
+            if isinstance(result := await route.run(call, query), Download | JsonLines):
                 await result.send(call)
             elif result is not None:
                 await call.respond(route.status, result)

@@ -75,6 +75,7 @@ class Call:
         self.response_headers: dict[str, str] = {}
         self.hung_up = False
         self._exchange = exchange
+        self._filler = b""
         self._last_write = trio.current_time()
 
     @property
@@ -105,6 +106,10 @@ class Call:
     @property
     def responded(self) -> bool:
         return self._exchange.responded
+
+    @property
+    def wants_body(self) -> bool:
+        return self._exchange.head.method != "HEAD"
 
     @property
     def wants_stream(self) -> bool:
@@ -175,13 +180,18 @@ class Call:
             await self.write(b"", last=True)
 
     async def start_event_stream(self) -> None:
-        await self._exchange.start_stream(_STREAM_HEADERS | self.response_headers, _KEEP_ALIVE)
+        await self.start_stream(_STREAM_HEADERS, _KEEP_ALIVE)
+
+    async def start_stream(self, headers: Mapping[str, str], filler: bytes) -> None:
+        """`filler` means nothing to the client."""
+        self._filler = filler
+        await self._exchange.start_stream({**headers, **self.response_headers}, filler)
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
-        """With nothing to write, an event stream gets a comment now and then, which keeps proxies open."""
+        """With nothing to write, a stream gets its filler now and then, which keeps proxies open."""
         now = trio.current_time()
         if not data and not last and now - self._last_write >= KEEP_ALIVE_INTERVAL_S:
-            data = _KEEP_ALIVE
+            data = self._filler
         if data or last:
             self._last_write = now
             await self._exchange.write(data, last=last)

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from actors.conversation import Json
+from gateway.http import json_lines
 from gateway.http.download import Download
 from gateway.http.errors import ErrorBody
 from gateway.http.multipart import FIELD
@@ -48,6 +49,8 @@ def describe(routes: Sequence[Route]) -> Json:
         answers = get_args(route.response_type)
         if route.response_type is Download:
             content: Json = {"*/*": {"schema": _BYTES}}
+        elif route.response_type is json_lines.JsonLines:
+            content = {json_lines.MEDIA_TYPE: {"schema": _BYTES}}
         elif NoneType in answers:
             content = as_content(reduce(or_, (kind for kind in answers if kind is not NoneType)))
             content["text/event-stream"] = {"schema": {"type": "string"}}

@@ -40,7 +40,8 @@ class _NoFields(msgspec.Struct):
 class Route:
     """Its handler takes the call, and may take `body` and `query`. One that streams returns None.
 
-    A body and a result are JSON, unless they are an `Upload` and a `Download`.
+    A body and a result are JSON, unless they are an `Upload`, and a `Download` or `JsonLines`.
+    An empty query parameter counts as absent, unless the query's class sets `keeps_blanks`.
 
     Any other parameter is a need: a part of the daemon that `Routes.given` supplies under that name.
     """
@@ -123,7 +124,7 @@ class Route:
                 raise
         if self.query_type:
             try:
-                query = dict(parse_qsl(query_string))
+                query = dict(parse_qsl(query_string, getattr(self.query_type, "keeps_blanks", False)))
                 arguments["query"] = msgspec.convert(query, self.query_type, strict=False)
             except msgspec.ValidationError as error:
                 raise bad_request(str(error)) from None

@@ -27,9 +27,15 @@ async def _forget(request: "CommandRequest") -> str:
 
 
 def _attach(core: Core) -> Service:
+    from gateway.memory import holdings
     from gateway.memory.routes import routes
 
-    return Service(routes=routes)
+    return Service(
+        routes=routes,
+        export_tenant=partial(holdings.export_tenant, core.store),
+        export_person=partial(holdings.export_person, core.store),
+        erase_person=partial(holdings.erase_person, core.store),
+    )
 
 
 LEAF = Leaf(

@@ -18,6 +18,7 @@ from gateway.sessions.belongings import Owner, belonging
 from persistence.documents import ABSENT, DocumentKey, Documents, read_value
 from persistence.errors import Outdated
 
+TOPIC = "memory"
 MAX_NOTES = 5000
 MAX_BYTES = 2**20
 MAX_NOTE_CHARACTERS = 1000
@@ -53,6 +54,10 @@ def notes_in(stored: bytes) -> list[Note]:
     return _decode_notes(stored.partition(b"\n")[2])
 
 
+def owner_in(stored: bytes) -> Owner:
+    return _decode_heading(stored[: stored.index(b"\n")]).owner
+
+
 def newest_in(stored: bytes, max_bytes: int) -> tuple[list[Note], int]:
     """Those that fit, and how many there are besides."""
     if not (start := stored.find(b"\n") + 1):
@@ -69,7 +74,7 @@ def as_lines(notes: list[Note]) -> str:
 class Notebook:
     def __init__(self, store: Documents, tenant: str, owner_digest: str) -> None:
         self._store = store
-        self._key = belonging(tenant, owner_digest, "memory")
+        self._key = belonging(tenant, owner_digest, TOPIC)
 
     async def read(self) -> bytes:
         return await read_value(self._store, self._key) or b""
@@ -114,7 +119,7 @@ class Notebook:
                 result = edit(notes := notes_in(stored))
                 with suppress(Outdated):
                     if notes:
-                        whose = owner or _decode_heading(stored[: stored.index(b"\n")]).owner
+                        whose = owner or owner_in(stored)
                         await self._store.write_document(self._key, encode(whose, notes), version)
                     elif document:
                         await self._store.delete_document(self._key, version)

@@ -1,4 +1,4 @@
-"""Erases sessions: when asked, when they have been idle for too long, and with their tenant."""
+"""Erases sessions: when asked, when they have been idle for too long, and with their person or tenant."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -12,6 +12,7 @@ from actors.tools.mcp.data_folder import erase_data
 from actors.tools.workspace import remove_folder, session_folder, sessions_folder
 from gateway.config.mcp import DATA_FOLDER
 from gateway.config.reload import Configuration
+from gateway.files.keeper import erase_file
 from gateway.files.links import release_files
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.controls import post_and_wait
@@ -41,15 +42,23 @@ class Eraser:
 
     async def erase(self, address: Address) -> None:
         """The session goes last, so that an erasure that was cut short can be asked for again."""
-        head = await self._store.head(address)
-        # Stopping first ends a running turn in the user's name, not as a lost lease.
-        # It is also how a delegate's parent hears of it, whether or not the delegate has begun.
-        if head.busy or head.pending or decode_state(head.state).processes:
-            with suppress(StoreFull):  # Then it does end as a lost lease.
-                await post_and_wait(self._store, address, Stop(all_processes=True))
+        await self.stop(address)
         await self._erase_belongings(address)
         await self._store.erase(address)
         await release_files(self._store, address)
+
+    async def stop(self, address: Address) -> None:
+        """Ends a running turn in the user's name, not as a lost lease.
+
+        It is also how a delegate's parent hears of an erasure, whether or not the delegate has begun.
+        """
+        head = await self._store.head(address)
+        if head.busy or head.pending or decode_state(head.state).processes:
+            with suppress(StoreFull):  # Then it does end as a lost lease.
+                await post_and_wait(self._store, address, Stop(all_processes=True))
+
+    async def erase_file(self, file: Address) -> None:
+        await erase_file(self._store, self._configuration.current, file)
 
     async def erase_tenant(self, tenant: str) -> None:
         async for address in all_addresses(self._store, tenant):

@@ -3,7 +3,7 @@
 They are kept beside the session, since `turn.ended` is the turn's last event and is never changed.
 """
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 import msgspec
 
@@ -55,6 +55,12 @@ async def rescore(store: Store, session: Address, ended: TurnEnded, agents: Mapp
     if not engine or (scores := await engine.rescore(events, context)) is None:
         raise ScoresRefused("its agent has no scorers")
     await add_scores(store, session, ended, scores)
+
+
+async def added_scores(store: Documents, session: Address) -> AsyncIterator[tuple[str, dict[str, float]]]:
+    """By turn."""
+    async for document in all_documents(store, session.tenant, COLLECTION, f"{session.name}/"):
+        yield document.key.name.partition("/")[2], _decode(document.value)
 
 
 async def erase_scores(store: Documents, session: Address) -> None:

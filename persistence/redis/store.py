@@ -176,6 +176,11 @@ class RedisStore(RedisBus):
         entries, *positions = await self.run("feed", tenant, after, limit, max_bytes)
         return FeedPage([wire.feed_entry(*fields) for fields in entries], *positions)
 
+    async def scrub_feed(self, tenant: str) -> None:
+        position, has_more = 0, True
+        while has_more:
+            position, has_more = await self.run("scrub_feed", tenant, position, 200)
+
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
         days = await self.run("counts", tenant, first_day, last_day)
         return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}

@@ -146,6 +146,9 @@ class SqliteStore(Announcer):
         while await self._erase(erasure.erase_tenant, tenant):
             pass
 
+    async def scrub_feed(self, tenant: str) -> None:
+        """Its feed knows an actor only by a number."""
+
     async def claim(
         self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
     ) -> list[Claim]:

@@ -46,3 +46,10 @@ def sees(platform, dm):
         return wait_until(lambda: [message for message in platform.shown(chat) if words in message.text])[-1]
 
     return wait
+
+
+@pytest.fixture
+def slack():
+    with Slack() as stand_in:
+        yield stand_in
+    assert stand_in.violations == []

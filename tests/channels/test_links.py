@@ -1,6 +1,5 @@
 """Two direct chats that share a session."""
 
-import re
 import time
 
 import pytest
@@ -12,43 +11,12 @@ from gateway.channels.open_channels import Channels
 from gateway.channels.telegram.settings import SETTINGS
 from persistence.concurrently import map_concurrently
 from tests.channels.marks import only
+from tests.channels.sides import Side, with_slack
 from tests.support.daemon import wait_until
 from tests.support.platforms.base import Chat, SharedFile
 from tests.support.platforms.discord import Discord
 from tests.support.platforms.slack import Slack
 from tests.support.platforms.telegram import Telegram
-
-
-class Side:
-    def __init__(self, platform, person):
-        self.platform, self.person, self.chat = platform, person, platform.direct(person)
-
-    def say(self, text, **options):
-        return self.platform.say(self.chat, self.person, text, **options)
-
-    def has(self, words):
-        return [message for message in self.platform.shown(self.chat) if words in message.text]
-
-    def sees(self, words):
-        return wait_until(lambda: self.has(words))[-1]
-
-    def code(self):
-        self.say("/link")
-        return re.search(r"LINK-\S+", self.sees("LINK-").text)[0]
-
-
-@pytest.fixture
-def slack():
-    with Slack() as stand_in:
-        yield stand_in
-    assert stand_in.violations == []
-
-
-def with_slack(bot, slack, settings=None):
-    channel = slack.settings | {"allow": [slack.alice.id]}
-    daemon = bot({f"channels.work.{key}": value for key, value in channel.items()} | (settings or {}))
-    wait_until(lambda: slack.connected)
-    return daemon
 
 
 @only(Discord)

@@ -36,7 +36,7 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
     }
     daemon = start(TWO | settings)
     theirs = daemon.session("private", "acme-key")
-    theirs.send("private words", id="private")
+    theirs.send("private words", id="private", sender="private")
     model.next().use("read_file", path="private")
     request = theirs.wait_for("approval.requested")
     job = {"schedule": {"every": "9d"}, "prompt": "private"}
@@ -65,6 +65,8 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
             assert response.status_code == 403, path
         elif path.startswith("/hooks/"):
             assert response.status_code == 401, path
+        elif path.startswith("/v1/senders/"):  # The intruder's own person of that id has nothing.
+            assert response.status_code == 404 or response.json()["sessions"] == 0, path
         elif "{" in path and not creates:
             assert response.status_code in (400, 404), path
         elif not creates:

@@ -67,6 +67,8 @@ def test_no_route_shows_or_changes_another_persons_things(start, model, store_ur
         response = intruder.request(method, url, json=bodies.get(path), headers={"x-session-id": "private"})
         assert path in of_nobody or response.status_code in (403, 404), (method, path, response.text)
         assert "private" not in response.text, path
+    for method, url in ("GET", "/v1/export?sender=bob"), ("DELETE", "/v1/senders/bob"):
+        assert intruder.request(method, url).status_code == 403
     assert intruder.get("/v1/sessions?owner=ada").json()["sessions"] == []
     for whose in ("sender=ada", "session=private", "job=private", "scope=tenant"):
         assert intruder.get(f"/v1/memories?{whose}").status_code == 403

@@ -406,6 +406,18 @@ async def test_counters_outlive_their_actor_but_its_feed_entries_do_not(store, l
     )
 
 
+async def test_scrubbing_the_feed_changes_nothing_that_a_reader_sees(store, lease):
+    await store.commit(lease, change(entries=[b"old"] * 450, feed=range(1, 451)))
+    await store.erase(A)
+    await store.post(A, message("anew"))
+    await store.commit((await claim_one(store)).lease, change(entries=[b"new"], feed=[1]))
+    before = await store.read_feed("acme", 0, 1000)
+    for _ in range(2):
+        await store.scrub_feed("acme")
+        assert await store.read_feed("acme", 0, 1000) == before
+    assert [entry.entry for entry in before.entries] == [b"new"]
+
+
 async def test_only_what_is_idle_and_old_enough_expires(store, lease):
     for since_ms in (2**50, 0):
         with pytest.raises(ActorBusy):

@@ -12,6 +12,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from actors.session.core.mail import Destination
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_name
@@ -22,11 +23,19 @@ from persistence.walk import all_heads
 
 RING_SIZE = 10_000
 UNSENT, UNKNOWN = "", "unknown"
+ERASED_SESSION = "(erased)"
+"""No session can have this name."""
 DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
 
 
 class Retry(Struct, frozen=True, tag="retry"):
     number: int
+
+
+class Forget(Struct, frozen=True, tag="forget"):
+    """These deliveries are of a person who is erased."""
+
+    numbers: list[int]
 
 
 class Watch(Struct, frozen=True, tag="watch", omit_defaults=True):
@@ -53,6 +62,11 @@ class Delivery(Struct, omit_defaults=True):
     error: str | None = None
     retried: bool = False
     """It cannot be queued again: it has been, under a new number, or its words were not kept."""
+
+    def forget(self) -> None:
+        """One that is pending then fails as any does whose session has gone."""
+        self.request = replace(self.request, session=ERASED_SESSION, notice=None, reply=None, echo=None)
+        self.retried = True
 
 
 class PreviewMessage(Struct):

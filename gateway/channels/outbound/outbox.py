@@ -25,6 +25,7 @@ from gateway.channels.outbound.deliveries import (
     UNSENT,
     Delivery,
     DeliveryState,
+    Forget,
     Retry,
     Watch,
     decode_outbox,
@@ -53,7 +54,7 @@ MAX_QUEUED_AT_ONCE = 1000
 
 Sends = Sequence[tuple[Address, Post]]
 
-_decode_item = msgspec.json.Decoder(DeliveryRequest | Retry | Watch).decode
+_decode_item = msgspec.json.Decoder(DeliveryRequest | Forget | Retry | Watch).decode
 _DELIVERIES = Counter("turnkeeper_deliveries", "Attempts, by the state that they left.", ["channel", "state"])
 
 
@@ -130,7 +131,7 @@ class Outbox:
         if state.watch and is_cut_off(state.watch, link):
             state.watch = None
         for item in items:
-            if not isinstance(item, Retry) and is_cut_off(item, link):
+            if isinstance(item, DeliveryRequest | Watch) and is_cut_off(item, link):
                 sends += pass_home(self._tenant, item)
                 if isinstance(item, Watch) or not item.resolution:  # That only takes buttons away.
                     continue
@@ -141,19 +142,29 @@ class Outbox:
                     new = state.queue("msg_" + secrets.token_hex(12), item)
                     changed[new.number] = new
                 case Retry(number):
-                    old = changed.get(number) or await read_delivery(self._store, self._actor.address, number)
-                    if old and old.state == "pending":
-                        state.not_before = 0
-                    elif old and old.state != "sent" and not old.retried:
-                        again = state.queue(old.key, old.request)
-                        again.receipts = [
-                            UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts
-                        ]
-                        old.retried, changed[number], changed[again.number] = True, old, again
-                        sends += self._report(again)
+                    sends += await self._retry(number, changed)
+                case Forget(numbers):
+                    await self._forget(numbers, changed)
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
             await self._actor.commit(state, consumed=taken, records=records, sends=sends)
+
+    async def _retry(self, number: int, changed: dict[int, Delivery]) -> Sends:
+        old = changed.get(number) or await read_delivery(self._store, self._actor.address, number)
+        if old and old.state == "pending":
+            self._state.not_before = 0
+        elif old and old.state != "sent" and not old.retried:
+            again = self._state.queue(old.key, old.request)
+            again.receipts = [UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts]
+            old.retried, changed[number], changed[again.number] = True, old, again
+            return self._report(again)
+        return []
+
+    async def _forget(self, numbers: Iterable[int], changed: dict[int, Delivery]) -> None:
+        for number in numbers:
+            if old := changed.get(number) or await read_delivery(self._store, self._actor.address, number):
+                old.forget()
+                changed[number] = old
 
     async def _link(self) -> Link | None:
         return await self._links.in_force(Destination(self._name, self._to))

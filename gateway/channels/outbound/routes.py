@@ -67,7 +67,7 @@ async def list_deliveries(call: Call, query: DeliveriesQuery) -> DeliveryPage:
         for number in range(newest, max(0, queued - RING_SIZE), -1):
             delivery = await read_delivery(call.store, Address(call.tenant, head.name, OUTBOX), number)
             if delivery and query.state in (None, delivery.state):
-                views.append(_view(head.name, delivery))
+                views.append(view_of(head.name, delivery))
             if not (budget := budget - 1):
                 return DeliveryPage(views, public_id(head.name, number))
     return DeliveryPage(views, None)
@@ -88,7 +88,7 @@ async def retry_delivery(call: Call) -> Done:
     raise not_found("delivery")
 
 
-def _view(outbox: str, delivery: Delivery) -> DeliveryView:
+def view_of(outbox: str, delivery: Delivery) -> DeliveryView:
     channel, _, to = outbox.partition("/")
     request = delivery.request
     return DeliveryView(

@@ -1,0 +1,1 @@
+"""Export of a tenant's or a person's data, and erasure of a person's."""
