@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from actors.call_profile import CallProfile, FinishedCall
-from actors.tools.analysis.known_tools import SHELLS, profile_of, script_of
+from actors.effects import SHELLS
+from actors.tools.analysis.known_tools import profile_of, script_of
 from actors.tools.analysis.outcomes import outcome_of
 from actors.tools.analysis.output_signs import counts_failures, reports_a_pass
 from actors.tools.analysis.wordings import CallOutcome, exited

@@ -61,7 +61,7 @@ def read(log: Log) -> Recording:
     latest = ""
     for given in log.events:
         # Early evaluations paired each action with its observation.
-        for event in msgspec.convert(given if isinstance(given, list) else [given], list[_Event]):
+        for event in map(_event, given if isinstance(given, list) else [given]):
             if event.action == "system":
                 tools = tool_names(event.args.get("tools"))
             elif event.action:
@@ -70,6 +70,12 @@ def read(log: Log) -> Recording:
             elif event.observation not in ("null", "agent_state_changed"):
                 entries.append(_read_observation(event, latest if event.cause is None else str(event.cause)))
     return Recording("openai", entries, tools=tools)
+
+
+def _event(given: object) -> _Event:
+    """A data set that went through a table has nulls for absent fields, and ids such as 3.0."""
+    fields = msgspec.convert(given, dict[str, Any])
+    return msgspec.convert({k: v for k, v in fields.items() if v is not None}, _Event, strict=False)
 
 
 def _read_action(event: _Event, id: str) -> Iterator[Entry]:
@@ -137,6 +143,9 @@ def polled_by(arguments: dict[str, Any]) -> str | None:
 
 def terminal_outcome(fields: dict[str, Any]) -> CallOutcome | None:
     match fields:
-        case {"exit_code": int(code)} | {"metadata": {"exit_code": int(code)}}:
+        case {"exit_code": int() | float() | str() as given} | {"metadata": {"exit_code": given}} if (
+            given is not None
+        ):
+            code = msgspec.convert(given, int, strict=False)
             return CallOutcome("yielded_to_background") if code == -1 else exited(code)
     return None

@@ -42,6 +42,11 @@ DOCUMENTS = {
             if "action" in one
         ]
     },
+    "openhands, through a table": [
+        dict.fromkeys(("action", "args", "observation", "extras")) | one
+        for one in json.loads(json.dumps(logs.openhands()), parse_int=float)
+    ],
+    "openhands, with numbers as text": json.loads(json.dumps(logs.openhands()), parse_int=str),
     "a page of openhands' events": {"items": logs.openhands_sdk()},
     "swe-agent": logs.swe_agent(),
     "mini 1": logs.mini_swe_agent(1),
