@@ -1,7 +1,7 @@
 """Builds a node from the core's parts and the leaves' services."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
@@ -11,7 +11,7 @@ import structlog
 import trio
 
 from actors.files.storage import FILE
-from actors.session.node import Node, Setup
+from actors.session.node import Node
 from gateway.api import (
     calls,
     events,
@@ -26,7 +26,8 @@ from gateway.api import (
     transcript,
     turns,
 )
-from gateway.config.build.agents import check_agents, open_agents
+from gateway.config.build.agents import check_agents
+from gateway.config.build.setup import OpenSetup, open_setup
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
 from gateway.files.keeper import keep_file
@@ -52,7 +53,8 @@ from gateway.telemetry.metrics import (
 )
 from gateway.tenants import directory
 from gateway.tenants.removal import REMOVAL, remove_tenant
-from gateway.wiring import LEAVES, TOOLS
+from gateway.tenants.vault import Vault
+from gateway.wiring import LEAVES, TOOLS, VOCABULARY
 from persistence.address import Address
 from persistence.errors import StoreUnavailable
 from persistence.housekeeping import keep_house
@@ -89,6 +91,7 @@ class Gateway:
         self._version = version("turnkeeper")
         self.configuration = Configuration(config, _open_setup)
         self.directory = directory.Directory(store, self.configuration, admin_key)
+        self._vault = Vault(store, config)
         self._leases = LeaseTable(store, config.store.lease_ttl)
         self._cache = AgentCache()
         self.ingress = Ingress(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
@@ -99,6 +102,10 @@ class Gateway:
             admin_key=admin_key,
             store=store,
             ingress=self.ingress,
+            configuration=self.configuration,
+            directory=self.directory,
+            vault=self._vault,
+            vocabulary=VOCABULARY,
             tenant_limits=self.directory.tenant_limits,
             runs_here=self._runs_here,
             eraser=lambda: self.eraser,
@@ -106,6 +113,7 @@ class Gateway:
         )
         services = [leaf.attach(core) for leaf in LEAVES if leaf.attach]
         self._services: list[Service] = services
+        self.configuration.overlay = next((one.overlay for one in services if one.overlay), None)
         self.ingress.late_readers = {
             kind: takes for one in services for kind, takes in one.late_readers.items()
         }
@@ -121,6 +129,7 @@ class Gateway:
             name,
             store,
             config.sessions.max_resumes,
+            self.directory.catch_up,
             self.configuration.borrow_setup,
             self.directory.tenant_limits,
             [notifier for service in services for notifier in service.notifiers],
@@ -139,6 +148,7 @@ class Gateway:
             background_actors,
             lambda: self.directory.slots,
             config.server.max_running_turns,
+            self._keep_configured,
         )
 
     def routes(self) -> list[Route]:
@@ -206,6 +216,12 @@ class Gateway:
             self._leaves_outdated = trio.Event()
             await retry_store(self.configure_leaves)
 
+    @asynccontextmanager
+    async def _keep_configured(self, tenant: str) -> AsyncIterator[None]:
+        with self.configuration.keeping(tenant):
+            await self.directory.catch_up(tenant)
+            yield
+
     async def _runs_here(self, address: Address) -> bool:
         return await self.dispatcher.runs_here(address)
 
@@ -231,6 +247,7 @@ class Gateway:
             await tasks.start(self.configuration.run)
             tasks.start_soon(self.directory.keep_fresh)
             tasks.start_soon(self._keep_leaves_configured)
+            tasks.start_soon(self._vault.rotate, list(self.directory.tenants))
             tasks.start_soon(self._leases.run)
             tasks.start_soon(self._cache.keep_trimmed)
             tasks.start_soon(
@@ -252,7 +269,5 @@ class Gateway:
         return await self._metrics()
 
 
-@asynccontextmanager
-async def _open_setup(config: Config) -> AsyncIterator[Setup]:
-    async with open_agents(config, TOOLS) as agents:
-        yield Setup(agents, partial(watch, config.watchdogs))
+def _open_setup(config: Config, operators: OpenSetup | None) -> AbstractAsyncContextManager[OpenSetup]:
+    return open_setup(config, TOOLS, partial(watch, config.watchdogs), operators)

@@ -35,6 +35,7 @@ from actors.session.core.trace import TraceContext
 from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
+from gateway.config.ownership import Key
 from gateway.config.reload import Configuration
 from gateway.config.schema import AgentSettings
 from gateway.files import allowance
@@ -54,10 +55,13 @@ _encode = msgspec.json.encode
 
 
 class UnusableAgent(Exception):
-    def __init__(self, name: str, usable: Sequence[str], *, exists: bool) -> None:
-        problem = "this tenant may not use the agent" if exists else "there is no agent"
-        super().__init__(f"{problem} {name!r}. Agents: {', '.join(usable) or 'none'}")
+    def __init__(self, problem: str, *, exists: bool) -> None:
+        super().__init__(problem)
         self.exists = exists
+
+
+class BrokenAgent(UnusableAgent):
+    """The tenant has defined it, but that definition is not in force."""
 
 
 class NodeDraining(Exception):
@@ -100,23 +104,30 @@ class Ingress:
         return "default" if "default" in self.agents(tenant) else next(iter(self.agents(tenant)), "default")
 
     def require_agent(self, tenant: str, name: str) -> None:
-        if name not in self.agents(tenant):
-            raise UnusableAgent(name, self.agents(tenant), exists=name in self._configuration.current.agents)
+        if name not in (usable := self.agents(tenant)):
+            self.require_in_force(tenant, name)
+            exists = name in self._configuration.current.agents
+            problem = "this tenant may not use the agent" if exists else "there is no agent"
+            raise UnusableAgent(f"{problem} {name!r}. Agents: {', '.join(usable) or 'none'}", exists=exists)
+
+    def require_in_force(self, tenant: str, agent: str) -> None:
+        if problem := self._configuration.of(tenant).own.problems.get(Key("agents", agent)):
+            raise BrokenAgent(problem, exists=True)
 
     def agent_settings(self, tenant: str, name: str) -> AgentSettings:
         self.require_agent(tenant, name)
-        return self._configuration.current.agents[name]
+        return self._configuration.of(tenant).agents[name]
 
     def sender_of(self, submission: Submission) -> str | None:
         """By a stable id."""
         return self._only_for_owner or submission.person or submission.sender
 
-    def require_declarable(self, agent: str, tools: Sequence[ToolSchema]) -> None:
+    def require_declarable(self, tenant: str, agent: str, tools: Sequence[ToolSchema]) -> None:
         """For tools that come with a request."""
-        self._require_free_names(agent, tools)
+        self._require_free_names(tenant, agent, tools)
 
-    def _require_free_names(self, agent: str, tools: Sequence[ToolSchema]) -> None:
-        with self._configuration.borrow_setup() as setup:
+    def _require_free_names(self, tenant: str, agent: str, tools: Sequence[ToolSchema]) -> None:
+        with self._configuration.borrow_setup(tenant) as setup:
             own = engine.tool_names if tools and (engine := setup.agents.get(agent)) else ()
         for taken in (tool.name for tool in tools if tool.name in own):
             raise ToolNameTaken(taken)
@@ -124,8 +135,8 @@ class Ingress:
     def require_approver(self) -> None:
         """Whoever has a key may answer approvals."""
 
-    def summarises(self, agent: str) -> bool:
-        with self._configuration.borrow_setup() as setup:
+    def summarises(self, tenant: str, agent: str) -> bool:
+        with self._configuration.borrow_setup(tenant) as setup:
             return agent not in setup.agents or setup.agents[agent].summarises
 
     async def check_ready(self) -> None:
@@ -185,9 +196,9 @@ class Ingress:
                 return await self._post(address, new)
             agent = new.agent or (await self._store.head(address)).agent
         self.require_agent(address.tenant, agent)
+        config = self._configuration.of(address.tenant)
         await self.check_rate(address.tenant)
         found = [await self._find_to_attach(address.tenant, file, new) for file in ids]
-        config = self._configuration.current
         files, images = await attach(self._readers, config, agent, address.tenant, found)
         async with holding(self._store, address, ids, new.id) as gone:
             if gone:
@@ -285,7 +296,7 @@ class Ingress:
                 stored = await self._store.read_record(address, SETTINGS)
                 current_agent = (await self._store.head(address)).agent
             settings = replace(decode_settings(stored), **changes)
-            self._require_free_names(agent or current_agent, settings.tools)
+            self._require_free_names(address.tenant, agent or current_agent, settings.tools)
             with suppress(Outdated):
                 return await self._store.configure(
                     address, agent or current_agent, _encode(settings), stored, labels, self._only_for_owner
@@ -293,7 +304,7 @@ class Ingress:
 
     async def _post_for(self, agent: str, address: Address, new: Submission) -> int:
         self.require_agent(address.tenant, agent)
-        config = self._configuration.current
+        config = self._configuration.of(address.tenant)
         # An interrupt overtakes the queue, and the edit would then hide it. A steer goes with it instead.
         mode = "steer" if new.replaces_from else new.mode or config.agents[agent].busy
         message = Message(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gateway.config.addon import Addon
     from gateway.config.build.agents import ToolMakers
     from gateway.config.load import Engines, Section
+    from gateway.config.reload import Configuration, Overlay
     from gateway.config.schema import Config
     from gateway.files.attaching import LateReaders
     from gateway.http.routes import Route
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from gateway.sessions.erasure import EraseBelongings, Eraser
     from gateway.sessions.holdings import ErasePerson, ExportPerson, ExportTenant, TracePerson
     from gateway.sessions.retention import SessionsToKeep
+    from gateway.tenants.directory import Directory
+    from gateway.tenants.vault import Vault
     from persistence.address import Address
     from persistence.store import Store
 
@@ -52,6 +55,16 @@ class Leaf:
     """Called once, as a daemon starts."""
 
 
+@dataclass(frozen=True)
+class Vocabulary:
+    """What all leaves together add to the configuration."""
+
+    sections: Sequence[Section]
+    engines: Engines
+    addons: Sequence[type[Addon]]
+    tools: ToolMakers
+
+
 @dataclass(frozen=True, kw_only=True)
 class Core:
     """What a daemon lends to a leaf."""
@@ -62,6 +75,10 @@ class Core:
     admin_key: str = field(repr=False)
     store: Store
     ingress: Ingress
+    configuration: Configuration
+    directory: Directory
+    vault: Vault
+    vocabulary: Vocabulary
     tenant_limits: Callable[[str], TenantLimits]
     runs_here: Callable[[Address], Awaitable[bool]]
     """Whether this node holds that actor's lease."""
@@ -88,6 +105,11 @@ class Service:
     """A task for the node's life. It is cancelled after the drain, while the store is still open."""
     configure: Callable[[Config], Awaitable[None]] | None = None
     """Called at the start, after a reload or a loss of data, and again if the store was away."""
+    overlay: Overlay | None = None
+    on_definition_change: Callable[[str, str, str], Awaitable[None]] | None = None
+    """Given the tenant, the kind and the name. Lest a crash lose it, it comes before the write too."""
+    user_of_definition: Callable[[str, str, str], Awaitable[str | None]] | None = None
+    """Given the same, what still needs it, such as a job, in words."""
     update_metrics: Callable[[], Awaitable[None]] | None = None
     """Called for each scrape."""
     erase_belongings: EraseBelongings | None = None

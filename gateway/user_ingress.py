@@ -35,10 +35,10 @@ class UserIngress(Ingress):
             raise NotForThisToken(f"agent: this token may not use {name!r}")
         super().require_agent(tenant, name)
 
-    def require_declarable(self, agent: str, tools: Sequence[ToolSchema]) -> None:
+    def require_declarable(self, tenant: str, agent: str, tools: Sequence[ToolSchema]) -> None:
         if tools:
             self._require_tools()
-        super().require_declarable(agent, tools)
+        super().require_declarable(tenant, agent, tools)
 
     async def post(self, address: Address, submission: Submission) -> int:
         if submission.metadata:

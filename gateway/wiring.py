@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gateway.config.load import read_config
 from gateway.config.schema import Config
-from gateway.leaf import Leaf
+from gateway.leaf import Leaf, Vocabulary
 from gateway.sessions.command_syntax import LEAF_COMMANDS
 
 PACKAGES = (
@@ -14,6 +14,7 @@ PACKAGES = (
     "gateway.connect",
     "gateway.console",
     "gateway.cron",
+    "gateway.definitions",
     "gateway.engines.acp",
     "gateway.engines.ag_ui",
     "gateway.memory",
@@ -35,6 +36,7 @@ ENGINES = {name: settings for leaf in LEAVES for name, settings in leaf.engines.
 TOOLS = {name: make for leaf in LEAVES for name, make in leaf.tools.items()}
 ADDONS = [leaf.addon for leaf in LEAVES if leaf.addon]
 LEAF_COMMANDS.update(entry for leaf in LEAVES for entry in leaf.chat_commands.items())
+VOCABULARY = Vocabulary(SECTIONS, ENGINES, ADDONS, TOOLS)
 
 
 def load_config(path: Path | None, text: str | None = None) -> Config:

@@ -220,8 +220,7 @@ class SessionActor:
                 tenant_limits,
                 self._wake,
             )
-            self._setup = self._setup or self._borrowed.enter_context(self._node.borrow_setup())
-            self._tasks.start_soon(self._run_turn, self._running, self._setup)
+            self._tasks.start_soon(self._run_turn, self._running)
         elif not running:
             pass
         elif effect is Effect.HALT:
@@ -274,18 +273,24 @@ class SessionActor:
                 )
         return None
 
-    async def _run_turn(self, running: RunningTurn, setup: Setup) -> None:
+    async def _run_turn(self, running: RunningTurn) -> None:
         with running.scope:
             async with trio.open_nursery() as watchdogs:
-                await running.report(await self._work_until_failure(running, setup, watchdogs))
+                await running.report(await self._work_until_failure(running, watchdogs))
 
-    async def _work_until_failure(
-        self, running: RunningTurn, setup: Setup, watchdogs: trio.Nursery
-    ) -> Failure | Concluded:
-        name = running.state.agent
-        if name not in running.tenant_limits().agents or not (engine := setup.agents.get(name)):
-            return Failure("internal_error", Error(f"the agent {name!r} is not configured for this tenant"))
+    async def _setup_for(self, running: RunningTurn) -> Setup:
+        if not self._setup:
+            await running.read(partial(self._node.refresh_setup, self._address.tenant, running.state.agent))
+            await trio.lowlevel.checkpoint_if_cancelled()  # Or the next turn would find it borrowed.
+            self._setup = self._borrowed.enter_context(self._node.borrow_setup(self._address.tenant))
+        return self._setup
+
+    async def _work_until_failure(self, running: RunningTurn, watchdogs: trio.Nursery) -> Failure | Concluded:
         try:
+            setup, name = await self._setup_for(running), running.state.agent
+            if name not in running.tenant_limits().agents or not (engine := setup.agents.get(name)):
+                problem = setup.problems.get(name, f"the agent {name!r} is not configured for this tenant")
+                return Failure("internal_error", Error(problem))
             running.settings = await self._mailbox.settings_of(running.session)
             watchdogs.start_soon(setup.watch, running)
             await running.read(lambda: self._history.catch_up(lambda: self._state))

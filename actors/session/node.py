@@ -18,6 +18,8 @@ class Setup:
 
     agents: Mapping[str, Engine]
     watch: Callable[[RunningTurn], Awaitable[None]]
+    problems: Mapping[str, str]
+    """Why an agent that its tenant has defined is not among them."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Node:
     name: str
     store: Store
     max_resumes: int
-    borrow_setup: Callable[[], AbstractContextManager[Setup]]
+    refresh_setup: Callable[[str, str], Awaitable[None]]
+    """Given a tenant and an agent, it catches up with what other nodes have changed of them."""
+    borrow_setup: Callable[[str], AbstractContextManager[Setup]]
     tenant_limits: Callable[[str], TenantLimits]
     notifiers: Sequence[Notifier] = ()
     turn_observers: Sequence[TurnObserver] = ()

@@ -11,7 +11,8 @@ from msgspec.structs import asdict, replace
 
 from gateway.config.convert import NAME
 from gateway.config.durations import Duration
-from gateway.config.table import Dollars, PositiveCount, Quota
+from gateway.config.ownership import Kind
+from gateway.config.table import BadSetting, Dollars, PositiveCount, Quota
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
@@ -38,6 +39,8 @@ class TenantChanges(Struct, forbid_unknown_fields=True, kw_only=True):
     sender_spend_per_day: Dollars | UnsetType | None = UNSET
     sender_messages_per_minute: PositiveCount | UnsetType | None = UNSET
     retention: float | str | UnsetType | None = UNSET
+    may_define: tuple[Kind, ...] | UnsetType = UNSET
+    hosts: Annotated[tuple[str, ...], Meta(max_length=1000)] | UnsetType = UNSET
 
 
 class NewTenant(TenantChanges, kw_only=True):
@@ -69,6 +72,8 @@ class TenantView(Struct):
     sender_spend_per_day: float | None
     sender_messages_per_minute: int | None
     retention: float | None
+    may_define: tuple[str, ...]
+    hosts: tuple[str, ...]
     keys: list[KeyView]
     configured: bool
     erasing: bool
@@ -176,10 +181,12 @@ async def _save(call: Call, name: str, body: TenantChanges, *, must_be_new: bool
             if changes.get("retention") is not None:
                 changes["retention"] = Duration.parse(str(changes["retention"]))
             limits = msgspec.structs.replace(tenant.limits, **changes)
+        except BadSetting as error:
+            raise bad_request(str(error)) from None
         except ValueError as error:
             raise bad_request(f"retention: {error}") from None
         for agent in limits.agents:
-            if objection := call.config.objection_to(name, agent):
+            if objection := call.directory.config.objection_to(name, agent):
                 raise bad_request(f"agents: {objection}")
         return replace(tenant, limits=limits)
 

@@ -72,7 +72,7 @@ async def give_feedback(call: Call, body: Feedback) -> Scores:
 async def rescore_turn(call: Call, configuration: Configuration) -> Rescored:
     """Runs the agent's present scorers on a turn that has ended."""
     ended, reason = await _ending(call), None
-    with configuration.borrow_setup() as setup:
+    with configuration.borrow_setup(call.tenant) as setup:
         try:
             await rescore(call.store, call.session, ended, setup.agents)
         except ScoresRefused as refusal:

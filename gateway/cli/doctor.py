@@ -7,8 +7,8 @@ from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.models.probe import ProbeFailed, probe
 from actors.models.remote import RemoteModel
 from actors.tools.sandbox import sandbox_problem
-from gateway.config.build.agents import build_mcp_servers
-from gateway.config.build.models import build_models
+from gateway.config.build.models import build_model
+from gateway.config.build.setup import build_mcp_server
 from gateway.config.build.store import open_store
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import AgentSettings, Config, Profile
@@ -25,7 +25,9 @@ async def examine(config: Config) -> list[Finding]:
     findings = [await _try_store(config)]
     if objects := config.store_settings.objects:
         findings.append(await _try_objects(objects))
-    chat_models = [model for name, model in build_models(config).items() if name not in config.speech_models]
+    chat_models = [
+        build_model(*named) for named in config.models.items() if named[0] not in config.speech_models
+    ]
     findings += [await _try_model(config, model) for model in chat_models]
     for name, agent in config.agents.items():
         if isinstance(agent, ExternalAgentSettings):
@@ -36,8 +38,8 @@ async def examine(config: Config) -> list[Finding]:
         problem = sandbox_problem()
         findings.append(Finding("sandbox", not problem, problem or "bwrap works"))
     async with trio.open_nursery() as connections:
-        for name, server in build_mcp_servers(config, connections).items():
-            connection = await server.connect("default")
+        for name in config.mcp:
+            connection = await build_mcp_server(config, name, connections).connect("default")
             detail = f"{len(connection.tools)} tools" if connection.client else connection.problem
             findings.append(Finding(f"mcp {name}", bool(connection.client), detail))
         connections.cancel_scope.cancel()

@@ -10,6 +10,7 @@ from gateway.client.remote import Client, Json, path_step
 from gateway.client.tables import print_table
 
 _LIMITS = ("max_running_turns", "messages_per_minute", "tokens_per_day", "retention")
+_LISTS = ("may_define", "hosts")
 
 
 @click.group(invoke_without_command=True)
@@ -46,6 +47,8 @@ def list_tenants(as_json: bool, config_path: Path | None) -> None:
 @tenants.command("set")
 @click.argument("name")
 @click.option("--agent", "agents", multiple=True, help="An agent that it may use. Repeat it for several.")
+@click.option("--may-define", metavar="KIND,...|none", help="Of agents, models, mcp and channels.")
+@click.option("--hosts", metavar="HOST,...|none", help="Where its own definitions may connect.")
 @click.option("--max-running-turns", metavar="N|none")
 @click.option("--messages-per-minute", metavar="N|none")
 @click.option("--tokens-per-day", metavar="N|none")
@@ -55,7 +58,9 @@ def set_tenant(name: str, agents: tuple[str, ...], config_path: Path | None, **l
     """Make a tenant, or change it."""
     body: Json = {"agents": agents} if agents else {}
     for key, value in limits.items():
-        if value is not None:
+        if value is not None and key in _LISTS:
+            body[key] = [] if value == "none" else value.replace(",", " ").split()
+        elif value is not None:
             body[key] = None if value == "none" else int(value) if value.isdecimal() else value
     Client.find(config_path).request("PUT", _path(name), body)
     click.echo(f"Saved the tenant {name}.")

@@ -75,7 +75,7 @@ def convert_value(value: object, kind: Any, folder: Path, key: str) -> object:
 
     try:
         # Not strict, because a number from the environment arrives as a string.
-        return msgspec.convert(_expand(value, key), kind, strict=False, dec_hook=build)
+        return msgspec.convert(expand(value, key), kind, strict=False, dec_hook=build)
     except msgspec.ValidationError as error:
         words = [
             word for one in (kind, *get_args(kind)) if get_origin(one) is Literal for word in get_args(one)
@@ -104,7 +104,17 @@ def _require_table(value: object, key: str) -> dict[str, Any]:
     return value
 
 
-def _expand(value: object, key: str) -> object:
+def variable_in(text: str) -> str | None:
+    """The first `${NAME}` that would be read from the environment."""
+    return next((found[0] for found in _VARIABLE.finditer(text) if not found[1]), None)
+
+
+def escape_variables(text: str) -> str:
+    """The text that `expand` turns into this one."""
+    return _VARIABLE.sub(lambda found: f"${found[0]}", text)
+
+
+def expand(value: object, key: str) -> object:
     def lookup(match: re.Match[str]) -> str:
         escaped, name = match.groups()
         if escaped:
@@ -119,7 +129,7 @@ def _expand(value: object, key: str) -> object:
         case date():  # TOML has times of its own, written without quotes.
             return value.isoformat()
         case list():
-            return [_expand(inner, key) for inner in value]
+            return [expand(inner, key) for inner in value]
         case dict():
-            return {name: _expand(inner, f"{key}.{name}") for name, inner in value.items()}
+            return {name: expand(inner, f"{key}.{name}") for name, inner in value.items()}
     return value

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-
-from msgspec.structs import replace
+from typing import Any
 
 from gateway.config.addon import Addon
 from gateway.config.convert import ConfigError, convert_table
@@ -13,7 +12,7 @@ from gateway.config.models import ModelSettings
 from gateway.config.schema import AgentSettings, Config, WatchdogSettings
 
 DEMO_MODEL = "demo"
-_DEFAULT_AGENT = AgentSettings(model="main", tools=("shell", "files"), approval="always")
+_DEFAULT_AGENT: dict[str, Any] = {"model": "main", "tools": ("shell", "files"), "approval": "always"}
 
 
 def config_from_environment(addons: Sequence[type[Addon]] = ()) -> Config:
@@ -32,7 +31,7 @@ def config_from_environment(addons: Sequence[type[Addon]] = ()) -> Config:
     else:
         # Short enough for a newcomer to see the watchdog fire.
         return Config(
-            agents={"default": replace(_DEFAULT_AGENT, model=DEMO_MODEL)},
+            agents={"default": _agent({"model": DEMO_MODEL})},
             watchdogs=WatchdogSettings(liveness=Duration(10)),
         )
     if not (name := variable("TURNKEEPER_MODEL")):
@@ -51,4 +50,11 @@ def config_from_environment(addons: Sequence[type[Addon]] = ()) -> Config:
 def _quick_start_agent(addons: Sequence[type[Addon]]) -> AgentSettings:
     tables = tuple(addon(**addon.quick_start) for addon in addons if addon.quick_start is not None)
     entries = (table.tool_entry for table in tables if table.tool_entry)
-    return replace(_DEFAULT_AGENT, tools=(*_DEFAULT_AGENT.tools, *entries), _addons=tables)
+    return _agent({"tools": (*_DEFAULT_AGENT["tools"], *entries)}, tables)
+
+
+def _agent(settings: dict[str, Any], addons: tuple[Addon, ...] = ()) -> AgentSettings:
+    theirs = {key: value for addon in addons for key, value in (addon.quick_start or {}).items()}
+    return AgentSettings(
+        **_DEFAULT_AGENT | settings, _addons=addons, _written=_DEFAULT_AGENT | settings | theirs
+    )

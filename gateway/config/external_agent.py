@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from actors.http.reach import Reach
 from gateway.config.schema import AgentSettings
 
 if TYPE_CHECKING:
@@ -19,6 +20,6 @@ class ExternalAgentSettings(AgentSettings, frozen=True, kw_only=True):
     def objection_to_tool(self, entry: str, *, is_from_leaf: bool) -> str | None:
         return None
 
-    def connect(self, folder: Path) -> AbstractAsyncContextManager["AgentClient"]:
+    def connect(self, folder: Path, reach: Reach | None = None) -> AbstractAsyncContextManager["AgentClient"]:
         """Starts nothing yet. Leaving closes all that the client has opened."""
         raise NotImplementedError

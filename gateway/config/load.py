@@ -1,7 +1,7 @@
 """Reads the configuration from a file or, with no file, from the environment."""
 
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +79,7 @@ def _build(
 ) -> Config:
     config = convert_table(values, Config, folder, skip=["agents", *(section.name for section in sections)])
     agents = {
-        name: _agent(written, folder, f"agents.{name}.", engines, addons)
+        name: read_agent(written, folder, f"agents.{name}.", engines, addons)
         for name, written in named_tables(values.get("agents", {}), "agents").items()
     }
     tables = {section.table: section.read(values.get(section.name, {}), folder) for section in sections}
@@ -98,7 +98,7 @@ def _build(
     return config
 
 
-def _agent(
+def read_agent(
     written: dict[str, Any], folder: Path, prefix: str, engines: Engines, addons: Addons
 ) -> AgentSettings:
     theirs = [key for addon in addons for key in addon.__struct_fields__]
@@ -107,7 +107,7 @@ def _agent(
         convert_table(written, addon, folder, prefix, written.keys() - addon.__struct_fields__)
         for addon in addons
     )
-    return replace(agent, _addons=tuple(tables))
+    return replace(agent, _addons=tuple(tables), _written=written)
 
 
 def _agent_table(written: dict[str, Any], folder: Path, prefix: str, engines: Engines) -> type[AgentSettings]:
@@ -128,32 +128,30 @@ def _check_references(config: Config) -> None:
         raise ConfigError(
             'agents: there is none. Add [agents.default], with model = "NAME" for a [models.NAME]'
         )
-    references = [
-        (f"agents.{name}.model", agent.main_model)
-        for name, agent in config.agents.items()
-        if agent.main_model
-    ]
+    references: list[tuple[str, str]] = []
     for name, agent in config.agents.items():
-        if agent.profile is not None and agent.profile not in config.all_profiles:
-            hint = did_you_mean(agent.profile, list(config.all_profiles))
-            raise ConfigError(f"agents.{name}.profile: there is no {agent.profile!r}{hint}")
-        for key in ("transcriber", "completion_checker"):
-            if getattr(agent, key) is not None:
-                references.append((f"agents.{name}.{key}", getattr(agent, key)))
-        for tier in ("capable", "efficient") if agent.routing else ():
-            references.append((f"agents.{name}.routing.{tier}", getattr(agent.routing, tier)))
+        references += [(f"agents.{name}.{key}", model) for key, model in agent.model_references.items()]
     for name, model in config.models.items():
         references += [(f"models.{name}.fallback", fallback) for fallback in model.fallback]
     for key, name in references:
         if name not in config.models:
             raise ConfigError(f"{key}: there is no [models.{name}]{did_you_mean(name, list(config.models))}")
     speech_models = config.speech_models
-    for name, agent in config.agents.items():
-        for both in sorted(config.models_of(agent) & speech_models):
-            raise ConfigError(
-                f"agents.{name}: it would chat with {both!r}, which is a transcriber."
-                " Give the speech model a [models.NAME] of its own"
-            )
+    for name in config.agents:
+        check_agent_references(config, name, speech_models)
+
+
+def check_agent_references(config: Config, name: str, speech_models: Set[str]) -> None:
+    """The models that it names must exist."""
+    agent = config.agents[name]
+    if agent.profile is not None and agent.profile not in config.all_profiles:
+        hint = did_you_mean(agent.profile, list(config.all_profiles))
+        raise ConfigError(f"agents.{name}.profile: there is no {agent.profile!r}{hint}")
+    for both in sorted(config.models_of(agent) & speech_models):
+        raise ConfigError(
+            f"agents.{name}: it would chat with {both!r}, which is a transcriber."
+            " Give the speech model a [models.NAME] of its own"
+        )
 
 
 def _check_tenants(config: Config) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 
 from actors.call_profile import Risk
 from actors.effects import MAX_EFFECT_CHARACTERS
+from actors.http.reach import Reach, check_host_pattern
 from actors.models.dialect import Effort
 from actors.session.core.mail import Mode
 from gateway.config.addon import Addon, Equipment
 from gateway.config.durations import Duration
 from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
+from gateway.config.ownership import Key, Kind, Ownership
 from gateway.config.state_folder import default_state_dir
 from gateway.config.table import (
     DEFAULT_TENANT,
@@ -44,6 +47,7 @@ class ServerSettings(Table, frozen=True):
     node: str | None = None
     state_dir: Path = field(default_factory=default_state_dir)
     admin_key: str | None = None
+    secret_key: str | tuple[str, ...] = ()
     drain: Duration = Duration(30)
     max_running_turns: PositiveCount = 2000
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
@@ -61,6 +65,13 @@ class ServerSettings(Table, frozen=True):
             raise BadSetting("listen", 'must be HOST:PORT, such as "127.0.0.1:8750"')
         if self.admin_key is not None:
             require_header_value("admin_key", self.admin_key)
+        if not all(map(str.strip, self.secret_keys)):
+            raise BadSetting("secret_key", "must not be empty")
+
+    @property
+    def secret_keys(self) -> tuple[str, ...]:
+        """Newest first."""
+        return (self.secret_key,) if isinstance(self.secret_key, str) else self.secret_key
 
     @property
     def host(self) -> str:
@@ -179,6 +190,7 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     transcriber: str | None = None
     timezone: str = "UTC"
     _addons: tuple[Addon, ...] = ()
+    _written: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC":  # Listing the zones takes a while.
@@ -193,6 +205,19 @@ class AgentSettings(Table, frozen=True, kw_only=True):
     @property
     def addons(self) -> tuple[Addon, ...]:
         return self._addons
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """Its table as it stands in the file, for an agent that extends it."""
+        return self._written
+
+    @property
+    def model_references(self) -> dict[str, str]:
+        """By the name of the setting."""
+        named = {key: getattr(self, key) for key in ("model", "transcriber", "completion_checker")}
+        if self.routing:
+            named |= {"routing.capable": self.routing.capable, "routing.efficient": self.routing.efficient}
+        return {key: name for key, name in named.items() if name}
 
     def equipment(self) -> list[Equipment]:
         """Raises `BadSetting`."""
@@ -226,9 +251,16 @@ class Limits(Table, frozen=True):
     sender_spend_per_day: Dollars | None = None
     sender_messages_per_minute: PositiveCount | None = None
     retention: Duration | None = None
+    may_define: tuple[Kind, ...] = ()
+    hosts: Annotated[tuple[str, ...], Meta(max_length=1000)] = ()
 
     def __post_init__(self) -> None:
         self._require_at_least(0.1, "retention")
+        try:
+            for pattern in self.hosts:
+                check_host_pattern(pattern)
+        except ValueError as error:
+            raise BadSetting("hosts", str(error)) from None
 
 
 class TenantSettings(Limits, frozen=True):
@@ -262,6 +294,16 @@ class Config(Table, frozen=True):
     profiles: dict[str, Profile] = {}
     _sections: dict[type[Table], dict[str, Any]] = {}
     _folder: Path = field(default_factory=Path.cwd)
+    _own: Ownership = Ownership()
+
+    @property
+    def own(self) -> Ownership:
+        """Empty, unless this is a tenant's view."""
+        return self._own
+
+    def reach_of(self, kind: Kind, name: str) -> Reach | None:
+        """None for what is the operator's, which may connect anywhere."""
+        return self._own.reach if Key(kind, name) in self._own.versions else None
 
     @property
     def folder(self) -> Path:
@@ -276,6 +318,17 @@ class Config(Table, frozen=True):
     def table(self, kind: type[T]) -> T:
         """A leaf's single table, or its defaults where there is no file."""
         return next(iter(self.tables(kind).values()), None) or kind()
+
+    def with_tables(self, keep: Callable[[Table], bool], **changes: Any) -> "Config":
+        """With those of the leaves' tables that are to be kept, in dictionaries of its own."""
+        sections = {
+            kind: {name: table for name, table in tables.items() if keep(table)}
+            for kind, tables in self._sections.items()
+        }
+        return replace(self, _sections=sections, **changes)
+
+    def with_table(self, kind: type[Table], name: str, table: Table) -> "Config":
+        return replace(self, _sections=self._sections | {kind: self._sections.get(kind, {}) | {name: table}})
 
     @property
     def all_profiles(self) -> dict[str, Profile]:
@@ -293,7 +346,8 @@ class Config(Table, frozen=True):
 
     def chain_of(self, model: str) -> list[str]:
         """It, and then its fallbacks."""
-        return list(dict.fromkeys((model, *self.models[model].fallback)))
+        fallbacks = self.models[model].fallback if model in self.models else ()  # The demo has no table.
+        return list(dict.fromkeys((model, *fallbacks)))
 
     @property
     def speech_models(self) -> set[str]:
@@ -312,10 +366,16 @@ class Config(Table, frozen=True):
         return None
 
     def workspace_of(self, agent: AgentSettings) -> Path:
-        return Path(os.path.normpath(agent.workspace or self.server.state_dir / "workspaces"))
+        return Path(os.path.normpath(agent.workspace or self._default_workspace))
 
     def workspace_roots(self, scope: str) -> set[Path]:
-        return {self.workspace_of(agent) for agent in self.agents.values() if agent.workspace_scope == scope}
+        """The default is among them, since a tenant's own agent may work there."""
+        agents = (agent for agent in self.agents.values() if agent.workspace_scope == scope)
+        return {*map(self.workspace_of, agents), *([self._default_workspace] if scope == "session" else ())}
+
+    @property
+    def _default_workspace(self) -> Path:
+        return Path(os.path.normpath(self.server.state_dir / "workspaces"))
 
     @property
     def store_url(self) -> str:

@@ -1,5 +1,6 @@
 """The files through which a daemon and the commands on its machine find each other."""
 
+import os
 import secrets
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 KEY_FILE = "admin.key"
+SECRET_KEY_FILE = "secret.key"
 URL_FILE = "daemon.url"
 
 
@@ -26,6 +28,8 @@ def write(state_dir: Path, name: str, text: str) -> None:
     state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=state_dir, delete=False) as file:
         file.write(text + "\n")
+        file.flush()
+        os.fsync(file.fileno())
     Path(file.name).replace(state_dir / name)
 
 

@@ -18,6 +18,7 @@ from gateway.http.errors import ApiError
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done
 from gateway.sessions.outbox_mail import JOB
+from gateway.tenants.vault import Vault, WrongSecretKey
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import MailboxFull, RateLimited, UnknownActor
@@ -30,11 +31,15 @@ routes = Routes(patterns={"tenant": TENANT_NAME, "job": jobs.NAME})
 
 
 @routes.add("POST", "/hooks/{tenant}/{job}", 202, callers="public", on_unknown="ignore")
-async def trigger_job(call: Call) -> Done:
+async def trigger_job(call: Call, vault: Vault) -> Done:
     """Queues a run with the body as its input. The request is signed as the job's `trigger` says."""
     address = Address(call.path["tenant"], call.path["job"], JOB)
     is_named = TENANT_NAME.fullmatch(address.tenant) and jobs.NAME.fullmatch(address.name)
-    trigger = await jobs.trigger_of(call.store, call.config, address) if is_named else None
+    try:
+        trigger = await jobs.trigger_of(call.store, vault, call.config, address) if is_named else None
+    except WrongSecretKey as error:  # Not a 401, after which a sender would give the event up.
+        _log_refusal(address, f"its secret cannot be read: {error}")
+        raise ApiError(503, "secret_key", "the trigger's secret cannot be read now") from None
     try:
         event = read_event(trigger or _DECOY, call.headers, call.body, time.time())
     except (BadSignature, StaleSignature) as error:

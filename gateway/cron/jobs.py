@@ -14,14 +14,16 @@ from gateway.config.table import DEFAULT_TENANT, BadSetting
 from gateway.cron.machine import JobState, MailboxItem, Switch
 from gateway.cron.queue import MAX_QUEUED
 from gateway.cron.schedule import check_schedule, read_duration
-from gateway.cron.settings import ConfiguredJob, Job, Trigger
+from gateway.cron.settings import ConfiguredJob, Job, Scheme, Trigger
 from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.outbox_mail import JOB
+from gateway.tenants.vault import Vault
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
 from persistence.catalog import OWNER
 from persistence.errors import UnknownActor
 from persistence.store import Store
+from persistence.walk import all_heads
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 CONFIGURED, SAVED = "configuration", "api"
@@ -33,7 +35,16 @@ _TRIGGER = "trigger"
 """The one record that holds a job's secret. That of a configured job stays in the file."""
 _SWITCH_LIMIT = MAILBOX_LIMIT + MAX_QUEUED
 """A flood of events must not keep a job from being paused or changed."""
-_decode_trigger = msgspec.json.Decoder[Trigger | None](Trigger | None).decode
+
+
+class StoredTrigger(msgspec.Struct, frozen=True, omit_defaults=True):
+    scheme: Scheme
+    sealed: str | None = None
+    secret: str | None = None
+    """In the clear, where nodes share a store and have no `server.secret_key`."""
+
+
+_decode_trigger = msgspec.json.Decoder[StoredTrigger | None](StoredTrigger | None).decode
 
 
 def check_job(config: Config, tenant: str, job: Job, now: datetime | None) -> None:
@@ -91,25 +102,50 @@ async def has_room_for(store: Actors, address: Address) -> bool:
 
 
 async def save(
-    store: Actors, address: Address, job: Job, label: str = SAVED, asked_by: str | None = None
+    store: Actors,
+    address: Address,
+    job: Job,
+    label: str = SAVED,
+    asked_by: str | None = None,
+    trigger: StoredTrigger | None = None,
 ) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {
         SETTINGS: msgspec.json.encode(job.without_secret()),
-        _TRIGGER: msgspec.json.encode(job.trigger),
+        _TRIGGER: msgspec.json.encode(trigger),
     }
     labels = {OWNER: asked_by} if asked_by else {}
     await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records, labels=labels))
 
 
-async def trigger_of(store: Actors, config: Config, address: Address) -> Trigger | None:
-    """With its secret."""
+async def seal_trigger(vault: Vault, tenant: str, trigger: Trigger | None) -> StoredTrigger | None:
+    if not (trigger and trigger.secret):
+        return None
+    if not vault.can_seal:
+        return StoredTrigger(trigger.scheme, secret=trigger.secret)
+    return StoredTrigger(trigger.scheme, (await vault.keyring_to_seal_with(tenant)).seal(trigger.secret))
+
+
+async def trigger_of(store: Actors, vault: Vault, config: Config, address: Address) -> Trigger | None:
+    """With its secret. Raises `WrongSecretKey`."""
     if (job := config.tables(ConfiguredJob).get(address.name)) and job.tenant == address.tenant:
         return job.trigger
     with suppress(UnknownActor):
         stored = await store.read_record(address, _TRIGGER)
-        if (trigger := _decode_trigger(stored or b"null")) and trigger.secret:
-            return trigger
+        if kept := _decode_trigger(stored or b"null"):
+            secret = (await vault.keyring(address.tenant)).open(kept.sealed) if kept.sealed else kept.secret
+            return Trigger(scheme=kept.scheme, secret=secret)
+    return None
+
+
+async def user_of_definition(store: Store, tenant: str, kind: str, name: str) -> str | None:
+    if kind not in ("agents", "channels"):
+        return None
+    async for head in all_heads(store, tenant, JOB):
+        with suppress(UnknownActor):
+            job = await definition(store, Address(tenant, head.name, JOB))
+            if name == (job.agent if kind == "agents" else job.deliver and job.deliver.channel):
+                return f"the job {head.name!r}"
     return None
 
 

@@ -28,7 +28,8 @@ def _attach(core: Core) -> Service:
     from gateway.cron.tool import erase_jobs_of, sessions_with_a_job_due
 
     return Service(
-        routes=[*routes, *hooks.routes],
+        routes=[*routes.given(vault=core.vault), *hooks.routes.given(vault=core.vault)],
+        user_of_definition=partial(jobs.user_of_definition, core.store),
         background_actors={JOB: JobActor(core.store, core.ingress)},
         notifiers=[tell_the_job],
         configure=partial(sync_configured, core.store),

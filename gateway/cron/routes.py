@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from actors.conversation import Json
 from gateway.config.table import BadSetting
@@ -15,12 +14,13 @@ from gateway.cron import jobs
 from gateway.cron.hooks import enqueue
 from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, event_stamp, stamp
 from gateway.cron.queue import Event
-from gateway.cron.settings import Job
+from gateway.cron.settings import Job, Trigger
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
+from gateway.tenants.vault import Vault
 from persistence.address import Address
 from persistence.errors import OtherAgent, UnknownActor
 
@@ -59,7 +59,7 @@ async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
 
 
 @routes.add("PUT", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
-async def put_job(call: Call, body: Job) -> Json:
+async def put_job(call: Call, body: Job, vault: Vault) -> Json:
     """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time.
 
     So are its queue and, if `trigger` has none, its secret.
@@ -79,7 +79,10 @@ async def put_job(call: Call, body: Job) -> Json:
             raise ApiError(
                 409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
             )
-        await jobs.save(call.store, address, await _with_secret(call, address, body))
+        trigger = await jobs.seal_trigger(
+            vault, call.tenant, await _with_secret(call, vault, address, body.trigger)
+        )
+        await jobs.save(call.store, address, body, trigger=trigger)
     return await get_job(call)
 
 
@@ -147,14 +150,14 @@ async def _queue_run(call: Call, request: RunRequest) -> RunRecord:
     return next(earlier, RunRecord(event_stamp(event.at), "pending", None, id=event.id))
 
 
-async def _with_secret(call: Call, address: Address, job: Job) -> Job:
+async def _with_secret(call: Call, vault: Vault, address: Address, trigger: Trigger | None) -> Trigger | None:
     """No route gives a secret back, so a job that was read and is saved again comes without one."""
-    if not job.trigger or job.trigger.secret:
-        return job
-    kept = await jobs.trigger_of(call.store, call.config, address)
-    if not kept or kept.scheme != job.trigger.scheme:
+    if not trigger or trigger.secret:
+        return trigger
+    kept = await jobs.trigger_of(call.store, vault, call.config, address)
+    if not kept or kept.scheme != trigger.scheme:
         raise bad_request("trigger.secret: the job has none for this scheme yet, so give one")
-    return replace(job, trigger=kept)
+    return kept
 
 
 async def _switch(call: Call, *, paused: bool) -> Json:

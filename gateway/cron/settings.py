@@ -12,6 +12,7 @@ from actors.session.core.mail import SESSION_NAME
 from gateway.config.table import DEFAULT_TENANT, BadSetting, Table
 
 SHORTEST_SECRET, LONGEST_SECRET = 16, 1000
+Scheme = Literal["standard", "github"]
 
 
 class Schedule(Table, frozen=True, omit_defaults=True):
@@ -27,7 +28,7 @@ class Deliver(Table, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Trigger(Table, frozen=True, kw_only=True, omit_defaults=True):
-    scheme: Literal["standard", "github"]
+    scheme: Scheme
     secret: str | None = None
     """It is never part of a stored definition."""
 

@@ -65,7 +65,7 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
 
 
 def _models(config: Config, agent: str) -> set[str]:
-    return config.answering_models_of(config.agents[agent]) if config.models else set()  # The demo has none.
+    return config.answering_models_of(config.agents[agent]) & config.models.keys()  # The demo has none.
 
 
 def _shown(file: Attachment, reading: Reading, max_bytes: int) -> Attachment:

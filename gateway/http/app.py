@@ -44,7 +44,10 @@ class Api:
                 call.caller = await _authenticate(call, callers)
             if not route:
                 raise _no_such_route(self._routes, path)
-            if isinstance(result := await route.run(call, query), Download | JsonLines):
+            with self._services.configuration.keeping(call.tenant):
+                await self._services.configuration.refresh(call.tenant)
+                result = await route.run(call, query)
+            if isinstance(result, Download | JsonLines):
                 await result.send(call)
             elif result is not None:
                 await call.respond(route.status, result)

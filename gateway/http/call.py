@@ -14,6 +14,7 @@ from actors.http.reader import HttpError
 from actors.session.core.mail import SESSION_NAME
 from actors.session.core.trace import TraceContext
 from gateway.config.reload import Configuration
+from gateway.config.schema import Config
 from gateway.http.decoding_budget import DecodingBudget
 from gateway.http.errors import ApiError, bad_request, forbidden, not_found
 from gateway.http.exchange import Exchange
@@ -66,7 +67,6 @@ class Services:
 class Call:
     def __init__(self, services: Services, exchange: Exchange) -> None:
         self.store, self.directory = services.store, services.directory
-        self.config = services.configuration.current
         self._services = services
         self.headers = exchange.head.headers
         self.caller = _NOBODY
@@ -81,6 +81,11 @@ class Call:
     @property
     def tenant(self) -> str:
         return self.caller.tenant
+
+    @property
+    def config(self) -> Config:
+        """As the caller's tenant sees it."""
+        return self._services.configuration.of(self.tenant)
 
     @property
     def user(self) -> EndUser | None:

@@ -8,9 +8,10 @@ from actors.files.storage import FileTooLarge, NoSuchFile
 from actors.session.follower import SessionGone
 from gateway.files.allowance import TooMuchUnused
 from gateway.files.attaching import TooManyFiles
-from gateway.ingress import NodeDraining, ToolNameTaken, UnusableAgent
+from gateway.ingress import BrokenAgent, NodeDraining, ToolNameTaken, UnusableAgent
 from gateway.sessions.editing import NoSuchMessage
 from gateway.sessions.forking import TooLargeToFork
+from gateway.tenants.vault import NoSecretKey, WrongSecretKey
 from gateway.user_ingress import NotForThisToken
 from persistence.errors import (
     ActorBusy,
@@ -72,6 +73,10 @@ def explain(error: Exception) -> ApiError | None:  # noqa: C901
             return error
         case UnknownActor():
             return not_found("session")
+        case BrokenAgent():
+            return ApiError(409, "definition_not_in_force", str(error))
+        case NoSecretKey() | WrongSecretKey():
+            return ApiError(409, "secret_key", str(error))
         case UnusableAgent(exists=True):
             return forbidden(f"agent: {error}")
         case NotForThisToken():

@@ -108,6 +108,7 @@ async def admit(call: Call, relay: Relay) -> None:
 
 def require_agent(call: Call, name: str) -> None:
     if name not in call.ingress.agents(call.tenant):
+        call.ingress.require_in_force(call.tenant, name)
         known = ", ".join(call.ingress.agents(call.tenant))
         raise ApiError(404, "model_not_found", f"model: there is no agent {name!r}. Agents: {known}")
 
@@ -115,7 +116,7 @@ def require_agent(call: Call, name: str) -> None:
 def _check(call: Call, request: ClientRequest) -> None:
     require_agent(call, request.agent)
     names = [tool.name for tool in request.setup.tools]
-    call.ingress.require_declarable(request.agent, request.setup.tools)
+    call.ingress.require_declarable(call.tenant, request.agent, request.setup.tools)
     if (choice := request.setup.tool_choice) and choice.name and choice.name not in names:
         raise bad_request(f"tool_choice: there is no tool {choice.name[:100]!r}")
 

@@ -1,6 +1,7 @@
 """Claims what is due, sessions as far as this node has room, and runs an actor for each."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import NoReturn
 
@@ -41,7 +42,9 @@ class Dispatcher:
         background_actors: Mapping[str, BackgroundWork],
         tenant_slots: Callable[[], Mapping[str, int]],
         max_running_turns: int,
+        keep_configured: Callable[[str], AbstractAsyncContextManager[None]],
     ) -> None:
+        self._keep_configured = keep_configured
         self._background_actors = background_actors
         self._node = node
         self._leases = leases
@@ -160,8 +163,10 @@ class Dispatcher:
             elif address.kind not in self._background_actors:
                 log.warning("actor.unknown_kind", notice="It waits for a node that has its feature.")
             else:
-                async with self._leases.hold(
-                    claim.lease, actor := BackgroundActor(self._node.store, claim), asked_at
+                actor = BackgroundActor(self._node.store, claim)
+                async with (
+                    self._leases.hold(claim.lease, actor, asked_at),
+                    self._keep_configured(address.tenant),
                 ):
                     with actor.scope:
                         actor.draining = self.draining
@@ -182,7 +187,7 @@ class Dispatcher:
         session_log = SessionLog(self._node.store, address := claim.lease.address)
         async with self._cache.borrow(address, claim.incarnation, lambda: History(session_log)) as history:
             actor = SessionActor(self._node, claim, history, slot)
-            async with self._leases.hold(claim.lease, actor, asked_at):
+            async with self._leases.hold(claim.lease, actor, asked_at), self._keep_configured(address.tenant):
                 if self.draining:
                     await self._join_drain(actor, claim, slot)
                 await actor.run()

@@ -165,7 +165,9 @@ async def _undo(request: CommandRequest) -> str:
 
 
 async def _compact(request: CommandRequest) -> str:
-    if not request.ingress.summarises((await request.store.head(request.session)).agent):
+    if not request.ingress.summarises(
+        request.session.tenant, (await request.store.head(request.session)).agent
+    ):
         return "This agent manages its own context, so nothing will be summarised. /new starts afresh."
     await request.post(Compact())
     return "The conversation so far will be summarised before the model is next called."

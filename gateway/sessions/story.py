@@ -66,6 +66,9 @@ def describe(event: Json) -> str | None:  # noqa: C901
         case "turn.started":
             trace = f" Its trace is {event['trace']}." if "trace" in event else ""
             return f"Started on node {event['node']}.{trace}"
+        case "turn.configured":
+            versions = ", ".join(f"{key} version {number}" for key, number in event["versions"].items())
+            return f"It runs with {versions}."
         case "message.applied":
             who = excerpt(event.get("sender") or f"the {event['origin']}")
             files = "".join(f" {_attached(file)}" for file in event.get("files", ()))

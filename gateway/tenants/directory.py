@@ -86,11 +86,33 @@ class Directory:
         self._refresh_began_at = -math.inf
         self.rebuild()
 
+    @property
+    def config(self) -> Config:
+        """The operator's."""
+        return self._configuration.current
+
     def is_configured(self, name: str) -> bool:
         return name == DEFAULT_TENANT or name in self._configuration.current.tenants
 
     def tenant_limits(self, name: str) -> TenantLimits:
-        return self._limits.get(name) or TenantLimits()
+        limits, view = self._limits.get(name) or TenantLimits(), self._configuration.of(name)
+        if view is self._configuration.current:
+            return limits
+        usable = (agent for agent in view.agents if agent in limits.agents or agent in view.own.lineages)
+        return replace(limits, agents=tuple(usable))
+
+    def operators_agents(self, name: str) -> tuple[str, ...]:
+        """Those that the tenant may use."""
+        return limits.agents if (limits := self._limits.get(name)) else ()
+
+    async def catch_up(self, tenant: str, agent: str | None = None) -> None:
+        """Another node may have made the tenant, or given it that agent, a moment ago."""
+        if tenant not in self.tenants and tenant != SYSTEM_TENANT:
+            await self.refresh()
+        await self._configuration.refresh(tenant)
+        if agent and agent not in self.tenant_limits(tenant).agents:
+            await self.refresh()
+            await self._configuration.refresh(tenant)
 
     def retentions(self) -> dict[str, float | None]:
         default = self._configuration.current.sessions.retention

@@ -14,11 +14,10 @@ def _attach(core: Core) -> Service:
     from gateway.voice.audio import is_audio
     from gateway.voice.transcriber import KIND, Transcriber
 
-    transcriber = Transcriber(core.store, core.tenant_limits)
+    transcriber = Transcriber(core.store, core.configuration, core.tenant_limits)
     return Service(
         late_readers={KIND: is_audio},
         background_actors={KIND: transcriber.work},
-        configure=transcriber.configure,
         erase_belongings=transcriber.erase,
     )
 

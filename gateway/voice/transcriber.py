@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 import msgspec
 import structlog
@@ -19,8 +20,7 @@ from actors.models.remote import RemoteModel
 from actors.session.core.mail import Message, decode_item, receipt_key
 from actors.session.late_files import LateReading, find_reading, report
 from actors.session.tenant_limits import TenantLimits, is_spent
-from gateway.config.build.models import build_model
-from gateway.config.schema import Config
+from gateway.config.reload import Configuration
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
 from gateway.voice import audio
@@ -48,26 +48,16 @@ class _NotTranscribed(Exception):
 
 
 class Transcriber:
-    def __init__(self, store: Store, tenant_limits: Callable[[str], TenantLimits]) -> None:
+    def __init__(
+        self, store: Store, configuration: Configuration, tenant_limits: Callable[[str], TenantLimits]
+    ) -> None:
         self._store = store
         self._tenant_limits = tenant_limits
-        self._chains: dict[str, list[RemoteModel]] = {}
-        """By agent."""
+        self._configuration = configuration
         self._places = trio.Semaphore(MAX_AT_ONCE)
         self._tenants_places = defaultdict[str, trio.Semaphore](
             lambda: trio.Semaphore(MAX_AT_ONCE_PER_TENANT)
         )
-
-    async def configure(self, config: Config) -> None:
-        for chain in self._chains.values():
-            for model in chain:
-                model.close()
-        models = {name: build_model(name, config.models[name]) for name in config.speech_models}
-        self._chains = {
-            name: [models[link] for link in config.chain_of(agent.transcriber)]
-            for name, agent in config.agents.items()
-            if agent.transcriber
-        }
 
     async def erase(self, session: Address) -> None:
         with suppress(UnknownActor):
@@ -123,10 +113,19 @@ class Transcriber:
         await actor.commit({}, sends=sends)
 
     async def _transcript(self, actor: BackgroundActor, session: Address, file: Attachment) -> str:
-        store, tenant, agent = self._store, session.tenant, (await self._store.head(session)).agent
-        if not (chain := self._chains.get(agent)):
+        agent = (await self._store.head(session)).agent
+        config = self._configuration.of(session.tenant)
+        if not (settings := config.agents.get(agent)) or not settings.transcriber:
             log.warning("transcription.not_configured", notice=f"Set agents.{agent}.transcriber")
             raise _NotTranscribed(f"this agent has no `transcriber`. {_TYPE_IT}, or ask its operator for one")
+        with self._configuration.borrow_setup(session.tenant) as setup:
+            chain = [cast(RemoteModel, setup.models[link]) for link in config.chain_of(settings.transcriber)]
+            return await self._transcribe(actor, session, file, chain)
+
+    async def _transcribe(
+        self, actor: BackgroundActor, session: Address, file: Attachment, chain: list[RemoteModel]
+    ) -> str:
+        store, tenant = self._store, session.tenant
         if kept := await store.read_record(stored := Address(tenant, file.id, FILE), _RECORD):
             return msgspec.json.decode(kept, type=str)
         async with self._tenants_places[tenant], self._places:

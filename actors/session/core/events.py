@@ -43,6 +43,15 @@ class TurnStarted(Stamped, frozen=True, tag="turn.started"):
     """The id of its trace, if it is to have one."""
 
 
+class TurnConfigured(Stamped, frozen=True, tag="turn.configured"):
+    """Only for an agent that its tenant has defined."""
+
+    turn: str
+    version: int
+    versions: dict[str, int]
+    """Of all of the tenant's definitions that the agent is made of, by KIND.NAME."""
+
+
 class TurnResumed(Stamped, frozen=True, tag="turn.resumed"):
     turn: str
     node: str
@@ -332,6 +341,7 @@ class CompactionRequested(Stamped, frozen=True, tag="history.compaction_requeste
 
 Event = (
     TurnStarted
+    | TurnConfigured
     | TurnResumed
     | TurnEnded
     | TurnRolledBack

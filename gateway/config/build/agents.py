@@ -1,19 +1,13 @@
-"""Builds what runs from the configuration: models, tools and agents."""
+"""Builds an agent and its tools from the configuration."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import trio
-
-from actors.engines.builtin.loop import BuiltinEngine
 from actors.engines.common.agent import Agent, Policies
-from actors.models.demo import DemoModel
 from actors.models.model import Model
-from actors.session.engine import Engine
 from actors.tools.delegate import Delegate
 from actors.tools.files import FILE_TOOLS
 from actors.tools.python import PythonTool
@@ -24,17 +18,12 @@ from actors.tools.tool import Tool, ToolSource
 from actors.tools.toolbox import ConfiguredTools
 from gateway.config import schema
 from gateway.config.build.imports import import_function
-from gateway.config.build.models import build_models
 from gateway.config.build.policies import build_policies
 from gateway.config.convert import ConfigError, did_you_mean
-from gateway.config.environment import DEMO_MODEL
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import Config
 from gateway.config.table import BadSetting
 from gateway.config.timezones import zone_named
-
-if TYPE_CHECKING:
-    from actors.tools.mcp.server import McpServer
 
 ToolMakers = Mapping[str, Callable[[], Tool[Any]]]
 """The tools that leaves offer, by name."""
@@ -48,16 +37,21 @@ def check_agents(config: Config, leaf_tools: ToolMakers) -> None:
 
             endpoint(config, name)
     for name, agent in config.agents.items():
-        try:
-            agent.equipment()
-        except BadSetting as error:
-            raise ConfigError(f"agents.{name}.{error}") from None
-        _own_tools(config, name, leaf_tools)
-        policies = build_policies(config, name, _launcher(agent), lambda _: ())
-        if isinstance(agent, ExternalAgentSettings):
-            _check_external(name, agent, policies, leaf_tools)
+        check_agent(config, name, leaf_tools)
         if agent.sandbox == "bubblewrap" and (problem := sandbox_problem()):
             raise ConfigError(f"agents.{name}.sandbox: {problem}")
+
+
+def check_agent(config: Config, name: str, leaf_tools: ToolMakers) -> None:
+    agent = config.agents[name]
+    try:
+        agent.equipment()
+    except BadSetting as error:
+        raise ConfigError(f"agents.{name}.{error}") from None
+    _own_tools(config, name, leaf_tools)
+    policies = build_policies(config, name, _launcher(agent), lambda _: ())
+    if isinstance(agent, ExternalAgentSettings):
+        _check_external(name, agent, policies, leaf_tools)
 
 
 def _check_external(
@@ -73,43 +67,7 @@ def _check_external(
             raise ConfigError(f"agents.{name}.tools: {cannot} {entry!r}: {reason}")
 
 
-@asynccontextmanager
-async def open_agents(config: Config, leaf_tools: ToolMakers) -> AsyncIterator[dict[str, Engine]]:
-    """Leaving closes their connections to models and MCP servers, and ends their processes."""
-    async with AsyncExitStack() as stack:
-        models = build_models(config)
-        for model in models.values():
-            stack.callback(model.close)
-        connections = await stack.enter_async_context(trio.open_nursery())
-        stack.callback(connections.cancel_scope.cancel)
-        servers = build_mcp_servers(config, connections)
-        engines: dict[str, Engine] = {}
-        for name, settings in config.agents.items():
-            agent = _build_agent(config, name, models, servers, leaf_tools)
-            if isinstance(settings, ExternalAgentSettings):
-                from actors.engines.external.engine import ExternalEngine
-
-                engines[name] = ExternalEngine(
-                    agent, await stack.enter_async_context(settings.connect(config.folder))
-                )
-            else:
-                engines[name] = BuiltinEngine(agent)
-        yield engines
-
-
-def build_mcp_servers(config: Config, connections: trio.Nursery) -> Mapping[str, "McpServer"]:
-    if not config.mcp:
-        return {}
-    from actors.tools.mcp.server import McpServer  # The import takes about a second.
-    from gateway.config.build.mcp import endpoint
-
-    return {
-        name: McpServer(endpoint(config, name), connections, assume_destructive=server.assume_destructive)
-        for name, server in config.mcp.items()
-    }
-
-
-def _build_agent(
+def build_agent(
     config: Config,
     name: str,
     models: Mapping[str, Model],
@@ -119,9 +77,6 @@ def _build_agent(
     agent = config.agents[name]
 
     def chain(first: str) -> list[Model]:
-        # A file always defines its models, so only the built-in configuration gets the demo.
-        if not models and first == DEMO_MODEL:
-            return [DemoModel()]
         return [models[link] for link in config.chain_of(first)]
 
     sources = [servers[entry[4:]] for entry in dict.fromkeys(agent.tools) if entry.startswith("mcp:")]

@@ -7,11 +7,6 @@ from actors.http.reach import Reach
 from actors.models.dialect import dialect_of
 from actors.models.remote import RemoteModel
 from gateway.config.models import UNSET, ModelSettings
-from gateway.config.schema import Config
-
-
-def build_models(config: Config) -> dict[str, RemoteModel]:
-    return {name: build_model(name, settings) for name, settings in config.models.items()}
 
 
 def build_model(name: str, settings: ModelSettings, reach: Reach | None = None) -> RemoteModel:

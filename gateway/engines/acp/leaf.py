@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from actors.http.reach import Reach
 from gateway.config.durations import Duration
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.table import BadSetting, PositiveCount
@@ -41,7 +42,7 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         )
 
     @asynccontextmanager
-    async def connect(self, folder: Path) -> AsyncIterator["AgentClient"]:
+    async def connect(self, folder: Path, reach: Reach | None = None) -> AsyncIterator["AgentClient"]:
         import trio
 
         from actors.engines.acp.client import AcpClient

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import field
 
+from actors.http.reach import Reach
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.table import require_headers, require_http_url
 from gateway.leaf import Leaf
@@ -30,10 +31,10 @@ class AgUiSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         require_headers(self.headers)
 
     @asynccontextmanager
-    async def connect(self, folder: Path) -> AsyncIterator["AgentClient"]:
+    async def connect(self, folder: Path, reach: Reach | None = None) -> AsyncIterator["AgentClient"]:
         from actors.engines.ag_ui.client import AgUiClient
 
-        with closing(AgUiClient(self.url, self.headers)) as client:
+        with closing(AgUiClient(self.url, self.headers, reach)) as client:
             yield client
 
 

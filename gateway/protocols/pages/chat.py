@@ -186,7 +186,7 @@ class Chat:
         return None
 
     def _post(self, said: Said, submission: Submission) -> Plan:
-        self.call.ingress.require_declarable(self.agent, said.tools)
+        self.call.ingress.require_declarable(self.call.tenant, self.agent, said.tools)
         setup, records = stored_setup(CallerSetup(tools=tuple(said.tools)))
         if said.request:
             records[_request_record(said)] = submission.id.encode()

@@ -1,0 +1,1 @@
+"""A tenant's own agents, models, MCP servers and channels."""

@@ -1,0 +1,121 @@
+"""The routes by which a tenant keeps its own definitions."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Annotated, get_args
+
+from msgspec import Meta, Struct
+
+from actors.conversation import Json
+from gateway.config.convert import NAME
+from gateway.config.ownership import Key, Kind
+from gateway.definitions.editor import Editor, Precondition
+from gateway.definitions.settings import hidden
+from gateway.definitions.stored import Definition, read_definitions
+from gateway.http.call import Call
+from gateway.http.errors import ApiError, bad_request, not_found
+from gateway.http.routes import Routes
+from gateway.http.shapes import Done
+from gateway.sessions.holdings import Entry
+from persistence.documents import Documents
+
+MAX_BYTES = 256 * 2**10
+MAX_DEPTH = 32
+_READ_ONLY = ("name", "version", "updated_at", "problem")
+"""They are passed over in a body, so that what was read can be saved."""
+
+routes = Routes(patterns={"kind": re.compile("|".join(get_args(Kind))), "name": NAME})
+
+
+class Removal(Struct):
+    version: Annotated[int, Meta(ge=1)] | None = None
+
+
+@routes.add("GET", "/v1/config/{kind}", callers="tenant")
+async def list_definitions(call: Call) -> Json:
+    """The tenant's own of one kind, in order of name, in a field that is named after the kind."""
+    kind, (definitions, _) = _kind(call), await read_definitions(call.store, call.tenant)
+    return {kind: [_view(call, one) for key, one in sorted(definitions.by_key.items()) if key.kind == kind]}
+
+
+@routes.add("GET", "/v1/config/{kind}/{name}", callers="tenant")
+async def get_definition(call: Call) -> Json:
+    """Its settings with the secrets hidden, its `version`, and its `problem` if it is not in force."""
+    key, (definitions, _) = _key(call), await read_definitions(call.store, call.tenant)
+    if not (definition := definitions.by_key.get(key)):
+        raise not_found("definition")
+    return _answer(call, definition)
+
+
+@routes.add("PUT", "/v1/config/{kind}/{name}", callers="tenant", on_unknown="ignore")
+async def put_definition(call: Call, body: Json, editor: Editor) -> Json:
+    """Makes or replaces it, with the file's settings. With `version`, only if that is still its version."""
+    key = _key(call)
+    if len(call.body) > MAX_BYTES:
+        raise ApiError(413, "too_large", f"a definition takes at most {MAX_BYTES // 2**10} KiB")
+    if _is_deeper(body, MAX_DEPTH):
+        raise bad_request(f"a definition is nested at most {MAX_DEPTH} deep")
+    if body.get("name", key.name) != key.name:
+        raise bad_request("name: it must be the one in the path, or be left out")
+    written = {setting: value for setting, value in body.items() if setting not in _READ_ONLY}
+    return _answer(
+        call, await editor.save(call.tenant, key, written, _precondition(call, body.get("version")))
+    )
+
+
+@routes.add("DELETE", "/v1/config/{kind}/{name}", callers="tenant")
+async def remove_definition(call: Call, query: Removal, editor: Editor) -> Done:
+    """Removes it, unless another definition or a job uses it."""
+    await editor.remove(call.tenant, _key(call), _precondition(call, query.version))
+    return Done()
+
+
+async def export(store: Documents, tenant: str) -> AsyncIterator[Entry]:
+    for one in (await read_definitions(store, tenant))[0].entries:
+        yield Entry("definition", {"kind": one.kind, **_header(one), "settings": hidden(one.settings)})
+
+
+def _kind(call: Call) -> str:
+    if call.path["kind"] not in get_args(Kind):
+        raise not_found(f"kind of definition. Kinds: {', '.join(sorted(get_args(Kind)))}")
+    return call.path["kind"]
+
+
+def _key(call: Call) -> Key:
+    if not NAME.fullmatch(call.path["name"]):
+        raise bad_request("name: it is 1 to 64 letters, digits, '.', '_' and '-', a letter or digit first")
+    return Key(_kind(call), call.path["name"])
+
+
+def _precondition(call: Call, version: object) -> Precondition | None:
+    if call.headers.get("if-none-match") == "*":
+        return Precondition(0, 412)
+    if tag := call.headers.get("if-match"):
+        if not (found := re.fullmatch(r'(?:W/)?"?(\d{1,18})"?', tag)):
+            raise bad_request("If-Match: must be the definition's ETag")
+        return Precondition(int(found[1]), 412)
+    if version is not None and (type(version) is not int or version < 0):
+        raise bad_request("version: must be the number that was read, or 0 for a new definition")
+    return None if version is None else Precondition(version, 409)
+
+
+def _is_deeper(value: object, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < 0 or any(_is_deeper(one, depth - 1) for one in inner)
+
+
+def _answer(call: Call, definition: Definition) -> Json:
+    call.response_headers["etag"] = f'"{definition.version}"'
+    return _view(call, definition)
+
+
+def _view(call: Call, definition: Definition) -> Json:
+    key, own = Key(definition.kind, definition.name), call.config.own
+    problem = (
+        own.problems.get(key) if own.reach else f"the operator does not let this tenant define {key.kind}"
+    )
+    return {**_header(definition), **hidden(definition.settings), "problem": problem}
+
+
+def _header(definition: Definition) -> Json:
+    return {"name": definition.name, "version": definition.version, "updated_at": definition.updated_at}
