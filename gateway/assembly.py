@@ -98,7 +98,6 @@ class Gateway:
 
         core = Core(
             node=name,
-            config=config,
             admin_key=admin_key,
             store=store,
             ingress=self.ingress,

@@ -70,8 +70,6 @@ class Core:
     """What a daemon lends to a leaf."""
 
     node: str
-    config: Config = field(repr=False)
-    """As at the start."""
     admin_key: str = field(repr=False)
     store: Store
     ingress: Ingress

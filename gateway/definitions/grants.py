@@ -11,6 +11,7 @@ from msgspec.structs import fields, replace
 from actors.conversation import Json
 from gateway.config.ownership import Key
 from gateway.config.schema import AgentSettings, Config, DestinationSettings
+from gateway.config.table import Table
 from gateway.definitions.errors import NotGiven
 from gateway.leaf import Vocabulary
 
@@ -106,7 +107,11 @@ class Grants:
 
     @cached_property
     def _known_settings(self) -> set[str]:
-        tables = (AgentSettings, *self._vocabulary.engines.values(), *self._vocabulary.addons)
+        tables: list[type[Table]] = [
+            AgentSettings,
+            *self._vocabulary.engines.values(),
+            *self._vocabulary.addons,
+        ]
         return {key for table in tables for key in table.__struct_fields__}
 
     @cached_property

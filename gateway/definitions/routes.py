@@ -47,7 +47,7 @@ async def get_definition(call: Call) -> Json:
     return _answer(call, definition)
 
 
-@routes.add("PUT", "/v1/config/{kind}/{name}", callers="tenant", on_unknown="ignore")
+@routes.add("PUT", "/v1/config/{kind}/{name}", callers="tenant")
 async def put_definition(call: Call, body: Json, editor: Editor) -> Json:
     """Makes or replaces it, with the file's settings. With `version`, only if that is still its version."""
     key = _key(call)

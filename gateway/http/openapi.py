@@ -67,7 +67,9 @@ def describe(routes: Sequence[Route]) -> Json:
             },
         }
         if route.body_type:
-            required = any(field.required for field in msgspec.structs.fields(route.body_type))
+            required = route.body_type == Json or any(
+                field.required for field in msgspec.structs.fields(route.body_type)
+            )
             operation["requestBody"] = {"content": as_content(route.body_type), "required": required}
         if route.takes_upload:
             form = {"type": "object", "properties": {FIELD: _BYTES}, "required": [FIELD]}

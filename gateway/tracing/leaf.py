@@ -32,7 +32,7 @@ def _is_asked_for_by_environment() -> bool:
 
 
 def _attach(core: Core) -> Service:
-    is_in_file = core.config.table(TelemetrySettings).otlp
+    is_in_file = core.configuration.current.table(TelemetrySettings).otlp
     if _variable("SDK_DISABLED") == "true" or not (is_in_file or _is_asked_for_by_environment()):
         return Service()
 

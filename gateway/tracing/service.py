@@ -38,9 +38,9 @@ log = structlog.get_logger()
 class Tracing:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._config = core.config
+        self._config = core.configuration.current
         self._content: Content | None = None
-        self._exporter = Exporter(core.config.table(TelemetrySettings), core.node)
+        self._exporter = Exporter(core.configuration.current.table(TelemetrySettings), core.node)
         self._send, self._ended = trio.open_memory_channel[tuple[EndedTurn, TurnTrace]](MAX_WAITING_TURNS)
         self.propagate = partial(propagate, self._exporter.sampler)
 

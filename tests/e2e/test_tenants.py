@@ -34,7 +34,10 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
         "agents.default.tools": ["files"],
         "agents.default.approval": "always",
     }
+    settings |= {f"tenants.{name}.may_define": ["agents"] for name in ("acme", "bolt")}
     daemon = start(TWO | settings)
+    definition = {"extends": "default", "system": "private"}
+    definition = daemon.client("acme-key").put("/v1/config/agents/private", json=definition).json()
     theirs = daemon.session("private", "acme-key")
     theirs.send("private words", id="private", sender="private")
     model.next().use("read_file", path="private")
@@ -45,7 +48,14 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
     before = theirs.get(), theirs.events()
     model.always_answer()
 
-    names = {"session": "private", "message": "private", "tenant": "acme", **request}
+    names = {
+        "session": "private",
+        "message": "private",
+        "tenant": "acme",
+        "kind": "agents",
+        **request,
+        "name": "private",
+    }
     bodies = {"approvals": {"approve": True}, "messages": {"text": "mine"}}
     paths = daemon.http.get("/openapi.json").json()["paths"]
     # What makes the intruder's own session of that name goes last.
@@ -67,12 +77,13 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
             assert response.status_code == 401, path
         elif path.startswith("/v1/senders/"):  # The intruder's own person of that id has nothing.
             assert response.status_code == 404 or response.json()["sessions"] == 0, path
-        elif "{" in path and not creates:
+        elif "{" in path and not creates and path != "/v1/config/{kind}":
             assert response.status_code in (400, 404), path
         elif not creates:
             assert "private" not in response.text and "main" not in response.text, path
     assert (theirs.get(), theirs.events()) == before
     assert daemon.client("acme-key").get("/v1/jobs/private").json() == job
+    assert daemon.client("acme-key").get("/v1/config/agents").json() == {"agents": [definition]}
     daemon.session("private", "bolt-key").ending()
     assert model.calls[-1].texts("user") == ["mine"]
 
