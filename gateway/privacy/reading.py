@@ -14,9 +14,11 @@ from persistence.store import Store
 PAGE_BYTES = 256 * 2**10
 
 
-async def waiting_messages(store: Store, session: Address) -> AsyncIterator[tuple[Message, dict[str, bytes]]]:
+async def waiting_messages(
+    store: Store, session: Address, head: ActorSummary
+) -> AsyncIterator[tuple[Message, dict[str, bytes]]]:
     """Each whole, with its images. They are to be read before the log, into which they may move meanwhile."""
-    for mail in await store.read_mail(session):
+    for mail in await store.read_mail(session) if head.pending else ():
         if isinstance(message := decode_item(mail.payload), Message):
             if message.body == "none":
                 yield message, {}

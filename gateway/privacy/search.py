@@ -117,7 +117,7 @@ class Search:
         """What is lost from the object store must not keep the rest from being erased."""
         contents, session = _Contents(), Address(self._person.tenant, head.name)
         with suppress(ObjectLost):
-            async for message, _ in waiting_messages(self._store, session):
+            async for message, _ in waiting_messages(self._store, session, head):
                 contents.take(message, head.name)
         with suppress(ObjectLost):
             async for event in events_of(self._store, session, head):
@@ -157,8 +157,10 @@ def _is_theirs(person: Person, head: ActorSummary, contents: _Contents, own: set
     chat_names = {author.sender for author in contents.authors if author.chat}
     # A chat's session bears the name of whoever spoke first, which does not make a group theirs.
     owner = "" if (label := head.labels.get(OWNER, "")) in chat_names else label
-    is_sole_speaker = audience_of(head).person in person.ids  # For their linked chats, too.
-    if owner in person.ids or (is_sole_speaker and (chat_names or not owner)):
+    if owner in person.ids:
+        return True
+    # The audience counts a linked chat as its home's person, and knows no speaker from format 1.
+    if audience_of(head).person in person.ids and (chat_names or (not owner and contents.speakers <= own)):
         return True
     # A dropped message has only its sender's name.
     others = {one for one in contents.authors - own if one.chat or one.sender not in chat_names}

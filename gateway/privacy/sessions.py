@@ -37,7 +37,7 @@ class SessionExport:
     async def entries(self) -> AsyncIterator[Entry]:
         store, session = self._store, self._address
         yield Entry("session", await self._description())
-        async for message, images in waiting_messages(store, session):
+        async for message, images in waiting_messages(store, session, self._head):
             if self._admits(message):
                 yield self._entry("pending_message", message=_as_posted(shown := self._own_part(message)))
                 async for entry in self._new_images(_images_in(shown), images):

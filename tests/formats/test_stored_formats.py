@@ -12,6 +12,7 @@ import pytest
 from tests.e2e.test_http import PNG
 from tests.support.daemon import wait_until
 from tests.support.redis_servers import redis_server
+from tests.support.traces import export, of_type
 
 RELEASED_FORMATS = [1]
 
@@ -100,6 +101,17 @@ def test_its_sessions_have_titles_owners_endings_and_recency(reopened):
     for owner in owners - {None}:
         assert daemon.http.get("/v1/sessions", params={"owner": owner}).json()["sessions"]
     assert len(owners) > 1
+
+
+@pytest.mark.parametrize("variant", [""])
+def test_its_people_are_exported_and_erased(reopened, telegram):
+    daemon, sample = reopened
+    known = [one["id"] for one in sample["answers"]["/v1/sessions"]["sessions"]]
+    assert [line["id"] for line in of_type(export(daemon.http), "session")] == known
+    for sender, words in {"Alice": "Create a.txt", f"chat:{telegram.alice.id}": "Hello, Alice."}.items():
+        assert words in json.dumps(export(daemon.http, sender=sender))
+        assert daemon.command("senders", "erase", sender, "--yes").returncode == 0
+        assert words not in json.dumps(of_type(export(daemon.http), "event"))
 
 
 @pytest.mark.parametrize("variant", ["-waiting"])
