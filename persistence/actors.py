@@ -6,7 +6,7 @@ when its lease has expired. Nodes claim what is due.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
@@ -32,6 +32,11 @@ class Lease(Struct, frozen=True):
     epoch: int
 
 
+class AccountRate(NamedTuple):
+    account: str
+    per_minute: int
+
+
 class Post(Struct, frozen=True):
     payload: bytes
     id: str | None = None
@@ -45,6 +50,8 @@ class Post(Struct, frozen=True):
     """Refuse when this many messages, or `MAX_MAILBOX_BYTES` of them, are already waiting."""
     per_minute: int | None = None
     """Refuse when the tenant has had this many posts with such a limit in the last minute."""
+    account_rate: AccountRate | None = None
+    """The same for one account of the tenant's. A post that either refuses counts for neither."""
     ephemeral: bool = False
     """Marks an actor that this post creates as one that nobody named."""
     records: Mapping[str, bytes] = {}
@@ -112,6 +119,11 @@ class Commit(Struct, frozen=True, kw_only=True):
     day: int = 0
     counts: Mapping[str, int] = {}
     """Added to the tenant's counters for `day`."""
+    shares: Mapping[str, Mapping[str, int]] = {}
+    """Added to its accounts' counters for `day`. They come only with `counts`, by which the day is found."""
+    month: int = 0
+    month_counts: Mapping[str, int] = {}
+    """Added to the tenant's counters for the day `month`, so that a month's sum is one counter."""
     release: bool = False
     wake_after_s: float | None = None
     """On release, when the actor is due again. Mail beyond `seen` makes it due at once."""
@@ -142,11 +154,13 @@ class Mailboxes(Protocol):
         """Adds mail durably, and returns the length of the actor's log at that moment.
 
         Checks, in this order and in one step: `only_if_new`, owner, duplicate, agent,
-        `only_if_idle`, `limit`, `per_minute`.
+        `only_if_idle`, `limit`, `account_rate`, `per_minute`.
         """
 
-    async def check_rate(self, tenant: str, per_minute: int) -> None:
-        """Raises `RateLimited` if a post with this `per_minute` would. It counts nothing."""
+    async def check_rate(
+        self, tenant: str, per_minute: int | None, account_rate: AccountRate | None = None
+    ) -> None:
+        """Raises `RateLimited` if a post with these limits would. It counts nothing."""
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         """Swaps waiting mail for the control mail `notice`. False if no such mail is waiting."""

@@ -50,8 +50,9 @@ class MailboxFull(Refusal):
 
 
 class RateLimited(Refusal):
-    def __init__(self, retry_after_s: float) -> None:
+    def __init__(self, retry_after_s: float, *, of_account: bool = False) -> None:
         super().__init__(retry_after_s)
+        self.of_account = of_account
         self.retry_after_s = retry_after_s
 
 

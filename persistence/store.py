@@ -13,13 +13,14 @@ from persistence.catalog import Catalog
 from persistence.documents import Documents
 from persistence.ledger import Ledger
 from persistence.logs import Logs
+from persistence.shares import Shares
 from persistence.transfer import Transfer
 
 Chore = Callable[[str], Awaitable[bool]]
 """Does a batch of a tenant's housekeeping. True if there may be more."""
 
 
-class Store(Actors, Catalog, Logs, Documents, Bus, Transfer, Protocol):
+class Store(Actors, Catalog, Logs, Shares, Documents, Bus, Transfer, Protocol):
     format: int
     """Older than `FORMAT_VERSION` only if it was opened without migrating, and then it is only to be read."""
     warnings: Sequence[str]

@@ -53,8 +53,24 @@ class TenantLine(Struct, tag="tenant"):
     feed_end: int
 
 
+class SharesLine(Struct, tag="shares"):
+    tenant: str
+    day: int
+    by_account: dict[str, dict[str, int]]
+
+
 class EndLine(Struct, tag="end"):
     pass
 
 
-Line = HeaderLine | ActorLine | PartsLine | LabelsLine | ErasedLine | DocumentLine | TenantLine | EndLine
+Line = (
+    HeaderLine
+    | ActorLine
+    | PartsLine
+    | LabelsLine
+    | ErasedLine
+    | DocumentLine
+    | TenantLine
+    | SharesLine
+    | EndLine
+)

@@ -18,6 +18,7 @@ from persistence.backup.lines import (
     Line,
     PartsLine,
     Progress,
+    SharesLine,
     TenantLine,
 )
 from persistence.backup.migrations import migrated
@@ -62,6 +63,8 @@ async def restore(store: Store, path: Path, progress: Progress) -> int:
             case TenantLine(name, counts, feed, feed_end):
                 await store.load_tenant(name, counts, feed, feed_end)
                 await _tidy(store, name)
+            case SharesLine(name, day, by_account):
+                await store.load_shares(name, day, by_account)
         progress(loaded := loaded + isinstance(line, ActorLine | DocumentLine))
     await store.delete_document(UNFINISHED_RESTORE)
     return loaded

@@ -22,10 +22,12 @@ from persistence.backup.lines import (
     Line,
     PartsLine,
     Progress,
+    SharesLine,
     TenantLine,
 )
 from persistence.documents import NODES, all_documents
 from persistence.errors import UnknownActor
+from persistence.shares import LAST_DAY, all_shares
 from persistence.store import Store
 from persistence.transfer import Snapshot
 from persistence.walk import all_addresses
@@ -65,7 +67,8 @@ async def _lines(store: Store) -> AsyncIterator[Line]:
             if collection != NODES:
                 async for document in all_documents(store, tenant, collection):
                     yield DocumentLine(document.key, document.value)
-        yield TenantLine(tenant, await store.read_counts(tenant, 0, 2**31), (), feed_end)
+        async for line in _counter_lines(store, tenant, feed_end):
+            yield line
         position = 0
         while position < feed_end:
             page = await store.read_feed(tenant, position, _PAGE)
@@ -73,6 +76,15 @@ async def _lines(store: Store) -> AsyncIterator[Line]:
             yield TenantLine(tenant, {}, feed, feed_end)
             position = page.read_to if page.read_to > position else feed_end
     yield EndLine()
+
+
+async def _counter_lines(store: Store, tenant: str, feed_end: int) -> AsyncIterator[Line]:
+    counts = await store.read_counts(tenant, 0, LAST_DAY)
+    yield TenantLine(tenant, counts, (), feed_end)
+    for day in counts:
+        async for page in all_shares(store, tenant, day):
+            found = zip(page, await store.read_shares(tenant, page), strict=True)
+            yield SharesLine(tenant, day, {share.account: counters for share, counters in found if counters})
 
 
 async def _actor_lines(store: Store, address: Address, snapshot: Snapshot) -> AsyncIterator[Line]:

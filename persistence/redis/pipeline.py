@@ -88,8 +88,8 @@ def _outcome(reply: object) -> object:
             return _unavailable(reply)
         case [b"!", b"OtherAgent", bytes(agent)]:
             return errors.OtherAgent(agent.decode())
-        case [b"!", b"RateLimited", int(wait_ms)]:
-            return errors.RateLimited(wait_ms / 1000)
+        case [b"!", b"RateLimited", int(wait_ms), int(of_account)]:
+            return errors.RateLimited(wait_ms / 1000, of_account=bool(of_account))
         case [b"!", bytes(name), *details]:
             return getattr(errors, name.decode())(*details)
     return reply

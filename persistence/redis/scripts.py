@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
-from persistence import actors, ledger, logs, references
+from persistence import actors, ledger, logs, references, shares
 
 ALL_TENANTS = "*"
 """In a tenant's place, for what belongs to none."""
@@ -19,6 +19,7 @@ _CONSTANTS = {
     "MAX_MAILBOX_BYTES": actors.MAX_MAILBOX_BYTES,
     "MAX_URGENT_CLAIMS": actors.MAX_URGENT_CLAIMS,
     "RATE_WINDOW_MS": actors.RATE_WINDOW_MS,
+    "MAX_COUNT": repr(str(shares.MAX_COUNT)),
     "GRACE_MS": ledger.GRACE_MS,
     "RESERVATION_MS": ledger.RESERVATION_MS,
     "MAX_REFERENCE_BYTES": references.MAX_REFERENCE_BYTES,

@@ -7,7 +7,7 @@ from typing import Any
 
 import trio
 
-from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
 from persistence.catalog import Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
@@ -22,6 +22,7 @@ from persistence.redis.leasing import Leasing
 from persistence.redis.link import PATIENCE_S, Link
 from persistence.redis.scripts import ALL_TENANTS
 from persistence.redis.wire import actor_id
+from persistence.shares import LAST_DAY, Share, all_shares
 from persistence.transfer import Snapshot
 
 _NEED_A_REMINDER = frozenset(
@@ -54,13 +55,19 @@ class RedisStore(RedisBus):
         return require_known_format(await self.run("ping", last, True), "this Redis")
 
     async def post(self, address: Address, post: Post) -> int:
-        last_seq, ours_to_hint = await self.run_on("post", address, wire.post(post))
+        last_seq, ours_to_hint = await self.run_on(
+            "post", address, wire.post(post), keys=wire.rate_keys(post.account_rate)
+        )
         if ours_to_hint:
             self._hint_here(address)
         return int(last_seq)
 
-    async def check_rate(self, tenant: str, per_minute: int) -> None:
-        await self.run("check_rate", tenant, per_minute)
+    async def check_rate(
+        self, tenant: str, per_minute: int | None, account_rate: AccountRate | None = None
+    ) -> None:
+        await self.run(
+            "check_rate", tenant, wire.rates(per_minute, account_rate), keys=wire.rate_keys(account_rate)
+        )
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self.run_on("withdraw", address, mail_id, receipt, notice)
@@ -92,6 +99,9 @@ class RedisStore(RedisBus):
         self.publish(address, b"")
 
     async def erase_tenant(self, tenant: str) -> None:
+        for day in await self.read_counts(tenant, 0, LAST_DAY):
+            async for page in all_shares(self, tenant, day):
+                await self.erase_shares(tenant, page)
         await self.run("erase_tenant", tenant)
 
     async def claim(
@@ -119,7 +129,7 @@ class RedisStore(RedisBus):
             tenant,
             (actor, lease.epoch, wire.commit(commit)),
             about=[actor, *(actor_id(to) for to, _ in commit.sends)],
-            keys=[f"counts:{commit.day}"],
+            keys=wire.commit_keys(commit),
         )
         for number in to_hint:
             self._hint_here(commit.sends[number - 1][0])
@@ -184,6 +194,22 @@ class RedisStore(RedisBus):
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
         days = await self.run("counts", tenant, first_day, last_day)
         return {int(day): {name: int(count) for name, count in wire.pairs(counts)} for day, counts in days}
+
+    async def read_shares(self, tenant: str, shares: Sequence[Share]) -> list[dict[str, int]]:
+        [found] = await self.run("shares", tenant, list(shares), keys=wire.share_keys(shares))
+        return [{name: int(count) for name, count in wire.pairs(counts)} for counts in found]
+
+    async def list_accounts(self, tenant: str, day: int, after: str, limit: int) -> list[str]:
+        [accounts] = await self._run_in("accounts", tenant, str(day), after, limit)
+        return [account.decode() for account in accounts]
+
+    async def load_shares(self, tenant: str, day: int, shares: Mapping[str, Mapping[str, int]]) -> None:
+        keys = wire.share_keys((day, account) for account in shares)
+        await self.run("load_shares", tenant, day, shares, keys=keys)
+
+    async def erase_shares(self, tenant: str, shares: Sequence[Share]) -> None:
+        keys = [*wire.share_keys(shares), *(f"recent_posts:{account}" for _, account in shares)]
+        await self.run("erase_shares", tenant, list(shares), keys=keys)
 
     async def tenants(self) -> list[str]:
         return await (self._members(ALL_TENANTS, "tenants") if self.format == 1 else self.agenda.tenants())
@@ -261,9 +287,11 @@ class RedisStore(RedisBus):
         call = self._link.scripts.call(script, tenant, *arguments, about=about, keys=keys)
         return await (self.agenda if script in _NEED_A_REMINDER else self._link).run(call)
 
-    async def run_on(self, script: str, address: Address, *arguments: object) -> Any:
+    async def run_on(
+        self, script: str, address: Address, *arguments: object, keys: Iterable[str] = ()
+    ) -> Any:
         actor = actor_id(address)
-        return await self.run(script, address.tenant, actor, *arguments, about=[actor])
+        return await self.run(script, address.tenant, actor, *arguments, about=[actor], keys=keys)
 
     async def _run_in(self, script: str, tenant: str, name: str, *arguments: object) -> Any:
         return await self.run(script, tenant, name, *arguments, about=[name])

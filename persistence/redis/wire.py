@@ -1,13 +1,14 @@
 """The store's values as the scripts take and give them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
 from persistence.logs import FeedEntry
+from persistence.shares import WHOLE_TENANT
 from persistence.transfer import Snapshot, StoredMail
 
 Fields = tuple[object, ...]
@@ -18,7 +19,7 @@ def actor_id(address: Address) -> str:
 
 
 def post(mail: Post) -> Fields:
-    checks = mail.only_if_idle, mail.limit, mail.per_minute
+    checks = mail.only_if_idle, mail.limit, rates(mail.per_minute, mail.account_rate)
     letter = mail.payload, mail.id, mail.agent, mail.control
     return (
         letter,
@@ -33,6 +34,30 @@ def post(mail: Post) -> Fields:
     )
 
 
+def rates(per_minute: int | None, account_rate: AccountRate | None) -> Fields:
+    return per_minute, account_rate or (None, None)
+
+
+def rate_keys(*account_rates: AccountRate | None) -> list[str]:
+    return [f"recent_posts:{rate.account}" for rate in account_rates if rate]
+
+
+def share_keys(shares: Iterable[tuple[int, str]]) -> Iterator[str]:
+    for day, account in shares:
+        if account == WHOLE_TENANT:
+            yield f"counts:{day}"
+        else:
+            yield from (f"counts:{day}:{account}", f"accounts:{day}")
+
+
+def commit_keys(change: Commit) -> list[str]:
+    """Those that its script cannot name by itself."""
+    keys = [f"counts:{change.day}", *share_keys((change.day, account) for account in change.shares)]
+    if change.month_counts:
+        keys.append(f"counts:{change.month}")
+    return keys + rate_keys(*(mail.account_rate for _, mail in change.sends))
+
+
 def commit(change: Commit) -> Fields:
     wakes_ms = [
         None if s is None else round(s * 1000) for s in (change.wake_after_s, change.deadline_after_s)
@@ -44,6 +69,7 @@ def commit(change: Commit) -> Fields:
         (list(change.feed), change.day, change.counts, change.release, *wakes_ms, change.after_number),
         change.labels,
         list(change.expired_keys),
+        (change.shares, change.month, change.month_counts),
     )
 
 

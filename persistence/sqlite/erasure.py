@@ -29,6 +29,7 @@ _OF_A_TENANT = {
     "feed": ("position", "0"),
     "counts": ("day", "0"),
     "recent_posts": ("number", "0"),
+    "account_posts": ("rowid", "0"),
 }
 
 

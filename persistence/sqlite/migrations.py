@@ -121,6 +121,19 @@ def _give_receipts_rowids(db: Connection) -> Iterator[str]:
     yield f"{moved} receipts moved"
 
 
+def _add_accounts(db: Connection) -> Iterator[str]:
+    db.execute(
+        "CREATE TABLE shares (tenant TEXT NOT NULL, day INTEGER NOT NULL, account TEXT NOT NULL,"
+        " name TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (tenant, day, account, name)) WITHOUT ROWID"
+    )
+    db.execute(
+        "CREATE TABLE account_posts (tenant TEXT NOT NULL, account TEXT NOT NULL, number INTEGER NOT NULL,"
+        " at_ms INTEGER NOT NULL, PRIMARY KEY (tenant, account, number))"
+    )
+    db.execute("CREATE INDEX account_posts_age ON account_posts (at_ms)")
+    yield "tables for accounts added"
+
+
 STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
     2: [
         _add_documents,
@@ -130,6 +143,7 @@ STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
         _add_erased,
         _add_labels,
         _give_receipts_rowids,
+        _add_accounts,
     ]
 }
 """By the format that they lead to. Each part yields what it has done."""

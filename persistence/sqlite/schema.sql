@@ -108,6 +108,25 @@ CREATE TABLE counts (
     PRIMARY KEY (tenant, day, name)
 ) WITHOUT ROWID;
 
+CREATE TABLE shares (
+    tenant  TEXT NOT NULL,
+    day     INTEGER NOT NULL,
+    account TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    count   INTEGER NOT NULL,
+    PRIMARY KEY (tenant, day, account, name)
+) WITHOUT ROWID;
+
+-- The times of accounts' rate-limited posts in the last minute.
+CREATE TABLE account_posts (
+    tenant  TEXT NOT NULL,
+    account TEXT NOT NULL,
+    number  INTEGER NOT NULL,
+    at_ms   INTEGER NOT NULL,
+    PRIMARY KEY (tenant, account, number)
+);
+CREATE INDEX account_posts_age ON account_posts (at_ms);
+
 -- The times of a tenant's latest rate-limited posts, numbered by tenants.posts.
 CREATE TABLE recent_posts (
     tenant TEXT NOT NULL,

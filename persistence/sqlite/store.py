@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
-from persistence.actors import ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
@@ -16,8 +16,10 @@ from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
+from persistence.shares import LAST_DAY, Share, all_shares
 from persistence.sqlite import (
     catalog,
+    counters,
     documents,
     erasure,
     leasing,
@@ -110,8 +112,10 @@ class SqliteStore(Announcer):
         self.hint(address, "mail")
         return last_seq
 
-    async def check_rate(self, tenant: str, per_minute: int) -> None:
-        await self._read(reads.check_rate, tenant, per_minute)
+    async def check_rate(
+        self, tenant: str, per_minute: int | None, account_rate: AccountRate | None = None
+    ) -> None:
+        await self._read(writes.check_rates, tenant, per_minute, account_rate)
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self._write(writes.withdraw, address, mail_id, receipt, notice)
@@ -143,6 +147,9 @@ class SqliteStore(Announcer):
             has_more = await self._erase(erasure.erase_remains)
 
     async def erase_tenant(self, tenant: str) -> None:
+        for day in await self.read_counts(tenant, 0, LAST_DAY):
+            async for page in all_shares(self, tenant, day):
+                await self.erase_shares(tenant, page)
         while await self._erase(erasure.erase_tenant, tenant):
             pass
 
@@ -209,6 +216,18 @@ class SqliteStore(Announcer):
 
     async def read_counts(self, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:
         return await self._read(reads.counts, tenant, first_day, last_day)
+
+    async def read_shares(self, tenant: str, shares: Sequence[Share]) -> list[dict[str, int]]:
+        return await self._read(counters.read, tenant, shares)
+
+    async def list_accounts(self, tenant: str, day: int, after: str, limit: int) -> list[str]:
+        return await self._read(counters.accounts, tenant, day, after, limit) if self.format > 1 else []
+
+    async def load_shares(self, tenant: str, day: int, shares: Mapping[str, Mapping[str, int]]) -> None:
+        await self._write(counters.add_shares, tenant, day, shares)
+
+    async def erase_shares(self, tenant: str, shares: Sequence[Share]) -> None:
+        await self._erase(counters.erase, tenant, shares)
 
     async def tenants(self) -> list[str]:
         return await self._read(reads.tenants)

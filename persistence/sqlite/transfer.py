@@ -8,8 +8,9 @@ from persistence.address import SESSION, Address
 from persistence.logs import FeedEntry
 from persistence.references import size_of
 from persistence.sqlite import ledger
+from persistence.sqlite.counters import add_counts
 from persistence.sqlite.reads import existing, head
-from persistence.sqlite.writes import add_body, add_counts, create, put_records
+from persistence.sqlite.writes import add_body, create, put_records
 from persistence.transfer import Snapshot, StoredMail
 
 

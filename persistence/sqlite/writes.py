@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from sqlite3 import Connection
 
-from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, Commit, Lease, Post
+from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, AccountRate, Commit, Lease, Post
 from persistence.address import SESSION, Address
 from persistence.errors import (
     ActorBusy,
@@ -18,7 +18,7 @@ from persistence.errors import (
 )
 from persistence.logs import FEED_RETENTION_MS
 from persistence.references import MAX_REFERENCE_BYTES, size_of
-from persistence.sqlite import catalog, ledger
+from persistence.sqlite import catalog, counters, ledger
 from persistence.sqlite.reads import ActorRow, check_rate, existing, find, now_ms, receipt_of, record_of
 
 
@@ -30,6 +30,9 @@ def post(db: Connection, address: Address, mail: Post) -> int:
     elif not _admits(db, actor, mail):
         return actor.last_seq
     objects = ledger.reserved_in(db, address.tenant, actor and actor.id, (mail.body, *mail.records.values()))
+    if mail.account_rate:
+        check_rates(db, address.tenant, mail.per_minute, mail.account_rate)
+        counters.count_post(db, address.tenant, mail.account_rate)
     if mail.per_minute is not None:
         _count_post(db, address.tenant, mail.per_minute)
     moves = not (actor and mail.control) and (mail.labels or address.kind == SESSION)
@@ -151,7 +154,9 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
     else:
         catalog.set_labels(db, actor.id, change.labels)
     put_records(db, tenant, actor.id, change.records)
-    add_counts(db, tenant, change.day, change.counts)
+    counters.add_counts(db, tenant, change.day, change.counts)
+    counters.add_shares(db, tenant, change.day, change.shares)
+    counters.add_counts(db, tenant, change.month, change.month_counts)
     for seq in change.feed:
         _add_to_feed(db, tenant, actor.id, seq)
     if change.release:
@@ -192,6 +197,15 @@ def create(db: Connection, address: Address, agent: str, *, ephemeral: bool = Fa
     return existing(db, address)
 
 
+def check_rates(
+    db: Connection, tenant: str, per_minute: int | None, account_rate: AccountRate | None
+) -> None:
+    if account_rate:
+        counters.check_rate(db, tenant, account_rate)
+    if per_minute is not None:
+        check_rate(db, tenant, per_minute)
+
+
 def _count_post(db: Connection, tenant: str, per_minute: int) -> None:
     check_rate(db, tenant, per_minute)
     [(number,)] = db.execute(
@@ -215,15 +229,6 @@ def _add_to_feed(db: Connection, tenant: str, actor_id: int, seq: int) -> None:
         " AND position <= (SELECT min(position) + 1 FROM feed WHERE tenant = ?1)",
         (tenant, now - FEED_RETENTION_MS),
     )
-
-
-def add_counts(db: Connection, tenant: str, day: int, counts: Mapping[str, int]) -> None:
-    if counts:
-        db.execute(
-            f"INSERT INTO counts VALUES {', '.join(['(?, ?, ?, ?)'] * len(counts))}"
-            " ON CONFLICT DO UPDATE SET count = count + excluded.count",
-            [value for name, count in counts.items() for value in (tenant, day, name, count)],
-        )
 
 
 def _has_control_after(db: Connection, actor: ActorRow, position: int) -> bool:

@@ -44,9 +44,19 @@ local function consume(id, mail, receipt)
   end
 end
 
+-- The limits that a post is under. Each has a list of the times of the latest posts, newest first.
+local function take_rates()
+  local per_minute, account, accounts_per_minute, rates = number(), text(), number(), {}
+  if accounts_per_minute then
+    rates[1] = {times = key('recent_posts', account), per_minute = accounts_per_minute, of_account = 1}
+  end
+  if per_minute then rates[#rates + 1] = {times = RECENT, per_minute = per_minute} end
+  return rates
+end
+
 local function take_post()
   return {to = text(), payload = text(), id = text(), agent = text(), control = flag(), only_if_idle = flag(),
-    limit = number(), per_minute = number(), ephemeral = flag(), records = list(record), body = storable(),
+    limit = number(), rates = take_rates(), ephemeral = flag(), records = list(record), body = storable(),
     labels = list(pair), only_for_owner = text(), only_if_new = flag(), dedup_keys = list(text)}
 end
 
@@ -56,16 +66,22 @@ local function is_duplicate(mail)
   end
 end
 
-local function check_rate(per_minute)
-  local oldest = call('LINDEX', RECENT, per_minute - 1)
-  if oldest and oldest + RATE_WINDOW_MS > now then return refuse('RateLimited', oldest + RATE_WINDOW_MS - now) end
+local function check_rates(rates)
+  for _, rate in ipairs(rates) do
+    local oldest = call('LINDEX', rate.times, rate.per_minute - 1)
+    local wait_ms = oldest and oldest + RATE_WINDOW_MS - now or 0
+    if wait_ms > 0 then return refuse('RateLimited', wait_ms, rate.of_account or 0) end
+  end
 end
 
-local function count_post(per_minute)
-  local too_fast = check_rate(per_minute)
+local function count_post(rates)
+  local too_fast = check_rates(rates)
   if too_fast then return too_fast end
-  call('LPUSH', RECENT, now)
-  call('LTRIM', RECENT, 0, per_minute - 1)
+  for _, rate in ipairs(rates) do
+    call('LPUSH', rate.times, now)
+    call('LTRIM', rate.times, 0, rate.per_minute - 1)
+    if rate.of_account then call('PEXPIRE', rate.times, RATE_WINDOW_MS) end
+  end
 end
 
 -- Makes the actor due, or tells its holder. True if the caller must act on the hint.
@@ -98,7 +114,7 @@ local function post(mail)
     return refuse('MailboxFull')
   end
   if not are_uploads_reserved(actor) then return refuse('Unreserved') end
-  local too_fast = mail.per_minute and count_post(mail.per_minute)
+  local too_fast = count_post(mail.rates)
   if too_fast then return too_fast end
 
   local moves = not actor or not mail.control

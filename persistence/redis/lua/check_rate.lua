@@ -1,4 +1,4 @@
--- Arguments: the posts allowed in a minute. Result: a refusal, or 1.
+-- Arguments: the posts allowed in a minute, an account and those allowed to it. Each is optional. Result: a refusal, or 1.
 --#keys recent_posts
 --#include _mail
-return check_rate(number()) or 1
+return check_rates(take_rates()) or 1

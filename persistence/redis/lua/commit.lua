@@ -9,6 +9,7 @@ local entries, consumed, records, sends = list(storable), list(pair), list(recor
 local feed, day, counts, release, wake_after_ms = list(number), text(), list(pair), flag(), number()
 local deadline_after_ms, after_number = number(), number()
 local labels, expired_keys, head = list(pair), list(text), key(HEAD, id)
+local shares, month, month_counts = list(share), text(), list(pair)
 
 local last = call('HMGET', head, 'commit_epoch', 'commit_node', 'commit_number', 'last_position')
 local last_number = tonumber(last[1]) == epoch and last[2] == node and tonumber(last[3]) or 0
@@ -42,6 +43,8 @@ end
 put_records(id, records)
 keep_uploads()
 add_counts(day, counts)
+add_shares(day, shares)
+add_counts(month, month_counts)
 for _, seq in ipairs(feed) do
   add_to_feed(call('HINCRBY', TENANT, 'feed_end', 1), now, actor.incarnation, seq, id)
   -- Dropping up to two for each one added keeps up with any rate, at a constant cost.
