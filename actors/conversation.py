@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "content_filter", "aborted"]
 MAX_JSON_DEPTH = 64
+NANOS = 10**9
+"""In a dollar. Costs are added up in these, so that sums are exact."""
 NOTICE_HEADING = "[A notice from the gateway. It is not from the user.]"
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG",
@@ -27,13 +29,22 @@ class Usage(Struct, frozen=True):
     cached_input: int = 0
     output: int = 0
     estimated: bool = False
+    cost: float | UnsetType = UNSET
+    """In US dollars. It is left out unless all of its tokens have a price."""
+
+    @property
+    def nanos(self) -> int:
+        return 0 if self.cost is UNSET else round(self.cost * NANOS)
 
     def __add__(self, other: "Usage") -> "Usage":
+        parts = [part for part in (self, other) if part.input or part.output or part.cost is not UNSET]
+        is_priced = parts and all(part.cost is not UNSET for part in parts)
         return Usage(
             self.input + other.input,
             self.cached_input + other.cached_input,
             self.output + other.output,
             self.estimated or other.estimated,
+            (self.nanos + other.nanos) / NANOS if is_priced else UNSET,
         )
 
 

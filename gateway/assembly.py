@@ -25,6 +25,7 @@ from gateway.api import (
     tokens,
     transcript,
     turns,
+    usage,
 )
 from gateway.config.build.agents import check_agents
 from gateway.config.build.setup import OpenSetup, open_setup
@@ -52,6 +53,7 @@ from gateway.telemetry.metrics import (
     own_metrics,
 )
 from gateway.tenants import directory
+from gateway.tenants.budget_warnings import BUDGET, BudgetWatcher, put_in_feed
 from gateway.tenants.removal import REMOVAL, remove_tenant
 from gateway.tenants.vault import Vault
 from gateway.wiring import LEAVES, TOOLS, VOCABULARY
@@ -124,6 +126,7 @@ class Gateway:
         )
         keepers = [service.sessions_to_keep for service in services if service.sessions_to_keep]
         self._retention = Retention(store, self.eraser, keepers)
+        self._budgets = BudgetWatcher(store, self.directory.tenant_limits)
         node = Node(
             name,
             store,
@@ -133,9 +136,11 @@ class Gateway:
             self.directory.tenant_limits,
             [notifier for service in services for notifier in service.notifiers],
             [observer for service in services for observer in service.turn_observers],
+            on_use=self._budgets.note_use,
         )
         background_actors: dict[str, BackgroundWork] = {
             REMOVAL: partial(remove_tenant, store, self.directory, self.eraser.erase_tenant),
+            BUDGET: partial(put_in_feed, store),
             FILE: partial(keep_file, store, self.configuration),
         }
         for service in services:
@@ -161,6 +166,7 @@ class Gateway:
             *transcript.routes.given(formats=formats),
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,
+            *usage.routes,
             *files.routes,
             *tenants.routes,
             *tokens.routes,
@@ -257,6 +263,7 @@ class Gateway:
             tasks.start_soon(keep_measuring_lag)
             for run in (service.run for service in self._services if service.run):
                 tasks.start_soon(run)
+            tasks.start_soon(self._budgets.keep_watching)
             if self.store.chores:
                 tasks.start_soon(keep_house, self.store)
             tasks.start_soon(self.dispatcher.run)

@@ -36,6 +36,7 @@ from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
 from gateway.config.ownership import Key
+from actors.session.usage import account_of
 from gateway.config.reload import Configuration
 from gateway.config.schema import AgentSettings
 from gateway.files import allowance
@@ -44,7 +45,7 @@ from gateway.runtime import answers
 from gateway.runtime.controls import outcome_of, post_and_wait
 from gateway.submission import Submission
 from gateway.tenants.directory import Directory
-from persistence.actors import SETTINGS, ActorSummary, Post
+from persistence.actors import SETTINGS, AccountRate, ActorSummary, Post
 from persistence.address import Address
 from persistence.catalog import OWNER, TITLE
 from persistence.errors import OtherAgent, Outdated, StoreUnavailable, UnknownActor
@@ -146,10 +147,16 @@ class Ingress:
             return await self._store.ping()
         raise StoreUnavailable(f"it did not answer within {READY_TIMEOUT_S} s")
 
-    async def check_rate(self, tenant: str) -> None:
+    async def check_rate(self, tenant: str, sender: str | None = None) -> None:
         """Raises `RateLimited` if a new message would be refused now. It counts nothing."""
-        if per_minute := self._directory.tenant_limits(tenant).messages_per_minute:
-            await self._store.check_rate(tenant, per_minute)
+        per_minute = self._directory.tenant_limits(tenant).messages_per_minute
+        if (sender_rate := self._sender_rate(tenant, sender)) or per_minute:
+            await self._store.check_rate(tenant, per_minute, sender_rate)
+
+    def _sender_rate(self, tenant: str, sender: str | None) -> AccountRate | None:
+        sender = self._only_for_owner or sender
+        per_minute = self._directory.tenant_limits(tenant).sender_messages_per_minute
+        return AccountRate(account_of("sender", sender), per_minute) if sender and per_minute else None
 
     async def post(self, address: Address, submission: Submission) -> int:
         """Returns once the message is durable, with the length of the log before it can be applied."""
@@ -197,7 +204,7 @@ class Ingress:
             agent = new.agent or (await self._store.head(address)).agent
         self.require_agent(address.tenant, agent)
         config = self._configuration.of(address.tenant)
-        await self.check_rate(address.tenant)
+        await self.check_rate(address.tenant, self.sender_of(new))
         found = [await self._find_to_attach(address.tenant, file, new) for file in ids]
         files, images = await attach(self._readers, config, agent, address.tenant, found)
         async with holding(self._store, address, ids, new.id) as gone:
@@ -244,6 +251,7 @@ class Ingress:
             control=True,
             only_if_new=True,
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
+            account_rate=self._sender_rate(address.tenant, None),
             records={SETTINGS: _encode(settings), **use_records(files)},
             body=body,
             labels={name: value for name, value in source.labels.items() if name in (OWNER, TITLE)},
@@ -341,6 +349,7 @@ class Ingress:
             only_if_idle=mode == "reject" or new.replaces_from is not None,
             limit=config.sessions.mailbox_limit,
             per_minute=self._directory.tenant_limits(address.tenant).messages_per_minute,
+            account_rate=self._sender_rate(address.tenant, self.sender_of(new)),
             ephemeral=new.ephemeral,
             records=records,
             body=body,

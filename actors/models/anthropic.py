@@ -186,8 +186,11 @@ class AnthropicMessages(ModelExchange):
         self._usage |= {key: token_count(value) for key, value in (usage or {}).items() if token_count(value)}
         if self._usage:
             cached = self._usage.get("cache_read_input_tokens", 0)
-            fresh = self._usage.get("input_tokens", 0) + self._usage.get("cache_creation_input_tokens", 0)
-            self.reply.usage = Usage(fresh + cached, cached, self._usage.get("output_tokens", 0))
+            written = self._usage.get("cache_creation_input_tokens", 0)
+            whole_input = self._usage.get("input_tokens", 0) + written + cached
+            self.reply.used(
+                Usage(whole_input, cached, self._usage.get("output_tokens", 0)), cache_writes=written
+            )
 
 
 def default_max_tokens(context_tokens: int) -> int:

@@ -120,10 +120,15 @@ class ChatCompletions(ModelExchange):
         ]
 
     def read(self, frame: Json) -> None:
+        try:
+            self._read_choice(frame)
+        finally:  # It covers this frame's text too, and an error can come with it.
+            if usage := frame.get("usage") or (frame.get("x_groq") or {}).get("usage"):
+                self._read_usage(usage)
+
+    def _read_choice(self, frame: Json) -> None:
         if frame.get("error") or frame.get("object") == "error":
             raise classify(frame)
-        if usage := frame.get("usage") or (frame.get("x_groq") or {}).get("usage"):
-            self._read_usage(usage)
         for choice in (frame.get("choices") or ())[:1]:
             finish = choice.get("finish_reason")
             if choice.get("error") or finish in _BREAKDOWNS:
@@ -158,16 +163,16 @@ class ChatCompletions(ModelExchange):
             self.reply.thought(fields)
 
     def _read_usage(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
         cached = (
-            (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            or usage.get("prompt_cache_hit_tokens")
-            or usage.get("cached_tokens")
+            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
         )
         counts = [
             token_count(n) for n in (usage.get("prompt_tokens"), cached, usage.get("completion_tokens"))
         ]
         if any(counts):
-            self.reply.usage = Usage(counts[0], counts[1], counts[2])
+            written = token_count(details.get("cache_write_tokens"))
+            self.reply.used(Usage(counts[0], counts[1], counts[2]), cache_writes=written)
 
     def _read_delta(self, delta: Json) -> None:
         content = delta.get("content")

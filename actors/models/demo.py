@@ -32,6 +32,9 @@ class DemoModel:
     retries = 0
     cool_down = CoolDown()
 
+    async def find_price(self) -> None:
+        return None
+
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
         reply = ReplyBuilder(listener)
         match prompt.items[-2:]:

@@ -181,3 +181,8 @@ def retry_after_s(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None
+
+
+def unpriced(model: str) -> ModelError:
+    problem = f"the price of {model!r} is not known, so it cannot be called under a spending limit"
+    return ModelError(problem, retryable=False)

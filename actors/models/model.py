@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from actors.conversation import Reply
+from actors.conversation import Reply, Usage
+from actors.prices import Price
 from actors.prompt import Prompt
 
 
@@ -23,6 +24,9 @@ class Listener(Protocol):
 
     def on_arguments(self, text: str) -> None: ...
 
+    def on_usage(self, usage: Usage) -> None:
+        """What the provider says that the call has used so far. It counts even if the call fails."""
+
 
 @dataclass
 class CoolDown:
@@ -37,6 +41,8 @@ class Model(Protocol):
     context_tokens: int
     retries: int
     cool_down: CoolDown
+
+    async def find_price(self) -> Price | None: ...
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
         """Makes one call, or raises `ModelError`. Cancellation closes the connection."""

@@ -5,7 +5,16 @@ import zlib
 
 import trio
 
-from actors.conversation import AssistantMessage, Image, Item, ToolCall, ToolResult, ToolSchema, UserMessage
+from actors.conversation import (
+    AssistantMessage,
+    Image,
+    Item,
+    ToolCall,
+    ToolResult,
+    ToolSchema,
+    Usage,
+    UserMessage,
+)
 from actors.models.corrections import as_settings
 from actors.models.errors import ModelError
 from actors.models.remote import RemoteModel
@@ -89,6 +98,9 @@ class _Deaf:
         pass
 
     def on_text(self, text: str) -> None:
+        pass
+
+    def on_usage(self, usage: Usage) -> None:
         pass
 
     on_text_taken_back = on_bytes

@@ -27,8 +27,10 @@ from actors.models.event_stream import MAX_FRAME_BYTES, MAX_TENANTS_FRAME_BYTES,
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
 from actors.models.output_format import ABOUT_OUTPUT_FORMAT
+from actors.models.price_list import list_price, may_be_listed
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
+from actors.prices import Price
 from actors.prompt import Prompt
 
 PROTOCOLS: Mapping[str, type[ModelExchange]] = {
@@ -60,6 +62,8 @@ class RemoteModel:
     options: Json
     headers: Mapping[str, str] = field(repr=False)
     reach: Reach | None = None
+    price: Price | None = None
+    """If it is not given, `find_price` looks in the price list."""
     cool_down: CoolDown = field(default_factory=CoolDown)
     learned: Correction = field(default_factory=dict)
 
@@ -78,10 +82,19 @@ class RemoteModel:
         self._connections = Connections(base, self.reach)
         self._max_frame_bytes = MAX_TENANTS_FRAME_BYTES if self.reach else MAX_FRAME_BYTES
         self._warned_of_tools = False
+        self._may_be_listed = not self.price and may_be_listed(self.base_url)
         self._refused_schemas: deque[int] = deque(maxlen=MAX_REFUSED_SCHEMAS)
 
     def close(self) -> None:
         self._connections.close()
+
+    async def find_price(self) -> Price | None:
+        if self._may_be_listed:
+            self.price = await trio.to_thread.run_sync(
+                list_price, self.base_url, self.model, abandon_on_cancel=True
+            )
+            self._may_be_listed = False
+        return self.price
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
         with self._hiding_secrets():
@@ -162,7 +175,7 @@ class RemoteModel:
         return reply
 
     def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> ModelExchange:
-        return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener))
+        return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener, self.price))
 
     def _request(self, exchange: ModelExchange) -> Json:
         tools = exchange.prompt.tools

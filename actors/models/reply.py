@@ -20,6 +20,7 @@ from actors.conversation import (
 )
 from actors.models.errors import ModelError
 from actors.models.model import Listener
+from actors.prices import Price, priced
 from actors.text import BYTES_PER_TOKEN
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
@@ -56,8 +57,9 @@ class _PartialText:
 
 
 class ReplyBuilder:
-    def __init__(self, listener: Listener) -> None:
-        self.usage: Usage | None = None
+    def __init__(self, listener: Listener, price: Price | None = None) -> None:
+        self._usage: Usage | None = None
+        self._price = price
         self.finish: Finish | None = None
         """Set once the provider has said that the reply is whole."""
         self.closed = False
@@ -130,6 +132,10 @@ class ReplyBuilder:
             call.fragments.append(fragment)
             self._listener.on_arguments(fragment)
 
+    def used(self, usage: Usage, *, cache_writes: int = 0) -> None:
+        self._usage = priced(usage, self._price, cache_writes=cache_writes)
+        self._listener.on_usage(self._usage)
+
     def build(self, model: str, binding: str, prompt_tokens: int) -> Reply:
         if self.finish is None:
             raise ModelError("the stream stopped before the reply was finished")
@@ -148,7 +154,7 @@ class ReplyBuilder:
             "".join(self._text), calls, replay=Replay(binding, layout) if needed else None
         )
         guess = Usage(prompt_tokens, 0, -(-self._characters // BYTES_PER_TOKEN), estimated=True)
-        return Reply(model, message, self.usage or guess, self.finish)
+        return Reply(model, message, self._usage or priced(guess, self._price), self.finish)
 
     def _take(self, text: str, decoder: codecs.BufferedIncrementalDecoder) -> str:
         self._count(text)

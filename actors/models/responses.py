@@ -104,6 +104,7 @@ class Responses(ModelExchange):
             case "response.completed" | "response.incomplete":
                 self._finish(frame.get("response") or {})
             case "response.failed":
+                self._read_usage(frame.get("response") or {})
                 raise classify((frame.get("response") or {}).get("error") or "the response failed")
             case "error":
                 raise classify(frame)
@@ -140,17 +141,21 @@ class Responses(ModelExchange):
             case "reasoning" if item.get("encrypted_content") or item.get("content"):
                 self.reply.thought({key: value for key, value in item.items() if key != "status"})
 
+    def _read_usage(self, response: Json) -> None:
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details") or {}
+            counts = Usage(
+                token_count(usage.get("input_tokens")),
+                token_count(details.get("cached_tokens")),
+                token_count(usage.get("output_tokens")),
+            )
+            self.reply.used(counts, cache_writes=token_count(details.get("cache_write_tokens")))
+
     def _finish(self, response: Json) -> None:
         if not (self._any_item or self._any_text or self._open_calls):
             for index, item in enumerate(response.get("output") or ()):
                 self._finish_item(index, item)
-        if usage := response.get("usage"):
-            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
-            self.reply.usage = Usage(
-                token_count(usage.get("input_tokens")),
-                token_count(cached),
-                token_count(usage.get("output_tokens")),
-            )
+        self._read_usage(response)
         reason = (response.get("incomplete_details") or {}).get("reason")
         self.reply.finish = (
             "stop" if not reason else "content_filter" if reason == "content_filter" else "length"

@@ -160,6 +160,8 @@ class SessionActor:
             self._history.extend(decision.events)
             self._publish(before.seq, events=[public(event) for event in decision.events])
             log_milestones(decision.events)
+            if turn and decision.spent:
+                self._node.on_use(self._address.tenant, turn.payer)
             if running and decision.running:
                 running.tell_observers(decision.events)
         for effect in decision.effects:

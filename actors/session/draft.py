@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 import trio
 
 from actors.conversation import Usage
+from actors.prices import Price, priced
 from actors.session.core.events import Delta
 from actors.session.core.inputs import ModelCall
 from actors.session.core.state import Turn
@@ -43,7 +44,9 @@ class Draft:
         self._new_filter: Callable[[], TextFilter] | None = None
         self._filter: TextFilter | None = None
         self._attempt = turn.attempt
-        self._reported: Usage | None = None
+        self._reported = Usage()
+        """What came after that report is estimated."""
+        self._price: Price | None = None
         self._turn = turn
         self._clocks = clocks
         self._on_output = on_output
@@ -58,13 +61,13 @@ class Draft:
     def filter_text(self, new_filter: Callable[[], TextFilter]) -> None:
         self._new_filter, self._filter = new_filter, new_filter()
 
-    def begin(self, model: str, prompt_tokens: int, *, shown: bool = True) -> None:
-        self._model, self._prompt_tokens, self._shown = model, prompt_tokens, shown
+    def begin(self, model: str, prompt_tokens: int, price: Price | None, *, shown: bool = True) -> None:
+        self._model, self._prompt_tokens, self._price, self._shown = model, prompt_tokens, price, shown
         self._silent_since = trio.current_time()
 
     def finish(self, usage: Usage) -> None:
         self._clocks.progressed()
-        self._reported = usage
+        self.on_usage(usage)
 
     def break_off(self) -> None:
         """The call has failed."""
@@ -85,9 +88,11 @@ class Draft:
 
     def snapshot(self) -> ModelCall:
         output = -(-self._characters // BYTES_PER_TOKEN)
-        usage = Usage(self._prompt_tokens, 0, output, estimated=bool(self._prompt_tokens or output))
+        usage = self._reported
+        if self._prompt_tokens or output:
+            usage += priced(Usage(self._prompt_tokens, 0, output, estimated=True), self._price)
         text = "".join(self._text.published)
-        return ModelCall(self._model, text, self._reported or usage, self._attempt, self.has_begun_call)
+        return ModelCall(self._model, text, usage, self._attempt, self.has_begun_call)
 
     def deltas(self, *, from_start: bool) -> list[Delta]:
         """What has come since the last call, or all of it."""
@@ -121,6 +126,9 @@ class Draft:
 
     def on_arguments(self, text: str) -> None:
         self._add(None, text)
+
+    def on_usage(self, usage: Usage) -> None:
+        self._reported, self._prompt_tokens, self._characters = usage, 0, 0
 
     def _add(self, track: _Track | None, text: str) -> None:
         self._clocks.progressed()

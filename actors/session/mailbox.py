@@ -24,7 +24,7 @@ from actors.session.core.mail import (
 from actors.session.core.state import SessionState, decode_state
 from actors.session.labels import labels_after, opening_labels
 from actors.session.log import index_record
-from actors.session.tenant_limits import as_counts, today
+from actors.session.usage import counters_for
 from persistence.actors import CLAIMED_MAIL, SETTINGS, Claim, Commit, Inbox, Post
 from persistence.address import Address
 from persistence.errors import Outdated
@@ -95,6 +95,7 @@ class Mailbox:
         records |= decision.records
         if decision.state.settings != before.settings:
             records[_TURN_SETTINGS] = self._settings
+        turn = decision.state.turn or before.turn
         commit = Commit(
             number=self._commits,
             after_seq=before.seq,
@@ -108,11 +109,10 @@ class Mailbox:
             labels=labels_after(decision.events),
             sends=[self._addressed(send) for send in decision.sends],
             feed=[event.seq for event in decision.events if self._is_for_the_feed(event)],
-            day=today().toordinal(),
-            counts=as_counts(decision.spent),
             release=decision.releases,
             wake_after_s=decision.wake_after_s,
             deadline_after_s=decision.deadline_after_s,
+            **(counters_for(decision.spent, decision.events, turn.agent, turn.payer) if turn else {}),
         )
         last_position = await retry_store(lambda: self._store.commit(self._lease, commit))
         metrics.count(decision, self.items)

@@ -33,3 +33,5 @@ class Node:
     tenant_limits: Callable[[str], TenantLimits]
     notifiers: Sequence[Notifier] = ()
     turn_observers: Sequence[TurnObserver] = ()
+    on_use: Callable[[str, str | None], None] = lambda _tenant, _sender: None
+    """Hears that usage has been counted for a tenant and a sender."""

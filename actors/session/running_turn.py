@@ -20,7 +20,7 @@ from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
 from actors.session.history import History
 from actors.session.log import SessionLog, engine_record
-from actors.session.tenant_limits import TenantLimits
+from actors.session.tenant_limits import TenantLimits, budget_refusal
 from actors.session.watchdog_clocks import WatchdogClocks
 from persistence.address import Address
 from persistence.retry import retry_store
@@ -80,6 +80,10 @@ class RunningTurn:
         """Waits out an outage of the store, which is no silence of the model."""
         with self.clocks.backing_off():
             return await retry_store(call)
+
+    async def budget_refusal(self) -> str | None:
+        store, tenant = self.log.store, self.address.tenant
+        return await self.read(lambda: budget_refusal(store, tenant, self.tenant_limits(), self.state.payer))
 
     async def events(self) -> Sequence[Event]:
         return await self.read(lambda: self.history.turn_events(self.state.first_seq))

@@ -1,15 +1,17 @@
-"""What a tenant may use, and the counters of what it has used."""
+"""What a tenant may use, and how much of that is gone."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime
+from datetime import date, timedelta
+from typing import Literal
 
 from msgspec import Struct
 
-from actors.conversation import Usage
-from persistence.logs import Logs
+from actors.conversation import NANOS
+from actors.session.usage import MONTH_COST, account_of, summed, today
+from persistence.shares import WHOLE_TENANT, Share, Shares
 
-_FIELDS = ("input", "cached_input", "output")
+BudgetName = Literal["tokens_per_day", "spend_per_day", "spend_per_month", "sender_spend_per_day"]
+SPENDING_LIMITS: tuple[BudgetName, ...] = ("spend_per_month", "spend_per_day", "sender_spend_per_day")
+"""The one that is renewed last comes first, since that is what a refusal has to name."""
 
 
 class TenantLimits(Struct, frozen=True, kw_only=True):
@@ -24,30 +26,62 @@ class TenantLimits(Struct, frozen=True, kw_only=True):
     sender_spend_per_day: float | None = None
     sender_messages_per_minute: int | None = None
 
+    @property
+    def needs_prices(self) -> bool:
+        return any(getattr(self, name) is not None for name in SPENDING_LIMITS)
 
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
-def as_counts(spent: Iterable[tuple[str, Usage]]) -> Mapping[str, int]:
-    counts: Counter[str] = Counter()
-    for model, usage in spent:
-        counts.update({f"{field} {model}": getattr(usage, field) for field in _FIELDS})
-    return +counts
+    @property
+    def budgets(self) -> list[BudgetName]:
+        names: tuple[BudgetName, ...] = (*SPENDING_LIMITS, "tokens_per_day")
+        return [name for name in names if getattr(self, name) is not None]
 
 
-async def read_usage(store: Logs, tenant: str, first: date, last: date) -> dict[tuple[date, str], Usage]:
-    """By day and model."""
-    found = {}
-    for day, counts in (await store.read_counts(tenant, first.toordinal(), last.toordinal())).items():
-        for model in {name.partition(" ")[2] for name in counts}:
-            tokens_in, cached, tokens_out = (counts.get(f"{field} {model}", 0) for field in _FIELDS)
-            found[date.fromordinal(day), model] = Usage(tokens_in, cached, tokens_out)
-    return dict(sorted(found.items()))
+class Budget(Struct, frozen=True):
+    """Its figures are tokens, or billionths of a dollar."""
+
+    name: BudgetName
+    limit: int
+    used: int
+    renews_on: date
+
+    def shown(self, figure: int) -> float:
+        return figure if self.name == "tokens_per_day" else figure / NANOS
+
+    @property
+    def refusal(self) -> str:
+        """End users read it, so it has no amount."""
+        who = "this sender" if self.name == "sender_spend_per_day" else "the tenant"
+        when = f"on {self.renews_on}, at 00:00 UTC" if self.name == "spend_per_month" else "at midnight UTC"
+        return f"{who} has reached {self.name}, which is renewed {when}"
 
 
-async def is_spent(store: Logs, tenant: str, tenant_limits: TenantLimits) -> bool:
-    if tenant_limits.tokens_per_day is None:
-        return False
-    used = await read_usage(store, tenant, day := today(), day)
-    return sum(usage.input + usage.output for usage in used.values()) >= tenant_limits.tokens_per_day
+async def read_budgets(store: Shares, tenant: str, limits: TenantLimits, sender: str | None) -> list[Budget]:
+    """One call to the store, however many senders and days there are."""
+    if not (names := [name for name in limits.budgets if sender or name != "sender_spend_per_day"]):
+        return []
+    day = today()
+    shares = {name: _share_for(name, day, sender or "") for name in names}
+    wanted = list(set(shares.values()))
+    found = dict(zip(wanted, map(summed, await store.read_shares(tenant, wanted)), strict=True))
+    budgets = []
+    for name, share in shares.items():
+        sums, limit, renewal = found[share], getattr(limits, name), day + timedelta(days=1)
+        if name == "tokens_per_day":
+            budgets.append(Budget(name, limit, sums["input"] + sums["output"], renewal))
+        elif name == "spend_per_month":
+            renewal = (day.replace(day=28) + timedelta(days=4)).replace(day=1)
+            budgets.append(Budget(name, round(limit * NANOS), sums[MONTH_COST], renewal))
+        else:
+            budgets.append(Budget(name, round(limit * NANOS), sums["cost"], renewal))
+    return budgets
+
+
+def _share_for(name: BudgetName, day: date, sender: str) -> Share:
+    account = account_of("sender", sender) if name == "sender_spend_per_day" else WHOLE_TENANT
+    return Share((day.replace(day=1) if name == "spend_per_month" else day).toordinal(), account)
+
+
+async def budget_refusal(store: Shares, tenant: str, limits: TenantLimits, sender: str | None) -> str | None:
+    """Why no model may be called now, if that is so."""
+    budgets = await read_budgets(store, tenant, limits, sender)
+    return next((budget.refusal for budget in budgets if budget.used >= budget.limit), None)

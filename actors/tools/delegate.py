@@ -67,6 +67,7 @@ class Delegate(Tool[DelegateArguments]):
             context.sender,
             deadline=turn.state.deadline,
             agents=granted,
+            on_behalf_of=turn.state.payer,
         )
         return Delegation(
             name,

@@ -1,6 +1,5 @@
-"""Routes for a backend that serves many sessions: the tenant's feed, and its usage."""
+"""Routes for a backend that serves many sessions: the tenant's feed."""
 
-from datetime import date, timedelta
 from functools import partial
 
 import msgspec
@@ -11,17 +10,15 @@ from actors.conversation import Json
 from actors.session.core.events import decode_event
 from actors.session.follower import POLL_INTERVAL_S
 from actors.session.mailbox import feed_of
-from actors.session.tenant_limits import read_usage, today
 from gateway.api.events import EventsQuery, last_event_id
 from gateway.http.call import Call, sse
 from gateway.http.errors import ApiError
 from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE
+from persistence.address import SESSION
 from persistence.bus import BATCH_BYTES
-from persistence.logs import MAX_PAGE_BYTES
+from persistence.logs import MAX_PAGE_BYTES, FeedEntry
 from persistence.retry import retry_store
-
-DEFAULT_USAGE_DAYS = 92
 
 routes = Routes()
 
@@ -32,26 +29,9 @@ class Feed(Struct):
     last_cursor: int
 
 
-class UsageQuery(Struct):
-    first: date | None = None
-    last: date | None = None
-
-
-class DayUsage(Struct):
-    day: date
-    model: str
-    input: int
-    cached_input: int
-    output: int
-
-
-class UsageReport(Struct):
-    usage: list[DayUsage]
-
-
 @routes.add("GET", "/v1/events", callers="tenant", on_unknown="warn")
 async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
-    """The turn endings, approvals and drops of all the tenant's sessions, paged or live."""
+    """All the tenant's turn endings, approvals, drops and budget warnings, paged or live."""
     if not call.wants_stream:
         return await _read(call, query.after, min(query.limit, MAX_PAGE), MAX_PAGE_BYTES)
     async with call.store.subscribe(feed_of(call.tenant)) as nudges, call.until_disconnect():
@@ -64,16 +44,6 @@ async def get_feed(call: Call, query: EventsQuery) -> Feed | None:
                     await nudges.receive()
             frames, cursor = await retry_store(partial(_read_frames, call, cursor))
     return None
-
-
-@routes.add("GET", "/v1/usage", callers="tenant", on_unknown="warn")
-async def get_usage(call: Call, query: UsageQuery) -> UsageReport:
-    """The tenant's tokens by UTC day and model. It outlives erased sessions."""
-    first = query.first or today() - timedelta(days=DEFAULT_USAGE_DAYS)
-    used = await read_usage(call.store, call.tenant, first, query.last or date.max)
-    return UsageReport(
-        [DayUsage(*key, usage.input, usage.cached_input, usage.output) for key, usage in used.items()]
-    )
 
 
 async def _read_frames(call: Call, after: int) -> tuple[bytes, int]:
@@ -90,8 +60,10 @@ async def _read(call: Call, after: int, limit: int, max_bytes: int) -> Feed:
         if page.entries or page.read_to >= page.last_position:
             break
         after = page.read_to
-    events = [
-        {**msgspec.to_builtins(decode_event(entry.entry)), "session": entry.name, "cursor": entry.position}
-        for entry in page.entries
-    ]
-    return Feed(events, page.read_to, page.last_position)
+    return Feed([_event(entry) for entry in page.entries], page.read_to, page.last_position)
+
+
+def _event(entry: FeedEntry) -> Json:
+    if entry.kind != SESSION:
+        return {**msgspec.json.decode(entry.entry), "session": None, "cursor": entry.position}
+    return {**msgspec.to_builtins(decode_event(entry.entry)), "session": entry.name, "cursor": entry.position}

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from gateway.config.convert import NAME
 from gateway.config.durations import Duration
 from gateway.config.ownership import Kind
+from gateway.config.spending import objection_to_limits
 from gateway.config.table import BadSetting, Dollars, PositiveCount, Quota
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
@@ -188,6 +189,8 @@ async def _save(call: Call, name: str, body: TenantChanges, *, must_be_new: bool
         for agent in limits.agents:
             if objection := call.directory.config.objection_to(name, agent):
                 raise bad_request(f"agents: {objection}")
+        if objection := objection_to_limits(call.directory.config, limits, limits.agents):
+            raise bad_request(objection)
         return replace(tenant, limits=limits)
 
     return _view(call, name, await call.directory.change(_changeable(call, name), edit))

@@ -7,6 +7,7 @@ from gateway.cli.mcp_commands import mcp
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
 from gateway.cli.tenant_commands import tenants
+from gateway.cli.usage_command import usage
 from gateway.config.convert import ConfigError
 from gateway.wiring import LEAVES, load_config
 from persistence.errors import IncompatibleStore, StoreUnavailable
@@ -35,6 +36,7 @@ class _Commands(click.Group):
         why,
         mcp,
         tenants,
+        usage,
         rescore,
         backup,
         restore,

@@ -1,6 +1,7 @@
 """`turnkeeper tenants`."""
 
 import json
+import re
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from gateway.client.tables import print_table
 
 _LIMITS = ("max_running_turns", "messages_per_minute", "tokens_per_day", "retention")
 _LISTS = ("may_define", "hosts")
+_OTHER_LIMITS = ("spend_per_day", "spend_per_month", "sender_spend_per_day", "sender_messages_per_minute")
 
 
 @click.group(invoke_without_command=True)
@@ -38,10 +40,13 @@ def list_tenants(as_json: bool, config_path: Path | None) -> None:
             ",".join(tenant["agents"]),
             *("-" if tenant[limit] is None else f"{tenant[limit]:.0f}" for limit in _LIMITS),
             ",".join(key["id"] for key in tenant["keys"]),
+            " ".join(f"{limit}={tenant[limit]}" for limit in _OTHER_LIMITS if tenant[limit] is not None),
         ]
         for tenant in found
     ]
-    print_table(["TENANT", "AGENTS", "TURNS", "PER MINUTE", "TOKENS A DAY", "KEPT (S)", "KEYS"], rows)
+    print_table(
+        ["TENANT", "AGENTS", "TURNS", "PER MINUTE", "TOKENS A DAY", "KEPT (S)", "KEYS", "OTHER LIMITS"], rows
+    )
 
 
 @tenants.command("set")
@@ -52,6 +57,10 @@ def list_tenants(as_json: bool, config_path: Path | None) -> None:
 @click.option("--max-running-turns", metavar="N|none")
 @click.option("--messages-per-minute", metavar="N|none")
 @click.option("--tokens-per-day", metavar="N|none")
+@click.option("--spend-per-day", metavar="DOLLARS|none")
+@click.option("--spend-per-month", metavar="DOLLARS|none")
+@click.option("--sender-spend-per-day", metavar="DOLLARS|none")
+@click.option("--sender-messages-per-minute", metavar="N|none")
 @click.option("--retention", metavar="DURATION|none")
 @config_option
 def set_tenant(name: str, agents: tuple[str, ...], config_path: Path | None, **limits: str | None) -> None:
@@ -61,7 +70,7 @@ def set_tenant(name: str, agents: tuple[str, ...], config_path: Path | None, **l
         if value is not None and key in _LISTS:
             body[key] = [] if value == "none" else value.replace(",", " ").split()
         elif value is not None:
-            body[key] = None if value == "none" else int(value) if value.isdecimal() else value
+            body[key] = _as_json(value)
     Client.find(config_path).request("PUT", _path(name), body)
     click.echo(f"Saved the tenant {name}.")
 
@@ -94,6 +103,12 @@ def erase(name: str, config_path: Path | None) -> None:
     """Erase a tenant and all that is its own."""
     done = Client.find(config_path).request("DELETE", _path(name))["erased"]
     click.echo("Erased." if done else "Its keys are revoked, and the erasure goes on.")
+
+
+def _as_json(value: str) -> object:
+    if re.fullmatch(r"\d*\.\d+", value):
+        return float(value)
+    return None if value == "none" else int(value) if value.isdecimal() else value
 
 
 def _path(tenant: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from actors.http.reach import Reach
+from gateway.config.prices import PriceSettings
 from gateway.config.schema import AgentSettings
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 class ExternalAgentSettings(AgentSettings, frozen=True, kw_only=True):
     refused_settings: ClassVar[tuple[str, ...]] = ("model", "routing", "effort", "profile", "self_correct")
+
+    price: PriceSettings | None = None
 
     def objection_to_hook(self, boundary: str) -> str | None:
         return "its model reads a result before we do" if boundary == "tool_result" else None

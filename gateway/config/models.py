@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from actors.models.dialect import Api, CallIds, Effort, MaxTokensField, ReturnReasoning
 from gateway.config.durations import Duration
+from gateway.config.prices import PriceSettings
 from gateway.config.table import (
     BadSetting,
     Count,
@@ -46,6 +47,7 @@ class ModelSettings(Table, frozen=True, kw_only=True):
     stall_timeout: Duration = Duration(300)
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
     fallback: tuple[str, ...] = ()
+    price: PriceSettings | None = None
     options: dict[str, Any] = {}
     headers: dict[str, str] = {}
     dialect: DialectSettings = DialectSettings()

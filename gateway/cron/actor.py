@@ -18,6 +18,7 @@ from actors.session.log import SessionLog
 from actors.text import keep_ends
 from gateway.config.durations import Duration
 from gateway.cron import queue
+from gateway.cron.jobs import PAYER
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunNow, RunRecord, stamp
 from gateway.cron.settings import Job
 from gateway.ingress import Ingress
@@ -130,8 +131,10 @@ class JobActor:
         context: str = "",
     ) -> tuple[Address, Post]:
         session, agent = Address(tenant, run.session or ""), job.agent or self._ingress.default_agent(tenant)
+        payer = None
         if job.session:
             with suppress(UnknownActor):
+                payer = await self._store.read_record(Address(tenant, ticket.job, JOB), PAYER)
                 agent = (await self._store.head(session)).agent
         message = Message(
             _message_id(ticket),
@@ -142,6 +145,7 @@ class JobActor:
             context=context,
             schema=job.schema,
             trace=trace,
+            on_behalf_of=payer.decode() if payer else None,
         )
         # In a session of its own, the turns that its background processes start are unattended too.
         records = {} if job.session else {SETTINGS: _encode(Settings(unattended_s=ticket.approval_timeout_s))}

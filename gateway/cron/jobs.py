@@ -31,6 +31,8 @@ CONFIGURED, SAVED = "configuration", "api"
 MAX_JOBS = 100_000
 MAILBOX_LIMIT = 256
 SETTLE_S = 3
+PAYER = "payer"
+"""The record of the sender who had the model make the job, and whose usage its runs are."""
 _TRIGGER = "trigger"
 """The one record that holds a job's secret. That of a configured job stays in the file."""
 _SWITCH_LIMIT = MAILBOX_LIMIT + MAX_QUEUED
@@ -108,12 +110,15 @@ async def save(
     label: str = SAVED,
     asked_by: str | None = None,
     trigger: StoredTrigger | None = None,
+    payer: str | None = None,
 ) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {
         SETTINGS: msgspec.json.encode(job.without_secret()),
         _TRIGGER: msgspec.json.encode(trigger),
     }
+    if payer:
+        records[PAYER] = payer.encode()
     labels = {OWNER: asked_by} if asked_by else {}
     await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records, labels=labels))
 

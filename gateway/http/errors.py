@@ -93,6 +93,10 @@ def explain(error: Exception) -> ApiError | None:  # noqa: C901
             return ApiError(413, "too_large", str(error))
         case RateLimited():
             wait = {"retry-after": str(math.ceil(error.retry_after_s))}
+            if error.of_account:
+                return ApiError(
+                    429, "rate_limited", "this sender has reached sender_messages_per_minute", wait
+                )
             return ApiError(429, "rate_limited", "the tenant has reached its messages_per_minute", wait)
         case UnusableAgent():
             return bad_request(f"agent: {error}")

@@ -22,6 +22,7 @@ from gateway.privacy.search import Search
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.belongings import Owner
 from gateway.sessions.holdings import Person
+from gateway.tenants.usage import forget_sender_usage
 from persistence.actors import Actors, ActorSummary, Post
 from persistence.address import Address
 from persistence.documents import DocumentKey, read_value
@@ -115,6 +116,8 @@ class PersonEraser:
         for file in sorted(person.files):
             with suppress(UnknownActor):
                 await eraser.erase_file(Address(person.tenant, file, FILE))
+        for sender in person.ids:  # After the sessions, whose last turns count too.
+            await forget_sender_usage(self._store, person.tenant, sender)
         await self._store.scrub_feed(person.tenant)
 
 

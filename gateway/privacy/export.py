@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from datetime import UTC, date, datetime
+from typing import get_args
 
 import msgspec
 from msgspec import Struct
 
 from actors.files.storage import FILE, NoSuchFile, find_file, read_file
-from actors.session.tenant_limits import read_usage
 from gateway.http.errors import ApiError
 from gateway.leaf import Core
 from gateway.privacy.search import Search
 from gateway.privacy.sessions import SessionExport
 from gateway.sessions.holdings import Entry, Person
+from gateway.tenants.usage import DayOfAccount, read_accounts, read_sender_usage
+from actors.session.usage import MEASURES, AccountKind, by_model
+from persistence.shares import LAST_DAY
 from persistence.address import SESSION, Address
 from persistence.catalog import OWNER
 from persistence.errors import ObjectLost, StoreUnavailable, UnknownActor
@@ -60,8 +63,8 @@ class Exporter:
         async for head in all_heads(self._store, tenant, FILE):
             async for entry in _what_is_left(self._file(tenant, head.name), file=head.name):
                 yield entry
-        for (day, model), usage in (await read_usage(self._store, tenant, date.min, date.max)).items():
-            yield Entry("usage", {"day": day, "model": model, **msgspec.to_builtins(usage)})
+        async for entry in self._usage(tenant):
+            yield entry
         for service in self._core.services():
             if service.export_tenant:
                 async for entry in service.export_tenant(tenant):
@@ -77,10 +80,23 @@ class Exporter:
             content = self._file(person.tenant, file, None if file in person.files else person)
             async for entry in _what_is_left(content, file=file):
                 yield entry
+        for sender in sorted(person.ids):
+            async for found in read_sender_usage(self._store, person.tenant, sender):
+                yield _usage_entry("sender", found)
         for service in self._core.services():
             if service.export_person:
                 async for entry in service.export_person(person):
                     yield entry
+
+    async def _usage(self, tenant: str) -> Entries:
+        days = await self._store.read_counts(tenant, 0, LAST_DAY)
+        for day, counts in sorted(days.items()):
+            for model, totals in by_model(counts).items():
+                used = {name: value for name, value in msgspec.to_builtins(totals).items() if name in MEASURES}
+                yield Entry("usage", {"day": date.fromordinal(day), "model": model, **used})
+        for kind in get_args(AccountKind):
+            async for found in read_accounts(self._store, tenant, kind, days):
+                yield _usage_entry(kind, found)
 
     async def _file(self, tenant: str, id: str, only_for: Person | None = None) -> Entries:
         file = await find_file(self._store, tenant, id)
@@ -95,6 +111,10 @@ class Exporter:
         async for chunk in read_file(self._store, tenant, file):
             yield Entry("file_content", {"file": id, "offset": offset, "data": bytes(chunk)})
             offset += len(chunk)
+
+
+def _usage_entry(kind: AccountKind, found: DayOfAccount) -> Entry:
+    return Entry(f"{kind}_usage", {"day": found.day, kind: found.name, **msgspec.to_builtins(found.totals)})
 
 
 async def _what_is_left(entries: Entries, **subject: str) -> Entries:

@@ -1,13 +1,11 @@
-"""A lease on an actor that is no session. It has a state and mail, but no log."""
+"""A lease on an actor that is no session. It has a state and mail, and most have no log."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 import msgspec
 import trio
 
-from actors.conversation import Usage
-from actors.session.metrics import count_tokens
-from actors.session.tenant_limits import as_counts, today
+from actors.session.usage import Counters
 from persistence.actors import Claim, Commit, Leases, Post
 from persistence.address import Address
 from persistence.bus import Hint
@@ -54,15 +52,18 @@ class BackgroundActor:
         expired_keys: Sequence[str] = (),
         records: Mapping[str, object] | None = None,
         sends: Sequence[tuple[Address, Post]] = (),
-        spent: Sequence[tuple[str, Usage]] = (),
+        counters: Counters | None = None,
+        announced: Sequence[bytes] = (),
+        after_seq: int = 0,
         defer_to_controls: bool = False,
         release: bool = False,
         wake_after_s: float | None = None,
     ) -> None:
+        """What is `announced` goes into the tenant's feed, by way of a log whose length is `after_seq`."""
         self._commits += 1
         commit = Commit(
             number=self._commits,
-            after_seq=0,
+            after_seq=after_seq,
             after_number=self._acknowledged,
             state=msgspec.json.encode(state),
             busy=False,
@@ -71,15 +72,15 @@ class BackgroundActor:
             expired_keys=expired_keys,
             records={name: msgspec.json.encode(value) for name, value in (records or {}).items()},
             sends=sends,
-            day=today().toordinal(),
-            counts=as_counts(spent),
+            entries=announced,
+            feed=range(after_seq + 1, after_seq + 1 + len(announced)),
             defer_to_controls=defer_to_controls,
             release=release,
             wake_after_s=None if wake_after_s is None else max(0, wake_after_s),
+            **(counters or {}),
         )
         await retry_store(lambda: self._store.commit(self._lease, commit))
         self._acknowledged = commit.number
-        count_tokens(spent)
         for position in commit.consumed:
             del self.mail[position]
 

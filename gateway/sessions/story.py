@@ -46,7 +46,8 @@ def tell(events: Sequence[Json]) -> Iterator[str]:
 
 def tokens(usage: Json) -> str:
     about = "about " if usage["estimated"] else ""
-    return f"{about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out"
+    cost = f", ${usage['cost']:,.4f}" if "cost" in usage else ""
+    return f"{about}{usage['input']} in ({usage['cached_input']} cached), {usage['output']} out{cost}"
 
 
 def approval_question(request: Json) -> str:

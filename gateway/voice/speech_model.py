@@ -13,10 +13,13 @@ from actors.models.attempts import Attempts
 from actors.models.errors import ModelError
 from actors.models.remote import RemoteModel
 from actors.models.reply import well_formed
+from actors.prices import Price, priced_audio
 from actors.text import estimate_tokens
 
 TOKENS_PER_SECOND = 10
 """What audio counts as, where the provider reports no tokens."""
+BYTES_PER_SECOND = 4000
+"""Those of a voice note, for a recording whose length nobody tells."""
 
 
 class Recording(Struct, frozen=True):
@@ -54,18 +57,20 @@ async def transcribe_once(model: RemoteModel, recording: Recording) -> Transcrip
     match await model.post("/audio/transcriptions", form.headers["content-type"], form.read()):
         case {"text": str(text), **rest}:
             text = well_formed(text).strip()
-            return Transcription(model.name, text, _usage(rest.get("usage"), recording, text))
+            return Transcription(model.name, text, _usage(rest.get("usage"), recording, text, model.price))
     raise ModelError("its answer is not JSON with a `text`", retryable=False)
 
 
-def _usage(reported: object, recording: Recording, text: str) -> Usage:
-    seconds = recording.seconds or 0
+def _usage(reported: object, recording: Recording, text: str, price: Price | None) -> Usage:
+    seconds, tokens = recording.seconds or 0, None
     match reported:
         case {"input_tokens": int(heard), "output_tokens": int(written)} if _are_counts(heard, written):
-            return Usage(input=heard, output=written)
+            tokens = Usage(input=heard, output=written)
         case {"seconds": int(billed) | float(billed)} if _are_counts(billed):
             seconds = billed
-    return Usage(input=math.ceil(seconds * TOKENS_PER_SECOND), output=estimate_tokens(text), estimated=True)
+    seconds = seconds or len(recording.audio) / BYTES_PER_SECOND
+    guess = Usage(input=math.ceil(seconds * TOKENS_PER_SECOND), output=estimate_tokens(text), estimated=True)
+    return priced_audio(tokens or guess, price, seconds)
 
 
 def _are_counts(*numbers: float) -> bool:

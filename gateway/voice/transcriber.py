@@ -19,7 +19,9 @@ from actors.models.errors import ModelError
 from actors.models.remote import RemoteModel
 from actors.session.core.mail import Message, decode_item, receipt_key
 from actors.session.late_files import LateReading, find_reading, report
-from actors.session.tenant_limits import TenantLimits, is_spent
+from actors.session.metrics import count_tokens
+from actors.session.tenant_limits import TenantLimits, budget_refusal
+from actors.session.usage import counters_for
 from gateway.config.reload import Configuration
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
@@ -96,7 +98,7 @@ class Transcriber:
         self, actor: BackgroundActor, session: Address, message: Message, file: Attachment
     ) -> None:
         try:
-            reading = _reading_of(await self._transcript(actor, session, file))
+            reading = _reading_of(await self._transcript(actor, session, file, message.payer))
         except _NotTranscribed as refusal:
             reading = LateReading(notice=f"It was not transcribed: {refusal}.")
         except (NoSuchFile, ObjectLost, UnknownActor):
@@ -112,7 +114,7 @@ class Transcriber:
             sends.append((outbox, Post(msgspec.json.encode(_echo(session, file, reading)), agent=OUTBOX)))
         await actor.commit({}, sends=sends)
 
-    async def _transcript(self, actor: BackgroundActor, session: Address, file: Attachment) -> str:
+    async def _transcript(self, actor: BackgroundActor, session: Address, file: Attachment, payer: str | None) -> str:
         agent = (await self._store.head(session)).agent
         config = self._configuration.of(session.tenant)
         if not (settings := config.agents.get(agent)) or not settings.transcriber:
@@ -120,17 +122,24 @@ class Transcriber:
             raise _NotTranscribed(f"this agent has no `transcriber`. {_TYPE_IT}, or ask its operator for one")
         with self._configuration.borrow_setup(session.tenant) as setup:
             chain = [cast(RemoteModel, setup.models[link]) for link in config.chain_of(settings.transcriber)]
-            return await self._transcribe(actor, session, file, chain)
+            return await self._transcribe(actor, file, chain, agent, payer)
 
     async def _transcribe(
-        self, actor: BackgroundActor, session: Address, file: Attachment, chain: list[RemoteModel]
+        self, actor: BackgroundActor, file: Attachment, chain: list[RemoteModel], agent: str, payer: str | None
     ) -> str:
-        store, tenant = self._store, session.tenant
+        store, tenant = self._store, actor.address.tenant
         if kept := await store.read_record(stored := Address(tenant, file.id, FILE), _RECORD):
             return msgspec.json.decode(kept, type=str)
         async with self._tenants_places[tenant], self._places:
-            if await is_spent(store, tenant, self._tenant_limits(tenant)):
-                raise _NotTranscribed("today's budget of tokens is spent")
+            limits = self._tenant_limits(tenant)
+            if refusal := await budget_refusal(store, tenant, limits, payer):
+                raise _NotTranscribed(f"the budget is used up: {refusal}")
+            if not (
+                chain := [model for model in chain if await model.find_price() or not limits.needs_prices]
+            ):
+                raise _NotTranscribed(
+                    f"the speech model has no price, and there is a spending limit. {_TYPE_IT}"
+                )
             try:
                 heard = await transcribe(chain, await self._load(tenant, file))
             except ModelError as error:
@@ -141,7 +150,9 @@ class Transcriber:
                     " The operator's log has the cause"
                 ) from None
         # Counted first: after a crash between the two, the model is indeed called again.
-        await actor.commit({}, spent=[(heard.model, heard.usage)])
+        spent = [(heard.model, heard.usage)]
+        await actor.commit({}, counters=counters_for(spent, (), agent, payer))
+        count_tokens(spent)
         await store.load_parts(stored, (), {_RECORD: msgspec.json.encode(heard.text)})
         return heard.text
 

@@ -8,6 +8,7 @@ from persistence.actors import (
     MAX_MAILBOX_BYTES,
     MAX_URGENT_CLAIMS,
     SETTINGS,
+    AccountRate,
     Commit,
     Mail,
     Post,
@@ -26,6 +27,7 @@ from persistence.errors import (
     UnknownActor,
 )
 from persistence.logs import MAX_PAGE_BYTES
+from persistence.shares import MAX_COUNT, PAGE, WHOLE_TENANT, Share
 
 A = Address("acme", "a")
 LONG_S, BRIEF_S = 60, 0.05
@@ -601,3 +603,40 @@ async def test_a_post_with_a_known_dedup_key_adds_nothing_until_that_expires(sto
     assert [mail.payload for mail in await store.read_mail(A)] == [b"second", b"third"]
     with pytest.raises(MailboxFull):
         await store.post(A, Post(b"fourth", dedup_keys=["d"], limit=0))
+
+
+async def test_an_accounts_rate_spares_the_others_and_a_refusal_counts_for_nobody(store):
+    def limited(name, account):
+        return store.post(A, message(name, per_minute=3, account_rate=AccountRate(account, 2)))
+
+    for name in ("1", "2", "2"):
+        await limited(name, "ada")
+    for attempt in (limited("3", "ada"), store.check_rate("acme", None, AccountRate("ada", 2))):
+        with pytest.raises(RateLimited) as refusal:
+            await attempt
+        assert refusal.value.of_account and 0 < refusal.value.retry_after_s <= 60
+    await limited("4", "bob")
+    with pytest.raises(RateLimited) as refusal:
+        await limited("5", "bob")
+    assert not refusal.value.of_account
+    await store.check_rate("acme", None, AccountRate("bob", 2))
+    await store.check_rate("bolt", None, AccountRate("ada", 2))
+    await store.erase_shares("acme", [Share(7, "ada")])
+    await store.check_rate("acme", None, AccountRate("ada", 2))
+
+
+async def test_shares_are_exact_count_once_and_are_erased_apart_from_the_totals(store, lease):
+    counts, odd = {"cost": 2**53 + 1, "full": MAX_COUNT - 1}, "b} :\u00e9"
+    used = {"day": 7, "counts": counts, "shares": {"a": counts, odd: counts}}
+    for number in (1, 1, 2):
+        await store.commit(lease, change(number, **used, month=1, month_counts={"cost": 1}))
+    total = {"cost": 2**54 + 2, "full": MAX_COUNT}
+    shares = [Share(7, WHOLE_TENANT), Share(7, "a"), Share(7, odd), Share(1, WHOLE_TENANT), Share(1, "a")]
+    assert await store.read_shares("acme", shares) == [total, total, total, {"cost": 2}, {}]
+    assert [await store.list_accounts("acme", 7, after, 1) for after in ("", "a", odd)] == [["a"], [odd], []]
+    await store.erase_shares("acme", [Share(7, "a")])
+    assert await store.read_shares("acme", shares[:3]) == [total, {}, total]
+    await store.load_shares("acme", 7, {str(number): {"cost": 1} for number in range(PAGE + 1)})
+    await store.erase_tenant("acme")
+    assert await store.read_shares("acme", shares) == [{}] * 5
+    assert await store.list_accounts("acme", 7, "", 9) == []

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from actors.conversation import Json, Usage
 from actors.engines.acp.connection import ASKS_PERMISSION, Connection, Message
@@ -21,6 +22,8 @@ class AgentProcess:
     takes_images: bool = False
     spent: Usage | None = None
     """The running total, of an agent that reports one."""
+    dollars: Decimal | None = None
+    """The same for its session's cost. Of a resumed session, it is unknown until the agent tells it."""
     loan: ToolLoan = field(default_factory=ToolLoan)
     must_end: bool = False
     """It is not kept for the next turn."""
@@ -32,6 +35,9 @@ class AgentProcess:
     """The request that it is working on."""
     _asking: list[Message] = field(default_factory=list)
     """Its requests for permission that have no answer yet."""
+
+    def cost_since(self, total: Decimal | None) -> Decimal | None:
+        return None if total is None or self.dollars is None or self.dollars < total else self.dollars - total
 
     def prompt(self, blocks: list[Json]) -> None:
         params = {"sessionId": self.session, "prompt": blocks}

@@ -5,6 +5,7 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -83,12 +84,14 @@ class AcpClient:
                     with turn.clocks.paused():
                         await self._open_session(process, workspace, link)
                 blocks = await _begin(recorder, process, link, toolbox, is_fresh=is_fresh)
+                dollars_before = process.dollars
                 usage, finish = await Run(recorder, process, toolbox.tools, approved).follow(blocks)
+                dollars = process.cost_since(dollars_before)
             except RunFailed as failure:
                 raise self._explained(failure, process) from None
         await recorder.record_begun_calls()
         await recorder.give_up_calls(ENDED_WITHOUT_RESULT)
-        await recorder.end(usage, finish)
+        await recorder.end(usage, finish, dollars=dollars)
 
     async def probe(self) -> str:
         with tempfile.TemporaryDirectory() as folder:
@@ -136,6 +139,7 @@ class AcpClient:
                     process.session, process.told = link.session, link.told
                     return greeting
             process.session = decode(await call("session/new", place), wire.NewSession).session_id
+            process.dollars = Decimal(0)
             return greeting
         raise RunFailed(f"it opened no session within {START_TIMEOUT_S} s")
 

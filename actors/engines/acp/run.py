@@ -1,6 +1,7 @@
 """Follows one prompt to its end, and tells the recorder."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import trio
@@ -104,8 +105,14 @@ class Run:
             case "tool_call" | "tool_call_update":
                 news = decode(update, wire.CallUpdate)
                 await self._calls.advance(await self._calls.note(news, is_announcement=kind == "tool_call"))
-            case "usage_update" if total := decode(update, wire.RunningTotal).cumulative_usage:
-                self._process.spent = total.as_ours()
+            case "usage_update":
+                self._take_total(decode(update, wire.RunningTotal))
+
+    def _take_total(self, total: wire.RunningTotal) -> None:
+        if total.cumulative_usage:
+            self._process.spent = total.cumulative_usage.as_ours()
+        if total.cost and total.cost.currency == "USD":
+            self._process.dollars = Decimal(str(total.cost.amount))
 
     async def _take_request(self, request: Message) -> None:
         asked = decode(request.params, wire.PermissionRequest)

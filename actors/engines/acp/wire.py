@@ -120,7 +120,14 @@ class Usage(_Wire):
         return conversation.Usage(whole_input, self.cached_read_tokens or 0, output)
 
 
+class Cost(_Wire):
+    amount: float = 0
+    currency: str = ""
+
+
 class RunningTotal(_Wire):
+    cost: Cost | None = None
+    """Of the whole session."""
     cumulative_usage: Usage | None = None
 
 

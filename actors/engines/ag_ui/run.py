@@ -14,6 +14,7 @@ from actors.engines.ag_ui.text import Text
 from actors.engines.ag_ui.thread import Pause, Question, StoredThread
 from actors.engines.external.errors import RunFailed, broke_protocol
 from actors.engines.external.recorder import ENDED_WITHOUT_RESULT, Recorder
+from actors.prices import priced
 
 MAX_INTERRUPTS = 256
 
@@ -85,7 +86,7 @@ class Run:
     async def _fail(self, error: events.RunError) -> None:
         await self._save()
         if (usage := error.total_usage) and (draft := self._recorder.turn.draft):
-            draft.finish(usage)
+            draft.finish(priced(usage, self._recorder.agent.price))
         raise RunFailed(error.message, retryable=True)
 
     async def _save(self) -> None:

@@ -24,7 +24,6 @@ from actors.session.core.mail import CallerSetup
 from actors.session.draft import Draft
 from actors.session.omissions import notice_of
 from actors.session.running_turn import RunningTurn
-from actors.session.tenant_limits import is_spent
 from actors.tools.toolbox import Toolbox
 
 
@@ -47,8 +46,8 @@ class Step:
     async def ask(self) -> Responded | Failure:
         try:
             return await self._ask_with_whole_history()
-        except _BudgetSpent:
-            return Failure("budget_exhausted", Error("it is renewed at midnight UTC"))
+        except _BudgetSpent as refusal:
+            return Failure("budget_exhausted", Error(str(refusal)))
 
     async def _ask_with_whole_history(self) -> Responded | Failure:
         attempts, compactor = await self._new_attempts(), Compactor(self._history, self._turn.state.id)
@@ -121,8 +120,8 @@ class Step:
         if delay_s := attempts.delay_s():
             with turn.clocks.backing_off():
                 await trio.sleep(delay_s)
-        if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
-            raise _BudgetSpent
+        if refusal := await turn.budget_refusal():
+            raise _BudgetSpent(refusal)
         draft = await turn.open_model_call()
         cache_key = hashlib.blake2b(repr(turn.address).encode(), digest_size=16).hexdigest()
         effort = self._hooks.effort or self._setup.effort
@@ -152,7 +151,7 @@ class Step:
             await put_in_workspace(self._turn, self._hooks.agent)
         if self._output.schema is not None:
             draft.filter_text(HoldBack)
-        return await call_model(model, request, draft, shown=shown)
+        return await call_model(self._turn, model, request, draft, shown=shown)
 
     async def _respond(self, reply: Reply, draft: Draft) -> Responded:
         reply = self._history.with_unique_call_ids(reply, self._setup.call_id_prefix)

@@ -10,6 +10,7 @@ from actors.briefing import Briefing, joined
 from actors.call_profile import CallProfile
 from actors.models.model import Model
 from actors.policies.posture import Stance, Triggers
+from actors.prices import Price
 from actors.session.core.mail import CallerSetup, Settings
 from actors.session.core.policy_records import Boundary, Tier
 from actors.session.running_turn import RunningTurn
@@ -81,6 +82,8 @@ class Agent:
     workspace_scope: Literal["session", "tenant"]
     timezone: str = "UTC"
     briefers: Sequence[Briefer] = ()
+    price: Price | None = None
+    """For an external agent, whose models are its own."""
 
     def asks_before(self, fact: CallProfile) -> bool:
         return self.approval == "always" or (self.approval == "risky" and fact.risk == "critical")

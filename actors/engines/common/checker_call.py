@@ -18,7 +18,6 @@ from actors.session.core.inputs import Consulted
 from actors.session.core.policy_records import Verdict
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
-from actors.session.tenant_limits import is_spent
 from actors.text import BYTES_PER_TOKEN, estimate_tokens
 
 MAX_CASE_TOKENS = 24_000
@@ -54,7 +53,7 @@ class CheckerCall:
 
     async def may_send_back(self) -> bool:
         """With the budget used up, the turn would fail and lose the answer that it has."""
-        return not (self._has_sent_back or await self._is_budget_spent())
+        return not (self._has_sent_back or await self._turn.budget_refusal())
 
     async def _check(self, answer: str) -> CompletionChecked:
         turn, attempts = self._turn, Attempts(self._settings.models)
@@ -77,8 +76,8 @@ class CheckerCall:
         case = await trio.to_thread.run_sync(case_of, earlier, events, answer)
         while True:
             await trio.sleep(attempts.delay_s())
-            if await self._is_budget_spent():
-                raise ModelError("the tenant's budget is used up")
+            if refusal := await turn.budget_refusal():
+                raise ModelError(f"the budget is used up: {refusal}")
             tokens = int(min(CASE_SHARE * attempts.model.context_tokens, MAX_CASE_TOKENS)) >> overflows
             shown = await trio.to_thread.run_sync(case.as_json, tokens * BYTES_PER_TOKEN)
             try:
@@ -95,7 +94,7 @@ class CheckerCall:
         tokens = estimate_tokens(checker.INSTRUCTIONS + case)
         prompt = Prompt(checker.INSTRUCTIONS, [UserMessage((case,))], tokens, schema=checker.SCHEMA)
         prompt = await self._hooks.request(prompt)
-        reply = await call_model(model, prompt, draft, shown=False, through=_Bounded(draft))
+        reply = await call_model(self._turn, model, prompt, draft, shown=False, through=_Bounded(draft))
         if reply.finish != "stop":  # What it has so far may be a first thought.
             raise ModelError("its reply was cut short", retryable=False)
         return reply.message.text
@@ -109,10 +108,6 @@ class CheckerCall:
             raise ModelError("its reply has no verdict in JSON")
         return verdict
 
-    async def _is_budget_spent(self) -> bool:
-        turn = self._turn
-        return await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits()))
-
 
 class _Bounded:
     """Hears a reply for a draft, and ends one that runs on."""
@@ -123,6 +118,9 @@ class _Bounded:
 
     def on_bytes(self) -> None:
         self._draft.on_bytes()
+
+    def on_usage(self, usage: Usage) -> None:
+        self._draft.on_usage(usage)
 
     def on_text_taken_back(self) -> None:
         pass

@@ -7,6 +7,7 @@ ends a step, and the next step opens while that call is still open.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import trio
 from msgspec.structs import replace
@@ -26,14 +27,15 @@ from actors.engines.common.attachments import put_in_workspace
 from actors.engines.common.output_check import HoldBack, OutputCheck
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.engines.external.errors import RunFailed
+from actors.models.errors import unpriced
 from actors.models.reply import MAX_CALLS, MAX_REPLY_CHARACTERS
+from actors.prices import costing, priced
 from actors.prompt import Prompt
 from actors.session.core import events
 from actors.session.core.inputs import AskingApproval, Nudged, Responded, StartingTool, ToolReturned
 from actors.session.core.state import OpenCall
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
-from actors.session.tenant_limits import is_spent
 from actors.text import BYTES_PER_TOKEN, keep_ends
 from actors.tools.analysis.known_tools import profile_of
 from actors.tools.tool import MAX_OUTPUT_BYTES, Result
@@ -79,8 +81,10 @@ class Recorder:
         turn, most = self.turn, self.hooks.max_steps
         if turn.state.replies >= most:
             raise RunFailed(f"there was no answer after {most} runs", reason="max_steps")
-        if await turn.read(lambda: is_spent(turn.log.store, turn.address.tenant, turn.tenant_limits())):
-            raise RunFailed("it is renewed at midnight UTC", reason="budget_exhausted")
+        if refusal := await turn.budget_refusal():
+            raise RunFailed(refusal, reason="budget_exhausted")
+        if not self.agent.price and turn.tenant_limits().needs_prices:
+            raise RunFailed(unpriced(turn.state.agent).message)
 
     async def begin(self, toolbox: Toolbox, *, reads_steers: bool = True) -> Prompt:
         """Gives the conversation as the hooks have left it."""
@@ -113,7 +117,7 @@ class Recorder:
         self.hooks.prepare_draft(draft := self._draft)
         if self._output.schema is not None:
             draft.filter_text(HoldBack)
-        draft.begin(self.turn.state.agent, self._prompt_tokens)
+        draft.begin(self.turn.state.agent, self._prompt_tokens, self.agent.price)
         draft.has_begun_call = bool(self._begun_calls)
 
     # What the agent says
@@ -226,10 +230,15 @@ class Recorder:
         note: Note | None = None,
         *,
         goes_on: bool = False,
+        dollars: Decimal | None = None,
     ) -> None:
-        """Unless it `goes_on` or has calls, this is the agent's answer. `calls` are for tools of ours."""
+        """Unless it `goes_on` or has calls, this is the agent's answer. `calls` are for tools of ours.
+
+        `dollars` is what the agent says that the run has cost.
+        """
         output_tokens = -(-self._characters // BYTES_PER_TOKEN)
         usage = usage or Usage(self._prompt_tokens, 0, output_tokens, estimated=True)
+        usage = costing(usage, dollars) if dollars else priced(usage, self.agent.price)
         responded = await self._respond(calls, usage, finish, note)
         await self.turn.report(replace(responded, steers_follow=True, mid_run=goes_on))
 

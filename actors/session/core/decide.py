@@ -490,5 +490,6 @@ class _Transition(DecisionBuilder):
         if message.origin == "user":
             self.change(agents=message.agents)
         self.change(audience=self.state.audience.after(message))
+        self.change_turn(payer=self.turn.payer or message.payer)
         self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
         self.consume(position, Outcome("applied", turn, applied_as))

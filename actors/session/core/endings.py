@@ -50,7 +50,7 @@ _FAILURES: dict[FailureReason, str] = {
     "max_steps": "The turn reached its step limit",
     "repeated_tool_failure": "A tool kept failing",
     "hook_error": "A hook failed",
-    "budget_exhausted": "The tenant's budget is used up",
+    "budget_exhausted": "The budget is used up",
     "context_overflow": "The conversation does not fit the model's context",
     "invalid_output": "The answer does not fit its schema",
     "internal_error": "The gateway failed",

@@ -73,6 +73,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     """Those that its sender may use, if not all of the tenant's."""
     person: str | None = None
     """The sender's stable id, where `sender` is a name that can change."""
+    on_behalf_of: str | None = None
+    """For a task, a job's run or a process's end: the sender who caused it, by a stable id."""
     in_group: bool = False
     """Others read the answer."""
     is_repeat: bool = False
@@ -80,6 +82,10 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     trace: TraceContext | None = None
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
+
+    @property
+    def payer(self) -> str | None:
+        return self.on_behalf_of or self.person or self.sender
 
     @property
     def has_late_files(self) -> bool:

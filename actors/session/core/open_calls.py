@@ -46,7 +46,7 @@ def close(builder: DecisionBuilder, result: ToolReturned) -> None:
     others = tuple(other for other in turn.calls if other.id != call.id)
     builder.change_turn(calls=others, usage=turn.usage + (result.usage or call.child_usage))
     if result.process:
-        builder.change(processes=(*builder.state.processes, Background(result.process, turn.id)))
+        builder.change(processes=(*builder.state.processes, Background(result.process, turn.id, turn.payer)))
 
 
 def resolve_approval(
@@ -91,6 +91,7 @@ def recover(builder: DecisionBuilder) -> None:
 
 def end_process(builder: DecisionBuilder, ended: events.ProcessEnded, *, announce: bool = True) -> None:
     builder.emit(ended)
+    payer = next((p.payer for p in builder.state.processes if p.id == ended.process), None)
     builder.change(processes=tuple(p for p in builder.state.processes if p.id != ended.process))
     if announce:
         text = f"The background process {ended.process} {ended.ending}."
@@ -98,7 +99,8 @@ def end_process(builder: DecisionBuilder, ended: events.ProcessEnded, *, announc
             text += " The `process` tool has its output."
         elif ended.output:
             text += f" Its last output:\n{ended.output[-ANNOUNCED_CHARACTERS:]}"
-        builder.sends.append(Send(None, Message(f"end-of-{ended.process}", (text,), "queue", "process")))
+        message = Message(f"end-of-{ended.process}", (text,), "queue", "process", on_behalf_of=payer)
+        builder.sends.append(Send(None, message))
 
 
 def kill_processes(builder: DecisionBuilder, cause: Interrupt | Termination, turn: str | None = None) -> None:

@@ -55,6 +55,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     id: str
     agent: str
     first_seq: int
+    payer: str | None = None
+    """The sender whose usage it is: that of the first of its messages that has one."""
     run: Run | None = None
     chats: tuple[Destination, ...] = ()
     """Where it is shown."""
@@ -117,6 +119,7 @@ class Background(Struct, frozen=True):
 
     id: str
     turn: str
+    payer: str | None = None
 
 
 class Backlog(Struct, frozen=True):

@@ -22,6 +22,7 @@ from gateway.config.build.policies import build_policies
 from gateway.config.convert import ConfigError, did_you_mean
 from gateway.config.external_agent import ExternalAgentSettings
 from gateway.config.schema import Config
+from gateway.config.spending import check_prices
 from gateway.config.table import BadSetting
 from gateway.config.timezones import zone_named
 
@@ -31,6 +32,7 @@ ToolMakers = Mapping[str, Callable[[], Tool[Any]]]
 
 def check_agents(config: Config, leaf_tools: ToolMakers) -> None:
     """Raises `ConfigError` for a tool or a hook that cannot be built, or a sandbox that does not work."""
+    check_prices(config)
     for name, server in config.mcp.items():
         if server.oauth:
             from gateway.config.build.mcp import endpoint
@@ -84,6 +86,7 @@ def build_agent(
     effects = {tool.schema.name: tool.effect for tool in own if tool.effect} | agent.effects
     tools = ConfiguredTools(own, sources, agent.verify, effects)
     policies = build_policies(config, name, _launcher(agent), chain)
+    price = agent.price if isinstance(agent, ExternalAgentSettings) else None
     return Agent(
         models=chain(agent.main_model) if agent.main_model else (),
         policies=policies and replace(policies, tools=tools),
@@ -98,6 +101,7 @@ def build_agent(
         workspace_scope=agent.workspace_scope,
         timezone="UTC" if agent.timezone == "UTC" else zone_named(agent.timezone).key,
         briefers=[equipment.briefer for equipment in agent.equipment() if equipment.briefer],
+        price=price.as_price() if price else None,
     )
 
 

@@ -27,5 +27,6 @@ def build_model(name: str, settings: ModelSettings, reach: Reach | None = None) 
         retries=settings.retries,
         options={field: None if value == UNSET else value for field, value in settings.options.items()},
         headers=settings.headers,
+        price=settings.price.as_price() if settings.price else None,
         reach=reach,
     )

@@ -15,7 +15,7 @@ local function share() return {text(), list(pair)} end
 -- Counts stay text, since a Lua number is a double. An overflow must not end the script halfway.
 local function add_to(counters, counts)
   for _, count in ipairs(counts) do
-    if type(redis.pcall('HINCRBY', counters, count[1], count[2])) == 'table' then
+    if not pcall(call, 'HINCRBY', counters, count[1], count[2]) then
       call('HSET', counters, count[1], MAX_COUNT)
     end
   end

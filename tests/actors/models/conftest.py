@@ -15,6 +15,9 @@ class Heard:
     def on_bytes(self):
         pass
 
+    def on_usage(self, usage):
+        self.usage = usage
+
     def on_arguments(self, text):
         pass
 
