@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from actors.conversation import NANOS, Usage
 
-MAX_CALL_DOLLARS = 10**6
+MAX_CALL_DOLLARS = Decimal(10**6)
 _MILLION = 10**6
 
 

@@ -83,7 +83,8 @@ def _rates(model: "ModelInfo", input_tokens: int) -> Rates:
         found = listed.get(unit)
         if found is None or isinstance(found, Decimal):
             return otherwise if found is None else found
-        return next((tier.price for tier in reversed(found.tiers) if input_tokens > tier.start), found.base)
+        reached = (tier.price for tier in reversed(found.tiers) if input_tokens > tier.start)
+        return Decimal(next(reached, found.base))
 
     plain = rate("input_mtok")
     return Rates(

@@ -39,7 +39,8 @@ class UsageQuery(Struct):
     first: date | None = None
     last: date | None = None
     by: Grouping | None = None
-    sender: Annotated[str, Meta(max_length=1000)] | None = None
+    sender: Annotated[str, Meta(max_length=1000)] | UnsetType = UNSET
+    """With None, a sender named `null` would be read as that."""
     after: Annotated[str, Meta(max_length=1100)] = ""
     limit: PageSize = MAX_PAGE
     format: Literal["json", "csv"] | None = None
@@ -89,10 +90,11 @@ async def get_usage(call: Call, query: UsageQuery) -> UsageReport | None:
     days = dict(
         sorted((await call.store.read_counts(call.tenant, first.toordinal(), last.toordinal())).items())
     )
-    async with aclosing(_rows(call, by, days, query.sender, after)) as rows:
+    async with aclosing(_rows(call, by, days, query.sender or None, after)) as rows:
         if query.format == "csv" or (not query.format and "text/csv" in call.headers.get("accept", "")):
-            return await _write_csv(call, by, rows)
-        page, cursor = [], None
+            await _write_csv(call, by, rows)
+            return None
+        page, cursor = list[DayUsage](), None
         async for row in rows:
             # Rows by model were released without pages, and a sender has only one a day.
             if by != "model" and not query.sender and len(page) == min(query.limit, MAX_PAGE):
@@ -101,7 +103,7 @@ async def get_usage(call: Call, query: UsageQuery) -> UsageReport | None:
             page.append(row)
     totals = [_row(date.fromordinal(day), totals_of(counts)) for day, counts in days.items()]
     used = [day for day in totals if day.turns or day.input or day.output or day.cost]
-    return UsageReport(page, cursor, used, await _limits(call, query.sender))
+    return UsageReport(page, cursor, used, await _limits(call, query.sender or None))
 
 
 def _position(after: str) -> tuple[int, str]:

@@ -115,7 +115,9 @@ class ScheduleTool(Tool[ScheduleArguments]):
         address = Address(session.tenant, jobs_prefix(session.name) + name, JOB)
         if not await jobs.has_room_for(store, address):
             raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
-        await jobs.save(store, address, job, asked_by=invocation.context.sender, payer=invocation.turn.state.payer)
+        await jobs.save(
+            store, address, job, asked_by=invocation.context.sender, payer=invocation.turn.state.payer
+        )
         return Result(f"The job {name} first runs at {_shown(next_after(schedule, now) or now, zone)}.")
 
 

@@ -9,17 +9,17 @@ import msgspec
 from msgspec import Struct
 
 from actors.files.storage import FILE, NoSuchFile, find_file, read_file
+from actors.session.usage import MEASURES, AccountKind, by_model
 from gateway.http.errors import ApiError
 from gateway.leaf import Core
 from gateway.privacy.search import Search
 from gateway.privacy.sessions import SessionExport
 from gateway.sessions.holdings import Entry, Person
 from gateway.tenants.usage import DayOfAccount, read_accounts, read_sender_usage
-from actors.session.usage import MEASURES, AccountKind, by_model
-from persistence.shares import LAST_DAY
 from persistence.address import SESSION, Address
 from persistence.catalog import OWNER
 from persistence.errors import ObjectLost, StoreUnavailable, UnknownActor
+from persistence.shares import LAST_DAY
 from persistence.walk import all_heads
 
 MAX_EXPORTS = 4
@@ -92,7 +92,9 @@ class Exporter:
         days = await self._store.read_counts(tenant, 0, LAST_DAY)
         for day, counts in sorted(days.items()):
             for model, totals in by_model(counts).items():
-                used = {name: value for name, value in msgspec.to_builtins(totals).items() if name in MEASURES}
+                used = {
+                    name: value for name, value in msgspec.to_builtins(totals).items() if name in MEASURES
+                }
                 yield Entry("usage", {"day": date.fromordinal(day), "model": model, **used})
         for kind in get_args(AccountKind):
             async for found in read_accounts(self._store, tenant, kind, days):

@@ -21,6 +21,7 @@ from ops.bench import (
     pages,
     policies,
     scale,
+    spending,
     storage,
     tenants,
     tracing,
@@ -32,6 +33,7 @@ from ops.rig.redis_server import RedisServer
 
 ON_A_STORE = {
     "cpu": cost.cpu_for_a_turn,
+    "spending": spending.cpu_for_a_turn,
     "workers": workers.cpu_for_a_turn,
     "ag-ui-cpu": ag_ui.cpu_for_a_turn,
     "first-token": latency.first_token,

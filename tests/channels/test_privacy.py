@@ -75,7 +75,7 @@ def test_linked_chats_are_one_person_whose_pairing_and_codes_go_too(
     assert "A walrus" in json.dumps(lines) and "LINK-" not in json.dumps(lines)
     assert [line["guest"]["sender"] for line in of_type(lines, "link")] == [sender]
     assert erase(daemon, sender) == {"erased": True, "sessions": 1, "left": []}
-    assert {line["type"] for line in export(daemon.http)} == {"export", "usage", "end"}
+    assert {line["type"] for line in export(daemon.http)} == {"export", "usage", "agent_usage", "end"}
     for marker in ("walrus", home.person.name, guest.person.id, f"chat:{home.person.id}", "link_code"):
         assert traces(marker, tmp_path, store_url) == [], marker
 

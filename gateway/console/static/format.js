@@ -38,7 +38,8 @@ export function relative(at) {
   return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
 }
 
-export function tokens({ input, cached_input: cached, output, estimated }) {
+export function tokens({ input, cached_input: cached, output, estimated, cost }) {
   const ofWhich = cached ? ` (${number(cached)} cached)` : "";
-  return `${estimated ? "about " : ""}${number(input)} in${ofWhich}, ${number(output)} out`;
+  const price = cost === undefined ? "" : `, $${cost.toFixed(4)}`;
+  return `${estimated ? "about " : ""}${number(input)} in${ofWhich}, ${number(output)} out${price}`;
 }
