@@ -168,7 +168,7 @@ class Gateway:
             *feed.routes,
             *usage.routes,
             *files.routes,
-            *tenants.routes,
+            *tenants.routes.given(configuration=self.configuration),
             *tokens.routes,
             *status.routes.given(
                 scrape=self._scrape, report=self.report, document=cache(lambda: describe(routes))

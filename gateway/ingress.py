@@ -35,8 +35,8 @@ from actors.session.core.trace import TraceContext
 from actors.session.labels import opening_labels
 from actors.session.late_files import ask_readers
 from actors.session.log import image_records
-from gateway.config.ownership import Key
 from actors.session.usage import account_of
+from gateway.config.ownership import Key
 from gateway.config.reload import Configuration
 from gateway.config.schema import AgentSettings
 from gateway.files import allowance

@@ -10,7 +10,7 @@ from actors.prices import Price, priced
 from actors.session.core.events import Delta
 from actors.session.core.inputs import ModelCall
 from actors.session.core.state import Turn
-from actors.session.metrics import FIRST_TOKEN
+from actors.session.metrics import FIRST_TOKEN, model_label
 from actors.session.watchdog_clocks import WatchdogClocks
 from actors.text import BYTES_PER_TOKEN
 
@@ -133,7 +133,7 @@ class Draft:
     def _add(self, track: _Track | None, text: str) -> None:
         self._clocks.progressed()
         if self._silent_since is not None:
-            FIRST_TOKEN.labels(self._model).observe(trio.current_time() - self._silent_since)
+            FIRST_TOKEN.labels(model_label(self._model)).observe(trio.current_time() - self._silent_since)
             self._silent_since = None
         self._characters += len(text)
         if track and self._shown and not self.withheld:

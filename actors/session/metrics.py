@@ -13,6 +13,8 @@ from actors.session.core.inputs import Decision
 from actors.session.core.mail import MailboxItem, Message
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+OTHER_MODELS = "(tenants)"
+_named_models: set[str] = set()
 
 FIRST_TOKEN = Histogram(
     "turnkeeper_first_token_seconds",
@@ -40,10 +42,19 @@ for _source in get_args(Source):
     _TURNS.labels("interrupted", _source)
 
 
+def name_models(names: Iterable[str]) -> None:
+    """The operator's. Tenants can make up names without end, so all others share one label."""
+    _named_models.update(names)
+
+
+def model_label(model: str) -> str:
+    return model if model in _named_models else OTHER_MODELS
+
+
 def count_tokens(spent: Iterable[tuple[str, Usage]]) -> None:
     for model, usage in spent:
         for kind in ("input", "cached_input", "output") if model else ():
-            _TOKENS.labels(model, kind).inc(getattr(usage, kind))
+            _TOKENS.labels(model_label(model), kind).inc(getattr(usage, kind))
 
 
 def count(decision: Decision, mail: Mapping[int, MailboxItem]) -> None:

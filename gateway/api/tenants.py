@@ -12,6 +12,8 @@ from msgspec.structs import asdict, replace
 from gateway.config.convert import NAME
 from gateway.config.durations import Duration
 from gateway.config.ownership import Kind
+from gateway.config.reload import Configuration
+from gateway.config.schema import Config
 from gateway.config.spending import objection_to_limits
 from gateway.config.table import BadSetting, Dollars, PositiveCount, Quota
 from gateway.http.call import Call
@@ -102,13 +104,16 @@ async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
 @routes.add("POST", "/v1/tenants", 201, callers="admin", on_unknown="warn")
 async def create_tenant(call: Call, body: NewTenant) -> TenantView:
     """Makes a tenant. It has no key yet."""
-    return await _save(call, body.id, body, must_be_new=True)
+    return await _save(call, body.id, body, call.directory.config, must_be_new=True)
 
 
 @routes.add("PUT", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
-async def put_tenant(call: Call, body: TenantChanges) -> TenantView:
+async def put_tenant(call: Call, body: TenantChanges, configuration: Configuration) -> TenantView:
     """Makes or changes a tenant."""
-    return await _save(call, call.path["tenant"], body, must_be_new=False)
+    name = _changeable(call, call.path["tenant"])
+    if name in call.directory.tenants:
+        await configuration.refresh(name)
+    return await _save(call, name, body, configuration.of(name), must_be_new=False)
 
 
 @routes.add("GET", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
@@ -167,7 +172,8 @@ async def revoke_key(call: Call) -> Done:
     return Done()
 
 
-async def _save(call: Call, name: str, body: TenantChanges, *, must_be_new: bool) -> TenantView:
+async def _save(call: Call, name: str, body: TenantChanges, view: Config, *, must_be_new: bool) -> TenantView:
+    """`view` is the configuration with the tenant's own definitions."""
     changes: dict[str, Any] = {
         key: value for key, value in asdict(body).items() if value is not UNSET and key != "id"
     }
@@ -190,6 +196,8 @@ async def _save(call: Call, name: str, body: TenantChanges, *, must_be_new: bool
             if objection := call.directory.config.objection_to(name, agent):
                 raise bad_request(f"agents: {objection}")
         if objection := objection_to_limits(call.directory.config, limits, limits.agents):
+            raise bad_request(objection)
+        if objection := objection_to_limits(view, limits, view.own.lineages):
             raise bad_request(objection)
         return replace(tenant, limits=limits)
 

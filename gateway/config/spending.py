@@ -20,6 +20,12 @@ def has_price(model: ModelSettings) -> bool:
     return bool(model.price or list_price(model.base_url, model.model))
 
 
+def objection_to_model(limits: Limits, model: ModelSettings) -> str | None:
+    if (limit := spending_limit(limits)) and not has_price(model):
+        return f"its price is not known, and the tenant has {limit}. Set its price"
+    return None
+
+
 def objection_to_limits(config: Config, limits: Limits, agents: Iterable[str]) -> str | None:
     if not (limit := spending_limit(limits)):
         return None

@@ -17,7 +17,7 @@ from gateway.leaf import Vocabulary
 
 _STRICTNESS = ("never", "risky", "always")
 _FREE = "model routing system busy effort tools transcriber timezone".split()
-_ENGINE = ("engine", "url", "headers")
+_ENGINE = ("engine", "url", "headers", "price")
 _SAFEGUARDS: dict[str, Callable[[Any, Any], bool]] = {
     "approval": lambda new, old: _STRICTNESS.index(new) >= _STRICTNESS.index(old),
     "approval_timeout": operator.le,

@@ -43,9 +43,7 @@ class StoredOverlay:
         tenant, vocabulary = keyring.tenant, self._core.vocabulary
         grants = Grants(operators, tenant, self._core.directory.operators_agents(tenant), vocabulary)
         reach = Reach(partial(self._hosts, tenant))
-        return Resolver(
-            definitions.by_key, self.limits(tenant).may_define, grants, keyring, reach, vocabulary
-        )
+        return Resolver(definitions.by_key, self.limits(tenant), grants, keyring, reach, vocabulary)
 
     def _hosts(self, tenant: str) -> tuple[str, ...]:
         return self.limits(tenant).hosts

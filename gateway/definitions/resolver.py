@@ -16,7 +16,8 @@ from gateway.config.load import check_agent_references, read_agent
 from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
 from gateway.config.ownership import Key, Kind, Lineage, Ownership
-from gateway.config.schema import AgentSettings
+from gateway.config.schema import AgentSettings, Limits
+from gateway.config.spending import objection_to_limits, objection_to_model
 from gateway.definitions.errors import NameTaken, NotGiven
 from gateway.definitions.grants import Grants
 from gateway.definitions.settings import addresses_in, variables_in, with_secrets
@@ -34,14 +35,14 @@ class Resolver:
     def __init__(
         self,
         definitions: Mapping[Key, Definition],
-        may_define: Collection[str],
+        limits: Limits,
         grants: Grants,
         keyring: Keyring,
         reach: Reach,
         vocabulary: Vocabulary,
     ) -> None:
         self._definitions = definitions
-        self._may_define = may_define
+        self._limits = limits
         self._grants = grants
         self._keyring = keyring
         self._reach = reach
@@ -90,7 +91,7 @@ class Resolver:
             getattr(self.view, key.kind, {}).pop(key.name, None)
 
     def _take(self, key: Key) -> None:
-        if key.kind not in self._may_define:
+        if key.kind not in self._limits.may_define:
             raise NotGiven(f"{key}: the operator does not let this tenant define {key.kind}")
         if key in self._operators:
             raise NameTaken(f"{key}: the operator has given this tenant one of that name. Choose another")
@@ -118,6 +119,8 @@ class Resolver:
         self._check_addresses(key, written)
         for fallback in model.fallback:
             self._require(f"{key}.fallback", Key("models", fallback), self._grants.models())
+        if objection := objection_to_model(self._limits, model):
+            raise ConfigError(f"{key}: {objection}")
         build_model(key.name, model, self._reach)
         self.view.models[key.name] = model
 
@@ -152,6 +155,8 @@ class Resolver:
         self.view.agents[key.name] = agent
         check_agent_references(self.view, key.name, self.view.speech_models)
         check_agent(self.view, key.name, vocabulary.tools)
+        if objection := objection_to_limits(self.view, self._limits, [key.name]):
+            raise ConfigError(f"{key}: {objection}")
         models = (link for name in agent.model_references.values() for link in self.view.chain_of(name))
         used = (
             *lineage.parts,

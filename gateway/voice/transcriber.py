@@ -114,7 +114,9 @@ class Transcriber:
             sends.append((outbox, Post(msgspec.json.encode(_echo(session, file, reading)), agent=OUTBOX)))
         await actor.commit({}, sends=sends)
 
-    async def _transcript(self, actor: BackgroundActor, session: Address, file: Attachment, payer: str | None) -> str:
+    async def _transcript(
+        self, actor: BackgroundActor, session: Address, file: Attachment, payer: str | None
+    ) -> str:
         agent = (await self._store.head(session)).agent
         config = self._configuration.of(session.tenant)
         if not (settings := config.agents.get(agent)) or not settings.transcriber:
@@ -125,7 +127,12 @@ class Transcriber:
             return await self._transcribe(actor, file, chain, agent, payer)
 
     async def _transcribe(
-        self, actor: BackgroundActor, file: Attachment, chain: list[RemoteModel], agent: str, payer: str | None
+        self,
+        actor: BackgroundActor,
+        file: Attachment,
+        chain: list[RemoteModel],
+        agent: str,
+        payer: str | None,
     ) -> str:
         store, tenant = self._store, actor.address.tenant
         if kept := await store.read_record(stored := Address(tenant, file.id, FILE), _RECORD):

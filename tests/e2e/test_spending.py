@@ -163,3 +163,22 @@ def test_a_spending_limit_needs_prices(start, model):
     assert "the price of 'other' is not known" in ending["notice"] and len(model.calls) == 1
     daemon.reload({"tenants.default.spend_per_month": 9}, "config.rejected")
     assert "tenants.default.spend_per_month" in daemon.log("config.rejected")[0]["cause"]
+
+
+def test_a_tenants_own_model_needs_a_price_too_and_is_no_label(daemon, model):
+    model.always_answer()
+    daemon.http.put(
+        "/v1/tenants/t", json={"may_define": ["models", "agents"], "hosts": [model.url.split("/")[2]]}
+    )
+    tenant = daemon.client(key := daemon.http.post("/v1/tenants/t/keys").json()["key"])
+    own, limit = {"base_url": model.url, "model": "m"}, {"agents": [], "spend_per_day": 5}
+    tenant.put("/v1/config/models/homemade", json=own).raise_for_status()
+    tenant.put("/v1/config/agents/poet", json={"model": "homemade"}).raise_for_status()
+    assert "'homemade', whose price is not known" in daemon.http.put("/v1/tenants/t", json=limit).text
+    tenant.put("/v1/config/models/homemade", json=own | {"price": {"input": 1000, "output": 0}})
+    daemon.http.put("/v1/tenants/t", json=limit).raise_for_status()
+    refusal = tenant.put("/v1/config/models/homemade", json=own)
+    assert refusal.status_code == 400 and "spend_per_day" in refusal.text
+    assert daemon.session("s", key).ask("go", agent="poet")["usage"]["cost"] == 0.04
+    metrics = daemon.http.get("/metrics").text
+    assert 'model="(tenants)"' in metrics and "homemade" not in metrics

@@ -12,6 +12,7 @@ from actors.engines.common.versioned import Versioned
 from actors.models.demo import DemoModel
 from actors.models.model import Model
 from actors.session.engine import Engine
+from actors.session.metrics import name_models
 from actors.session.node import Setup
 from actors.session.running_turn import RunningTurn
 from gateway.config.build.agents import ToolMakers, build_agent
@@ -56,6 +57,10 @@ async def open_setup(
         for name in to_open("models", config.models):
             models[name] = model = build_model(name, config.models[name], config.reach_of("models", name))
             stack.callback(model.close)
+            if not operators:
+                await model.find_price()  # Or the first turn would wait for the price list.
+        if not operators:
+            name_models((*models, *config.agents))  # An external agent stands for its models.
 
         connections = await stack.enter_async_context(trio.open_nursery())
         stack.callback(connections.cancel_scope.cancel)
