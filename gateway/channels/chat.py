@@ -82,7 +82,8 @@ class ChatChannel:
     def refused(self, error: TokenRefused) -> None:
         if not self.refusal:
             self.refusal = str(error)
-            advice = f"Correct channels.{self.name} and send SIGHUP. Until then its replies wait."
+            then = "save it again" if self.platform.wire.reach else "send SIGHUP"
+            advice = f"Correct channels.{self.name} and {then}. Until then its replies wait."
             structlog.get_logger().error(
                 "channel.refused", channel=self.name, cause=self.refusal, notice=advice
             )

@@ -8,6 +8,7 @@ from gateway.config.table import BadSetting, require_http_url
 
 
 class ChatSettings(ChannelSettings, frozen=True, kw_only=True):
+    default_api_url: ClassVar[str]
     user_id_pattern: ClassVar[str] = r"-?\d+"
 
     token: str = ""
@@ -26,6 +27,13 @@ class ChatSettings(ChannelSettings, frozen=True, kw_only=True):
         for sender in map(str, self.allow):
             if sender != "*" and not re.fullmatch(self.user_id_pattern, sender):
                 raise BadSetting("allow", f"{sender!r} is not a {self.type} user's id. A name will not do")
+
+    @property
+    def address(self) -> str:
+        return self.api_url or self.default_api_url
+
+    def implied_addresses(self) -> dict[str, str]:
+        return {"api_url": self.address}
 
     @property
     def tokens(self) -> dict[str, str]:

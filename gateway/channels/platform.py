@@ -129,7 +129,6 @@ class EventSink(Protocol):
 
 
 class Platform(ABC):
-    default_api_url: ClassVar[str]
     longest_message: ClassVar[int]
     """What a person can send in one piece, in UTF-16 units."""
     repeat_window_s: ClassVar[float] = 0
@@ -137,7 +136,7 @@ class Platform(ABC):
     def __init__(self, api_url: str, token: str, reach: Reach | None = None) -> None:
         from gateway.channels.transport import Wire  # A daemon with no chat is spared the WebSocket client.
 
-        self.wire = Wire(api_url or self.default_api_url, reach)
+        self.wire = Wire(api_url, reach)
         self.pacer = Pacer()
         self._token = token
 

@@ -11,6 +11,7 @@ from gateway.channels.channel import ChannelSettings
 from gateway.channels.chat_settings import ChatSettings
 from gateway.channels.inbound.health import State, read_health
 from gateway.channels.outbound.deliveries import queue
+from gateway.channels.own_channels import own_settings
 from gateway.http.call import Call
 from gateway.http.errors import not_found
 from gateway.http.routes import Routes
@@ -54,8 +55,10 @@ class PairingCode(Struct, forbid_unknown_fields=True):
 
 @routes.add("GET", "/v1/channels", callers="tenant", on_unknown="warn")
 async def list_channels(call: Call) -> ChannelList:
-    """The tenant's channels, with their health and their paired senders. The admin sees all tenants'."""
-    return ChannelList([await _view(call, name, settings) for name, settings in _visible(call).items()])
+    """The tenant's channels, with their health and their paired senders. The admin sees all of the file's."""
+    in_force = [await _view(call, name, settings) for name, settings in _visible(call)]
+    problems = (one for one in call.config.own.problems.items() if one[0].kind == "channels")
+    return ChannelList([*in_force, *(_not_in_force(call, key.name, problem) for key, problem in problems)])
 
 
 @routes.add("POST", "/v1/channels/{channel}/senders", 201, callers="tenant", on_unknown="warn")
@@ -79,18 +82,35 @@ async def revoke_sender(call: Call) -> Done:
     return Done()
 
 
-def _visible(call: Call) -> dict[str, ChannelSettings]:
-    return {
-        name: one
-        for name, one in call.config.tables(ChannelSettings).items()
-        if call.caller.is_admin or one.tenant == call.tenant
-    }
+def _visible(call: Call) -> list[tuple[str, ChannelSettings]]:
+    """The tenant's own come last. For the admin, one may have the name of another tenant's in the file."""
+    operators = call.directory.config.tables(ChannelSettings).items()
+    return [
+        *((name, one) for name, one in operators if call.caller.is_admin or one.tenant == call.tenant),
+        *own_settings(call.config).items(),
+    ]
 
 
 def _owner(call: Call) -> str:
-    if not (settings := _visible(call).get(call.path["channel"])):
+    if not (settings := dict(_visible(call)).get(call.path["channel"])):
         raise not_found("channel")
     return settings.tenant
+
+
+def _not_in_force(call: Call, name: str, problem: str) -> ChannelView:
+    return ChannelView(
+        name=name,
+        type="",
+        tenant=call.tenant,
+        agent="",
+        state="stopped",
+        healthy=False,
+        detail=problem,
+        node=None,
+        heard_at=None,
+        senders=[],
+        pairings=[],
+    )
 
 
 async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView:

@@ -6,19 +6,21 @@ from gateway.channels import routes
 from gateway.channels.channel import ChannelSettings
 from gateway.channels.holdings import ChannelHoldings
 from gateway.channels.inbound import health
-from gateway.channels.inbound.listener import listen, wake_listeners
+from gateway.channels.inbound.listener import listen, tell_listener, wake_listeners
 from gateway.channels.open_channels import Channels
 from gateway.channels.outbound import routes as delivery_routes
 from gateway.channels.outbound.chat_news import announce_ending, announce_files, tell_the_chat
 from gateway.channels.outbound.deliveries import sessions_with_unsent_output
 from gateway.channels.outbound.outbox import Outbox, declare_counters
+from gateway.channels.own_channels import OwnChannels
 from gateway.config.schema import Config
 from gateway.leaf import Core, Service
 from gateway.sessions.outbox_mail import OUTBOX
 
 
 def attach(core: Core) -> Service:
-    store, channels = core.store, Channels()
+    own = OwnChannels(core.configuration, core.directory)
+    store, channels = core.store, Channels(own)
     holdings = ChannelHoldings(store, channels)
 
     async def configure(config: Config) -> None:
@@ -40,7 +42,9 @@ def attach(core: Core) -> Service:
             partial(announce_ending, channels.wanting_turn_endings),
             tell_the_chat,
         ],
+        run=own.keep_closing_idle,
         configure=configure,
+        on_definition_change=partial(tell_listener, store),
         update_metrics=update_metrics,
         export_tenant=holdings.export_tenant,
         trace_person=holdings.trace_person,

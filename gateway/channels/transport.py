@@ -13,7 +13,9 @@ from msgspec import Struct
 from wsproto.utilities import ProtocolError
 
 from actors.conversation import Json
+from actors.http.ration import Pace
 from actors.http.reach import OutOfReach, Reach
+from actors.http.reader import HttpError
 from actors.http.transport import open_transport
 from actors.models.reply import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
@@ -22,6 +24,8 @@ TIMEOUT_S = 20
 UPLOAD_TIMEOUT_S = 180
 CONNECT_TIMEOUT_S = 10
 MAX_BODY_BYTES = 8 * 2**20
+OWN_ANSWERS_PER_S, OWN_FRAMES_PER_S = 50, 500
+"""For a tenant's own channel, whose platform may be a server of that tenant's."""
 _HEADERS = {"user-agent": "turnkeeper", "accept-encoding": "identity"}
 _CLOSE_TIMEOUT_S = 1
 _GOING_TO_RECONNECT = 4000
@@ -113,9 +117,18 @@ async def exchange_once(
         return await exchange(transport, request, timeout_s, with_body=with_body)
 
 
+async def _take_at(pace: Pace | None, document: bytes) -> None:
+    try:
+        if pace:
+            await pace.take_document(document)
+    except HttpError as error:
+        raise ChannelError(str(error), maybe_sent=True) from None
+
+
 class Wire:
     def __init__(self, api_url: str, reach: Reach | None = None) -> None:
         self.reach = reach
+        self._pace = Pace(OWN_ANSWERS_PER_S) if reach else None
         self.api_url = api_url.rstrip("/")
         self._transport: httpx2.AsyncBaseTransport | None = None
         self._calls = 0
@@ -133,17 +146,21 @@ class Wire:
         self._transport = self._transport or open_transport(request.url, self.reach)
         self._calls += 1
         try:
-            return await exchange(self._transport, request, timeout_s)
+            answer = await exchange(self._transport, request, timeout_s)
         finally:
             self._calls -= 1
             if self._closed:
                 self.close()
+        await _take_at(self._pace, answer.body)
+        return answer
 
     async def call_address(
         self, method: str, address: str, domain: str, timeout_s: float = TIMEOUT_S, **fields: Any
     ) -> HttpResponse:
         request = httpx2.Request(method, self._url(address, domain), **fields)
-        return await exchange_once(request, timeout_s, reach=self.reach)
+        answer = await exchange_once(request, timeout_s, reach=self.reach)
+        await _take_at(self._pace, answer.body)
+        return answer
 
     async def download(
         self, address: str, domain: str, media_type: str, headers: Mapping[str, str] = {}
@@ -183,14 +200,18 @@ class Wire:
 
 
 class Socket:
-    def __init__(self, session: AsyncWebSocketSession) -> None:
+    def __init__(self, session: AsyncWebSocketSession, pace: Pace | None) -> None:
+        self._pace = pace
         self._session = session
 
     async def receive(self) -> Json:
         try:
-            return _read_object(await self._session.receive_text())
+            text = await self._session.receive_text()
         except WebSocketDisconnect as closed:
             raise SocketClosed(closed.code) from None
+        if self._pace:
+            await _take_at(self._pace, text.encode())
+        return _read_object(text)
 
     async def send(self, frame: Json) -> None:
         """May be called from outside of `open_socket`, and after it."""
@@ -217,7 +238,7 @@ async def open_socket(address: str, reach: Reach | None = None) -> AsyncIterator
             ) as session,
         ):
             try:
-                yield Socket(session)
+                yield Socket(session, Pace(OWN_FRAMES_PER_S) if reach else None)
             finally:
                 # Not the usual code, 1000, which makes Discord forget the session.
                 with trio.move_on_after(_CLOSE_TIMEOUT_S, shield=True), suppress(*_BROKEN):

@@ -18,6 +18,7 @@ import trio
 from msgspec.structs import replace
 
 from gateway.config.convert import ConfigError
+from gateway.config.ownership import Key
 from gateway.config.schema import Config
 from persistence.errors import StoreUnavailable
 
@@ -45,6 +46,9 @@ class Overlay(Protocol):
 
     async def revision(self, tenant: str) -> object:
         """Differs from an earlier one if its definitions do."""
+
+    async def defines(self, tenant: str, key: Key) -> bool:
+        """In force or not."""
 
     async def apply(self, tenant: str, operators: Config) -> Config: ...
 

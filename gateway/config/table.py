@@ -19,6 +19,10 @@ class BadSetting(ValueError):
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    def implied_addresses(self) -> dict[str, str]:
+        """By the name of the setting, where it connects even if none is written."""
+        return {}
+
     def _require_at_least(self, seconds: float, *keys: str) -> None:
         for key in keys:
             if (value := getattr(self, key)) is not None and value < seconds:

@@ -5,6 +5,7 @@ from functools import partial
 import trio
 
 from actors.http.reach import Reach
+from gateway.config.ownership import Key
 from gateway.config.schema import Config, Limits
 from gateway.definitions.grants import Grants
 from gateway.definitions.resolver import Resolver
@@ -32,6 +33,9 @@ class StoredOverlay:
 
     async def revision(self, tenant: str) -> object:
         return await self._core.store.revision(tenant, COLLECTION)
+
+    async def defines(self, tenant: str, key: Key) -> bool:
+        return key in (await read_definitions(self._core.store, tenant))[0].by_key
 
     async def apply(self, tenant: str, operators: Config) -> Config:
         definitions, _ = await read_definitions(self._core.store, tenant)

@@ -184,7 +184,7 @@ class Resolver:
         if written.setdefault("tenant", self._keyring.tenant) != self._keyring.tenant:
             raise NotGiven(f"{key}.tenant: it can only be this tenant's")
         table = section.read({key.name: written}, self.view.folder)[key.name]
-        self._check_addresses(key, written)
+        self._check_addresses(key, written | table.implied_addresses())
         if (agent := written.get("agent", "default")) != "default":
             self._require(f"{key}.agent", Key("agents", agent), self._grants.agents)
         view = self.view.with_table(section.table, key.name, table)

@@ -7,13 +7,11 @@ from contextlib import aclosing
 import httpx2
 import trio
 
-from actors.http.ration import Ration
+from actors.http.ration import Ration, require_few, values_in
 from actors.http.reach import Reach
-from actors.http.reader import HttpError
 from actors.http.transport import ConfinedTransport
 
 MAX_RESPONSE_BYTES = 8 * 2**20
-MAX_VALUES = 200_000
 EVENT_LINES_PER_S = 600
 REOPEN_STREAM_AFTER_S = 1
 
@@ -47,8 +45,7 @@ class _Body(httpx2.AsyncByteStream):
         async with aclosing(self._response.aiter_raw()) as chunks:
             async for chunk in chunks:
                 await ration.take(chunk)
-                if (values := values + sum(map(chunk.count, b",[{"))) > MAX_VALUES:
-                    raise HttpError(f"it sent more than {MAX_VALUES} values")
+                values = require_few(values + values_in(chunk))
                 yield chunk
 
     async def aclose(self) -> None:

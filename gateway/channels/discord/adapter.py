@@ -58,7 +58,6 @@ class _Progress:
 
 
 class Discord(Platform):
-    default_api_url = "https://discord.com/api/v10"
     longest_message = 2000
     repeat_window_s = 60
 

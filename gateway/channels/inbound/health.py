@@ -30,6 +30,9 @@ class ChannelHealth(Struct):
     heard_at: datetime | None = None
     """When a poll last completed, or a heartbeat was answered."""
     cursor: Json = field(default_factory=dict)
+    is_own: bool = False
+    """Its tenant has defined it."""
+    stopped_at: datetime | None = None
 
 
 def decode_health(stored: bytes | None) -> ChannelHealth:

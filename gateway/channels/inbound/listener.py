@@ -1,7 +1,7 @@
 """Holds a chat channel's connection, under a lease: one node listens, and another takes over."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -18,6 +18,7 @@ from gateway.channels.inbound.health import KIND, ChannelHealth, State, decode_h
 from gateway.channels.inbound.reception import Reception
 from gateway.channels.links import Links
 from gateway.channels.open_channels import Channels
+from gateway.channels.own_channels import OwnChannels
 from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.ingress import Ingress, NodeDraining
 from gateway.runtime.background import BackgroundActor
@@ -28,10 +29,13 @@ from persistence.retry import retry_store
 from persistence.store import Store
 
 SAVE_INTERVAL_S = 1
+LOOK_INTERVAL_S, REFRESH_INTERVAL_S = 0.5, 10
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 60
 MAX_EVENTS_AT_ONCE = 256
 PASS_ON_AFTER_S = 2
 ABANDONED_AFTER = timedelta(hours=1)
+MAX_SUSPENDED_WAIT_S, OWN_REFUSED_WAIT_S = 60, 3600
+_DEFINED = b"defined"
 _CRASHED = "The gateway failed on your last message, which may not have reached the agent."
 _NO_OBJECTS = "Your last message did not reach the agent, since the gateway's object store has failed."
 
@@ -43,12 +47,24 @@ async def wake_listeners(store: Store, channels: Channels) -> None:
         await store.post(Address(channel.settings.tenant, channel.name, KIND), Post(b"listen", agent=KIND))
 
 
+async def tell_listener(store: Store, tenant: str, kind: str, name: str) -> None:
+    """Of a change to a tenant's own definition. The mail reaches whichever node listens, or has one begin."""
+    if kind == "channels":
+        await store.post(Address(tenant, name, KIND), Post(_DEFINED, agent=KIND))
+
+
 async def listen(
     store: Store, ingress: Ingress, channels: Channels, node: str, actor: BackgroundActor
 ) -> None:
     health = decode_health(actor.state)
-    find = partial(channels.find, actor.address.tenant, actor.address.name)
+    tenant, name = actor.address.tenant, actor.address.name
+    find, refresh = partial(channels.find, tenant, name), partial(channels.refresh, tenant)
+    health.is_own |= _DEFINED in actor.mail.values()
+    if health.is_own and channels.own:
+        channels.own.close(tenant, name)  # A token that was refused gets one more try.
     if not isinstance(channel := find(), ChatChannel):
+        if health.is_own and channels.own:
+            return await _wait_for_definition(channels.own, actor, health)
         # During a rolling change another node may have it. If none has for long, it was removed.
         wanted = not health.heard_at or datetime.now(UTC) - health.heard_at < ABANDONED_AFTER
         health.state, health.heard_at = "stopped", health.heard_at or datetime.now(UTC)
@@ -59,24 +75,45 @@ async def listen(
         return find() is not channel
 
     health.state, health.detail, health.node = "connecting", None, node
+    health.is_own, health.stopped_at = not channels.is_operators(tenant, name), None
     async with trio.open_nursery() as tasks:
-        reception = Reception(store, ingress, channel, Links(store, channels, actor.address.tenant))
+        reception = Reception(store, ingress, channel, Links(store, channels, tenant))
         save_now = partial(actor.hint, "mail")
-        tasks.start_soon(_Connection(channel, reception, health, save_now, tasks).keep_open)
-        saved = b""
+        tasks.start_soon(_Connection(channel, reception, health, save_now, refresh, tasks).keep_open)
+        saved, refreshed_at = b"", trio.current_time()
         while not (is_replaced() or channel.refusal or actor.draining):
             if (current := msgspec.json.encode(health)) != saved or actor.mail:
                 await actor.commit(msgspec.Raw(saved := current), consumed=actor.mail)
             with trio.move_on_after(SAVE_INTERVAL_S):
-                await actor.nudged.wait()
+                while not (actor.nudged.is_set() or is_replaced()):
+                    with trio.move_on_after(LOOK_INTERVAL_S):
+                        await actor.nudged.wait()
             if actor.nudged.is_set():
                 await actor.refresh()
+            # Also without mail, since a node may die between saving a definition and telling of it.
+            if actor.mail or trio.current_time() > refreshed_at + REFRESH_INTERVAL_S:
+                refreshed_at = trio.current_time()
+                await refresh()
         tasks.cancel_scope.cancel()
-    # Another node may have a better token. This one takes the lease again, but makes no call.
+    # Another node's file may have a better token. This one takes the lease again, but makes no call.
+    again_s = OWN_REFUSED_WAIT_S if health.is_own else PASS_ON_AFTER_S
     refused = channel.refusal and not is_replaced()
     health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
     return await actor.commit(
-        health, consumed=actor.mail, release=True, wake_after_s=PASS_ON_AFTER_S if refused else 0
+        health, consumed=actor.mail, release=True, wake_after_s=again_s if refused else 0
+    )
+
+
+async def _wait_for_definition(own: OwnChannels, actor: BackgroundActor, health: ChannelHealth) -> None:
+    """No mail comes when the operator allows a channel again, so one that is suspended keeps looking."""
+    now, problem = datetime.now(UTC), await own.why_not_in_force(actor.address.tenant, actor.address.name)
+    stopped_at = now if actor.mail or not health.stopped_at else health.stopped_at
+    health.state, health.detail, health.stopped_at, health.cursor = "stopped", problem, stopped_at, {}
+    wait_s = min(max(PASS_ON_AFTER_S, (now - stopped_at).total_seconds() / 10), MAX_SUSPENDED_WAIT_S)
+    # Mail comes before the write too, and the writer may die before it sends more.
+    may_be_written = (now - stopped_at).total_seconds() < REFRESH_INTERVAL_S
+    await actor.commit(
+        health, consumed=actor.mail, release=True, wake_after_s=wait_s if problem or may_be_written else None
     )
 
 
@@ -89,12 +126,14 @@ class _Connection:
         reception: Reception,
         health: ChannelHealth,
         on_new_state: Callable[[], None],
+        refresh_definitions: Callable[[], Awaitable[None]],
         tasks: trio.Nursery,
     ) -> None:
         self._channel = channel
         self._reception = reception
         self._health = health
         self._on_new_state = on_new_state
+        self._refresh_definitions = refresh_definitions
         self._tasks = tasks
         self._bot = ""
         self._room = trio.Semaphore(MAX_EVENTS_AT_ONCE)
@@ -153,6 +192,7 @@ class _Connection:
         try:
             if earlier:
                 await self._wait_behind(earlier, event)
+            await self._refresh_definitions()
             notice = await retry_store(lambda: self._reception.receive(arrival))
         except NodeDraining:
             return  # It is not acknowledged, so the next holder gets it.

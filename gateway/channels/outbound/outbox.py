@@ -51,6 +51,8 @@ FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_BACKOFF_WITHOUT_CHANNEL_S = 1, 8, 
 MAX_RETRY_AFTER_S = 86_400
 DELIVERIES_PER_ACTIVATION = 50
 MAX_QUEUED_AT_ONCE = 1000
+OWN_CHANNELS_LABEL = "(own)"
+"""For all that tenants have defined: their names are theirs, and without number."""
 
 Sends = Sequence[tuple[Address, Post]]
 
@@ -73,6 +75,8 @@ class Outbox:
         self._name, _, self._to = actor.address.name.partition("/")
         self._find_channel = partial(channels.find, self._tenant, self._name)
         self._channel = self._find_channel()
+        self._refresh = partial(channels.refresh, self._tenant)
+        self._label = self._name if channels.is_operators(self._tenant, self._name) else OWN_CHANNELS_LABEL
         self._links = Links(store, channels, self._tenant)
         self._state = decode_outbox(actor.state)
         self._preview = None
@@ -113,13 +117,16 @@ class Outbox:
         for _ in range(DELIVERIES_PER_ACTIVATION):
             if state.settled == state.queued or time.time() < state.not_before:
                 break
+            await self._refresh()
+            if self._find_channel() is not self._channel:
+                break
             delivery = await read_delivery(self._store, self._actor.address, state.settled + 1)
             assert delivery
             with structlog.contextvars.bound_contextvars(
                 session=delivery.request.session, turn=delivery.request.turn
             ):
                 await self._attempt(delivery)
-            _DELIVERIES.labels(self._name, delivery.state).inc()
+            _DELIVERIES.labels(self._label, delivery.state).inc()
 
     async def _queue_mail(self) -> None:
         """What does not fit the ring waits in the mailbox."""

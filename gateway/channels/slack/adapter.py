@@ -46,7 +46,6 @@ _PASSING = ("ratelimited", "service_unavailable", "request_timeout")
 
 
 class Slack(Platform):
-    default_api_url = "https://slack.com/api"
     longest_message = 4000
 
     def __init__(self, api_url: str, token: str, app_token: str, reach: Reach | None = None) -> None:

@@ -8,6 +8,7 @@ from gateway.channels.chat_settings import ChatSettings
 
 
 class SlackSettings(ChatSettings, frozen=True, kw_only=True):
+    default_api_url: ClassVar[str] = "https://slack.com/api"
     user_id_pattern: ClassVar[str] = "[A-Z0-9]+"
 
     app_token: str = ""
@@ -20,7 +21,7 @@ class SlackSettings(ChatSettings, frozen=True, kw_only=True):
         from gateway.channels.chat import ChatChannel
         from gateway.channels.slack.adapter import Slack
 
-        return ChatChannel(name, self, Slack(self.api_url, self.token, self.app_token, reach))
+        return ChatChannel(name, self, Slack(self.address, self.token, self.app_token, reach))
 
 
 SETTINGS = SlackSettings

@@ -42,7 +42,6 @@ _OTHER_MEDIA = "sticker contact location poll dice story paid_media checklist".s
 
 
 class Telegram(Platform):
-    default_api_url = "https://api.telegram.org"
     longest_message = 4096
 
     def __init__(self, api_url: str, token: str, reach: Reach | None = None) -> None:
