@@ -3,14 +3,14 @@
 import os
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
 from actors.conversation import Json, ToolCall
 from actors.redaction import Redactor
 from actors.session.core import events
-from gateway.config.schema import Config
+from gateway.config.schema import Config, DestinationSettings
 
 MAX_CHARACTERS = 8000
 MAX_PARTS = 16
@@ -21,16 +21,27 @@ Input = events.MessageApplied | events.ToolFinished
 
 
 class Content:
-    def __init__(self, config: Config, admin_key: str) -> None:
-        secrets = [admin_key, *_secrets_in(config)]
-        secrets += (value for name, value in os.environ.items() if _SECRET_SETTING.fullmatch(name.lower()))
-        self._redactor = Redactor((), {}, {str(number): secret for number, secret in enumerate(secrets)})
+    def __init__(self, *redactors: Redactor) -> None:
+        self._redactors = redactors
+
+    @classmethod
+    def of_operator(cls, config: Config, admin_key: str) -> "Content":
+        variables = (value for name, value in os.environ.items() if _SECRET_SETTING.fullmatch(name.lower()))
+        return cls(_redactor([admin_key, *_secrets_in(config), *variables]))
+
+    def of_tenant(self, view: Config) -> "Content":
+        if not view.own.versions:
+            return self
+        tables = view.models, view.mcp, view.agents, view.tables(DestinationSettings)
+        return Content(*self._redactors, _redactor(_secrets_in(tables)))
 
     def text(self, text: str, shares: int = 1) -> str:
         if len(text) > (limit := MAX_CHARACTERS // shares):
             # Half of a secret would not be recognised.
             text = text[:limit].rstrip(_KEY_CHARACTERS) + " [...]"
-        return self._redactor.hide_secrets(text)
+        for redactor in self._redactors:
+            text = redactor.hide_secrets(text)
+        return text
 
     def input_messages(self, inputs: Sequence[Input]) -> str:
         inputs = inputs[-MAX_PARTS:]
@@ -60,6 +71,11 @@ class Content:
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def _redactor(secrets: Iterable[str]) -> Redactor:
+    """As headers, so that what follows a scheme such as `Bearer` is known by itself too."""
+    return Redactor((), {}, {str(number): secret for number, secret in enumerate(secrets)})
 
 
 def _secrets_in(value: object, is_secret: bool = False) -> Iterator[str]:

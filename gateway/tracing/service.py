@@ -38,21 +38,21 @@ log = structlog.get_logger()
 class Tracing:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._config = core.configuration.current
         self._content: Content | None = None
         self._exporter = Exporter(core.configuration.current.table(TelemetrySettings), core.node)
-        self._send, self._ended = trio.open_memory_channel[tuple[EndedTurn, TurnTrace]](MAX_WAITING_TURNS)
+        self._send, self._ended = trio.open_memory_channel[tuple[EndedTurn, TurnTrace, Config]](
+            MAX_WAITING_TURNS
+        )
         self.propagate = partial(propagate, self._exporter.sampler)
 
     async def configure(self, config: Config) -> None:
-        self._config = config
         has_content = config.table(TelemetrySettings).content
-        self._content = Content(config, self._core.admin_key) if has_content else None
+        self._content = Content.of_operator(config, self._core.admin_key) if has_content else None
 
     def observe(self, ended: EndedTurn) -> None:
         if (trace := ended.turn.trace) and trace.sampled:
             with suppress(trio.WouldBlock, trio.ClosedResourceError):
-                self._send.send_nowait((ended, trace))
+                self._send.send_nowait((ended, trace, self._core.configuration.of(ended.address.tenant)))
 
     async def run(self) -> None:
         """Once cancelled, it has a little longer for what is left."""
@@ -67,24 +67,24 @@ class Tracing:
 
     async def _send_all(self, scope: trio.CancelScope) -> None:
         with scope:
-            async for ended, trace in self._ended:
+            async for ended, trace, config in self._ended:
                 try:
-                    await self._send_trace(ended, trace)
+                    await self._send_trace(ended, trace, config)
                 except UnknownActor:
                     pass  # It has been erased.
                 except (trio.TooSlowError, ObjectsUnavailable):
                     log.warning("tracing.trouble", turn=ended.turn.id, cause="its record could not be read")
                 except Exception:
                     log.exception("tracing.crashed", turn=ended.turn.id)
-                del ended  # Or an idle node would keep the last turn's events.
+                del ended, config  # Or an idle node would keep them.
             await trio.to_thread.run_sync(self._exporter.flush_and_close, abandon_on_cancel=True)
 
-    async def _send_trace(self, ended: EndedTurn, trace: TurnTrace) -> None:
+    async def _send_trace(self, ended: EndedTurn, trace: TurnTrace, config: Config) -> None:
         with trio.fail_after(READ_TIMEOUT_S):
             record = await retry_store(partial(ended.events, self._core.store))
         if not record or getattr(record[0], "turn", None) != ended.turn.id:
             return  # A new session has taken the erased one's name.
-        spans = TurnSpans(ended, trace, self._config, self._content)
+        spans = TurnSpans(ended, trace, config, self._content and self._content.of_tenant(config))
         callers = extract(trace.parent)
         under_root = _under(trace.id, spans.root.id, callers)
         for number, span in enumerate(spans.children(record), 1):

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, field
 
 from actors.conversation import ToolCall, Usage
 from actors.models.dialect import dialect_of
@@ -94,6 +94,8 @@ class TurnSpans:
             case events.TurnStarted():
                 self.root.start = event.at
                 self.root.attributes["turnkeeper.node"] = self._node = event.node
+            case events.TurnConfigured():
+                self.root.attributes["gen_ai.agent.version"] = str(event.version)
             case events.TurnResumed():
                 self._node = event.node
                 _mark(self.root, event, node=event.node, source=event.source)
@@ -264,6 +266,8 @@ def _usage(usage: Usage) -> Attributes:
         "gen_ai.usage.cache_read.input_tokens": usage.cached_input,
         "gen_ai.usage.output_tokens": usage.output,
     }
+    if usage.cost is not UNSET:
+        attributes["turnkeeper.usage.cost"] = usage.cost
     if usage.estimated:
         attributes["turnkeeper.usage.estimated"] = True
     return attributes

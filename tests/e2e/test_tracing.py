@@ -88,6 +88,24 @@ def test_content_is_bounded_and_has_no_secret(traced, collector, model):
     assert b"sk-of" not in b"".join(collector.bodies)
 
 
+def test_a_tenants_own_model_shows_with_its_cost_and_without_its_key(traced, collector, model):
+    key, secret = "the-key-of-the-tenant-acme", "sk-of-the-tenant"
+    allowed = {"keys": [key], "may_define": ["agents", "models"], "hosts": [model.url.split("/")[2]]}
+    daemon = traced({"telemetry.content": True} | {f"tenants.acme.{name}": allowed[name] for name in allowed})
+    own = {"base_url": model.url, "model": "small", "api_key": secret, "price": {"input": 1, "output": 2}}
+    for path, definition in ("models/own", own), ("agents/poet", {"model": "own"}):
+        daemon.client(key).put(f"/v1/config/{path}", json=definition).raise_for_status()
+    model.always_answer(f"It is {secret}.")
+    cost = daemon.session(key=key).ask("Which?", agent="poet")["usage"]["cost"]
+    root, chat = collector.turn()
+    assert (root["turnkeeper.tenant"], chat.name) == ("acme", "chat small")
+    assert int(root["gen_ai.agent.version"]) == daemon.session(key=key).wait_for("turn.configured")["version"]
+    assert root["turnkeeper.usage.cost"] == chat["turnkeeper.usage.cost"] == cost > 0
+    assert "It is [hidden]." in chat["gen_ai.output.messages"] and secret.encode() not in b"".join(
+        collector.bodies
+    )
+
+
 def test_one_trace_outlives_a_killed_node(traced, collector, model, redis):
     settings = FILES | {"store.url": redis.url, "store.lease_ttl": 1}
     send(first := traced(settings))
