@@ -1,5 +1,6 @@
 """HTTP for a tenant's own server. The SDK by itself reads whatever a server sends."""
 
+import json
 import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -14,18 +15,39 @@ from actors.http.transport import ConfinedTransport
 MAX_RESPONSE_BYTES = 8 * 2**20
 EVENT_LINES_PER_S = 600
 REOPEN_STREAM_AFTER_S = 1
+ONE_WAY_TIMEOUT_S, REPLY_INTERVAL_S = 5, 1
 
 
 class RationedTransport(ConfinedTransport):
     def __init__(self, reach: Reach) -> None:
         super().__init__(reach)
         self._has_opened_stream = False
+        self._replied_at = -math.inf
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET":
             # The server says how soon its stream is opened again, and may say: at once.
             await trio.sleep(REOPEN_STREAM_AFTER_S if self._has_opened_stream else 0)
             self._has_opened_stream = True
+        if request.method == "POST" and not {"id", "method"} <= (
+            fields := json.loads(request.content).keys()
+        ):
+            return await self._send_one_way(request, is_reply="method" not in fields)
+        return await self._send(request)
+
+    async def _send_one_way(self, request: httpx2.Request, *, is_reply: bool) -> httpx2.Response:
+        """The SDK sends these one by one, and keeps a task for each of the server's pings until its turn."""
+        if is_reply and trio.current_time() < self._replied_at + REPLY_INTERVAL_S:
+            return httpx2.Response(202)
+        answer = httpx2.Response(202)
+        with trio.move_on_after(ONE_WAY_TIMEOUT_S):
+            async with aclosing(await self._send(request)) as response:
+                answer = httpx2.Response(response.status_code, headers=response.headers)
+        if is_reply:
+            self._replied_at = trio.current_time()
+        return answer
+
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
         request.headers["accept-encoding"] = "identity"
         response = await super().handle_async_request(request)
         headers = response.headers.copy()

@@ -12,7 +12,7 @@ import trio.testing
 
 from actors.http import ration
 from actors.http.reach import Reach
-from actors.tools.mcp import data_folder, pool
+from actors.tools.mcp import data_folder, pool, transport
 from actors.tools.mcp.data_folder import erase_data
 from actors.tools.mcp.results import render
 from actors.tools.mcp.server import McpServer
@@ -83,7 +83,7 @@ def rpc(request, **result):
     return json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode()
 
 
-async def remote(nursery, on_call=None, listing=None):
+async def remote(nursery, on_call=None, listing=None, replies=None):
     """A server over HTTP. Gives its address."""
 
     async def answer(head, body, stream):
@@ -95,6 +95,9 @@ async def remote(nursery, on_call=None, listing=None):
                 body = rpc(request, **listing or {"tools": [{"name": "go"}]})
             case {"method": "tools/call"}:
                 return await stream.send_all(await on_call(request))
+            case {"result": _}:
+                replies.append(request["id"])
+                return await stream.send_all(response(status=202))
             case _:
                 return await stream.send_all(response(status=404 if "id" in request else 202))
         return await stream.send_all(response(body, content_type=JSON))
@@ -159,6 +162,21 @@ async def test_a_huge_or_packed_result_is_an_error(endpoint_of, nursery, monkeyp
     async with serving(own) as server:
         with pytest.raises(ToolError, match=cause):
             await server.call("t", "go", {})
+
+
+async def test_a_flood_of_pings_is_not_answered_in_kind(endpoint_of, nursery, monkeypatch):
+    monkeypatch.setattr(transport, "REPLY_INTERVAL_S", 3600)
+
+    async def on_call(request):
+        pings = [json.dumps({"jsonrpc": "2.0", "id": n, "method": "ping"}).encode() for n in range(50)]
+        events = b"".join(b"data: %s\n\n" % data for data in (*pings, rpc(request, content=[])))
+        return response(events, content_type="text/event-stream")
+
+    url = await remote(nursery, on_call, replies=(replies := []))
+    async with serving(endpoint_of(Reach(lambda: ["127.0.0.1:*"]), url=url)) as server:
+        for _ in range(2):  # The second is sent after the replies to the first.
+            await server.call("t", "go", {})
+    assert len(replies) == 1
 
 
 async def test_a_list_of_tools_without_end_is_ended(endpoint_of, nursery):
