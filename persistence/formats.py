@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from persistence.catalog import OWNER, TITLE, ending_labels, title_from
+from persistence.catalog import OWNER, TITLE, approval_labels, ending_labels, title_from
 from persistence.errors import IncompatibleStore
 
 FORMAT_VERSION = 2
@@ -39,9 +39,14 @@ FINISHED = "finished"
 
 
 def labels_in_format_1(
-    ephemeral: bool, opening: bytes | None, waiting: bytes | None, ending: bytes | None
+    name: str,
+    ephemeral: bool,
+    state: bytes | None,
+    opening: bytes | None,
+    waiting: bytes | None,
+    ending: bytes | None,
 ) -> dict[str, str]:
-    """From a session's first `OPENING` or else its first waiting message, and from its last `ENDING`."""
+    """From a session's first `OPENING` or else its first waiting message, last `ENDING` and state."""
     labels = {}
     if first := opening or waiting:
         message = msgspec.json.decode(first)
@@ -54,6 +59,10 @@ def labels_in_format_1(
     if ending:
         ended = msgspec.json.decode(ending)
         labels |= ending_labels(ended["status"], ended["exit_reason"], ended.get("source"))
+    turn = msgspec.json.decode(state or b"{}").get("turn") or {}
+    is_delegate = ephemeral and name.startswith("delegate-")
+    if not is_delegate and any(call.get("approval") for call in turn.get("calls", ())):
+        labels |= approval_labels(True)
     return labels
 
 

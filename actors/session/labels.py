@@ -1,10 +1,12 @@
 """What a list shows of a session. These are its actor's labels, so that listing reads no log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from actors.conversation import Attachment, Content, text_of
-from actors.session.core.events import Event, TurnEnded
-from persistence.catalog import OWNER, TITLE, ending_labels, title_from
+from actors.session.core.events import TurnEnded
+from actors.session.core.inputs import Decision
+from actors.session.core.state import SessionState
+from persistence.catalog import OWNER, TITLE, approval_labels, ending_labels, title_from
 
 
 def opening_labels(
@@ -15,6 +17,11 @@ def opening_labels(
     return {OWNER: owner or ""} | ({TITLE: title} if title else {})
 
 
-def labels_after(events: Iterable[Event]) -> dict[str, str]:
-    endings = [event for event in events if isinstance(event, TurnEnded)]
-    return ending_labels(endings[-1].status, endings[-1].exit_reason, endings[-1].source) if endings else {}
+def changed_labels(before: SessionState, decision: Decision, *, is_delegate: bool) -> dict[str, str]:
+    labels = {}
+    for event in decision.events:
+        if isinstance(event, TurnEnded):
+            labels = ending_labels(event.status, event.exit_reason, event.source)
+    if not is_delegate and (is_waiting := bool(decision.state.approvals)) != bool(before.approvals):
+        labels |= approval_labels(is_waiting)
+    return labels

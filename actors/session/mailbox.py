@@ -22,7 +22,7 @@ from actors.session.core.mail import (
     receipt_key,
 )
 from actors.session.core.state import SessionState, decode_state
-from actors.session.labels import labels_after, opening_labels
+from actors.session.labels import changed_labels, opening_labels
 from actors.session.log import index_record
 from actors.session.usage import counters_for
 from persistence.actors import CLAIMED_MAIL, SETTINGS, Claim, Commit, Inbox, Post
@@ -106,7 +106,7 @@ class Mailbox:
             consumed={position: _encode(outcome) for position, outcome in decision.consumed.items()},
             defer_to_controls=any(map(_would_defy_a_stop, decision.events)),
             records=records,
-            labels=labels_after(decision.events),
+            labels=changed_labels(before, decision, is_delegate=bool(self.settings.ancestors)),
             sends=[self._addressed(send) for send in decision.sends],
             feed=[event.seq for event in decision.events if self._is_for_the_feed(event)],
             release=decision.releases,

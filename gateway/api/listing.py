@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from itertools import count
 from typing import Literal
 
 from msgspec import Struct
@@ -14,20 +15,29 @@ from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Label, NamesQuery
 from gateway.sessions.kinds import NAME_PREFIXES, Kind, kind_of
 from persistence.actors import ActorSummary
-from persistence.catalog import EXIT_REASON, OWNER, SOURCE, STATUS, TITLE, Place, Selection
+from persistence.catalog import APPROVAL, EXIT_REASON, OWNER, SOURCE, STATUS, TITLE, Place, Selection, folded
 
 State = Literal["idle", "waiting", "running"]
+
+SELECTS_FOR_A_SEARCH = 10
+"""Each looks at `CARDS_AT_ONCE` sessions at most."""
 
 routes = Routes()
 
 
 class SessionsQuery(NamesQuery):
-    order: Literal["name", "recent"] = "name"
+    order: Literal["name", "recent"] | None = None
+    search: Label | None = None
     state: State | None = None
     owner: Label | None = None
     agent: Label | None = None
     kind: Kind | None = None
     ending: Status | None = None
+    approval: Literal["waiting"] | None = None
+
+    @property
+    def by_recency(self) -> bool:
+        return self.order == "recent" or bool(self.search)
 
 
 class LastEnding(Struct):
@@ -62,19 +72,21 @@ class SessionPage(Struct):
 @routes.add("GET", "/v1/sessions", callers="user", on_unknown="warn")
 async def list_sessions(call: Call, query: SessionsQuery) -> SessionPage:
     """Sessions by name, or the most recent first. Pass `next` as `after` for the following page."""
+    if query.search and query.order == "name":
+        raise bad_request("order: a search gives the most recent first")
     if call.user and query.owner not in (None, call.user.sender):
         return SessionPage([], None)
     selection = _selection(query, call.user.sender if call.user else query.owner)
     limit, place = min(query.limit, MAX_PAGE), _read_cursor(query)
     found: list[tuple[ActorSummary, SessionSummary]] = []
-    while len(found) <= limit:
+    for _ in range(SELECTS_FOR_A_SEARCH) if query.search else count():
         selected = await call.store.select(call.tenant, selection, place, limit + 1)
         summaries = ((head, summary_of(head)) for head in selected.heads)
         found += [(head, summary) for head, summary in summaries if query.state in (None, summary.state)]
-        if not (place := selected.read_to):
+        place = Place.of(found[limit - 1][0]) if found[limit:] else selected.read_to
+        if found[limit:] or not place:
             break
-    cursor = _cursor(query, found[limit - 1][0]) if found[limit:] else None
-    return SessionPage([summary for _, summary in found[:limit]], cursor)
+    return SessionPage([summary for _, summary in found[:limit]], _cursor(query, place) if place else None)
 
 
 def summary_of(head: ActorSummary) -> SessionSummary:
@@ -103,23 +115,25 @@ def summary_of(head: ActorSummary) -> SessionSummary:
 
 
 def _selection(query: SessionsQuery, owner: str | None) -> Selection:
+    labels = {OWNER: owner, STATUS: query.ending, APPROVAL: query.approval}
     return Selection(
-        by_recency=query.order == "recent",
-        labels={name: value for name, value in ((OWNER, owner), (STATUS, query.ending)) if value},
+        by_recency=query.by_recency,
+        labels={name: value for name, value in labels.items() if value},
+        text=folded(query.search or ""),
         agent=query.agent,
         ephemeral=None if query.kind is None else query.kind != "chat",
         prefix=NAME_PREFIXES.get(query.kind or "chat", ""),
-        only_scheduled=query.state in ("waiting", "running"),
+        only_scheduled=query.state in ("waiting", "running") and not query.approval,
     )
 
 
-def _cursor(query: SessionsQuery, last: ActorSummary) -> str:
-    return f"{last.recent_ms}-{last.name}" if query.order == "recent" else last.name
+def _cursor(query: SessionsQuery, last: Place) -> str:
+    return f"{last.recent_ms}-{last.name}" if query.by_recency else last.name
 
 
 def _read_cursor(query: SessionsQuery) -> Place | None:
-    if not query.after or query.order == "name":
+    if not query.after or not query.by_recency:
         return Place(0, query.after) if query.after else None
     if not (parts := re.fullmatch(r"([0-9]{1,13})-(.+)", query.after)):
-        raise bad_request("after: with order=recent, it must be the `next` of the page before")
+        raise bad_request("after: by recency, it must be the `next` of the page before")
     return Place(int(parts[1]), parts[2])

@@ -122,6 +122,12 @@ def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path |
 @click.option("--owner")
 @click.option("--agent")
 @click.option("--kind", type=click.Choice(["chat", "job", "delegate", "completion"]))
+@click.option(
+    "--ending",
+    type=click.Choice(["completed", "failed", "interrupted", "terminated"]),
+    help="Of the last turn.",
+)
+@click.option("--search", metavar="TEXT", help="A part of the name or title, in any case. Implies --recent.")
 @click.option("--limit", type=click.IntRange(1), help="List at most so many.")
 @json_option
 @client_options

@@ -34,9 +34,9 @@ def _add_labels(lines: Iterator[Line]) -> Iterator[Line]:
             if session:
                 saved = session.snapshot
                 waiting = next((mail.payload for mail in saved.mail if not mail.control), None)
-                yield LabelsLine(
-                    session.address, labels_in_format_1(saved.head.ephemeral, opening, waiting, ending)
-                )
+                head = saved.head
+                labels = labels_in_format_1(head.name, head.ephemeral, head.state, opening, waiting, ending)
+                yield LabelsLine(session.address, labels)
             session = line if isinstance(line, ActorLine) and line.address.kind == SESSION else None
             opening = ending = None
         yield line

@@ -58,7 +58,10 @@ def _add_labels(run: RunScript, tenant: str, sessions: list[str]) -> None:
     for start in range(0, len(sessions), LOGS_PER_SCRIPT):
         some = sessions[start : start + LOGS_PER_SCRIPT]
         [sources] = run("to_2_label_sources", tenant, OPENING, ENDING, some, about=some)
-        labels = {name: labels_in_format_1(*source) for name, source in zip(some, sources, strict=True)}
+        labels = {
+            id: labels_in_format_1(id.partition(":")[2], *source)
+            for id, source in zip(some, sources, strict=True)
+        }
         run("to_2_labels", tenant, labels, about=some)
 
 

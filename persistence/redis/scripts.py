@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
-from persistence import actors, ledger, logs, references, shares
+from persistence import actors, catalog, ledger, logs, references, shares
 
 ALL_TENANTS = "*"
 """In a tenant's place, for what belongs to none."""
 FULL_TENANT_POLL_MS = 200
 _CONSTANTS = {
     "CLAIMED_MAIL": actors.CLAIMED_MAIL,
+    "FACETS": "{" + ", ".join(f"{label} = {usual!r}" for label, usual in catalog.FACETS.items()) + "}",
     "FULL_TENANT_POLL_MS": FULL_TENANT_POLL_MS,
     "FEED_RETENTION_MS": logs.FEED_RETENTION_MS,
     "MAX_MAILBOX_BYTES": actors.MAX_MAILBOX_BYTES,

@@ -9,7 +9,7 @@ import trio
 
 from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
 from persistence.address import Address
-from persistence.catalog import Place, Selected, Selection
+from persistence.catalog import Facet, Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import require_known_format
@@ -17,7 +17,7 @@ from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
 from persistence.redis import wire
 from persistence.redis.agenda import SHARDS, Agenda
 from persistence.redis.bus import RedisBus
-from persistence.redis.catalog import Search
+from persistence.redis.catalog import Search, members_between
 from persistence.redis.leasing import Leasing
 from persistence.redis.link import PATIENCE_S, Link
 from persistence.redis.scripts import ALL_TENANTS
@@ -92,6 +92,9 @@ class RedisStore(RedisBus):
 
     async def select(self, tenant: str, selection: Selection, after: Place | None, limit: int) -> Selected:
         return await Search(self.run, tenant, selection).after(after, limit)
+
+    async def count_facet(self, tenant: str, facet: Facet, since_ms: int = 0) -> int:
+        return int(await self.run("count_facet", tenant, members_between(facet, since_ms)))
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
         await self.run_on("erase", address, if_unchanged_since_ms)

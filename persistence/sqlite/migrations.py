@@ -84,28 +84,37 @@ def _add_erased(db: Connection) -> Iterator[str]:
 
 
 def _add_labels(db: Connection) -> Iterator[str]:
-    def labels(ephemeral: bool, *sources: bytes | None) -> str:
-        return json.dumps(labels_in_format_1(ephemeral, *sources))
+    def labels(name: str, ephemeral: bool, *sources: bytes | None) -> str:
+        return json.dumps(labels_in_format_1(name, ephemeral, *sources))
 
     db.execute("ALTER TABLE actors ADD COLUMN labels TEXT NOT NULL DEFAULT '{}'")
     db.execute("ALTER TABLE actors ADD COLUMN recent_ms INTEGER NOT NULL DEFAULT 0")
     db.execute("ALTER TABLE actors ADD COLUMN owner TEXT AS (nullif(json_extract(labels, '$.owner'), ''))")
-    db.create_function("labels_of", 4, labels)
+    db.create_function("labels_of", 6, labels)
     entry = (
         "SELECT entry FROM log WHERE actor = actors.id AND substr(entry, 1, length({0})) = {0} ORDER BY seq"
     )
     labelled = db.execute(
-        f"UPDATE actors SET recent_ms = updated_ms, labels = labels_of(scratch,"
+        f"UPDATE actors SET recent_ms = updated_ms, labels = labels_of(name, scratch, state,"
         f" ({entry.format('?1')} LIMIT 1),"
         " (SELECT payload FROM mail WHERE actor = actors.id AND NOT control ORDER BY position LIMIT 1),"
         f" ({entry.format('?2')} DESC LIMIT 1)) WHERE kind = 'session'",
         (OPENING, ENDING),
     ).rowcount
-    db.execute("CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name) WHERE kind = 'session'")
+    db.execute(
+        "CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name, agent, scratch)"
+        " WHERE kind = 'session'"
+    )
     db.execute(
         "CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name)"
         " WHERE kind = 'session' AND owner NOT NULL"
     )
+    for index, label, usual in (("asking", "approval", ""), ("cut_short", "status", "completed")):
+        value = f"json_extract(labels, '$.{label}')"
+        db.execute(
+            f"CREATE INDEX sessions_{index} ON actors (tenant, {value}, recent_ms, name)\n"
+            f"    WHERE kind = 'session' AND {value} <> '{usual}'"
+        )
     yield f"{labelled} sessions labelled"
 
 

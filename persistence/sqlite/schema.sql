@@ -30,8 +30,12 @@ CREATE TABLE actors (
     owner         TEXT AS (nullif(json_extract(labels, '$.owner'), '')),
     UNIQUE (tenant, kind, name)
 );
-CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name) WHERE kind = 'session';
+CREATE INDEX sessions_recent ON actors (tenant, recent_ms, name, agent, scratch) WHERE kind = 'session';
 CREATE INDEX sessions_owned ON actors (tenant, owner, recent_ms, name) WHERE kind = 'session' AND owner NOT NULL;
+CREATE INDEX sessions_asking ON actors (tenant, json_extract(labels, '$.approval'), recent_ms, name)
+    WHERE kind = 'session' AND json_extract(labels, '$.approval') <> '';
+CREATE INDEX sessions_cut_short ON actors (tenant, json_extract(labels, '$.status'), recent_ms, name)
+    WHERE kind = 'session' AND json_extract(labels, '$.status') <> 'completed';
 
 -- Only actors that are leased or will be due have a row. For a leased one, due_ms is the lease's
 -- expiry, so one index finds both new work and the work of a dead node.

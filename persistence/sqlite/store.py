@@ -11,7 +11,7 @@ from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, 
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
-from persistence.catalog import Place, Selected, Selection
+from persistence.catalog import Facet, Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import MigrationProgress
@@ -138,6 +138,9 @@ class SqliteStore(Announcer):
 
     async def select(self, tenant: str, selection: Selection, after: Place | None, limit: int) -> Selected:
         return await self._read(catalog.select, tenant, selection, after, limit)
+
+    async def count_facet(self, tenant: str, facet: Facet, since_ms: int = 0) -> int:
+        return await self._read(catalog.count_facet, tenant, facet, since_ms)
 
     async def erase(self, address: Address, if_unchanged_since_ms: int | None = None) -> None:
         has_more = await self._erase(erasure.erase_actor, address, if_unchanged_since_ms)

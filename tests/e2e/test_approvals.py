@@ -78,9 +78,12 @@ def test_a_delegates_approval_is_asked_and_answered_in_its_parent(daemon, model,
     session.send("go")
     model.next().use("delegate", task="clean up")
     model.next().use("shell", command="rm -r victim")
-    assert answer(session, session.wait_for("approval.requested"), True) == 200
+    request = session.wait_for("approval.requested")
+    assert [one["id"] for one in daemon.http.get("/v1/sessions?approval=waiting").json()["sessions"]] == ["s"]
+    assert answer(session, request, True) == 200
     wait_until(lambda: not victim.exists())
     assert session.wait_for("approval.resolved")["approved"]
+    assert daemon.http.get("/v1/sessions?approval=waiting").json()["sessions"] == []
 
 
 @pytest.mark.parametrize("full", ["server", "tenants.default"])

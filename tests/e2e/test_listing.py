@@ -1,5 +1,7 @@
 """The list of sessions: titles, owners, recency and filters, on both stores."""
 
+import json
+
 import pytest
 
 from tests.support.daemon import wait_until
@@ -32,6 +34,11 @@ def test_recency_and_filters(daemon, model):
     assert listed(daemon, order="recent", owner="ada") == list("bda")
     assert listed(daemon, owner="ada") == list("abd") and listed(daemon, owner="ad") == []
     assert listed(daemon, agent="other") == list("cd") and listed(daemon, agent="other", owner="bob") == ["c"]
+    daemon.session("b").request("PUT", title="Élan vital")
+    assert listed(daemon, search="hELL") == list("edac") and listed(daemon, search="éLAN") == ["b"]
+    assert listed(daemon, search="a", owner="ada") == list("ba")
+    found = json.loads(daemon.command("sessions", "--search", "VITAL", "--json").stdout)["sessions"]
+    assert [session["id"] for session in found] == ["b"]
 
     model.autopilot = None
     daemon.session("c").send("Hold")
@@ -89,7 +96,12 @@ def test_titles_and_owners(daemon):
     session.request("PUT", title="Named first")
     session.ask("Hello", sender="ada")
     assert (session.get()["title"], session.get()["owner"]) == ("Named first", "ada")
-    for bad in ({"order": "old"}, {"order": "recent", "after": "s"}, {"kind": "x"}):
+    for bad in (
+        {"order": "old"},
+        {"order": "recent", "after": "s"},
+        {"kind": "x"},
+        {"search": "s", "order": "name"},
+    ):
         assert daemon.http.get("/v1/sessions", params=bad).status_code == 400
 
 

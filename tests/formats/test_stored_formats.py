@@ -60,6 +60,8 @@ def test_it_opens_whole_and_its_work_goes_on(reopened, model, telegram):
     assert model.next().texts("user") == ["running", "waiting"]
     assert daemon.session("open", sample["key"]).ending()["status"] == "completed"
 
+    [waiting] = daemon.http.get("/v1/sessions?approval=waiting").json()["sessions"]
+    assert waiting["id"] == "asking"
     asking = daemon.session("asking")
     asking.request("POST", f"/approvals/{asking.wait_for('approval.requested')['approval']}", approve=True)
     model.next()

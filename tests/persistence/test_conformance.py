@@ -14,7 +14,7 @@ from persistence.actors import (
     Post,
 )
 from persistence.address import Address
-from persistence.catalog import Selection
+from persistence.catalog import AWAITS_APPROVAL, Facet, Selection, folded
 from persistence.documents import ABSENT, DocumentKey, all_documents, change_document, read_value
 from persistence.errors import (
     ActorBusy,
@@ -561,10 +561,15 @@ async def selected(store, **selection):
             return "".join(names)
 
 
-@pytest.mark.parametrize("max_sorted", [1, 100])
-async def test_sessions_are_found_by_their_labels_in_either_order(store, monkeypatch, max_sorted):
-    monkeypatch.setattr("persistence.redis.catalog.MAX_SORTED", max_sorted)
-    monkeypatch.setattr("persistence.redis.catalog.CANDIDATES_AT_ONCE", 2)
+@pytest.fixture(params=[1, 100])
+def small_batches(request, monkeypatch):
+    monkeypatch.setattr("persistence.redis.catalog.MAX_SORTED", request.param)
+    monkeypatch.setattr("persistence.redis.catalog.HEADS_AT_ONCE", 2)
+    for back_end in ("redis", "sqlite"):
+        monkeypatch.setattr(f"persistence.{back_end}.catalog.CARDS_AT_ONCE", 3)
+
+
+async def test_sessions_are_found_by_their_labels_in_either_order(store, small_batches):
     await store.configure(Address("acme", "e"), "default", b"", None, {"owner": "ada"})
     for name, owner in zip("badcb", ("ada", "ada", "adam", "ada", "bob"), strict=True):
         await trio.sleep(0.002)  # For the store's own clock.
@@ -580,6 +585,56 @@ async def test_sessions_are_found_by_their_labels_in_either_order(store, monkeyp
     await store.relabel(Address("acme", "c"), {"owner": "adam", "title": None})
     assert await selected(store, by_recency=True, labels={"owner": "adam"}) == "cd"
     assert (await store.head(Address("acme", "c"))).labels == {"owner": "adam"}
+
+
+async def test_sessions_are_found_by_agent_and_by_any_part_of_a_name_or_title(store, small_batches):
+    titles = ["Straße", "ПРИВЕТ 100%", "Cafe\u0301", "strasse", "", "STRASSE", "Strasse"]
+    for name, title in zip("gfedcba", titles, strict=True):
+        await trio.sleep(0.002)
+        labels = {"title": title, "owner": "ada" if name in "abf" else ""}
+        await store.post(
+            Address("acme", name), Post(b"", agent="default", ephemeral=name in "bg", labels=labels)
+        )
+    await store.configure(Address("acme", "d"), "def", b"", None)
+    for text, names in {
+        "STRAßE": "dabg",
+        "вет": "f",
+        "CAFÉ": "e",
+        "C": "ce",
+        "%": "f",
+        "default": "",
+    }.items():
+        assert await selected(store, by_recency=True, text=folded(text)) == names
+    assert await selected(store, by_recency=True, text="stra", labels={"owner": "ada"}) == "ab"
+    assert await selected(store, by_recency=True, text="stra", ephemeral=False, agent="default") == "a"
+    assert await selected(store, by_recency=True, agent="def") == await selected(store, agent="def") == "d"
+    assert (
+        await selected(store, agent="default") == "abcefg" and await selected(store, ephemeral=True) == "bg"
+    )
+
+    await store.relabel(Address("acme", "a"), {"title": "Road"})
+    await store.erase(Address("acme", "b"))
+    assert await selected(store, by_recency=True, text="stra") == "dg"
+    assert await selected(store, by_recency=True) == "dacefg"
+
+
+async def test_facets_are_counted_and_follow_their_sessions(store, small_batches):
+    failed = Facet("status", "failed")
+    for name, status in zip("abcde", ("failed", "completed", "failed", "interrupted", "failed"), strict=True):
+        await trio.sleep(0.002)
+        await store.post(Address("acme", name), message(name, labels={"status": status}))
+    await store.post(Address("other", "a"), message("a", labels={"status": "failed"}))
+    await store.relabel(Address("acme", "c"), dict([AWAITS_APPROVAL]))
+    assert await selected(store, by_recency=True, labels=dict([failed])) == "eca"
+    assert await selected(store, labels={"status": "completed"}) == "b"
+    assert await selected(store, labels=dict([failed, AWAITS_APPROVAL])) == "c"
+    since_ms = (await store.head(Address("acme", "c"))).recent_ms
+    assert [await store.count_facet("acme", failed, ms) for ms in (0, since_ms, since_ms + 1)] == [3, 2, 1]
+    assert await store.count_facet("acme", AWAITS_APPROVAL) == 1
+
+    await store.relabel(Address("acme", "c"), {"status": "completed", "approval": ""})
+    await store.erase(Address("acme", "e"))
+    assert [await store.count_facet("acme", facet) for facet in (failed, AWAITS_APPROVAL)] == [1, 0]
 
 
 async def test_a_write_can_require_an_owner_or_a_new_actor(store):

@@ -8,7 +8,6 @@ if actor and is_anothers(id, owner) then return refuse('UnknownActor') end
 if actor and actor.frozen then return refuse_archived(actor) end
 if call('HGET', key('records', id), 'settings') ~= (expected and replacing) then return refuse('Outdated') end
 if not actor then create(id, agent, false) end
-call('HSET', key(HEAD, id), 'agent', agent)
-relabel(id, {set = labels, recent_ms = now})
+relabel(id, {set = labels, recent_ms = now, agent = agent})
 call('HSET', key(HEAD, id), 'updated_ms', now)
 call('HSET', key('records', id), 'settings', settings)

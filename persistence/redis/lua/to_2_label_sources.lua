@@ -1,5 +1,5 @@
 -- Arguments: how an opening and an ending begin, a list of sessions.
--- Result: {{{whether it is ephemeral, its first opening, its first waiting message, its last ending}...}}
+-- Result: {{{whether it is ephemeral, its state, its first opening, its first waiting message, its last ending}...}}
 --#keys actor:ID log:ID mail:ID
 local opening, ending = text(), text()
 
@@ -20,7 +20,7 @@ end
 local sources = {}
 for index, id in ipairs(list(text)) do
   local first = first_entry(id, opening, 0, 1)
-  sources[index] = {call('HGET', key(HEAD, id), 'scratch') == '1', first, not first and first_message(id),
-    first_entry(id, ending, -1, -1)}
+  local f = call('HMGET', key(HEAD, id), 'scratch', 'state')
+  sources[index] = {f[1] == '1', f[2], first, not first and first_message(id), first_entry(id, ending, -1, -1)}
 end
 return {sources}
