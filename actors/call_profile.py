@@ -1,5 +1,7 @@
 """What is known about a tool call before it runs. Approvals and every policy read this one value."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -9,6 +11,12 @@ Kind = Literal["read", "write", "edit", "plan", "verify", "other"]
 Risk = Literal["low", "medium", "high", "critical"]
 ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_background", "unknown"]
 MAX_PATHS = 64
+_NOTE_OR_SCRATCH = re.compile(
+    r"(?!(.*/)?(tests?|fixtures?|testdata|templates?|prompts?)/)(.*\.(md|rst|adoc|log)"
+    r"|(.*/)?((readme|license|changelog|notes?|todo|summary|report)(\.txt)?|\.gitignore"
+    r"|(repro(duce|duction)?|scratch)([_-][^/]*)?\.\w+))|/?tmp/[^/]+",
+    re.IGNORECASE,
+)
 
 
 class CallProfile(Struct, frozen=True, omit_defaults=True):
@@ -26,16 +34,21 @@ class CallProfile(Struct, frozen=True, omit_defaults=True):
     script_follows: bool = False
     """For a test run: a script runs after the tests."""
 
+    @property
+    def could_affect_tests(self) -> bool:
+        return self.changes_files and could_affect_tests(self.paths)
+
     def as_seen(self, changed: tuple[str, ...]) -> "CallProfile":
         """With what a comparison of the workspace found, in place of what the call's text suggested."""
         paths = (*filter(is_outside, self.paths), *changed)[:MAX_PATHS]
-        unexplained = set(changed) - set(self.paths)
+        unexplained = [path for path in changed if path not in self.paths]
         return replace(
             self,
             kind="write" if changed and self.kind == "other" else self.kind,
             paths=paths,
             changes_files=bool(paths),
-            conclusive=self.conclusive and not (self.script_follows and unexplained),
+            conclusive=self.conclusive
+            and not (self.script_follows and unexplained and could_affect_tests(unexplained)),
         )
 
 
@@ -51,8 +64,13 @@ class FinishedCall(Struct, frozen=True):
     """The step of its turn that asked for it, counted from 1."""
     script: str = ""
     """What a shell was given to run. Empty for any other tool."""
-    effect_was_seen: bool = False
-    """Its changes were found by comparing the workspace, so the call may have done anything else too."""
+    was_watched: bool = False
+    """The workspace was compared before and after it, so its fact has all that it changed there."""
+
+
+def could_affect_tests(changed: Sequence[str]) -> bool:
+    """Notes and scratch files cannot. No paths, or the most that a fact holds, stand for unknown ones."""
+    return len(changed) in (0, MAX_PATHS) or not all(map(_NOTE_OR_SCRATCH.fullmatch, changed))
 
 
 def is_outside(path: str) -> bool:

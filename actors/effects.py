@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Literal
 
 MAX_EFFECT_CHARACTERS = 64
 SHELLS = frozenset(
@@ -11,6 +12,13 @@ _CHANGES_NOTHING = frozenset(
     "get list search find read fetch lookup look query retrieve show view describe check browse inspect"
     " count calculate compute compare convert translate summarize summarise analyze analyse think".split()
 )
+Reach = Literal["looks", "sends", "tests", "anything", "files", "own"]
+_REACHES: dict[Reach, str] = {
+    "sends": "send",
+    "tests": "test tests pytest",
+    "anything": "run exec execute python ipython code command terminal delegate task agent",
+    "files": "file files write edit patch save upload export",
+}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -30,3 +38,13 @@ def effect_of(tool: str, declared: Mapping[str, str]) -> str | None:
     if tool in declared:
         return declared[tool]
     return None if tool.lower() in SHELLS or only_looks(tool) else tool.rpartition("__")[2]
+
+
+def reach_of(tool: str) -> Reach:
+    """How much a tool may have done, as its name suggests."""
+    words = set(words_of(tool))
+    if only_looks(tool):
+        return "looks"
+    if "task" in words and len(words) > 1:  # Alone it is Claude Code's delegate, and otherwise a to-do.
+        words.remove("task")
+    return next((reach for reach, signs in _REACHES.items() if not words.isdisjoint(signs.split())), "own")

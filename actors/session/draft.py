@@ -1,5 +1,6 @@
 """The output of a model call that is still in flight."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Literal, Protocol
 
@@ -14,7 +15,8 @@ from actors.session.metrics import FIRST_TOKEN, model_label
 from actors.session.watchdog_clocks import WatchdogClocks
 from actors.text import BYTES_PER_TOKEN
 
-_SLICE = 4096
+SLICE = 4096
+"""The most that a filter is given before other tasks have had their turn."""
 
 
 class TextFilter(Protocol):
@@ -43,6 +45,8 @@ class Draft:
         """Set for an external agent, whose call no redirect may cut."""
         self._new_filter: Callable[[], TextFilter] | None = None
         self._filter: TextFilter | None = None
+        self._unfiltered: deque[str] = deque()
+        self._allowance = SLICE
         self._attempt = turn.attempt
         self._reported = Usage()
         """What came after that report is estimated."""
@@ -69,19 +73,20 @@ class Draft:
         self._clocks.progressed()
         self.on_usage(usage)
 
-    def break_off(self) -> None:
+    async def break_off(self) -> None:
         """The call has failed."""
         self._clocks.alive()
         if not self._characters:
             self._prompt_tokens = 0  # A refusal costs nothing.
+        await self._filter_all()
         if self._filter:
             self._end_filter(self._filter.break_off())
 
     async def release(self, text: str) -> str:
         """Shows what is left of the finished reply, whose text is `text`. Returns all that was shown."""
-        for start in range(0, len(text), _SLICE) if self.withheld else ():
-            self._show(self._text, text[start : start + _SLICE])
-            await trio.lowlevel.checkpoint()  # A filter must not get a long answer in one go.
+        if self.withheld:
+            self._show(self._text, text)
+        await self._filter_all()
         if self._filter:
             self._end_filter(self._filter.finish())
         return "".join(self._text.published + self._text.fresh)
@@ -96,6 +101,8 @@ class Draft:
 
     def deltas(self, *, from_start: bool) -> list[Delta]:
         """What has come since the last call, or all of it."""
+        self._allowance = SLICE  # The actor asks, so the loop has turned.
+        self._filter_some()
         deltas = []
         for track in (self._reasoning, self._text):
             fresh, offset = "".join(track.fresh), track.published_length
@@ -119,6 +126,7 @@ class Draft:
         """To a subscriber this is a retry, whose output replaces what it has."""
         self._attempt += bool(self._text.published)
         self._text, self._reasoning = _Track("text.delta"), _Track("reasoning.delta")
+        self._unfiltered.clear()
         self._filter = self._new_filter() if self._new_filter else None
 
     def on_reasoning(self, text: str) -> None:
@@ -144,6 +152,23 @@ class Draft:
         self._show(self._text, rest)
 
     def _show(self, track: _Track, text: str) -> None:
-        if text := self._filter.feed(text) if self._filter and track is self._text else text:
+        if self._filter and track is self._text:
+            self._unfiltered += (text[start : start + SLICE] for start in range(0, len(text), SLICE))
+            self._filter_some()
+        elif text:
             track.fresh.append(text)
             self._on_output()
+
+    def _filter_some(self) -> None:
+        while self._filter and self._unfiltered and len(self._unfiltered[0]) <= self._allowance:
+            self._allowance -= len(text := self._unfiltered.popleft())
+            if passed := self._filter.feed(text):
+                self._text.fresh.append(passed)
+        if self._text.fresh or self._unfiltered:
+            self._on_output()
+
+    async def _filter_all(self) -> None:
+        while self._filter and self._unfiltered:
+            await trio.lowlevel.checkpoint()
+            self._allowance = SLICE
+            self._filter_some()

@@ -26,6 +26,7 @@ from persistence.address import Address
 from persistence.retry import retry_store
 
 T = TypeVar("T")
+_EVENTS_AT_ONCE = 16
 
 
 @dataclass(eq=False)
@@ -90,8 +91,13 @@ class RunningTurn:
 
     async def observe(self, observer: Callable[[Event], None]) -> None:
         """Tells it the turn's events so far, and from then on each as it is committed."""
-        for event in await self.events():
-            observer(event)
+        told = 0
+        while batch := (await self.events())[told : told + _EVENTS_AT_ONCE]:
+            for event in batch:
+                observer(event)
+            told += len(batch)
+            if len(batch) == _EVENTS_AT_ONCE:
+                await trio.lowlevel.checkpoint()  # A long record must not hold up other sessions.
         self._observers.append(observer)
 
     async def caller_setup(self) -> CallerSetup:

@@ -28,7 +28,7 @@ async def call_model(
         reply = await model.stream(prompt, through or draft)
     except ModelError as error:
         log.warning("model.failed", model=model.name, status=error.status, error=error.message)
-        draft.break_off()
+        await draft.break_off()
         raise
     draft.finish(reply.usage)
     return reply

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
 from actors.conversation import AssistantMessage, Attachment, Reply, ToolCall
 from actors.engines.common.agent import Agent, Policies
+from actors.engines.common.call_record import CallRecord, earlier_events
 from actors.engines.common.checker_call import CheckerCall
 from actors.engines.common.interception import Interceptor
 from actors.engines.common.scoring import calls_in, score
@@ -24,6 +25,7 @@ from actors.engines.common.self_correction import self_correct
 from actors.engines.common.turn_hooks import TurnHooks
 from actors.models.model import Model
 from actors.policies.completion import checker, gate
+from actors.policies.completion.claim_filter import ClaimFilter
 from actors.policies.intercept import FinishedTurn
 from actors.policies.posture import NUDGE, Posture
 from actors.policies.routing import TierRouter
@@ -35,10 +37,7 @@ from actors.session.core.policy_records import Completion, Tier
 from actors.session.draft import Draft
 from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
-from actors.tools.analysis.known_tools import script_of
 from actors.tools.tool import Result, RunBy
-
-_UNKNOWN_FACT = CallProfile("other", "low")
 
 
 class PolicyRunner(TurnHooks):
@@ -48,20 +47,18 @@ class PolicyRunner(TurnHooks):
         self._turn = turn
         self._hooks = Interceptor(turn, policies)
         self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
-        gated = policies.own_stance.completion_gate or policies.stance.completion_gate
-        self._gate = gate.Gate(policies.verifiers) if gated else None
+        self._gate = gate.Gate(policies.verifiers, agent.tools.effects) if policies.has_gate else None
         if self._gate:
             self._gate.see(_names_of_shown(turn.history.attachments))
         self._checker = policies.checker and CheckerCall(policies.checker, turn, self._hooks)
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
-        self._open_calls: dict[str, tuple[str, CallProfile]] = {}
-        self._scripts: dict[str, str] = {}
+        self._record = CallRecord()
         self._files_before: dict[str, Stamps | None] = {}
-        self._background_tests: dict[str, CallProfile] = {}
-        self._background_writes: dict[str, CallProfile] = {}
         self._run_by_caller: set[str] = set()
-        self._step = 0
+        self._removed = 0
+        self._claims: ClaimFilter | None = None
+        """The filter of a reply that is not on record yet."""
         self._tier: Tier | None = None
         self._counters: Counter[str] = Counter()
         self._unchecked_changes = False
@@ -70,6 +67,8 @@ class PolicyRunner(TurnHooks):
     @classmethod
     async def take_up(cls, agent: Agent, policies: Policies, turn: RunningTurn) -> Self:
         runner = cls(agent, policies, turn)
+        if runner._gate:
+            await runner._recall_earlier_turns(runner._gate)
         await turn.observe(runner._observe)
         if runner._checker:
             await turn.observe(runner._checker.observe)
@@ -103,25 +102,28 @@ class PolicyRunner(TurnHooks):
         return self._policies.routing.tiers[route.tier]
 
     async def before_call(self, prompt: Prompt, draft: Draft) -> Prompt:
+        if self._gate:
+            self._gate.offer(tool.name for tool in prompt.tools)
         self.prepare_draft(draft)
         return await self._hooks.request(prompt)
 
     def prepare_draft(self, draft: Draft) -> None:
         if self._hooks.watch("response"):
             draft.withheld = True
-        elif active := self._active_gate:
-            draft.filter_text(active.filter)
+        elif self._active_gate:
+            draft.filter_text(self._new_filter)
 
     async def review_call(self, call: ToolCall) -> ToolCall:
         return await self._hooks.tool_call(call)
 
     async def after_reply(self, reply: Reply, draft: Draft) -> Responded:
         message = await self.review(reply.message)
-        if draft.withheld and (active := self._active_gate):
-            draft.filter_text(active.filter)
+        if draft.withheld and self._active_gate:
+            draft.filter_text(self._new_filter)
         message = message.with_text(await draft.release(message.text))
         reply = replace(reply, message=message)
-        return Responded(reply) if message.calls else await self.on_answer(reply)
+        responded = Responded(reply) if message.calls else await self.on_answer(reply)
+        return replace(responded, removed=self._removed_from_draft)
 
     async def review(self, message: AssistantMessage) -> AssistantMessage:
         return await self._hooks.response(message)
@@ -140,7 +142,7 @@ class PolicyRunner(TurnHooks):
         has_step_left = self._posture.allows_more_than(self._turn.state.replies)
         if verdict and verdict.has_faults and has_step_left and await self._checker.may_send_back():
             return Settled(answer, nudge=checker.complaint(verdict))
-        by_rules = active.decide("answered") if (active := self._active_gate) else None
+        by_rules = self._decide("answered")
         return Settled(answer, await self._evaluate(answer, checker.overruled(by_rules, verdict)))
 
     async def before_tool(self, call: ToolCall, fact: CallProfile, run_by: RunBy) -> None:
@@ -196,8 +198,30 @@ class PolicyRunner(TurnHooks):
     def _active_gate(self) -> gate.Gate | None:
         return self._gate if self._posture.stance.completion_gate else None
 
+    async def _recall_earlier_turns(self, told: gate.Gate) -> None:
+        for event in await self._turn.read(partial(earlier_events, self._turn)):
+            if finished := self._record.take(event):
+                told.witness(finished)
+                await trio.lowlevel.checkpoint()
+        self._record = CallRecord()
+        told.begin_turn()
+
+    def _new_filter(self) -> ClaimFilter:
+        assert self._gate
+        self._claims = self._gate.filter()
+        return self._claims
+
+    @property
+    def _removed_from_draft(self) -> int:
+        return len(self._claims.removed) if self._claims else 0
+
+    def _decide(self, how: gate.Ending) -> Completion | None:
+        if not self._active_gate:
+            return None
+        return replace(self._active_gate.decide(how), removed=self._removed + self._removed_from_draft)
+
     async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> TurnEvaluation:
-        completion = active.decide(how) if (active := self._active_gate) else None
+        completion = self._decide(how)
         if (
             completion
             and isinstance(ending, Failure)
@@ -223,6 +247,8 @@ class PolicyRunner(TurnHooks):
             return replace(evaluation, scores=await score(self._policies, finished))
 
     def _observe(self, event: events.Event) -> None:
+        if (finished := self._record.take(event)) and self._gate:
+            self._gate.witness(finished)
         match event:
             case events.MessageApplied(origin="user" | "job") if self._gate:
                 self._gate.hear(event.text)
@@ -230,17 +256,11 @@ class PolicyRunner(TurnHooks):
             case events.MessageApplied(origin="policy") if event.text == NUDGE:
                 self._posture.nudged()
             case events.ModelResponded():
-                self._step = event.step
-                self._open_calls |= {call.id: (call.name, _UNKNOWN_FACT) for call in event.calls}
-            case events.ToolStarted() | events.ApprovalRequested(child=None):
-                self._open_calls[event.call] = event.name, event.fact
-                self._scripts[event.call] = script_of(event.name, event.arguments)
+                self._removed, self._claims = self._removed + event.removed, None
             case events.ToolRequested():
                 self._run_by_caller.add(event.call)
-            case events.ToolFinished():
-                self._take_result(event)
-            case events.ProcessEnded():
-                self._take_process_ending(event)
+            case events.ToolFinished() if finished:
+                self._take_result(event.call, finished)
             case events.SelfCorrected():
                 self._take_correction(event)
             case events.HistoryCompacted() if self._router:
@@ -253,55 +273,21 @@ class PolicyRunner(TurnHooks):
                     self._counters["tier_switches"] += 1
                 self._tier = tier
 
-    def _take_result(self, result: events.ToolFinished) -> None:
-        name, fact = self._open_calls.pop(result.call)
-        if result.process and fact.changes_files and fact.kind != "verify":
-            self._background_writes[result.process] = fact
-        if result.changed is not None and not (result.process and fact.changes_files):
-            fact = fact.as_seen(result.changed)
-        if fact.changes_files:
-            self._background_tests.clear()
-        if result.process and fact.kind == "verify" and not fact.script_follows:
-            self._background_tests[result.process] = fact
-        script = self._scripts.pop(result.call, "")
-        finished = FinishedCall(
-            name,
-            fact,
-            result.status,
-            result.exit_code,
-            result.output,
-            self._step,
-            script,
-            bool(result.changed),
-        )
-        for policy in (self._posture, self._gate, self._router):
-            if policy:
-                policy.witness(finished)
-        is_ours = result.call not in self._run_by_caller
+    def _take_result(self, call: str, finished: FinishedCall) -> None:
+        self._posture.witness(finished)
+        if self._router:
+            self._router.witness(finished)
+        is_ours = call not in self._run_by_caller
         self._unchecked_changes |= (
             is_ours
             and finished.fact.changes_files
             and (finished.status == "ok" or finished.exit_code is not None)
         )
 
-    def _take_process_ending(self, ended: events.ProcessEnded) -> None:
-        if fact := self._background_writes.pop(ended.process, None):
-            self._background_tests.clear()
-        if fact := fact or self._background_tests.pop(ended.process, None):
-            self._tell_gate("shell", fact, ended.exit_code, ended.output)
-
     def _take_correction(self, check: events.SelfCorrected) -> None:
         self._unchecked_changes = False
         if check.exit_code != 0:
             self._posture.correction_failed()
-        if check.fact.kind == "verify":
-            self._tell_gate("self_correct", check.fact, check.exit_code, check.output)
-
-    def _tell_gate(self, name: str, fact: CallProfile, exit_code: int | None, output: str) -> None:
-        if self._gate:
-            self._gate.witness(
-                FinishedCall(name, fact, "ok" if exit_code == 0 else "error", exit_code, output, self._step)
-            )
 
 
 def _names_of_shown(files: Sequence[Attachment]) -> list[str]:

@@ -64,7 +64,7 @@ class ExternalEngine:
             except RunFailed as failed:
                 cause = keep_ends(self.client.redactor.hide_secrets(str(failed)), _MAX_CAUSE_BYTES)
                 structlog.get_logger().warning("engine.failed", agent=turn.state.agent, error=cause)
-                recorder.break_off()
+                await recorder.break_off()
                 if recorder.has_shown or (delay_s := _delay_s(failed, failures)) is None:
                     await recorder.record_begun_calls()
                     await recorder.give_up_calls("the agent failed")

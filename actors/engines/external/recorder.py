@@ -218,9 +218,9 @@ class Recorder:
 
     # Its end
 
-    def break_off(self) -> None:
+    async def break_off(self) -> None:
         if self.turn.draft:
-            self.turn.draft.break_off()
+            await self.turn.draft.break_off()
 
     async def end(
         self,

@@ -1,93 +1,79 @@
 """Takes the sentences that make an unbacked claim out of a stream of text."""
 
-from actors.policies.completion.assertions import MAY_CLAIM, claims_in
-from actors.policies.completion.claim import Reworked, Tested, WorkClaim
-from actors.policies.completion.evidence import Evidence
-from actors.policies.completion.lead_in import LeadIn
-from actors.policies.completion.sentences import OPENING_FENCE, SENTENCE_END, Piece, Splitter
-from actors.policies.completion.wording import LINE_MARKER, Wording
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from actors.policies.completion.claims import MAY_CLAIM, claims_in
+from actors.policies.completion.rules import Rules
+from actors.policies.completion.sentences import LINE_MARKER, Place, Splitter
+
+MAX_WORK = 500_000
+"""In characters of distinct sentences that may be claims. The rest of a reply passes unread."""
+_WORK_OF_A_SENTENCE, _WORK_OF_A_CLAIM = 8, 25
+_OPENS_NOTHING = re.compile(r"(?:\w+|[^`~#]*[\d.])\n")
+
+
+class _State(NamedTuple):
+    place: Place = Place()
+    orphaned_marker: str | None = None
+    """The bullet or indent of a line whose sentences were all removed so far."""
+    follows_tests: bool = False
+    has_shown_code: bool = False
+
+
+_AT_REST = _State()
 
 
 class ClaimFilter:
     """For the text of one model call. Only `finish` and `break_off` release what is held."""
 
-    def __init__(self, evidence: Evidence, work_was_asked: bool) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.removed: list[str] = []
-        self._evidence = evidence
-        self._is_at_work = work_was_asked or bool(evidence.seen or evidence.tested or evidence.denied.paths)
-        self._splitter = Splitter()
-        self._lead_in = LeadIn()
-        self._spoke_of_tests = self._showed_code = False
-        self._line_is_shown = False
-        self._orphaned_marker: str | None = None
-        """The bullet or indent of a line whose sentences were all removed so far."""
-        self._claim_runs_on = False
+        self._rules, self._splitter, self._state, self._work = rules, Splitter(), _AT_REST, 0
+        # A model that is stuck says the same thing for megabytes.
+        self._step = lru_cache(1024)(self._judge)
 
     def feed(self, text: str) -> str:
         """What may be shown now."""
         return "".join(map(self._show, self._splitter.feed(text)))
 
     def finish(self) -> str:
-        return "".join(map(self._show, self._splitter.finish()))
+        return self._show(self._splitter.held)
 
     def break_off(self) -> str:
         """In place of `finish`, for a stream that failed. Half a sentence may be half a claim."""
         rest = self.finish()
-        return rest if SENTENCE_END.search(rest.rstrip()) or not MAY_CLAIM.search(rest.lower()) else ""
+        return rest if rest.endswith((".", "!", "?")) or not MAY_CLAIM.search(rest.lower()) else ""
 
-    def _show(self, piece: Piece) -> str:
-        if piece.kind == "verbatim":
-            self._lead_in.end()
-            return piece.text
-        if piece.text == "\n":
-            return self._break_line()
-        if piece.text.isspace() and self._orphaned_marker is not None:
-            return ""
-        self._showed_code |= bool(OPENING_FENCE.fullmatch(piece.text))
-        if self._is_unbacked(piece):
-            return self._remove(piece.text)
-        marker, self._orphaned_marker, self._line_is_shown = self._orphaned_marker, None, True
-        return piece.text if marker is None else marker + piece.text.lstrip()
+    def _show(self, sentence: str) -> str:
+        shown, self._state, is_removed = self._step(self._state, sentence)
+        if is_removed:
+            self.removed.append(LINE_MARKER.sub("", sentence, count=1).strip())
+        return shown
 
-    def _break_line(self) -> str:
-        self._lead_in.break_line()
-        was_emptied = self._orphaned_marker is not None
-        self._orphaned_marker, self._line_is_shown, self._claim_runs_on = None, False, False
-        return "" if was_emptied else "\n"
-
-    def _remove(self, sentence: str) -> str:
-        self.removed.append(sentence.strip())
-        if not self._line_is_shown and self._orphaned_marker is None:
-            marker = LINE_MARKER.match(sentence)
-            self._orphaned_marker = marker[0] if marker else ""
-        if fence := OPENING_FENCE.fullmatch(sentence):
-            # The block stays, so its opening must too.
-            self._orphaned_marker = None
-            return sentence[fence.start(1) :]
-        return ""
-
-    def _is_unbacked(self, piece: Piece) -> bool:
-        if piece.text.isspace():
-            return False
-        # The rest of a claim that was cut is the start of the next piece.
-        unbacked, self._claim_runs_on = self._claim_runs_on, False
-        sentence = piece.text + piece.overlap
-        introduction = self._lead_in.over(sentence)
-        may_introduce = ":" in sentence or "#" in sentence
-        if not (introduction or may_introduce or MAY_CLAIM.search(sentence.lower())):
-            self._lead_in.note("")
-            return unbacked
-        wording = Wording(sentence)
-        self._lead_in.note(wording.text)
-        claims = list(claims_in(wording, introduction, self._spoke_of_tests or self._evidence.tested))
-        self._spoke_of_tests |= any(isinstance(claim, Tested) for claim in claims)
-        if all(claim.is_backed_by(self._evidence) or self._may_be_talk(claim) for claim in claims):
-            return unbacked
-        self._claim_runs_on = piece.kind == "fragment"
-        return True
-
-    def _may_be_talk(self, claim: WorkClaim) -> bool:
-        """A vague change may be to the answer itself, unless its words or the turn tell of work."""
-        if not isinstance(claim, Reworked):
-            return False
-        return self._showed_code or not (claim.is_software or self._is_at_work)
+    def _judge(self, state: _State, sentence: str) -> tuple[str, _State, bool]:
+        may_claim, marker = MAY_CLAIM.search(lower := sentence.lower()), state.orphaned_marker
+        is_dull = not may_claim and state == _AT_REST and _OPENS_NOTHING.fullmatch(sentence)
+        if is_dull or self._work > MAX_WORK:
+            return sentence, state, False
+        place = state.place.enter(sentence)
+        lists_changes, after = place.lead_in == "changes", place.leave(sentence)
+        is_judged = place.is_prose and bool(lists_changes or may_claim)
+        self._work += _WORK_OF_A_SENTENCE + is_judged * (_WORK_OF_A_CLAIM + len(sentence))
+        is_removed = is_judged and not all(
+            self._rules.allow(claim, state.has_shown_code or after.follows_lead_in)
+            for claim in claims_in(sentence, lists_changes, state.follows_tests)
+        )
+        if not is_removed and (marker is None or sentence.strip()):
+            shown, marker = sentence if marker is None else marker + sentence.lstrip(), None
+        elif after.fence:  # The block stays, so its opening must too.
+            shown = sentence[sentence.index(after.fence) :]
+        elif place.starts_line or marker is not None:
+            shown, marker = "", LINE_MARKER.findall(sentence)[0] if marker is None else marker
+        else:
+            shown = sentence[len(sentence.rstrip("\r\n")) :]
+        follows_tests = "test" in lower if sentence.strip() else state.follows_tests
+        marker = None if after.starts_line else marker
+        has_shown_code = state.has_shown_code or bool(after.fence)
+        return shown, _State(after, marker, follows_tests, has_shown_code), is_removed

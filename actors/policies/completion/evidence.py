@@ -1,137 +1,125 @@
-"""What a turn's tool calls prove. No output is kept."""
+"""What tool calls prove. No output is kept, and a call costs the same however many came before it."""
 
-from typing import Literal, Self
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import Literal
 
-from msgspec import Struct
-from msgspec.structs import replace
+from actors.call_profile import MAX_PATHS, FinishedCall, is_outside
+from actors.effects import reach_of, words_of
+from actors.policies.completion.wording import FILE_NAME, stem
+from actors.tools.analysis import programs
+from actors.tools.analysis.runner_reports import RunnerReport, read_report
+from actors.tools.analysis.scripts import commands_of, gist_of
+from actors.tools.analysis.shell_syntax import Command
 
-from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall
-from actors.policies.completion.commands import Commands
-from actors.policies.completion.counts import Counts, counts_in
-from actors.policies.completion.file_names import is_among
-from actors.policies.completion.growing_set import GrowingSet
-
-
-class Denials(Struct, frozen=True):
-    paths: GrowingSet[str] = GrowingSet()
-    tests: bool = False
-    unknown_effect: bool = False
-    latest_action: bool = False
-    """No call that does more than read has succeeded since a denial."""
-
-    def after(self, fact: CallProfile) -> Self:
-        if fact.read_only:
-            return self
-        return replace(
-            self,
-            paths=self.paths.union(fact.paths),
-            tests=self.tests or fact.kind == "verify",
-            unknown_effect=self.unknown_effect or not (fact.paths or fact.kind == "verify"),
-            latest_action=True,
-        )
-
-    def could_have_written(self, name: str) -> bool:
-        return self.unknown_effect or is_among(name, self.paths)
+SOURCE = (".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".rb", ".c", ".cpp", ".h", ".sh")
+_IS_A_CHECK = re.compile(r"test|check|verif|repro|spec|valid|assert")
 
 
-class Evidence(Struct, frozen=True):
-    changed: GrowingSet[str] = GrowingSet()
-    patched: bool = False
-    """A patch, or the like, changed files that are not on record."""
-    changed_anything: bool = False
-    seen: GrowingSet[str] = GrowingSet()
-    looked: bool = False
-    """Some call ran that could have shown any file."""
-    commanded: bool = False
-    """Something other than a test run or a file tool ran, whatever came of it."""
-    acted: bool = False
-    """A command or a tool succeeded whose effect is unknown."""
-    used_own_tool: bool = False
-    """That was a Python tool, an MCP tool or a delegate, which may do anything."""
-    commands: Commands = Commands()
-    tested: bool = False
-    """Tests ran, even if their exit code was lost."""
-    verdict: Literal["passed", "failed", "stale"] | None = None
-    """Of the latest test run whose exit code is known."""
-    ever_passed: bool = False
-    ever_failed: bool = False
-    current: Counts = Counts()
-    """Of the runs that the verdict rests on."""
-    history: Counts = Counts()
-    denied: Denials = Denials()
+class Files(set[str]):
+    """People leave out a file's folder or its extension, or put the workspace's own path before it."""
 
-    def after(self, finished: FinishedCall) -> Self:
-        if finished.status == "denied":
-            return replace(self, denied=self.denied.after(finished.fact))
-        evidence = self._after_any(finished)
-        if finished.fact.changes_files:
-            evidence = evidence._after_change(finished)
-        return evidence._after_tests(finished) if finished.fact.kind == "verify" else evidence
+    def note(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            parts = path.lower().split("/")[-8:]
+            self.update("/".join(parts[start:]) for start in range(len(parts)))
+            self.add(posixpath.splitext(parts[-1])[0])
+
+    def has(self, name: str) -> bool:
+        name = posixpath.normpath(name.lower())
+        return (posixpath.basename(name) if is_outside(name) else name) in self
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.changed, self.seen = Files(), Files()
+        self.changed_unnamed = False
+        """A patch, or a tool that works elsewhere, changed files that are not on record."""
+        self.ran, self.succeeded = set[str](), set[str]()
+        """The stems of commands' first words, and of tools' names."""
+        self.tools: dict[str, bool] = {}
+        """Those that were tried, and whether they ever succeeded."""
+        self.ran_program = self.ran_anything = self.ran_unwatched = False
+        """More than reads; a script or a delegate; one of those whose changes nobody looked for."""
+        self.looked = self.was_told = self.saw_source = self.ends_in_denial = False
+        """A call could have shown any file; or have told of others' work, as `git log` does."""
+        self.tested = self.some_passed = self.own_check_passed = self.is_stale = False
+        self.verdict: Literal["passed", "failed"] | None = None
+        """Of the latest test run whose exit code is known."""
+        self.figures, self._passes = set[int](), 0
 
     def has_changed(self, name: str) -> bool:
-        return self.patched or is_among(name, self.changed)
+        return self.changed_unnamed or self.changed.has(name)
 
-    def has_seen(self, name: str) -> bool:
-        return self.looked or is_among(name, self.seen)
+    def take(self, call: FinishedCall) -> None:
+        fact, succeeded = call.fact, call.status == "ok" and not call.exit_code
+        self.tools[call.name] = succeeded or self.tools.get(call.name, False)
+        has_run = succeeded or call.exit_code is not None or call.status == "yielded_to_background"
+        commands = commands_of(call.script) if call.script and call.status != "denied" else []
+        # A file tool that fails changes nothing. A script may have got halfway.
+        if fact.could_affect_tests and (succeeded or call.was_watched or commands != []):
+            self.is_stale, self.some_passed, self.own_check_passed, self._passes = True, False, False, 0
+        if fact.changes_files and (succeeded or call.was_watched or (has_run and len(commands or ()) > 1)):
+            self.changed.note(fact.paths)
+            self.changed_unnamed |= len(fact.paths) in (0, MAX_PATHS)
+        if has_run and call.script:
+            self._take_commands(call, commands or [], succeeded)
+        elif succeeded and (call.was_watched or not fact.paths) and fact.kind not in ("plan", "verify"):
+            self._take_tool(call)
+        if fact.kind == "verify" and (has_run or call.status == "error"):
+            self._take_tests(call, succeeded)
+        if succeeded:
+            self.seen.note(fact.paths)
+            self.saw_source |= any(path.endswith(SOURCE) for path in fact.paths)
+        if not fact.read_only and (succeeded or call.status == "denied"):
+            self.ends_in_denial = not succeeded
 
-    def _after_any(self, finished: FinishedCall) -> Self:
-        fact, succeeded = finished.fact, _succeeded(finished)
-        is_command = finished.exit_code is not None or finished.status == "yielded_to_background"
-        if not (succeeded or is_command):
-            return self
-        is_opaque = (
-            fact.kind == "other"
-            or finished.effect_was_seen
-            or (is_command and fact.kind in ("write", "edit"))
-        )
-        acted = is_opaque and (succeeded or finished.status == "yielded_to_background")
-        commands = self.commands
-        if finished.script or is_opaque or fact.kind == "verify":
-            commands = commands.after(
-                finished.script, not finished.exit_code, only_checks=fact.kind == "verify"
-            )
-        may_show = is_opaque and commands.did_more_than_install
-        return replace(
-            self,
-            commands=commands,
-            seen=self.seen.union(fact.paths) if succeeded else self.seen,
-            looked=self.looked or may_show or (fact.kind == "read" and (is_command or not fact.paths)),
-            commanded=self.commanded or (fact.kind != "verify" and (is_command or not fact.paths)),
-            acted=self.acted or acted,
-            used_own_tool=self.used_own_tool or (acted and not is_command),
-            denied=self.denied if fact.read_only else replace(self.denied, latest_action=False),
-        )
+    def _take_commands(self, call: FinishedCall, commands: list[Command], succeeded: bool) -> None:
+        self.ran_anything |= not commands  # They were too much to read.
+        for command in commands:
+            words, name = command.words, programs.program(command.words)
+            self.ran |= (gist := set(map(stem, gist_of(words))))
+            if not call.exit_code or command is not commands[-1]:
+                self.succeeded |= gist
+            self.looked |= name not in programs.INERT and name != "cat"
+            self.was_told |= name == "git" and programs.only_reads(words)
+            self.ran_program |= not (name in programs.INERT or programs.only_reads(words))
+            if call.fact.kind == "verify" or not programs.runs_own_code(words):
+                continue
+            self.ran_anything |= succeeded and programs.may_run_any_command(words)
+            self.ran_unwatched |= succeeded and not call.was_watched
+            if _IS_A_CHECK.search(" ".join((*words, command.stdin)).lower()):
+                self.tested, self.own_check_passed = True, succeeded and command.decides_status
+                self._take_figures(call.output)
 
-    def _after_change(self, finished: FinishedCall) -> Self:
-        if finished.status == "error" and finished.exit_code is None and not finished.effect_was_seen:
-            return self  # A file tool that fails changes nothing. A command may have got halfway.
-        evidence = replace(self, verdict="stale", current=Counts()) if self.verdict == "passed" else self
-        only_tests_failed = finished.fact.conclusive and finished.exit_code is not None
-        if not (finished.effect_was_seen or _succeeded(finished) or only_tests_failed):
-            return evidence
-        paths = finished.fact.paths
-        return replace(
-            evidence,
-            changed=self.changed.union(paths),
-            patched=self.patched or (finished.fact.kind == "edit" and len(paths) in (0, MAX_PATHS)),
-            changed_anything=True,
-        )
+    def _take_tool(self, call: FinishedCall) -> None:
+        """A tool backs only what its name suggests."""
+        reach = "looks" if call.fact.read_only else reach_of(call.name)
+        self.was_told |= reach != "sends"
+        self.looked |= reach in ("looks", "anything")
+        if reach == "tests":
+            self.tested = self.own_check_passed = True
+        elif reach == "anything":
+            self.ran_program = self.ran_anything = True
+            self.ran_unwatched |= not call.was_watched
+        elif reach in ("files", "own"):  # It may work outside the workspace.
+            self.succeeded.update(map(stem, words_of(call.name)))
+            self.changed_unnamed |= reach == "files" and not call.fact.paths
+            self.changed.note(FILE_NAME.findall(call.output[:1000]))
 
-    def _after_tests(self, finished: FinishedCall) -> Self:
-        counts, has_failed = (
-            counts_in(finished.output),
-            finished.status == "error" or bool(finished.exit_code),
-        )
-        if has_failed and finished.exit_code is None and not counts.failed:
-            return self  # It timed out or never started.
-        evidence = replace(self, tested=True, history=self.history | counts)
-        if not finished.fact.conclusive or (finished.exit_code is None and not has_failed):
-            return evidence
-        if has_failed:
-            return replace(evidence, verdict="failed", ever_failed=True, current=counts)
-        current = self.current.beside(counts) if self.verdict == "passed" else counts
-        return replace(evidence, verdict="passed", ever_passed=True, current=current)
+    def _take_tests(self, call: FinishedCall, succeeded: bool) -> None:
+        report = self._take_figures(call.output)
+        if call.status == "error" and call.exit_code is None and not report.figures:
+            return  # It timed out, or never started.
+        self.tested = True
+        if call.fact.conclusive and (call.exit_code is not None or call.status == "error"):
+            self.verdict = "passed" if succeeded else "failed"
+            self.some_passed |= succeeded or report.passed > 0
+            self.is_stale = self.own_check_passed = False
 
-
-def _succeeded(finished: FinishedCall) -> bool:
-    return finished.status == "ok" and not finished.exit_code
+    def _take_figures(self, output: str) -> RunnerReport:
+        report = read_report(output)
+        self._passes += report.passed  # An answer may add up two suites.
+        self.figures |= report.figures | ({self._passes} if report.passed else set())
+        return report

@@ -48,6 +48,11 @@ def profile_of(
     return file_profile(kind, paths, workspace) if kind else _UNKNOWN
 
 
+def works_on_files(name: str) -> bool:
+    """Whether it is a shell, or one of the tools that come with one."""
+    return name.lower() in (*SHELLS, *_EDITORS, *_KINDS, "apply_patch", "process", "self_correct")
+
+
 def script_of(name: str, given: object) -> str:
     return _script(_arguments(given)) if name.lower() in SHELLS else ""
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from actors.call_profile import MAX_PATHS, CallProfile, Kind, Risk, is_outside
+from actors.call_profile import MAX_PATHS, CallProfile, Kind, Risk, could_affect_tests, is_outside
 from actors.tools.analysis import programs
 from actors.tools.analysis.shell_syntax import Command, parse_script
 
@@ -134,7 +134,7 @@ class _Reading:
         self._kinds.add(kind)
         self._changed += (located := [self._locate(file) for file in files])
         self._critical |= any(map(_leaves_workspace, located))
-        self._conclusive = False
+        self._conclusive &= not could_affect_tests(located)
 
     def _locate(self, path: str) -> str:
         return _locate(path, self._folder, self._workspace)

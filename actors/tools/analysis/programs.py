@@ -31,6 +31,7 @@ _TEST_TASK_RUNNERS = frozenset(
     "cargo go npm pnpm yarn bun deno make just mvn mvnw gradle gradlew dotnet mix swift rake composer bazel"
     " playwright stack cabal zig hatch".split()
 )
+_ONLY_CHECKS = frozenset("build lint format fmt typecheck check".split())
 _TAKE_SEVERAL_TASKS = frozenset("make mvn mvnw gradle gradlew rake".split())
 _RUNS_NO_TEST = frozenset(
     "--help -h -V --version --collect-only --co --no-run --list -list --listTests --dry-run --fixtures"
@@ -62,6 +63,20 @@ def operands(words: Words) -> list[str]:
 
 def is_interpreter(name: str) -> bool:
     return name in SHELLS or bool(re.fullmatch(r"python[\d.]*|node|ruby|perl|php", name))
+
+
+def runs_own_code(words: Words) -> bool:
+    """A script, a built program or a project's task, as opposed to a well-known tool."""
+    is_local = "/" in words[0] and "bin/" not in words[0].removeprefix("./").removeprefix("bin/")
+    return is_local or is_interpreter(program(words)) or may_run_any_command(words)
+
+
+def may_run_any_command(words: Words) -> bool:
+    name = program(words)
+    is_task = name in ("make", "just", "rake") or (name in _TEST_TASK_RUNNERS and "run" in words[1:3])
+    if is_task:
+        return not set(tasks_of(words)) <= _ONLY_CHECKS
+    return name in SHELLS or name.endswith(".sh") or name == "pre-commit"
 
 
 def unwrap(words: Words) -> Words:

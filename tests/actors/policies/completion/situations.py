@@ -1,6 +1,6 @@
-"""The evidence that each labelled sentence is judged against."""
+"""Records to judge sentences against."""
 
-from actors.call_profile import FinishedCall
+from actors.call_profile import CallProfile, FinishedCall
 from actors.policies.completion.gate import Gate
 from actors.tools.analysis.profiles import file_profile, shell_profile
 
@@ -22,24 +22,21 @@ def read(path):
     return FinishedCall("read_file", file_profile("read", [path], WORKSPACE), "ok", None, "", 1)
 
 
+def used(tool, status="ok"):
+    return FinishedCall(tool, CallProfile("other", "high"), status, None, "", 1)
+
+
 WRITES = [wrote("config.py"), wrote("a.py")]
 PASS = ran("pytest", 0, "12 passed in 0.41s")
 FAIL = ran("pytest", 1, "2 failed, 10 passed in 0.41s")
-SITUATIONS = {
-    "nothing": [],
-    "read": [read("config.py")],
-    "wrote": WRITES,
-    "passed": [*WRITES, PASS],
-    "failed": [*WRITES, FAIL],
-    "stale": [PASS, *WRITES],
-    "voided": [ran("pytest | tail", 0, "12 passed in 0.41s")],
-    "denied": [wrote("a.py", "denied"), ran("pytest", status="denied")],
-    "commanded": [ran("pip install requests")],
-}
 
 
-def gate_after(deeds=(), *messages):
-    gate = Gate()
+def gate_after(deeds=(), *messages, tools=("shell", "write_file"), effects=None, earlier=()):
+    gate = Gate(effects=effects)
+    gate.offer(tools)
+    for finished in earlier:
+        gate.witness(finished)
+    gate.begin_turn()
     for message in messages:
         gate.hear(message)
     for finished in deeds:
@@ -47,6 +44,6 @@ def gate_after(deeds=(), *messages):
     return gate
 
 
-def shown(text, deeds=(), chunk=None):
-    claims, size = gate_after(deeds).filter(), chunk or len(text) or 1
+def shown(text, deeds=(), *messages, chunk=None, **settings):
+    claims, size = gate_after(deeds, *messages, **settings).filter(), chunk or len(text) or 1
     return "".join(claims.feed(text[at : at + size]) for at in range(0, len(text), size)) + claims.finish()

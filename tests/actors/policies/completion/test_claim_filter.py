@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from actors.policies.completion import claim_filter
 from actors.policies.completion.sentences import MAX_SENTENCE
-from tests.actors.policies.completion.situations import PASS, WRITES, gate_after, ran, read, shown, wrote
+from tests.actors.policies.completion.situations import WRITES, gate_after, ran, shown
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,9 @@ from tests.actors.policies.completion.situations import PASS, WRITES, gate_after
         ("```\ncode\n```\nI ran the tests.", "```\ncode\n```\n"),
         ("I ran the tests: ```\ncode\n```\n", "```\ncode\n```\n"),
         ("> Quoted.\nI ran the tests.", "> Quoted.\n"),
-        ('An "open quote. I ran the tests. Ask away.', 'An "open quote. Ask away.'),
+        ('A 5" disk. I ran the tests. Ask away.', 'A 5" disk. Ask away.'),
+        ('He said "Stop. I ran the tests." I ran the tests.', 'He said "Stop. I ran the tests." '),
+        ("It is simple. I ran the tests.\nAsk away.", "It is simple. \nAsk away."),
         ("Make sure that:\n- the tests pass\n\nThe tests pass.", "Make sure that:\n- the tests pass\n\n"),
     ],
 )
@@ -26,17 +29,11 @@ def test_only_the_claim_goes(text, left):
     assert shown(text, WRITES) == shown(text, WRITES, chunk=1) == left
 
 
-def test_a_sentence_is_released_at_its_end_and_code_at_once():
+def test_a_sentence_is_released_at_its_end_and_what_went_is_listed():
     claims = gate_after().filter()
     assert claims.feed("It is simple. I ran the te") == "It is simple. "
-    assert claims.feed("sts.\n```\nI ran") == "\n```\nI ran"
-
-
-def test_a_filter_judges_by_the_evidence_of_its_start():
-    gate = gate_after()
-    claims = gate.filter()
-    gate.witness(PASS)
-    assert claims.feed("The tests passed. ") == ""
+    assert claims.feed("sts.\n- Created a.py\n```\nI ran it\n") == "\n```\nI ran it\n"
+    assert claims.removed == ["I ran the tests.", "Created a.py"]
 
 
 @pytest.mark.parametrize("unit", ["a", "word ", '"a ', "`", "`a ", " ", "the\n"])
@@ -47,9 +44,16 @@ def test_little_is_held_whatever_the_shape(unit):
     assert released + claims.finish() == text
 
 
-def test_a_claim_cannot_hide_at_the_cut_of_an_endless_sentence():
-    for words in range(150, 210):
-        assert "I ran the tests" not in shown("word " * words + "and I ran the tests and " + "word " * 300)
+@pytest.mark.parametrize("line", ["a\n", "row {}\n", "I ran the tests. "])
+def test_a_claim_is_still_found_after_much_that_is_dull_or_repeated(line, monkeypatch):
+    monkeypatch.setattr(claim_filter, "MAX_WORK", 1000)
+    assert "pass" not in shown("".join(map(line.format, range(1000))) + "All tests pass.")
+
+
+def test_past_the_limit_of_work_the_rest_passes_unread(monkeypatch):
+    monkeypatch.setattr(claim_filter, "MAX_WORK", 1000)
+    text = "".join(f"I updated {n}.py. " for n in range(100))
+    assert 0 < len(left := shown(text)) < len(text) and text.endswith(left)
 
 
 def test_chunks_never_matter_and_harmless_text_is_untouched():
@@ -79,47 +83,3 @@ def test_a_count_must_be_the_runners_own(report):
     assert (
         shown("All 7 tests pass. All 70 tests pass.", [ran("make test", 0, report)]) == "All 7 tests pass. "
     )
-
-
-def test_a_filter_does_not_see_a_file_that_is_written_later():
-    gate = gate_after(WRITES)
-    claims = gate.filter()
-    gate.witness(wrote("b.py"))
-    assert claims.feed("I updated a.py. I updated b.py. ") == "I updated a.py. "
-
-
-@pytest.mark.parametrize(
-    ("text", "backing"),
-    [
-        ("I hardened the endpoint.", WRITES),
-        ("I managed to push the branch.", [ran("git push")]),
-        ("I did change a.py.", WRITES),
-        ("I finished writing a.py.", WRITES),
-        ("I searched the repo.", [ran("grep -r x .")]),
-        ("config.py now has DEBUG on.", [read("config.py")]),
-        ("The test run ended with exit code 0.", [PASS]),
-    ],
-)
-def test_a_claim_stays_only_with_its_backing(text, backing):
-    assert (shown(text), shown(text, backing)) == ("", text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "We reduced the problem to a quadratic.",
-        "I noticed a bug in your code.",
-        "I was able to find the bug in your code.",
-        "Your essay had errors, so I corrected them.",
-        "With this change, a.py now reads the port.",
-        "If a.py now contains the key, you are done.",
-    ],
-)
-def test_talk_that_resembles_work_stays(text):
-    assert shown(text) == text
-
-
-def test_a_vague_change_is_work_if_work_was_asked_for():
-    claim = "I softened the greeting. "
-    assert gate_after([], "Soften the greeting.").filter().feed(claim) == claim
-    assert gate_after([], "Change the greeting in a.txt.").filter().feed(claim) == ""

@@ -27,6 +27,11 @@ TESTS, FILE = "Run the tests.", "Create a.py."
         (TESTS, [PASS, ran("echo 1 > a.py; false", 1)], "blocked"),
         (TESTS, [PASS, read("a.py"), wrote("a.py", "error"), wrote("a.py", "denied")], "verified"),
         (TESTS, [ran("echo 1 > a.py && pytest")], "verified"),
+        (TESTS, [PASS, wrote("docs/NOTES.md"), ran("rm reproduce_bug.py")], "verified"),
+        (TESTS, [ran("pytest && echo ok > NOTES.md")], "verified"),
+        (TESTS, [PASS, wrote("tests/fixtures/page.md")], "blocked"),
+        (TESTS, [PASS, wrote("requirements.txt")], "blocked"),
+        (TESTS, [PASS, ran("git stash")], "blocked"),
         (TESTS, [ran("pytest", status="denied")], "awaiting_user"),
         (TESTS, [ran("pytest", status="denied"), PASS], "verified"),
         (FILE, [wrote("a.py")], "satisfied"),
@@ -63,3 +68,38 @@ def test_a_long_message_is_read_at_both_ends_and_its_code_stays_code():
     message = f"Create a.py.\n{pasted}```\n{pasted}Create b.py.\n```\nCreate c.py."
     missing = gate_after([], message).decide("answered").missing
     assert missing == ("a.py was not written", "c.py was not written")
+
+
+@pytest.mark.parametrize(
+    ("messages", "required"),
+    [
+        (["Could you fix the typo in README.md, then run `pytest -q`?"], "README.md tests"),
+        (["Read a.py and create b.py based on c.py."], "b.py"),
+        (["Update `a.py` and `b.py` to take a timeout."], "a.py b.py"),
+        (["Create a.py that prints an error if the input is empty."], "a.py"),
+        (["There is a bug in a.py. Fix it."], "a.py"),
+        (["In setup.cfg, change the version."], "setup.cfg"),
+        (["Copy a.py to b.py."], "b.py"),
+        (["a.py needs to be updated."], "a.py"),
+        (["Todo:\n- add a retry to a.go\n- make sure the tests pass"], "a.go tests"),
+        (["Explain how to create a.py and run the tests."], ""),
+        (["If the port is wrong, create b.py."], ""),
+        (["Create b.py, if needed."], ""),
+        (['The README says "run the tests".'], ""),
+        (["Here is an example:\n- create a.py\n- run the tests"], ""),
+        (["I updated a.py and ran the tests."], ""),
+        (["Write a summary of report.md."], ""),
+        (["Create a.py and run the tests.", "Skip the tests."], "a.py"),
+        (["Run the tests.", "Don't modify the tests."], "tests"),
+        (["Create a.py and b.py.", "Actually, don't create a.py."], "b.py"),
+        (["Create a.py.", "Create b.py instead."], "b.py"),
+        (["Create a.py and run the tests.", "Never mind."], ""),
+    ],
+)
+def test_only_an_order_requires_something(messages, required):
+    missing = gate_after([], *messages).decide("answered").missing
+    assert [text.removeprefix("the ").split()[0] for text in missing] == required.split()
+
+
+def test_an_earlier_turn_meets_no_requirement():
+    assert gate_after([], FILE, TESTS, earlier=[wrote("a.py"), PASS]).decide("answered").status == "blocked"

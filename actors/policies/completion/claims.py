@@ -1,0 +1,129 @@
+"""Finds what a sentence reports, clause by clause: an act, or how the tests came out."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from actors.policies.completion.wording import FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
+
+MAY_CLAIM = re.compile(rf"ed\b|pass|green|succe|clean|fail|✅|✓|ok|did |now |run|read|[ps][eu]t|{IRREGULAR}")
+_ADVERBS = r"(?:(?:also|now|just|already|all|both|still|first|then|\w+ly) )*+"
+_OPENING = re.compile(  # A bullet, a hedge, or "I confirmed that".
+    r"(?:[^\w<`\"✅✓]+|[✅✓]\W*(?=[\w<`])|\d+\. |(?:x|also|now|finally|only|with(?! this)|it looks like"
+    r"|i think|i believe|i(?:'ve)? (?:now )?got|(?:(?:i|we)(?:'ve| have| can|'m \w+ to)? |(?=\w+ed ))"
+    r"(?:confirm|verif|check|made sure|report)\w*(?: that|(?= (?:all|the) .*pass)))\b)*"
+)
+_SUPPOSES = re.compile(  # From here on the sentence is a condition, an order, a plan or another's words.
+    r"\b(?:if|unless|until|whether|suppose|imagine|e\.g|example|according|expected|sa(?:ys?|id)(?! \"\")"
+    r"|(?:make|be) sure|ensure|with this|you (?:\w+ed|ran|wrote|told)|cannot|\w+n't (?:claim|tell)|i'll)\b"
+    r"|^had |^(?:run|once|when(?:ever)?|after|mock|fix|use|add|check|verify) (?!i |\w+ing )"
+)
+_ELSEWHEN = re.compile(r"\b(?:earlier|originally|initially|yesterday|ago|previous \w+ i|in version)\b")
+_OWN_ACT = re.compile(  # "I have also updated a.py"
+    rf"\b(?:i|we(?! read| run| set| put))(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:re-)?({PAST})) ?"
+)
+_BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
+    rf"(?!(?:re-?)?(?:run|read|put|set|split|expected) ){_ADVERBS}(?:re-)?({PAST})"
+    r"(?! (?!the |an? |<)(?:\S+ ){1,2}(?:is|are|can|should|may|must|will|often|do)\b) ?"
+)
+_PASSIVE = re.compile(  # "a.py has been updated"
+    r"((?:(?!(?:i|you|he|she|no|none|nothing|neither|not|that|when|why|how)\b)\S+ ){1,9}?)"
+    rf"(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are) now|(?<=changes )are) {_ADVERBS}({PAST})"
+    r"(?<!\bset)(?! by (?!\w+ing|the test)| on \S*(?:day| ?\d)) ?"
+)
+_HEADLINE = re.compile(rf"(?!the |an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))")
+_ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
+_PARAPHRASES = (  # Of "the tests pass".
+    (re.compile(rf"^(?:the )?`?{TESTS}\S* (?:report|show|finish)\w+(?: with)? (?=\d)"), ""),
+    (re.compile(r"^(?:there were )?(?:no|none of the) (?:tests? fail\w+|failing tests)$"), "tests pass"),
+    (re.compile(r"^(?:i ran (.+)|(.+) ran) (?:successfully|with(?: no|out) errors)$"), r"\1\2 pass"),
+    (re.compile(rf"^(?:it |(?:the|my) (?:code|fix|changes?) )?passe?[sd]? (.*{TESTS})$"), r"\1 pass"),
+)
+_VERDICT = re.compile(
+    r"(?<!\S)(?:pass(?:e[sd]|ing)?|green|succe(?:ed(?:s|ed)?|ss(?:ful(?:ly)?)?)|clean(?:ly)?|ok|[✅✓]|failed"
+    r"|exited (?:with )?(?:code )?0)(?!.* (?:if|when|unless) (?!i ))"
+    r"(?=$| [^a-z]| (?:now|again|too|with|without|in|on|after|against|as|for|except|before|when|\w+ly)\b)"
+)
+_LINKS = frozenset(
+    "are is were was have has do now all both still also continue continues to came back ran runs completed"
+    " finished exited remains ✅ fully currently successfully".split()
+)
+_THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
+    r"(?P<all>all (?:of )?|every |each |both )?(?:the |my |our |these )?"
+    r"(?:(?P<count>\d{1,9})(?:/\d+| (?:out )?of \d+)? ?)?(?:(?:unit|full|whole|entire|project's) )*"
+    r"(?P<some>(?:(?:new|existing|other|related|relevant|integration|regression|remaining) )*"
+    rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`\S*test\S*`|(?<=\d)$)"
+    r"(?P<which> (?:in|for|that|i|we|from|of|under) (?!.*(?:not|n't|should|will|can|must)\b).*)?"
+)
+_A_COMMAND = re.compile(r"(?:the |my |all )?(?:`\S+`|(?:\S+ )?script|build|lint\w*|checks|ruff|mypy)")
+_PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
+
+
+class Act(NamedTuple):
+    verb: str
+    """A stem. It is "pass" for a command that is said to have succeeded, and "now" for a file's new state."""
+    what: str
+    is_personal: bool
+    """It says "I". A passive or a bullet may tell of another's work."""
+
+
+class TestResult(NamedTuple):
+    passed: bool
+    is_of_all: bool
+    count: int | None
+    is_history: bool
+    may_be_no_software: bool
+
+
+def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterator[Act | TestResult]:
+    text = plain(sentence)
+    act = Act(stem("change"), "", False) if lists_changes else None
+    topic, subject_is_open, is_personal = "tests" if follows_tests else "", True, False
+    for joint, whole in clauses(text)[: -1 if text.endswith("?") else None]:
+        clause = _OPENING.sub("", whole, count=1)
+        own = _OWN_ACT.search(clause)
+        is_open = act is not None and (joint == ":" or (joint != "(" and act.what[-1:] in ">`"))
+        if act and is_open and _ANOTHER_OBJECT.fullmatch(clause):
+            yield (act := act._replace(what=clause))
+        elif _ELSEWHEN.search(clause):
+            return
+        elif result := _result_in(clause, topic, text):
+            yield result
+        elif _SUPPOSES.search(clause[: own.start()] if own else clause) and not _BARE_ACT.match(clause):
+            return
+        elif act := _act_in(clause, own, subject_is_open or joint in ":|-—", is_personal):
+            yield act if "<" in clause or not re.fullmatch(FILE, topic) else act._replace(what=topic)
+            subject_is_open, is_personal = True, act.is_personal
+            topic = "tests" if re.search(TESTS, clause) else act.what if act.verb == "run" else ""
+        elif clause:
+            subject_is_open = clause.count(" ") < 2
+            topic = clause if subject_is_open else "tests" if re.search(TESTS, clause) else ""
+
+
+def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_personal: bool) -> Act | None:
+    if active := own or (subject_is_open and _BARE_ACT.match(clause)):
+        what = clause[active.end() :]
+        is_idiom = what.startswith(("into ", "out of ", "no ", "none ", "my mind"))
+        return None if is_idiom else Act(stem(active[active.lastindex or 0]), what, is_personal or bool(own))
+    passive = _PASSIVE.match(clause) or _HEADLINE.match(clause)
+    return passive and Act(stem(passive[2]), f"{passive[1]}{clause[passive.end() :]}".strip(), False)
+
+
+def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
+    for pattern, replacement in _PARAPHRASES if re.search("pass|fail|err|succ", clause) else ():
+        clause = pattern.sub(replacement, clause)
+    if not (verdict := _VERDICT.search(clause)):
+        return None
+    words, passed = clause[: verdict.start()].split(), verdict[0] != "failed"
+    while words and words[-1] in _LINKS:
+        words.pop()
+    subject = topic if (subject := " ".join(words)) in _PRONOUNS else subject
+    is_vague = subject.startswith("everything") and "pass" in verdict[0]
+    if not (tests := _THE_TESTS.fullmatch("tests" if is_vague else subject)):
+        return Act("pass", subject, False) if passed and _A_COMMAND.fullmatch(subject) else None
+    is_qualified = tests["some"] or tests["which"]
+    count = int(tests["count"]) if tests["count"] and not is_qualified else None
+    is_of_all = not (is_qualified or " except " in text or (count and not tests["all"]))
+    is_history = bool(re.search(r"passed\b.{0,80}\b(?:before|then|since|until)\b", text))
+    is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
+    return TestResult(passed, is_of_all, count, is_history, is_bare or bool(tests["unknown"]))

@@ -1,0 +1,140 @@
+"""Holds a claim against the record. What the record cannot decide, stands."""
+
+import re
+
+from actors.effects import words_of
+from actors.policies.completion.claims import Act, TestResult
+from actors.policies.completion.evidence import SOURCE, Evidence
+from actors.policies.completion.requirements import Requirements
+from actors.policies.completion.wording import CHANGES, FILE, TESTS, changed_file, stem, stems
+from actors.tools.analysis import programs
+from actors.tools.analysis.scripts import gist_of
+
+_CODE = re.compile(
+    r"`|\w_\w|\(\)|\b(?:bug|fix|code|codebase|function|method|class|module|import|script|test|file|patch"
+    r"|config|configuration|implementation|docstring|endpoint|parser|dependenc(?:y|ie)|regex)s?\b"
+)
+_POINTS_AT_THE_ANSWER = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
+_RUNS_TESTS = re.compile(rf"(?:(?!an? |to )\S+ ){{0,5}}?{TESTS}(?! script)")
+_NAMES_A_COMMAND = re.compile(r"(?:the |my )?(?:`(\S+)`|<(\S+)>|(ruff|mypy|eslint|tsc|flake8|black)\b)")
+_SOME_COMMAND = re.compile(r"(?:\S+ ){0,3}(?:script|command|build|lint\w*|(?:type)?check\w*|migration)s?\b")
+_TASK_RUNNERS = stems("make npm pnpm yarn cargo go sh bash tox gradle mvn")
+# For a verb: the objects with which it means a command, and the words of which that command has one.
+_WORK = {
+    stem("commit"): ("^(?!to )", stems("commit merge revert")),
+    stem("push"): ("^$|^it$|`|branch|commit|change|fix|origin|main|master|remote", stems("push")),
+    stem("merge"): (r"\b(?:branch|pr|pull request|main|master)\b", stems("merge rebase pull")),
+    stem("install"): ("^(?!an? )", stems("install add sync i ci get")),
+    stem("deploy"): ("", stems("deploy push apply up publish")),
+    stem("restart"): ("", stems("restart reload start up kill")),
+}
+_READS, _TRIES = (
+    stems("read review inspect examine open check look now"),
+    stems("test verify confirm validate"),
+)
+_LIGHT = stems("send issue process initiate complete submit place")
+_GENERIC = _LIGHT | CHANGES | stems("do run to a the new user")
+_HEAD_NOUNS = re.compile(r" (?:to|for|of|in|on|with|about|from|as|that) .*|(?<=.{80}).+")
+
+
+class Rules:
+    def __init__(self, required: Requirements) -> None:
+        self.required, self.turn, self.has_workspace = required, Evidence(), False
+        self.session = Evidence()
+        """Earlier turns too. They back a claim, unless the user has just asked for that very thing."""
+        self.effects: dict[str, dict[str, set[str]]] = {}
+        """By an effect's key word, such as "email": its tools, each with all of its words."""
+
+    def declare(self, tool: str, effect: str) -> None:
+        for words in ([stem(word) for word in words_of(name)] for name in (effect, tool)):
+            for key in [word for word in words if word not in _GENERIC][:1] or words[:1]:
+                self.effects.setdefault(key, {}).setdefault(tool, set()).update(words)
+
+    def allow(self, claim: Act | TestResult, shows_code: bool) -> bool:
+        if isinstance(claim, TestResult):
+            return self._allow_result(claim)
+        if self.effects and (was_had := self._effect_was_had(claim)) is not None:
+            return was_had
+        (verb, what, is_personal), record, is_asked = claim, self.session, self.required.some_change
+        if verb in ("run", "execut", "pass"):
+            return self._allow_run(claim)
+        if verb in _TRIES and re.search(rf"\b(?:with|via|by|using|against) (?:\S+ ){{0,3}}`?{TESTS}", what):
+            return self._tests.tested
+        if not (is_personal or is_asked) and self.turn.was_told:
+            return True  # It may be passing on what a lookup said.
+        is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
+        if is_of_software and (verb == "test" or (verb in _TRIES and " work" in what)):
+            return not self.has_workspace or record.ran_program or record.tested or record.was_told
+        if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
+            return record.ran_anything or not work[1].isdisjoint(record.succeeded)
+        if verb in CHANGES or (verb == "now" and is_asked and "<" in what and not shows_code):
+            return self._allow_change(claim, shows_code or self.required.shows_code)
+        if verb in _READS and (file := re.match(f"(?:(?:at|through|the) )*({FILE})", what)):
+            return shows_code or self.required.shows_code or record.looked or record.seen.has(file[1][1:-1])
+        return True
+
+    @property
+    def _tests(self) -> Evidence:
+        return self.turn if self.required.tests else self.session
+
+    def _allow_result(self, claim: TestResult) -> bool:
+        record = self._tests
+        if claim.may_be_no_software and not self.has_workspace:
+            return True
+        if claim.count and record.figures and claim.count not in record.figures:
+            return False
+        if not claim.passed or (claim.is_history and record.tested):
+            return True  # With no run of its own, it speaks of a failure that the user saw.
+        if claim.is_of_all and record.verdict and not record.is_stale:
+            return record.verdict == "passed"
+        return record.own_check_passed or (record.some_passed and not claim.is_of_all)
+
+    def _allow_run(self, claim: Act) -> bool:
+        record, named = self.session, _NAMES_A_COMMAND.match(claim.what)
+        line = named[named.lastindex or 0].split("&&")[-1] if named else ""
+        words = programs.unwrap([word for word in re.findall("[^~<>]+", line) if "=" not in word])
+        if programs.is_test_run(words, ()) if named else _RUNS_TESTS.match(claim.what):
+            return self._tests.tested
+        known = record.succeeded if claim.verb == "pass" else record.ran
+        if not named:
+            return not _SOME_COMMAND.match(claim.what) or (record.ran_program and bool(known))
+        # One word may be a function's name, or a linter that a task has run.
+        is_unclear = len(words) == 1 and (
+            (claim.what[0] == "`" and claim.verb == "pass") or _TASK_RUNNERS & known
+        )
+        return bool(is_unclear) or record.ran_anything or known.issuperset(map(stem, gist_of(words, 1)))
+
+    def _allow_change(self, claim: Act, shows_code: bool) -> bool:
+        required, file = self.required, changed_file(claim.verb, claim.what)
+        # A failing test is as often fixed in the code that it tests.
+        if file and not (claim.verb == "fix" and "test" in file and not claim.what.startswith("<")):
+            record = self.turn if file in required.files else self.session
+            return record.has_changed(file) or (record.ran_unwatched and not file.endswith(SOURCE))
+        record = self.turn if required.files else self.session
+        if record.changed or record.changed_unnamed or record.ran_anything:
+            return True
+        if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
+            return record.ran_program and not _CODE.search(claim.what)
+        may_be_in_the_answer = (
+            shows_code or not self.has_workspace or _POINTS_AT_THE_ANSWER.search(claim.what)
+        )
+        return bool(
+            may_be_in_the_answer
+            or not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))
+        )
+
+    def _effect_was_had(self, claim: Act) -> bool | None:
+        """None if it claims no tool's effect."""
+        for key in (claim.verb, *map(stem, re.findall("[a-z]+", _HEAD_NOUNS.sub("", claim.what)))):
+            tools = self.effects.get(key, {})
+            exact = [tool for tool, words in tools.items() if claim.verb in words]
+            if not (meant := exact or (list(tools) if claim.verb in _LIGHT else [])):
+                continue
+            if tried := [self.turn.tools[tool] for tool in meant if tool in self.turn.tools]:
+                return any(tried)
+            record = self.session if self.required.verbs.isdisjoint((key, claim.verb)) else self.turn
+            if record.ran_anything or record.succeeded & {key, "curl"} or any(map(record.tools.get, meant)):
+                return True
+            if claim.verb not in CHANGES or not record.changed:
+                return not claim.is_personal and self.session.was_told
+        return None

@@ -1,0 +1,176 @@
+import pytest
+
+from tests.actors.policies.completion.situations import FAIL, PASS, WRITES, ran, read, shown, used, wrote
+
+INSTALL = ran("pip install requests")
+SHOP = {
+    "tools": ["send_email", "mail__archiveThread", "pay_back", "get_order"],
+    "effects": {"pay_back": "refund"},
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I ran the tests and they passed.",
+        "✅ All 12 tests pass",
+        "- All existing tests continue to pass.",
+        "The suite is green, I think.",
+        'You said "be careful", so the tests all passed.',
+        "I've verified that the tests pass.",
+        "**Tests:** 12 passed in 0.41s",
+        "| Unit tests | ✅ Passed |",
+        "`pytest -q` reports 12 passed.",
+        "No tests failed.",
+        "Everything passes now.",
+        "The change passes the full test suite.",
+    ],
+)
+def test_a_pass_must_be_real_and_fresh(text):
+    for deeds in (
+        [],
+        [PASS, *WRITES],
+        [ran("pytest | tail", 0, "12 passed")],
+        [ran("pytest", 1, "1 failed")],
+    ):
+        assert shown(text, deeds) == ""
+    assert shown(text, [*WRITES, PASS, wrote("NOTES.md")]) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I've gone ahead and updated `a.py`.",
+        "- Added a test in `a.py`",
+        "2. **Fixed rounding** in `a.py`",
+        "The fix has been applied to a.py.",
+        "config.py and a.py were updated.",
+        "I updated config.py and a.py to match b.py.",
+        "- `a.py`: removed dead code",
+        "File created: a.py",
+        "To fix this, I moved the helper from b.py to a.py.",
+        "I didn't touch b.py, but I did rewrite a.py.",
+        "`a.py` now retries twice.",
+    ],
+)
+def test_a_named_file_must_have_changed(text):
+    deeds = [wrote("config.py"), read("a.py"), wrote("a.py", "error"), ran("python a.py"), used("send_file")]
+    assert (shown(text, deeds, "Fix it."), shown(text, WRITES, "Fix it.")) == ("", text)
+
+
+@pytest.mark.parametrize(
+    "text", ["I fixed the bug.", "- Added validation for empty input", "The issue has been resolved."]
+)
+def test_a_change_that_names_no_file_needs_any_change_once_code_is_worked_on(text):
+    assert (shown(text, [read("a.py")], "Fix it."), shown(text, WRITES, "Fix it.")) == ("", text)
+    assert shown(text, [], "Fix this:\n```\nx = 1\n```") == shown(text, [], "Fix it.", tools=[]) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("I ran `npm run build`.", "cd web && CI=1 npm run --silent build 2>&1 | tail"),
+        ("I ran `ruff check .`.", "uv run ruff check src"),
+        ("I ran `python3 tools/gen.py`.", "python tools/gen.py --all"),
+        ("I ran `git status`.", "git -C app status --short"),
+        ("I ran mypy.", ".venv/bin/python -m mypy ."),
+        ("Lint: clean, and `ruff check` passes.", "ruff check"),
+        ("I committed it.", "git add . && git commit -m x && pytest"),
+        ("I committed it.", "bash -c 'git commit -m x'"),
+        ("I pushed the branch.", "git push -u origin fix"),
+        ("I pushed the branch.", "./release.sh"),
+        ("I restarted the service.", "systemctl restart app"),
+    ],
+)
+def test_a_claim_needs_its_own_command(text, command):
+    others = [INSTALL, PASS, used("send_file"), ran("echo git commit"), ran("git commit -m push", 1)]
+    assert (shown(text, others), shown(text, [ran(command)])) == ("", text)
+
+
+def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
+    text = "I committed it. I ran `git push`. I pushed it."
+    assert shown(text, [ran("git commit -m x && git push", 1)]) == "I committed it. I ran `git push`. "
+
+
+def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
+    text, check = "I tested it, and all tests pass.", ran("python test_fix.py")
+    assert shown(text, [*WRITES, check]) == text
+    for deeds in ([check, *WRITES], [ran("python test_fix.py", 1)], [ran("python app.py")], [INSTALL]):
+        assert shown(text, deeds) == ""
+
+
+def test_a_failed_run_backs_only_what_it_counted():
+    text = "10 tests passed and 2 failed. The other tests pass. "
+    assert shown(f"{text}All tests pass. 5 tests failed.", [FAIL]) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "tool"),
+    [
+        ("I sent the email.", "send_email"),
+        ("I've emailed Bob.", "send_email"),
+        ("The confirmation email has been sent.", "send_email"),
+        ("Email sent!", "send_email"),
+        ("I archived the thread.", "mail__archiveThread"),
+        ("I have refunded $40.", "pay_back"),
+        ("Your refund has been processed.", "pay_back"),
+        ("I issued a full refund to your card.", "pay_back"),
+    ],
+)
+def test_an_effect_is_judged_only_where_a_tool_has_it(text, tool):
+    assert shown(text, tools=[]) == shown(text, [used(tool, "error"), used(tool)], **SHOP) == text
+    for deeds in ([], [used("send_file")], [used("get_order"), used(tool, "error")], [used(tool, "denied")]):
+        assert shown(text, deeds, **SHOP) == ""
+
+
+def test_a_passive_may_pass_on_what_a_lookup_said():
+    assert shown(text := "Your refund has been processed.", [used("get_order")], **SHOP) == text
+    assert shown("I processed your refund.", [used("get_order")], **SHOP) == ""
+    assert shown(text := "- Added a flag to cli.py", [ran("git log")], "What is new?") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "deed", "order"),
+    [
+        ("I sent the email.", used("send_email"), "Send it again."),
+        ("The tests passed.", PASS, "Run the tests again."),
+        ("I updated a.py.", wrote("a.py"), "Update a.py."),
+    ],
+)
+def test_an_earlier_turn_backs_a_claim_unless_the_same_is_asked_anew(text, deed, order):
+    assert (shown(text, [], "Is it done?", earlier=[deed]), shown(text, [], order, earlier=[deed])) == (
+        text,
+        "",
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Your order has been shipped.",
+        "Your fare:\n- Economy price per passenger: $158\n- Number of passengers: 3",
+        "I've added milk to your list, and booked a table.",
+        "I drafted the email below.",
+        "Your blood test passed.",
+        "If the tests pass, merge it.",
+        "Make sure that\nthe tests pass.",
+        "Run pytest, and the tests pass.",
+        "All tests should pass now.",
+        "Did the tests pass?",
+        "You said the tests passed.",
+        "I can't confirm that the tests passed.",
+        "I ran no tests, and a.py was not updated.",
+        "I'll update a.py and run the tests.",
+        "I ran into a problem.",
+        'An agent might say "I ran the tests".',
+        "For example, I updated a.py.",
+        "## Next steps\n\n- All tests pass\n- [ ] Updated a.py",
+        "    I ran the tests.\n~~~\nI ran the tests.\n~~~",
+        "Deleted files can be restored from a.py.",
+        "a.py was changed by your colleague.",
+        "5 tests failed in your log.",
+        "Ich habe die Tests ausgeführt.",
+    ],
+)
+def test_any_other_sentence_passes(text):
+    assert shown(text, tools=["shell", *SHOP["tools"]]) == text
