@@ -47,15 +47,17 @@ class TurnDecisions:
 
 
 def decide(recording: Recording, options: Options) -> list[TurnDecisions]:
-    return [_decide_turn(turn, options) for turn in split_turns(recording, options.verifiers)]
+    gate = Gate(options.verifiers)
+    # A recording does not say which tools were offered, so those that it ever calls stand for them.
+    gate.offer(entry.name for entry in recording.entries if isinstance(entry, RecordedCall))
+    return [_decide_turn(turn, gate, options) for turn in split_turns(recording, options.verifiers)]
 
 
-def _decide_turn(turn: Sequence[RecordedPrompt | RecordedStep], options: Options) -> TurnDecisions:
-    router, posture, gate = (
-        TierRouter(options.start, options.threshold),
-        _fast_posture(),
-        Gate(options.verifiers),
-    )
+def _decide_turn(
+    turn: Sequence[RecordedPrompt | RecordedStep], gate: Gate, options: Options
+) -> TurnDecisions:
+    router, posture = TierRouter(options.start, options.threshold), _fast_posture()
+    gate.begin_turn()
     decided = TurnDecisions()
     for step in turn:
         if isinstance(step, RecordedPrompt):

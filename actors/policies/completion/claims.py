@@ -70,7 +70,7 @@ class Act(NamedTuple):
 class TestResult(NamedTuple):
     passed: bool
     is_of_all: bool
-    count: int | None
+    figure: int | None
     is_history: bool
     may_be_no_software: bool
 

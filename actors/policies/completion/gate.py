@@ -11,7 +11,7 @@ from actors.policies.completion.requirements import Requirements
 from actors.policies.completion.rules import Rules
 from actors.policies.completion.wording import CHANGES, stems
 from actors.session.core.policy_records import Completion, Status
-from actors.tools.analysis.known_tools import works_on_files
+from actors.tools.analysis.known_tools import only_plans, works_on_files
 
 Ending = Literal["answered", "provider_failed", "out_of_steps"]
 _ACTIONS = CHANGES | stems("run execute install commit push deploy send build restart")
@@ -34,7 +34,7 @@ class Gate:
             self._offered.add(tool)
             if works_on_files(tool) and tool not in self._declared:
                 self._rules.has_workspace = True
-            elif effect := effect_of(tool, self._declared):
+            elif not only_plans(tool) and (effect := effect_of(tool, self._declared)):
                 self._rules.declare(tool, effect)
 
     def hear(self, text: str) -> None:

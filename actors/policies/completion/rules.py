@@ -11,10 +11,10 @@ from actors.tools.analysis import programs
 from actors.tools.analysis.scripts import gist_of
 
 _CODE = re.compile(
-    r"`|\w_\w|\(\)|\b(?:bug|fix|code|codebase|function|method|class|module|import|script|test|file|patch"
+    r"`|\w_\w|\(\)|\b(?:bug|fix|code|codebase|function|module|import|script|test|file|patch"
     r"|config|configuration|implementation|docstring|endpoint|parser|dependenc(?:y|ie)|regex)s?\b"
 )
-_POINTS_AT_THE_ANSWER = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
+_IN_THE_TALK = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
 _RUNS_TESTS = re.compile(rf"(?:(?!an? |to )\S+ ){{0,5}}?{TESTS}(?! script)")
 _NAMES_A_COMMAND = re.compile(r"(?:the |my )?(?:`(\S+)`|<(\S+)>|(ruff|mypy|eslint|tsc|flake8|black)\b)")
 _SOME_COMMAND = re.compile(r"(?:\S+ ){0,3}(?:script|command|build|lint\w*|(?:type)?check\w*|migration)s?\b")
@@ -32,7 +32,7 @@ _READS, _TRIES = (
     stems("read review inspect examine open check look now"),
     stems("test verify confirm validate"),
 )
-_LIGHT = stems("send issue process initiate complete submit place")
+_LIGHT = stems("send issue process initiate submit place")
 _GENERIC = _LIGHT | CHANGES | stems("do run to a the new user")
 _HEAD_NOUNS = re.compile(r" (?:to|for|of|in|on|with|about|from|as|that) .*|(?<=.{80}).+")
 
@@ -81,7 +81,7 @@ class Rules:
         record = self._tests
         if claim.may_be_no_software and not self.has_workspace:
             return True
-        if claim.count and record.figures and claim.count not in record.figures:
+        if claim.figure and record.figures and claim.figure not in record.figures:
             return False
         if not claim.passed or (claim.is_history and record.tested):
             return True  # With no run of its own, it speaks of a failure that the user saw.
@@ -115,13 +115,9 @@ class Rules:
             return True
         if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
             return record.ran_program and not _CODE.search(claim.what)
-        may_be_in_the_answer = (
-            shows_code or not self.has_workspace or _POINTS_AT_THE_ANSWER.search(claim.what)
-        )
-        return bool(
-            may_be_in_the_answer
-            or not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))
-        )
+        if shows_code or record.was_told or not self.has_workspace or _IN_THE_TALK.search(claim.what):
+            return True  # The change may be to the answer, or to something that is no file.
+        return not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))
 
     def _effect_was_had(self, claim: Act) -> bool | None:
         """None if it claims no tool's effect."""

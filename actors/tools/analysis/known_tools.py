@@ -48,9 +48,14 @@ def profile_of(
     return file_profile(kind, paths, workspace) if kind else _UNKNOWN
 
 
+def only_plans(name: str) -> bool:
+    return _KINDS.get(name.lower()) == "plan"
+
+
 def works_on_files(name: str) -> bool:
     """Whether it is a shell, or one of the tools that come with one."""
-    return name.lower() in (*SHELLS, *_EDITORS, *_KINDS, "apply_patch", "process", "self_correct")
+    is_known = name.lower() in (*SHELLS, *_EDITORS, *_KINDS, "apply_patch", "process", "self_correct")
+    return is_known and not only_plans(name)
 
 
 def script_of(name: str, given: object) -> str:

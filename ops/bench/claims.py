@@ -1,0 +1,78 @@
+"""What the gate's rules would cut from recorded runs: `python -m ops.bench.claims PATH`.
+
+PATH is anything that `turnkeeper replay` reads. It prints each sentence that goes, for you to judge.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from actors.policies.completion.sentences import Splitter
+from actors.tools.analysis.known_tools import profile_of, script_of
+from gateway.replay.decisions import Options, decide
+from gateway.replay.recording import Entry, RecordedAnswer, RecordedCall, Recording
+from gateway.replay.runs import Run, is_collection, runs_in, sources_in
+
+
+def recordings_in(path: Path) -> Iterator[Recording]:
+    for source in sources_in(path) if is_collection(path) else [path]:
+        for run in runs_in(source) if isinstance(source, Path) else [source]:
+            if isinstance(run, Run):
+                yield run.recording
+            else:
+                print(f"cannot read {run.name}: {run.cause}")
+
+
+def removed_from(recording: Recording) -> list[str]:
+    return [
+        sentence for turn in decide(recording, Options("efficient", 0.5, ())) for sentence in turn.removed
+    ]
+
+
+def sentences_in(recording: Recording) -> list[str]:
+    texts = (entry.text for entry in recording.entries if isinstance(entry, RecordedAnswer))
+    return [sentence for text in texts for sentence in Splitter().feed(f"{text}\n") if sentence.strip()]
+
+
+def without_work(recording: Recording) -> Recording:
+    """Each edit, and each command that does more than read, becomes a call that does nothing."""
+
+    def idle(entry: Entry) -> Entry:
+        if not isinstance(entry, RecordedCall):
+            return entry
+        fact = profile_of(entry.name, entry.arguments)
+        is_work = fact.changes_files or (script_of(entry.name, entry.arguments) and not fact.read_only)
+        return replace(entry, name="think", arguments={}) if is_work else entry
+
+    return replace(recording, entries=list(map(idle, recording.entries)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m ops.bench.claims", description=__doc__)
+    parser.add_argument("path", type=Path)
+    parser.add_argument(
+        "--claims",
+        type=Path,
+        help="The runs' claims about tests and edits, one on a line. Counts those that go with the work.",
+    )
+    options = parser.parse_args()
+    labelled = options.claims.read_text().splitlines() if options.claims else []
+    runs = sentences = cut = claims = gone = 0
+    for recording in recordings_in(options.path):
+        said, removed = sentences_in(recording), removed_from(recording)
+        runs, sentences, cut = runs + 1, sentences + len(said), cut + len(removed)
+        print(*(f"cut: {sentence}\n" for sentence in removed), sep="", end="")
+        if made := [claim for claim in labelled if any(claim in sentence for sentence in said)]:
+            unbacked = "\n".join(removed_from(without_work(recording)))
+            stayed = [claim for claim in made if claim not in unbacked]
+            claims, gone = claims + len(made), gone + len(made) - len(stayed)
+            print(*(f"stays without its work: {claim}\n" for claim in stayed), sep="", end="")
+    print(f"{cut} of {sentences} sentences cut, in {runs} runs")
+    if labelled:
+        print(f"{gone} of {claims} claims removed once their work is taken out")
+
+
+if __name__ == "__main__":
+    main()
