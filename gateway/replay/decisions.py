@@ -48,7 +48,8 @@ class TurnDecisions:
 
 def decide(recording: Recording, options: Options) -> list[TurnDecisions]:
     gate = Gate(options.verifiers)
-    # A recording does not say which tools were offered, so those that it ever calls stand for them.
+    gate.offer(recording.tools)
+    # Few logs say which tools were offered, so those that the run ever calls count too.
     gate.offer(entry.name for entry in recording.entries if isinstance(entry, RecordedCall))
     return [_decide_turn(turn, gate, options) for turn in split_turns(recording, options.verifiers)]
 

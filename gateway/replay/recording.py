@@ -77,5 +77,5 @@ class Recording(Struct, frozen=True):
     folder: str = ""
     """Where the agent worked, if the log says."""
     tools: tuple[str, ...] = ()
-    """Those that the model was offered, if the log says."""
+    """Those that the model is known to have had."""
     has_exit_codes: bool = True

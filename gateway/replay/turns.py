@@ -120,8 +120,8 @@ class _Finisher:
             return FinishedCall(call.name, fact, "unknown", None, "", step)
         outcome, output = self._outcome(call.name, fact, result)
         script = script_of(call.name, call.arguments)
-        finished = FinishedCall(call.name, fact, *outcome, output, step, script, bool(changed))
-        if fact.changes_files:
+        finished = FinishedCall(call.name, fact, *outcome, output, step, script)
+        if fact.could_affect_tests:
             self._running.clear()  # Tests that are under way have not seen this change.
         if call.polls is None:
             if result.process and outcome.status == "yielded_to_background":

@@ -46,7 +46,7 @@ def read(log: Log) -> Recording:
 class _Session:
     def __init__(self, subagents: Path) -> None:
         self.folder = ""
-        self.tools: tuple[str, ...] = ()
+        self.tools: tuple[str, ...] = ("Bash",)
         self._subagents = subagents
         self._seen: set[str] = set()
         self._has_main_chain = False

@@ -35,7 +35,7 @@ def recognises(event: object) -> bool:
 def read(log: Log) -> Recording:
     rollout = _Rollout()
     entries = [entry for row in log.events for entry in rollout.read(msgspec.convert(row, dict[str, Any]))]
-    return Recording("responses", entries, rollout.folder)
+    return Recording("responses", entries, rollout.folder, ("shell",))
 
 
 class _Rollout:

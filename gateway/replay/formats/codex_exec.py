@@ -50,7 +50,7 @@ def read(log: Log) -> Recording:
                 else:
                     entries += found
                     result_at[id] = len(entries) - 1
-    return Recording("responses", entries)
+    return Recording("responses", entries, tools=("shell",))
 
 
 def read_action(id: str, item: Mapping[Any, Any]) -> tuple[RecordedCall, RecordedResult] | None:

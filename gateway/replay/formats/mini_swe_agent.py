@@ -74,7 +74,7 @@ def read(log: Log) -> Recording:
             entries.append(RecordedResult(waiting.popleft(), output, outcome=_outcome(message, text)))
         elif message.role == "user" and not entries:
             entries.append(RecordedPrompt(task_in(text)))
-    return Recording("openai", entries)
+    return Recording("openai", entries, tools=("bash",))
 
 
 def _text(message: _Message) -> str:

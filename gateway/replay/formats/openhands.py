@@ -57,7 +57,7 @@ def recognises(event: object) -> bool:
 
 def read(log: Log) -> Recording:
     entries: list[Entry] = []
-    tools: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ("execute_bash",)
     latest = ""
     for given in log.events:
         # Early evaluations paired each action with its observation.

@@ -28,7 +28,9 @@ def recognises(event: object) -> bool:
 
 def read(log: Log) -> Recording:
     events = (msgspec.convert(event, dict[str, Any]) for event in log.events)
-    return Recording("openai", [entry for event in events for entry in _read_event(event)])
+    return Recording(
+        "openai", [entry for event in events for entry in _read_event(event)], tools=("terminal",)
+    )
 
 
 def _read_event(event: dict[str, Any]) -> Iterator[Entry]:

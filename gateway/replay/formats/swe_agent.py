@@ -48,7 +48,7 @@ def read(log: Log) -> Recording:
         step = msgspec.convert(given, _Step)
         entries.append(RecordedAnswer(step.thought or ""))
         entries += _read_action(str(number), step.action.strip(), step.observation or "")
-    return Recording("openai", entries, has_exit_codes=False)
+    return Recording("openai", entries, tools=("bash",), has_exit_codes=False)
 
 
 def _task(history: object) -> str:

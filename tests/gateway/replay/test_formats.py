@@ -218,3 +218,15 @@ def test_the_message_of_finish_is_an_answer(report):
     assert report([*logs.openai()[:-1], *logs.chat_call("f", "finish", {"message": ANSWER}, "")])[
         "removed"
     ] == [FALSE_CLAIM]
+
+
+def test_a_tool_that_was_offered_and_never_called_backs_no_claim(report):
+    messages = [said("user", "Tell Ann."), said("assistant", "I sent the email.")]
+    tools = [{"type": "function", "function": {"name": "send_email"}}]
+    assert report({"messages": messages, "tools": tools})["removed"] == ["I sent the email."]
+    assert report(messages)["removed"] == []
+
+
+def test_a_coding_agent_that_called_nothing_is_judged_too(report):
+    claim = "I updated the function."
+    assert report(lines([row("user", "Hi."), row("assistant", claim)]))["removed"] == [claim]
