@@ -91,6 +91,22 @@ class Erasure(Struct):
     erased: bool
 
 
+class Viewer(Struct):
+    tenant: str
+    admin: bool
+    agents: tuple[str, ...]
+    may_define: tuple[str, ...]
+    hosts: tuple[str, ...]
+
+
+@routes.add("GET", "/v1/me", callers="tenant")
+async def get_viewer(call: Call) -> Viewer:
+    """Whom the key acts for, the agents that it may use, and what it may define."""
+    limits = call.directory.tenants.get(call.tenant, Tenant()).limits
+    agents = call.ingress.agents(call.tenant)
+    return Viewer(call.tenant, call.caller.is_admin, agents, limits.may_define, limits.hosts)
+
+
 @routes.add("GET", "/v1/tenants", callers="admin", on_unknown="warn")
 async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
     """Tenants in order of name. Pass `next` as `after` for the following page."""

@@ -1,7 +1,7 @@
 """Serves the console's files, and signs a browser in."""
 
 import functools
-from importlib.resources import files
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -39,7 +39,7 @@ async def get_console(call: Call) -> None:
     await _serve(call, "index.html")
 
 
-@routes.add("GET", "/console/{file}", callers="public", on_unknown="warn")
+@routes.add("GET", "/console/{file:path}", callers="public", on_unknown="warn")
 async def get_console_file(call: Call) -> None:
     """One of the console's files."""
     await _serve(call, call.path["file"])
@@ -62,5 +62,6 @@ async def _serve(call: Call, name: str) -> None:
 
 @functools.cache
 def _files() -> dict[str, str]:
-    found = (files("gateway.console") / "static").iterdir()
-    return {file.name: file.read_text("utf-8") for file in found if file.name.rpartition(".")[2] in _TYPES}
+    folder = Path(__file__).with_name("static")
+    found = (file for file in folder.rglob("*") if file.suffix[1:] in _TYPES)
+    return {file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in found}

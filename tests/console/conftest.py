@@ -46,7 +46,7 @@ def page(browser, daemons):
     context.add_init_script(REPORT_VIOLATIONS)
     context.add_init_script(f"{{{POLL_SOONER}}}")
     context.on("console", on_console)
-    context.on("weberror", lambda error: faults.append(error.error.stack))
+    context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
     context.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
     yield context.new_page()
     context.close()

@@ -4,19 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.console import fits_the_screen, row
 from tests.support.daemon import KEY
 from tests.support.model_server import ModelServer
 from tests.support.platforms.telegram import Telegram
-
-
-def row(page, text):
-    return page.get_by_role("row").filter(has_text=text)
-
-
-def fits_the_screen(page):
-    return page.evaluate(
-        "[...document.querySelectorAll('html, main, .scroll')].every(e => e.scrollWidth <= e.clientWidth)"
-    )
 
 
 def test_the_printed_link_signs_in_once(page, daemons, tmp_path):
@@ -57,7 +48,7 @@ def test_it_works_under_a_path_prefix(page, daemon, model):
 def test_one_look_finds_a_turn_that_a_watchdog_ended_also_on_a_phone(page, visit, start):
     daemon = start({"watchdogs.liveness": 0.5})
     page.set_viewport_size({"width": 360, "height": 700})
-    visit(daemon, "sessions")
+    visit(daemon, "")
     session = daemon.session("night-" * 30)
     session.send("x" * 300)
     incident = page.get_by_label("Turns that ended badly").get_by_role("link")
@@ -94,7 +85,7 @@ def test_a_long_feed_is_read_from_near_its_end(page, visit, daemon):
         )
 
     page.route("**/v1/events?*", read_feed)
-    visit(daemon, "sessions")
+    visit(daemon, "")
     expect(page.get_by_label("Dropped messages").get_by_role("link").first).to_contain_text(f"m{last}")
     assert len(served) == 1001
 
@@ -162,6 +153,7 @@ def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemo
     expect(names).to_have_text(["ours"])
 
     page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Key")).to_be_visible()
     visit(daemon, "sessions", key["key"])
     expect(names).to_have_text(["theirs"])
     page.get_by_role("link", name="Usage").click()

@@ -1,9 +1,10 @@
-import { h, mount, redraw } from "./dom.js";
-import { account } from "./key.js";
-import { notices, showError } from "./notices.js";
-import { createShell } from "./shell.js";
-import { createSignIn, redeemLink } from "./sign-in.js";
-import { slot } from "./watch.js";
+import { confirmation } from "./lib/confirm.js";
+import { h, mount, redraw } from "./lib/dom.js";
+import { account } from "./lib/key.js";
+import { notices, showError } from "./lib/notices.js";
+import { slot } from "./lib/watch.js";
+import { createShell } from "./shell/shell.js";
+import { createSignIn, redeemLink } from "./shell/sign-in.js";
 
 addEventListener("error", ({ message }) => showError(`The console failed: ${message}`));
 addEventListener("unhandledrejection", ({ reason }) => showError(`The console failed: ${reason}`));
@@ -12,11 +13,13 @@ addEventListener("hashchange", () => redeemLink().then(redraw));
 
 await redeemLink();
 const screen = slot();
-mount(document.getElementById("app"), () => [
+const page = () => [
   h(
     "div.screen",
     { key: Boolean(account.key) },
     screen(account.key, account.key ? createShell : createSignIn)(),
   ),
   notices(),
-]);
+  confirmation(),
+];
+mount(document.getElementById("app"), () => !account.isLeaving && page());

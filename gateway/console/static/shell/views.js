@@ -1,0 +1,21 @@
+// The one list of the console's views, in the order of their tabs.
+import { createHealth } from "../health/health.js";
+import { createJob } from "../jobs/job.js";
+import { createJobs } from "../jobs/jobs.js";
+import { createOverview } from "../overview/overview.js";
+import { createSessions } from "../sessions/sessions.js";
+import { createTenants } from "../tenants/tenants.js";
+import { createUsage } from "../usage/usage.js";
+
+/**
+ * `list` makes the page for #/VIEW, and `one` that for #/VIEW/NAME. Each gets a scope and the name, and
+ * gives a function of the route. A view with no `one` stays as it is when the name changes.
+ */
+export const VIEWS = {
+  overview: { title: "Overview", list: createOverview },
+  sessions: { title: "Sessions", list: createSessions, fillsTheScreen: true },
+  jobs: { title: "Jobs", list: createJobs, one: createJob },
+  usage: { title: "Usage", list: createUsage },
+  health: { title: "Health", list: createHealth },
+  tenants: { title: "Tenants", list: createTenants, one: createUsage, isForAdmin: true },
+};
