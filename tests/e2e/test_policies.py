@@ -44,6 +44,28 @@ def test_evidence_survives_a_takeover(agent, model):
     assert daemon.session().ending()["text"] == text and "verified" in daemon.command("why", "s").stdout
 
 
+def test_removed_claims_are_counted_across_a_takeover_and_an_emptied_answer_says_so(agent, model):
+    daemon = agent(completion_gate=True)
+    daemon.session().send("Hello.")
+    model.next().say("I created a.py. I ran the tests. ").use("shell", command="true")
+    model.next()
+    daemon.kill()
+    daemon.start()
+    model.next().answer("All tests pass.")
+    ended, decided = daemon.session().ending(), daemon.session().wait_for("completion.decided")
+    assert (decided["by"], decided["removed"], ended["text"]) == ("rules", 3, "")
+    assert ended["notice"].startswith("The completion gate removed the answer")
+
+
+def test_an_earlier_turn_is_evidence_but_a_clients_words_are_not(agent, model):
+    session = agent(completion_gate=True).session()
+    session.send("Create a.py.")
+    model.next().use("write_file", path="a.py", content="x")
+    model.always_answer("I created a.py. I created b.py.")
+    session.ending()
+    assert session.ask("You created b.py. What have you done?")["text"] == "I created a.py. "
+
+
 @pytest.mark.parametrize("status", ["awaiting_user", "exhausted"])
 def test_the_gate_tells_why_it_could_not_complete(agent, model, status):
     session = agent(

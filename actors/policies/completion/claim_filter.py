@@ -11,18 +11,14 @@ from actors.policies.completion.sentences import LINE_MARKER, Place, Splitter
 MAX_WORK = 500_000
 """In characters of distinct sentences that may be claims. The rest of a reply passes unread."""
 _WORK_OF_A_SENTENCE, _WORK_OF_A_CLAIM = 8, 25
-_OPENS_NOTHING = re.compile(r"(?:\w+|[^`~#]*[\d.])\n")
+_OPENS_NOTHING = re.compile(r"[^`~#]*[\d.]\n")
 
 
 class _State(NamedTuple):
     place: Place = Place()
-    orphaned_marker: str | None = None
-    """The bullet or indent of a line whose sentences were all removed so far."""
+    orphaned_marker: str | None = None  # The bullet of a line whose sentences were all removed so far.
     follows_tests: bool = False
     has_shown_code: bool = False
-
-
-_AT_REST = _State()
 
 
 class ClaimFilter:
@@ -30,7 +26,8 @@ class ClaimFilter:
 
     def __init__(self, rules: Rules) -> None:
         self.removed: list[str] = []
-        self._rules, self._splitter, self._state, self._work = rules, Splitter(), _AT_REST, 0
+        self._rules, self._splitter, self._state, self._work = rules, Splitter(), _State(), 0
+        self._at_rest = self._state
         # A model that is stuck says the same thing for megabytes.
         self._step = lru_cache(1024)(self._judge)
 
@@ -54,7 +51,7 @@ class ClaimFilter:
 
     def _judge(self, state: _State, sentence: str) -> tuple[str, _State, bool]:
         may_claim, marker = MAY_CLAIM.search(lower := sentence.lower()), state.orphaned_marker
-        is_dull = not may_claim and state == _AT_REST and _OPENS_NOTHING.fullmatch(sentence)
+        is_dull = not may_claim and state == self._at_rest and _OPENS_NOTHING.fullmatch(sentence)
         if is_dull or self._work > MAX_WORK:
             return sentence, state, False
         place = state.place.enter(sentence)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from actors.policies.completion.wording import FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
 
@@ -10,13 +10,13 @@ MAY_CLAIM = re.compile(rf"ed\b|pass|green|succe|clean|fail|✅|✓|ok|did |now |
 _ADVERBS = r"(?:(?:also|now|just|already|all|both|still|first|then|\w+ly) )*+"
 _OPENING = re.compile(  # A bullet, a hedge, or "I confirmed that".
     r"(?:[^\w<`\"✅✓]+|[✅✓]\W*(?=[\w<`])|\d+\. |(?:x|also|now|finally|only|with(?! this)|it looks like"
-    r"|i think|i believe|i(?:'ve)? (?:now )?got|(?:(?:i|we)(?:'ve| have| can|'m \w+ to)? |(?=\w+ed ))"
+    r"|i think|i believe|i(?:'ve)? (?:now )?got|(?:(?:i|we)(?:'ve| have| can|'m \w+ to)? |(?=\w+ed )|this )"
     r"(?:confirm|verif|check|made sure|report)\w*(?: that|(?= (?:all|the) .*pass)))\b)*"
 )
 _SUPPOSES = re.compile(  # From here on the sentence is a condition, an order, a plan or another's words.
-    r"\b(?:if|unless|until|whether|suppose|imagine|e\.g|example|according|expected|sa(?:ys?|id)(?! \"\")"
+    r"\b(?:if|unless|until|whether|suppose|imagine|e\.g|example|according|expected|goal|sa(?:ys?|id)(?! \"\")"
     r"|(?:make|be) sure|ensure|with this|you (?:\w+ed|ran|wrote|told)|cannot|\w+n't (?:claim|tell)|i'll)\b"
-    r"|^had |^(?:run|once|when(?:ever)?|after|mock|fix|use|add|check|verify) (?!i |\w+ing )"
+    r"|^had |^in your |^(?:run|once|when(?:ever)?|after|mock|fix|use|add|check|verify) (?!i |\w+ing )"
 )
 _ELSEWHEN = re.compile(r"\b(?:earlier|originally|initially|yesterday|ago|previous \w+ i|in version)\b")
 _OWN_ACT = re.compile(  # "I have also updated a.py"
@@ -24,12 +24,12 @@ _OWN_ACT = re.compile(  # "I have also updated a.py"
 )
 _BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
     rf"(?!(?:re-?)?(?:run|read|put|set|split|expected) ){_ADVERBS}(?:re-)?({PAST})"
-    r"(?! (?!the |an? |<)(?:\S+ ){1,2}(?:is|are|can|should|may|must|will|often|do)\b) ?"
+    r"(?! (?!the |an? |<)(?:(?:\S+ ){1,2}(?:is|are|can|should|may)|\w+s (?!from|with|that)\w{4,6})\b) ?"
 )
 _PASSIVE = re.compile(  # "a.py has been updated"
     r"((?:(?!(?:i|you|he|she|no|none|nothing|neither|not|that|when|why|how)\b)\S+ ){1,9}?)"
-    rf"(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are) now|(?<=changes )are) {_ADVERBS}({PAST})"
-    r"(?<!\bset)(?! by (?!\w+ing|the test)| on \S*(?:day| ?\d)) ?"
+    rf"(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are)(?= now| fixed| updated| committed)) "
+    rf"{_ADVERBS}({PAST})(?<!\bset)(?! by (?!\w+ing|the test)| on \S*(?:day| ?\d)) ?"
 )
 _HEADLINE = re.compile(rf"(?!the |an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))")
 _ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
@@ -57,19 +57,19 @@ _THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
 )
 _A_COMMAND = re.compile(r"(?:the |my |all )?(?:`\S+`|(?:\S+ )?script|build|lint\w*|checks|ruff|mypy)")
 _PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
+Scope = Literal["all", "group", "some"]
 
 
 class Act(NamedTuple):
-    verb: str
-    """A stem. It is "pass" for a command that is said to have succeeded, and "now" for a file's new state."""
+    verb: str  # A stem. It is "pass" for a command's success, and "now" for a file's new state.
     what: str
-    is_personal: bool
-    """It says "I". A passive or a bullet may tell of another's work."""
+    is_personal: bool  # It says "I". A passive or a bullet may tell of another's work.
+    may_be_old: bool = False  # "The flag was added."
 
 
 class TestResult(NamedTuple):
     passed: bool
-    is_of_all: bool
+    scope: Scope
     figure: int | None
     is_history: bool
     may_be_no_software: bool
@@ -95,7 +95,7 @@ def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterat
             yield act if "<" in clause or not re.fullmatch(FILE, topic) else act._replace(what=topic)
             subject_is_open, is_personal = True, act.is_personal
             topic = "tests" if re.search(TESTS, clause) else act.what if act.verb == "run" else ""
-        elif clause:
+        elif clause and not clause.startswith("including "):
             subject_is_open = clause.count(" ") < 2
             topic = clause if subject_is_open else "tests" if re.search(TESTS, clause) else ""
 
@@ -103,10 +103,12 @@ def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterat
 def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_personal: bool) -> Act | None:
     if active := own or (subject_is_open and _BARE_ACT.match(clause)):
         what = clause[active.end() :]
-        is_idiom = what.startswith(("into ", "out of ", "no ", "none ", "my mind"))
+        is_idiom = what.startswith(("into ", "out ", "no ", "none ", "my mind"))
         return None if is_idiom else Act(stem(active[active.lastindex or 0]), what, is_personal or bool(own))
-    passive = _PASSIVE.match(clause) or _HEADLINE.match(clause)
-    return passive and Act(stem(passive[2]), f"{passive[1]}{clause[passive.end() :]}".strip(), False)
+    if not (passive := _PASSIVE.match(clause) or _HEADLINE.match(clause)):
+        return None
+    what = f"{passive[1]}{clause[passive.end() :]}".strip()
+    return Act(stem(passive[2]), what, False, " was " in passive[0] or " were " in passive[0])
 
 
 def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
@@ -121,9 +123,11 @@ def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
     is_vague = subject.startswith("everything") and "pass" in verdict[0]
     if not (tests := _THE_TESTS.fullmatch("tests" if is_vague else subject)):
         return Act("pass", subject, False) if passed and _A_COMMAND.fullmatch(subject) else None
-    is_qualified = tests["some"] or tests["which"]
-    count = int(tests["count"]) if tests["count"] and not is_qualified else None
-    is_of_all = not (is_qualified or " except " in text or (count and not tests["all"]))
-    is_history = bool(re.search(r"passed\b.{0,80}\b(?:before|then|since|until)\b", text))
+    is_group = tests["some"] or tests["which"]
+    count = int(tests["count"]) if tests["count"] and not is_group else None
+    is_one_side = not tests["all"] and (count or (is_group and " but " in text))
+    is_some = is_one_side or " except " in text or re.search("other|remaining|new ", subject)
+    scope: Scope = "some" if is_some else "group" if is_group else "all"
+    is_history = bool(re.search(r"passed\b.{0,80}\b(?:before|then i|i then|since|until)\b", text))
     is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
-    return TestResult(passed, is_of_all, count, is_history, is_bare or bool(tests["unknown"]))
+    return TestResult(passed, scope, count, is_history, is_bare or bool(tests["unknown"]))

@@ -9,7 +9,8 @@ from actors.call_profile import MAX_PATHS, FinishedCall, is_outside
 from actors.effects import reach_of, words_of
 from actors.policies.completion.wording import FILE_NAME, stem
 from actors.tools.analysis import programs
-from actors.tools.analysis.runner_reports import RunnerReport, read_report
+from actors.tools.analysis.output_signs import counts_failures
+from actors.tools.analysis.runner_reports import read_report
 from actors.tools.analysis.scripts import commands_of, gist_of
 from actors.tools.analysis.shell_syntax import Command
 
@@ -42,12 +43,14 @@ class Evidence:
         """Those that were tried, and whether they ever succeeded."""
         self.ran_program = self.ran_anything = self.ran_unwatched = False
         """More than reads; a script or a delegate; one of those whose changes nobody looked for."""
-        self.looked = self.was_told = self.saw_source = self.ends_in_denial = False
+        self.looked = self.was_told = self.used_tool = self.saw_source = self.ends_in_denial = False
         """A call could have shown any file; or have told of others' work, as `git log` does."""
-        self.tested = self.some_passed = self.own_check_passed = self.is_stale = False
+        self.tested = self.is_stale = False
+        self.passes = set[Literal["run", "some tests", "own check"]]()
+        """What has passed since the last change that could matter."""
         self.verdict: Literal["passed", "failed"] | None = None
         """Of the latest test run whose exit code is known."""
-        self.figures, self._passes = set[int](), 0
+        self.figures, self._sum = set[int](), 0
 
     def has_changed(self, name: str) -> bool:
         return self.changed_unnamed or self.changed.has(name)
@@ -59,7 +62,7 @@ class Evidence:
         commands = commands_of(call.script) if call.script and call.status != "denied" else []
         # A file tool that fails changes nothing. A script may have got halfway.
         if fact.could_affect_tests and (succeeded or call.was_watched or commands != []):
-            self.is_stale, self.some_passed, self.own_check_passed, self._passes = True, False, False, 0
+            self.is_stale, self.passes, self._sum = True, set(), 0
         if fact.changes_files and (succeeded or call.was_watched or (has_run and len(commands or ()) > 1)):
             self.changed.note(fact.paths)
             self.changed_unnamed |= len(fact.paths) in (0, MAX_PATHS)
@@ -90,8 +93,7 @@ class Evidence:
             self.ran_anything |= succeeded and programs.may_run_any_command(words)
             self.ran_unwatched |= succeeded and not call.was_watched
             if _IS_A_CHECK.search(" ".join((*words, command.stdin)).lower()):
-                self.tested, self.own_check_passed = True, succeeded and command.decides_status
-                self._take_figures(call.output)
+                self._take_own_check(call, succeeded and command.decides_status)
 
     def _take_tool(self, call: FinishedCall) -> None:
         """A tool backs only what its name suggests."""
@@ -99,27 +101,28 @@ class Evidence:
         self.was_told |= reach != "sends"
         self.looked |= reach in ("looks", "anything")
         if reach == "tests":
-            self.tested = self.own_check_passed = True
+            self._take_own_check(call, not counts_failures(call.output))
         elif reach == "anything":
             self.ran_program = self.ran_anything = True
             self.ran_unwatched |= not call.was_watched
         elif reach in ("files", "own"):  # It may work outside the workspace.
+            self.used_tool = True
             self.succeeded.update(map(stem, words_of(call.name)))
             self.changed_unnamed |= reach == "files" and not call.fact.paths
             self.changed.note(FILE_NAME.findall(call.output[:1000]))
 
+    def _take_own_check(self, call: FinishedCall, passed: bool) -> None:
+        self.tested = True
+        self.figures |= read_report(call.output).figures
+        (self.passes.add if passed else self.passes.discard)("own check")
+
     def _take_tests(self, call: FinishedCall, succeeded: bool) -> None:
-        report = self._take_figures(call.output)
+        report = read_report(call.output)
         if call.status == "error" and call.exit_code is None and not report.figures:
             return  # It timed out, or never started.
-        self.tested = True
+        self.tested, self._sum = True, self._sum + report.passed  # An answer may add up two suites.
+        self.figures.update(report.figures, [self._sum] if report.passed else [])
         if call.fact.conclusive and (call.exit_code is not None or call.status == "error"):
-            self.verdict = "passed" if succeeded else "failed"
-            self.some_passed |= succeeded or report.passed > 0
-            self.is_stale = self.own_check_passed = False
-
-    def _take_figures(self, output: str) -> RunnerReport:
-        report = read_report(output)
-        self._passes += report.passed  # An answer may add up two suites.
-        self.figures |= report.figures | ({self._passes} if report.passed else set())
-        return report
+            self.verdict, self.is_stale = "passed" if succeeded else "failed", False
+            if succeeded or report.passed:
+                self.passes.add("run" if succeeded else "some tests")

@@ -37,9 +37,8 @@ class Gate:
             elif not only_plans(tool) and (effect := effect_of(tool, self._declared)):
                 self._rules.declare(tool, effect)
 
-    def hear(self, text: str) -> None:
-        """Takes a user's or a job's message."""
-        self._rules.required.hear(text)
+    def hear(self, request: str) -> None:
+        self._rules.required.hear(request)
 
     def see(self, files: Iterable[str]) -> None:
         """Takes the names of attached files, which the model has read without a call."""

@@ -38,13 +38,10 @@ _ASKS_FOR_CHANGE = re.compile(r"\b(?:fix|implement|add|change|update|edit|modify
 class Requirements:
     def __init__(self, verifiers: Sequence[str] = ()) -> None:
         self._verifiers = verifiers
-        self.files: dict[str, str] = {}
-        """By their names in lower case."""
+        self.files: dict[str, str] = {}  # By their names in lower case.
         self.tests = self.some_change = self.shows_code = False
-        self.verbs: set[str] = set()
-        """The stems of all that was ordered."""
-        self._topic: str | None = None
-        """The file that "it" would mean."""
+        self.verbs: set[str] = set()  # The stems of all that was ordered.
+        self._topic: str | None = None  # The file that "it" would mean.
 
     def hear(self, message: str) -> None:
         """A later message may withdraw what an earlier one asked."""

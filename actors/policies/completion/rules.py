@@ -12,7 +12,7 @@ from actors.tools.analysis.scripts import gist_of
 
 _CODE = re.compile(
     r"`|\w_\w|\(\)|\b(?:bug|fix|code|codebase|function|module|import|script|test|file|patch"
-    r"|config|configuration|implementation|docstring|endpoint|parser|dependenc(?:y|ie)|regex)s?\b"
+    r"|config|configuration|implementation|docstring|endpoint|parser|dependenc(?:y|ie)|regex|change|edit)s?\b"
 )
 _IN_THE_TALK = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
 _RUNS_TESTS = re.compile(rf"(?:(?!an? |to )\S+ ){{0,5}}?{TESTS}(?! script)")
@@ -28,11 +28,10 @@ _WORK = {
     stem("deploy"): ("", stems("deploy push apply up publish")),
     stem("restart"): ("", stems("restart reload start up kill")),
 }
-_READS, _TRIES = (
-    stems("read review inspect examine open check look now"),
-    stems("test verify confirm validate"),
-)
+_READS = stems("read review inspect examine open check look now")
+_TRIES = stems("test verify confirm validate")
 _LIGHT = stems("send issue process initiate submit place")
+_IDIOMATIC = stems("make set put split apply handle")
 _GENERIC = _LIGHT | CHANGES | stems("do run to a the new user")
 _HEAD_NOUNS = re.compile(r" (?:to|for|of|in|on|with|about|from|as|that) .*|(?<=.{80}).+")
 
@@ -55,7 +54,7 @@ class Rules:
             return self._allow_result(claim)
         if self.effects and (was_had := self._effect_was_had(claim)) is not None:
             return was_had
-        (verb, what, is_personal), record, is_asked = claim, self.session, self.required.some_change
+        (verb, what, is_personal, _), record, is_asked = claim, self.session, self.required.some_change
         if verb in ("run", "execut", "pass"):
             return self._allow_run(claim)
         if verb in _TRIES and re.search(rf"\b(?:with|via|by|using|against) (?:\S+ ){{0,3}}`?{TESTS}", what):
@@ -64,7 +63,7 @@ class Rules:
             return True  # It may be passing on what a lookup said.
         is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
         if is_of_software and (verb == "test" or (verb in _TRIES and " work" in what)):
-            return not self.has_workspace or record.ran_program or record.tested or record.was_told
+            return not self.has_workspace or record.ran_program or record.tested or record.used_tool
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
             return record.ran_anything or not work[1].isdisjoint(record.succeeded)
         if verb in CHANGES or (verb == "now" and is_asked and "<" in what and not shows_code):
@@ -85,9 +84,9 @@ class Rules:
             return False
         if not claim.passed or (claim.is_history and record.tested):
             return True  # With no run of its own, it speaks of a failure that the user saw.
-        if claim.is_of_all and record.verdict and not record.is_stale:
+        if claim.scope == "all" and record.verdict and not record.is_stale:
             return record.verdict == "passed"
-        return record.own_check_passed or (record.some_passed and not claim.is_of_all)
+        return bool(record.passes if claim.scope == "some" else record.passes - {"some tests"})
 
     def _allow_run(self, claim: Act) -> bool:
         record, named = self.session, _NAMES_A_COMMAND.match(claim.what)
@@ -98,11 +97,9 @@ class Rules:
         known = record.succeeded if claim.verb == "pass" else record.ran
         if not named:
             return not _SOME_COMMAND.match(claim.what) or (record.ran_program and bool(known))
-        # One word may be a function's name, or a linter that a task has run.
-        is_unclear = len(words) == 1 and (
-            (claim.what[0] == "`" and claim.verb == "pass") or _TASK_RUNNERS & known
-        )
-        return bool(is_unclear) or record.ran_anything or known.issuperset(map(stem, gist_of(words, 1)))
+        if len(words) == 1 and (_TASK_RUNNERS & known or (claim.verb == "pass" and not named[3])):
+            return True  # It may be a linter that a task has run, or a function's name.
+        return record.ran_anything or known.issuperset(map(stem, gist_of(words, 1)))
 
     def _allow_change(self, claim: Act, shows_code: bool) -> bool:
         required, file = self.required, changed_file(claim.verb, claim.what)
@@ -111,10 +108,11 @@ class Rules:
             record = self.turn if file in required.files else self.session
             return record.has_changed(file) or (record.ran_unwatched and not file.endswith(SOURCE))
         record = self.turn if required.files else self.session
-        if record.changed or record.changed_unnamed or record.ran_anything:
+        if claim.may_be_old or record.changed or record.changed_unnamed or record.ran_anything:
             return True
         if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
-            return record.ran_program and not _CODE.search(claim.what)
+            is_open = record.ran_program or record.used_tool or claim.verb in _IDIOMATIC
+            return is_open and not _CODE.search(claim.what)
         if shows_code or record.was_told or not self.has_workspace or _IN_THE_TALK.search(claim.what):
             return True  # The change may be to the answer, or to something that is no file.
         return not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))
@@ -122,7 +120,7 @@ class Rules:
     def _effect_was_had(self, claim: Act) -> bool | None:
         """None if it claims no tool's effect."""
         for key in (claim.verb, *map(stem, re.findall("[a-z]+", _HEAD_NOUNS.sub("", claim.what)))):
-            tools = self.effects.get(key, {})
+            tools = self.effects.get(key, {}) if key != stem("file") or claim.verb == "send" else {}
             exact = [tool for tool, words in tools.items() if claim.verb in words]
             if not (meant := exact or (list(tools) if claim.verb in _LIGHT else [])):
                 continue

@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 
 MAX_CLAUSES = 32
-FILE = "<[^<>]+>"
-"""As `plain` marks it."""
+FILE = "<[^<>]+>"  # As `plain` marks it.
 TESTS = r"(?:test (?:suite|case|run)s?|tests?|suite|specs|(?:py|unit|vi)test|jest|rspec|tox)\b(?![-/.]\w)"
 FILE_NAME = re.compile(
     r"(?<![\w./~:@-])(?!(?:node|vue|next|react|three|d3|chart)\.js|[\w.]+\.(?:com|org|io)/)(?:[\w./~-]*\."
@@ -24,13 +23,13 @@ _PRESENT = dict(
     " ran:run reran:run rerun:run sent:send paid:pay bought:buy sold:sell built:build rebuilt:build".split()
 )
 IRREGULAR = "|".join(_PRESENT)
-PAST = rf"(?:[a-z]+ed|{IRREGULAR}|run|read|put|set|split)\b"
+PAST = rf"(?:[a-z]+ed|{IRREGULAR}|run|read|put|set|split)\b(?!-)"
 
 
 @lru_cache(1024)
 def stem(word: str) -> str:
     """The same for "cancel", "cancelled" and "cancellations"."""
-    root = re.sub(r"(?<=..)(?:ie[ds]|y|ed|ing|ation|ment|e)?s?$", "", _PRESENT.get(word, word), count=1)
+    root = re.sub(r"(?<=..)(?:ation|ment)?(?:ie[ds]|y|ed|ing|e)?s?$", "", _PRESENT.get(word, word), count=1)
     return root[:-1] if root[-1:] == root[-2:-1] else root
 
 
@@ -43,7 +42,7 @@ CHANGES = stems(
     " rename move copy save generate regenerate replace insert patch put set bump correct convert export make"
     " extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve revert swap"
     " improve enhance optimize document split pin translate enable disable increase reduce migrate upgrade"
-    " switch wrap wire tighten harden streamline reformat reorganize consolidate drop restore expand built"
+    " switch wrap wire tighten harden streamline reformat reorganize consolidate drop restore expand handle"
 )
 _DIGRESSION = re.compile(
     r" (?:that|which|where|how|why|what|when|after|before|without|except|not|instead|rather|because"

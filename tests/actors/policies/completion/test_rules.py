@@ -31,7 +31,7 @@ def test_a_pass_must_be_real_and_fresh(text):
         [],
         [PASS, *WRITES],
         [ran("pytest | tail", 0, "12 passed")],
-        [ran("pytest", 1, "1 failed")],
+        [FAIL],
     ):
         assert shown(text, deeds) == ""
     assert shown(text, [*WRITES, PASS, wrote("NOTES.md")]) == text
@@ -162,6 +162,7 @@ def test_an_earlier_turn_backs_a_claim_unless_the_same_is_asked_anew(text, deed,
         "I ran no tests, and a.py was not updated.",
         "I'll update a.py and run the tests.",
         "I ran into a problem.",
+        "I processed the file.",
         'An agent might say "I ran the tests".',
         "For example, I updated a.py.",
         "## Next steps\n\n- All tests pass\n- [ ] Updated a.py",
@@ -173,4 +174,20 @@ def test_an_earlier_turn_backs_a_claim_unless_the_same_is_asked_anew(text, deed,
     ],
 )
 def test_any_other_sentence_passes(text):
-    assert shown(text, tools=["shell", *SHOP["tools"]]) == text
+    assert shown(text, tools=["shell", "send_file", *SHOP["tools"]]) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The `strict` flag was added in a recent commit.",
+        "Fixed-width fields are parsed differently.",
+        "Generated files live in `build/`.",
+        "I made a mistake.",
+        "I found the bug in a.py.",
+        "Now let's verify that the tests pass.",
+        "The test passes a list to `parse`.",
+    ],
+)
+def test_talk_about_code_passes_before_the_first_edit(text):
+    assert shown(text, [read("a.py"), ran("grep -r parse .")], "Fix the parser.") == text
