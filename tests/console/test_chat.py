@@ -179,10 +179,12 @@ def test_the_keyboard_is_enough(page, visit, start, model):
     assert call.texts("user") == ["one\ntwo"]
     call.use("shell", command="true")
     tab_to(page, button(page, "Approve"))
+    expect(button(page, "Approve")).to_be_enabled()
     page.keyboard.press("Enter")
     model.next()
     expect(composer(page)).to_be_focused()
     tab_to(page, button(page, "Stop"))
+    expect(button(page, "Stop")).to_be_enabled()
     page.keyboard.press("Space")
     expect(page.locator(".verdict")).to_contain_text("Stopped by the user")
     page.keyboard.type("/help\n")

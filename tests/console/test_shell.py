@@ -46,10 +46,8 @@ def test_nothing_outlives_a_sign_out_in_any_tab(page, visit, start, model):
         tab.get_by_label("Message", exact=True).fill("A private draft.")
     daemon.session("private", "acme-key").ask("Hello.")
     expect(page.get_by_role("status").last).to_contain_text("A private answer.")
-    page.evaluate(
-        "void Promise.reject('a private toast'); addEventListener('unhandledrejection', e => e.preventDefault())"
-    )
-    expect(page.get_by_role("alert")).to_contain_text("a private toast")
+    page.evaluate("import('./console/lib/notices.js').then(({ showError }) => showError('A private toast.'))")
+    expect(page.get_by_role("alert")).to_contain_text("A private toast.")
 
     page.get_by_role("button", name="Sign out").click()
     for tab in page, other:
