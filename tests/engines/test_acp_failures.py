@@ -109,3 +109,16 @@ def test_what_it_cannot_honour_is_refused(daemons, acp, tmp_path, settings, comp
     (tmp_path / "rules.py").write_text(RULES)
     report = daemons(acp.settings() | settings).command("check")
     assert report.returncode and complaint in report.stderr
+
+
+def test_a_run_costs_what_the_agent_reports_or_else_its_price(start, acp):
+    price = {"agents.default.price.input": 1000, "agents.default.price.output": 0}
+    session, usage = start(acp.settings(sandbox="none") | price).session(), {"inputTokens": 10}
+    session.send("one")
+    agent = acp.next()
+    agent.update("usage_update", cost={"amount": 0.1, "currency": "USD"}).answer(usage=usage)
+    for count, cost in enumerate([{"amount": 0.3, "currency": "USD"}, {"amount": 9, "currency": "EUR"}], 1):
+        session.ending(count)
+        session.send("more")
+        agent.prompted().update("usage_update", cost=cost).answer(usage=usage)
+    assert [session.ending(count)["usage"]["cost"] for count in (1, 2, 3)] == [0.1, 0.2, 0.01]
