@@ -139,7 +139,7 @@ def _row(day: date, totals: Totals, **fields: Any) -> DayUsage:
 
 async def _limits(call: Call, sender: str | None) -> dict[str, LimitView]:
     limits = call.directory.tenant_limits(call.tenant)
-    names = (*limits.budgets, "messages_per_minute", "sender_messages_per_minute")
+    names = (*limits.budgets, "max_running_turns", "messages_per_minute", "sender_messages_per_minute")
     views = {name: LimitView(limit) for name in names if (limit := getattr(limits, name)) is not None}
     for budget in await read_budgets(call.store, call.tenant, limits, sender):
         views[budget.name] = LimitView(

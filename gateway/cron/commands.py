@@ -1,6 +1,7 @@
 """`turnkeeper cron`."""
 
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -10,8 +11,7 @@ from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, Json, path_step
 from gateway.client.tables import print_listing
 from gateway.config.table import BadSetting
-from gateway.config.timezones import zone_named
-from gateway.cron.schedule import check_schedule, next_after, read_time
+from gateway.cron.schedule import check_schedule, coming_times, read_time
 from gateway.cron.settings import Schedule
 
 
@@ -140,13 +140,12 @@ def remove(name: str, config_path: Path | None) -> None:
 def next_times(expression: str, timezone: str, after: str | None, count: int) -> None:
     """Print an expression's coming times. It needs no daemon."""
     try:
-        time: datetime | None = read_time("--after", after) if after else datetime.now(UTC)
-        check_schedule(schedule := Schedule(cron=expression, timezone=timezone), time)
+        start = read_time("--after", after) if after else datetime.now(UTC)
+        check_schedule(schedule := Schedule(cron=expression, timezone=timezone), start)
     except BadSetting as error:
         raise click.ClickException(str(error).removeprefix("schedule.")) from None
-    for _ in range(count):
-        if time := next_after(schedule, time) if time and time.year < 9900 else None:
-            click.echo(time.astimezone(zone_named(timezone)).isoformat())
+    for time in islice(coming_times(schedule, start), count):
+        click.echo(time.isoformat())
 
 
 def _outlook(job: Json) -> str:

@@ -19,7 +19,8 @@ from persistence.walk import all_heads
 async def sync_configured(store: Store, config: Config) -> None:
     """Makes the store's configured jobs those of `config`. One that is unchanged is left as it is."""
     wanted = {
-        Address(job.tenant, name, JOB): job.as_job() for name, job in config.tables(ConfiguredJob).items()
+        Address(job.tenant, name, JOB): job.as_job().without_secret()
+        for name, job in config.tables(ConfiguredJob).items()
     }
     for tenant in await store.tenants():
         async for head in all_heads(store, tenant, JOB):

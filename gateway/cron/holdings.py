@@ -61,7 +61,7 @@ async def _entries(store: Store, job: Address) -> AsyncIterator[Entry]:
             for name in (LAST_RUN, LAST_REPORT)
             if (stored := await store.read_record(job, name))
         }
-        yield Entry("job", await jobs.describe(store, job.tenant, head) | past)
+        yield Entry("job", msgspec.to_builtins(await jobs.describe(store, job.tenant, head)) | past)
         state = jobs.state_of(head)
         for run in state.runs:
             yield Entry("job_run", {"job": job.name, **msgspec.to_builtins(run)})

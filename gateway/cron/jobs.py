@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import msgspec
 import trio
+from msgspec.structs import asdict
 
-from actors.conversation import Json
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, DestinationSettings
 from gateway.config.table import DEFAULT_TENANT, BadSetting
-from gateway.cron.machine import JobState, MailboxItem, Switch
+from gateway.cron.machine import JobState, MailboxItem, RunRecord, Switch
 from gateway.cron.queue import MAX_QUEUED
 from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job, Scheme, Trigger
@@ -44,6 +44,18 @@ class StoredTrigger(msgspec.Struct, frozen=True, omit_defaults=True):
     sealed: str | None = None
     secret: str | None = None
     """In the clear, where nodes share a store and have no `server.secret_key`."""
+
+
+class JobView(Job, frozen=True, kw_only=True, forbid_unknown_fields=False):
+    """A job as saved, less its secret, and how it stands now."""
+
+    name: str
+    paused: bool
+    next_due: datetime | None
+    failures: int
+    queued: int
+    last_run: RunRecord | None
+    configured: bool
 
 
 _decode_trigger = msgspec.json.Decoder[StoredTrigger | None](StoredTrigger | None).decode
@@ -111,6 +123,8 @@ async def save(
     asked_by: str | None = None,
     trigger: StoredTrigger | None = None,
     payer: str | None = None,
+    *,
+    only_if_new: bool = False,
 ) -> None:
     item = msgspec.json.encode(Switch(now_to_the_millisecond(), job.paused))
     records = {
@@ -120,7 +134,10 @@ async def save(
     if payer:
         records[PAYER] = payer.encode()
     labels = {OWNER: asked_by} if asked_by else {}
-    await store.post(address, Post(item, agent=label, limit=_SWITCH_LIMIT, records=records, labels=labels))
+    post = Post(
+        item, agent=label, limit=_SWITCH_LIMIT, records=records, labels=labels, only_if_new=only_if_new
+    )
+    await store.post(address, post)
 
 
 async def seal_trigger(vault: Vault, tenant: str, trigger: Trigger | None) -> StoredTrigger | None:
@@ -179,15 +196,17 @@ async def definition(store: Actors, address: Address) -> Job:
     return msgspec.json.decode(await store.read_record(address, SETTINGS) or b"", type=Job)
 
 
-async def describe(store: Actors, tenant: str, head: ActorSummary) -> Json:
+async def describe(store: Actors, tenant: str, head: ActorSummary) -> JobView:
     job, state = await definition(store, Address(tenant, head.name, JOB)), state_of(head)
-    now = {
-        "paused": state.paused,
-        "next_due": state.next_due,
-        "failures": state.failures,
-        "queued": state.queue.length,
-    }
-    return {"name": head.name, **msgspec.to_builtins(job), **now, "configured": head.agent == CONFIGURED}
+    return JobView(
+        **asdict(job) | {"paused": state.paused},
+        name=head.name,
+        next_due=state.next_due,
+        failures=state.failures,
+        queued=state.queue.length,
+        last_run=state.last_run,
+        configured=head.agent == CONFIGURED,
+    )
 
 
 def state_of(head: ActorSummary) -> JobState:

@@ -74,6 +74,11 @@ class JobState(Struct, omit_defaults=True):
     def running(self) -> RunRecord | None:
         return next((run for run in self.runs if run.status == "running"), None)
 
+    @property
+    def last_run(self) -> RunRecord | None:
+        """The one at work, or else the latest that was not skipped."""
+        return self.running or next((run for run in reversed(self.runs) if run.status != "skipped"), None)
+
 
 class JobStep:
     """One activation. It changes `state`, and lists the runs to start and the notices to send."""

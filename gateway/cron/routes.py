@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
+from itertools import islice
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from actors.conversation import Json
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
 from gateway.cron.hooks import enqueue
+from gateway.cron.jobs import JobView
 from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, event_stamp, stamp
 from gateway.cron.queue import Event
-from gateway.cron.settings import Job, Trigger
+from gateway.cron.schedule import check_schedule, coming_times
+from gateway.cron.settings import Job, Schedule, Trigger
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
@@ -22,13 +24,19 @@ from gateway.http.shapes import MAX_PAGE, Done, Label, NamesQuery, PageSize
 from gateway.sessions.outbox_mail import JOB
 from gateway.tenants.vault import Vault
 from persistence.address import Address
-from persistence.errors import OtherAgent, UnknownActor
+from persistence.errors import ActorExists, OtherAgent, UnknownActor
+
+MAX_PREVIEWED = 100
 
 routes = Routes(patterns={"job": jobs.NAME})
 
 
+class NewJob(Job, frozen=True, kw_only=True):
+    name: str
+
+
 class JobPage(Struct):
-    jobs: list[Json]
+    jobs: list[JobView]
     next: str | None
 
 
@@ -47,6 +55,16 @@ class Runs(Struct):
     runs: list[RunRecord]
 
 
+class PreviewRequest(Struct):
+    schedule: Schedule
+    count: Annotated[int, Meta(ge=1, le=MAX_PREVIEWED)] = 5
+
+
+class Preview(Struct):
+    times: list[datetime]
+    """Each with the offset that the schedule's zone has then."""
+
+
 @routes.add("GET", "/v1/jobs", callers="tenant", on_unknown="warn")
 async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     """Jobs in order of name. Pass `next` as `after` for the following page."""
@@ -58,37 +76,28 @@ async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     return JobPage(views, heads[limit - 1].name if heads[limit:] else None)
 
 
+@routes.add("POST", "/v1/jobs", 201, callers="tenant")
+async def create_job(call: Call, body: NewJob, vault: Vault) -> JobView:
+    """Makes a job, unless there is one of that name."""
+    _check_name("name", body.name)
+    try:
+        return await _save(call, vault, body.name, body.as_job(), only_if_new=True)
+    except ActorExists:
+        raise ApiError(409, "exists", "name: there is a job with that name already") from None
+
+
 @routes.add("PUT", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
-async def put_job(call: Call, body: Job, vault: Vault) -> Json:
+async def put_job(call: Call, body: Job, vault: Vault) -> JobView:
     """Makes or replaces a job. Its runs are kept and, if its schedule is the same, its next time.
 
     So are its queue and, if `trigger` has none, its secret.
     """
-    try:
-        jobs.check_job(call.config, call.tenant, body, datetime.now(UTC))
-    except BadSetting as error:
-        raise bad_request(str(error)) from None
-    call.ingress.require_agent(call.tenant, body.agent or call.ingress.default_agent(call.tenant))
-    if body.session is not None:
-        session = call.session_named(body.session)
-        with suppress(UnknownActor):
-            if body.agent not in (None, (head := await call.store.head(session)).agent):
-                raise OtherAgent(head.agent)
-    with _job(call) as address:
-        if not await jobs.has_room_for(call.store, address):
-            raise ApiError(
-                409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
-            )
-        trigger = await jobs.seal_trigger(
-            vault, call.tenant, await _with_secret(call, vault, address, body.trigger)
-        )
-        await jobs.save(call.store, address, body, trigger=trigger)
-    return await get_job(call)
+    return await _save(call, vault, call.path["job"], body)
 
 
 @routes.add("GET", "/v1/jobs/{job}", callers="tenant", on_unknown="warn")
-async def get_job(call: Call) -> Json:
-    """A job as saved, less its secret, with `paused` as it is now, `next_due`, `failures` and `queued`."""
+async def get_job(call: Call) -> JobView:
+    """A job as saved, less its secret, and how it stands now."""
     with _job(call) as address:
         return await jobs.describe(call.store, call.tenant, await jobs.settled_head(call.store, address))
 
@@ -104,13 +113,13 @@ async def remove_job(call: Call) -> Done:
 
 
 @routes.add("POST", "/v1/jobs/{job}/pause", callers="tenant", on_unknown="warn")
-async def pause_job(call: Call) -> Json:
+async def pause_job(call: Call) -> JobView:
     """Stops a job from firing. Its events wait."""
     return await _switch(call, paused=True)
 
 
 @routes.add("POST", "/v1/jobs/{job}/resume", callers="tenant", on_unknown="warn")
-async def resume_job(call: Call) -> Json:
+async def resume_job(call: Call) -> JobView:
     """Lets a job fire again, from its next time on, and forgets its failures."""
     return await _switch(call, paused=False)
 
@@ -139,6 +148,40 @@ async def run_job(call: Call, body: RunRequest) -> RunRecord:
     return next((run for run in runs if run.due == stamp(now)), RunRecord(stamp(now), "pending", None))
 
 
+@routes.add("POST", "/v1/schedules/preview", callers="tenant")
+async def preview_schedule(call: Call, body: PreviewRequest) -> Preview:
+    """When a job with this schedule would be due, were it made now. Nothing is stored."""
+    now = datetime.now(UTC)
+    try:
+        check_schedule(body.schedule, now)
+    except BadSetting as error:
+        raise bad_request(str(error)) from None
+    return Preview(list(islice(coming_times(body.schedule, now), body.count)))
+
+
+async def _save(call: Call, vault: Vault, name: str, job: Job, *, only_if_new: bool = False) -> JobView:
+    try:
+        jobs.check_job(call.config, call.tenant, job, datetime.now(UTC))
+    except BadSetting as error:
+        raise bad_request(str(error)) from None
+    call.ingress.require_agent(call.tenant, job.agent or call.ingress.default_agent(call.tenant))
+    if job.session is not None:
+        session = call.session_named(job.session)
+        with suppress(UnknownActor):
+            if job.agent not in (None, (head := await call.store.head(session)).agent):
+                raise OtherAgent(head.agent)
+    with _job(call, name) as address:
+        if not await jobs.has_room_for(call.store, address):
+            raise ApiError(
+                409, "too_many_jobs", f"a tenant has at most {jobs.MAX_JOBS} jobs; remove one first"
+            )
+        trigger = await jobs.seal_trigger(
+            vault, call.tenant, await _with_secret(call, vault, address, job.trigger)
+        )
+        await jobs.save(call.store, address, job, trigger=trigger, only_if_new=only_if_new)
+        return await jobs.describe(call.store, call.tenant, await jobs.settled_head(call.store, address))
+
+
 async def _queue_run(call: Call, request: RunRequest) -> RunRecord:
     is_text = isinstance(request.input, str | None)
     event = Event.arriving(
@@ -160,20 +203,25 @@ async def _with_secret(call: Call, vault: Vault, address: Address, trigger: Trig
     return kept
 
 
-async def _switch(call: Call, *, paused: bool) -> Json:
+async def _switch(call: Call, *, paused: bool) -> JobView:
     with _job(call) as address:
         await jobs.tell(call.store, address, Switch(jobs.now_to_the_millisecond(), paused))
     return await get_job(call)
 
 
-@contextmanager
-def _job(call: Call) -> Iterator[Address]:
-    if not jobs.NAME.fullmatch(call.path["job"]):
+def _check_name(field: str, name: str) -> None:
+    if not jobs.NAME.fullmatch(name):
         raise bad_request(
-            "job: a name is 1 to 100 letters, digits, '.', '_' and '-', a letter or digit first"
+            f"{field}: a name is 1 to 100 letters, digits, '.', '_' and '-', a letter or digit first"
         )
+
+
+@contextmanager
+def _job(call: Call, name: str | None = None) -> Iterator[Address]:
+    """By default, the one in the call's path."""
+    _check_name("job", name := name or call.path["job"])
     try:
-        yield Address(call.tenant, call.path["job"], JOB)
+        yield Address(call.tenant, name, JOB)
     except UnknownActor:
         raise not_found("job") from None
     except OtherAgent:

@@ -69,6 +69,13 @@ def next_after(schedule: Schedule, after: datetime) -> datetime | None:
     return next((time for time in times if time > after), None)
 
 
+def coming_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+    """In the schedule's own zone."""
+    zone, time = zone_named(schedule.timezone), after
+    while time.year < _LATEST_YEAR and (following := next_after(schedule, time)):
+        yield (time := following).astimezone(zone)
+
+
 def latest_due(schedule: Schedule, first: datetime, now: datetime) -> list[datetime]:
     """The last few due times from `first` up to `now`, at a cost that does not grow with the gap."""
     if schedule.every is not None:

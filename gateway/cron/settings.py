@@ -74,9 +74,10 @@ class Job(Table, frozen=True, kw_only=True, omit_defaults=True):
     def without_secret(self) -> "Job":
         return replace(self, trigger=self.trigger and replace(self.trigger, secret=None))
 
+    def as_job(self) -> "Job":
+        """Without the fields that a subclass adds."""
+        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
+
 
 class ConfiguredJob(Job, frozen=True, kw_only=True):
     tenant: str = DEFAULT_TENANT
-
-    def as_job(self) -> Job:
-        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__}).without_secret()

@@ -124,6 +124,7 @@ def test_overlap_is_skipped_and_approvals_are_denied_at_once(hooked, model):
     run_now(daemon)
     call = model.next()
     assert b'"schedule"' not in call.raw and daemon.http.post("/v1/jobs/j/runs").json()["status"] == "skipped"
+    assert daemon.http.get("/v1/jobs/j").json()["last_run"]["status"] == "running"
     call.use("read_file", path="a")
     assert "denied" in model.next().texts("tool")[0]
 
@@ -161,6 +162,32 @@ def test_a_tenants_endings_go_to_its_own_channel_and_erasure_takes_unsent_ones(h
     for _ in range(2):
         receiver.next().refuse(200)
     assert [verified(call)["session"] for call in receiver.calls] == ["first", "last"]
+
+
+def test_a_new_job_replaces_none(start, store_url):
+    daemon = start({"store.url": store_url, "jobs.filed.prompt": "filed"})
+    made = daemon.http.post("/v1/jobs", json={"name": "j", "prompt": "first", "schedule": RARELY})
+    assert (made.status_code, made.json()["last_run"]) == (201, None)
+    for name, status in ("j", 409), ("filed", 409), ("", 400), ("a b", 400):
+        refused = daemon.http.post("/v1/jobs", json={"name": name, "prompt": "second"})
+        assert (refused.status_code, refused.json()["error"]["message"][:5]) == (status, "name:")
+    assert daemon.http.get("/v1/jobs/j").json() == made.json()
+
+
+def test_a_preview_has_the_times_that_a_job_gets_in_its_zone(daemon):
+    def preview(count=3, **schedule):
+        return daemon.http.post("/v1/schedules/preview", json={"schedule": schedule, "count": count})
+
+    twice_a_year = {"cron": "0 9 1 1,7 *", "timezone": "Europe/Berlin"}
+    times = preview(**twice_a_year).json()["times"]
+    assert len(times) == 3 and {time[11:] for time in times} == {"09:00:00+01:00", "09:00:00+02:00"}
+    due = save(daemon, schedule=twice_a_year, deliver=None).json()["next_due"]
+    assert datetime.fromisoformat(due) == datetime.fromisoformat(times[0])
+    once = preview(at="2100-01-01T00:00:00Z", timezone="Asia/Tokyo")
+    assert once.json() == {"times": ["2100-01-01T09:00:00+09:00"]}
+    assert 50 < len(preview(100, every="36500d").json()["times"]) < 100  # The calendar ends.
+    assert preview(cron="*/90 * * * *").json()["error"]["message"].startswith("schedule.cron: the step")
+    assert preview(101, every=1).status_code == preview(every=1, zone="UTC").status_code == 400
 
 
 def test_configured_jobs_follow_the_file(start, model):
