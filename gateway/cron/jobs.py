@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 import trio
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config, DestinationSettings
@@ -199,7 +199,7 @@ async def definition(store: Actors, address: Address) -> Job:
 async def describe(store: Actors, tenant: str, head: ActorSummary) -> JobView:
     job, state = await definition(store, Address(tenant, head.name, JOB)), state_of(head)
     return JobView(
-        **asdict(job) | {"paused": state.paused},
+        **asdict(replace(job, paused=state.paused)),
         name=head.name,
         next_due=state.next_due,
         failures=state.failures,
