@@ -1,5 +1,7 @@
 """Builds a node from the core's parts and the leaves' services."""
 
+import hashlib
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -17,6 +19,7 @@ from gateway.api import (
     events,
     feed,
     files,
+    health,
     listing,
     messages,
     sessions,
@@ -40,7 +43,7 @@ from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundWork
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
-from gateway.runtime.nodes import REPORT_INTERVAL_S, NodeReport, read_nodes, write_report
+from gateway.runtime.nodes import REPORT_INTERVAL_S, NodeReport, Roster
 from gateway.runtime.store_loss import LossDetector
 from gateway.runtime.watchdogs import watch
 from gateway.sessions.erasure import Eraser
@@ -54,6 +57,8 @@ from gateway.telemetry.metrics import (
 )
 from gateway.tenants import directory
 from gateway.tenants.budget_warnings import BUDGET, BudgetWatcher, put_in_feed
+from gateway.tenants.health import Examiner
+from gateway.tenants.problems import HEALTH
 from gateway.tenants.removal import REMOVAL, remove_tenant
 from gateway.tenants.vault import Vault
 from gateway.wiring import LEAVES, TOOLS, VOCABULARY
@@ -84,9 +89,18 @@ class Gateway:
     ) -> None:
         self.name = name
         self._address = address
+        self._id = secrets.token_hex(8)
+        installation = (
+            address.rpartition(":")[0],
+            config.server.state_dir,
+            config.server.listen,
+            config.server.node,
+        )
+        self._installation = hashlib.sha256(repr(installation).encode()).hexdigest()[:16]
         self._worker = worker
         self._metrics = metrics
         self.store = store
+        self.roster = Roster(store, self.report)
         self._losses = LossDetector(store)
         self._leaves_outdated = trio.Event()
         self._started_at = datetime.now(UTC)
@@ -97,6 +111,9 @@ class Gateway:
         self._leases = LeaseTable(store, config.store.lease_ttl)
         self._cache = AgentCache()
         self.ingress = Ingress(store, self.configuration, self.directory, lambda: self.dispatcher.draining)
+        self._examiner = Examiner(
+            store, self.directory, lambda: (one.find_problems for one in self._services if one.find_problems)
+        )
 
         core = Core(
             node=name,
@@ -106,6 +123,7 @@ class Gateway:
             configuration=self.configuration,
             directory=self.directory,
             vault=self._vault,
+            examiner=self._examiner,
             vocabulary=VOCABULARY,
             tenant_limits=self.directory.tenant_limits,
             runs_here=self._runs_here,
@@ -126,7 +144,7 @@ class Gateway:
         )
         keepers = [service.sessions_to_keep for service in services if service.sessions_to_keep]
         self._retention = Retention(store, self.eraser, keepers)
-        self._budgets = BudgetWatcher(store, self.directory.tenant_limits)
+        self._budgets = BudgetWatcher(store, self.directory.tenant_limits, self._examiner.suspect)
         node = Node(
             name,
             store,
@@ -135,12 +153,13 @@ class Gateway:
             self.configuration.borrow_setup,
             self.directory.tenant_limits,
             [notifier for service in services for notifier in service.notifiers],
-            [observer for service in services for observer in service.turn_observers],
+            [self._examiner.observe_turn, *(observer for one in services for observer in one.turn_observers)],
             on_use=self._budgets.note_use,
         )
         background_actors: dict[str, BackgroundWork] = {
             REMOVAL: partial(remove_tenant, store, self.directory, self.eraser.erase_tenant),
             BUDGET: partial(put_in_feed, store),
+            HEALTH: self._examiner.work,
             FILE: partial(keep_file, store, self.configuration),
         }
         for service in services:
@@ -167,11 +186,12 @@ class Gateway:
             *turns.routes.given(configuration=self.configuration),
             *feed.routes,
             *usage.routes,
+            *health.routes.given(examiner=self._examiner),
             *files.routes,
             *tenants.routes.given(configuration=self.configuration),
             *tokens.routes,
             *status.routes.given(
-                scrape=self._scrape, report=self.report, document=cache(lambda: describe(routes))
+                scrape=self._scrape, roster=self.roster, document=cache(lambda: describe(routes))
             ),
             *(route for service in self._services for route in service.routes),
         ]
@@ -206,11 +226,11 @@ class Gateway:
                 STORE_LOSSES.inc()
                 await self._cache.clear()
                 self._leaves_outdated.set()
-            await write_report(self.store, self.report())
+            await self.roster.report()
 
     async def keep_reporting(self) -> NoReturn:
         with suppress(StoreUnavailable):
-            await read_nodes(self.store)  # Forgets those long gone, even if nobody ever asks.
+            await self.roster.read()  # Forgets those long gone, even if nobody ever asks.
         while True:
             await trio.sleep(REPORT_INTERVAL_S)
             await self.leave_word()
@@ -232,9 +252,11 @@ class Gateway:
 
     def report(self) -> NodeReport:
         return NodeReport(
+            id=self._id,
             name=self.name,
             address=self._address,
             worker=self._worker,
+            installation=self._installation,
             state="draining" if self.dispatcher.draining else "up",
             version=self._version,
             started_at=self._started_at,
@@ -260,6 +282,7 @@ class Gateway:
                 self.directory.retentions,
                 lambda: self.configuration.current.sessions.scratch_retention,
             )
+            tasks.start_soon(self._examiner.keep_calling)
             tasks.start_soon(keep_measuring_lag)
             for run in (service.run for service in self._services if service.run):
                 tasks.start_soon(run)

@@ -23,7 +23,6 @@ from gateway.config.schema import Config
 from gateway.http.app import Api
 from gateway.http.call import Services
 from gateway.http.server import HttpServer, Port
-from gateway.runtime import nodes
 from gateway.startup.errors import CannotStart
 from gateway.startup.sqlite_lock import SqliteLock
 from gateway.startup.waiting_room import WaitingRoom
@@ -192,7 +191,7 @@ async def _live(config: Config, role: Role) -> None:
             await gateway.dispatcher.drain(role.patience)
             await server.close(services.end_waits)
             tasks.cancel_scope.cancel()
-        await nodes.sign_off(store, role.name)
+        await gateway.roster.sign_off()
         await stack.aclose()
         life.cancel_scope.cancel()
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from gateway.sessions.holdings import ErasePerson, ExportPerson, ExportTenant, TracePerson
     from gateway.sessions.retention import SessionsToKeep
     from gateway.tenants.directory import Directory
+    from gateway.tenants.health import Examiner, FindProblems
     from gateway.tenants.vault import Vault
     from persistence.address import Address
     from persistence.store import Store
@@ -76,6 +77,7 @@ class Core:
     configuration: Configuration
     directory: Directory
     vault: Vault
+    examiner: Examiner
     vocabulary: Vocabulary
     tenant_limits: Callable[[str], TenantLimits]
     runs_here: Callable[[Address], Awaitable[bool]]
@@ -108,6 +110,8 @@ class Service:
     """Given the tenant, the kind and the name. Lest a crash lose it, it comes before the write too."""
     user_of_definition: Callable[[str, str, str], Awaitable[str | None]] | None = None
     """Given the same, what still needs it, such as a job, in words."""
+    find_problems: FindProblems | None = None
+    """For a tenant's health. Its background actors can instead report theirs: see `tenants/problems.py`."""
     update_metrics: Callable[[], Awaitable[None]] | None = None
     """Called for each scrape."""
     erase_belongings: EraseBelongings | None = None

@@ -46,6 +46,10 @@ _WAIT_FOR_CLOSE_S = 0.1
 log = structlog.get_logger()
 
 
+class _Unreachable(ModelError):
+    """Its words are ours, not the server's."""
+
+
 @dataclass(eq=False)
 class RemoteModel:
     name: str
@@ -62,6 +66,8 @@ class RemoteModel:
     options: Json
     headers: Mapping[str, str] = field(repr=False)
     reach: Reach | None = None
+    witness: Callable[[str | None], None] | None = None
+    """It is told after each call why that failed, or None."""
     price: Price | None = None
     """If it is not given, `find_price` looks in the price list."""
     cool_down: CoolDown = field(default_factory=CoolDown)
@@ -97,7 +103,7 @@ class RemoteModel:
         return self.price
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
-        with self._hiding_secrets():
+        with self._witnessed(), self._hiding_secrets():
             return await self._negotiate(prompt, listener)
 
     async def post(self, path: str, content_type: str, body: bytes) -> object:
@@ -116,6 +122,24 @@ class RemoteModel:
             except HttpError as error:
                 raise ModelError(f"the connection to {server} broke: {error}") from None
         raise ModelError(f"{server} did not answer within {self.stall_timeout:g} s")
+
+    @contextmanager
+    def _witnessed(self) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            if self.witness and not isinstance(error, ContextOverflow):
+                self.witness(self._outline(error))
+            raise
+        if self.witness:
+            self.witness(None)
+
+    def _outline(self, error: ModelError) -> str:
+        """With none of the server's words, which may quote a conversation or a part of a key."""
+        server = self._base.netloc.decode()
+        if error.status:
+            return f"{server} answered {error.status} {responses.get(error.status, '')}".rstrip()
+        return error.message if isinstance(error, _Unreachable) else f"{server} gave no usable reply"
 
     @contextmanager
     def _hiding_secrets(self) -> Iterator[None]:
@@ -234,14 +258,14 @@ class RemoteModel:
                             exchange, await _read_whole(head, reader, self._max_frame_bytes, patience.heard)
                         )
         except OutOfReach as error:
-            raise ModelError(str(error), retryable=False) from None
+            raise _Unreachable(str(error), retryable=False) from None
         except NotConnected as error:
-            raise ModelError(f"cannot connect to {server}: {error}") from None
+            raise _Unreachable(f"cannot connect to {server}: {error}") from None
         except HttpError as error:
             if not (exchange.reply.finish or exchange.reply.closed):
                 raise ModelError(f"the connection to {server} broke: {error}") from None
         if patience.scope.cancelled_caught and not (exchange.reply.finish or exchange.reply.closed):
-            raise ModelError(f"{server} sent nothing for {self.stall_timeout:g} s")
+            raise _Unreachable(f"{server} sent nothing for {self.stall_timeout:g} s")
         exchange.end()
 
 

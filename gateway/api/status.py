@@ -7,7 +7,7 @@ from msgspec import Struct
 from actors.conversation import Json
 from gateway.http.call import Call
 from gateway.http.routes import Routes
-from gateway.runtime.nodes import NodeReport, read_nodes
+from gateway.runtime.nodes import NodeReport, Roster
 
 routes = Routes()
 
@@ -40,21 +40,12 @@ async def get_metrics(call: Call, scrape: Callable[[], Awaitable[str]]) -> str:
 
 
 @routes.add("GET", "/v1/nodes", callers="admin", on_unknown="warn")
-async def list_nodes(call: Call, report: Callable[[], NodeReport]) -> Nodes:
+async def list_nodes(call: Call, roster: Roster) -> Nodes:
     """The nodes that share this store. One that died is `lost`, for an hour or until it is restarted."""
-    own = report()
-    others = [node for node in await read_nodes(call.store) if node.name != own.name]
-    # Of those that have had one place, only the latest can still be there.
-    latest = {_place(node): node for node in sorted([*others, own], key=lambda node: node.started_at)}
-    shown = [node for node in [*others, own] if node.state != "lost" or latest[_place(node)] is node]
-    return Nodes(sorted(shown, key=lambda node: node.name))
+    return Nodes(await roster.read())
 
 
 @routes.add("GET", "/openapi.json", callers="public", on_unknown="warn")
 async def get_openapi(call: Call, document: Callable[[], Json]) -> Json:
     """This document."""
     return document()
-
-
-def _place(node: NodeReport) -> tuple[str, int]:
-    return node.address, node.worker or 1

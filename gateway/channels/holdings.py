@@ -18,6 +18,7 @@ from gateway.channels.outbound.deliveries import RING_SIZE, Delivery, Forget, de
 from gateway.channels.outbound.routes import view_of
 from gateway.sessions.holdings import Entry, Person
 from gateway.sessions.outbox_mail import OUTBOX, outbox_name
+from gateway.tenants.problems import erase_reporter
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.documents import DocumentKey, all_documents
@@ -82,7 +83,7 @@ class ChannelHoldings:
         for chat in person.direct_chats:
             await store.delete_document(DocumentKey(tenant, reply_address.COLLECTION, outbox_name(chat)))
             with suppress(UnknownActor):
-                await store.erase(_outbox(tenant, chat))
+                await erase_reporter(store, _outbox(tenant, chat))
         async for outbox in self._shared_outboxes(person):
             numbers = [
                 one.number async for one in self._deliveries(outbox) if one.request.session in person.sessions

@@ -9,9 +9,10 @@ from actors.session.core.mail import Destination
 from gateway.channels.access import Access
 from gateway.channels.channel import ChannelSettings
 from gateway.channels.chat_settings import ChatSettings
-from gateway.channels.inbound.health import State, read_health
+from gateway.channels.inbound.health import State
 from gateway.channels.outbound.deliveries import queue
 from gateway.channels.own_channels import own_settings
+from gateway.channels.problems import read_whole_health
 from gateway.http.call import Call
 from gateway.http.errors import not_found
 from gateway.http.routes import Routes
@@ -114,7 +115,7 @@ def _not_in_force(call: Call, name: str, problem: str) -> ChannelView:
 
 
 async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView:
-    health = await read_health(call.store, settings.tenant, name)
+    health = await read_whole_health(call.store, name, settings)
     guests = await Access(call.store, settings.tenant, name).read()
     state: State | Literal["outbound"] = health.state if isinstance(settings, ChatSettings) else "outbound"
     return ChannelView(
@@ -123,7 +124,7 @@ async def _view(call: Call, name: str, settings: ChannelSettings) -> ChannelView
         tenant=settings.tenant,
         agent=settings.agent,
         state=state,
-        healthy=state in ("connected", "outbound"),
+        healthy=health.state == "connected",
         detail=health.detail,
         node=health.node,
         heard_at=health.heard_at,

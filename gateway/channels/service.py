@@ -13,6 +13,7 @@ from gateway.channels.outbound.chat_news import announce_ending, announce_files,
 from gateway.channels.outbound.deliveries import sessions_with_unsent_output
 from gateway.channels.outbound.outbox import Outbox, declare_counters
 from gateway.channels.own_channels import OwnChannels
+from gateway.channels.problems import find_problems
 from gateway.config.schema import Config
 from gateway.leaf import Core, Service
 from gateway.sessions.outbox_mail import OUTBOX
@@ -45,6 +46,7 @@ def attach(core: Core) -> Service:
         run=own.keep_closing_idle,
         configure=configure,
         on_definition_change=partial(tell_listener, store),
+        find_problems=partial(find_problems, store, core.configuration.of),
         update_metrics=update_metrics,
         export_tenant=holdings.export_tenant,
         trace_person=holdings.trace_person,

@@ -3,6 +3,7 @@
 import click
 
 from gateway.cli.daemon_commands import check, doctor, serve
+from gateway.cli.health_command import health
 from gateway.cli.mcp_commands import mcp
 from gateway.cli.session_commands import chat, rescore, send, sessions, stop, why
 from gateway.cli.store_commands import backup, restore
@@ -29,6 +30,7 @@ class _Commands(click.Group):
         serve,
         check,
         doctor,
+        health,
         chat,
         send,
         stop,

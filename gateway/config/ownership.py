@@ -1,6 +1,7 @@
 """What in a tenant's view of the configuration is that tenant's own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -35,3 +36,10 @@ class Ownership(Struct, frozen=True, kw_only=True):
     problems: Mapping[Key, str] = {}
     """Why each of the others is not."""
     lineages: Mapping[str, Lineage] = {}
+    on_outcome: Callable[[Key, int, str | None], None] | None = None
+    """Given a definition, its version, and why a call to its server failed, if it did."""
+
+    def witness_of(self, kind: Kind, name: str) -> Callable[[str | None], None] | None:
+        """None for what is the operator's."""
+        version = self.versions.get(key := Key(kind, name))
+        return partial(self.on_outcome, key, version) if self.on_outcome and version else None

@@ -20,12 +20,14 @@ from gateway.config.durations import Duration
 from gateway.cron import queue
 from gateway.cron.jobs import PAYER
 from gateway.cron.machine import JobState, JobStep, MailboxItem, RunEnded, RunNow, RunRecord, stamp
+from gateway.cron.schedule import read_time
 from gateway.cron.settings import Job
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_name
 from gateway.sessions.past_runs import MAX_SAID_BYTES, PastRun
 from gateway.sessions.remarks import ends_in_silence
+from gateway.tenants.problems import OVER_AFTER, Problem, report_change
 from persistence.actors import SETTINGS, Post
 from persistence.address import Address
 from persistence.errors import ObjectLost, UnknownActor
@@ -46,6 +48,7 @@ class JobActor:
         tenant, name = actor.address.tenant, actor.address.name
         job = msgspec.json.decode(actor.settings or b"", type=Job)
         state = msgspec.json.decode(actor.state or b"{}", type=JobState)
+        problem = _problem_of(name, state)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
         mail = {position: _decode_item(payload) for position, payload in actor.mail.items()}
         events = {position: item for position, item in mail.items() if isinstance(item, queue.Event)}
@@ -89,7 +92,7 @@ class JobActor:
             state,
             consumed=mail.keys() - events.keys(),
             records={**records, **step.records},
-            sends=sends,
+            sends=[*sends, *report_change(actor.address, problem, _problem_of(name, state))],
             release=True,
             wake_after_s=(wake_at - datetime.now(UTC)).total_seconds() if wake_at else None,
         )
@@ -166,6 +169,16 @@ def tell_the_job(builder: DecisionBuilder) -> None:
         if turn.run:
             run_ended = _run_ended(turn.run, replace(ended, at=builder.state.at))
             builder.sends.append(Send(turn.run.job, run_ended, kind=JOB))
+
+
+def _problem_of(name: str, state: JobState) -> Problem | None:
+    if not state.failures:
+        return None
+    runs = "its last run" if state.failures == 1 else f"its last {state.failures} runs"
+    cause = f"{runs} did not complete" + (", so it is paused" if state.paused else "")
+    if state.schedule and (at := state.schedule.at):  # No later run can end it.
+        return Problem("warning", "job", name, cause, until=read_time("at", at) + OVER_AFTER)
+    return Problem("failing", "job", name, cause)
 
 
 def _run_ended(run: Run, ended: TurnEnded) -> RunEnded:

@@ -17,6 +17,7 @@ from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job, Scheme, Trigger
 from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.outbox_mail import JOB
+from gateway.tenants.problems import erase_reporter
 from gateway.tenants.vault import Vault
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
@@ -174,7 +175,7 @@ async def user_of_definition(store: Store, tenant: str, kind: str, name: str) ->
 async def erase(store: Store, address: Address) -> None:
     """Its belongings go first, so that an erasure that was cut short can be asked for again."""
     await erase_belongings(store, address.tenant, Owner("job", address.name))
-    await store.erase(address)
+    await erase_reporter(store, address)
 
 
 async def tell(store: Actors, address: Address, item: MailboxItem, per_minute: int | None = None) -> None:

@@ -42,7 +42,7 @@ def list_definitions(kind: str | None, as_json: bool, config_path: Path | None) 
         click.echo(json.dumps(found))
         return
     rows = [
-        [kind, one["name"], str(one["version"]), excerpt(one["problem"] or "in force", 400)]
+        [kind, one["name"], str(one["version"]), excerpt(one["problem"] or one["failure"] or "in force", 400)]
         for kind, definitions in found.items()
         for one in definitions
     ]

@@ -105,6 +105,7 @@ class Editor:
             document_of(tenant), msgspec.json.encode(definitions), if_version
         )
         await self._core.configuration.refresh(tenant)
+        await self._core.examiner.reconsider(tenant)
         await self._announce(tenant, key)
 
     async def _announce(self, tenant: str, key: Key) -> None:

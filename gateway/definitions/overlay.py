@@ -3,10 +3,12 @@
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from actors.http.reach import Reach
 from gateway.config.ownership import Key
 from gateway.config.schema import Config, Limits
+from gateway.definitions.failures import Failures
 from gateway.definitions.grants import Grants
 from gateway.definitions.resolver import Resolver
 from gateway.definitions.stored import COLLECTION, Definitions, read_definitions
@@ -17,8 +19,9 @@ _NOTHING = Limits(agents=())
 
 
 class StoredOverlay:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, failures: Failures) -> None:
         self._core = core
+        self._failures = failures
         # More threads would only take more of the interpreter from the event loop.
         self.threads = trio.CapacityLimiter(2)
 
@@ -41,7 +44,10 @@ class StoredOverlay:
         definitions, _ = await read_definitions(self._core.store, tenant)
         resolver = self.resolver(operators, definitions, await self._core.vault.keyring(tenant))
         await trio.to_thread.run_sync(resolver.resolve_all, limiter=self.threads)
-        return resolver.view
+        if resolver.errors:
+            self._core.examiner.suspect(tenant)
+        own = replace(resolver.view.own, on_outcome=partial(self._failures.hear, tenant))
+        return replace(resolver.view, _own=own)
 
     def resolver(self, operators: Config, definitions: Definitions, keyring: Keyring) -> Resolver:
         tenant, vocabulary = keyring.tenant, self._core.vocabulary

@@ -1,7 +1,7 @@
 """The routes by which a tenant keeps its own definitions."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
@@ -10,6 +10,7 @@ from actors.conversation import Json
 from gateway.config.convert import NAME
 from gateway.config.ownership import Key, Kind
 from gateway.definitions.editor import Editor, Precondition
+from gateway.definitions.failures import PROBLEM_KINDS
 from gateway.definitions.settings import hidden
 from gateway.definitions.stored import Definition, read_definitions
 from gateway.http.call import Call
@@ -17,11 +18,13 @@ from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done
 from gateway.sessions.holdings import Entry
+from gateway.tenants.health import Examiner
+from gateway.tenants.problems import Problem
 from persistence.documents import Documents
 
 MAX_BYTES = 256 * 2**10
 MAX_DEPTH = 32
-_READ_ONLY = ("name", "version", "updated_at", "problem")
+_READ_ONLY = ("name", "version", "updated_at", "problem", "failure")
 """They are passed over in a body, so that what was read can be saved."""
 
 routes = Routes(patterns={"kind": re.compile("|".join(get_args(Kind))), "name": NAME})
@@ -32,23 +35,27 @@ class Removal(Struct):
 
 
 @routes.add("GET", "/v1/config/{kind}", callers="tenant")
-async def list_definitions(call: Call) -> Json:
+async def list_definitions(call: Call, examiner: Examiner) -> Json:
     """The tenant's own of one kind, in order of name, in a field that is named after the kind."""
     kind, (definitions, _) = _kind(call), await read_definitions(call.store, call.tenant)
-    return {kind: [_view(call, one) for key, one in sorted(definitions.by_key.items()) if key.kind == kind]}
+    problems, by_key = await examiner.leaves_problems(call.tenant), definitions.by_key
+    return {kind: [_view(call, by_key[key], problems) for key in sorted(by_key) if key.kind == kind]}
 
 
 @routes.add("GET", "/v1/config/{kind}/{name}", callers="tenant")
-async def get_definition(call: Call) -> Json:
-    """Its settings with the secrets hidden, its `version`, and its `problem` if it is not in force."""
+async def get_definition(call: Call, examiner: Examiner) -> Json:
+    """Its settings with the secrets hidden, and its `version`.
+
+    `problem` says why it is not in force, and `failure` why its server or its bot does not work.
+    """
     key, (definitions, _) = _key(call), await read_definitions(call.store, call.tenant)
     if not (definition := definitions.by_key.get(key)):
         raise not_found("definition")
-    return _answer(call, definition)
+    return await _answer(call, definition, examiner)
 
 
 @routes.add("PUT", "/v1/config/{kind}/{name}", callers="tenant")
-async def put_definition(call: Call, body: Json, editor: Editor) -> Json:
+async def put_definition(call: Call, body: Json, editor: Editor, examiner: Examiner) -> Json:
     """Makes or replaces it, with the file's settings. With `version`, only if that is still its version."""
     key = _key(call)
     if len(call.body) > MAX_BYTES:
@@ -58,9 +65,8 @@ async def put_definition(call: Call, body: Json, editor: Editor) -> Json:
     if body.get("name", key.name) != key.name:
         raise bad_request("name: it must be the one in the path, or be left out")
     written = {setting: value for setting, value in body.items() if setting not in _READ_ONLY}
-    return _answer(
-        call, await editor.save(call.tenant, key, written, _precondition(call, body.get("version")))
-    )
+    saved = await editor.save(call.tenant, key, written, _precondition(call, body.get("version")))
+    return await _answer(call, saved, examiner)
 
 
 @routes.add("DELETE", "/v1/config/{kind}/{name}", callers="tenant")
@@ -104,17 +110,20 @@ def _is_deeper(value: object, depth: int) -> bool:
     return depth < 0 or any(_is_deeper(one, depth - 1) for one in inner)
 
 
-def _answer(call: Call, definition: Definition) -> Json:
+async def _answer(call: Call, definition: Definition, examiner: Examiner) -> Json:
     call.response_headers["etag"] = f'"{definition.version}"'
-    return _view(call, definition)
+    return _view(call, definition, await examiner.leaves_problems(call.tenant))
 
 
-def _view(call: Call, definition: Definition) -> Json:
+def _view(call: Call, definition: Definition, problems: Sequence[Problem]) -> Json:
     key, own = Key(definition.kind, definition.name), call.config.own
     problem = (
         own.problems.get(key) if own.reach else f"the operator does not let this tenant define {key.kind}"
     )
-    return {**_header(definition), **hidden(definition.settings), "problem": problem}
+    sought = "failing", PROBLEM_KINDS[key.kind], key.name
+    causes = (one.cause for one in problems if (one.severity, one.kind, one.name) == sought)
+    state = {"problem": problem, "failure": None if problem else next(causes, None)}
+    return {**_header(definition), **hidden(definition.settings), **state}
 
 
 def _header(definition: Definition) -> Json:

@@ -14,7 +14,7 @@ import trio
 from msgspec import Struct
 
 from actors.session.mailbox import feed_of
-from actors.session.tenant_limits import BudgetName, TenantLimits, read_budgets
+from actors.session.tenant_limits import Budget, BudgetName, TenantLimits, read_budgets
 from actors.session.usage import account_of
 from gateway.runtime.background import BackgroundActor
 from persistence.actors import Post
@@ -41,11 +41,21 @@ def warnings_of(tenant: str, sender: str | None) -> Address:
     return Address(tenant, account_of("sender", sender) if sender else "tenant", BUDGET)
 
 
+def is_mostly_used(budget: Budget) -> bool:
+    return budget.used * 100 >= budget.limit * WARNING_PERCENT
+
+
 class BudgetWatcher:
     """Looks apart from the turns, so that none of them waits for it."""
 
-    def __init__(self, store: Store, tenant_limits: Callable[[str], TenantLimits]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        tenant_limits: Callable[[str], TenantLimits],
+        on_mostly_used: Callable[[str], None],
+    ) -> None:
         self._store = store
+        self._on_mostly_used = on_mostly_used
         self._tenant_limits = tenant_limits
         self._spenders: set[tuple[str, str | None]] = set()
         self._has_spenders = trio.Event()
@@ -71,7 +81,7 @@ class BudgetWatcher:
 
     async def _look(self, tenant: str, sender: str | None) -> None:
         for budget in await read_budgets(self._store, tenant, self._tenant_limits(tenant), sender):
-            if budget.used and budget.used * 100 >= budget.limit * WARNING_PERCENT:
+            if budget.used and is_mostly_used(budget):
                 whose = sender if budget.name == "sender_spend_per_day" else None
                 at = datetime.now(UTC).isoformat(timespec="milliseconds")
                 figures = budget.shown(budget.limit), budget.shown(budget.used)
@@ -80,6 +90,8 @@ class BudgetWatcher:
                 )
                 once = f"{budget.name} {budget.limit} {budget.renews_on}"
                 await self._store.post(warnings_of(tenant, whose), Post(warning, id=once, agent=BUDGET))
+                if not whose:
+                    self._on_mostly_used(tenant)
 
 
 async def put_in_feed(store: Store, actor: BackgroundActor) -> None:

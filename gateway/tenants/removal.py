@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gateway.runtime.background import BackgroundActor
 from gateway.tenants.directory import REFRESH_INTERVAL_S, Directory, Tenant, document_of
+from gateway.tenants.health import entry_of
 from persistence.actors import Mailboxes, Post
 from persistence.address import SYSTEM_TENANT, Address
 from persistence.store import Store
@@ -38,6 +39,7 @@ async def remove_tenant(
         # Other nodes may have honoured its keys until their next look at the store.
         await trio.sleep(2 * REFRESH_INTERVAL_S)
         await erase(name)
+        await store.delete_document(entry_of(name))
         await store.delete_document(document_of(name))
         await directory.refresh()
     await store.erase(actor.address)

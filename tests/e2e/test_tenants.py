@@ -71,7 +71,7 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
         assert daemon.client("none").request(method, url, json=body).status_code == 401, path
         response = daemon.client("bolt-key").request(method, url, json=body)
         creates = method == "put" or path.endswith("/messages")
-        if path.startswith(("/v1/tenants", "/metrics")):
+        if path.startswith(("/v1/tenants", "/v1/health/tenants", "/metrics")):
             assert response.status_code == 403, path
         elif path.startswith("/hooks/"):
             assert response.status_code == 401, path

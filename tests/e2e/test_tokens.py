@@ -95,7 +95,7 @@ def test_a_token_is_its_sender_and_sets_nothing_of_the_backends(daemon, model):
         >= {"title": "Mine", "instructions": "Secret.", "metadata": {"plan": "free"}}.items()
     )
     assert daemon.client(ada).post("/v1/files?owner=bob", files={"file": b"a"}).status_code == 403
-    for path in ("jobs", "events", "usage", "channels", "deliveries", "tenants"):
+    for path in ("jobs", "events", "usage", "channels", "deliveries", "tenants", "health"):
         assert daemon.client(ada).get(f"/v1/{path}").status_code == 403
     assert daemon.client(ada).post("/v1/tokens", json={"sender": "bob"}).status_code == 403
     assert daemon.client(ada).get("/v1/sessions", headers={"x-tenant": "acme"}).status_code == 403

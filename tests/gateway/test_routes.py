@@ -17,7 +17,7 @@ from gateway.http.routes import Routes
 ROUTES = Gateway("a", Config(), store=None, admin_key="key").routes()
 PUBLIC = {"/", "/console/{file}", "/console/sign-in", "/healthz", "/readyz", "/openapi.json"}
 HOOK = "/hooks/{tenant}/{job}"
-ADMINS = ("/v1/tenants", "/v1/nodes", "/metrics")
+ADMINS = ("/v1/tenants", "/v1/health/tenants", "/v1/nodes", "/metrics")
 
 
 async def handler(call, clock: object) -> None: ...

@@ -145,6 +145,14 @@ class Connection:
                 return self.problem
         return self._with_last_words(self._cause(error))
 
+    def is_answer(self, error: Exception) -> bool:
+        """Whether the server works, and has only refused that call."""
+        return (
+            isinstance(error, MCPError)
+            and not isinstance(error, ConnectionClosedError)
+            and self._status < 400
+        )
+
     def is_open(self) -> bool:
         return self.closed_at is None and not (self._life.cancel_called or self._session_lost)
 

@@ -1,6 +1,7 @@
 """The tools of an MCP server. Each tenant has its own connection, made when first needed."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import mcp
@@ -28,8 +29,15 @@ MAX_TENANTS_BRANCHES = 32
 
 class McpServer:
     def __init__(
-        self, endpoint: Endpoint, nursery: trio.Nursery, *, assume_destructive: bool = False
+        self,
+        endpoint: Endpoint,
+        nursery: trio.Nursery,
+        *,
+        assume_destructive: bool = False,
+        witness: Callable[[str | None], None] | None = None,
     ) -> None:
+        """`witness` is told why the server cannot be used, or None when it has answered."""
+        self._witness = witness or (lambda cause: None)
         self.name = endpoint.name
         self.assume_destructive = assume_destructive
         self.max_branches = MAX_TENANTS_BRANCHES if endpoint.reach else MAX_BRANCHES
@@ -61,13 +69,18 @@ class McpServer:
             if not connection.client:
                 raise ToolError(f"The MCP server {self.name} is unavailable: {connection.problem}")
             try:
-                return await connection.call(tool, arguments)
+                result = await connection.call(tool, arguments)
             except Exception as error:
                 # A server that has forgotten the session turns a call away before it runs.
                 if not (may_resend and isinstance(error, SessionNotFoundError)):
+                    # Not the error's words, which may quote the call.
+                    self._witness(None if connection.is_answer(error) else "it did not answer a call")
                     raise ToolError(
                         f"The MCP server {self.name} failed: {await connection.explain(error)}"
                     ) from None
+            else:
+                self._witness(None)
+                return result
         return await self.call(tenant, tool, arguments, incarnation, may_resend=False)
 
     async def _connect(self, tenancy: Tenancy) -> Connection:
@@ -78,6 +91,7 @@ class McpServer:
             connection = tenancy.connection
             assert connection
             await connection.settled.wait()
+            self._witness(None if connection.client else connection.problem)
             self._remember(tenancy, connection)
         elif not tenancy.offer:
             self._remember(tenancy, connection)

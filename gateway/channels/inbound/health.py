@@ -34,6 +34,10 @@ class ChannelHealth(Struct):
     """Its tenant has defined it."""
     stopped_at: datetime | None = None
 
+    @property
+    def is_broken(self) -> bool:
+        return self.state in ("failing", "refused", "silent")
+
 
 def decode_health(stored: bytes | None) -> ChannelHealth:
     return msgspec.json.decode(stored or b"{}", type=ChannelHealth)

@@ -22,6 +22,7 @@ from gateway.channels.own_channels import OwnChannels
 from gateway.channels.platform import Acknowledge, ButtonPress, InboundMessage
 from gateway.ingress import Ingress, NodeDraining
 from gateway.runtime.background import BackgroundActor
+from gateway.tenants.problems import call_for_examination
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import ObjectsUnavailable
@@ -71,6 +72,13 @@ async def listen(
         wake_after_s = PASS_ON_AFTER_S if wanted else None
         return await actor.commit(health, consumed=actor.mail, release=True, wake_after_s=wake_after_s)
 
+    was_broken = health.is_broken
+
+    def word_of_change() -> list[tuple[Address, Post]]:
+        nonlocal was_broken
+        changed, was_broken = was_broken != health.is_broken, health.is_broken
+        return [call_for_examination(tenant)] if changed else []
+
     def is_replaced() -> bool:
         return find() is not channel
 
@@ -83,7 +91,7 @@ async def listen(
         saved, refreshed_at = b"", trio.current_time()
         while not (is_replaced() or channel.refusal or actor.draining):
             if (current := msgspec.json.encode(health)) != saved or actor.mail:
-                await actor.commit(msgspec.Raw(saved := current), consumed=actor.mail)
+                await actor.commit(msgspec.Raw(saved := current), consumed=actor.mail, sends=word_of_change())
             with trio.move_on_after(SAVE_INTERVAL_S):
                 while not (actor.nudged.is_set() or is_replaced()):
                     with trio.move_on_after(LOOK_INTERVAL_S):
@@ -100,7 +108,11 @@ async def listen(
     refused = channel.refusal and not is_replaced()
     health.state, health.detail = ("refused", channel.refusal) if refused else ("stopped", None)
     return await actor.commit(
-        health, consumed=actor.mail, release=True, wake_after_s=again_s if refused else 0
+        health,
+        consumed=actor.mail,
+        sends=word_of_change(),
+        release=True,
+        wake_after_s=again_s if refused else 0,
     )
 
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from actors.session.core.mail import Destination
 from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_name
+from gateway.tenants.problems import Problem
 from persistence.actors import Actors, Post
 from persistence.address import Address
 from persistence.errors import UnknownActor
@@ -26,6 +27,8 @@ UNSENT, UNKNOWN = "", "unknown"
 ERASED_SESSION = "(erased)"
 """No session can have this name."""
 DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
+ListedState = Literal[DeliveryState, "retried"]
+MAX_JOBS_NAMED = 20
 
 
 class Retry(Struct, frozen=True, tag="retry"):
@@ -62,6 +65,14 @@ class Delivery(Struct, omit_defaults=True):
     error: str | None = None
     retried: bool = False
     """It cannot be queued again: it has been, under a new number, or its words were not kept."""
+    again: int | None = None
+    """That new number."""
+    last_unsent: int | None = None
+    """Once it is settled: the latest one before it that was given up, or 0. So failures are found at once."""
+
+    @property
+    def listed_state(self) -> ListedState:
+        return "retried" if self.again else self.state
 
     def forget(self) -> None:
         """One that is pending then fails as any does whose session has gone."""
@@ -85,9 +96,28 @@ class OutboxState(Struct, omit_defaults=True):
     draft: PreviewMessage | None = None
     questions: dict[str, str] = field(default_factory=dict)
     """The messages that still have buttons, by approval."""
+    last_unsent: int | None = None
+    jobs: tuple[str, ...] = ()
+    """Those that have had output queued since the outbox was last empty."""
+    problem: Problem | None = None
+    """As last reported."""
+
+    @property
+    def latest_unsent(self) -> int:
+        """Any delivery that format 1 settled may be one."""
+        return self.settled if self.last_unsent is None else self.last_unsent
+
+    def settle(self, delivery: Delivery) -> None:
+        delivery.last_unsent = self.latest_unsent
+        self.last_unsent = delivery.last_unsent if delivery.state == "sent" else delivery.number
+        self.settled += 1
+        if self.settled == self.queued:
+            self.jobs = ()
 
     def queue(self, key: str, request: DeliveryRequest) -> Delivery:
         self.queued += 1
+        if request.run and request.run.job not in self.jobs:
+            self.jobs = (*self.jobs, request.run.job)[:MAX_JOBS_NAMED]
         return Delivery(self.queued, key, request, datetime.now(UTC).isoformat(timespec="milliseconds"))
 
 

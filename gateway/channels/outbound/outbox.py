@@ -41,6 +41,7 @@ from gateway.channels.platform import OutboundMessage
 from gateway.channels.reply_address import read_reply_address
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.outbox_mail import JOB, Delivered, DeliveryRequest
+from gateway.tenants.problems import MAX_CAUSE_CHARACTERS, OVER_AFTER, Problem, report_change
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import LeaseLost, ObjectLost, ObjectsUnavailable, StoreUnavailable, UnknownActor
@@ -152,6 +153,8 @@ class Outbox:
                     sends += await self._retry(number, changed)
                 case Forget(numbers):
                     await self._forget(numbers, changed)
+        if taken and state.problem and state.problem.severity == "failing":
+            sends += self._change_problem(replace(state.problem, jobs=state.jobs))
         if taken:
             records = {record_name(number): changed[number] for number in sorted(changed)}
             await self._actor.commit(state, consumed=taken, records=records, sends=sends)
@@ -163,7 +166,8 @@ class Outbox:
         elif old and old.state != "sent" and not old.retried:
             again = self._state.queue(old.key, old.request)
             again.receipts = [UNSENT if receipt == UNKNOWN else receipt for receipt in old.receipts]
-            old.retried, changed[number], changed[again.number] = True, old, again
+            old.retried, old.again = True, again.number
+            changed[number], changed[again.number] = old, again
             return self._report(again)
         return []
 
@@ -189,7 +193,7 @@ class Outbox:
                 and datetime.now(UTC) - datetime.fromisoformat(delivery.queued_at) < GIVE_UP_AFTER
             ):
                 self._state.not_before = time.time() + self._wait_s(delivery.attempts, failure)
-                return await self._save(delivery)
+                return await self._save(delivery, self._change_problem(self._problem_of(delivery)))
             delivery.state = "uncertain" if delivery.doubted_at else "failed"
         else:
             delivery.state = "uncertain" if UNKNOWN in delivery.receipts else "sent"
@@ -204,8 +208,22 @@ class Outbox:
             delivery.error = None
         else:
             structlog.get_logger().warning("delivery.given_up", state=delivery.state, cause=delivery.error)
-        self._state.settled += 1
+        self._state.settle(delivery)
+        sends = [*sends, *self._change_problem(self._problem_of(delivery))]
         return await self._save(delivery, [*sends, *self._report(delivery), *self._own_up(delivery)])
+
+    def _problem_of(self, attempted: Delivery) -> Problem | None:
+        if not attempted.error or attempted.error == ERASED:
+            return None
+        cause, to, run = attempted.error[:MAX_CAUSE_CHARACTERS], self._to or None, attempted.request.run
+        if attempted.state == "pending":
+            return Problem("failing", "delivery", self._name, cause, to=to, jobs=self._state.jobs)
+        until, jobs = datetime.now(UTC) + OVER_AFTER, (run.job,) if run else ()
+        return Problem("warning", "delivery", self._name, f"it was given up: {cause}", None, until, to, jobs)
+
+    def _change_problem(self, problem: Problem | None) -> Sends:
+        was, self._state.problem = self._state.problem, problem
+        return report_change(self._actor.address, was, problem)
 
     async def _send(self, delivery: Delivery) -> Outgoing:
         if not (channel := self._channel):

@@ -6,19 +6,19 @@ import msgspec
 from msgspec import Struct
 
 from gateway.channels.outbound.deliveries import (
-    RING_SIZE,
     Delivery,
-    DeliveryState,
+    ListedState,
     Retry,
     decode_outbox,
     parse_id,
     public_id,
     read_delivery,
 )
+from gateway.channels.outbound.history import newest_first
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
-from gateway.http.shapes import MAX_PAGE, Done, PageSize
+from gateway.http.shapes import MAX_PAGE, Done, Label, PageSize
 from gateway.sessions.outbox_mail import OUTBOX
 from persistence.actors import Post
 from persistence.address import Address
@@ -29,7 +29,9 @@ routes = Routes()
 
 
 class DeliveriesQuery(Struct):
-    state: DeliveryState | None = None
+    state: ListedState | None = None
+    channel: Label | None = None
+    job: Label | None = None
     after: str | None = None
     limit: PageSize = 100
 
@@ -38,7 +40,7 @@ class DeliveryView(Struct):
     id: str
     channel: str
     to: str | None
-    state: DeliveryState
+    state: ListedState
     attempts: int
     error: str | None
     retried: bool
@@ -55,21 +57,23 @@ class DeliveryPage(Struct):
 
 @routes.add("GET", "/v1/deliveries", callers="tenant", on_unknown="warn")
 async def list_deliveries(call: Call, query: DeliveriesQuery) -> DeliveryPage:
-    """By destination, newest first. A page looks at `limit` deliveries, so with `state` it may hold fewer."""
+    """By destination, newest first. Where matches are rare, a page may be short and still have a `next`."""
     try:
-        first_outbox, before = parse_id(query.after) if query.after else ("", 0)
+        first_outbox, before = parse_id(query.after) if query.after else ("", None)
     except ValueError:
         raise bad_request("after: must be the `next` of an earlier page") from None
-    views, budget = [], min(query.limit, MAX_PAGE)
-    async for head in all_heads(call.store, call.tenant, OUTBOX):
-        queued = decode_outbox(head.state).queued if head.name >= first_outbox else 0
-        newest = min(queued, before - 1) if head.name == first_outbox else queued
-        for number in range(newest, max(0, queued - RING_SIZE), -1):
-            delivery = await read_delivery(call.store, Address(call.tenant, head.name, OUTBOX), number)
-            if delivery and query.state in (None, delivery.state):
-                views.append(view_of(head.name, delivery))
-            if not (budget := budget - 1):
-                return DeliveryPage(views, public_id(head.name, number))
+    views, looks = list[DeliveryView](), 0
+    async for head in all_heads(call.store, call.tenant, OUTBOX, query.channel or ""):
+        if head.name < first_outbox or query.channel not in (None, head.name.partition("/")[0]):
+            continue
+        outbox, state = Address(call.tenant, head.name, OUTBOX), decode_outbox(head.state)
+        start = before if head.name == first_outbox else None
+        async for delivery in newest_first(call.store, outbox, state, query.state, start):
+            view = view_of(head.name, delivery)
+            if query.state in (None, view.state) and query.job in (None, view.job):
+                views.append(view)
+            if (looks := looks + 1) >= MAX_PAGE or len(views) >= query.limit:
+                return DeliveryPage(views, view.id)
     return DeliveryPage(views, None)
 
 
@@ -95,7 +99,7 @@ def view_of(outbox: str, delivery: Delivery) -> DeliveryView:
         public_id(outbox, delivery.number),
         channel,
         to or None,
-        delivery.state,
+        delivery.listed_state,
         delivery.attempts,
         delivery.error,
         delivery.retried,

@@ -1,5 +1,7 @@
 """Builds models from the configuration."""
 
+from collections.abc import Callable
+
 import httpx2
 from msgspec.structs import asdict, replace
 
@@ -9,7 +11,12 @@ from actors.models.remote import RemoteModel
 from gateway.config.models import UNSET, ModelSettings
 
 
-def build_model(name: str, settings: ModelSettings, reach: Reach | None = None) -> RemoteModel:
+def build_model(
+    name: str,
+    settings: ModelSettings,
+    reach: Reach | None = None,
+    witness: Callable[[str | None], None] | None = None,
+) -> RemoteModel:
     dialect = dialect_of(httpx2.URL(settings.base_url).netloc.decode(), settings.model)
     if settings.options:
         dialect = replace(dialect, api="openai")  # With no `api`, they were written for chat completions.
@@ -29,4 +36,5 @@ def build_model(name: str, settings: ModelSettings, reach: Reach | None = None) 
         headers=settings.headers,
         price=settings.price.as_price() if settings.price else None,
         reach=reach,
+        witness=witness,
     )

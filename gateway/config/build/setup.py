@@ -55,7 +55,8 @@ async def open_setup(
         # A file always defines its models, so only the built-in configuration gets the demo.
         models = dict(operators.models if operators else {DEMO_MODEL: DemoModel()})
         for name in to_open("models", config.models):
-            models[name] = model = build_model(name, config.models[name], config.reach_of("models", name))
+            reach, witness = config.reach_of("models", name), config.own.witness_of("models", name)
+            models[name] = model = build_model(name, config.models[name], reach, witness)
             stack.callback(model.close)
             if not operators:
                 await model.find_price()  # Or the first turn would wait for the price list.
@@ -101,6 +102,7 @@ def build_mcp_server(config: Config, name: str, connections: trio.Nursery) -> "M
         endpoint(config, name, config.reach_of("mcp", name)),
         connections,
         assume_destructive=assume_destructive,
+        witness=config.own.witness_of("mcp", name),
     )
 
 

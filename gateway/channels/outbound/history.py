@@ -1,0 +1,28 @@
+"""Reads an outbox's deliveries from the newest back, passing over those that cannot be in a wanted state."""
+
+from collections.abc import AsyncIterator
+
+from gateway.channels.outbound.deliveries import RING_SIZE, Delivery, ListedState, OutboxState, read_delivery
+from persistence.actors import Actors
+from persistence.address import Address
+
+
+async def newest_first(
+    store: Actors, outbox: Address, state: OutboxState, wanted: ListedState | None, before: int | None
+) -> AsyncIterator[Delivery]:
+    """It may also give some in other states. `before` is one that it has given."""
+    floor = state.settled if wanted == "pending" else max(0, state.queued - RING_SIZE)
+    only_unsent = wanted in ("failed", "uncertain", "retried")
+
+    def preceding(delivery: Delivery) -> int:
+        return (
+            delivery.last_unsent if only_unsent and delivery.last_unsent is not None else delivery.number - 1
+        )
+
+    if before is None:
+        number = state.latest_unsent if only_unsent else state.queued
+    else:
+        number = preceding(last) if (last := await read_delivery(store, outbox, before)) else 0
+    while number > floor and (delivery := await read_delivery(store, outbox, number)):
+        yield delivery
+        number = preceding(delivery)
