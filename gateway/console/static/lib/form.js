@@ -13,6 +13,16 @@ export class FieldError extends Error {
   }
 }
 
+/** What was typed into a field of the kind "number", or undefined if nothing was. */
+export function numberIn(field, text = "", { isWhole = false, least = 0 } = {}) {
+  if (!text.trim()) return undefined;
+  const pattern = isWhole ? /^\d+$/ : /^(\d+\.?\d*|\.\d+)(e-?\d{1,2})?$/;
+  if (pattern.test(text.trim()) && Number(text) >= least && Number.isFinite(Number(text)))
+    return Number(text);
+  const wanted = isWhole ? `a whole number from ${least}, in digits alone` : "a number such as 20 or 0.5";
+  throw new FieldError(field, `must be ${wanted}`);
+}
+
 /**
  * `fields(values)` lists `{name, label, kind?, options?, help?, ...attributes}`. Name a field as the API
  * does, such as "schedule.cron". `kind` is a key of CONTROLS, and `options` are pairs of a value and its
@@ -95,6 +105,7 @@ const typed = (props, value, set) => ({
 // A number is typed as text, since a number field drops what it cannot read.
 const CONTROLS = {
   text: (...given) => h("input", { ...VERBATIM, ...typed(...given) }),
+  number: (...given) => h("input", { inputmode: "decimal", ...VERBATIM, ...typed(...given) }),
   secret: (...given) => h("input", { type: "password", autocomplete: "new-password", ...typed(...given) }),
   prose: (...given) => h("textarea", { rows: 5, dir: "auto", ...typed(...given) }),
   code: (...given) => h("textarea.code", { rows: 4, ...VERBATIM, ...typed(...given) }),
@@ -130,5 +141,8 @@ function placed(whole, fields) {
   const end = (name) => path.lastIndexOf(`.${name}.`) + name.length;
   const [field] = names.filter((name) => path.includes(`.${name}.`)).sort((a, b) => end(b) - end(a));
   const firstPart = names.find((name) => `.${name}`.startsWith(path));
-  return { field: field ?? firstPart, message: before ?? after ?? whole, whole };
+  // Of "headers.Accept", the field is only the first part.
+  const within = field && path.slice(end(field) + 2, -1);
+  const message = [within, before ?? after ?? whole].filter(Boolean).join(": ");
+  return { field: field ?? firstPart, message, whole };
 }

@@ -7,7 +7,9 @@ export const number = (value) => numbers.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spaced = (name) => name.replaceAll("_", " ");
-export const sentence = (text) => capital(text) + (/[.!?]$/.test(text) ? "" : ".");
+// A host or a setting at the start keeps its spelling.
+export const sentence = (text) =>
+  (/^[\w-]*[._]\w/.test(text) ? text : capital(text)) + (/[.!?]$/.test(text) ? "" : ".");
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
