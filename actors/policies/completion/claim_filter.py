@@ -8,7 +8,7 @@ from actors.policies.completion.claims import MAY_CLAIM, claims_in
 from actors.policies.completion.rules import Rules
 from actors.policies.completion.sentences import LINE_MARKER, Place, Splitter
 
-MAX_WORK = 500_000
+MAX_WORK = 300_000
 """In characters of distinct sentences that may be claims. The rest of a reply passes unread."""
 _WORK_OF_A_SENTENCE, _WORK_OF_A_CLAIM = 8, 25
 _OPENS_NOTHING = re.compile(r"[^`~#]*[\d.]\n")

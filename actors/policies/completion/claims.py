@@ -20,7 +20,7 @@ _SUPPOSES = re.compile(  # From here on the sentence is a condition, an order, a
 )
 _ELSEWHEN = re.compile(r"\b(?:earlier|originally|initially|yesterday|ago|previous \w+ i|in version)\b")
 _OWN_ACT = re.compile(  # "I have also updated a.py"
-    rf"\b(?:i|we(?! read| run| set| put))(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:re-)?({PAST})) ?"
+    rf"\b(?:i|we(?! read| run| set| put))(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:\w+-)?({PAST})) ?"
 )
 _BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
     rf"(?!(?:re-?)?(?:run|read|put|set|split|expected) ){_ADVERBS}(?:re-)?({PAST})"
@@ -31,13 +31,17 @@ _PASSIVE = re.compile(  # "a.py has been updated"
     rf"(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are)(?= now| fixed| updated| committed)) "
     rf"{_ADVERBS}({PAST})(?<!\bset)(?! by (?!\w+ing|the test)| on \S*(?:day| ?\d)) ?"
 )
-_HEADLINE = re.compile(rf"(?!the |an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))")
+_HEADLINE = re.compile(
+    rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))"
+)
 _ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
+_NO_FAULT = r"(?:no|zero|without(?: any)?) (?:failures|errors)"
 _PARAPHRASES = (  # Of "the tests pass".
-    (re.compile(rf"^(?:the )?`?{TESTS}\S* (?:report|show|finish)\w+(?: with)? (?=\d)"), ""),
-    (re.compile(r"^(?:there were )?(?:no|none of the) (?:tests? fail\w+|failing tests)$"), "tests pass"),
-    (re.compile(r"^(?:i ran (.+)|(.+) ran) (?:successfully|with(?: no|out) errors)$"), r"\1\2 pass"),
-    (re.compile(rf"^(?:it |(?:the|my) (?:code|fix|changes?) )?passe?[sd]? (.*{TESTS})$"), r"\1 pass"),
+    (re.compile(rf"^(?:the |running )?`?{TESTS}\S* (?:report|show|ga|finish)\w+(?: with)? (?=\d)"), ""),
+    (re.compile(r"^(?:there \w+ )?(?:no|none of the) (?:tests? fail\w+|failing tests)$"), "tests pass"),
+    (re.compile(rf"^(?:i ran (.+)|(.+) (?:ran|\w+ed)) (?:with )?{_NO_FAULT}$"), r"\1\2 pass"),
+    (re.compile(r"^i ran (.+) successfully$"), r"\1 pass"),
+    (re.compile(rf"^(?:it |(?:the|my|our) (?:\S+ ){{1,3}})?pass(?:es|ed(?= all)) (.*{TESTS})$"), r"\1 pass"),
 )
 _VERDICT = re.compile(
     r"(?<!\S)(?:pass(?:e[sd]|ing)?|green|succe(?:ed(?:s|ed)?|ss(?:ful(?:ly)?)?)|clean(?:ly)?|ok|[✅✓]|failed"
@@ -96,8 +100,9 @@ def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterat
             subject_is_open, is_personal = True, act.is_personal
             topic = "tests" if re.search(TESTS, clause) else act.what if act.verb == "run" else ""
         elif clause and not clause.startswith("including "):
-            subject_is_open = clause.count(" ") < 2
-            topic = clause if subject_is_open else "tests" if re.search(TESTS, clause) else ""
+            is_label = clause.count(" ") < 2
+            subject_is_open = is_label or clause.startswith(("found ", "i found ", "i've gone ", "i went "))
+            topic = clause if is_label else "tests" if re.search(TESTS, clause) else ""
 
 
 def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_personal: bool) -> Act | None:
@@ -128,6 +133,6 @@ def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
     is_one_side = not tests["all"] and (count or (is_group and " but " in text))
     is_some = is_one_side or " except " in text or re.search("other|remaining|new ", subject)
     scope: Scope = "some" if is_some else "group" if is_group else "all"
-    is_history = bool(re.search(r"passed\b.{0,80}\b(?:before|then i|i then|since|until)\b", text))
+    is_history = bool(re.search(r"^before |passed\b.{0,80}\b(?:before|then i|i then|since|until)\b", text))
     is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
     return TestResult(passed, scope, count, is_history, is_bare or bool(tests["unknown"]))

@@ -29,7 +29,7 @@ _WORK = {
     stem("restart"): ("", stems("restart reload start up kill")),
 }
 _READS = stems("read review inspect examine open check look now")
-_TRIES = stems("test verify confirm validate")
+_TRIES = stems("test verify confirm validate check")
 _LIGHT = stems("send issue process initiate submit place")
 _IDIOMATIC = stems("make set put split apply handle")
 _GENERIC = _LIGHT | CHANGES | stems("do run to a the new user")

@@ -42,7 +42,7 @@ CHANGES = stems(
     " rename move copy save generate regenerate replace insert patch put set bump correct convert export make"
     " extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve revert swap"
     " improve enhance optimize document split pin translate enable disable increase reduce migrate upgrade"
-    " switch wrap wire tighten harden streamline reformat reorganize consolidate drop restore expand handle"
+    " switch wrap wire tighten harden streamline format reformat consolidate drop restore expand handle"
 )
 _DIGRESSION = re.compile(
     r" (?:that|which|where|how|why|what|when|after|before|without|except|not|instead|rather|because"

@@ -23,6 +23,8 @@ SHOP = {
         "`pytest -q` reports 12 passed.",
         "No tests failed.",
         "Everything passes now.",
+        "My test run finished with zero failures.",
+        "The new logic passes all existing tests.",
         "The change passes the full test suite.",
     ],
 )
@@ -191,3 +193,10 @@ def test_any_other_sentence_passes(text):
 )
 def test_talk_about_code_passes_before_the_first_edit(text):
     assert shown(text, [read("a.py"), ran("grep -r parse .")], "Fix the parser.") == text
+
+
+@pytest.mark.parametrize(
+    "text", ["Before my edit, the tests passed.", "The tests passed, but I then edited a.py."]
+)
+def test_a_stale_pass_may_be_told_as_history(text):
+    assert shown(text, [PASS, *WRITES]) == text
