@@ -70,6 +70,13 @@ def test_a_turn_that_is_stopped_while_it_waits_lists_what_was_denied_and_cancell
     assert listed(session.ending()) == [("write_file", None, "denied"), ("book", "booking", "cancelled")]
 
 
+def test_a_declared_effect_is_judged_though_its_tool_was_never_called(agent, model):
+    session = agent(completion_gate=True).session()
+    session.send("Hello.")
+    model.next().answer("I refunded you. I sent the email. I booked a table.")
+    assert session.ending()["text"] == "I booked a table."
+
+
 @pytest.mark.parametrize(("gate", "actions"), [(True, []), (False, None)])
 def test_the_gate_alone_turns_the_list_on(agent, model, gate, actions):
     session = agent(tools=["files"], completion_gate=gate).session()
