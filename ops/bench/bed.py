@@ -69,11 +69,11 @@ class Client:
         async with self.http.get("/metrics") as response:
             return float(re.findall(rf"^{re.escape(name)} (.*)", await response.text(), re.MULTILINE)[0])
 
-    async def share_of_a_core(self) -> float:
+    async def share_of_a_core(self, watch_s: float = WATCH_S) -> float:
         await asyncio.sleep(1)
         before = self.node.cpu_s()
-        await asyncio.sleep(WATCH_S)
-        return (self.node.cpu_s() - before) / WATCH_S
+        await asyncio.sleep(watch_s)
+        return (self.node.cpu_s() - before) / watch_s
 
 
 @dataclass

@@ -51,11 +51,14 @@ async def listing(bed: Bed) -> str:
         by_name = await _time_pages(client, [f"after=s{n * 400:06}" for n in range(200)])
         owned = await _time_pages(client, [f"order=recent&owner=u{n}" for n in range(200)])
         busy = await _time_pages(client, ["order=recent&state=running"] * 20, size=0)
-        unindexed = await _time_pages(client, ["order=recent&ending=failed"] * 3, size=0)
+        failed = await _time_pages(client, ["order=recent&ending=failed"] * 20, size=0)
+        of_agent = await _time_pages(client, ["order=recent&agent=other"] * 5, size=0)
+        searched = await _time_pages(client, ["search=nowhere"] * 5, size=0)
     return (
         f"a page of 100 takes {among_few:.1f} ms among 1,000 sessions, and {by_name:.1f} ms among 100,000."
         f" There, one owner's most recent take {owned:.1f} ms, finding that none is running {busy:.1f} ms,"
-        f" and that none has failed {unindexed:.0f} ms"
+        f" that none has failed {failed:.1f} ms, and that none has some agent {of_agent:.0f} ms."
+        f" One request of a search that finds nothing takes {searched:.0f} ms"
     )
 
 
