@@ -28,7 +28,7 @@ routes = Routes()
 class SessionsQuery(NamesQuery):
     order: Literal["name", "recent"] | None = None
     search: Label | None = None
-    state: State | None = None
+    state: State | Literal["busy"] | None = None
     owner: Label | None = None
     agent: Label | None = None
     kind: Kind | None = None
@@ -38,6 +38,9 @@ class SessionsQuery(NamesQuery):
     @property
     def by_recency(self) -> bool:
         return self.order == "recent" or bool(self.search)
+
+    def admits(self, state: State) -> bool:
+        return self.state in (None, state) or (self.state == "busy" and state != "idle")
 
 
 class LastEnding(Struct):
@@ -82,7 +85,7 @@ async def list_sessions(call: Call, query: SessionsQuery) -> SessionPage:
     for _ in range(SELECTS_FOR_A_SEARCH) if query.search else count():
         selected = await call.store.select(call.tenant, selection, place, limit + 1)
         summaries = ((head, summary_of(head)) for head in selected.heads)
-        found += [(head, summary) for head, summary in summaries if query.state in (None, summary.state)]
+        found += [(head, summary) for head, summary in summaries if query.admits(summary.state)]
         place = Place.of(found[limit - 1][0]) if found[limit:] else selected.read_to
         if found[limit:] or not place:
             break
@@ -123,7 +126,7 @@ def _selection(query: SessionsQuery, owner: str | None) -> Selection:
         agent=query.agent,
         ephemeral=None if query.kind is None else query.kind != "chat",
         prefix=NAME_PREFIXES.get(query.kind or "chat", ""),
-        only_scheduled=query.state in ("waiting", "running") and not query.approval,
+        only_scheduled=query.state not in (None, "idle") and not query.approval,
     )
 
 

@@ -118,7 +118,7 @@ def stop(session: str, keep_pending: bool, turn: str | None, config_path: Path |
 
 @click.command()
 @click.option("--recent", is_flag=True, help="The most recent first, and not by name.")
-@click.option("--state", type=click.Choice(["idle", "waiting", "running"]))
+@click.option("--state", type=click.Choice(["idle", "waiting", "running", "busy"]))
 @click.option("--owner")
 @click.option("--agent")
 @click.option("--kind", type=click.Choice(["chat", "job", "delegate", "completion"]))

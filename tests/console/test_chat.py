@@ -169,8 +169,10 @@ def test_a_message_whose_acknowledgement_is_lost_is_applied_once(page, visit, da
 
 def test_the_keyboard_is_enough(page, visit, start, model):
     visit(start(SHELL | {"agents.default.approval": "always"}), "sessions")
-    tab_to(page, page.get_by_label("Find or start a session"))
-    page.keyboard.type("keys\n")
+    tab_to(page, page.get_by_label("Find a session"))
+    page.keyboard.type("keys")
+    tab_to(page, page.get_by_role("link", name="Start a session named “keys”"))
+    page.keyboard.press("Enter")
     expect(composer(page)).to_be_focused()
     page.keyboard.type("one")
     page.keyboard.press("Shift+Enter")

@@ -90,20 +90,6 @@ def test_a_long_feed_is_read_from_near_its_end(page, visit, daemon):
     assert len(served) == 1001
 
 
-def test_the_list_pages_and_jumps_to_a_prefix(page, visit, daemon):
-    for number in range(55):
-        daemon.session(f"s{number:02}").request("PUT", instructions="").raise_for_status()
-    visit(daemon, "sessions")
-    names = page.locator(".session-list .name")
-    expect(names).to_have_count(50)
-    page.get_by_role("button", name="Next").click()
-    expect(names).to_have_text(["s50", "s51", "s52", "s53", "s54"])
-    page.get_by_label("Find or start a session").fill("s2")
-    expect(names).to_have_text([f"s2{digit}" for digit in range(10)])
-    page.get_by_label("Find or start a session").fill("s20")
-    expect(names).to_have_text(["s20"])
-
-
 def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, model):
     model.always_answer("The report.")
     with ModelServer() as receiver:

@@ -48,7 +48,7 @@ def test_recency_and_filters(daemon, model):
     assert listed(daemon, state="running") == ["c"] and listed(daemon, state="waiting", order="recent") == [
         "a"
     ]
-    assert listed(daemon, state="idle") == list("bde")
+    assert listed(daemon, state="idle") == list("bde") and listed(daemon, state="busy") == list("ac")
     daemon.session("c").stop()
     held.wait_until_abandoned()
     assert listed(daemon, ending="interrupted") == ["c"]

@@ -1,4 +1,4 @@
-// #/VIEW/NAME/turns/TURN?tenant=TENANT&message=ID
+// #/VIEW/NAME/turns/TURN?tenant=TENANT&message=ID, and any further `query` of the view's own
 
 let home;
 
@@ -8,16 +8,18 @@ export function setHomeTenant(tenant) {
 }
 
 export function currentRoute() {
-  const [where, query] = location.hash.replace(/^#\/?/, "").split("?");
+  const [where, parameters] = location.hash.replace(/^#\/?/, "").split("?");
   const [view, name, , turn] = where.split("/").map(decode);
-  const { tenant, message } = Object.fromEntries(new URLSearchParams(query));
-  return { view: view || "overview", name, turn, tenant, message };
+  const { tenant, message, ...query } = Object.fromEntries(new URLSearchParams(parameters));
+  return { view: view || "overview", name, turn, tenant, message, query };
 }
 
-/** A link stays with the current tenant, unless it names one. */
-export function href({ view = "sessions", name, turn, message, tenant = currentRoute().tenant }) {
+/** A link stays with the current tenant, unless it names one. Within a view, it keeps the query too. */
+export function href({ view = "sessions", name, turn, message, tenant = currentRoute().tenant, query }) {
+  const here = currentRoute();
+  query ??= here.view === view && (here.tenant ?? home) === (tenant ?? home) ? here.query : {};
   const where = [view, name, turn && "turns", turn].filter(Boolean).map(encodeURIComponent).join("/");
-  const given = Object.entries({ tenant: tenant ?? home, message }).filter(([, value]) => value);
+  const given = Object.entries({ tenant: tenant ?? home, message, ...query }).filter(([, value]) => value);
   return `#/${where}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 

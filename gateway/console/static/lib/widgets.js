@@ -3,6 +3,8 @@ import { moment, relative, sentence } from "./format.js";
 import { isTooSoon, press } from "./guard.js";
 import { showError } from "./notices.js";
 
+const NAME_END = 12;
+
 /** Each tone has its own shape as well as its own colour. */
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 export const code = (text) => h("code", null, text);
@@ -11,6 +13,13 @@ export const empty = (...children) => h("p.empty", null, children);
 export const aside = (...children) => h("span.aside", null, children);
 export const time = (at) => h("time", { datetime: at, title: at }, moment(at));
 export const ago = (at) => h("time", { datetime: at, title: moment(at) }, relative(at));
+
+/** Where there is no room it loses its middle, since names often differ only at their end. */
+export function longName(name) {
+  if (name.length < 2 * NAME_END) return name;
+  const parts = [name.slice(0, -NAME_END), name.slice(-NAME_END)].map((part) => h("span", null, part));
+  return h("span.long-name", null, parts);
+}
 
 /** The header already says so when the daemon does not answer. */
 export function problem(error) {

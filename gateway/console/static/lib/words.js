@@ -69,8 +69,10 @@ export function verdict({ approved, reason }) {
   return reason === "expired" ? "Approval expired" : "Approval closed with its call";
 }
 
-export function sessionState({ state, approvals, processes }) {
+export function sessionState({ state, approvals, processes, last_ending: last }) {
   if (approvals.length) return ["warn", "Needs approval"];
   if (state === "idle" && processes) return ["live", "Process running"];
+  if (state === "idle" && last && last.status !== "completed")
+    return [ending(last)[0], last.source === "user_stop" ? "Stopped" : plain(last.status)];
   return { running: ["live", "Running"], waiting: ["wait", "Waiting"] }[state] ?? ["idle", plain(state)];
 }

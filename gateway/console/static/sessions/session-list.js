@@ -1,94 +1,79 @@
-import { get, path } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { afterDraw, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { randomHex } from "../lib/key.js";
-import { go, href } from "../lib/route.js";
-import { watchPages } from "../lib/watch.js";
-import { ago, badge, empty, loaded, onSubmit, pager } from "../lib/widgets.js";
-import { endedBadly, ending, plain, sessionState } from "../lib/words.js";
+import { currentRoute, go, href } from "../lib/route.js";
+import { slot } from "../lib/watch.js";
+import { empty, pager, problem } from "../lib/widgets.js";
+import { createFilters, filtersOf, searchField } from "./filters.js";
+import { isName, watchSessions } from "./listing.js";
+import { createRows } from "./rows.js";
 
-const PAGE = 50;
-const NAME = /^(?!\.\.?$)[\w.:@-]{1,200}$/;
+const ARROWS = { ArrowDown: 1, ArrowUp: -1 };
 
-export const startChat = () => go({ name: `chat-${randomHex(3)}` });
+export const startChat = () => go({ name: `chat-${randomHex(3)}`, query: {} });
 
-export function createSessionList(scope, feed) {
-  let prefix = "";
-  const pages = watchPages(scope, 2000, async (after) => {
-    const wanted = prefix;
-    const page = await get(scope, path`v1/sessions?limit=${PAGE}&after=${after || justBefore(wanted)}`);
-    const sessions = page.sessions.filter(({ id }) => id.startsWith(wanted));
-    return { sessions, wanted, next: sessions.length === page.sessions.length ? page.next : null };
-  });
+export function createSessionList(scope) {
+  const listings = slot(scope);
+  const filters = createFilters(scope);
+  const rows = createRows();
 
-  function oninput({ target }) {
-    prefix = target.value.trim();
-    pages.toFirst();
+  function listing() {
+    const chosen = filtersOf(currentRoute());
+    return listings(JSON.stringify(chosen), (own) => watchSessions(own, chosen));
   }
 
-  function rows({ sessions, wanted }, route) {
-    const endings = new Map(
-      feed.data?.filter(({ type }) => type === "turn.ended").map((e) => [e.session, e]),
-    );
-    const isNew = NAME.test(wanted) && !pages.cursors.length && sessions[0]?.id !== wanted;
-    return [
-      !sessions.length && empty(wanted ? "No session's name starts with that." : "No sessions yet."),
-      h(
-        "ul",
-        null,
-        sessions.map((session) => row(session, endings.get(session.id), session.id === route.name)),
-        isNew && h("li", null, h("a.start", { href: href({ name: wanted }) }, `Start “${wanted}”`)),
-      ),
-    ];
+  /** Enter opens a session only when there is no doubt which, and never starts one. */
+  async function onsubmit(event) {
+    event.preventDefault();
+    const [pages, field] = [listing(), event.target.querySelector("input")];
+    if (!pages.filters.search) return;
+    const match = await pages.match();
+    if (document.activeElement !== field || pages !== listing()) return;
+    if (match) go({ name: match.id });
+    else afterDraw(() => field.closest("nav")?.querySelector("li a")?.focus());
   }
 
-  const view = (route) =>
-    h(
+  function view(route) {
+    const pages = listing();
+    // The last rows stay until the next are there, so that typing does not make the list flicker.
+    const page = pages.data ?? pages.partial ?? (pages.error?.status && { sessions: [] });
+    if (page) rows.arrange(JSON.stringify([pages.filters, page.after]), page.sessions);
+    return h(
       "nav.session-list",
-      { "aria-label": "Sessions" },
+      { "aria-label": "Sessions", onkeydown: moveByArrow },
       h(
         "form",
-        { onsubmit: onSubmit(() => NAME.test(prefix) && go({ name: prefix })) },
-        h("input", {
-          type: "search",
-          placeholder: "Session name",
-          "aria-label": "Find or start a session",
-          autocapitalize: "none",
-          autocomplete: "off",
-          spellcheck: "false",
-          oninput,
-        }),
+        { role: "search", "aria-label": "Sessions", onsubmit },
+        searchField(route),
         h("button", { type: "button", onclick: startChat }, "New"),
       ),
-      h(
-        "div.scroll",
-        null,
-        loaded(pages, (page) => rows(page, route)),
-      ),
+      filters(route),
+      rows.view(route.name, problem(pages.error), [outcome(pages), startLink(pages)]),
+      h("p.unseen", { role: "status" }, pages.filters.search && pages.data && matches(pages.data)),
       pager(pages),
     );
-  return { view, refresh: pages.refresh };
+  }
+  return { view, refresh: () => listing().refresh() };
 }
 
-/** `after` leaves out the name itself, and "~" sorts behind every character of a name. */
-function justBefore(prefix) {
-  if (!NAME.test(`${prefix}-`) && !NAME.test(prefix)) return "~";
-  return prefix && `${prefix.slice(0, -1)}${String.fromCharCode(prefix.at(-1).charCodeAt(0) - 1)}~`;
+function outcome({ data, error, filters, isFiltered }) {
+  if (!data) return !error?.status && empty(filters.search ? "Searching…" : "Loading…");
+  if (data.sessions.length) return null;
+  if (data.next) return empty("No match so far. Next looks among older sessions.");
+  return empty(filters.search || isFiltered || data.after ? "No session matches." : "No sessions yet.");
 }
 
-function row(session, ended, isOpen) {
-  const isTroubled = session.state === "idle" && ended && endedBadly(ended);
-  const state = isTroubled
-    ? [ending(ended)[0], ended.status === "completed" ? "Incomplete" : plain(ended.status)]
-    : sessionState(session);
-  return h(
-    "li",
-    { key: session.id },
-    h(
-      "a",
-      { href: href({ name: session.id }), "aria-current": isOpen && "page" },
-      h("span.name", { title: session.id }, session.id),
-      ago(session.updated_at),
-      h("span.state", null, badge(...state), session.pending > 0 && ` · ${session.pending} pending`),
-    ),
-  );
+const matches = ({ sessions, next }) => `${next ? "At least " : ""}${count(sessions.length, "session")} found`;
+
+/** With a filter set, a session of that name may exist and not be listed. */
+function startLink({ data, isFiltered, filters: { search: name } }) {
+  const isFree = name && isName(name) && !isFiltered && data?.after === "" && data.sessions[0]?.id !== name;
+  return isFree && h("a.start", { href: href({ name, query: {} }) }, `Start a session named “${name}”`);
+}
+
+function moveByArrow(event) {
+  const stops = [...event.currentTarget.querySelectorAll("[type=search], .scroll a")];
+  if (!ARROWS[event.key] || event.isComposing || !stops.includes(event.target)) return;
+  event.preventDefault();
+  stops[stops.indexOf(event.target) + ARROWS[event.key]]?.focus();
 }

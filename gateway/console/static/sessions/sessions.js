@@ -2,11 +2,10 @@ import { createSession } from "../chat/session.js";
 import { h } from "../lib/dom.js";
 import { slot } from "../lib/watch.js";
 import { action } from "../lib/widgets.js";
-import { watchFeed } from "../overview/feed.js";
 import { createSessionList, startChat } from "./session-list.js";
 
 export function createSessions(scope) {
-  const list = createSessionList(scope, watchFeed(scope));
+  const list = createSessionList(scope);
   const pane = slot(scope);
   return (route) => {
     const view = pane(route.name ?? "", (own) =>
