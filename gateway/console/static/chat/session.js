@@ -2,7 +2,7 @@ import { afterDraw, h, redraw } from "../lib/dom.js";
 import { announce } from "../lib/notices.js";
 import { href } from "../lib/route.js";
 import { slot } from "../lib/watch.js";
-import { badge, problem } from "../lib/widgets.js";
+import { badge, longName, problem } from "../lib/widgets.js";
 import { ending, sessionState } from "../lib/words.js";
 import { createChat } from "./chat.js";
 import { createComposer, focusComposer } from "./composer.js";
@@ -53,7 +53,7 @@ export function createSession(scope, name, onChange) {
         "header",
         null,
         h("a.back", { href: href({}), "aria-label": "All sessions" }, "‹"),
-        h("h1", { title: name }, name),
+        h("h1", { title: name }, longName(name)),
         head && badge(...sessionState(head)),
         head && h("span.agent", null, `Agent ${head.agent}`),
         h("div.tabs", null, tab("chat", "Chat"), tab("timeline", "Timeline")),
