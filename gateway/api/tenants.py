@@ -135,7 +135,7 @@ async def put_tenant(call: Call, body: TenantChanges, configuration: Configurati
 @routes.add("GET", "/v1/tenants/{tenant}", callers="admin", on_unknown="warn")
 async def get_tenant(call: Call) -> TenantView:
     """A tenant's limits, and the ids of its keys."""
-    await call.directory.refresh()
+    await call.directory.refresh_tenant(call.path["tenant"])
     if not (tenant := call.directory.tenants.get(call.path["tenant"])):
         raise not_found("tenant")
     return _view(call, call.path["tenant"], tenant)

@@ -47,7 +47,7 @@ async def trigger_job(call: Call, vault: Vault) -> Done:
             _log_refusal(address, str(error))
         raise _unauthorized(error if isinstance(error, StaleSignature) else None) from None
     if address.tenant not in call.directory.tenants:
-        await call.directory.refresh()
+        await call.directory.refresh_tenant(address.tenant)
     if not (tenant := call.directory.tenants.get(address.tenant)) or tenant.erasing:
         raise _unauthorized()
     try:

@@ -23,16 +23,18 @@ def _schedule_tool() -> "ScheduleTool":
 def _attach(core: Core) -> Service:
     from gateway.cron import holdings, hooks
     from gateway.cron.actor import JobActor, tell_the_job
-    from gateway.cron.configured import sync_configured
+    from gateway.cron.configured import ConfiguredJobs
     from gateway.cron.routes import routes
     from gateway.cron.tool import erase_jobs_of, sessions_with_a_job_due
 
+    configured = ConfiguredJobs(core.store, core.directory)
     return Service(
         routes=[*routes.given(vault=core.vault), *hooks.routes.given(vault=core.vault)],
         user_of_definition=partial(jobs.user_of_definition, core.store),
         background_actors={JOB: JobActor(core.store, core.ingress)},
         notifiers=[tell_the_job],
-        configure=partial(sync_configured, core.store),
+        configure=configured.sync,
+        run=configured.sweep,
         erase_belongings=partial(erase_jobs_of, core.store),
         export_tenant=partial(holdings.export_tenant, core.store),
         trace_person=partial(holdings.trace_person, core.store),

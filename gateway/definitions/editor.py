@@ -74,7 +74,7 @@ class Editor:
                 return await self._write(tenant, key, after, document_version)
 
     async def _require_permission(self, tenant: str, key: Key) -> None:
-        await self._core.directory.refresh()  # The operator may have set its hosts through another node.
+        await self._core.directory.refresh_tenant(tenant)  # Its hosts may have been set through another node.
         if key.kind not in self._overlay.limits(tenant).may_define:
             raise forbidden(f"the operator does not let this tenant define {key.kind}: see its may_define")
 

@@ -97,7 +97,7 @@ async def _authenticate(call: Call, callers: Callers) -> Caller:
     if not caller.is_admin:
         raise forbidden("X-Tenant: only the admin key can act for another tenant")
     if tenant not in call.directory.tenants:
-        await call.directory.refresh()
+        await call.directory.refresh_tenant(tenant)
     if not call.directory.is_valid(acting := replace(caller, tenant=tenant)):
         raise not_found("tenant")
     return acting

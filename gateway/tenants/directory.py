@@ -8,7 +8,7 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -25,7 +25,7 @@ from gateway.config.table import DEFAULT_TENANT
 from gateway.tenants import tokens
 from gateway.tenants.tokens import EndUser
 from persistence.address import SYSTEM_TENANT
-from persistence.documents import DocumentKey, Documents, all_documents, change_document
+from persistence.documents import DocumentKey, Documents, all_documents, change_document, read_value
 from persistence.errors import StoreUnavailable
 
 COLLECTION = "tenant"
@@ -80,9 +80,15 @@ class Directory:
         self._configuration = configuration
         self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
         self._admin_key = admin_key
-        self._stored: dict[str, tuple[bytes, Tenant]] = {}
+        self.tenants: Mapping[str, Tenant] = {}
+        self.slots: Mapping[str, int] = {}
+        self._stored: dict[str, bytes] = {}
+        self._callers: dict[str, Caller] = {}
+        self._limits: dict[str, TenantLimits] = {}
         self._revision: object = object()
         self._refreshing = trio.Lock()
+        self._reading = trio.Lock()
+        """So that an older read never replaces a newer one."""
         self._refresh_began_at = -math.inf
         self.rebuild()
 
@@ -108,10 +114,10 @@ class Directory:
     async def catch_up(self, tenant: str, agent: str | None = None) -> None:
         """Another node may have made the tenant, or given it that agent, a moment ago."""
         if tenant not in self.tenants and tenant != SYSTEM_TENANT:
-            await self.refresh()
+            await self.refresh_tenant(tenant)
         await self._configuration.refresh(tenant)
         if agent and agent not in self.tenant_limits(tenant).agents:
-            await self.refresh()
+            await self.refresh_tenant(tenant)
             await self._configuration.refresh(tenant)
 
     def retentions(self) -> dict[str, float | None]:
@@ -157,7 +163,7 @@ class Directory:
             return msgspec.json.encode(edited[-1], enc_hook=float)
 
         await change_document(self._store, document_of(name), encode)
-        await self.refresh(urgently=True)
+        await self.refresh_tenant(name)
         return edited[-1]
 
     async def keep_fresh(self) -> NoReturn:
@@ -166,43 +172,57 @@ class Directory:
             with suppress(StoreUnavailable):
                 await self.refresh()
 
-    async def refresh(self, *, urgently: bool = False) -> None:
+    async def refresh(self) -> None:
         """Callers share one look at the store, so that a flood of wrong keys cannot multiply them."""
         asked_at = trio.current_time()
         async with self._refreshing:
             if self._refresh_began_at > asked_at:
                 return
-            if not urgently:
-                await trio.sleep_until(self._refresh_began_at + _SOONEST_REFRESH_S)
+            await trio.sleep_until(self._refresh_began_at + _SOONEST_REFRESH_S)
             began_at = trio.current_time()
-            if (revision := await self._store.revision(SYSTEM_TENANT, COLLECTION)) != self._revision:
-                await self._read_all()
+            async with self._reading:
+                if (revision := await self._store.revision(SYSTEM_TENANT, COLLECTION)) != self._revision:
+                    documents = all_documents(self._store, SYSTEM_TENANT, COLLECTION)
+                    found = {document.key.name: document.value async for document in documents}
+                    self._take(dict.fromkeys(self._stored) | found)
             self._refresh_began_at, self._revision = began_at, revision
 
-    async def _read_all(self) -> None:
-        found = {}
-        async for document in all_documents(self._store, SYSTEM_TENANT, COLLECTION):
-            name, value = document.key.name, document.value
-            known = self._stored.get(name)
-            found[name] = known if known and known[0] == value else (value, _decode(value))
-        if found != self._stored:
-            self._stored = found
-            self.rebuild()
+    async def refresh_tenant(self, name: str) -> None:
+        """Its cost does not grow with the number of tenants."""
+        async with self._reading:
+            self._take({name: await read_value(self._store, document_of(name))})
 
     def rebuild(self) -> None:
-        config = self._configuration.current
-        self.tenants = {name: tenant for name, (_, tenant) in self._stored.items()} | _configured(config)
-        self._callers = {
-            key.digest: Caller(name, key.digest)
-            for name, tenant in self.tenants.items()
-            for key in tenant.keys
-        } | {self._admin.digest: self._admin}
-        self._limits = {name: _limits_of(config, name, tenant) for name, tenant in self.tenants.items()}
-        self.slots = {
-            name: tenant_limits.max_running_turns
-            for name, tenant_limits in self._limits.items()
-            if tenant_limits.max_running_turns is not None
-        }
+        """After a reload."""
+        self._configured = _configured(self._configuration.current)
+        self._index({*self.tenants, *self._stored, *self._configured})
+
+    def _take(self, found: Mapping[str, bytes | None]) -> None:
+        changed = [name for name, value in found.items() if value != self._stored.get(name)]
+        for name in changed:
+            if value := found[name]:
+                self._stored[name] = value
+            else:
+                del self._stored[name]
+        if changed:
+            self._index(changed)
+
+    def _index(self, names: Iterable[str]) -> None:
+        # These two are replaced, since others read them across awaits and in threads.
+        tenants, slots = dict(self.tenants), dict(self.slots)
+        for name in names:
+            for key in tenants.pop(name, Tenant()).keys:
+                if self._callers.get(key.digest) == Caller(name, key.digest):
+                    del self._callers[key.digest]
+            self._limits.pop(name, None)
+            slots.pop(name, None)
+            if tenant := self._configured.get(name) or (name in self._stored and _decode(self._stored[name])):
+                tenants[name], self._limits[name] = tenant, _limits_of(self.config, name, tenant)
+                self._callers |= {key.digest: Caller(name, key.digest) for key in tenant.keys}
+                if tenant.limits.max_running_turns is not None:
+                    slots[name] = tenant.limits.max_running_turns
+        self._callers[self._admin.digest] = self._admin
+        self.tenants, self.slots = tenants, slots
         self.on_change()
 
 

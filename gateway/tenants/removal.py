@@ -41,7 +41,7 @@ async def remove_tenant(
         await erase(name)
         await store.delete_document(entry_of(name))
         await store.delete_document(document_of(name))
-        await directory.refresh()
+        await directory.refresh_tenant(name)
     await store.erase(actor.address)
 
 

@@ -257,3 +257,20 @@ def test_a_tenant_with_the_most_jobs_can_change_them_but_add_none(hooked, model,
     daemon.session().send("remind me")
     model.next().use("schedule", prompt="later", every="1h")
     assert "which is the limit" in model.next().texts("tool")[0]
+
+
+def test_a_job_leaves_with_the_file_even_if_the_api_has_a_tenant_of_that_name(daemon):
+    def restart(settings):
+        daemon.kill()
+        daemon.configure(settings)
+        daemon.start()
+
+    def status():
+        return daemon.http.get("/v1/jobs/j", headers={"x-tenant": "cora"}).status_code
+
+    daemon.http.put("/v1/tenants/cora", json={}).raise_for_status()
+    in_file = {"tenants.cora.keys": ["k"], "jobs.j.tenant": "cora", "jobs.j.prompt": "Go."}
+    restart(in_file)
+    assert status() == 200
+    restart(dict.fromkeys(in_file))
+    wait_until(lambda: status() == 404)

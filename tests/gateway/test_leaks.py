@@ -53,6 +53,10 @@ async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path)
         sockets = len(psutil.Process().net_connections())
         return count_tasks(trio.lowlevel.current_root_task()), psutil.Process().num_fds() - sockets
 
+    def has_grown():
+        """What a start sets off may have ended since."""
+        return any(now > then for now, then in zip(in_use(), before, strict=True))
+
     async with trio.open_nursery() as nursery:
         gateway = Gateway("a", config, store, "key")
         await nursery.start(gateway.run)
@@ -63,8 +67,8 @@ async def test_500_stopped_commands_leave_nothing_behind(store, model, tmp_path)
             for number in range(10):
                 sessions.start_soon(start_and_stop, f"s{number}", 50)
         with trio.move_on_after(20):
-            while in_use() != before or processes_in(tmp_path):
+            while has_grown() or processes_in(tmp_path):
                 await trio.sleep(0.05)
-        assert (in_use(), processes_in(tmp_path)) == (before, [])
+        assert not has_grown() and not processes_in(tmp_path), (before, in_use())
         assert len(psutil.Process().net_connections()) <= 1 + 10
         nursery.cancel_scope.cancel()
