@@ -1,5 +1,6 @@
 """The admin's routes for tenants and their keys."""
 
+import heapq
 import secrets
 from datetime import datetime
 from typing import Annotated, Any
@@ -19,7 +20,7 @@ from gateway.config.table import BadSetting, Dollars, PositiveCount, Quota
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
-from gateway.http.shapes import MAX_PAGE, Done, NamesQuery
+from gateway.http.shapes import MAX_PAGE, Done, LabelOrEmpty, NamesQuery
 from gateway.tenants.directory import Tenant, new_key
 from gateway.tenants.removal import begin_removal
 
@@ -82,9 +83,14 @@ class TenantView(Struct):
     erasing: bool
 
 
+class TenantQuery(NamesQuery):
+    search: LabelOrEmpty = ""
+
+
 class TenantPage(Struct):
     tenants: list[TenantView]
     next: str | None
+    total: int
 
 
 class Erasure(Struct):
@@ -108,13 +114,14 @@ async def get_viewer(call: Call) -> Viewer:
 
 
 @routes.add("GET", "/v1/tenants", callers="admin", on_unknown="warn")
-async def list_tenants(call: Call, query: NamesQuery) -> TenantPage:
-    """Tenants in order of name. Pass `next` as `after` for the following page."""
+async def list_tenants(call: Call, query: TenantQuery) -> TenantPage:
+    """Tenants whose name holds `search`, in order of name. Pass `next` as `after` for the following page."""
     await call.directory.refresh()
-    limit = min(query.limit, MAX_PAGE)
-    names = sorted(name for name in call.directory.tenants if name > query.after)
+    limit, sought = min(query.limit, MAX_PAGE), query.search.lower()
+    found = [name for name in call.directory.tenants if sought in name.lower()]
+    names = heapq.nsmallest(limit + 1, (name for name in found if name > query.after))
     views = [_view(call, name, call.directory.tenants[name]) for name in names[:limit]]
-    return TenantPage(views, names[limit - 1] if names[limit:] else None)
+    return TenantPage(views, names[limit - 1] if names[limit:] else None, len(found))
 
 
 @routes.add("POST", "/v1/tenants", 201, callers="admin", on_unknown="warn")

@@ -22,7 +22,7 @@ def has_price(model: ModelSettings) -> bool:
 
 def objection_to_model(limits: Limits, model: ModelSettings) -> str | None:
     if (limit := spending_limit(limits)) and not has_price(model):
-        return f"its price is not known, and the tenant has {limit}. Set its price"
+        return f"this setting is required, since the tenant has {limit} and no list price is known"
     return None
 
 

@@ -116,6 +116,8 @@ class Editor:
 
 def _require_version(key: Key, stored: Definition | None, expected: Precondition | None) -> None:
     if expected and expected.version != (stored.version if stored else 0):
+        if not expected.version:
+            raise ApiError(expected.status, "outdated", f"{key} exists already. Choose another name")
         now = f"is at version {stored.version}" if stored else "does not exist"
         raise ApiError(expected.status, "outdated", f"{key} {now}. Read it again, and redo your change")
 

@@ -13,7 +13,7 @@ def _attach(core: Core) -> Service:
     failures = Failures(core)
     overlay = StoredOverlay(core, failures)
     return Service(
-        routes=routes.given(editor=Editor(core, overlay), examiner=core.examiner),
+        routes=routes.given(editor=Editor(core, overlay), examiner=core.examiner, overlay=overlay),
         run=failures.keep_recording,
         find_problems=failures.find_problems,
         overlay=overlay,

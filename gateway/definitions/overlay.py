@@ -49,10 +49,12 @@ class StoredOverlay:
         own = replace(resolver.view.own, on_outcome=partial(self._failures.hear, tenant))
         return replace(resolver.view, _own=own)
 
+    def grants(self, operators: Config, tenant: str) -> Grants:
+        return Grants(operators, tenant, self._core.directory.operators_agents(tenant), self._core.vocabulary)
+
     def resolver(self, operators: Config, definitions: Definitions, keyring: Keyring) -> Resolver:
         tenant, vocabulary = keyring.tenant, self._core.vocabulary
-        grants = Grants(operators, tenant, self._core.directory.operators_agents(tenant), vocabulary)
-        reach = Reach(partial(self._hosts, tenant))
+        grants, reach = self.grants(operators, tenant), Reach(partial(self._hosts, tenant))
         return Resolver(definitions.by_key, self.limits(tenant), grants, keyring, reach, vocabulary)
 
     def _hosts(self, tenant: str) -> tuple[str, ...]:

@@ -120,7 +120,7 @@ class Resolver:
         for fallback in model.fallback:
             self._require(f"{key}.fallback", Key("models", fallback), self._grants.models())
         if objection := objection_to_model(self._limits, model):
-            raise ConfigError(f"{key}: {objection}")
+            raise ConfigError(f"{key}.price: {objection}")
         build_model(key.name, model, self._reach)
         self.view.models[key.name] = model
 
@@ -129,6 +129,8 @@ class Resolver:
 
         for setting in (setting for setting in ("command", "env") if written.get(setting)):
             raise NotGiven(f"{key}.{setting}: only the operator can run a program. Give the server's url")
+        if not written.get("url"):
+            raise ConfigError(f"{key}.url: this setting is required")
         server = convert_table(written, McpSettings, self.view.folder, f"{key}.")
         self._check_addresses(key, written)
         if server.oauth and server.oauth.grant != "client_credentials":

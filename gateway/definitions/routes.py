@@ -9,8 +9,10 @@ from msgspec import Meta, Struct
 from actors.conversation import Json
 from gateway.config.convert import NAME
 from gateway.config.ownership import Key, Kind
+from gateway.definitions.choices import Choices, choices_of
 from gateway.definitions.editor import Editor, Precondition
 from gateway.definitions.failures import PROBLEM_KINDS
+from gateway.definitions.overlay import StoredOverlay
 from gateway.definitions.settings import hidden
 from gateway.definitions.stored import Definition, read_definitions
 from gateway.http.call import Call
@@ -32,6 +34,13 @@ routes = Routes(patterns={"kind": re.compile("|".join(get_args(Kind))), "name": 
 
 class Removal(Struct):
     version: Annotated[int, Meta(ge=1)] | None = None
+
+
+@routes.add("GET", "/v1/grants", callers="tenant")
+async def get_grants(call: Call, overlay: StoredOverlay) -> Choices:
+    """What the operator has given the tenant, for its own definitions to name."""
+    grants = overlay.grants(call.directory.config, call.tenant)
+    return choices_of(grants, overlay.limits(call.tenant), call.config.own.lineages)
 
 
 @routes.add("GET", "/v1/config/{kind}", callers="tenant")

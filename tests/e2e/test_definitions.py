@@ -256,6 +256,33 @@ def test_an_agent_that_extends_keeps_the_operators_safeguards_through_a_reload(s
     assert acme.get("agents/mine")["problem"] is None
 
 
+def test_a_tenant_is_told_just_what_its_agents_may_name(start, hosting, own, model):
+    settings = {
+        "tenants.acme.agents": ["default", "guarded"],
+        "tenants.bolt.may_define": [],
+        "agents.default.tools": ["memory"],
+        "agents.guarded.model": "dear",
+        "agents.guarded.tools": ["files"],
+        "agents.guarded.approval": "always",
+        "agents.internal.model": "withheld",
+    }
+    for name in ("dear", "withheld"):
+        settings |= {f"models.{name}.base_url": model.url, f"models.{name}.model": name}
+    acme = Tenant(daemon := start(hosting | settings))
+    acme.define("agents/heir", extends="guarded")
+    acme.define("agents/plain", model="main")
+    grants = acme.http.get("/v1/grants").json()
+    free, guarded = (["main"], ["memory"]), (["dear", "main"], ["files"])
+    offered = {one.get("name"): (one["models"], one["tools"]) for one in (grants, *grants["agents"])}
+    assert offered == {None: free, "default": free, "plain": free, "guarded": guarded, "heir": guarded}
+    for parent, (models, tools) in offered.items():
+        acme.define("agents/trial", extends=parent, model=models[0], tools=tools)
+    assert "main" not in daemon.client("bolt-key").get("/v1/grants").text
+
+    assert refusal(acme.put("mcp/empty")) == (400, "mcp.empty.url: this setting is required")
+    assert "exists already" in refusal(acme.put("agents/plain", model="main", version=0))[1]
+
+
 def test_two_editors_do_not_overwrite_each_other(start, hosting, own):
     acme = Tenant(daemon := start(hosting))
     read = poet(acme, own)

@@ -77,6 +77,8 @@ def test_no_route_shows_or_changes_another_tenants_things(start, model, store_ur
             assert response.status_code == 401, path
         elif path.startswith("/v1/senders/"):  # The intruder's own person of that id has nothing.
             assert response.status_code == 404 or response.json()["sessions"] == 0, path
+        elif path == "/v1/grants":  # It names the model that both tenants were given.
+            assert "private" not in response.text
         elif "{" in path and not creates and path != "/v1/config/{kind}":
             assert response.status_code in (400, 404), path
         elif not creates:
@@ -124,6 +126,18 @@ def test_keys_overlap_are_hashed_and_are_revoked_everywhere(nodes, tmp_path):
         file for file in tmp_path.rglob("*") if file.is_file() and new["key"].encode() in file.read_bytes()
     ]
     assert first.http.put("/v1/tenants/acme", json={}).status_code == 409
+
+
+def test_tenants_are_found_by_a_part_of_their_name(start):
+    daemon = start({f"tenants.{name}.keys": [] for name in ("z-shop", "Shop", "acme", "a-SHOP-2")})
+
+    def find(**query):
+        page = daemon.http.get("/v1/tenants", params=query).json()
+        return [tenant["id"] for tenant in page["tenants"]], page["next"], page["total"]
+
+    assert find(search="sHop", limit=2) == (["Shop", "a-SHOP-2"], "a-SHOP-2", 3)
+    assert find(search="sHop", limit=1, after="a-SHOP-2") == (["z-shop"], None, 3)
+    assert find(search=".*") == ([], None, 0) and find()[2] == 5
 
 
 def test_erasing_a_tenant_erases_all_that_is_its_own(start, model, store_url, tmp_path):
