@@ -124,32 +124,6 @@ def test_a_job_with_no_schedule_shows_its_waiting_events(page, visit, daemon):
     expect(row(page, "first")).to_contain_text("Running")
 
 
-def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemon, model):
-    model.always_answer()
-    daemon.http.put("/v1/tenants/acme", json={"tokens_per_day": 1000}).raise_for_status()
-    key = daemon.http.post("/v1/tenants/acme/keys").json()
-    daemon.session("theirs", key["key"]).ask("Hello.")
-    daemon.session("ours").ask("Hello.")
-    names = page.locator(".session-list .name")
-    visit(daemon, "tenants")
-    expect(row(page, "acme")).to_contain_text("47 of 1,000")
-    row(page, "acme").get_by_role("link", name="Sessions").click()
-    expect(names).to_have_text(["theirs"])
-    page.get_by_label("Tenant", exact=True).select_option("default")
-    expect(names).to_have_text(["ours"])
-
-    page.get_by_role("button", name="Sign out").click()
-    expect(page.get_by_label("Key")).to_be_visible()
-    visit(daemon, "sessions", key["key"])
-    expect(names).to_have_text(["theirs"])
-    page.get_by_role("link", name="Usage").click()
-    expect(row(page, "main")).to_contain_text("40")
-    page.get_by_role("link", name="Health").click()
-    expect(page.get_by_role("heading", level=2)).to_have_text(["Channels"])
-    daemon.http.delete(f"/v1/tenants/acme/keys/{key['id']}").raise_for_status()
-    expect(page.get_by_text("The daemon no longer knows your key.")).to_be_visible()
-
-
 def test_health_has_nodes_and_channels_and_pairs_a_sender(page, visit, start):
     with Telegram() as telegram:
         visit(start({f"channels.bot.{key}": value for key, value in telegram.settings.items()}), "health")

@@ -1,6 +1,9 @@
 """What the console's tests ask of a page."""
 
+import re
+
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
 DOUBLE_CLICK_MS = 400
 
@@ -38,3 +41,21 @@ def click_twice(page, button, between):
     page.evaluate(f"stoppedAt += {DOUBLE_CLICK_MS}")
     page.mouse.click(*spot)
     page.evaluate("delete performance.now")
+
+
+def press(within, button):
+    within.get_by_role("button", name=button, exact=True).click()
+
+
+def fill(page, fields):
+    """By label. A boolean ticks a box, and a list chooses from a menu."""
+    for label, value in fields.items():
+        field = page.get_by_role("main").get_by_label(label, exact=True)
+        {bool: field.set_checked, list: field.select_option, str: field.fill}[type(value)](value)
+
+
+def expect_mistake(page, label, words):
+    field = page.get_by_label(label, exact=True)
+    expect(field).to_have_accessible_description(re.compile(re.escape(words)))
+    expect(field).to_have_attribute("aria-invalid", "true")
+    expect(field).to_be_focused()

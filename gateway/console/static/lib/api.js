@@ -7,9 +7,9 @@ export const connection = { isLost: false };
 
 export class ApiError extends Error {
   /** The status is 0 if no answer came. */
-  constructor(status, message, retryAfterS = 0) {
+  constructor(status, message, retryAfterS = 0, code = null) {
     super(message);
-    Object.assign(this, { status, retryAfterS });
+    Object.assign(this, { status, retryAfterS, code });
   }
 
   get mayPass() {
@@ -37,7 +37,8 @@ export async function open(method, url, { tenant, signal, body, accept, key = ac
   if (response.status === 401 && key && key === account.key)
     forgetKey("The daemon no longer knows your key.");
   const message = problem?.error?.message ?? `the server answered ${response.status}`;
-  throw new ApiError(response.status, message, Number(response.headers.get("retry-after")) || 0);
+  const retryAfterS = Number(response.headers.get("retry-after")) || 0;
+  throw new ApiError(response.status, message, retryAfterS, problem?.error?.code);
 }
 
 /** `options` may have `tenant`, `signal`, `body` and `key`. */
@@ -54,13 +55,14 @@ export const post = ({ tenant }, url, body = {}) => request("POST", url, { tenan
 export const put = ({ tenant }, url, body) => request("PUT", url, { tenant, body });
 export const remove = ({ tenant }, url) => request("DELETE", url, { tenant });
 
-/** Saves the answer as a file. A plain link could not carry the key. */
+/** Saves the answer as a file, and gives it. A plain link could not carry the key. */
 export async function download({ tenant }, url, name) {
   const blob = await (await open("GET", url, { tenant, accept: "*/*" })).blob();
   // Of no type that a browser would show, since it has this page's origin.
   const href = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return blob;
 }
 
 /** For `.catch`: turns one status into null. */

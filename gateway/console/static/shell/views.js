@@ -4,6 +4,9 @@ import { createJob } from "../jobs/job.js";
 import { createJobs } from "../jobs/jobs.js";
 import { createOverview } from "../overview/overview.js";
 import { createSessions } from "../sessions/sessions.js";
+import { createDefinition } from "../setup/definition.js";
+import { createSetup } from "../setup/setup.js";
+import { createTenant } from "../tenants/tenant.js";
 import { createTenants } from "../tenants/tenants.js";
 import { createUsage } from "../usage/usage.js";
 
@@ -17,5 +20,6 @@ export const VIEWS = {
   jobs: { title: "Jobs", list: createJobs, one: createJob },
   usage: { title: "Usage", list: createUsage },
   health: { title: "Health", list: createHealth },
-  tenants: { title: "Tenants", list: createTenants, one: createUsage, isForAdmin: true },
+  setup: { title: "Setup", list: createSetup, one: createDefinition },
+  tenants: { title: "Tenants", list: createTenants, one: createTenant, isForAdmin: true },
 };
