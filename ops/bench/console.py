@@ -26,12 +26,13 @@ async def first_page_and_long_session(bed: Bed) -> str:
         browser = await playwright.chromium.launch(executable_path=program)
         signed_in = await _sign_in(browser, client)
         idle = await client.share_of_a_core(WATCH_S)
-        first_ms, first = await _visit(browser, signed_in, client, "sessions", "long-chat")
+        first_ms, first = await _visit(browser, signed_in, client, "", "Nothing needs attention.")
+        list_ms, listed = await _visit(browser, signed_in, client, "sessions", "long-chat")
         long_ms, long = await _visit(browser, signed_in, client, "sessions/long-chat", f"Question {TURNS}.")
     return (
-        f"among {SESSIONS:,} sessions, the first page shows in {first_ms:.0f} ms, and a session of {TURNS:,}"
-        f" turns in {long_ms:.0f} ms. Kept open, they add {first - idle:.1%} and {long - idle:.1%} of a core"
-        f" to an idle node's {idle:.1%}"
+        f"among {SESSIONS:,} sessions, the first page shows in {first_ms:.0f} ms, the list in"
+        f" {list_ms:.0f} ms, and a session of {TURNS:,} turns in {long_ms:.0f} ms. Kept open, they add"
+        f" {first - idle:.1%}, {listed - idle:.1%} and {long - idle:.1%} of a core to an idle node's {idle:.1%}"
     )
 
 

@@ -30,7 +30,7 @@ def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemo
     page.get_by_role("link", name="Usage").click()
     expect(row(page, "main")).to_contain_text("40")
     page.get_by_role("link", name="Health").click()
-    expect(page.get_by_role("heading", level=2)).to_have_text(["Channels"])
+    expect(page.get_by_role("heading", level=2)).to_have_text(["Channels", "Deliveries"])
     daemon.http.delete(f"/v1/tenants/acme/keys/{key['id']}").raise_for_status()
     expect(page.get_by_text("The daemon no longer knows your key.")).to_be_visible()
 

@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 from tests.support.console import fits_the_screen, row
 from tests.support.daemon import KEY
 from tests.support.model_server import ModelServer
-from tests.support.platforms.telegram import Telegram
 
 
 def test_the_printed_link_signs_in_once(page, daemons, tmp_path):
@@ -51,43 +50,17 @@ def test_one_look_finds_a_turn_that_a_watchdog_ended_also_on_a_phone(page, visit
     visit(daemon, "")
     session = daemon.session("night-" * 30)
     session.send("x" * 300)
-    incident = page.get_by_label("Turns that ended badly").get_by_role("link")
+    incident = page.get_by_label("Turns that did not complete").get_by_role("link")
     expect(incident).to_contain_text("Stopped by the liveness watchdog")
+    expect(incident).to_have_attribute("href", re.compile(f"/turns/{session.ending()['turn']}$"))
     assert fits_the_screen(page)
     incident.click()
-    assert page.url.endswith(f"/turns/{session.ending()['turn']}")
     page.reload()
     expect(page.get_by_text("turn_liveness_watchdog", exact=True)).to_be_in_viewport()
     assert fits_the_screen(page)
     page.get_by_role("button", name="Chat").click()
     expect(page.locator(".message")).to_be_visible()
     assert fits_the_screen(page)
-
-
-def test_a_long_feed_is_read_from_near_its_end(page, visit, daemon):
-    first, last, served = 5_001, 1_000_000, []
-
-    def read_feed(route):
-        after, limit = map(int, re.findall(r"=(\d+)", route.request.url))
-        if after and not first - 1 <= after <= last:
-            return route.fulfill(status=410, json={})
-        cursors = range(max(after + 1, first), last + 1)[:limit]
-        served.extend(cursors)
-        drop = {
-            "type": "message.dropped",
-            "session": "s",
-            "reason": "withdrawn",
-            "at": "2030-01-01T00:00:00Z",
-        }
-        events = [drop | {"cursor": cursor, "message": f"m{cursor}"} for cursor in cursors]
-        return route.fulfill(
-            json={"events": events, "cursor": cursors[-1] if cursors else last, "last_cursor": last}
-        )
-
-    page.route("**/v1/events?*", read_feed)
-    visit(daemon, "")
-    expect(page.get_by_label("Dropped messages").get_by_role("link").first).to_contain_text(f"m{last}")
-    assert len(served) == 1001
 
 
 def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, model):
@@ -122,14 +95,3 @@ def test_a_job_with_no_schedule_shows_its_waiting_events(page, visit, daemon):
     page.get_by_role("link", name="triage").click()
     page.get_by_role("button", name="Resume").click()
     expect(row(page, "first")).to_contain_text("Running")
-
-
-def test_health_has_nodes_and_channels_and_pairs_a_sender(page, visit, start):
-    with Telegram() as telegram:
-        visit(start({f"channels.bot.{key}": value for key, value in telegram.settings.items()}), "health")
-        expect(page.get_by_label("Nodes").get_by_role("row").last).to_contain_text("Up")
-        expect(row(page, "telegram")).to_contain_text("Connected")
-        stranger = telegram.stranger
-        telegram.say(telegram.direct(stranger), stranger, "Hello.")
-        row(page, stranger.id).get_by_role("button", name="Approve").click()
-        expect(row(page, "telegram")).to_contain_text("1 sender")

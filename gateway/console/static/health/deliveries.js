@@ -17,24 +17,29 @@ import {
 } from "../lib/widgets.js";
 import { plain } from "../lib/words.js";
 
-const TONES = { pending: "wait", sent: "good", failed: "bad", uncertain: "warn" };
+const TONES = { pending: "wait", sent: "good", failed: "bad", uncertain: "warn", retried: "quiet" };
+const PAGE = 25;
+const MAX_READS = 20;
 const FILTERS = [["", "All"], ...Object.keys(TONES).map((state) => [state, plain(state)])];
 
 export const deliveryState = (state) => badge(TONES[state] ?? "idle", plain(state));
 
-export function createDeliveries(scope) {
+/** `only` may have a `job` or a `channel`. */
+export function createDeliveries(scope, only = {}) {
   let filter = "";
-  // `limit` is how many are looked at, so a filter needs a higher one to find anything.
-  const pages = watchPages(scope, 5000, (after) =>
-    get(
-      scope,
-      `v1/deliveries?${new URLSearchParams({
-        limit: filter ? 250 : 25,
-        ...(filter && { state: filter }),
-        ...(after && { after }),
-      })}`,
-    ),
-  );
+  const pages = watchPages(scope, 5000, readPage);
+
+  /** The server looks at only so many in one request, so where matches are rare a page takes several. */
+  async function readPage(after) {
+    const page = { deliveries: [], next: after };
+    for (let reads = 0; reads < MAX_READS && page.next !== null && page.deliveries.length < PAGE; reads++) {
+      const query = { ...only, state: filter, after: page.next, limit: PAGE - page.deliveries.length };
+      const { deliveries, next } = await get(scope, `v1/deliveries?${new URLSearchParams(query)}`);
+      page.deliveries.push(...deliveries);
+      page.next = next;
+    }
+    return page;
+  }
 
   function choose(state) {
     filter = state;
@@ -44,17 +49,25 @@ export function createDeliveries(scope) {
   const retry = (id) => () => post(scope, path`v1/deliveries/${id}/retry`).finally(pages.refresh);
 
   function list({ deliveries, next }) {
-    if (!deliveries.length) return empty(next ? "None on this page." : `No ${filter} deliveries.`);
+    if (!deliveries.length)
+      return empty(
+        next
+          ? "None so far. Next looks further."
+          : `No ${pages.cursors.length ? "more " : ""}${filter} deliveries.`,
+      );
     return table(deliveries, ({ id }) => id, {
       Destination: ({ channel, to }) => [channel, to && aside(to)],
-      State: ({ state, attempts, error, retried }) => [
-        deliveryState(state),
-        aside(dotted(attempts > 1 && count(attempts, "attempt"), error, retried && "queued again")),
+      State: ({ state, attempts, error }) => [
+        state === "pending" && error ? badge("bad", "Stuck, still trying") : deliveryState(state),
+        aside(
+          dotted(attempts > 1 && count(attempts, "attempt"), state === "retried" ? "Queued again" : error),
+        ),
       ],
       Queued: ({ queued_at: at }) => time(at),
       Job: ({ job }) => job && link(href({ view: "jobs", name: job }), job),
       Result: ({ session, turn }) => session && link(href({ name: session, turn }), "See the turn"),
-      Action: ({ id, state, retried }) => state !== "sent" && !retried && action("Retry", retry(id)),
+      Action: ({ id, state, retried }) =>
+        state !== "sent" && !retried && action("Retry", retry(id), { subject: `delivery/${id}` }),
     });
   }
 

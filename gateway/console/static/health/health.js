@@ -1,17 +1,20 @@
-import { get, path, post } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, dotted, number } from "../lib/format.js";
+import { dotted, number } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
-import { action, ago, aside, badge, code, empty, loaded, section, table } from "../lib/widgets.js";
+import { ago, aside, badge, code, empty, loaded, section, table } from "../lib/widgets.js";
 import { plain } from "../lib/words.js";
+import { createDeliveries } from "./deliveries.js";
+import { createSenders } from "./senders.js";
 
 const NODE_TONES = { up: "good", draining: "warn", lost: "bad" };
 const CHANNEL_TONES = { connecting: "wait", stopped: "quiet", silent: "warn" };
 
 export function createHealth(scope) {
-  const own = { signal: scope.signal };
-  const nodes = scope.isAdmin && watch(own, 3000, () => get(own, "v1/nodes"));
-  const channels = watch(own, 3000, () => get(own, "v1/channels"));
+  const nodes = scope.isAdmin && watch(scope, 3000, () => get(scope, "v1/nodes"));
+  const channels = watch(scope, 3000, () => get(scope, "v1/channels"));
+  const senders = createSenders(channels);
+  const deliveries = createDeliveries(scope);
   return () =>
     h(
       "div.column",
@@ -19,14 +22,18 @@ export function createHealth(scope) {
       h("h1", null, "Health"),
       nodes && section("Nodes", null, loaded(nodes, nodeList)),
       section("Channels", null, loaded(channels, channelList)),
-      channels.data && pairings(channels),
+      channels.data && senders(),
+      deliveries(),
     );
 }
 
 function nodeList({ nodes }) {
-  return table(nodes, ({ name }) => name, {
+  return table(nodes, ({ id }) => id, {
     Node: ({ name, address, version }) => [name, aside(`${address}, version ${version}`)],
-    State: ({ state }) => badge(NODE_TONES[state] ?? "idle", plain(state)),
+    State: ({ state, shares_name: sharesName }) => [
+      badge(NODE_TONES[state] ?? "idle", plain(state)),
+      sharesName && aside(badge("warn", "Shares its name"), " Give each its own ", code("server.node"), "."),
+    ],
     Started: ({ started_at: at }) => ago(at),
     "Last seen": ({ seen_at: at }) => ago(at),
     "Running turns#": ({ state, running_turns: running, max_running_turns: most }) =>
@@ -35,50 +42,19 @@ function nodeList({ nodes }) {
 }
 
 function channelList({ channels }) {
-  if (!channels.length)
-    return empty("No channels. Add one under ", code("[channels]"), " in the configuration.");
-  return table(channels, ({ name }) => name, {
+  if (!channels.length) return empty("No channels.");
+  return table(channels, ({ tenant, name }) => `${tenant}/${name}`, {
     Channel: ({ name, type, tenant, agent }) => [
       name,
-      aside(dotted(type, `tenant ${tenant}`, `agent ${agent}`)),
+      aside(dotted(type, `tenant ${tenant}`, agent && `agent ${agent}`)),
     ],
     State: ({ state, healthy, detail }) => [
-      badge(CHANNEL_TONES[state] ?? (healthy ? "good" : "bad"), plain(state)),
+      state === "outbound" && !healthy
+        ? badge("bad", "Failing")
+        : badge(CHANNEL_TONES[state] ?? (healthy ? "good" : "bad"), plain(state)),
       detail && aside(detail),
     ],
     Node: ({ node }) => node,
     "Last heard": ({ heard_at: at }) => at && ago(at),
-    "Paired senders": ({ senders }) =>
-      senders.length > 0 &&
-      h(
-        "details",
-        null,
-        h("summary", null, count(senders.length, "sender")),
-        senders.map(({ id, name }) => aside(dotted(name, id))),
-      ),
   });
-}
-
-function pairings({ data, refresh }) {
-  const asking = data.channels.flatMap((channel) =>
-    channel.pairings.map((pairing) => ({ ...pairing, channel })),
-  );
-  const approve =
-    ({ channel: { name }, code: given }) =>
-    () =>
-      post({}, path`v1/channels/${name}/senders`, { code: given }).finally(refresh);
-  return (
-    asking.length > 0 &&
-    section(
-      "Waiting to be paired",
-      null,
-      table(asking, (pairing) => `${pairing.channel.name}/${pairing.code}`, {
-        Sender: ({ id, name }) => [name || id, name && aside(id)],
-        Channel: ({ channel }) => channel.name,
-        Code: (pairing) => code(pairing.code),
-        Expires: ({ expires_at: at }) => ago(at),
-        Action: (pairing) => action("Approve", approve(pairing)),
-      }),
-    )
-  );
 }

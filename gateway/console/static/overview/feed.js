@@ -15,7 +15,7 @@ export function watchFeed(scope) {
     return last - WINDOW > first ? last - WINDOW : 0;
   }
 
-  return watch(scope, 2000, async () => {
+  return watch(scope, 5000, async () => {
     for (let pages = 0; ; pages++) {
       cursor ??= await nearTheEnd();
       const page = await read(cursor, WINDOW);
