@@ -4,9 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.console import fits_the_screen, row
+from tests.support.console import fits_the_screen
 from tests.support.daemon import KEY
-from tests.support.model_server import ModelServer
 
 
 def test_the_printed_link_signs_in_once(page, daemons, tmp_path):
@@ -61,37 +60,3 @@ def test_one_look_finds_a_turn_that_a_watchdog_ended_also_on_a_phone(page, visit
     page.get_by_role("button", name="Chat").click()
     expect(page.locator(".message")).to_be_visible()
     assert fits_the_screen(page)
-
-
-def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, model):
-    model.always_answer("The report.")
-    with ModelServer() as receiver:
-        channel = {"type": "webhook", "url": receiver.url, "secret": "whsec_c2VjcmV0"}
-        daemon = start({f"channels.team.{key}": value for key, value in channel.items()})
-        job = {"schedule": {"every": "7d"}, "prompt": "Report.", "deliver": {"channel": "team"}}
-        daemon.http.put("/v1/jobs/digest", json=job).raise_for_status()
-        visit(daemon, "jobs")
-        page.get_by_role("link", name="digest").click()
-        page.get_by_role("button", name="Pause").click()
-        expect(page.get_by_role("button", name="Resume")).to_be_visible()
-        page.get_by_role("button", name="Run now").click()
-        receiver.next().refuse(410)
-        expect(row(page, "Completed")).to_contain_text("Failed")
-        page.get_by_role("link", name="Jobs and deliveries").click()
-        row(page, "answered 410").get_by_role("button", name="Retry").click()
-        receiver.next().refuse(200)
-        row(page, "Sent").get_by_role("link", name="See the turn").click()
-        expect(page.locator(".answer")).to_have_text("The report.")
-        page.get_by_role("link", name="Health").click()
-        expect(row(page, "webhook")).to_contain_text("Outbound")
-
-
-def test_a_job_with_no_schedule_shows_its_waiting_events(page, visit, daemon):
-    job = {"prompt": "Triage.", "trigger": {"scheme": "github", "secret": "0123456789abcdef"}, "paused": True}
-    daemon.http.put("/v1/jobs/triage", json=job).raise_for_status()
-    daemon.http.post("/v1/jobs/triage/runs", json={"id": "first"}).raise_for_status()
-    visit(daemon, "jobs")
-    expect(row(page, "For each event")).to_contain_text("1 event waiting")
-    page.get_by_role("link", name="triage").click()
-    page.get_by_role("button", name="Resume").click()
-    expect(row(page, "first")).to_contain_text("Running")

@@ -6,6 +6,11 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 DOUBLE_CLICK_MS = 400
+DOLLAR_A_CALL = {
+    "models.main.price.input": 50_000,
+    "models.main.price.cached_input": 10_000,
+    "models.main.price.output": 40_000,
+}
 
 
 def row(page, text):

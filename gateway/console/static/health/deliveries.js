@@ -2,20 +2,9 @@ import { get, path, post } from "../lib/api.js";
 import { count, dotted } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { watchPages } from "../lib/watch.js";
-import {
-  action,
-  aside,
-  badge,
-  empty,
-  link,
-  loaded,
-  pager,
-  section,
-  select,
-  table,
-  time,
-} from "../lib/widgets.js";
+import { action, aside, badge, empty, link, loaded, pager, section, select, table } from "../lib/widgets.js";
 import { plain } from "../lib/words.js";
+import { zonedTime } from "../lib/zones.js";
 
 const TONES = { pending: "wait", sent: "good", failed: "bad", uncertain: "warn", retried: "quiet" };
 const PAGE = 25;
@@ -63,7 +52,7 @@ export function createDeliveries(scope, only = {}) {
           dotted(attempts > 1 && count(attempts, "attempt"), state === "retried" ? "Queued again" : error),
         ),
       ],
-      Queued: ({ queued_at: at }) => time(at),
+      Queued: ({ queued_at: at }) => zonedTime(at),
       Job: ({ job }) => job && link(href({ view: "jobs", name: job }), job),
       Result: ({ session, turn }) => session && link(href({ name: session, turn }), "See the turn"),
       Action: ({ id, state, retried }) =>

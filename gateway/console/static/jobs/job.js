@@ -1,96 +1,114 @@
 import { deliveryState } from "../health/deliveries.js";
-import { get, path, post } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { get, path, post, remove } from "../lib/api.js";
+import { confirmed } from "../lib/confirm.js";
+import { afterDraw, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { href } from "../lib/route.js";
-import { watch } from "../lib/watch.js";
-import {
-  action,
-  ago,
-  aside,
-  badge,
-  code,
-  empty,
-  facts,
-  link,
-  loaded,
-  section,
-  table,
-  time,
-} from "../lib/widgets.js";
+import { go, href } from "../lib/route.js";
+import { slot, watch } from "../lib/watch.js";
+import { action, aside, badge, code, empty, facts, link, loaded, section, table } from "../lib/widgets.js";
 import { plain } from "../lib/words.js";
+import { zonedTime } from "../lib/zones.js";
+import { createJobForm } from "./job-form.js";
+import {
+  destination,
+  jobState,
+  nextRun,
+  schedule,
+  SCHEMES,
+  span,
+  watchFailingDestinations,
+  zoneOf,
+} from "./state.js";
 
 const RUN_TONES = { completed: "good", running: "live", pending: "wait", skipped: "quiet", missed: "warn" };
-const SCHEMES = { github: "GitHub", standard: "Standard Webhooks" };
-
-const span = (value) => (typeof value === "number" ? `${value} s` : value);
-export const destination = ({ channel, to }) => (to ? `${channel}, to ${to}` : channel);
-export const nextRun = ({ paused, next_due: due }) => !paused && due && [ago(due), aside(time(due))];
-
-export function schedule({ schedule: times, trigger }) {
-  if (!times) return trigger ? "For each event" : "On request";
-  const { cron, timezone = "UTC", every, at } = times;
-  if (cron) return [code(cron), aside(timezone)];
-  return every ? `Every ${span(every)}` : `Once, at ${at}`;
-}
-
-export function jobState({ paused, failures, queued, trigger, schedule: times, next_due: due }) {
-  const notes = [
-    failures > 0 && aside(`${count(failures, "failure")} in a row`),
-    queued > 0 && aside(`${count(queued, "event")} waiting`),
-  ];
-  if (paused) return [badge(failures ? "bad" : "quiet", "Paused"), notes];
-  if (failures) return [badge("warn", "Failing"), notes];
-  if (due) return [badge("good", "Scheduled"), notes];
-  return [times && !trigger ? badge("idle", "Done") : badge("good", "Ready"), notes];
-}
 
 export function createJob(scope, name) {
+  const url = path`v1/jobs/${name}`;
   const watched = watch(scope, 2000, async () => ({
-    job: await get(scope, path`v1/jobs/${name}`),
-    ...(await get(scope, path`v1/jobs/${name}/runs`)),
+    job: await get(scope, url),
+    ...(await get(scope, `${url}/runs`)),
   }));
-  const order = (verb) => () => post(scope, path`v1/jobs/${name}/${verb}`).finally(watched.refresh);
-  const controls = ({ paused }) =>
+  const failing = watchFailingDestinations(scope);
+  const editor = slot(scope);
+  let isEditing = false;
+
+  const order = (verb) => () => post(scope, `${url}/${verb}`).finally(watched.refresh);
+
+  function closeForm(saved) {
+    isEditing = false;
+    if (saved) watched.data.job = saved;
+    watched.refresh();
+    afterDraw(() => document.getElementById("edit-job")?.focus());
+  }
+
+  async function erase() {
+    const { queued } = watched.data.job;
+    const events = queued ? `, and its ${count(queued, "waiting event")}` : "";
+    if (!(await confirmed(`Delete the job ${name}, with its notes and its list of runs${events}?`, "Delete")))
+      return;
+    await remove(scope, url);
+    if (!scope.signal.aborted) go({ view: "jobs" });
+  }
+
+  const controls = ({ paused, configured }) =>
     h(
       "div.buttons",
       null,
+      !configured && [
+        action("Delete", erase, { class: "danger" }),
+        action("Edit", () => (isEditing = true), { id: "edit-job", harmless: true }),
+      ],
       paused ? action("Resume", order("resume")) : action("Pause", order("pause")),
       action("Run now", order("runs"), { class: "primary" }),
     );
-  return () =>
-    h(
-      "div.column",
+
+  const details = ({ job, runs }) => [
+    definition(job, failing.data, scope.tenant),
+    section("Runs", null, runList(runs, zoneOf(job))),
+  ];
+
+  return () => {
+    const form = editor(isEditing, (inner) => isEditing && createJobForm(inner, watched.data.job, closeForm));
+    return h(
+      "div.column.job",
       null,
       link(href({ view: "jobs" }), "‹ Jobs and deliveries"),
-      h("header", null, h("h1", null, name), watched.data && controls(watched.data.job)),
-      loaded(watched, ({ job, runs }) => [definition(job), section("Runs", null, runList(runs))]),
+      h("header", null, h("h1", null, name), watched.data && !form && controls(watched.data.job)),
+      form ? form() : loaded(watched, details),
     );
+  };
 }
 
-function definition(job) {
+function definition(job, failingDestinations, tenant) {
+  const hook = new URL(path`hooks/${tenant}/${job.name}`, location).href;
+  const long = (tag, label, text) =>
+    h(`${tag}.prompt`, { dir: "auto", tabindex: 0, role: "group", "aria-label": label }, text);
   return h(
     "div.card",
     null,
     facts({
-      State: jobState(job),
+      State: jobState(job, failingDestinations),
       Schedule: schedule(job),
       "Next run": nextRun(job),
-      Trigger: job.trigger && SCHEMES[job.trigger.scheme],
+      "After an outage": job.catch_up === "skip" && "Skip what was missed",
+      Jitter: job.jitter && span(job.jitter),
+      Trigger: job.trigger && [SCHEMES[job.trigger.scheme], aside(code(hook))],
       Agent: job.agent,
       Session: job.session && link(href({ name: job.session }), job.session),
       "Delivers to": job.deliver && destination(job.deliver),
       Timeout: span(job.timeout),
-      "Defined in": job.configured && "The configuration",
-      Prompt: h("p.prompt", { dir: "auto" }, job.prompt),
+      "Approvals wait": job.approval_timeout && span(job.approval_timeout),
+      "Defined in": job.configured && "The configuration, and only there can it be changed",
+      Prompt: long("p", "Prompt", job.prompt),
+      Schema: job.schema && long("pre", "Schema", JSON.stringify(job.schema, null, 2)),
     }),
   );
 }
 
-function runList(runs) {
+function runList(runs, zone) {
   if (!runs.length) return empty("It has not run yet.");
   return table(runs.toReversed(), ({ due }) => due, {
-    Due: ({ due, id }) => [time(due), id && aside(code(id))],
+    Due: ({ due, id }) => [zonedTime(due, zone), id && aside(code(id))],
     Outcome: ({ status, exit_reason: reason, can_complete: canComplete }) => [
       status === "completed" && canComplete === false
         ? badge("warn", "Incomplete")

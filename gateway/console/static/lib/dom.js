@@ -1,6 +1,8 @@
 // Views describe the page with `h`, and the page is patched in place to match. Nodes that stay keep
 // their focus, selection, scroll position and typed text. A string only ever becomes a text node.
 
+const SVG = "http://www.w3.org/2000/svg";
+
 const described = new WeakMap();
 let drawPage = () => {};
 let isDue = false;
@@ -55,13 +57,17 @@ function patchChildren(parent, children) {
   }
   let next = parent.firstChild;
   for (const [key, child] of wanted) {
-    const node = kept.get(key) ?? (child.tag ? document.createElement(child.tag) : new Text());
+    const node = kept.get(key) ?? (child.tag ? createElement(child.tag, parent) : new Text());
     if (child.tag) patchElement(node, child);
     else patchText(node, String(child));
     described.set(node, { key, attributes: child.attributes });
     if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
+}
+
+function createElement(tag, parent) {
+  return document.createElementNS(tag === "svg" ? SVG : parent.namespaceURI, tag);
 }
 
 function patchText(node, text) {

@@ -27,6 +27,7 @@ export function numberIn(field, text = "", { isWhole = false, least = 0 } = {}) 
  * `fields(values)` lists `{name, label, kind?, options?, help?, ...attributes}`. Name a field as the API
  * does, such as "schedule.cron". `kind` is a key of CONTROLS, and `options` are pairs of a value and its
  * label. `submit(values)` may throw. `cancel` and `extra(values)`, a view above the buttons, are optional.
+ * A field may take only the "left" or "right" `half` of a wide form, and have a view `below` it.
  */
 export function createForm({ title, verb, fields, initial = {}, submit, cancel, extra }) {
   const id = `form-${++forms}`;
@@ -49,7 +50,7 @@ export function createForm({ title, verb, fields, initial = {}, submit, cancel, 
     redraw();
   }
 
-  function row({ name, label, kind = "text", options, help, ...attributes }) {
+  function row({ name, label, kind = "text", options, help, half, below, ...attributes }) {
     const problem = error?.field === name && error.message;
     const own = `${id}-${name}`;
     const props = {
@@ -67,11 +68,12 @@ export function createForm({ title, verb, fields, initial = {}, submit, cancel, 
     const isGroup = kind === "checks";
     return h(
       isGroup ? "fieldset.field" : "div.field",
-      { key: name, class: `is-${kind}` },
+      { key: name, class: `is-${kind}`, "data-half": half },
       isGroup ? h("legend", null, label) : h("label", { for: own }, label),
       CONTROLS[kind](props, values[name], set, options),
       problem && h("p.mistake", { id: `${own}-problem`, role: "alert" }, sentence(problem)),
       help && h("p.help", { id: `${own}-help` }, help),
+      below,
     );
   }
 

@@ -53,6 +53,12 @@ export function ending({ status, source, exit_reason: reason, can_complete: canC
   return notice ? ["warn", "No whole answer"] : ["good", "Completed"];
 }
 
+/** The same for a cause, as usage counts endings. */
+export function endingBy(cause) {
+  if (cause in SOURCES) return ending({ source: cause });
+  return ending({ status: cause === "answered" ? "completed" : cause, exit_reason: cause });
+}
+
 /** What the ending's notice adds to its headline. */
 export function cause(ended) {
   const headline = ending(ended)[1];

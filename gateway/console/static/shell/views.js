@@ -3,6 +3,8 @@ import { createHealth } from "../health/health.js";
 import { createJob } from "../jobs/job.js";
 import { createJobs } from "../jobs/jobs.js";
 import { createOverview } from "../overview/overview.js";
+import { createPeople } from "../people/people.js";
+import { createPerson } from "../people/person.js";
 import { createSessions } from "../sessions/sessions.js";
 import { createDefinition } from "../setup/definition.js";
 import { createSetup } from "../setup/setup.js";
@@ -19,6 +21,7 @@ export const VIEWS = {
   sessions: { title: "Sessions", list: createSessions, fillsTheScreen: true },
   jobs: { title: "Jobs", list: createJobs, one: createJob },
   usage: { title: "Usage", list: createUsage },
+  people: { title: "People", list: createPeople, one: createPerson },
   health: { title: "Health", list: createHealth },
   setup: { title: "Setup", list: createSetup, one: createDefinition },
   tenants: { title: "Tenants", list: createTenants, one: createTenant, isForAdmin: true },

@@ -1,90 +1,101 @@
-import { get, path } from "../lib/api.js";
+import { download, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, dotted, duration, number } from "../lib/format.js";
-import { href } from "../lib/route.js";
-import { watch } from "../lib/watch.js";
-import { aside, badge, empty, facts, link, loaded, section, table } from "../lib/widgets.js";
+import { keepInTab, keptInTab } from "../lib/key.js";
+import { slot, watch } from "../lib/watch.js";
+import { action, empty, loaded, section, select } from "../lib/widgets.js";
+import { plain } from "../lib/words.js";
+import { limitTable, withRunningTurns, withTopSender } from "./limits.js";
+import { dayName, PERIODS, thisMonth } from "./periods.js";
+import { dailyPlots, monthPlot, plots } from "./plots.js";
+import { ranked, readUsage, totalOf, usageUrl } from "./report.js";
+import { endingsTable, rankingTable, totalsOf } from "./tables.js";
 
-const DAYS = 30;
+/** By grouping, what to call the usage that is in none of its groups. */
+const RESTS = { agent: "Not recorded", sender: "No sender", model: "All models" };
 
-const daysAgo = (days) => new Date(Date.now() - days * 86_400_000).toISOString().slice(0, 10);
-const sum = (rows) => rows.reduce((total, { input, output }) => total + input + output, 0);
+export function createUsage(scope) {
+  const shown = slot(scope);
+  let chosen = keptInTab("usage") ?? { period: "Last 30 days", by: "agent" };
 
-export async function readUsage(scope) {
-  const { usage: rows } = await get(scope, `v1/usage?first=${daysAgo(DAYS - 1)}`);
-  return { rows, total: sum(rows), today: sum(rows.filter(({ day }) => day === daysAgo(0))) };
-}
+  function menu(name, label, options) {
+    return select(label, chosen[name], options, (value) =>
+      keepInTab("usage", (chosen = { ...chosen, [name]: value })),
+    );
+  }
 
-export function budget(used, limit) {
-  if (limit == null) return number(used);
-  return [
-    `${number(used)} of ${number(limit)}`,
-    aside(
-      used >= limit
-        ? badge("bad", "Used up")
-        : h("progress", { max: limit, value: used, "aria-label": "Share of today's budget" }),
-    ),
-  ];
-}
+  function saveCsv() {
+    const [{ first, last }, { by }] = [PERIODS[chosen.period](), chosen];
+    const name = `usage-${scope.tenant}-by-${by}-${first}-${last}.csv`;
+    return download(scope, usageUrl({ first, last, by, format: "csv" }), name);
+  }
 
-export function limits({ max_running_turns: turns, messages_per_minute: rate, tokens_per_day: tokens }) {
-  return (
-    dotted(
-      turns && `${count(turns, "turn")} at once`,
-      rate && `${count(rate, "message")} a minute`,
-      tokens != null && `${count(tokens, "token")} a day`,
-    ) || "None"
-  );
-}
-
-/** The admin sees the named tenant with its settings. A tenant sees its own usage. */
-export function createUsage(scope, name) {
-  const watched = watch(scope, 5000, async () => ({
-    tenant: name && (await get(scope, path`v1/tenants/${name}`)),
-    usage: await readUsage(name ? { ...scope, tenant: name } : scope),
-  }));
+  const periods = Object.keys(PERIODS).map((name) => [name, name]);
+  const groupings = Object.keys(RESTS).map((by) => [by, plain(by)]);
   return () =>
     h(
-      "div.column",
+      "div.column.usage",
       null,
-      name && link(href({ view: "tenants" }), "‹ Tenants"),
-      h("h1", null, name ?? "Usage"),
-      loaded(watched, ({ tenant, usage }) => [
+      h(
+        "header",
+        null,
+        h("h1", null, "Usage"),
         h(
-          "div.card",
+          "div.buttons",
           null,
-          facts({
-            "Tokens today": budget(usage.today, tenant?.tokens_per_day),
-            "Last 30 days": number(usage.total),
-            ...(tenant && settings(tenant)),
-          }),
+          menu("period", "Period", periods),
+          menu("by", "By", groupings),
+          action("Download CSV", saveCsv),
         ),
-        section("Tokens by day (UTC)", null, byDay(usage.rows)),
-      ]),
+      ),
+      shown(JSON.stringify(chosen), (inner) => createReport(inner, chosen))(),
     );
 }
 
-function settings(tenant) {
-  return {
-    Limits: limits(tenant),
-    Agents: tenant.id === "default" ? "All" : tenant.agents.join(", "),
-    Retention: tenant.retention && duration(tenant.retention),
-    Keys: tenant.keys.map(({ id }) => id).join(", "),
-    "Defined in": tenant.configured && "The configuration",
-  };
+function createReport(scope, { period: periodName, by }) {
+  let last;
+
+  /** Reading many senders is costly, so that is done only when the tenant's totals have moved. */
+  async function read() {
+    const [period, month] = [PERIODS[periodName](), thisMonth()];
+    const { days, limits } = await get(scope, usageUrl(month));
+    const version = JSON.stringify([period, days, limits]);
+    if (version !== last?.version) {
+      const report = await readUsage(scope, { ...period, by });
+      const view = breakdown(report, period, by, { month, days });
+      last = { version, view, limits: await withTopSender(scope, limits) };
+    }
+    return { ...last, limits: await withRunningTurns(scope, last.limits) };
+  }
+
+  const watched = watch(scope, 30_000, read);
+  return () =>
+    loaded(watched, ({ view, limits }) => [
+      view.totals,
+      section("Limits", null, limitTable(limits)),
+      view.draw(),
+    ]);
 }
 
-function byDay(rows) {
-  if (!rows.length) return empty(`No tokens were used in the last ${DAYS} days.`);
-  return table(
-    rows.toSorted((a, b) => b.day.localeCompare(a.day)),
-    ({ day, model }) => `${day}/${model}`,
-    {
-      Day: ({ day }) => day,
-      Model: ({ model }) => model,
-      "Input#": ({ input }) => number(input),
-      "Of that, cached#": ({ cached_input: cached }) => number(cached),
-      "Output#": ({ output }) => number(output),
-    },
-  );
+function breakdown({ usage, days: totals, limits, cutAt }, period, by, current) {
+  const groups = ranked(usage, by);
+  const daily = { cost: limits.spend_per_day?.limit, tokens: limits.tokens_per_day?.limit };
+  const described = [
+    ...dailyPlots({ period, totals, groups, by, rest: cutAt ? "Not split" : RESTS[by], limits: daily }),
+    limits.spend_per_month && monthPlot(current.month, current.days, limits.spend_per_month.limit),
+  ];
+  const days = h("span.muted", null, `${dayName(period.first)} to ${dayName(period.last)}, UTC`);
+  const cut =
+    cutAt &&
+    h(
+      "p.muted",
+      null,
+      `There are too many ${by}s to split ${dayName(cutAt)} and earlier days. The CSV has them all.`,
+    );
+  const tables = [
+    groups.length > 0 && section(`By ${by}`, null, cut, rankingTable(groups, by)),
+    totalOf(totals).turns > 0 && section("Endings by cause", null, endingsTable(totals)),
+  ];
+  const overTime = () =>
+    totals.length ? [cut, plots(described)] : empty("Nothing was used in this period.");
+  return { totals: totalsOf(totals), draw: () => [section("Over time", days, overTime()), tables] };
 }
