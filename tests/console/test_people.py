@@ -44,7 +44,7 @@ def test_a_person_is_found_exported_and_erased(page, visit, start, model):
     expect(page.get_by_role("alert")).to_have_count(0)
     page.route("**/v1/export?*", lambda route: route.fulfill(body=json.dumps(lines[0])))
     page.get_by_role("button", name="Export").click()
-    expect(page.get_by_role("alert")).to_contain_text("cut short")
+    expect(page.get_by_role("alert")).to_contain_text("not whole")
     page.get_by_role("button", name="Dismiss").click()
 
     held = []

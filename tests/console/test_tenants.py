@@ -28,7 +28,7 @@ def test_the_admin_sees_every_tenant_and_a_tenant_only_itself(page, visit, daemo
     visit(daemon, "sessions", key["key"])
     expect(names).to_have_text(["theirs"])
     page.get_by_role("link", name="Usage").click()
-    expect(row(page, "main")).to_contain_text("40")
+    expect(row(page, "Tokens a day")).to_contain_text("47 of 1,000")
     page.get_by_role("link", name="Health").click()
     expect(page.get_by_role("heading", level=2)).to_have_text(["Channels", "Deliveries"])
     daemon.http.delete(f"/v1/tenants/acme/keys/{key['id']}").raise_for_status()

@@ -2,6 +2,7 @@ import { h, redraw } from "./dom.js";
 import { moment, relative, sentence } from "./format.js";
 import { isTooSoon, press } from "./guard.js";
 import { showError } from "./notices.js";
+import { zonedMoment } from "./zones.js";
 
 const NAME_END = 12;
 
@@ -12,7 +13,7 @@ export const link = (href, ...children) => h("a", { href }, children);
 export const empty = (...children) => h("p.empty", null, children);
 export const aside = (...children) => h("span.aside", null, children);
 export const time = (at) => h("time", { datetime: at, title: at }, moment(at));
-export const ago = (at) => h("time", { datetime: at, title: moment(at) }, relative(at));
+export const ago = (at) => h("time", { datetime: at, title: zonedMoment(at) }, relative(at));
 
 /** Where there is no room it loses its middle, since names often differ only at their end. */
 export function longName(name) {

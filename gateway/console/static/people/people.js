@@ -82,4 +82,4 @@ export function createPeople(scope) {
     );
 }
 
-const personLink = (name) => link(href({ view: "people", name }), h("bdi.id", null, name));
+const personLink = (name) => link(href({ view: "people", name }), h("bdi.person-id", null, name));

@@ -1,5 +1,6 @@
-import { allow, download, get, path } from "../lib/api.js";
+import { allow, get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { downloadExport } from "../lib/export.js";
 import { href } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
 import { action, ago, aside, badge, empty, link, loaded, section, table } from "../lib/widgets.js";
@@ -21,6 +22,7 @@ export function createPerson(scope, id) {
   const sessions = watch(scope, 10_000, () => readSessions(scope, id));
   const usage = watch(scope, 10_000, () => get(scope, usageUrl({ ...lastDays(DAYS), sender: id })));
   const erasure = createErasure(scope, id, () => [memories, sessions, usage].forEach((one) => one.refresh()));
+  const fileName = `export-${id.replace(/[^\w.@-]+/g, "_").slice(0, 100)}`;
   const all = link(href({ view: "sessions", query: { owner: id } }), "All that they own");
   return () =>
     h(
@@ -30,11 +32,11 @@ export function createPerson(scope, id) {
       h(
         "header",
         null,
-        h("h1", null, h("bdi.id", null, id)),
+        h("h1", null, h("bdi.person-id", null, id)),
         h(
           "div.buttons",
           null,
-          action("Export", () => exportPerson(scope, id)),
+          action("Export", () => downloadExport(scope, fileName, id)),
           erasure.button(),
         ),
       ),
@@ -81,15 +83,4 @@ function spending({ usage: rows, limits }) {
     rows.length > 0 &&
       plots(dailyPlots({ period: lastDays(DAYS), totals: rows, rest: "This person", limits: daily })),
   ];
-}
-
-/** An export that breaks off is still answered with 200. Only its last line tells. */
-async function exportPerson(scope, id) {
-  const name = `export-${id.replace(/[^\w.@-]+/g, "_").slice(0, 100)}.jsonl`;
-  const file = await download(scope, `v1/export?${new URLSearchParams({ sender: id })}`, name);
-  const end = await new Response((await file.slice(-1000).text()).trimEnd().split("\n").at(-1))
-    .json()
-    .catch(() => ({}));
-  if (end.type !== "end") throw new Error("the saved file was cut short, so export again");
-  if (!end.whole) throw new Error("the saved file lacks a part that the object store has lost");
 }

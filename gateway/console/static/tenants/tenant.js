@@ -1,6 +1,7 @@
-import { allow, download, get, path, put, remove } from "../lib/api.js";
+import { allow, get, path, put, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
 import { afterDraw, h } from "../lib/dom.js";
+import { downloadExport } from "../lib/export.js";
 import { createForm } from "../lib/form.js";
 import { announce } from "../lib/notices.js";
 import { go, href } from "../lib/route.js";
@@ -10,7 +11,6 @@ import { createKeys } from "./keys.js";
 import { limitFacts, limitFields, limitsIn, operatorsAgents, valuesOf } from "./limits.js";
 
 const PLACES = { overview: "Overview", sessions: "Sessions", jobs: "Jobs", setup: "Setup", usage: "Usage" };
-const LAST_LINE_BYTES = 1000;
 
 export function createTenant({ signal, refreshViewer }, name) {
   // It acts for no tenant, since the one in the address may have been erased.
@@ -49,12 +49,7 @@ export function createTenant({ signal, refreshViewer }, name) {
     closeForm();
   }
 
-  async function exportAll() {
-    const file = await download({ tenant: name }, "v1/export", `${name}.jsonl`);
-    const last = (await file.slice(-LAST_LINE_BYTES).text()).trim().split("\n").at(-1);
-    if (!/"type":\s*"end"/.test(last) || !JSON.parse(last).whole)
-      throw new Error("the file that was saved is not whole. Its last lines say why");
-  }
+  const exportAll = () => downloadExport({ tenant: name }, name);
 
   async function erase() {
     const question = `Erase ${name} for good, with its sessions, files, memories, jobs, setup and usage? Its keys stop working at once.`;

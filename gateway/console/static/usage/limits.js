@@ -1,7 +1,7 @@
 // Each of a tenant's limits, with what is used of it.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { count, excerpt, number } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { aside, badge, empty, link, table } from "../lib/widgets.js";
 import { dayName, lastDays } from "./periods.js";
@@ -55,7 +55,11 @@ function use({ name, limit, used, sender, reached }) {
   if (used === undefined) return `At most ${show(limit)}`;
   return [
     `${show(used)} of ${show(limit)}`,
-    sender && aside("Most today: ", link(href({ view: "people", name: sender }), h("bdi", null, sender))),
+    sender &&
+      aside(
+        "Most today: ",
+        link(href({ view: "people", name: sender }), h("bdi", null, excerpt(sender, 32))),
+      ),
     reached > 0 && aside(`Reached by ${count(reached, "sender")}`),
   ];
 }

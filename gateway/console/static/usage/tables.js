@@ -53,7 +53,7 @@ export function endingsTable(rows) {
   const all = totalOf(rows).turns;
   const causes = [...counts].sort(([, a], [, b]) => b - a);
   return table(causes, ([cause]) => cause, {
-    Cause: ([cause]) => h("span.cause", null, badge(...endingBy(cause))),
+    Cause: ([cause]) => h("span.ending-cause", null, badge(...endingBy(cause))),
     "Turns#": ([, turns]) => number(turns),
     Share: ([, turns]) =>
       h(

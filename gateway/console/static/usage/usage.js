@@ -92,8 +92,8 @@ function breakdown({ usage, days: totals, limits, cutAt }, period, by, current) 
       `There are too many ${by}s to split ${dayName(cutAt)} and earlier days. The CSV has them all.`,
     );
   const tables = [
-    groups.length > 0 && section(`By ${by}`, null, cut, rankingTable(groups, by)),
     totalOf(totals).turns > 0 && section("Endings by cause", null, endingsTable(totals)),
+    groups.length > 0 && section(`By ${by}`, null, cut, rankingTable(groups, by)),
   ];
   const overTime = () =>
     totals.length ? [cut, plots(described)] : empty("Nothing was used in this period.");
