@@ -59,7 +59,7 @@ ON_A_STORE = {
     "many-definitions": hosting.many_definitions,
     "fairness": tenants.fairness,
     "listing": tenants.listing,
-    "console": console.first_page_and_long_session,
+    "console": console.open_pages,
     "full-mailbox": storage.full_mailbox,
     "idle-claim": storage.claim_among_tenants,
     "idle-jobs": jobs.idle,

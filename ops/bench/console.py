@@ -2,6 +2,8 @@
 
 import shutil
 import statistics
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from playwright.async_api import Browser, StorageState, async_playwright
 
@@ -11,13 +13,18 @@ from ops.rig.processes import KEY
 SESSIONS, TURNS, VISITS = 100_000, 1000, 5
 WATCH_S = 60
 """Long enough for the slowest poll, and for a count of CPU time that goes in steps of 10 ms."""
+PAGES = {
+    "the first page": ("", ""),
+    "the list of sessions": ("sessions", "long-chat"),
+    f"a session of {TURNS:,} turns": ("sessions/long-chat", f"Question {TURNS}."),
+}
 SHOWN_AT = """(text) => {
-  const shown = document.querySelector("main")?.textContent ?? "";
-  return shown.includes(text) && !shown.includes("Loading…") && performance.now();
+  const shown = document.querySelector("main:has(h1)")?.textContent;
+  return shown?.includes(text) && !shown.includes("Loading…") && performance.now();
 }"""
 
 
-async def first_page_and_long_session(bed: Bed) -> str:
+async def open_pages(bed: Bed) -> str:
     await bed.store_sessions(range(SESSIONS))
     async with bed.node({"models.main.context_tokens": 10**6}) as client, async_playwright() as playwright:
         for number in range(1, TURNS + 1):
@@ -25,15 +32,13 @@ async def first_page_and_long_session(bed: Bed) -> str:
         program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         browser = await playwright.chromium.launch(executable_path=program)
         signed_in = await _sign_in(browser, client)
-        idle = await client.share_of_a_core(WATCH_S)
-        first_ms, first = await _visit(browser, signed_in, client, "", "Nothing needs attention.")
-        list_ms, listed = await _visit(browser, signed_in, client, "sessions", "long-chat")
-        long_ms, long = await _visit(browser, signed_in, client, "sessions/long-chat", f"Question {TURNS}.")
-    return (
-        f"among {SESSIONS:,} sessions, the first page shows in {first_ms:.0f} ms, the list in"
-        f" {list_ms:.0f} ms, and a session of {TURNS:,} turns in {long_ms:.0f} ms. Kept open, they add"
-        f" {first - idle:.1%}, {listed - idle:.1%} and {long - idle:.1%} of a core to an idle node's {idle:.1%}"
-    )
+        times_ms = {page: await _time_to_show(browser, signed_in, client, *PAGES[page]) for page in PAGES}
+        idle, figures = await client.share_of_a_core(WATCH_S), []
+        for page, (view, text) in PAGES.items():
+            async with _showing(browser, signed_in, client, view, text):
+                added = await client.share_of_a_core(WATCH_S) - idle
+            figures.append(f"{page} shows in {times_ms[page]:.0f} ms and adds {added:.2%}")
+    return f"with {SESSIONS:,} sessions, an idle node takes {idle:.2%} of a core; {'; '.join(figures)}"
 
 
 async def _sign_in(browser: Browser, client: Client) -> StorageState:
@@ -46,16 +51,22 @@ async def _sign_in(browser: Browser, client: Client) -> StorageState:
         return await context.storage_state()
 
 
-async def _visit(
+async def _time_to_show(
     browser: Browser, signed_in: StorageState, client: Client, view: str, text: str
-) -> tuple[float, float]:
-    """The median time until all has loaded, with nothing cached, and then the node's share of a core."""
-    times_ms, share = [], 0.0
-    for visit in range(1, VISITS + 1):
-        async with await browser.new_context(storage_state=signed_in) as context:
-            page = await context.new_page()
-            await page.goto(f"{client.node.url}/#/{view}", wait_until="commit")
-            times_ms.append(await (await page.wait_for_function(SHOWN_AT, arg=text)).json_value())
-            if visit == VISITS:
-                share = await client.share_of_a_core(WATCH_S)
-    return statistics.median(times_ms), share
+) -> float:
+    times_ms = []
+    for _ in range(VISITS):
+        async with _showing(browser, signed_in, client, view, text) as shown_ms:
+            times_ms.append(shown_ms)
+    return statistics.median(times_ms)
+
+
+@asynccontextmanager
+async def _showing(
+    browser: Browser, signed_in: StorageState, client: Client, view: str, text: str
+) -> AsyncIterator[float]:
+    """Opens a view with nothing cached. Gives the time until it has the text, and no part is loading."""
+    async with await browser.new_context(storage_state=signed_in) as context:
+        page = await context.new_page()
+        await page.goto(f"{client.node.url}/#/{view}", wait_until="commit")
+        yield await (await page.wait_for_function(SHOWN_AT, arg=text)).json_value()
