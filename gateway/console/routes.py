@@ -1,16 +1,16 @@
 """Serves the console's files, and signs a browser in."""
 
-import functools
-from pathlib import Path
+import re
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from gateway.console.files import TYPES, read_files
 from gateway.console.sign_in import SignIn
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, not_found
 from gateway.http.routes import Routes
 
-_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
@@ -19,7 +19,6 @@ _HEADERS = {
     ),
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
-    "cache-control": "no-cache",
 }
 
 routes = Routes(documented=False)
@@ -36,13 +35,18 @@ class SignedIn(Struct):
 @routes.add("GET", "/", callers="public", on_unknown="warn")
 async def get_console(call: Call) -> None:
     """The web console."""
-    await _serve(call, "index.html")
+    await _serve(call, "index.html", read_files().page, "no-cache")
 
 
 @routes.add("GET", "/console/{file:path}", callers="public", on_unknown="warn")
 async def get_console_file(call: Call) -> None:
     """One of the console's files."""
-    await _serve(call, call.path["file"])
+    files, name = read_files(), re.sub(r"^@\w+/", "", call.path["file"])
+    if name not in files.texts:
+        raise not_found("file")
+    # During an upgrade, the page may have come from a node with other files.
+    is_lasting = call.path["file"] == f"@{files.version}/{name}"
+    await _serve(call, name, files.texts[name], "max-age=31536000, immutable" if is_lasting else "no-cache")
 
 
 @routes.add("POST", "/console/sign-in", callers="public", on_unknown="warn")
@@ -53,15 +57,6 @@ async def sign_in(call: Call, body: Code, link: SignIn) -> SignedIn:
     return SignedIn(key)
 
 
-async def _serve(call: Call, name: str) -> None:
-    if name not in _files():
-        raise not_found("file")
-    content_type = f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8"
-    await call.respond(200, _files()[name], {"content-type": content_type, **_HEADERS})
-
-
-@functools.cache
-def _files() -> dict[str, str]:
-    folder = Path(__file__).with_name("static")
-    found = (file for file in folder.rglob("*") if file.suffix[1:] in _TYPES)
-    return {file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in found}
+async def _serve(call: Call, name: str, text: str, caching: str) -> None:
+    content_type = f"{TYPES[PurePosixPath(name).suffix]}; charset=utf-8"
+    await call.respond(200, text, {"content-type": content_type, "cache-control": caching, **_HEADERS})

@@ -46,7 +46,8 @@ def test_nothing_outlives_a_sign_out_in_any_tab(page, visit, start, model):
         tab.get_by_label("Message", exact=True).fill("A private draft.")
     daemon.session("private", "acme-key").ask("Hello.")
     expect(page.get_by_role("status").last).to_contain_text("A private answer.")
-    page.evaluate("import('./console/lib/notices.js').then(({ showError }) => showError('A private toast.'))")
+    notices = page.locator("link[href$='/notices.js']").evaluate("link => link.href")
+    page.evaluate("url => import(url).then(({ showError }) => showError('A private toast.'))", notices)
     expect(page.get_by_role("alert")).to_contain_text("A private toast.")
 
     page.get_by_role("button", name="Sign out").click()
@@ -58,6 +59,18 @@ def test_nothing_outlives_a_sign_out_in_any_tab(page, visit, start, model):
         expect(tab.get_by_role("banner")).to_contain_text("bolt")
         kept = tab.evaluate("JSON.stringify([localStorage, sessionStorage, location.href])")
         assert "private" not in tab.content() + kept and "acme" not in kept
+
+
+def test_a_browser_may_keep_only_the_files_of_this_version(daemon):
+    script = re.search(r'src="(.*main.js)"', daemon.http.get("/").text)[1]
+    addresses = ["", script, "console/@older/main.js", "console/main.js"]
+    answers = [daemon.http.get(f"/{address}").raise_for_status() for address in addresses]
+    assert ["immutable" in answer.headers["cache-control"] for answer in answers] == [
+        False,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_link_to_another_tenants_page_says_so(page, visit, start):
