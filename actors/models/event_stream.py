@@ -3,11 +3,16 @@
 import codecs
 from collections.abc import Iterator
 
+from actors.http.reach import Reach
 from actors.models.errors import ModelError
 
 MAX_FRAME_BYTES = 16 * 2**20
 MAX_TENANTS_FRAME_BYTES = 2 * 2**20
 """From a tenant's own server, since all else waits while a frame is parsed."""
+
+
+def frame_limit(reach: Reach | None) -> int:
+    return MAX_TENANTS_FRAME_BYTES if reach else MAX_FRAME_BYTES
 
 
 class EventStream:

@@ -23,7 +23,7 @@ from actors.models.chat_completions import ChatCompletions
 from actors.models.corrections import Correction, as_settings, corrections, holds_for_others
 from actors.models.dialect import Dialect
 from actors.models.errors import ContextOverflow, ModelError, classify, json_or_text
-from actors.models.event_stream import MAX_FRAME_BYTES, MAX_TENANTS_FRAME_BYTES, EventStream
+from actors.models.event_stream import EventStream, frame_limit
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
 from actors.models.output_format import ABOUT_OUTPUT_FORMAT
@@ -86,7 +86,7 @@ class RemoteModel:
             for protocol in PROTOCOLS.values()
         }
         self._connections = Connections(base, self.reach)
-        self._max_frame_bytes = MAX_TENANTS_FRAME_BYTES if self.reach else MAX_FRAME_BYTES
+        self._max_frame_bytes = frame_limit(self.reach)
         self._warned_of_tools = False
         self._may_be_listed = not self.price and may_be_listed(self.base_url)
         self._refused_schemas: deque[int] = deque(maxlen=MAX_REFUSED_SCHEMAS)
@@ -111,17 +111,19 @@ class RemoteModel:
         target = self._base.copy_with(path=self._base.path.rstrip("/") + path).raw_path
         headers = {**self._endpoints[ChatCompletions][1], "content-type": content_type}
         server = self._base.netloc.decode()
-        with self._hiding_secrets(), trio.move_on_after(self.stall_timeout):
+        with self._witnessed(), self._hiding_secrets():
             try:
-                async with self._connections.send("POST", target, headers, body) as (head, reader):
-                    return json_or_text(await _read_whole(head, reader, self._max_frame_bytes))
+                with trio.fail_after(self.stall_timeout):
+                    async with self._connections.send("POST", target, headers, body) as (head, reader):
+                        return json_or_text(await _read_whole(head, reader, self._max_frame_bytes))
             except OutOfReach as error:
-                raise ModelError(str(error), retryable=False) from None
+                raise _Unreachable(str(error), retryable=False) from None
             except NotConnected as error:
-                raise ModelError(f"cannot connect to {server}: {error}") from None
+                raise _Unreachable(f"cannot connect to {server}: {error}") from None
             except HttpError as error:
                 raise ModelError(f"the connection to {server} broke: {error}") from None
-        raise ModelError(f"{server} did not answer within {self.stall_timeout:g} s")
+            except trio.TooSlowError:
+                raise _Unreachable(f"{server} did not answer within {self.stall_timeout:g} s") from None
 
     @contextmanager
     def _witnessed(self) -> Iterator[None]:

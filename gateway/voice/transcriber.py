@@ -4,10 +4,10 @@
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import cast
+from weakref import WeakValueDictionary
 
 import msgspec
 import structlog
@@ -36,7 +36,7 @@ KIND = "transcriber"
 MAX_BYTES = 25_000_000
 MAX_MINUTES = 20
 MAX_CHARACTERS = 50_000
-MAX_AT_ONCE, MAX_AT_ONCE_PER_TENANT = 16, 8
+MAX_AT_ONCE, MAX_AT_ONCE_PER_TENANT, MAX_AT_ONCE_BY_OWN_MODELS = 16, 8, 4
 _RECORD = "transcript"
 _SILENCE = ("", "you")
 """Whisper hears that word in silence."""
@@ -57,9 +57,7 @@ class Transcriber:
         self._tenant_limits = tenant_limits
         self._configuration = configuration
         self._places = trio.Semaphore(MAX_AT_ONCE)
-        self._tenants_places = defaultdict[str, trio.Semaphore](
-            lambda: trio.Semaphore(MAX_AT_ONCE_PER_TENANT)
-        )
+        self._tenants_places = WeakValueDictionary[tuple[str, bool], trio.Semaphore]()
 
     async def erase(self, session: Address) -> None:
         with suppress(UnknownActor):
@@ -137,7 +135,7 @@ class Transcriber:
         store, tenant = self._store, actor.address.tenant
         if kept := await store.read_record(stored := Address(tenant, file.id, FILE), _RECORD):
             return msgspec.json.decode(kept, type=str)
-        async with self._tenants_places[tenant], self._places:
+        async with self._place(tenant, chain):
             limits = self._tenant_limits(tenant)
             if refusal := await budget_refusal(store, tenant, limits, payer):
                 raise _NotTranscribed(f"the budget is used up: {refusal}")
@@ -162,6 +160,15 @@ class Transcriber:
         count_tokens(spent)
         await store.load_parts(stored, (), {_RECORD: msgspec.json.encode(heard.text)})
         return heard.text
+
+    @asynccontextmanager
+    async def _place(self, tenant: str, chain: Sequence[RemoteModel]) -> AsyncIterator[None]:
+        """A tenant's own model may hang for as long as it likes, so it takes none of the places of all."""
+        is_own = any(model.reach for model in chain)
+        size = MAX_AT_ONCE_BY_OWN_MODELS if is_own else MAX_AT_ONCE_PER_TENANT
+        tenants_places = self._tenants_places.setdefault((tenant, is_own), trio.Semaphore(size))
+        async with tenants_places, nullcontext() if is_own else self._places:
+            yield
 
     async def _load(self, tenant: str, file: Attachment) -> Recording:
         if file.size > MAX_BYTES:

@@ -13,7 +13,7 @@ from actors.http.client import Connections, NotConnected
 from actors.http.reach import OutOfReach, Reach
 from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.errors import ModelError, retry_after_s
-from actors.models.event_stream import MAX_FRAME_BYTES, EventStream
+from actors.models.event_stream import EventStream, frame_limit
 from actors.session.watchdog_clocks import WatchdogClocks
 
 _WAIT_FOR_CLOSE_S = 0.05
@@ -31,6 +31,7 @@ class Endpoint:
         self._url = httpx2.URL(url)
         self._server = self._url.netloc.decode()
         self._connections = Connections(self._url, reach)
+        self._max_frame_bytes = frame_limit(reach)
         self._headers = {"content-type": "application/json", "accept": "text/event-stream"}
         self._headers |= {name.lower(): value for name, value in headers.items()}
 
@@ -44,7 +45,7 @@ class Endpoint:
                     raise await _refusal(head, reader)
                 if "text/event-stream" not in (kind := head.headers.get("content-type", "")):
                     raise broke_protocol(f"it answered with {kind!r}, not with an event stream")
-                finished = await _read_events(reader, listener, clocks)
+                finished = await _read_events(reader, EventStream(self._max_frame_bytes), listener, clocks)
                 await _read_to_end(reader)
                 return finished
         except OutOfReach as error:
@@ -54,7 +55,9 @@ class Endpoint:
         except HttpError as error:
             raise RunFailed(f"the connection to {self._server} broke: {error}", retryable=True) from None
         except ModelError:
-            raise broke_protocol(f"it sent an event of more than {MAX_FRAME_BYTES // 2**20} MiB") from None
+            raise broke_protocol(
+                f"it sent an event of more than {self._max_frame_bytes // 2**20} MiB"
+            ) from None
 
     async def probe(self) -> str:
         """AG-UI has no request but a run. An invalid one starts none, and is refused in a known way."""
@@ -71,8 +74,10 @@ class Endpoint:
         return self._connections.send("POST", self._url.raw_path, self._headers, body)
 
 
-async def _read_events(reader: Reader, listener: Listener, clocks: WatchdogClocks) -> RunFinished:
-    stream, decoder = EventStream(), EventDecoder()
+async def _read_events(
+    reader: Reader, stream: EventStream, listener: Listener, clocks: WatchdogClocks
+) -> RunFinished:
+    decoder = EventDecoder()
     while reader.in_body:
         chunk = await reader.body()
         clocks.alive()
