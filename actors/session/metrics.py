@@ -13,7 +13,8 @@ from actors.session.core.inputs import Decision
 from actors.session.core.mail import MailboxItem, Message
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
-OTHER_MODELS = "(tenants)"
+TENANTS_OWN = "(tenants)"
+"""The label of all that tenants have defined: their names are theirs, and without number."""
 _named_models: set[str] = set()
 
 FIRST_TOKEN = Histogram(
@@ -43,12 +44,12 @@ for _source in get_args(Source):
 
 
 def name_models(names: Iterable[str]) -> None:
-    """The operator's. Tenants can make up names without end, so all others share one label."""
+    """The operator's, which alone are labels."""
     _named_models.update(names)
 
 
 def model_label(model: str) -> str:
-    return model if model in _named_models else OTHER_MODELS
+    return model if model in _named_models else TENANTS_OWN
 
 
 def count_tokens(spent: Iterable[tuple[str, Usage]]) -> None:

@@ -117,7 +117,7 @@ def test_two_tenants_have_a_bot_of_one_name(telegram, daemon, model):
         assert [one.http.post(senders, json=code).status_code for one in (bolt, acme)] == [404, 201]
         converse(telegram, model, "to acme")
     metrics = daemon.http.get("/metrics").text
-    assert 'channel="(own)"' in metrics and "private-name" not in metrics
+    assert 'channel="(tenants)"' in metrics and "private-name" not in metrics
 
 
 def test_a_bot_runs_on_one_of_two_nodes_through_changes_and_a_takeover(telegram, start, redis, model):

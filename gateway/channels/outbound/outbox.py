@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from prometheus_client import Counter
 
 from actors.session.core.mail import SESSION_NAME, Destination, Message
+from actors.session.metrics import TENANTS_OWN
 from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
 from gateway.channels.links import Link, Links
@@ -52,8 +53,6 @@ FIRST_BACKOFF_S, MAX_THROTTLED_BACKOFF_S, MAX_BACKOFF_WITHOUT_CHANNEL_S = 1, 8, 
 MAX_RETRY_AFTER_S = 86_400
 DELIVERIES_PER_ACTIVATION = 50
 MAX_QUEUED_AT_ONCE = 1000
-OWN_CHANNELS_LABEL = "(own)"
-"""For all that tenants have defined: their names are theirs, and without number."""
 
 Sends = Sequence[tuple[Address, Post]]
 
@@ -77,7 +76,7 @@ class Outbox:
         self._find_channel = partial(channels.find, self._tenant, self._name)
         self._channel = self._find_channel()
         self._refresh = partial(channels.refresh, self._tenant)
-        self._label = self._name if channels.is_operators(self._tenant, self._name) else OWN_CHANNELS_LABEL
+        self._label = self._name if channels.is_operators(self._tenant, self._name) else TENANTS_OWN
         self._links = Links(store, channels, self._tenant)
         self._state = decode_outbox(actor.state)
         self._preview = None
