@@ -102,7 +102,9 @@ class Ingress:
         return self._directory.tenant_limits(tenant).agents
 
     def default_agent(self, tenant: str) -> str:
-        return "default" if "default" in self.agents(tenant) else next(iter(self.agents(tenant)), "default")
+        """One of the tenant's own stays the default while it is broken, or another would get its mail."""
+        names = (*self._directory.operators_agents(tenant), *self._configuration.of(tenant).own.agents)
+        return "default" if "default" in names or not names else names[0]
 
     def require_agent(self, tenant: str, name: str) -> None:
         if name not in (usable := self.agents(tenant)):

@@ -39,6 +39,11 @@ class Ownership(Struct, frozen=True, kw_only=True):
     on_outcome: Callable[[Key, int, str | None], None] | None = None
     """Given a definition, its version, and why a call to its server failed, if it did."""
 
+    @property
+    def agents(self) -> list[str]:
+        """In force or not, in order of name."""
+        return sorted(key.name for key in (*self.versions, *self.problems) if key.kind == "agents")
+
     def witness_of(self, kind: Kind, name: str) -> Callable[[str | None], None] | None:
         """None for what is the operator's."""
         version = self.versions.get(key := Key(kind, name))

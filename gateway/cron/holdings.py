@@ -6,10 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from gateway.cron import jobs, queue
-from gateway.cron.tool import OWN_JOBS, jobs_prefix
 from gateway.sessions.holdings import Entry, Person
 from gateway.sessions.outbox_mail import JOB
 from gateway.sessions.past_runs import LAST_REPORT, LAST_RUN, PastRun
+from gateway.sessions.reminders import REMINDER, reminders_prefix
 from persistence.address import Address
 from persistence.catalog import OWNER
 from persistence.errors import ObjectLost, UnknownActor
@@ -20,14 +20,14 @@ from persistence.walk import all_heads
 async def trace_person(store: Store, person: Person) -> None:
     """Theirs are the reminders that they asked for, and all that run in a private session of theirs."""
     for session in person.sessions | person.visited_sessions:
-        async for head in all_heads(store, person.tenant, JOB, jobs_prefix(session)):
+        async for head in all_heads(store, person.tenant, JOB, reminders_prefix(session)):
             is_theirs = session in person.private_sessions or person.is_called(head.labels.get(OWNER))
             if is_theirs and head.created_ms <= person.until_ms:
                 person.jobs.add(head.name)
     if not person.private_sessions:
         return
     async for head in all_heads(store, person.tenant, JOB):
-        if head.agent == jobs.SAVED and head.created_ms <= person.until_ms and not OWN_JOBS.match(head.name):
+        if head.agent == jobs.SAVED and head.created_ms <= person.until_ms and not REMINDER.match(head.name):
             with suppress(UnknownActor, ObjectLost):
                 job = await jobs.definition(store, Address(person.tenant, head.name, JOB))
                 if job.session in person.private_sessions:

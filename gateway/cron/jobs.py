@@ -1,6 +1,7 @@
 """Saves, finds and changes jobs."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -17,11 +18,13 @@ from gateway.cron.schedule import check_schedule, read_duration
 from gateway.cron.settings import ConfiguredJob, Job, Scheme, Trigger
 from gateway.sessions.belongings import Owner, erase_belongings
 from gateway.sessions.outbox_mail import JOB
+from gateway.sessions.reminders import REMINDER
 from gateway.tenants.problems import erase_reporter
 from gateway.tenants.vault import Vault
 from persistence.actors import SETTINGS, Actors, ActorSummary, Post
 from persistence.address import Address
 from persistence.catalog import OWNER
+from persistence.concurrently import map_concurrently
 from persistence.errors import UnknownActor
 from persistence.store import Store
 from persistence.walk import all_heads
@@ -161,15 +164,23 @@ async def trigger_of(store: Actors, vault: Vault, config: Config, address: Addre
     return None
 
 
-async def user_of_definition(store: Store, tenant: str, kind: str, name: str) -> str | None:
+async def user_of_definition(
+    store: Store, default_agent: Callable[[str], str], tenant: str, kind: str, name: str
+) -> str | None:
+    """Reminders, which may be many, name no agent and no channel."""
     if kind not in ("agents", "channels"):
         return None
-    async for head in all_heads(store, tenant, JOB):
+
+    async def as_user(job_name: str) -> str | None:
         with suppress(UnknownActor):
-            job = await definition(store, Address(tenant, head.name, JOB))
-            if name == (job.agent if kind == "agents" else job.deliver and job.deliver.channel):
-                return f"the job {head.name!r}"
-    return None
+            job = await definition(store, Address(tenant, job_name, JOB))
+            agent = job.agent or (None if job.session else default_agent(tenant))
+            if name == (agent if kind == "agents" else job.deliver and job.deliver.channel):
+                return f"the job {job_name!r}"
+        return None
+
+    names = [head.name async for head in all_heads(store, tenant, JOB) if not REMINDER.match(head.name)]
+    return next(filter(None, await map_concurrently(as_user, names)), None)
 
 
 async def erase(store: Store, address: Address) -> None:

@@ -30,7 +30,7 @@ def _attach(core: Core) -> Service:
     configured = ConfiguredJobs(core.store, core.directory)
     return Service(
         routes=[*routes.given(vault=core.vault), *hooks.routes.given(vault=core.vault)],
-        user_of_definition=partial(jobs.user_of_definition, core.store),
+        user_of_definition=partial(jobs.user_of_definition, core.store, core.ingress.default_agent),
         background_actors={JOB: JobActor(core.store, core.ingress)},
         notifiers=[tell_the_job],
         configure=configured.sync,

@@ -1,7 +1,5 @@
 """`schedule`: lets an agent set jobs that run in, and so report to, its own session."""
 
-import hashlib
-import re
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
@@ -22,6 +20,7 @@ from gateway.cron import jobs
 from gateway.cron.schedule import check_schedule, next_after, read_duration
 from gateway.cron.settings import Job, Schedule
 from gateway.sessions.outbox_mail import JOB
+from gateway.sessions.reminders import reminders_prefix
 from persistence.address import Address
 from persistence.errors import UnknownActor
 from persistence.store import Store
@@ -29,16 +28,10 @@ from persistence.walk import all_heads
 
 MAX_OWN_JOBS = 20
 SHORTEST_INTERVAL_S = 60
-OWN_JOBS = re.compile(r"chat-[0-9a-f]{20}-")
-"""Matches any `jobs_prefix`."""
-
-
-def jobs_prefix(session: str) -> str:
-    return f"chat-{hashlib.blake2b(session.encode(), digest_size=10).hexdigest()}-"
 
 
 async def erase_jobs_of(store: Store, session: Address) -> None:
-    async for job in all_heads(store, session.tenant, JOB, jobs_prefix(session.name)):
+    async for job in all_heads(store, session.tenant, JOB, reminders_prefix(session.name)):
         with suppress(UnknownActor):
             await jobs.erase(store, Address(session.tenant, job.name, JOB))
 
@@ -47,7 +40,7 @@ async def sessions_with_a_job_due(store: Store, tenant: str, sessions: Collectio
     return {
         session
         for session in sessions
-        async for job in all_heads(store, tenant, JOB, jobs_prefix(session))
+        async for job in all_heads(store, tenant, JOB, reminders_prefix(session))
         if jobs.state_of(job).next_due
     }
 
@@ -112,7 +105,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
             raise ToolError("A job needs a prompt.")
         name, schedule = secrets.token_hex(4), _schedule(arguments, now, zone)
         job = Job(schedule=schedule, prompt=arguments.prompt, session=session.name)
-        address = Address(session.tenant, jobs_prefix(session.name) + name, JOB)
+        address = Address(session.tenant, reminders_prefix(session.name) + name, JOB)
         if not await jobs.has_room_for(store, address):
             raise ToolError(f"The tenant has {jobs.MAX_JOBS} jobs, which is the limit. Tell the operator.")
         await jobs.save(
@@ -123,7 +116,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
 
 async def _own_jobs(store: Store, session: Address) -> dict[str, Address]:
     """Those that have had their one run do not count, and only the latest of them are kept."""
-    own, finished, prefix = {}, [], jobs_prefix(session.name)
+    own, finished, prefix = {}, [], reminders_prefix(session.name)
     async for head in all_heads(store, session.tenant, JOB, prefix):
         state = jobs.state_of(head)
         if head.pending or state.next_due or state.running or state.paused:

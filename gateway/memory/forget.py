@@ -8,7 +8,10 @@ from gateway.memory.notebook import Notebook
 from gateway.memory.settings import NO_SENDER, MemorySettings
 from gateway.sessions.belongings import Owner
 from gateway.sessions.commands import CommandRequest
+from gateway.sessions.outbox_mail import JOB
+from gateway.sessions.reminders import reminders_prefix
 from persistence.errors import UnknownActor
+from persistence.walk import all_heads
 
 
 async def forget(request: CommandRequest) -> str:
@@ -18,7 +21,8 @@ async def forget(request: CommandRequest) -> str:
     agent, audience = await request.agent(), await _audience(request)
     [settings] = [addon for addon in agent.addons if isinstance(addon, MemorySettings)] or [MemorySettings()]
 
-    owners = [Owner("session", request.session.name)]
+    reminders = all_heads(request.store, request.session.tenant, JOB, reminders_prefix(request.session.name))
+    owners = [Owner("session", request.session.name), *[Owner("job", job.name) async for job in reminders]]
     if person := audience.sole_person:
         owners.append(Owner("sender", person))
     elif settings.owner(request.session.name, audience) == NO_SENDER:

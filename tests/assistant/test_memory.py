@@ -186,6 +186,19 @@ def test_whoever_edits_or_writes_to_a_delegate_is_a_speaker(start, model):
     assert not is_shown(daemon.session("first", bob), "/regenerate")
 
 
+def test_forget_erases_what_a_reminder_has_noted(start, model):
+    daemon = start({"agents.default.tools": ["memory", "schedule"]})
+    (session := daemon.session()).send("Remind me.", sender="ada")
+    model.next().use("schedule", prompt="Ask how she is.", every="9d")
+    model.next().answer()
+    [job] = [job["name"] for job in daemon.http.get("/v1/jobs").json()["jobs"]]
+    daemon.http.post(f"/v1/jobs/{job}/runs").raise_for_status()
+    model.next().use("memory", action="add", text="She has a cold.")
+    model.next().answer()
+    reply = session.request("POST", "/commands", text="/forget", sender="ada").json()["reply"]
+    assert "Notes erased: 1." in reply and notes(daemon, job=job) == []
+
+
 def test_a_job_has_its_own_notes_and_knows_its_last_run(start, model):
     daemon = start(REMEMBERS | {"agents.default.clock": True})
     daemon.http.put("/v1/jobs/j", json={"prompt": "What changed?"}).raise_for_status()
