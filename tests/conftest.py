@@ -10,6 +10,7 @@ from gateway.config.schema import StoreSettings
 from persistence.redis import scripts
 from tests.support.acp import Agents
 from tests.support.daemon import Daemon
+from tests.support.hosting import KINDS
 from tests.support.model_server import WEBHOOK_SECRET, ModelServer
 from tests.support.redis_servers import redis_server, refusing_undeclared_keys
 
@@ -85,6 +86,26 @@ def webhook(receiver):
     """The settings of a channel `hook` that posts to `receiver`."""
     channel = {"type": "webhook", "url": receiver.url, "secret": WEBHOOK_SECRET}
     return {f"channels.hook.{key}": value for key, value in channel.items()}
+
+
+@pytest.fixture
+def own():
+    """A tenant's own server."""
+    with ModelServer() as server:
+        server.always_answer("own")
+        yield server
+
+
+@pytest.fixture
+def hosting(own, model):
+    """The settings of two tenants that may define anything, and reach `own`."""
+    model.always_answer("operator's")
+    settings = {}
+    for name in ("acme", "bolt"):
+        settings[f"tenants.{name}.keys"] = [f"{name}-key"]
+        settings[f"tenants.{name}.may_define"] = KINDS
+        settings[f"tenants.{name}.hosts"] = [own.url.split("/")[2], "*.acme.invalid"]
+    return settings
 
 
 @pytest.fixture

@@ -45,11 +45,16 @@ def objection_to_limits(config: Config, limits: Limits, agents: Iterable[str]) -
     return None
 
 
+def check_chat_price(name: str, model: ModelSettings) -> None:
+    if model.price and not model.price.covers_chat:
+        raise ConfigError(f"models.{name}.price: it is no transcriber, so it needs input and output")
+
+
 def check_prices(config: Config) -> None:
     """Raises `ConfigError`."""
     for name, model in config.models.items():
-        if model.price and not model.price.covers_chat and name not in config.speech_models:
-            raise ConfigError(f"models.{name}.price: it is no transcriber, so it needs input and output")
+        if name not in config.speech_models:
+            check_chat_price(name, model)
     for name, tenant in config.tenants.items():
         agents = config.agents if name == DEFAULT_TENANT else tenant.agents
         if objection := objection_to_limits(config, tenant, agents):

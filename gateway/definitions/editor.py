@@ -13,7 +13,7 @@ from gateway.config.convert import ConfigError
 from gateway.config.ownership import Key
 from gateway.definitions.errors import NameTaken, NotGiven
 from gateway.definitions.overlay import StoredOverlay
-from gateway.definitions.settings import HIDDEN, addresses_in, secrets_in, with_secrets
+from gateway.definitions.settings import HIDDEN, addresses_in, hidden, secrets_in, with_secrets
 from gateway.definitions.stored import Definition, Definitions, document_of, read_definitions
 from gateway.http.errors import ApiError, bad_request, forbidden, not_found
 from gateway.leaf import Core
@@ -146,15 +146,16 @@ def _sealed(key: Key, written: Json, old: Json, keyring: Keyring) -> Json:
         cause = "the address has changed" if path in secrets_in(old) else "there is none to keep"
         raise bad_request(f"{key}.{path}: {cause}, so give the secret itself")
 
-    left_out = {name: old[name] for name in old.keys() - written.keys() if _is_only_secrets(name, old, kept)}
-    given = {name: value for name, value in written.items() if value is not None}
-    return with_secrets(given, sealed) | left_out
+    return with_secrets(_completed(written, hidden(old) if kept else {}), sealed)
 
 
-def _is_only_secrets(name: str, settings: Json, secrets: Json) -> bool:
-    return name in secrets or (
-        name == "headers" and bool(secrets) and bool(secrets_in({name: settings[name]}))
-    )
+def _completed(written: Json, old: Json) -> Json:
+    """With the secrets that it leaves out, and without its nulls. Headers are given or left out as one."""
+    left_out = {*secrets_in(old), "headers"} - written.keys()
+    whole = written | {name: value for name, value in old.items() if name in left_out}
+    if isinstance(oauth := whole.get("oauth"), dict):
+        whole["oauth"] = _completed(oauth, old.get("oauth") or {})
+    return {name: value for name, value in whole.items() if value is not None}
 
 
 def _servers(settings: Json) -> object:

@@ -17,7 +17,7 @@ from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
 from gateway.config.ownership import Key, Kind, Lineage, Ownership
 from gateway.config.schema import AgentSettings, Limits
-from gateway.config.spending import objection_to_limits, objection_to_model
+from gateway.config.spending import check_chat_price, objection_to_limits, objection_to_model
 from gateway.definitions.errors import NameTaken, NotGiven
 from gateway.definitions.grants import Grants
 from gateway.definitions.settings import addresses_in, variables_in, with_secrets
@@ -27,6 +27,7 @@ from gateway.tenants.vault import Keyring, WrongSecretKey
 
 MAX_DEPTH = 20
 """Of `extends` and of fallbacks."""
+_CONNECTION_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
 
 
 class Resolver:
@@ -101,6 +102,7 @@ class Resolver:
             raise NotGiven(
                 f"{key}.{path}: only the operator can read {shown}. For that text, begin it with $$"
             )
+        _check_headers(key, written.get("headers"))
         take = {"models": self._take_model, "mcp": self._take_server, "agents": self._take_agent}
         take.get(key.kind, self._take_table)(key, written)
         self._versions[key] = self._definitions[key].version
@@ -151,12 +153,14 @@ class Resolver:
             grants.check_safeguards(prefix, agent, root)
         for setting, model in agent.model_references.items():
             self._require(prefix + setting, Key("models", model), grants.models(root))
-        servers = [entry[4:] for entry in agent.tools if Key("mcp", entry[4:]) in self._definitions]
+        servers = [entry[4:] for entry in agent.tools if entry.startswith("mcp:")]
         for entry in agent.tools:
             self._require_tool(f"{prefix}tools", entry, grants.tools(root))
         self.view.agents[key.name] = agent
         check_agent_references(self.view, key.name, self.view.speech_models)
         check_agent(self.view, key.name, vocabulary.tools)
+        for name in sorted(self.view.models_of(agent) & self.view.models.keys()):
+            check_chat_price(name, self.view.models[name])
         if objection := objection_to_limits(self.view, self._limits, [key.name]):
             raise ConfigError(f"{key}: {objection}")
         models = (link for name in agent.model_references.values() for link in self.view.chain_of(name))
@@ -228,6 +232,13 @@ class Resolver:
             raise NotGiven(f"{setting}: the operator has not given this tenant {needed}{hint}")
         known = [*given, *(key.name for key in self._definitions if key.kind == needed.kind)]
         raise ConfigError(f"{setting}: there is no {needed}{did_you_mean(needed.name, sorted(known))}")
+
+
+def _check_headers(key: Key, headers: object) -> None:
+    """With these a request could reach another site behind a listed host, or behind the operator's proxy."""
+    for name in headers if isinstance(headers, dict) else ():
+        if name.lower() in _CONNECTION_HEADERS:
+            raise NotGiven(f"{key}.headers.{name}: only the operator can set this header")
 
 
 def _extended(parent: Json, child: Json) -> Json:

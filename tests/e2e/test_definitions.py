@@ -3,13 +3,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.support.daemon import wait_until
-from tests.support.model_server import ModelServer
+from tests.support.hosting import KINDS, SECRET, Tenant, poet, refusal
 
-KINDS = ["agents", "models", "mcp", "channels"]
-SECRET = "sk-very-private"
 GUARDS = """
 from gateway.plugins import on_request
 
@@ -21,55 +17,6 @@ def lookup(order: str) -> str:
     "Finds an order."
     return order
 """
-
-
-class Tenant:
-    def __init__(self, daemon, key="acme-key"):
-        self.daemon, self.key, self.http = daemon, key, daemon.client(key)
-
-    def put(self, path, **body):
-        return self.http.put(f"/v1/config/{path}", json=body)
-
-    def define(self, path, **body):
-        response = self.put(path, **body)
-        assert response.status_code == 200, response.text
-        return response.json()
-
-    def get(self, path):
-        return self.http.get(f"/v1/config/{path}").raise_for_status().json()
-
-    def ask(self, session, agent):
-        return self.daemon.session(session, self.key).ask("Hello.", agent=agent)
-
-    def post(self, agent):
-        return self.http.post("/v1/sessions/new/messages", json={"text": "Hello.", "agent": agent})
-
-
-def refusal(response):
-    return response.status_code, response.json()["error"]["message"]
-
-
-@pytest.fixture
-def own():
-    with ModelServer() as server:
-        server.always_answer("own")
-        yield server
-
-
-@pytest.fixture
-def hosting(own, model):
-    model.always_answer("operator's")
-    settings = {}
-    for name in ("acme", "bolt"):
-        settings[f"tenants.{name}.keys"] = [f"{name}-key"]
-        settings[f"tenants.{name}.may_define"] = KINDS
-        settings[f"tenants.{name}.hosts"] = [own.url.split("/")[2], "*.acme.invalid"]
-    return settings
-
-
-def poet(tenant, own):
-    tenant.define("models/own", base_url=own.url, model="small", api_key=SECRET, headers={"x-org": SECRET})
-    return tenant.define("agents/poet", model="own", system="Rhyme.")
 
 
 def test_a_change_through_one_node_holds_for_the_next_turn_on_any(start, hosting, own, store_url):
@@ -147,6 +94,7 @@ REFUSED = [
     ("agents/default", {"model": "own"}, 409, "Choose another"),
     ("models/main", {}, 409, "Choose another"),
     ("agents/poet", {"extends": "guarded"}, 409, "would break agents.child"),
+    ("models/own", {"price": {"audio_minute": 1}}, 409, "needs input and output"),
     # What it was not given
     ("agents/a", {"extends": "internal"}, 403, "not given this tenant agents.internal"),
     *(
@@ -188,6 +136,7 @@ REFUSED = [
     ("models/m", {"api_key": "${HOME}"}, 403, "api_key"),
     ("models/m", {"options": {"user": ["${HOME}"]}}, 403, "options.user[0]"),
     ("models/m", {"base_url": "http://127.0.0.1:9/v1"}, 403, "not among the hosts"),
+    ("models/m", {"headers": {"Host": "other.invalid"}}, 403, "headers.Host"),
     ("mcp/s", {"command": ["true"]}, 403, "only the operator can run"),
     ("mcp/s", {"url": "http://127.0.0.1:9/"}, 403, "not among the hosts"),
     ("channels/c", {"tenant": "bolt"}, 403, "tenant"),
