@@ -3,28 +3,10 @@
 from playwright.sync_api import expect
 
 from tests.support.agents import scripted
+from tests.support.console_chat import button, composer, message, send
 
 SHELL = {"agents.default.tools": ["shell"]}
 MARKUP = '<img src="x" onerror="window.ran = 1"><script>window.ran = 1</script><a href="//x.invalid">go</a>'
-
-
-def composer(page):
-    return page.get_by_role("textbox", name="Message", exact=True)
-
-
-def send(page, text, mode=None):
-    if mode:
-        page.get_by_label("If busy").select_option(mode)
-    composer(page).fill(text)
-    composer(page).press("Enter")
-
-
-def message(page, text):
-    return page.locator(".message", has_text=text)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def tab_to(page, target):
@@ -62,7 +44,7 @@ def test_messages_steer_wait_and_are_withdrawn_or_stopped(page, visit, daemon, m
     expect(message(page, "mistake")).to_contain_text("Dropped: it was withdrawn")
     send(page, "now or never", "reject")
     expect(message(page, "now or never")).to_contain_text("Not sent: the session has an open turn")
-    button(page, "Edit").click()
+    button(message(page, "now or never"), "Edit").click()
     expect(composer(page)).to_have_value("now or never")
     call.use("missing")
     model.next()

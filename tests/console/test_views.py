@@ -57,6 +57,6 @@ def test_one_look_finds_a_turn_that_a_watchdog_ended_also_on_a_phone(page, visit
     page.reload()
     expect(page.get_by_text("turn_liveness_watchdog", exact=True)).to_be_in_viewport()
     assert fits_the_screen(page)
-    page.get_by_role("button", name="Chat").click()
+    page.get_by_role("link", name="Chat", exact=True).click()
     expect(page.locator(".message")).to_be_visible()
     assert fits_the_screen(page)

@@ -1,12 +1,13 @@
 import { h, redraw } from "../lib/dom.js";
 import { action, empty } from "../lib/widgets.js";
-import { chatRows } from "./chat-rows.js";
+import { createChatRows } from "./chat-rows.js";
 
 const NEAR_END_PX = 32;
 
 /** The scrolling pane. It follows the end only while the reader is there. */
 export function createChat(session) {
   const { log } = session;
+  const chatRows = createChatRows(session);
   let isAtEnd = true;
   let anchor = null;
   let lastTop = 0;
@@ -50,7 +51,7 @@ export function createChat(session) {
   }
 
   function view(route) {
-    const rows = chatRows(session, route);
+    const rows = chatRows(route);
     const drawn = (element) => keepPlace(element, route);
     return h(
       "div.chat",

@@ -1,8 +1,10 @@
-import { get, path, post } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { get } from "../lib/api.js";
+import { h, redraw } from "../lib/dom.js";
+import { isTooSoon } from "../lib/guard.js";
 import { watch } from "../lib/watch.js";
-import { action, onSubmit, problem, select } from "../lib/widgets.js";
+import { onSubmit, problem, select } from "../lib/widgets.js";
 import { plain } from "../lib/words.js";
+import { stopButtons } from "./stop.js";
 
 const MODES = {
   redirect: "Cuts the answer short, and the same turn goes on with your message.",
@@ -21,32 +23,48 @@ const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
 /** Not on a touch screen, where the keyboard would cover the chat. */
 export const focusComposer = () => hasKeyboard() && field()?.focus();
 
-export function putInComposer(text) {
-  field().value = [field().value, text].filter(Boolean).join("\n");
+export function putInComposer(draft, { text, files = [] }) {
+  draft.change({ text: [draft.text, text].filter(Boolean).join("\n"), files: [...draft.files, ...files] });
+  field().value = draft.text;
   field().focus();
 }
 
-export function createComposer({ scope, name, log, mailbox }, onSend) {
-  const address = `${scope.tenant}/${name}`;
-  const { typed } = scope;
-  const initialText = typed.get(address) ?? "";
+export function createComposer(session, attachments, onSend) {
+  const { scope, mailbox, draft } = session;
+  const initialText = draft.text;
   const isNew = () => mailbox.state.data?.head === null;
   let agents = null;
   let mode = "";
   let agent = "";
+  let hasTyped = false;
+  let isHeldBack = false;
 
-  function send({ text }) {
-    if (!text.trim()) return;
-    mailbox.send({ text, mode: mode || undefined, agent: (isNew() && agent) || undefined });
+  function obstacle() {
+    if (draft.files.some(({ problem }) => problem)) return "Not sent: remove what could not be attached.";
+    return draft.files.some(({ id }) => !id) && "Not sent: wait for the upload to end.";
+  }
+
+  // It needs no wait between presses, since the first leaves nothing to send.
+  function send() {
+    const { text, files } = draft;
+    isHeldBack = Boolean(obstacle());
+    if (isHeldBack || !(text.trim() || files.length)) return redraw();
+    mailbox.send({ text, files, mode: mode || undefined, agent: (isNew() && agent) || undefined });
+    draft.clear();
     field().value = "";
-    typed.delete(address);
     onSend();
   }
 
   function onkeydown(event) {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard()) return;
     event.preventDefault();
-    event.target.form.requestSubmit();
+    // A button hands the focus here, where a second Enter would send what is half written.
+    if (!event.repeat && (hasTyped || !isTooSoon())) send();
+  }
+
+  function oninput({ target }) {
+    hasTyped = true;
+    draft.change({ text: target.value });
   }
 
   function agentChoice() {
@@ -60,23 +78,12 @@ export function createComposer({ scope, name, log, mailbox }, onSend) {
     ];
   }
 
-  function stopButtons() {
-    const turn = log.openTurn ?? undefined;
-    const pending = mailbox.waiting().filter(({ unsent }) => !unsent).length;
-    const stop = (body) => () => {
-      focusComposer();
-      return post(scope, path`v1/sessions/${name}/stop`, body).finally(mailbox.state.refresh);
-    };
-    return [
-      turn && pending > 0 && action("Stop turn only", stop({ turn, keep_pending: true })),
-      action(pending ? `Stop and drop ${pending}` : "Stop", stop({ turn }), { off: !turn && !pending }),
-    ];
-  }
-
   return () =>
     h(
       "form.composer",
       { onsubmit: onSubmit(send) },
+      attachments.list(),
+      isHeldBack && obstacle() && h("p.problem", { role: "alert" }, obstacle()),
       h("textarea", {
         id: "composer",
         name: "text",
@@ -85,14 +92,18 @@ export function createComposer({ scope, name, log, mailbox }, onSend) {
         "aria-label": "Message",
         placeholder: "Write a message, or /help",
         onkeydown,
-        oninput: ({ target }) => typed.set(address, target.value),
+        oninput,
+        onfocus: () => (hasTyped = false),
+        onpaste: attachments.onpaste,
+        dir: "auto",
       }),
       h(
         "div.controls",
         null,
         select("If busy", mode, MODE_OPTIONS, (chosen) => (mode = chosen)),
         isNew() && agentChoice(),
-        h("div.buttons", null, stopButtons(), h("button.primary", null, "Send")),
+        attachments.button(),
+        h("div.buttons", null, stopButtons(session), h("button.primary", null, "Send")),
       ),
       mode && h("p.hint", null, MODES[mode]),
     );

@@ -7,6 +7,8 @@ const MAX_REMEMBERED = 500;
 export function createMailbox(scope, session, log) {
   // A withdrawn message's event has no text, so the texts that were seen pending are remembered.
   const texts = new Map();
+  // Nor does the list of pending messages have their files.
+  const files = new Map();
   const replies = [];
   let accepted = [];
 
@@ -27,11 +29,15 @@ export function createMailbox(scope, session, log) {
   const outbox = scope.outbox(scope, session, (letter, { message, reply }) => {
     if (reply) replies.push({ ...letter, reply, after: log.lastSeq });
     if (message) accepted.push({ ...letter, id: message });
+    if (letter.files?.length) files.set(letter.id, letter.files);
     remember(letter);
     state.refresh();
   });
 
+  const withFiles = (pending) => ({ ...pending, files: files.get(pending.id) });
+
   function unsettled(messages) {
+    if (!messages.length) return messages;
     const settled = new Set(log.events.map(({ message }) => message));
     return messages.filter(({ id }) => !settled.has(id) && settled.add(id));
   }
@@ -45,7 +51,7 @@ export function createMailbox(scope, session, log) {
     /** One that the daemon has not acknowledged has its letter as `unsent`. */
     waiting: () =>
       unsettled([
-        ...(state.data?.messages ?? []),
+        ...(state.data?.messages ?? []).map(withFiles),
         ...accepted,
         ...outbox.unsent().map((letter) => ({ ...letter, unsent: letter })),
       ]),

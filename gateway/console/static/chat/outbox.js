@@ -63,13 +63,19 @@ export function createOutbox({ signal }) {
   };
 }
 
-async function deliver({ tenant, session, id, text, mode, agent }) {
-  if (text.startsWith("/")) {
+async function deliver({ tenant, session, id, text, mode, agent, files = [] }) {
+  if (text.startsWith("/") && !files.length) {
     // 400 means that it is no command, but a message that starts with a slash.
     const url = path`v1/sessions/${session}/commands`;
     const outcome = await post({ tenant }, url, { id, text, agent }).catch(allow(400));
     if (outcome) return outcome;
   }
-  await post({ tenant }, path`v1/sessions/${session}/messages`, { id, text, mode, agent });
+  await post({ tenant }, path`v1/sessions/${session}/messages`, {
+    id,
+    text,
+    mode,
+    agent,
+    files: files.map((file) => file.id),
+  });
   return { message: id };
 }

@@ -1,19 +1,20 @@
 import { get, path } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { duration, excerpt, secondsBetween, tokens } from "../lib/format.js";
-import { go, href } from "../lib/route.js";
+import { h, memo } from "../lib/dom.js";
+import { duration, excerpt, secondsBetween } from "../lib/format.js";
 import { slot, watch } from "../lib/watch.js";
-import { action, badge, code, empty, facts, link, loaded, time } from "../lib/widgets.js";
-import { cause, ending } from "../lib/words.js";
+import { action, code, empty, loaded } from "../lib/widgets.js";
+import { goInTimeline, LATEST, timelineMove } from "./pane.js";
 import { readEvents } from "./session-log.js";
-import { describeStep } from "./steps.js";
-import { callState, gatherCalls } from "./tool-call.js";
+import { describeSteps } from "./steps.js";
+import { gatherCalls } from "./tool-call.js";
+import { turnSummary } from "./turn-summary.js";
 
 const HOUR_MS = 3_600_000;
 const REACH = 50;
 
 export function createTimeline({ scope, name, log }) {
   const archive = slot(scope);
+  const body = memo();
 
   /** For a turn that began before the part of the log that the chat holds. */
   async function readTurn(own, turn) {
@@ -24,7 +25,7 @@ export function createTimeline({ scope, name, log }) {
   async function goToNeighbour(after, last, pick) {
     const turn = pick((await readEvents(scope, name, Math.max(0, after), last)).filter((e) => e.turn))?.turn;
     if (!turn) throw new Error("there is no turn near this one");
-    go({ name, turn });
+    goInTimeline({ name, turn });
   }
 
   function view(all, turn, message, isChosen) {
@@ -41,7 +42,7 @@ export function createTimeline({ scope, name, log }) {
         "header",
         null,
         h("h2", null, isChosen ? "Turn" : "Latest turn"),
-        isChosen && link(href({ name }), "Follow the latest"),
+        isChosen && h("a", timelineMove({ name, turn: LATEST }), "Follow the latest"),
         action("‹", () => goToNeighbour(first - 1 - REACH, first - 1, (found) => found.at(-1)), {
           harmless: true,
           "aria-label": "Earlier turn",
@@ -55,16 +56,25 @@ export function createTimeline({ scope, name, log }) {
           off: !hasLater,
         }),
       ),
-      summary(events, all[end]),
-      steps(events, message),
+      body([turn, first, last, message], () => {
+        const calls = gatherCalls(events);
+        return [
+          turnSummary(events, calls),
+          h(
+            "ol.steps",
+            null,
+            describeSteps(events, calls).map((step) => stepRow(step, events[0], message)),
+          ),
+        ];
+      }),
     );
   }
 
   return (chosen, message) => {
     if (!log.isLoaded) return null;
-    const turn = chosen ?? log.events.findLast((event) => event.turn)?.turn;
+    const turn = chosen === LATEST ? log.events.findLast((event) => event.turn)?.turn : chosen;
     if (!turn) return empty("Each turn's steps, and why it ended, appear here.");
-    const draw = (events) => view(events, turn, message, Boolean(chosen));
+    const draw = (events) => view(events, turn, message, chosen !== LATEST);
     if (log.events.some((event) => event.type === "turn.started" && event.turn === turn))
       return draw(log.events);
     const older = archive(turn, (own) => watch(own, HOUR_MS, () => readTurn(own, turn)));
@@ -77,66 +87,30 @@ export function createTimeline({ scope, name, log }) {
   };
 }
 
-function openState(events) {
-  const open = [...gatherCalls(events).values()].filter(({ opener, finished }) => opener && !finished);
-  const asking = open.find((call) => callState(call)[0] === "warn");
-  if (asking) return ["warn", `Waiting for approval of ${asking.name}`];
-  return ["live", open.length ? `Running ${open[0].name}` : "With the model"];
-}
-
-function summary(events, ended) {
-  const [started] = events;
-  const [tone, headline] = ended ? ending(ended) : openState(events);
-  const missing =
-    ended?.can_complete === false && events.findLast((event) => event.missing)?.missing.join("; ");
-  const scores = Object.entries(ended?.scores ?? {})
-    .map((score) => score.join(" "))
-    .join(", ");
+function stepRow({ event, title, tone = "idle", took, quote, code: source, list, detail }, started, message) {
   return h(
-    "div.verdict",
-    { class: tone },
-    h("h3", null, badge(tone, headline)),
-    ended && cause(ended) && h("p", null, cause(ended)),
-    missing && h("p", null, `The gate found that ${missing}.`),
-    facts({
-      Source: ended?.source && code(ended.source),
-      Exit: ended && code(ended.exit_reason.split(/(?=\()/).map((part) => [h("wbr"), part])),
-      Began: [time(started.at), ended && `, took ${duration(secondsBetween(started.at, ended.at))}`],
-      Tokens: ended && tokens(ended.usage),
-      Scores: scores,
-      Id: code(started.turn),
-    }),
-  );
-}
-
-function steps(events, message) {
-  const context = { events, calls: gatherCalls(events) };
-  return h(
-    "ol.steps",
-    null,
-    events.map((event) => {
-      const step = describeStep(event, context);
-      return (
-        step &&
+    "li",
+    { key: event.seq, class: message && event.message === message && "is-chosen" },
+    h("time", { datetime: event.at, title: event.at }, duration(secondsBetween(started.at, event.at))),
+    h("span.badge.mark", { class: tone }),
+    h(
+      "div",
+      null,
+      h(
+        "p.title",
+        null,
+        h("span", null, title),
+        took && h("span.took", null, h("span.unseen", null, " took "), took),
+      ),
+      quote && h("q", { dir: "auto" }, excerpt(quote)),
+      source && code(source),
+      list &&
         h(
-          "li",
-          { key: event.seq, class: message && event.message === message && "is-chosen" },
-          h(
-            "time",
-            { datetime: event.at, title: event.at },
-            duration(secondsBetween(events[0].at, event.at)),
-          ),
-          h("span.badge.mark", { class: step.tone ?? "idle" }),
-          h(
-            "div",
-            null,
-            h("p.title", null, step.title),
-            step.quote && h("q", { dir: "auto" }, excerpt(step.quote)),
-            step.code && code(step.code),
-            step.detail && h("p.muted", null, step.detail),
-          ),
-        )
-      );
-    }),
+          "ul",
+          null,
+          list.map((line) => h("li", { dir: "auto" }, line)),
+        ),
+      detail && h("p.muted", null, detail),
+    ),
   );
 }

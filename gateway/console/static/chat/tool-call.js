@@ -9,6 +9,7 @@ import { focusComposer } from "./composer.js";
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 const PARTS = {
   "tool.started": "started",
+  "tool.requested": "requested",
   "tool.finished": "finished",
   "approval.requested": "request",
   "approval.resolved": "resolution",
@@ -35,20 +36,23 @@ export function gatherCalls(events) {
   return calls;
 }
 
+export const openCalls = (calls) => [...calls.values()].filter(({ opener, finished }) => opener && !finished);
+
 export function callSubject(given = {}) {
   const values = Object.values(given);
   const subject = given.command ?? given.path ?? (values.length === 1 ? values[0] : given);
   return values.length ? excerpt(typeof subject === "string" ? subject : JSON.stringify(subject)) : "";
 }
 
-export function callState({ finished, started, request, resolution }) {
+export function callState({ finished, started, requested, request, resolution }) {
   if (finished) return toolOutcome(finished.status);
   if (request && request.approval !== resolution?.approval) return ["warn", "Needs approval"];
+  if (requested) return ["wait", "With the caller"];
   return started ? ["live", "Running"] : ["wait", "Waiting"];
 }
 
 export function toolCall(call) {
-  const { name, finished, resolution, started } = call;
+  const { name, finished, resolution, started, requested } = call;
   const exit = finished?.exit_code != null && `exit code ${finished.exit_code}`;
   return h(
     "details.tool",
@@ -71,7 +75,12 @@ export function toolCall(call) {
     h(
       "p.muted",
       null,
-      dotted(started && `${started.fact.risk} risk`, resolution && verdict(resolution), exit),
+      dotted(
+        started && `${started.fact.risk} risk`,
+        requested && "Run by the caller",
+        resolution && verdict(resolution),
+        exit,
+      ),
     ),
   );
 }

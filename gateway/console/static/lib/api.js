@@ -28,8 +28,9 @@ export async function open(method, url, { tenant, signal, body, accept, key = ac
   const headers = new Headers({ accept: accept ?? "application/json" });
   if (key) headers.set("authorization", `Bearer ${key}`);
   if (tenant) headers.set("x-tenant", tenant);
-  if (body) headers.set("content-type", "application/json");
-  const options = { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" };
+  const isJson = body && !(body instanceof FormData);
+  if (isJson) headers.set("content-type", "application/json");
+  const options = { method, headers, signal, body: isJson ? JSON.stringify(body) : body, cache: "no-store" };
   const response = await fetch(url, options).catch(explainSilence);
   setLost(false);
   if (response.ok) return response;

@@ -36,6 +36,16 @@ export function afterDraw(task) {
   redraw();
 }
 
+/** Describes a part anew only when one of `inputs` has changed. A description that is reused is not patched. */
+export function memo() {
+  let last;
+  return (inputs, describe) => {
+    if (!last || inputs.some((input, index) => input !== last.inputs[index]))
+      last = { inputs, part: describe() };
+    return last.part;
+  };
+}
+
 function flatten(children, path, found) {
   children.forEach((child, index) => {
     if (Array.isArray(child)) return flatten(child, `${path}${index}.`, found);
@@ -58,9 +68,9 @@ function patchChildren(parent, children) {
   let next = parent.firstChild;
   for (const [key, child] of wanted) {
     const node = kept.get(key) ?? (child.tag ? createElement(child.tag, parent) : new Text());
-    if (child.tag) patchElement(node, child);
-    else patchText(node, String(child));
-    described.set(node, { key, attributes: child.attributes });
+    if (!child.tag) patchText(node, String(child));
+    else if (described.get(node)?.child !== child) patchElement(node, child);
+    described.set(node, { key, child });
     if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
@@ -73,12 +83,14 @@ function createElement(tag, parent) {
 function patchText(node, text) {
   if (node.data === text) return;
   // Assigning would clear a selection in an answer that is still growing.
-  if (text.startsWith(node.data)) node.appendData(text.slice(node.length));
-  else node.data = text;
+  const { data } = node;
+  let same = 0;
+  while (same < data.length && data[same] === text[same]) same++;
+  node.replaceData(same, data.length - same, text.slice(same));
 }
 
 function patchElement(element, { attributes, children, drawn }) {
-  const before = described.get(element)?.attributes ?? {};
+  const before = described.get(element)?.child.attributes ?? {};
   patchChildren(element, children);
   for (const name of Object.keys({ ...before, ...attributes })) {
     const value = attributes[name];

@@ -2,7 +2,7 @@
 // of a double click would land on whatever has taken the first one's place.
 import { redraw } from "./dom.js";
 
-const SECOND_PRESS_MS = 800;
+export const SECOND_PRESS_MS = 800;
 const UNSEEN_MS = 500;
 const MAX_SUBJECTS = 1000;
 

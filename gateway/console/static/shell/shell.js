@@ -18,11 +18,10 @@ export function createShell(scope) {
     setHomeTenant(admin && listed.tenants.length < 2 ? undefined : tenant);
     return { tenant, isAdmin: admin, tenants: listed.tenants.map(({ id }) => id) };
   });
-  // What is unsent, or only typed, outlives a change of view.
+  // What is unsent outlives a change of view.
   const page = slot({
     ...scope,
     outbox: createOutbox(scope),
-    typed: new Map(),
     refreshViewer: viewer.refresh,
   });
 
