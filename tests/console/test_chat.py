@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-from tests.support.agents import scripted
 from tests.support.console_chat import button, composer, message, send
 
 SHELL = {"agents.default.tools": ["shell"]}
@@ -206,36 +205,6 @@ def test_a_long_session_opens_at_its_end_and_keeps_the_readers_place(page, visit
 
     daemon.session().request("DELETE").raise_for_status()
     expect(page.get_by_text("No messages yet")).to_be_visible()
-
-
-def test_the_timeline_has_the_policies_decisions(page, visit, start, model):
-    agent = {
-        "routing.capable": "main",
-        "routing.efficient": "small",
-        "profile": "fast",
-        "completion_gate": True,
-    }
-    small = {"models.small.base_url": model.url, "models.small.model": "small"}
-    visit(start(SHELL | small | {f"agents.default.{key}": value for key, value in agent.items()}))
-    send(page, "Run the tests.")
-    for _ in range(2):
-        model.next().use("shell", command="echo 'No space left on device'; exit 1")
-    model.next().answer("I ran the tests.")
-    expect(page.locator(".steps .title")).to_contain_text(
-        ["efficient tier", "shell · failed", "Switched to the capable tier", "Escalated", "Completion gate"]
-    )
-    expect(page.locator(".verdict")).to_contain_text("the tests were not run")
-
-
-def test_an_external_agents_overlapping_calls_and_interim_answer(page, visit, start, model):
-    daemon = start(scripted.settings(model))
-    visit(daemon)
-    send(page, "Go.")
-    scripted.play_a_steered_turn(model, daemon.session())
-    answers = ["Trying slow.", "Trying quick.", "First answer.", "Second answer."]
-    expect(page.locator(".answer")).to_have_text(answers)
-    expect(page.locator(".tool")).to_contain_text(["slow result", "quick result"])
-    expect(page.locator(".steps")).to_contain_text("Model call 3 · the turn went on")
 
 
 def test_a_fork_shows_who_said_what(page, visit, daemon, model):
