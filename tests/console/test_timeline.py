@@ -84,7 +84,7 @@ def test_on_a_phone_back_leaves_it_and_a_dropped_message_has_no_turn(page, visit
     expect(page.locator(".timeline")).to_have_count(0)
     page.go_back()
     page.get_by_role("link", name="Timeline", exact=True).click()
-    expect(page.locator(".verdict")).to_contain_text("Waiting for the caller to run colour")
+    expect(page.get_by_role("heading", name="Waiting for the caller to run colour")).to_be_visible()
     expect(page.locator(".steps")).not_to_contain_text("Dropped")
     assert fits_the_screen(page)
     button(page, "Stop").click()

@@ -13,7 +13,11 @@ export function formOpener(label, within, open, props) {
   function onPress() {
     press();
     open();
-    afterDraw(() => document.querySelector(`${within} .form [name]`)?.focus());
+    afterDraw(() => {
+      const form = document.querySelector(`${within} .form`);
+      form?.scrollIntoView({ block: "nearest" });
+      form?.elements[0].focus();
+    });
   }
   return action(label, onPress, { ...props, harmless: true });
 }

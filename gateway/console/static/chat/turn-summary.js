@@ -48,7 +48,7 @@ function actions(made) {
   if (!made.length) return "None: no call changed anything";
   const row = ({ name, effect, status }) => {
     const [tone, outcome] = toolOutcome(status);
-    return h("li", null, badge(tone, dotted(name, effect, outcome.toLowerCase())));
+    return h("li", null, badge(tone, dotted(name, effect !== name && effect, outcome.toLowerCase())));
   };
   return h("ul", null, made.map(row));
 }

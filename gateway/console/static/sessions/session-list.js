@@ -63,7 +63,8 @@ function outcome({ data, error, filters, isFiltered }) {
   return empty(filters.search || isFiltered || data.after ? "No session matches." : "No sessions yet.");
 }
 
-const matches = ({ sessions, next }) => `${next ? "At least " : ""}${count(sessions.length, "session")} found`;
+const matches = ({ sessions, next }) =>
+  `${next ? "At least " : ""}${count(sessions.length, "session")} found`;
 
 /** With a filter set, a session of that name may exist and not be listed. */
 function startLink({ data, isFiltered, filters: { search: name } }) {
