@@ -50,6 +50,8 @@ def test_a_draft_with_files_outlives_a_reload_and_files_come_back(page, visit, s
     expect(page.locator(".message")).to_have_count(1)
     expect(composer(page)).to_be_empty()
     expect(attached).to_have_count(0)
+    page.locator(".rows").evaluate(HAND_OVER, ["drop", "more.txt", 1, 11])
+    expect(attached.last).to_contain_text("Not attached: a message has at most 10 files")
 
 
 def test_a_message_is_edited_and_its_session_forked_renamed_and_deleted(page, visit, daemon, model):
@@ -100,6 +102,25 @@ def test_a_message_is_edited_and_its_session_forked_renamed_and_deleted(page, vi
     button(page.get_by_role("dialog"), "Delete").click()
     expect(page.locator(".session")).to_have_count(0)
     assert daemon.session("plan-b").request("GET").status_code == 404
+
+
+def test_what_is_hidden_is_what_the_transcript_lacks(page, visit, daemon, model):
+    session = daemon.session()
+    session.send("Rolled back.")
+    model.next()
+    model.always_answer()
+    session.ask("Kept.", mode="rollback")
+    session.ask("Undone.")
+    session.request("POST", "/undo").raise_for_status()
+    session.ask("Kept too.")
+    visit(daemon)
+    receipts = ["Hidden: rolled back", "Began the turn", "Hidden: undone", "Began the turn"]
+    expect(page.locator(".message .badge")).to_have_text(receipts)
+    shown = page.locator(".rows > :not(.is-hidden) > :is(.bubble, .prose)")
+    expect(shown).to_have_text([said["content"] for said in session.get("/transcript")["messages"]])
+    send(page, "/new")
+    expect(shown).to_have_count(1)
+    expect(button(page, "Edit")).to_have_count(0)
 
 
 def test_one_press_ends_one_thing_and_stop_waits_for_no_other_button(page, visit, daemon, model):

@@ -65,6 +65,21 @@ def test_an_external_agents_overlapping_calls_and_interim_answer(page, visit, st
     )
 
 
+def test_it_names_the_versions_of_a_tenants_agent_and_the_trace(page, visit, start, model, receiver):
+    key = "the-key-of-the-tenant-acme"
+    acme = {"keys": [key], "may_define": ["agents", "models"], "hosts": [model.url.split("/")[2]]}
+    daemon = start({"telemetry.otlp": receiver.url} | {f"tenants.acme.{name}": acme[name] for name in acme})
+    own = {"base_url": model.url, "model": "small"}
+    for path, definition in ("models/own", own), ("agents/poet", {"model": "own"}):
+        daemon.client(key).put(f"/v1/config/{path}", json=definition).raise_for_status()
+    model.always_answer()
+    (session := daemon.session(key=key)).ask("Rhyme.", agent="poet")
+    visit(daemon, key=key)
+    expect(page.locator(".verdict")).to_contain_text(session.wait_for("turn.started")["trace"])
+    version = session.wait_for("turn.configured")["versions"]["models.own"]
+    expect(step(page, "of its agent")).to_contain_text(f"models.own v{version}")
+
+
 def test_on_a_phone_back_leaves_it_and_a_dropped_message_has_no_turn(page, visit, daemon, model):
     session = daemon.session()
     session.request("PUT", tools=[{"name": "colour"}]).raise_for_status()
