@@ -91,8 +91,8 @@ def test_a_message_is_edited_and_its_session_forked_renamed_and_deleted(page, vi
 
     button(page, "Rename, fork or delete").click()
     button(page, "Rename").click()
-    page.keyboard.press("Control+A")
-    page.keyboard.type("Plan B")
+    expect(title := page.get_by_label("Title", exact=True)).to_be_focused()
+    title.fill("Plan B")
     button(page.get_by_role("form", name="Rename"), "Rename").click()
     expect(page.locator(".names p")).to_have_text("Plan B")
     button(page, "Rename, fork or delete").click()
