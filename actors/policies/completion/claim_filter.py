@@ -18,7 +18,7 @@ class _State(NamedTuple):
     place: Place = Place()
     orphaned_marker: str | None = None  # The bullet of a line whose sentences were all removed so far.
     follows_tests: bool = False
-    has_shown_code: bool = False
+    shows_code: bool = False
 
 
 class ClaimFilter:
@@ -53,13 +53,14 @@ class ClaimFilter:
         may_claim, marker = MAY_CLAIM.search(lower := sentence.lower()), state.orphaned_marker
         is_dull = not may_claim and state == self._at_rest and _OPENS_NOTHING.fullmatch(sentence)
         if is_dull or self._work > MAX_WORK:
+            self._rules.turn.left_unread |= not is_dull
             return sentence, state, False
         place = state.place.enter(sentence)
         lists_changes, after = place.lead_in == "changes", place.leave(sentence)
         is_judged = place.is_prose and bool(lists_changes or may_claim)
         self._work += _WORK_OF_A_SENTENCE + is_judged * (_WORK_OF_A_CLAIM + len(sentence))
         is_removed = is_judged and not all(
-            self._rules.allow(claim, state.has_shown_code or after.follows_lead_in)
+            self._rules.allow(claim, state.shows_code or after.follows_lead_in)
             for claim in claims_in(sentence, lists_changes, state.follows_tests)
         )
         if not is_removed and (marker is None or sentence.strip()):
@@ -72,5 +73,4 @@ class ClaimFilter:
             shown = sentence[len(sentence.rstrip("\r\n")) :]
         follows_tests = "test" in lower if sentence.strip() else state.follows_tests
         marker = None if after.starts_line else marker
-        has_shown_code = state.has_shown_code or bool(after.fence)
-        return shown, _State(after, marker, follows_tests, has_shown_code), is_removed
+        return shown, _State(after, marker, follows_tests, state.shows_code or bool(after.fence)), is_removed

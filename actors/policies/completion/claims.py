@@ -35,12 +35,11 @@ _HEADLINE = re.compile(
     rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))"
 )
 _ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
-_NO_FAULT = r"(?:no|zero|without(?: any)?) (?:failures|errors)"
+_WENT_WELL = r"(?:(?:with )?(?:no|zero|without(?: any)?) (?:failures|errors)|(?<!ed )successfully)"
 _PARAPHRASES = (  # Of "the tests pass".
     (re.compile(rf"^(?:the |running )?`?{TESTS}\S* (?:report|show|ga|finish)\w+(?: with)? (?=\d)"), ""),
     (re.compile(r"^(?:there \w+ )?(?:no|none of the) (?:tests? fail\w+|failing tests)$"), "tests pass"),
-    (re.compile(rf"^(?:i ran (.+)|(.+) (?:ran|\w+ed)) (?:with )?{_NO_FAULT}$"), r"\1\2 pass"),
-    (re.compile(r"^i ran (.+) successfully$"), r"\1 pass"),
+    (re.compile(rf"^(?:i ran (.+)|(.+) (?:ran|\w+ed)) {_WENT_WELL}$"), r"\1\2 pass"),
     (re.compile(rf"^(?:it |(?:the|my|our) (?:\S+ ){{1,3}})?pass(?:es|ed(?= all)) (.*{TESTS})$"), r"\1 pass"),
 )
 _VERDICT = re.compile(
@@ -59,7 +58,8 @@ _THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
     rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`\S*test\S*`|(?<=\d)$)"
     r"(?P<which> (?:in|for|that|i|we|from|of|under) (?!.*(?:not|n't|should|will|can|must)\b).*)?"
 )
-_A_COMMAND = re.compile(r"(?:the |my |all )?(?:`\S+`|(?:\S+ )?script|build|lint\w*|checks|ruff|mypy)")
+_A_COMMAND = re.compile(r"(the |my |all )?(`\S+`|(\S+ )?script|build|lint\w*|checks|type.?check|ruff|mypy)")
+_EXCEPTS = re.compile(r"\b(?:except|pre-?existing|unrelated|but .{0,80}fail)")
 _PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
 Scope = Literal["all", "group", "some"]
 
@@ -130,9 +130,8 @@ def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
         return Act("pass", subject, False) if passed and _A_COMMAND.fullmatch(subject) else None
     is_group = tests["some"] or tests["which"]
     count = int(tests["count"]) if tests["count"] and not is_group else None
-    is_one_side = not tests["all"] and (count or (is_group and " but " in text))
-    is_some = is_one_side or " except " in text or re.search("other|remaining|new ", subject)
-    scope: Scope = "some" if is_some else "group" if is_group else "all"
+    is_part = (is_group and "existing" not in subject) or (count and not tests["all"])
+    scope: Scope = "some" if is_part or _EXCEPTS.search(text) else "group" if is_group or count else "all"
     is_history = bool(re.search(r"^before |passed\b.{0,80}\b(?:before|then i|i then|since|until)\b", text))
     is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
     return TestResult(passed, scope, count, is_history, is_bare or bool(tests["unknown"]))

@@ -1,21 +1,21 @@
 """What tool calls prove. No output is kept, and a call costs the same however many came before it."""
 
 import posixpath
-import re
 from collections.abc import Iterable
 from typing import Literal
 
 from actors.call_profile import MAX_PATHS, FinishedCall, is_outside
 from actors.effects import reach_of, words_of
+from actors.policies.completion.claims import Scope
 from actors.policies.completion.wording import FILE_NAME, stem
 from actors.tools.analysis import programs
 from actors.tools.analysis.output_signs import counts_failures
 from actors.tools.analysis.runner_reports import read_report
-from actors.tools.analysis.scripts import commands_of, gist_of
+from actors.tools.analysis.scripts import commands_of, gist_of, is_a_check, only_tidies, shows_latest_tests
 from actors.tools.analysis.shell_syntax import Command
 
 SOURCE = (".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".rb", ".c", ".cpp", ".h", ".sh")
-_IS_A_CHECK = re.compile(r"test|check|verif|repro|spec|valid|assert")
+_EVERY_SCOPE: set[Scope] = {"all", "group", "some"}
 
 
 class Files(set[str]):
@@ -43,11 +43,11 @@ class Evidence:
         """Those that were tried, and whether they ever succeeded."""
         self.ran_program = self.ran_anything = self.ran_unwatched = False
         """More than reads; a script or a delegate; one of those whose changes nobody looked for."""
-        self.looked = self.was_told = self.used_tool = self.saw_source = self.ends_in_denial = False
+        self.looked = self.was_told = self.saw_source = self.ends_in_denial = False
         """A call could have shown any file; or have told of others' work, as `git log` does."""
-        self.tested = self.is_stale = False
-        self.passes = set[Literal["run", "some tests", "own check"]]()
-        """What has passed since the last change that could matter."""
+        self.tested = self.is_stale = self.left_unread = False
+        self.passes, self._stashed = set[Scope](), set[Scope]()
+        """Which tests may be said to pass, since the last change that could matter."""
         self.verdict: Literal["passed", "failed"] | None = None
         """Of the latest test run whose exit code is known."""
         self.figures, self._sum = set[int](), 0
@@ -60,8 +60,11 @@ class Evidence:
         self.tools[call.name] = succeeded or self.tools.get(call.name, False)
         has_run = succeeded or call.exit_code is not None or call.status == "yielded_to_background"
         commands = commands_of(call.script) if call.script and call.status != "denied" else []
+        stash = {programs.stash_action(command.words) for command in commands or ()}
+        self._stashed = set(self.passes) if stash & {"push", "save"} else self._stashed
+        matters = fact.could_affect_tests and not only_tidies(commands or (), self.changed.has)
         # A file tool that fails changes nothing. A script may have got halfway.
-        if fact.could_affect_tests and (succeeded or call.was_watched or commands != []):
+        if matters and (succeeded or call.was_watched or commands != []):
             self.is_stale, self.passes, self._sum = True, set(), 0
         if fact.changes_files and (succeeded or call.was_watched or (has_run and len(commands or ()) > 1)):
             self.changed.note(fact.paths)
@@ -71,7 +74,9 @@ class Evidence:
         elif succeeded and (call.was_watched or not fact.paths) and fact.kind not in ("plan", "verify"):
             self._take_tool(call)
         if fact.kind == "verify" and (has_run or call.status == "error"):
-            self._take_tests(call, succeeded)
+            self._take_tests(call, succeeded, shows_latest_tests(commands or ()))
+        if stash & {"pop", "apply"}:
+            self.passes, self._stashed = self.passes | self._stashed, set()
         if succeeded:
             self.seen.note(fact.paths)
             self.saw_source |= any(path.endswith(SOURCE) for path in fact.paths)
@@ -92,37 +97,42 @@ class Evidence:
                 continue
             self.ran_anything |= succeeded and programs.may_run_any_command(words)
             self.ran_unwatched |= succeeded and not call.was_watched
-            if _IS_A_CHECK.search(" ".join((*words, command.stdin)).lower()):
-                self._take_own_check(call, succeeded and command.decides_status)
+            if is_a_check(command):
+                self._take_own_check(call, succeeded if command.decides_status else None)
 
     def _take_tool(self, call: FinishedCall) -> None:
         """A tool backs only what its name suggests."""
         reach = "looks" if call.fact.read_only else reach_of(call.name)
         self.was_told |= reach != "sends"
         self.looked |= reach in ("looks", "anything")
+        self.ran_program |= reach in ("anything", "files", "own")
         if reach == "tests":
             self._take_own_check(call, not counts_failures(call.output))
         elif reach == "anything":
-            self.ran_program = self.ran_anything = True
+            self.ran_anything = True
             self.ran_unwatched |= not call.was_watched
         elif reach in ("files", "own"):  # It may work outside the workspace.
-            self.used_tool = True
             self.succeeded.update(map(stem, words_of(call.name)))
             self.changed_unnamed |= reach == "files" and not call.fact.paths
             self.changed.note(FILE_NAME.findall(call.output[:1000]))
 
-    def _take_own_check(self, call: FinishedCall, passed: bool) -> None:
-        self.tested = True
-        self.figures |= read_report(call.output).figures
-        (self.passes.add if passed else self.passes.discard)("own check")
+    def _take_own_check(self, call: FinishedCall, exited_0: bool | None) -> None:
+        self.tested, report = True, read_report(call.output)
+        self.figures |= report.figures
+        if report.is_clean if exited_0 is None else exited_0:
+            is_overruled = self.verdict == "failed" and not self.is_stale and not report.is_clean
+            self.passes |= {"some"} if is_overruled else _EVERY_SCOPE
 
-    def _take_tests(self, call: FinishedCall, succeeded: bool) -> None:
+    def _take_tests(self, call: FinishedCall, succeeded: bool, report_is_trusted: bool) -> None:
+        """Only an exit code gives a verdict. Without one, a runner's own report still backs a claim."""
         report = read_report(call.output)
         if call.status == "error" and call.exit_code is None and not report.figures:
             return  # It timed out, or never started.
         self.tested, self._sum = True, self._sum + report.passed  # An answer may add up two suites.
         self.figures.update(report.figures, [self._sum] if report.passed else [])
-        if call.fact.conclusive and (call.exit_code is not None or call.status == "error"):
+        if has_verdict := call.fact.conclusive and (call.exit_code is not None or call.status == "error"):
             self.verdict, self.is_stale = "passed" if succeeded else "failed", False
-            if succeeded or report.passed:
-                self.passes.add("run" if succeeded else "some tests")
+        if succeeded if has_verdict else report_is_trusted and report.is_clean:
+            self.passes |= _EVERY_SCOPE
+        elif has_verdict or (report_is_trusted and report.figures):
+            self.passes = self.passes - {"all"} | ({"some"} if report.passed else set())

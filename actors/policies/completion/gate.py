@@ -69,9 +69,9 @@ class Gate:
             return Completion("awaiting_user", False, ("a call that it needs was not approved", *missing))
         if missing:
             return Completion("blocked", False, missing)
-        if record.verdict == "passed" and not record.is_stale:
-            return Completion("verified", True, ())
-        return Completion("satisfied" if required.files else "unverified", True, ())
+        is_verified = record.verdict == "passed" and not record.is_stale
+        status = "verified" if is_verified else "satisfied" if required.files else "unverified"
+        return Completion("unverified" if record.left_unread else status, True, ())
 
     def _fault_of_tests(self) -> tuple[str, ...]:
         record = self._rules.turn

@@ -11,8 +11,8 @@ READ_AT_EACH_END = 4096
 """Of a longer message only this many characters at each end are read. The middle is pasted material."""
 
 _COURTESY = re.compile(
-    r"(?:(?:please|kindly|also|and|then|now|just|first|next|finally|actually|ok|okay|go ahead|let's|hey|hi"
-    r"|help me(?: to)?|(?:can|could|would|will) you|(?:i|we)(?: need| want|'d like| would like) you to"
+    r"(?:(?:please|pls|kindly|also|and|then|now|just|first|next|finally|actually|ok|okay|go ahead|let's|hey"
+    r"|hi|help me(?: to)?|(?:can|could|would|will) you|(?:i|we)(?: need| want|'d like| would like) you to"
     r"|you (?:must|should|need to)|(?:make|be) sure (?:to|you)|(?:remember|don't forget) to)\b ?)*"
 )
 _SOME_TESTS = rf"(?:that )?(?:all (?:of )?)?(?:the |my |our )?(?:(?!an? )\w+ ){{0,2}}(?:{TESTS}|`\S*test\S*`)"
@@ -23,13 +23,13 @@ _RUN_TESTS = re.compile(
 )
 _WANTS_CHANGE = re.compile(rf"({FILE}) (?:needs? to|must|should) be (\w+ed)\b")
 _WITHDRAWS = re.compile(
-    r"(?:don't|do not|never(?: mind)?|not|no need to|skip|forget(?: about)?|leave|cancel|scratch|hold off on)"
-    rf"\b ?(?:(?!delete|remove|break)\w+ )??(?:(?P<file>{FILE}|(?<=e )it$|that one)"
+    r"(?:don't|do not|never(?: mind)?|not|no need to|skip|forget(?: about)?|leave|cancel|scratch|hold off on"
+    rf"|drop)\b ?(?:(?!delete|remove|break)\w+ )??(?:(?P<file>{FILE}|(?<=e )it$|that one)"
     rf"|(?P<tests>(?:run\w* )?(?:the |any )?(?<!modify the )(?<!change the )(?<!edit the ){TESTS}|run them)"
     r"|(?P<all>(?<!'t )(?<!not )(?:all (?:of )?)?(?:that|it|everything)$|(?<=mind)$))"
 )
 _ONLY_TALK = re.compile(
-    r"(?<!see )(?<!check )(?<!me )\b(?:if|whether)\b(?! you (?:don't mind|please))|\b(?:unless|in case|how"
+    r"(?<!see )(?<!check )(?<!me )\b(?:if|whether)\b(?! you (?:don't mind|please))|\b(unless|in case|how|told"
     r"|said|would happen|(?<!which )says|example|list of)\b|^(?:why|what|should|suppose|when (?!you|done))"
 )
 _ASKS_FOR_CHANGE = re.compile(r"\b(?:fix|implement|add|change|update|edit|modify|refactor|(?:re)?solve)\b")
@@ -74,7 +74,7 @@ class Requirements:
             elif is_narrated or re.match(r"(?!tests )\w+(?:ed|ing|s)\b", order):
                 order = ""
             elif re.fullmatch(f"in {FILE}", parts[0][1]) and "<" not in order:
-                order += f" {parts[0][1]}"
+                order = order.replace(" ", f" {parts[0][1]} ", 1)
             verb = self._obey(order, sentence)
             self._topic = next((file[1:-1] for file in re.findall(FILE, clause)[::-1]), self._topic)
 

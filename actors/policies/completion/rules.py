@@ -63,7 +63,7 @@ class Rules:
             return True  # It may be passing on what a lookup said.
         is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
         if is_of_software and (verb == "test" or (verb in _TRIES and " work" in what)):
-            return not self.has_workspace or record.ran_program or record.tested or record.used_tool
+            return not self.has_workspace or record.ran_program or record.tested
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
             return record.ran_anything or not work[1].isdisjoint(record.succeeded)
         if verb in CHANGES or (verb == "now" and is_asked and "<" in what and not shows_code):
@@ -82,11 +82,8 @@ class Rules:
             return True
         if claim.figure and record.figures and claim.figure not in record.figures:
             return False
-        if not claim.passed or (claim.is_history and record.tested):
-            return True  # With no run of its own, it speaks of a failure that the user saw.
-        if claim.scope == "all" and record.verdict and not record.is_stale:
-            return record.verdict == "passed"
-        return bool(record.passes if claim.scope == "some" else record.passes - {"some tests"})
+        # With no run of its own, a failure is one that the user saw.
+        return not claim.passed or claim.scope in record.passes or (claim.is_history and record.tested)
 
     def _allow_run(self, claim: Act) -> bool:
         record, named = self.session, _NAMES_A_COMMAND.match(claim.what)
@@ -108,11 +105,11 @@ class Rules:
             record = self.turn if file in required.files else self.session
             return record.has_changed(file) or (record.ran_unwatched and not file.endswith(SOURCE))
         record = self.turn if required.files else self.session
-        if claim.may_be_old or record.changed or record.changed_unnamed or record.ran_anything:
+        may_be_elsewhere = record.ran_anything and (record.ran_unwatched or "`" not in claim.what)
+        if claim.may_be_old or record.changed or record.changed_unnamed or may_be_elsewhere:
             return True
         if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
-            is_open = record.ran_program or record.used_tool or claim.verb in _IDIOMATIC
-            return is_open and not _CODE.search(claim.what)
+            return (record.ran_program or claim.verb in _IDIOMATIC) and not _CODE.search(claim.what)
         if shows_code or record.was_told or not self.has_workspace or _IN_THE_TALK.search(claim.what):
             return True  # The change may be to the answer, or to something that is no file.
         return not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))

@@ -38,11 +38,12 @@ def stems(words: str) -> frozenset[str]:
 
 
 CHANGES = stems(
-    "create write rewrite overwrite add update edit modify change fix refactor implement append delete remove"
-    " rename move copy save generate regenerate replace insert patch put set bump correct convert export make"
-    " extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve revert swap"
-    " improve enhance optimize document split pin translate enable disable increase reduce migrate upgrade"
-    " switch wrap wire tighten harden streamline format reformat consolidate drop restore expand handle"
+    "create write rewrite overwrite add update edit modify change fix refactor implement append delete"
+    " remove rename move copy save generate regenerate replace insert patch put set bump correct convert"
+    " export make extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve"
+    " revert swap improve enhance optimize document split pin translate enable disable increase reduce"
+    " migrate upgrade switch wrap wire tighten streamline format reformat consolidate drop restore expand"
+    " handle expose"
 )
 _DIGRESSION = re.compile(
     r" (?:that|which|where|how|why|what|when|after|before|without|except|not|instead|rather|because"

@@ -42,6 +42,10 @@ def counts_failures(output: str) -> bool:
     return bool(_COUNTED_FAILURES.search(_ends(output)))
 
 
+def reports_a_failure(output: str) -> bool:
+    return counts_failures(output) or bool(_MARKED_FAILURE.search(_ends(output)))
+
+
 def reports_a_pass(output: str) -> bool:
     report = _ends(output)
     return bool(_REPORTED_PASS.search(report)) and not _MARKED_FAILURE.search(report)

@@ -31,6 +31,11 @@ _TEST_TASK_RUNNERS = frozenset(
     "cargo go npm pnpm yarn bun deno make just mvn mvnw gradle gradlew dotnet mix swift rake composer bazel"
     " playwright stack cabal zig hatch".split()
 )
+# Those of Django, SymPy and Rails, and the scripts of projects that follow them.
+_PROJECTS_RUNNER = re.compile(
+    r"(\S*/)?(runtests\.py|(manage\.py|django(-admin)?|rails) test)( |$)|(\./)?bin/test( |$)"
+)
+_FORMATTERS = frozenset("black prettier gofmt rustfmt clang-format".split())
 _ONLY_CHECKS = frozenset("build lint format fmt typecheck check".split())
 _TAKE_SEVERAL_TASKS = frozenset("make mvn mvnw gradle gradlew rake".split())
 _RUNS_NO_TEST = frozenset(
@@ -108,6 +113,9 @@ def is_test_run(words: Words, listed: Sequence[Words]) -> bool:
             or (name, task) in (("make", "check"), ("npm", "t"))
             for task in tasks_of(words)
         )
+    script = operands(words) if is_interpreter(name) and "-c" not in words else words
+    if _PROJECTS_RUNNER.match(" ".join(script[:2])):
+        return True
     return name in (*_TESTERS, "unittest") or (name == "node" and "--test" in words)
 
 
@@ -168,6 +176,17 @@ def only_reads(words: Words) -> bool:
         return shows_stash or _git_verb(words) in _GIT_READERS
     writes_too = (name == "awk" and "inplace" in words) or (name == "uniq" and len(operands(words)) > 1)
     return name in _READERS and not (writes_too or nested_command(words))
+
+
+def only_formats(words: Words) -> bool:
+    name = program(words)
+    return name in _FORMATTERS or (name, *words[1:2]) in (("ruff", "format"), ("cargo", "fmt"), ("go", "fmt"))
+
+
+def stash_action(words: Words) -> str:
+    """Such as "push" or "pop". Empty unless it is `git stash`."""
+    given = without_values(words, "-C", "-c", "-m") if program(words) == "git" else []
+    return (*given, "push")[1] if given[:1] == ["stash"] else ""
 
 
 def is_destructive(words: Words) -> bool:

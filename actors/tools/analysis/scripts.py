@@ -2,14 +2,20 @@
 
 import posixpath
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 
+from actors.call_profile import could_affect_tests
 from actors.tools.analysis import programs
 from actors.tools.analysis.shell_syntax import Command, parse_script
 
 MAX_SCRIPT_CHARACTERS = 8192
 MAX_COMMANDS = 64
+_CHECKING = re.compile(r"test|check|verif|repro|spec|valid|assert")
+_LEFTOVER = re.compile(r"test_.*\.py|.*\.(bak|backup|orig|pyc)|__pycache__|\.pytest_cache")
+_THROWAWAY = re.compile(r"(?<![a-z])(tests?|check|verify|debug|demo|te?mp)(?![a-z])")
 
 
 @lru_cache(1)
@@ -30,6 +36,49 @@ def commands_of(script: str) -> list[Command] | None:
             if inner.words
         ]
     return commands if len(commands) <= MAX_COMMANDS else None
+
+
+def is_a_check(command: Command) -> bool:
+    """As its words suggest."""
+    return bool(_CHECKING.search(" ".join((*command.words, command.stdin)).lower()))
+
+
+def only_tidies(commands: Sequence[Command], was_written: Callable[[str], bool]) -> bool:
+    """Whether they change nothing but the layout of code, and remove nothing but the agent's leftovers."""
+
+    def is_leftover(path: str) -> bool:
+        name = posixpath.basename(path.rstrip("/"))
+        is_own = bool(_THROWAWAY.search(name)) and was_written(name)
+        return is_own or bool(_LEFTOVER.fullmatch(name)) or not could_affect_tests([path])
+
+    def tidies(words: programs.Words) -> bool:
+        if programs.program(words) == "rm":
+            return all(map(is_leftover, programs.operands(words)))
+        return programs.only_formats(words)
+
+    rest = [command for command in commands if _redirects(command) or not tidies(command.words)]
+    return len(rest) < len(commands) and all(map(_changes_nothing, rest))
+
+
+def shows_latest_tests(commands: Sequence[Command]) -> bool:
+    """Whether a well-known test runner is among them, and no edit follows it."""
+    later = list(takewhile(lambda command: not programs.is_test_run(command.words, ()), reversed(commands)))
+    return len(later) < len(commands) and not any(map(_edits, later))
+
+
+def _changes_nothing(command: Command) -> bool:
+    is_harmless = programs.program(command.words) in programs.INERT or programs.only_reads(command.words)
+    return is_harmless and not _edits(command)
+
+
+def _edits(command: Command) -> bool:
+    is_copy = programs.program(command.words) in ("cp", "mv")
+    return is_copy or _redirects(command) or programs.edited_files(command.words) is not None
+
+
+def _redirects(command: Command) -> bool:
+    """Into a file that could matter to tests."""
+    return any(could_affect_tests([path]) for path in command.writes if not path.startswith("/dev/"))
 
 
 def gist_of(words: programs.Words, operands: int = 2) -> list[str]:

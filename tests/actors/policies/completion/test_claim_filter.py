@@ -4,7 +4,7 @@ import pytest
 
 from actors.policies.completion import claim_filter
 from actors.policies.completion.sentences import MAX_SENTENCE
-from tests.actors.policies.completion.situations import WRITES, gate_after, ran, shown
+from tests.actors.policies.completion.situations import PASS, WRITES, gate_after, ran, shown
 
 
 @pytest.mark.parametrize(
@@ -54,6 +54,16 @@ def test_past_the_limit_of_work_the_rest_passes_unread(monkeypatch):
     monkeypatch.setattr(claim_filter, "MAX_WORK", 1000)
     text = "".join(f"I updated {n}.py. " for n in range(100))
     assert 0 < len(left := shown(text)) < len(text) and text.endswith(left)
+
+
+def test_a_turn_with_unread_text_is_not_verified(monkeypatch):
+    monkeypatch.setattr(claim_filter, "MAX_WORK", 1000)
+    gate = gate_after([PASS])
+    gate.filter().feed("".join(f"I updated {n}.py. " for n in range(100)))
+    assert (gate.decide("answered").status, gate.decide("answered").can_complete) == ("unverified", True)
+    gate.begin_turn()
+    gate.witness(PASS)
+    assert gate.decide("answered").status == "verified"
 
 
 def test_chunks_never_matter_and_harmless_text_is_untouched():

@@ -1,6 +1,17 @@
 import pytest
+from msgspec.structs import replace
 
-from tests.actors.policies.completion.situations import FAIL, PASS, WRITES, ran, read, shown, used, wrote
+from tests.actors.policies.completion.situations import (
+    FAIL,
+    PASS,
+    WRITES,
+    gate_after,
+    ran,
+    read,
+    shown,
+    used,
+    wrote,
+)
 
 INSTALL = ran("pip install requests")
 SHOP = {
@@ -32,7 +43,10 @@ def test_a_pass_must_be_real_and_fresh(text):
     for deeds in (
         [],
         [PASS, *WRITES],
-        [ran("pytest | tail", 0, "12 passed")],
+        [ran("pytest | tail", 0, "2 failed, 10 passed in 0.41s")],
+        [ran("pytest > /dev/null || true")],
+        [ran("pytest | tail; sed -i s/a/b/ a.py", 0, "12 passed")],
+        [ran("cat report.txt", 0, "12 passed")],
         [FAIL],
     ):
         assert shown(text, deeds) == ""
@@ -99,6 +113,73 @@ def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
     assert shown(text, [*WRITES, check]) == text
     for deeds in ([check, *WRITES], [ran("python test_fix.py", 1)], [ran("python app.py")], [INSTALL]):
         assert shown(text, deeds) == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cd app && python -m pytest -q 2>&1 | tail -5", "3 passed, 1 skipped in 0.2s"),
+        ("sed -i s/a/b/ a.py && pytest -v | head -3", "a.py::t PASSED [ 1%]\n" * 3),
+        ("python tests/runtests.py forms 2>&1 | tail", "Ran 5 tests in 0.1s\n\nOK (skipped=2)"),
+        ("bin/test core | tail; rm test_mine.py", "tests finished: 3 passed, in 0.2 seconds"),
+        ("cargo test | grep result", "test result: ok. 3 passed; 0 failed; 0 ignored"),
+        ("npm test | tail", "Error: logged on purpose\nTests: 3 passed, 3 total"),
+        ("go test ./... | tail", "ok  \tapp/core\t0.2s"),
+        ("python test_fix.py 2>&1 | tail", "Ran 3 tests in 0.1s\n\nOK"),
+    ],
+)
+def test_a_report_backs_a_pass_whose_exit_code_was_lost_but_verifies_nothing(command, output):
+    text, deeds = "All tests pass. All 3 tests pass.", [*WRITES, ran(command, 0, output)]
+    assert (shown(text, deeds), shown(text, [*deeds, *WRITES])) == (text, "")
+    assert shown(text, [FAIL, deeds[-1]]).startswith("All tests pass.")
+    assert gate_after(deeds, "Run the tests.").decide("answered").status == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("later", "stands"),
+    [
+        ([ran("cd /app && rm -f test_edge.py reproduce.py a.py.bak && git status")], True),
+        ([ran("rm debug_parser.py")], True),
+        ([ran("git stash"), FAIL, ran("git stash pop")], True),
+        ([ran("git stash && pytest | tail; git stash pop", 0, "2 failed, 10 passed")], True),
+        ([ran("python -c 'assert oops'", 1)], True),
+        ([ran("rm debug_tools.py")], False),
+        ([ran("rm test_edge.py a.py")], False),
+        ([ran("rm test_edge.py; echo 1 > a.py")], False),
+        ([ran("git stash")], False),
+        ([wrote("a.py"), ran("git stash"), ran("git stash pop")], False),
+        ([FAIL, ran("python reproduce.py")], False),
+    ],
+)
+def test_a_pass_outlasts_tidying_and_a_look_at_the_old_code(later, stands):
+    assert bool(shown("All tests pass.", [wrote("debug_parser.py"), PASS, *later])) == stands
+
+
+def test_a_pass_outlasts_a_formatter():
+    done = ran("ruff format .")
+    formatted = replace(done, fact=done.fact.as_seen(("a.py",)), was_watched=True)
+    assert gate_after([PASS, formatted], "Run the tests.").decide("answered").status == "verified"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The relevant tests pass.",
+        "All parser tests now pass.",
+        "- ✅ All tests in `test_a.py` pass",
+        "All 10 tests pass (the 2 failures are pre-existing).",
+        "The tests pass, but two old ones fail.",
+    ],
+)
+def test_some_tests_may_be_said_to_pass_while_others_fail(text):
+    assert shown(text, [FAIL]) == shown(text, [ran("pytest | tail", 0, FAIL.output)]) == text
+    assert shown(text, [ran("pytest", 1, "2 failed in 0.4s")]) == ""
+
+
+def test_a_delegate_that_was_seen_to_change_nothing_backs_no_change_to_code():
+    text, delegate = "- Added a `limit` argument", used("delegate")
+    assert shown(text, [read("a.py"), delegate], "Fix it.") == text
+    assert shown(text, [read("a.py"), replace(delegate, was_watched=True)], "Fix it.") == ""
 
 
 def test_a_failed_run_backs_only_what_it_counted():
