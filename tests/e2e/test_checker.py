@@ -24,10 +24,12 @@ def mask(response):
 
 @pytest.fixture
 def checked(start, model):
-    def checked(more=None, **settings):
+    def checked(more=None, name="a", **settings):
         own = {"tools": ["shell"], "approval": "never", "completion_checker": "judge", **settings}
         judge = {"models.judge.base_url": model.url, "models.judge.model": "judge", "models.judge.retries": 0}
-        return start({f"agents.default.{key}": value for key, value in own.items()} | judge | (more or {}))
+        return start(
+            {f"agents.default.{key}": value for key, value in own.items()} | judge | (more or {}), name
+        )
 
     return checked
 
@@ -227,3 +229,37 @@ def test_hooks_see_what_goes_to_the_checker_and_what_comes_back(checked, model, 
     (call := check(model)).answer('{"missing": ["log in with hunter2"]}')
     assert "log in with #" in session.ending()["text"] and "hunter2" not in json.dumps(session.events())
     assert case_in(call)["request"] == "Pay with #."
+
+
+@pytest.mark.parametrize("ends", ["kill", "terminate"])
+def test_another_node_takes_over_a_check(checked, model, redis, ends):
+    shared = {"store.url": redis.url, "store.lease_ttl": 1, "server.drain": 0.1}
+    first = checked(shared)
+    first.session().send("Zahle.")
+    model.next().answer(CLAIM)
+    check(model).answer(FAULTY)
+    model.next().answer(TRUTH)
+    check(model)
+    second = checked(shared, name="b")
+    getattr(first.process, ends)()
+    (again := check(model)).answer(CLEAN)
+    assert case_in(again)["answer"] == TRUTH
+    ended = second.session().ending()
+    assert (ended["text"], ended["can_complete"], len(model.calls)) == (TRUTH, True, 5)
+    assert ended["usage"]["output"] == 4 * 7
+
+
+def test_a_job_delivers_and_a_parent_reads_only_the_checked_answer(checked, model, webhook, receiver):
+    daemon = checked(webhook, tools=["delegate"])
+    job = {"schedule": {"every": "100d"}, "prompt": "Zahle.", "deliver": {"channel": "hook"}}
+    daemon.http.put("/v1/jobs/j", json=job).raise_for_status()
+    daemon.http.post("/v1/jobs/j/runs").raise_for_status()
+    model.next().use("delegate", task="Zahle du.")
+    for request in ("Zahle du.", "Zahle."):
+        (answering := model.next()).answer(CLAIM)
+        (call := check(model)).answer(FAULTY)
+        assert case_in(call)["request"] == request
+        model.next().answer(TRUTH)
+        check(model).answer(CLEAN)
+    assert answering.texts("tool") == [TRUTH]
+    assert json.loads(receiver.next().raw)["data"]["text"] == TRUTH
