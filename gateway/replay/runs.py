@@ -19,6 +19,8 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 _LINES_TO_RECOGNISE = 100
 _KEYS_OF_EVENTS = ("trajectory", "messages", "input", "history", "traj", "events", "items")
 _EVENT_FILE = re.compile(r"(?:(?:event-)?(\d{1,12})(?:-[\da-f-]{8,})?|[\da-f]{32})\.json")
+# Claude Code's notes on a subagent, and the log in which it sums up a history.
+_NO_RUN = re.compile(r"\.meta\.json$|^agent-acompact-")
 _UNKNOWN_FORMAT = "its format is unknown. Replay reads: " + "; ".join(known.name for known in FORMATS)
 
 
@@ -50,10 +52,7 @@ def sources_in(folder: Path) -> list[Path | Unreadable]:
             folders.clear()
             continue
         folders.sort()
-        # Claude Code keeps a .meta.json beside each subagent's log.
-        wanted = (
-            name for name in names if name.lower().endswith(SUFFIXES) and not name.endswith(".meta.json")
-        )
+        wanted = (name for name in names if name.lower().endswith(SUFFIXES) and not _NO_RUN.search(name))
         for path in (Path(parent, name) for name in sorted(wanted)):
             is_file = os.path.isfile(path)  # noqa: PTH113
             found.append(path if is_file else Unreadable(str(path), "it is not a regular file"))

@@ -108,19 +108,21 @@ class _Finisher:
         for position, entry in enumerate(recording.entries):
             if isinstance(entry, RecordedCall) and entry.parent is not None:
                 finished = self.finish(position, entry, 0)
-                if finished.fact.changes_files and finished.status == "ok":
-                    self._changed_by_subagent[entry.parent] += finished.fact.paths
+                has_changed = finished.fact.changes_files and finished.status == "ok"
+                self._changed_by_subagent[entry.parent] += finished.fact.paths if has_changed else ()
 
     def finish(self, position: int, call: RecordedCall, step: int) -> FinishedCall:
         fact = profile_of(call.name, call.arguments, self._verifiers, self._workspace)
         # Of a delegate's work the policies learn what changed in the workspace, and no more.
-        if changed := self._changed_by_subagent.pop(call.id, None):
+        if (changed := self._changed_by_subagent.pop(call.id, None)) is not None:
             fact = fact.as_seen(tuple(dict.fromkeys(changed)))
         if not (result := self._results.get(position)):
             return FinishedCall(call.name, fact, "unknown", None, "", step)
         outcome, output = self._outcome(call.name, fact, result)
         script = script_of(call.name, call.arguments)
-        finished = FinishedCall(call.name, fact, *outcome, output, step, script)
+        finished = FinishedCall(
+            call.name, fact, *outcome, output, step, script, was_watched=changed is not None
+        )
         if fact.could_affect_tests:
             self._running.clear()  # Tests that are under way have not seen this change.
         if call.polls is None:

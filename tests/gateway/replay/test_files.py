@@ -90,6 +90,7 @@ def folder(tmp_path):
         )
     )
     (tmp_path / "a/package.json").write_text('{"name": "x"}')
+    (tmp_path / "a/b/agent-acompact-1f.jsonl").write_bytes(LOG)
     (tmp_path / "a/notes.txt").write_text("Not a log.")
     (tmp_path / "a/loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "a/pipe.json")

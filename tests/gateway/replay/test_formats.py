@@ -214,6 +214,13 @@ def test_what_a_subagent_changed_is_the_work_of_the_call_that_started_it(report,
     assert (found["completion"]["status"], found["removed"]) == ("satisfied", [])
 
 
+def test_a_subagent_that_only_read_backs_no_change(report):
+    inner = used("r", "Read", {"file_path": logs.FILE}, isSidechain=True)
+    call, result = used("t", "Agent", {})
+    rows = [row("user", "Fix it."), call, *inner, result, *used("s", "Read", {"file_path": "a.py"})]
+    assert report(lines([*rows, row("assistant", claim := "I added `limit`.")]))["removed"] == [claim]
+
+
 def test_the_message_of_finish_is_an_answer(report):
     assert report([*logs.openai()[:-1], *logs.chat_call("f", "finish", {"message": ANSWER}, "")])[
         "removed"
