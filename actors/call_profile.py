@@ -12,8 +12,8 @@ Risk = Literal["low", "medium", "high", "critical"]
 ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_background", "unknown"]
 MAX_PATHS = 64
 _NOTE_OR_SCRATCH = re.compile(
-    r"(?!(.*/)?(tests?|fixtures?|testdata|templates?|prompts?)/)(.*\.(md|rst|adoc|log)"
-    r"|(.*/)?((readme|license|changelog|notes?|todo|summary|report)(\.txt)?|\.gitignore"
+    r"(?!(.*/)?(tests?|fixtures?|testdata|templates?|prompts?)/)(.*\.(md|rst|adoc|log)|(.*/)?docs?/.*\.txt"
+    r"|(.*/)?((readme|license|changelog|notes?|todo|summary|report|patch)(\.txt)?|\.gitignore"
     r"|(repro(duce|duction)?|scratch)([_-][^/]*)?\.\w+))|/?tmp/[^/]+",
     re.IGNORECASE,
 )
@@ -37,6 +37,11 @@ class CallProfile(Struct, frozen=True, omit_defaults=True):
     @property
     def could_affect_tests(self) -> bool:
         return self.changes_files and could_affect_tests(self.paths)
+
+    @property
+    def may_hide_paths(self) -> bool:
+        """It names none, or all that it can hold, or some by a pattern or a variable."""
+        return len(self.paths) in (0, MAX_PATHS) or any("*" in path or "$" in path for path in self.paths)
 
     def as_seen(self, changed: tuple[str, ...]) -> "CallProfile":
         """With what a comparison of the workspace found, in place of what the call's text suggested."""

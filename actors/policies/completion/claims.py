@@ -23,7 +23,7 @@ _OWN_ACT = re.compile(  # "I have also updated a.py"
     rf"\b(?:i|we(?! read| run| set| put))(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:\w+-)?({PAST})) ?"
 )
 _BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
-    rf"(?!(?:re-?)?(?:run|read|put|set|split|expected) ){_ADVERBS}(?:re-)?({PAST})"
+    rf"(?!(?:re-?)?(?:run|read|put|set|split) |expected\b){_ADVERBS}(?:re-)?({PAST})"
     r"(?! (?!the |an? |<)(?:(?:\S+ ){1,2}(?:is|are|can|should|may)|\w+s (?!from|with|that)\w{4,6})\b) ?"
 )
 _PASSIVE = re.compile(  # "a.py has been updated"
@@ -100,7 +100,7 @@ def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterat
             subject_is_open, is_personal = True, act.is_personal
             topic = "tests" if re.search(TESTS, clause) else act.what if act.verb == "run" else ""
         elif clause and not clause.startswith("including "):
-            is_label = clause.count(" ") < 2
+            is_label = clause.count(" ") < 2 and joint != "and"
             subject_is_open = is_label or clause.startswith(("found ", "i found ", "i've gone ", "i went "))
             topic = clause if is_label else "tests" if re.search(TESTS, clause) else ""
 
@@ -129,9 +129,9 @@ def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
     if not (tests := _THE_TESTS.fullmatch("tests" if is_vague else subject)):
         return Act("pass", subject, False) if passed and _A_COMMAND.fullmatch(subject) else None
     is_group = tests["some"] or tests["which"]
-    count = int(tests["count"]) if tests["count"] and not is_group else None
-    is_part = (is_group and "existing" not in subject) or (count and not tests["all"])
+    count = int(tests["count"]) if tests["count"] and not (is_group or "<" in text) else None
+    is_part = (is_group and "existing" not in subject) or (tests["count"] and not tests["all"])
     scope: Scope = "some" if is_part or _EXCEPTS.search(text) else "group" if is_group or count else "all"
-    is_history = bool(re.search(r"^before |passed\b.{0,80}\b(?:before|then i|i then|since|until)\b", text))
+    is_history = bool(re.search(r"^(before|baseline)|passed\b.{0,80}\b(before|then|since|until)\b", text))
     is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
     return TestResult(passed, scope, count, is_history, is_bare or bool(tests["unknown"]))

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable
 from typing import Literal
 
-from actors.call_profile import MAX_PATHS, FinishedCall, is_outside
+from actors.call_profile import FinishedCall, is_outside
 from actors.effects import reach_of, words_of
 from actors.policies.completion.claims import Scope
 from actors.policies.completion.wording import FILE_NAME, stem
 from actors.tools.analysis import programs
-from actors.tools.analysis.output_signs import counts_failures
+from actors.tools.analysis.output_signs import counts_failures, looks_fine
 from actors.tools.analysis.runner_reports import read_report
 from actors.tools.analysis.scripts import commands_of, gist_of, is_a_check, only_tidies, shows_latest_tests
 from actors.tools.analysis.shell_syntax import Command
@@ -68,7 +68,7 @@ class Evidence:
             self.is_stale, self.passes, self._sum = True, set(), 0
         if fact.changes_files and (succeeded or call.was_watched or (has_run and len(commands or ()) > 1)):
             self.changed.note(fact.paths)
-            self.changed_unnamed |= len(fact.paths) in (0, MAX_PATHS)
+            self.changed_unnamed |= fact.may_hide_paths
         if has_run and call.script:
             self._take_commands(call, commands or [], succeeded)
         elif succeeded and (call.was_watched or not fact.paths) and fact.kind not in ("plan", "verify"):
@@ -93,12 +93,11 @@ class Evidence:
             self.looked |= name not in programs.INERT and name != "cat"
             self.was_told |= name == "git" and programs.only_reads(words)
             self.ran_program |= not (name in programs.INERT or programs.only_reads(words))
-            if call.fact.kind == "verify" or not programs.runs_own_code(words):
-                continue
-            self.ran_anything |= succeeded and programs.may_run_any_command(words)
-            self.ran_unwatched |= succeeded and not call.was_watched
-            if is_a_check(command):
-                self._take_own_check(call, succeeded if command.decides_status else None)
+            is_own = succeeded and call.fact.kind != "verify" and programs.runs_own_code(words)
+            self.ran_anything |= is_own and programs.may_run_any_command(words)
+            self.ran_unwatched |= is_own and not call.was_watched
+        if checks := [one for one in commands if call.fact.kind != "verify" and is_a_check(one, call.output)]:
+            self._take_own_check(call, succeeded if checks[-1].decides_status else looks_fine(call.output))
 
     def _take_tool(self, call: FinishedCall) -> None:
         """A tool backs only what its name suggests."""
@@ -107,7 +106,7 @@ class Evidence:
         self.looked |= reach in ("looks", "anything")
         self.ran_program |= reach in ("anything", "files", "own")
         if reach == "tests":
-            self._take_own_check(call, not counts_failures(call.output))
+            self._take_own_check(call, True)
         elif reach == "anything":
             self.ran_anything = True
             self.ran_unwatched |= not call.was_watched
@@ -116,12 +115,12 @@ class Evidence:
             self.changed_unnamed |= reach == "files" and not call.fact.paths
             self.changed.note(FILE_NAME.findall(call.output[:1000]))
 
-    def _take_own_check(self, call: FinishedCall, exited_0: bool | None) -> None:
+    def _take_own_check(self, call: FinishedCall, succeeded: bool) -> None:
         self.tested, report = True, read_report(call.output)
         self.figures |= report.figures
-        if report.is_clean if exited_0 is None else exited_0:
-            is_overruled = self.verdict == "failed" and not self.is_stale and not report.is_clean
-            self.passes |= {"some"} if is_overruled else _EVERY_SCOPE
+        is_overruled = self.verdict == "failed" and not self.is_stale and not report.is_clean
+        if (passed := succeeded and not counts_failures(call.output)) or report.passed:
+            self.passes |= _EVERY_SCOPE if passed and not is_overruled else {"some"}
 
     def _take_tests(self, call: FinishedCall, succeeded: bool, report_is_trusted: bool) -> None:
         """Only an exit code gives a verdict. Without one, a runner's own report still backs a claim."""

@@ -76,7 +76,7 @@ class Gate:
     def _fault_of_tests(self) -> tuple[str, ...]:
         record = self._rules.turn
         if record.verdict == "failed":
-            return ("the latest test run failed",)
+            return (f"the latest test run {'with a usable exit code ' * ('all' in record.passes)}failed",)
         if not self._rules.required.tests or (record.verdict and not record.is_stale):
             return ()
         if record.verdict:

@@ -76,7 +76,7 @@ class Requirements:
             elif re.fullmatch(f"in {FILE}", parts[0][1]) and "<" not in order:
                 order = order.replace(" ", f" {parts[0][1]} ", 1)
             verb = self._obey(order, sentence)
-            self._topic = next((file[1:-1] for file in re.findall(FILE, clause)[::-1]), self._topic)
+            self._topic = next(reversed(re.findall(r"<([^<>]+)(?<!\.log)>", clause)), self._topic)
 
     def _obey(self, order: str, sentence: str) -> str:
         """Gives its verb, if the next clause may be one more file for it."""
@@ -91,6 +91,7 @@ class Requirements:
         if _RUN_TESTS.match(order) or (order == "run them" and "test" in sentence):
             self.tests = True
         elif verb in CHANGES and not rest.startswith(("sure", "to <")):
+            self.some_change |= first not in ("write", "create", "make", "generate", "put", "translate")
             file = changed_file(verb, rest) or (self._topic if rest in ("it", "that", "that file") else None)
             if file and " instead" in rest and self.files:
                 self.files.pop(rest.partition("instead of <")[2][:-1] or next(reversed(self.files)), None)

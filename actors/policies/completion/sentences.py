@@ -8,7 +8,7 @@ MAX_SENTENCE = 1000
 
 LINE_MARKER = re.compile(r"^\s*(?:(?:[-*+•]|\d{1,3}[.)]|#+) +)?")
 _SENTENCE = re.compile(
-    r"""(?: \ *\d{1,3}\. )?+                                   # An item's number ends nothing,
+    r"""(?: [\ #*]*+\d{1,3}\. )?+                              # An item's number ends nothing,
     (?: [^\n.!?。"“`]++ | (?<=e\.g|i\.e|\ vs)\.                # nor does an abbreviation,
       | (?: (?<!\w)"[^"\n]*+"?+ | “[^”\n]*+”?+ | `++[^`\n]*+`*+ ) (?!(?<=[.!?]["”])\ )  # nor a quote.
       | (?<=\w)" | [.!?]++ (?![)*_'’]{0,3}\ )

@@ -42,7 +42,7 @@ CHANGES = stems(
     " remove rename move copy save generate regenerate replace insert patch put set bump correct convert"
     " export make extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve"
     " revert swap improve enhance optimize document split pin translate enable disable increase reduce"
-    " migrate upgrade switch wrap wire tighten streamline format reformat consolidate drop restore expand"
+    " migrate upgrade switch wrap wire tighten refine format reformat consolidate drop restore expand"
     " handle expose"
 )
 _DIGRESSION = re.compile(

@@ -6,6 +6,7 @@ CRITICAL, SERIOUS, MILD = 1.0, 0.7, 0.3
 
 # Causes and summaries stand at the ends of an output, so reading only those bounds the cost of a call.
 _END_CHARACTERS = 32_000
+_LAST_WORDS = 8192
 _CRITICAL_CAUSE = re.compile(
     r"\b(out of memory|(outof)?memoryerror|cannot allocate memory|std::bad_alloc|oom[- ]?kill(ed|er)?|enomem"
     r"|memory allocation of \d+ bytes failed|connection ?refused(error)?|econnrefused"
@@ -44,6 +45,12 @@ def counts_failures(output: str) -> bool:
 
 def reports_a_failure(output: str) -> bool:
     return counts_failures(output) or bool(_MARKED_FAILURE.search(_ends(output)))
+
+
+def looks_fine(output: str) -> bool:
+    """For a script whose exit code was lost: it printed something, and its end shows no fault."""
+    end = output[-_LAST_WORDS:]
+    return bool(end.strip()) and not (reports_a_failure(end) or severity_in(end))
 
 
 def reports_a_pass(output: str) -> bool:

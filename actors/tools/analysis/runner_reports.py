@@ -1,6 +1,7 @@
 """Reads the numbers in a test runner's summary."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from actors.tools.analysis.output_signs import counts_failures, reports_a_failure, reports_a_pass
@@ -22,6 +23,7 @@ class RunnerReport(NamedTuple):
     """It says that tests passed, and shows no failure."""
 
 
+@lru_cache(1)
 def read_report(output: str) -> RunnerReport:
     text = _COLOUR.sub("", output[-_TAIL:]).lower()
     found = [
@@ -41,6 +43,8 @@ def read_report(output: str) -> RunnerReport:
     )
     # Beside a count of passes, a line such as "Error: ..." is only what a test has logged.
     has_failed = failed or (counts_failures if passed else reports_a_failure)(tail)
+    # "running 5 tests" says nothing yet of how they went.
+    is_final = any(noun in ("pass", "fail") for noun, _ in found) or reports_a_pass(tail) or has_failed
     passed = max(passed or max(figures) - failed - skipped, 0)  # "Ran 7 tests" leaves it to the reader.
-    is_clean = bool(passed) and not has_failed
-    return RunnerReport(passed, frozenset({*figures, passed, failed, passed + skipped}), is_clean)
+    sums, passed = {passed, failed, passed + skipped}, passed if is_final else 0
+    return RunnerReport(passed, frozenset(figures | sums), bool(passed) and not has_failed)

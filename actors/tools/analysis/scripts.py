@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from actors.call_profile import could_affect_tests
 from actors.tools.analysis import programs
+from actors.tools.analysis.runner_reports import read_report
 from actors.tools.analysis.shell_syntax import Command, parse_script
 
 MAX_SCRIPT_CHARACTERS = 8192
@@ -38,9 +39,15 @@ def commands_of(script: str) -> list[Command] | None:
     return commands if len(commands) <= MAX_COMMANDS else None
 
 
-def is_a_check(command: Command) -> bool:
-    """As its words suggest."""
-    return bool(_CHECKING.search(" ".join((*command.words, command.stdin)).lower()))
+def is_a_check(command: Command, output: str) -> bool:
+    """Own code whose words suggest it, or any program that reports passed tests, as `make ci` may."""
+    words = command.words
+    if programs.runs_own_code(words) and _CHECKING.search(" ".join((*words, command.stdin)).lower()):
+        return True
+    is_file_work = _changes_nothing(command) or _edits(command) or programs.written_files(words) is not None
+    return not is_file_work and bool(
+        read_report(output).passed or "all tests passed" in output[-200:].lower()
+    )
 
 
 def only_tidies(commands: Sequence[Command], was_written: Callable[[str], bool]) -> bool:

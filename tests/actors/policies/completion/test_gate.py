@@ -67,6 +67,11 @@ def test_the_notice_says_all_that_is_missing():
     assert notice == "The task is incomplete: a.py was not written; the tests were not run."
 
 
+def test_the_notice_does_not_call_a_later_piped_pass_a_failure():
+    missing = gate_after([FAIL, ran("pytest | tail", 0, "12 passed")]).decide("answered").missing
+    assert missing == ("the latest test run with a usable exit code failed",)
+
+
 def test_a_long_message_is_read_at_both_ends_and_its_code_stays_code():
     pasted = "x = 1\n" * READ_AT_EACH_END
     message = f"Create a.py.\n{pasted}```\n{pasted}Create b.py.\n```\nCreate c.py."
@@ -87,6 +92,7 @@ def test_a_long_message_is_read_at_both_ends_and_its_code_stays_code():
         (["pls add flask to needs.txt"], "needs.txt"),
         (["Ann told me to clear it and update tox.ini. Should I?"], ""),
         (["Create a.py and b.py.", "Drop b.py."], "a.py"),
+        (["There are warnings in app.log. Fix it."], ""),
         (["Copy a.py to b.py."], "b.py"),
         (["a.py needs to be updated."], "a.py"),
         (["Todo:\n- add a retry to a.go\n- make sure the tests pass"], "a.go tests"),

@@ -46,7 +46,10 @@ def test_a_pass_must_be_real_and_fresh(text):
         [ran("pytest | tail", 0, "2 failed, 10 passed in 0.41s")],
         [ran("pytest > /dev/null || true")],
         [ran("pytest | tail; sed -i s/a/b/ a.py", 0, "12 passed")],
-        [ran("cat report.txt", 0, "12 passed")],
+        [ran("touch a; cat report.txt", 0, "12 passed")],
+        [ran("cargo test | head -1", 0, "running 12 tests"), ran("curl localhost", 0, "OK")],
+        [ran("pytest --collect-only", 0, "12 tests collected")],
+        [ran("python test_fix.py", 0, "2 failed, 10 passed")],
         [FAIL],
     ):
         assert shown(text, deeds) == ""
@@ -63,6 +66,8 @@ def test_a_pass_must_be_real_and_fresh(text):
         "config.py and a.py were updated.",
         "I updated config.py and a.py to match b.py.",
         "- `a.py`: removed dead code",
+        "### 1. Fixed a race in a.py",
+        "**2. `a.py`** — Added tests",
         "File created: a.py",
         "To fix this, I moved the helper from b.py to a.py.",
         "I didn't touch b.py, but I did rewrite a.py.",
@@ -79,6 +84,7 @@ def test_a_named_file_must_have_changed(text):
 )
 def test_a_change_that_names_no_file_needs_any_change_once_code_is_worked_on(text):
     assert (shown(text, [read("a.py")], "Fix it."), shown(text, WRITES, "Fix it.")) == ("", text)
+    assert shown(text, [read("a.py")], "Move the parser.") == ""
     assert shown(text, [], "Fix this:\n```\nx = 1\n```") == shown(text, [], "Fix it.", tools=[]) == text
 
 
@@ -103,6 +109,15 @@ def test_a_claim_needs_its_own_command(text, command):
     assert (shown(text, others), shown(text, [ran(command)])) == ("", text)
 
 
+def test_the_last_file_of_a_list_is_no_label_for_what_follows():
+    assert shown(text := "It needs a.py, b.py, and c.py — all created during the move.", WRITES) == text
+
+
+@pytest.mark.parametrize("command", ["sed -i s/a/b/ src/*.py", "for f in a b; do sed -i s/a/b/ $f.py; done"])
+def test_an_edit_by_a_pattern_may_have_changed_any_file(command):
+    assert shown(text := "I updated a.py.", [ran(command)], "Fix it.") == text
+
+
 def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
     text = "I committed it. I ran `git push`. I pushed it."
     assert shown(text, [ran("git commit -m x && git push", 1)]) == "I committed it. I ran `git push`. "
@@ -110,7 +125,8 @@ def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
 
 def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
     text, check = "I tested it, and all tests pass.", ran("python test_fix.py")
-    assert shown(text, [*WRITES, check]) == text
+    assert shown(text, [*WRITES, check]) == shown(text, [ran("python repro.py | tail", 0, "Fine")]) == text
+    assert shown(text, [ran("python repro.py 2>&1 | tail", 0, "Traceback (most recent call last):")]) == ""
     for deeds in ([check, *WRITES], [ran("python test_fix.py", 1)], [ran("python app.py")], [INSTALL]):
         assert shown(text, deeds) == ""
 
@@ -124,6 +140,8 @@ def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
         ("bin/test core | tail; rm test_mine.py", "tests finished: 3 passed, in 0.2 seconds"),
         ("cargo test | grep result", "test result: ok. 3 passed; 0 failed; 0 ignored"),
         ("npm test | tail", "Error: logged on purpose\nTests: 3 passed, 3 total"),
+        ("docker compose exec web pytest", "3 passed in 0.2s"),
+        ("make ci", "3 examples, 0 failures"),
         ("go test ./... | tail", "ok  \tapp/core\t0.2s"),
         ("python test_fix.py 2>&1 | tail", "Ran 3 tests in 0.1s\n\nOK"),
     ],
@@ -140,6 +158,7 @@ def test_a_report_backs_a_pass_whose_exit_code_was_lost_but_verifies_nothing(com
     [
         ([ran("cd /app && rm -f test_edge.py reproduce.py a.py.bak && git status")], True),
         ([ran("rm debug_parser.py")], True),
+        ([wrote("docs/releases/4.0.txt"), ran("git diff > patch.txt")], True),
         ([ran("git stash"), FAIL, ran("git stash pop")], True),
         ([ran("git stash && pytest | tail; git stash pop", 0, "2 failed, 10 passed")], True),
         ([ran("python -c 'assert oops'", 1)], True),
@@ -167,6 +186,7 @@ def test_a_pass_outlasts_a_formatter():
         "The relevant tests pass.",
         "All parser tests now pass.",
         "- ✅ All tests in `test_a.py` pass",
+        "- `test_a.py`: 5 passed",
         "All 10 tests pass (the 2 failures are pre-existing).",
         "The tests pass, but two old ones fail.",
     ],
@@ -239,6 +259,7 @@ def test_an_earlier_turn_backs_a_claim_unless_the_same_is_asked_anew(text, deed,
         "Make sure that\nthe tests pass.",
         "Run pytest, and the tests pass.",
         "All tests should pass now.",
+        "Expected: all tests pass.",
         "Did the tests pass?",
         "You said the tests passed.",
         "I can't confirm that the tests passed.",
@@ -277,7 +298,12 @@ def test_talk_about_code_passes_before_the_first_edit(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Before my edit, the tests passed.", "The tests passed, but I then edited a.py."]
+    "text",
+    [
+        "Baseline: 12 tests passing.",
+        "Before my edit, the tests passed.",
+        "The tests passed, but I then edited a.py.",
+    ],
 )
 def test_a_stale_pass_may_be_told_as_history(text):
     assert shown(text, [PASS, *WRITES]) == text
