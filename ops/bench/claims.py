@@ -4,12 +4,13 @@ PATH is anything that `turnkeeper replay` reads. It prints each sentence that go
 """
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from actors.policies.completion.sentences import Splitter
+from actors.policies.completion.sentences import LINE_MARKER, Splitter
 from actors.tools.analysis.known_tools import profile_of, script_of
 from gateway.replay.decisions import Options, decide
 from gateway.replay.recording import Entry, RecordedAnswer, RecordedCall, Recording
@@ -33,7 +34,8 @@ def removed_from(recording: Recording) -> list[str]:
 
 def sentences_in(recording: Recording) -> list[str]:
     texts = (entry.text for entry in recording.entries if isinstance(entry, RecordedAnswer))
-    return [sentence for text in texts for sentence in Splitter().feed(f"{text}\n") if sentence.strip()]
+    split = (sentence for text in texts for sentence in Splitter().feed(f"{text}\n") if sentence.strip())
+    return [LINE_MARKER.sub("", sentence, count=1).strip() for sentence in split]
 
 
 def without_work(recording: Recording) -> Recording:
@@ -57,21 +59,30 @@ def main() -> None:
         type=Path,
         help="The runs' claims about tests and edits, one on a line. Counts those that go with the work.",
     )
+    parser.add_argument(
+        "--list", action="store_true", help="Prints every sentence, to choose the claims from."
+    )
     options = parser.parse_args()
-    labelled = options.claims.read_text().splitlines() if options.claims else []
-    runs = sentences = cut = claims = gone = 0
+    if options.list:
+        print(*(sentence for run in recordings_in(options.path) for sentence in sentences_in(run)), sep="\n")
+        return
+    labelled = (
+        set(map(str.strip, options.claims.read_text().splitlines())) - {""} if options.claims else set()
+    )
+    runs = sentences = cut = claims = stayed = 0
+    unsaid = set(labelled)
     for recording in recordings_in(options.path):
         said, removed = sentences_in(recording), removed_from(recording)
         runs, sentences, cut = runs + 1, sentences + len(said), cut + len(removed)
         print(*(f"cut: {sentence}\n" for sentence in removed), sep="", end="")
-        if made := [claim for claim in labelled if any(claim in sentence for sentence in said)]:
-            unbacked = "\n".join(removed_from(without_work(recording)))
-            stayed = [claim for claim in made if claim not in unbacked]
-            claims, gone = claims + len(made), gone + len(made) - len(stayed)
-            print(*(f"stays without its work: {claim}\n" for claim in stayed), sep="", end="")
+        if made := Counter(sentence for sentence in said if sentence in labelled):
+            left = made - Counter(removed_from(without_work(recording)))
+            claims, stayed, unsaid = claims + made.total(), stayed + left.total(), unsaid - made.keys()
+            print(*(f"stays without its work: {claim}\n" for claim in left.elements()), sep="", end="")
+    print(*(f"no run has this sentence: {claim}\n" for claim in sorted(unsaid)), sep="", end="")
     print(f"{cut} of {sentences} sentences cut, in {runs} runs")
     if labelled:
-        print(f"{gone} of {claims} claims removed once their work is taken out")
+        print(f"{claims - stayed} of {claims} claims removed once their work is taken out")
 
 
 if __name__ == "__main__":
