@@ -11,7 +11,7 @@ from gateway.channels import transport
 from gateway.channels.channel import ChannelError
 from gateway.channels.own_channels import IDLE_S, OwnChannels
 from gateway.config.ownership import Key
-from gateway.config.schema import Config
+from gateway.config.schema import Config, Limits
 from gateway.definitions.errors import NotGiven
 from gateway.definitions.grants import Grants
 from gateway.definitions.resolver import Resolver
@@ -68,7 +68,9 @@ def view_with_a_bot(*hosts, **settings):
     key, keyring = Key("channels", "bot"), SimpleNamespace(tenant="acme", open=str)
     bot = Definition(*key, {"type": "telegram", "token": "t", **settings}, 1, None)
     grants = Grants(Config(), "acme", (), VOCABULARY)
-    resolver = Resolver({key: bot}, ["channels"], grants, keyring, Reach(lambda: hosts), VOCABULARY)
+    resolver = Resolver(
+        {key: bot}, Limits(may_define=("channels",)), grants, keyring, Reach(lambda: hosts), VOCABULARY
+    )
     resolver.resolve(key)
     return resolver.view
 

@@ -16,17 +16,20 @@ export const deliveryState = (state) => badge(TONES[state] ?? "idle", plain(stat
 /** `only` may have a `job` or a `channel`. */
 export function createDeliveries(scope, only = {}) {
   let filter = "";
-  const pages = watchPages(scope, 5000, readPage);
+  let tookMs = 0;
+  // A filter walks every destination, so among very many it is refreshed less often.
+  const pages = watchPages(scope, () => Math.min(Math.max(5000, 100 * tookMs), 60_000), readPage);
 
   /** The server looks at only so many in one request, so where matches are rare a page takes several. */
   async function readPage(after) {
-    const page = { deliveries: [], next: after };
+    const [page, began] = [{ deliveries: [], next: after }, performance.now()];
     for (let reads = 0; reads < MAX_READS && page.next !== null && page.deliveries.length < PAGE; reads++) {
       const query = { ...only, state: filter, after: page.next, limit: PAGE - page.deliveries.length };
       const { deliveries, next } = await get(scope, `v1/deliveries?${new URLSearchParams(query)}`);
       page.deliveries.push(...deliveries);
       page.next = next;
     }
+    tookMs = filter ? performance.now() - began : 0;
     return page;
   }
 

@@ -31,7 +31,8 @@ export function watch(scope, intervalMs, load) {
       redraw();
     }
     isLoading = false;
-    if (!scope.signal.aborted) timer = setTimeout(refresh, watched.error ? 2000 : intervalMs);
+    const waitMs = typeof intervalMs === "function" ? intervalMs() : intervalMs;
+    if (!scope.signal.aborted) timer = setTimeout(refresh, watched.error ? 2000 : waitMs);
   }
 
   refresh();
