@@ -1,6 +1,9 @@
 """A tenant's own agents, models and secrets."""
 
+import base64
+import gzip
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.daemon import wait_until
@@ -274,6 +277,8 @@ def test_no_secret_is_in_the_store_a_backup_a_log_or_an_answer(start, hosting, o
     acme = Tenant(daemon := start(hosting | {"store.url": store_url, "server.secret_key": "one"}))
     poet(acme, own)
     acme.define("channels/hook", type="webhook", url=own.url, secret="whsec_veryprivate0")
+    acme.define("mcp/crm", url=own.url, headers={"authorization": f"Bearer {SECRET}"})
+    acme.define("agents/theirs", engine="ag-ui", url=own.url, headers={"x-key": SECRET})
     trigger = {"scheme": "github", "secret": f"{SECRET}-trigger"}
     acme.http.put("/v1/jobs/j", json={"prompt": "Go.", "trigger": trigger}).raise_for_status()
     own.autopilot = lambda call: call.refuse(401, {"message": f"{SECRET} is wrong"})
@@ -282,7 +287,12 @@ def test_no_secret_is_in_the_store_a_backup_a_log_or_an_answer(start, hosting, o
     routes = ["export", "sessions/s/events", "jobs/j", *(f"config/{kind}" for kind in KINDS)]
     seen = [acme.http.get(f"/v1/{route}").content for route in routes]
     seen += [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
-    assert any(b"Rhyme." in data for data in seen)
+    backup = gzip.decompress((tmp_path / "backup").read_bytes())
+    values = map(
+        base64.b64decode, re.findall(rb'"((?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})"', backup)
+    )
+    seen.append(backup := backup + b"".join(values))
+    assert b"Rhyme." in backup
     assert not any(b"very-private" in data or b"veryprivate" in data for data in seen)
 
 
