@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from gateway.channels.outbound.deliveries import ListedState
+from gateway.channels.outbound.deliveries import DeliveryState
 from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, path_step
 from gateway.client.tables import print_listing, print_table
@@ -68,7 +68,7 @@ def revoke(channel: str, sender: str, config_path: Path | None) -> None:
 
 
 @click.command()
-@click.option("--state", type=click.Choice(get_args(ListedState)))
+@click.option("--state", type=click.Choice(get_args(DeliveryState)))
 @click.option("--retry", metavar="ID", help="Send this one again.")
 @json_option
 @client_options
@@ -81,5 +81,8 @@ def deliveries(state: str | None, retry: str | None, as_json: bool, config_path:
         return
     found = list(client.pages("/v1/deliveries", "deliveries", **({"state": state} if state else {})))
     print_listing(
-        "deliveries", found, ["id", "channel", "to", "state", "attempts", "job", "error"], as_json=as_json
+        "deliveries",
+        found,
+        ["id", "channel", "to", "state", "attempts", "job", "error", "replaced_by"],
+        as_json=as_json,
     )

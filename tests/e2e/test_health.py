@@ -135,8 +135,9 @@ def test_failed_deliveries_are_found_behind_others_and_not_once_retried(start, m
     daemon.http.post(f"/v1/deliveries/{failed[0]['id']}/retry")
     receiver.next().refuse(200)
     wait_until(lambda: len(deliveries(daemon, state="sent")) == 4)
-    assert deliveries(daemon, state="failed") == failed[1:]
-    assert [one["id"] for one in deliveries(daemon, state="retried")] == [failed[0]["id"]]
+    assert deliveries(daemon, state="failed", replaced=False) == failed[1:]
+    replacements = [one["replaced_by"] for one in deliveries(daemon, state="failed")]
+    assert replacements == [deliveries(daemon, state="sent")[0]["id"], None]
 
 
 def test_a_tenants_own_model_fails_until_a_success_on_any_node_or_an_edit(start, model, redis):

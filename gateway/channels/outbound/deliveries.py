@@ -27,7 +27,6 @@ UNSENT, UNKNOWN = "", "unknown"
 ERASED_SESSION = "(erased)"
 """No session can have this name."""
 DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
-ListedState = Literal[DeliveryState, "retried"]
 MAX_JOBS_NAMED = 20
 
 
@@ -69,10 +68,6 @@ class Delivery(Struct, omit_defaults=True):
     """That new number."""
     last_unsent: int | None = None
     """Once it is settled: the latest one before it that was given up, or 0. So failures are found at once."""
-
-    @property
-    def listed_state(self) -> ListedState:
-        return "retried" if self.again else self.state
 
     def forget(self) -> None:
         """One that is pending then fails as any does whose session has gone."""

@@ -2,17 +2,23 @@
 
 from collections.abc import AsyncIterator
 
-from gateway.channels.outbound.deliveries import RING_SIZE, Delivery, ListedState, OutboxState, read_delivery
+from gateway.channels.outbound.deliveries import (
+    RING_SIZE,
+    Delivery,
+    DeliveryState,
+    OutboxState,
+    read_delivery,
+)
 from persistence.actors import Actors
 from persistence.address import Address
 
 
 async def newest_first(
-    store: Actors, outbox: Address, state: OutboxState, wanted: ListedState | None, before: int | None
+    store: Actors, outbox: Address, state: OutboxState, wanted: DeliveryState | None, before: int | None
 ) -> AsyncIterator[Delivery]:
     """It may also give some in other states. `before` is one that it has given."""
     floor = state.settled if wanted == "pending" else max(0, state.queued - RING_SIZE)
-    only_unsent = wanted in ("failed", "uncertain", "retried")
+    only_unsent = wanted in ("failed", "uncertain")
 
     def preceding(delivery: Delivery) -> int:
         return (

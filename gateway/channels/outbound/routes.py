@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gateway.channels.outbound.deliveries import (
     Delivery,
-    ListedState,
+    DeliveryState,
     Retry,
     decode_outbox,
     parse_id,
@@ -29,21 +29,28 @@ routes = Routes()
 
 
 class DeliveriesQuery(Struct):
-    state: ListedState | None = None
+    state: DeliveryState | None = None
     channel: Label | None = None
     job: Label | None = None
+    replaced: bool | None = None
     after: str | None = None
     limit: PageSize = 100
+
+    def matches(self, view: "DeliveryView") -> bool:
+        asked = ((self.state, view.state), (self.job, view.job), (self.replaced, bool(view.replaced_by)))
+        return all(wanted in (None, found) for wanted, found in asked)
 
 
 class DeliveryView(Struct):
     id: str
     channel: str
     to: str | None
-    state: ListedState
+    state: DeliveryState
     attempts: int
     error: str | None
     retried: bool
+    replaced_by: str | None
+    """The delivery that a retry has queued in its place."""
     queued_at: str
     job: str | None
     session: str | None
@@ -70,7 +77,7 @@ async def list_deliveries(call: Call, query: DeliveriesQuery) -> DeliveryPage:
         start = before if head.name == first_outbox else None
         async for delivery in newest_first(call.store, outbox, state, query.state, start):
             view = view_of(head.name, delivery)
-            if query.state in (None, view.state) and query.job in (None, view.job):
+            if query.matches(view):
                 views.append(view)
             if (looks := looks + 1) >= MAX_PAGE or len(views) >= query.limit:
                 return DeliveryPage(views, view.id)
@@ -99,10 +106,11 @@ def view_of(outbox: str, delivery: Delivery) -> DeliveryView:
         public_id(outbox, delivery.number),
         channel,
         to or None,
-        delivery.listed_state,
+        delivery.state,
         delivery.attempts,
         delivery.error,
         delivery.retried,
+        public_id(outbox, delivery.again) if delivery.again else None,
         delivery.queued_at,
         request.run.job if request.run else None,
         request.session,

@@ -6,7 +6,7 @@ import { action, aside, badge, empty, link, loaded, pager, section, select, tabl
 import { plain } from "../lib/words.js";
 import { zonedTime } from "../lib/zones.js";
 
-const TONES = { pending: "wait", sent: "good", failed: "bad", uncertain: "warn", retried: "quiet" };
+const TONES = { pending: "wait", sent: "good", failed: "bad", uncertain: "warn" };
 const PAGE = 25;
 const MAX_READS = 20;
 const FILTERS = [["", "All"], ...Object.keys(TONES).map((state) => [state, plain(state)])];
@@ -24,7 +24,8 @@ export function createDeliveries(scope, only = {}) {
   async function readPage(after) {
     const [page, began] = [{ deliveries: [], next: after }, performance.now()];
     for (let reads = 0; reads < MAX_READS && page.next !== null && page.deliveries.length < PAGE; reads++) {
-      const query = { ...only, state: filter, after: page.next, limit: PAGE - page.deliveries.length };
+      const wanted = filter && { state: filter, replaced: false };
+      const query = { ...only, ...wanted, after: page.next, limit: PAGE - page.deliveries.length };
       const { deliveries, next } = await get(scope, `v1/deliveries?${new URLSearchParams(query)}`);
       page.deliveries.push(...deliveries);
       page.next = next;
@@ -49,12 +50,7 @@ export function createDeliveries(scope, only = {}) {
       );
     return table(deliveries, ({ id }) => id, {
       Destination: ({ channel, to }) => [channel, to && aside(to)],
-      State: ({ state, attempts, error }) => [
-        state === "pending" && error ? badge("bad", "Stuck, still trying") : deliveryState(state),
-        aside(
-          dotted(attempts > 1 && count(attempts, "attempt"), state === "retried" ? "Queued again" : error),
-        ),
-      ],
+      State: outcome,
       Queued: ({ queued_at: at }) => zonedTime(at),
       Job: ({ job }) => job && link(href({ view: "jobs", name: job }), job),
       Result: ({ session, turn }) => session && link(href({ name: session, turn }), "See the turn"),
@@ -65,4 +61,12 @@ export function createDeliveries(scope, only = {}) {
 
   return () =>
     section("Deliveries", select("State", filter, FILTERS, choose), loaded(pages, list), pager(pages));
+}
+
+function outcome({ state, attempts, error, replaced_by: replacement }) {
+  if (replacement) return [badge("quiet", "Retried"), aside("Queued again")];
+  return [
+    state === "pending" && error ? badge("bad", "Stuck, still trying") : deliveryState(state),
+    aside(dotted(attempts > 1 && count(attempts, "attempt"), error)),
+  ];
 }
