@@ -98,7 +98,10 @@ def test_an_edit_keeps_secrets_and_other_settings_also_through_an_outage(page, v
     fill(page, {"Headers": "X-Org: ********"})
 
     acme.kill()
-    press(page, "Save")
+    page.get_by_role("button", name="Save").click(trial=True)
+    page.get_by_role("link", name="‹ Setup").scroll_into_view_if_needed()
+    page.get_by_label("Base URL").press("Enter")
+    expect(page.get_by_role("form").get_by_role("alert")).to_be_in_viewport()
     expect(page.get_by_role("form").get_by_role("alert")).to_have_text("The daemon does not answer.")
     acme.configure({"server.listen": urlsplit(acme.url).netloc})
     acme.start().http.headers["x-tenant"] = "acme"
@@ -143,7 +146,7 @@ def test_no_editor_overwrites_another_unawares(page, visit, acme):
 
     page.get_by_role("link", name="poet").click()
     other = '{"clock": true, "busy": "queue"}'
-    fill(page, {"System prompt": "Mine.", "Use the tools of default": False, "Other settings": other})
+    fill(page, {"System prompt": "Mine.", "Inherit the tools": False, "Other settings": other})
     theirs = {"extends": "default", "system": HOSTILE, "max_steps": 5, "timezone": "Asia/Tokyo"}
     define(acme, "agents/poet", **theirs)
     press(page, "Save")

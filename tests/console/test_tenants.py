@@ -95,6 +95,7 @@ def test_a_tenant_is_made_changed_given_keys_exported_and_erased(page, visit, st
     expect_mistake(page, "Erase idle sessions after", "unit")
     fill(page, {"Erase idle sessions after": "30d"})
     press(page, "Save")
+    press(page.get_by_role("dialog"), "Save and erase")
     expect(page.get_by_role("region", name="Limits")).to_contain_text("$400.00")
     assert daemon.http.get("/v1/tenants/acme").json() == {
         "id": "acme",

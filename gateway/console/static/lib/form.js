@@ -44,7 +44,10 @@ export function createForm({ title, verb, fields, initial = {}, submit, cancel, 
       await submit({ ...values });
     } catch ({ name, message }) {
       if (name !== "AbortError") error = placed(message, shown());
-      afterDraw(() => document.querySelector(`#${id} [aria-invalid]`)?.focus());
+      afterDraw(() => {
+        document.querySelector(`#${id} [aria-invalid]`)?.focus();
+        document.querySelector(`#${id} :is(.mistake, .problem)`)?.scrollIntoView({ block: "nearest" });
+      });
     }
     isBusy = false;
     redraw();

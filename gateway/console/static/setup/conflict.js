@@ -1,9 +1,6 @@
 import { h } from "../lib/dom.js";
-import { excerpt } from "../lib/format.js";
 import { action, ago, facts } from "../lib/widgets.js";
 import { differences, settingsOf } from "./settings.js";
-
-const MAX_CHARACTERS = 2000;
 
 /** Says what became of `base` while it was being edited. `latest` is undefined if it was deleted. */
 export function conflict(base, latest, { keepMine, takeTheirs }) {
@@ -48,5 +45,6 @@ export function conflict(base, latest, { keepMine, takeTheirs }) {
 
 function shown(value) {
   if (value === undefined) return "Not set";
-  return excerpt(value && typeof value === "string" ? value : JSON.stringify(value), MAX_CHARACTERS);
+  const text = value && typeof value === "string" ? value : JSON.stringify(value);
+  return h("div.prompt", { tabindex: text.length > 200 || text.includes("\n") ? 0 : null }, text);
 }

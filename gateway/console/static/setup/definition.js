@@ -6,25 +6,18 @@ import { capital } from "../lib/format.js";
 import { requireName } from "../lib/names.js";
 import { announce } from "../lib/notices.js";
 import { go, href } from "../lib/route.js";
-import { action, empty, link, loaded } from "../lib/widgets.js";
+import { empty, link, loaded } from "../lib/widgets.js";
 import { conflict } from "./conflict.js";
-import { notAllowed, startChat, trouble, watchSetup } from "./definitions.js";
+import { notAllowed, trouble, watchSetup } from "./definitions.js";
 import { KINDS } from "./kinds.js";
 import { asJson, controlsOf, merged, readOther, settingsIn, settingsOf, valuesOf } from "./settings.js";
 
-const page = (title, controls, ...children) =>
-  h(
-    "div.column.setup.definition",
-    null,
-    link(href({ view: "setup" }), "‹ Setup"),
-    h("header", null, h("h1", null, title), controls),
-    children,
-  );
+const page = (title, content) =>
+  h("div.column.definition", null, link(href({ view: "setup" }), "‹ Setup"), h("h1", null, title), content);
 
 export function createDefinition(scope, key) {
   const [, kind, name] = key.match(/^([^.]*)(?:\.(.*))?$/s);
-  if (!Object.hasOwn(KINDS, kind))
-    return () => page("No such page", null, empty("The address may be mistyped."));
+  if (!Object.hasOwn(KINDS, kind)) return () => page("No such page", empty("The address may be mistyped."));
   const { noun, example, switches, fields } = KINDS[kind];
   const title = name ? `${capital(noun)} ${name}` : `New ${noun}`;
   const watched = watchSetup(scope);
@@ -58,7 +51,7 @@ export function createDefinition(scope, key) {
           label: "Other settings",
           kind: "code",
           rows: Math.min(12, Math.max(2, values.other.split("\n").length)),
-          help: ["Any other setting of the configuration file, as JSON", example].filter(Boolean).join(": "),
+          help: `Those that have no field above, as JSON${example ? `, such as ${example}` : ""}.`,
         },
       ],
       extra: (values) =>
@@ -118,13 +111,5 @@ export function createDefinition(scope, key) {
     ];
   }
 
-  return () =>
-    page(
-      title,
-      kind === "agents" &&
-        latest() &&
-        !latest().problem &&
-        action("Start a chat", () => startChat(scope, name)),
-      loaded(watched, content),
-    );
+  return () => page(title, loaded(watched, content));
 }

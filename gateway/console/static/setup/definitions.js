@@ -1,9 +1,8 @@
 // What a tenant has defined, and what it may.
-import { get, path, put } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { randomHex } from "../lib/key.js";
-import { go, href } from "../lib/route.js";
+import { href } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
 import { badge, link } from "../lib/widgets.js";
 import { KINDS } from "./kinds.js";
@@ -16,12 +15,6 @@ export function watchSetup(scope) {
     for (const kind of Object.keys(KINDS)) Object.assign(setup, await get(scope, `v1/config/${kind}`));
     return setup;
   });
-}
-
-export async function startChat(scope, agent) {
-  const name = `${agent}-${randomHex(3)}`;
-  await put(scope, path`v1/sessions/${name}`, { agent });
-  if (!scope.signal.aborted) go({ view: "sessions", name });
 }
 
 export function trouble({ problem, failure }) {

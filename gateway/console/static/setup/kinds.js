@@ -21,7 +21,7 @@ const HEADERS = field("headers", "Headers", "headers", {
 function agentFields(values, { grants, models, mcp }) {
   const parent = values.extends;
   const given = grants.agents.find(({ name }) => name === parent) ?? grants;
-  const unset = (otherwise) => (parent ? `As in ${parent}` : otherwise);
+  const unset = (otherwise) => (parent ? "Inherited" : otherwise);
   const parents = grants.agents.map(({ name }) => name).filter((name) => name !== values.name);
   const tools = pairs([...given.tools, ...inForce(mcp).map((name) => `mcp:${name}`)]);
   return [
@@ -34,7 +34,7 @@ function agentFields(values, { grants, models, mcp }) {
     ),
     choice("model", "Model", unset("Choose one"), pairs([...inForce(models), ...given.models])),
     field("system", "System prompt", "prose", { rows: 8, placeholder: unset(null) }),
-    parent && { name: "inherits_tools", label: `Use the tools of ${parent}`, kind: "toggle" },
+    parent && { name: "inherits_tools", label: "Inherit the tools", kind: "toggle" },
     !(parent && values.inherits_tools) &&
       field("tools", "Tools", "checks", {
         options: tools,

@@ -1,10 +1,11 @@
-import { path, remove } from "../lib/api.js";
+import { path, put, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
 import { afterDraw, h } from "../lib/dom.js";
+import { randomHex } from "../lib/key.js";
 import { KIND_NAMES } from "../lib/names.js";
 import { go, href } from "../lib/route.js";
 import { action, ago, aside, empty, link, loaded, section, table } from "../lib/widgets.js";
-import { notAllowed, startChat, trouble, watchSetup } from "./definitions.js";
+import { notAllowed, trouble, watchSetup } from "./definitions.js";
 import { KINDS } from "./kinds.js";
 
 export function createSetup(scope) {
@@ -53,4 +54,10 @@ export function createSetup(scope) {
       h("p.muted", null, `What ${scope.tenant} defines for itself, beside what the operator gives it.`),
       loaded(watched, (setup) => Object.keys(KINDS).map((kind) => part(kind, setup))),
     );
+}
+
+async function startChat(scope, agent) {
+  const name = `${agent}-${randomHex(3)}`;
+  await put(scope, path`v1/sessions/${name}`, { agent });
+  if (!scope.signal.aborted) go({ view: "sessions", name });
 }

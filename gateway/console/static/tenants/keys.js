@@ -43,7 +43,7 @@ export function createKeys(scope, tenant, onChange) {
     h(
       "div.remark.new-key",
       null,
-      h("label", { for: "new-key" }, "The new key is shown only this once. Copy it now."),
+      h("label", { for: "new-key" }, `The new key, ${made.id}, is shown only this once. Copy it now.`),
       h("input", {
         id: "new-key",
         readonly: true,

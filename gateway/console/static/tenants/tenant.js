@@ -42,8 +42,11 @@ export function createTenant({ signal, refreshViewer }, name) {
   /** Sends only what was changed here, so that it undoes no other admin's change. */
   async function save(before, after) {
     const isChanged = ([limit, value]) => JSON.stringify(value) !== JSON.stringify(before[limit]);
+    const changes = Object.fromEntries(Object.entries(after).filter(isChanged));
+    const question = `Erase each session of ${name} that is idle for ${changes.retention}, also those that already are?`;
+    if (changes.retention && !(await confirmed(question, "Save and erase"))) return;
     await get(scope, url()); // A PUT would bring an erased tenant back.
-    watched.data = await put(scope, url(), Object.fromEntries(Object.entries(after).filter(isChanged)));
+    watched.data = await put(scope, url(), changes);
     watched.refresh();
     announce("The limits are saved.");
     closeForm();
