@@ -1,7 +1,7 @@
 """The admin's routes for tenants and their keys."""
 
-import heapq
 import secrets
+from bisect import bisect_right
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -117,11 +117,13 @@ async def get_viewer(call: Call) -> Viewer:
 async def list_tenants(call: Call, query: TenantQuery) -> TenantPage:
     """Tenants whose name holds `search`, in order of name. Pass `next` as `after` for the following page."""
     await call.directory.refresh()
-    limit, sought = min(query.limit, MAX_PAGE), query.search.lower()
-    found = [name for name in call.directory.tenants if sought in name.lower()]
-    names = heapq.nsmallest(limit + 1, (name for name in found if name > query.after))
-    views = [_view(call, name, call.directory.tenants[name]) for name in names[:limit]]
-    return TenantPage(views, names[limit - 1] if names[limit:] else None, len(found))
+    names = call.directory.names()
+    if sought := query.search.lower():
+        names = [name for name in names if sought in name.lower()]
+    start = bisect_right(names, query.after)
+    end = start + min(query.limit, MAX_PAGE)
+    views = [_view(call, name, call.directory.tenants[name]) for name in names[start:end]]
+    return TenantPage(views, names[end - 1] if end < len(names) else None, len(names))
 
 
 @routes.add("POST", "/v1/tenants", 201, callers="admin", on_unknown="warn")

@@ -8,7 +8,7 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -81,6 +81,7 @@ class Directory:
         self._admin = Caller(DEFAULT_TENANT, digest_of(admin_key), is_admin=True)
         self._admin_key = admin_key
         self.tenants: Mapping[str, Tenant] = {}
+        self._names: Sequence[str] = ()
         self.slots: Mapping[str, int] = {}
         self._stored: dict[str, bytes] = {}
         self._callers: dict[str, Caller] = {}
@@ -96,6 +97,11 @@ class Directory:
     def config(self) -> Config:
         """The operator's."""
         return self._configuration.current
+
+    def names(self) -> Sequence[str]:
+        """In order. They are sorted once for each change, since every admin's console polls them."""
+        self._names = self._names or sorted(self.tenants)
+        return self._names
 
     def is_configured(self, name: str) -> bool:
         return name == DEFAULT_TENANT or name in self._configuration.current.tenants
@@ -222,7 +228,7 @@ class Directory:
                 if tenant.limits.max_running_turns is not None:
                     slots[name] = tenant.limits.max_running_turns
         self._callers[self._admin.digest] = self._admin
-        self.tenants, self.slots = tenants, slots
+        self.tenants, self.slots, self._names = tenants, slots, ()
         self.on_change()
 
 

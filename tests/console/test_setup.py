@@ -99,7 +99,7 @@ def test_an_edit_keeps_secrets_and_other_settings_also_through_an_outage(page, v
 
     acme.kill()
     page.get_by_role("button", name="Save").click(trial=True)
-    page.get_by_role("link", name="‹ Setup").scroll_into_view_if_needed()
+    page.get_by_role("heading", level=1).scroll_into_view_if_needed()
     page.get_by_label("Base URL").press("Enter")
     expect(page.get_by_role("form").get_by_role("alert")).to_be_in_viewport()
     expect(page.get_by_role("form").get_by_role("alert")).to_have_text("The daemon does not answer.")

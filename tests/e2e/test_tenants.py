@@ -138,6 +138,8 @@ def test_tenants_are_found_by_a_part_of_their_name(start):
     assert find(search="sHop", limit=2) == (["Shop", "a-SHOP-2"], "a-SHOP-2", 3)
     assert find(search="sHop", limit=1, after="a-SHOP-2") == (["z-shop"], None, 3)
     assert find(search=".*") == ([], None, 0) and find()[2] == 5
+    daemon.http.put("/v1/tenants/b-shop", json={}).raise_for_status()
+    assert find(after="acme", limit=1) == (["b-shop"], "b-shop", 6)
 
 
 def test_erasing_a_tenant_erases_all_that_is_its_own(start, model, store_url, tmp_path):
