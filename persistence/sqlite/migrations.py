@@ -25,6 +25,7 @@ def _add_documents(db: Connection) -> Iterator[str]:
         "CREATE TABLE documents (tenant TEXT NOT NULL, collection TEXT NOT NULL, name TEXT NOT NULL,"
         " version INTEGER NOT NULL, value BLOB NOT NULL, PRIMARY KEY (tenant, collection, name))"
     )
+    db.execute("CREATE INDEX document_versions ON documents (tenant, collection, version)")
     db.execute("UPDATE tenants SET epoch = epoch + 1")  # Beyond the version that each document gets.
     for kind, collection in DOCUMENTS_IN_FORMAT_1.items():
         moved = db.execute(

@@ -147,6 +147,8 @@ CREATE TABLE documents (
     value      BLOB NOT NULL,
     PRIMARY KEY (tenant, collection, name)
 );
+-- So that a collection's revision, which is polled, reads none of its rows.
+CREATE INDEX document_versions ON documents (tenant, collection, version);
 
 -- Apart from the mail, so that reading a mailbox does not read these.
 CREATE TABLE bodies (
