@@ -4,6 +4,7 @@ import MarkdownIt from "../vendor/markdown-it.js";
 
 const MAX_TOKENS = 30_000;
 const MAX_DEPTH = 40;
+const MAX_ADDRESS = 4000;
 const SAFE_LINK = /^(https?:\/\/|mailto:)/i;
 
 // Without underlined headings, or a line would flash as one while the list below it begins.
@@ -89,6 +90,8 @@ function node(token, children, isInLink) {
 }
 
 function link(href, label) {
+  // One long address can be referred to thousands of times.
+  if (href.length > MAX_ADDRESS) return h("span", null, label);
   if (!SAFE_LINK.test(href)) return h("span", { title: href }, label);
   const isEmpty = !label.length;
   return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, isEmpty ? href : label);
