@@ -22,7 +22,7 @@ from persistence.retry import retry_store
 from persistence.store import Store
 from persistence.walk import all_heads
 
-_SWEEP_PAUSE_S = 0.001
+_SWEEP_PAUSE_S = 0.01
 
 
 class ConfiguredJobs:

@@ -216,13 +216,13 @@ async def test_a_thaw_may_be_overtaken_half_way(shelf, monkeypatch, rival):
     before, run_on, steps = await all_reads(shelf), RedisStore.run_on, []
     await shelf.archive()
 
-    async def interfering(store, script, *arguments):
+    async def interfering(store, script, *arguments, **options):
         steps.extend([script] * (script == "thaw"))
         if script == "thaw" and len(steps) == 2:
             if rival == "kill":
                 raise StoreUnavailable
             await (shelf.store.erase(A) if rival == "erasure" else shelf.write(records={"t2": b"newer"}))
-        return await run_on(store, script, *arguments)
+        return await run_on(store, script, *arguments, **options)
 
     monkeypatch.setattr(RedisStore, "run_on", interfering)
     with suppress(StoreUnavailable):
