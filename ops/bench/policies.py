@@ -1,5 +1,6 @@
 """How the policies' time grows with their input."""
 
+import gc
 import time
 from collections.abc import Callable
 
@@ -48,6 +49,7 @@ def routing() -> str:
 
 def gate() -> str:
     """For each shape of text, as an answer that streams and as a request."""
+    gc.freeze()  # As the daemon does, or a collection would walk every imported module.
     figures = []
     for name, unit in SHAPES.items():
         text = "".join(map(unit, range(SIZE // len(unit(0)))))[:SIZE]
