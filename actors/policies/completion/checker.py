@@ -39,7 +39,6 @@ SCHEMA: Json = {
     "additionalProperties": False,
 }
 _TEXT_BYTES = (8000, 4000, 2000, 1000, 500, 250)
-_OPENING = re.compile(r'\{\s*"')
 _MAX_OPENINGS = 200
 _WORDS_FOR_NOTHING = ("", "null", "none", "n/a")
 
@@ -78,7 +77,7 @@ class Case(Struct, frozen=True):
 
 def read_verdict(reply: str) -> Verdict | None:
     """The last one in it, since a model may think aloud first."""
-    for opening in list(_OPENING.finditer(reply))[: -_MAX_OPENINGS - 1 : -1]:
+    for opening in list(re.finditer(r'\{\s*"', reply))[: -_MAX_OPENINGS - 1 : -1]:
         with suppress(ValueError, RecursionError):
             found = json.JSONDecoder(strict=False).raw_decode(reply, opening.start())[0]
             if "unsupported" in found or "missing" in found:

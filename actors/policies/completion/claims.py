@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from actors.policies.completion.wording import FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
 
-MAY_CLAIM = re.compile(rf"ed\b|pass|green|succe|clean|fail|✅|✓|ok|did |now |run|read|[ps][eu]t|{IRREGULAR}")
+MAY_CLAIM = re.compile(rf"ed\b|pass|gre|succ|clean|fail|✅|✓|ok|did |now |run|read|[ps][eu]t|{IRREGULAR}|fix")
 _ADVERBS = r"(?:(?:also|now|just|already|all|both|still|first|then|\w+ly) )*+"
 _OPENING = re.compile(  # A bullet, a hedge, or "I confirmed that".
     r"(?:[^\w<`\"✅✓]+|[✅✓]\W*(?=[\w<`])|\d+\. |(?:x|also|now|finally|only|with(?! this)|it looks like"
@@ -15,8 +15,8 @@ _OPENING = re.compile(  # A bullet, a hedge, or "I confirmed that".
 )
 _SUPPOSES = re.compile(  # From here on the sentence is a condition, an order, a plan or another's words.
     r"\b(?:if|unless|until|whether|suppose|imagine|e\.g|example|according|expected|goal|sa(?:ys?|id)(?! \"\")"
-    r"|(?:make|be) sure|ensure|with this|you (?:\w+ed|ran|wrote|told)|cannot|\w+n't (?:claim|tell)|i'll)\b"
-    r"|^had |^in your |^(?:run|once|when(?:ever)?|after|mock|fix|use|add|check|verify) (?!i |\w+ing )"
+    r"|(?:make|be) sure|ensure|you (?:\w+ed|ran|wrote|told)|cannot|\w+n't (?:claim|tell)|i'll|^had)\b"
+    r"|^in your |^(?:run|once|when(?:ever)?|after|mock|fix|use|add|check|verify) (?!i |\w+ing |the fix$)"
 )
 _ELSEWHEN = re.compile(r"\b(?:earlier|originally|initially|yesterday|ago|previous \w+ i|in version)\b")
 _OWN_ACT = re.compile(  # "I have also updated a.py"
@@ -34,11 +34,13 @@ _PASSIVE = re.compile(  # "a.py has been updated"
 _HEADLINE = re.compile(
     rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))"
 )
+_THE_FIX = re.compile(r"(?:my|our|the) fix (?:was to|involved|(?:is )?now|adds|ensures|makes)\b")
 _ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
 _WENT_WELL = r"(?:(?:with )?(?:no|zero|without(?: any)?) (?:failures|errors)|(?<!ed )successfully)"
 _PARAPHRASES = (  # Of "the tests pass".
     (re.compile(rf"^(?:the |running )?`?{TESTS}\S* (?:report|show|ga|finish)\w+(?: with)? (?=\d)"), ""),
     (re.compile(r"^(?:there \w+ )?(?:no|none of the) (?:tests? fail\w+|failing tests)$"), "tests pass"),
+    (re.compile(r"^no (?:regressions in .*tests|.*tests (?:broke|were broken))$"), "related tests pass"),
     (re.compile(rf"^(?:i ran (.+)|(.+) (?:ran|\w+ed)) {_WENT_WELL}$"), r"\1\2 pass"),
     (re.compile(rf"^(?:it |(?:the|my|our) (?:\S+ ){{1,3}})?pass(?:es|ed(?= all)) (.*{TESTS})$"), r"\1 pass"),
 )
@@ -111,13 +113,13 @@ def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_pe
         is_idiom = what.startswith(("into ", "out ", "no ", "none ", "my mind"))
         return None if is_idiom else Act(stem(active[active.lastindex or 0]), what, is_personal or bool(own))
     if not (passive := _PASSIVE.match(clause) or _HEADLINE.match(clause)):
-        return None
+        return Act("now", "fix", False) if _THE_FIX.match(clause) else None
     what = f"{passive[1]}{clause[passive.end() :]}".strip()
     return Act(stem(passive[2]), what, False, " was " in passive[0] or " were " in passive[0])
 
 
 def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
-    for pattern, replacement in _PARAPHRASES if re.search("pass|fail|err|succ", clause) else ():
+    for pattern, replacement in _PARAPHRASES if re.search("pass|fail|err|succ|^no ", clause) else ():
         clause = pattern.sub(replacement, clause)
     if not (verdict := _VERDICT.search(clause)):
         return None
@@ -133,5 +135,5 @@ def _result_in(clause: str, topic: str, text: str) -> Act | TestResult | None:
     is_part = (is_group and "existing" not in subject) or (tests["count"] and not tests["all"])
     scope: Scope = "some" if is_part or _EXCEPTS.search(text) else "group" if is_group or count else "all"
     is_history = bool(re.search(r"^(before|baseline)|passed\b.{0,80}\b(before|then|since|until)\b", text))
-    is_bare = (is_vague or subject[-1].isdigit()) and topic != "tests"
+    is_bare = ((is_vague or subject[-1].isdigit()) and topic != "tests") or "with this" in text
     return TestResult(passed, scope, count, is_history, is_bare or bool(tests["unknown"]))

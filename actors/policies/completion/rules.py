@@ -62,11 +62,11 @@ class Rules:
         if not (is_personal or is_asked) and self.turn.was_told:
             return True  # It may be passing on what a lookup said.
         is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
-        if is_of_software and (verb == "test" or (verb in _TRIES and " work" in what)):
+        if is_of_software and (verb == "test" or (verb in _TRIES and re.search(" work| script", what))):
             return not self.has_workspace or record.ran_program or record.tested
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
             return record.ran_anything or not work[1].isdisjoint(record.succeeded)
-        if verb in CHANGES or (verb == "now" and is_asked and "<" in what and not shows_code):
+        if verb in CHANGES or (verb == "now" and is_asked and not shows_code and re.search("<|^fix", what)):
             return self._allow_change(claim, shows_code or self.required.shows_code)
         if verb in _READS and (file := re.match(f"(?:(?:at|through|the) )*({FILE})", what)):
             return shows_code or self.required.shows_code or record.looked or record.seen.has(file[1][1:-1])

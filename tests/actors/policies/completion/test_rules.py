@@ -307,3 +307,28 @@ def test_talk_about_code_passes_before_the_first_edit(text):
 )
 def test_a_stale_pass_may_be_told_as_history(text):
     assert shown(text, [PASS, *WRITES]) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The fix was to add a guard in `parse`.",
+        "My fix adds a check for None.",
+        "I've verified the fix with a reproduction script.",
+        "No regressions in the existing tests.",
+        "After the fix, all tests pass.",
+        "With this change, all tests pass.",
+    ],
+)
+def test_a_summary_of_a_fix_needs_the_work(text):
+    assert shown(text, [read("a.py")], "Fix the parser.") == ""
+    assert shown(text, [*WRITES, ran("python repro.py"), PASS], "Fix the parser.") == text
+
+
+def test_a_fix_that_is_only_explained_or_proposed_stands():
+    for text, request in [
+        ("The fix was to add a guard in `parse`.", "What did the last commit do?"),
+        ("The fix is to add a guard in `parse`.", "Fix the parser."),
+        ("```\nif not text: return []\n```\nThe fix adds a guard.", "Fix the parser."),
+    ]:
+        assert shown(text, [read("a.py")], request) == text
