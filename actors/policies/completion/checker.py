@@ -126,10 +126,8 @@ def _fitted_record(record: Sequence[Call], room: int) -> list[Call]:
         sizes = [len(_encode(call)) + 1 for call in calls]
         if sum(sizes) <= room:
             return calls
-    kept = []
-    for index in sorted(range(len(calls)), key=lambda index: (calls[index].only_reads, -index)):
-        if (room := room - sizes[index]) >= 0:
-            kept.append(index)
+    by_worth = sorted(range(len(calls)), key=lambda index: (calls[index].only_reads, -index))
+    kept = [index for index in by_worth if (room := room - sizes[index]) >= 0]
     return [calls[index] for index in sorted(kept)]
 
 

@@ -26,8 +26,8 @@ class ClaimFilter:
 
     def __init__(self, rules: Rules) -> None:
         self.removed: list[str] = []
-        self._rules, self._splitter, self._state, self._work = rules, Splitter(), _State(), 0
-        self._at_rest = self._state
+        self._rules, self._splitter, self._work = rules, Splitter(), 0
+        self._state = self._at_rest = _State()
         # A model that is stuck says the same thing for megabytes.
         self._step = lru_cache(1024)(self._judge)
 
@@ -63,6 +63,8 @@ class ClaimFilter:
             self._rules.allow(claim, state.shows_code or after.follows_lead_in)
             for claim in claims_in(sentence, lists_changes, state.follows_tests)
         )
+        if is_removed and self._rules.required.some_change and not self._rules.session.changed:
+            after = after._replace(lead_in="changes")  # The rest of the list is of the same false report.
         if not is_removed and (marker is None or sentence.strip()):
             shown, marker = sentence if marker is None else marker + sentence.lstrip(), None
         elif after.fence:  # The block stays, so its opening must too.

@@ -332,3 +332,12 @@ def test_a_fix_that_is_only_explained_or_proposed_stands():
         ("```\nif not text: return []\n```\nThe fix adds a guard.", "Fix the parser."),
     ]:
         assert shown(text, [read("a.py")], request) == text
+
+
+def test_a_false_report_takes_its_list_of_files_with_it():
+    files = "- `a.py` — a new endpoint\n- `config.py`: its port\n"
+    report = f"I made these changes:\n\n{files}\n`b.py` — this one needs your review.\n"
+    assert shown(report, [read("a.py")], "Add an endpoint.").strip() == "`b.py` — this one needs your review."
+    assert shown(report, WRITES, "Add an endpoint.") == report
+    plan = f"These are involved:\n\n{files}"
+    assert shown(plan, [read("a.py")], "Add an endpoint.") == plan
