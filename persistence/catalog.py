@@ -18,7 +18,7 @@ from persistence.actors import ActorSummary
 
 OWNER = "owner"
 TITLE = "title"
-STATUS, EXIT_REASON, SOURCE = "status", "exit_reason", "source"
+STATUS, EXIT_REASON, SOURCE, INCOMPLETE = "status", "exit_reason", "source", "incomplete"
 APPROVAL = "approval"
 DEFAULT_TITLE_CHARACTERS = 80
 FACETS = {APPROVAL: "", OWNER: "", STATUS: "completed"}
@@ -108,5 +108,8 @@ def approval_labels(is_waiting: bool) -> dict[str, str]:
     return {APPROVAL: AWAITS_APPROVAL.value if is_waiting else ""}
 
 
-def ending_labels(status: str, exit_reason: str, source: str | None) -> dict[str, str]:
-    return {STATUS: status, EXIT_REASON: exit_reason, SOURCE: source or ""}
+def ending_labels(
+    status: str, exit_reason: str, source: str | None, can_complete: bool | None
+) -> dict[str, str]:
+    incomplete = "yes" if can_complete is False else ""
+    return {STATUS: status, EXIT_REASON: exit_reason, SOURCE: source or "", INCOMPLETE: incomplete}

@@ -58,7 +58,9 @@ def labels_in_format_1(
             labels[TITLE] = title
     if ending:
         ended = msgspec.json.decode(ending)
-        labels |= ending_labels(ended["status"], ended["exit_reason"], ended.get("source"))
+        labels |= ending_labels(
+            ended["status"], ended["exit_reason"], ended.get("source"), ended.get("can_complete")
+        )
     turn = msgspec.json.decode(state or b"{}").get("turn") or {}
     is_delegate = ephemeral and name.startswith("delegate-")
     if not is_delegate and any(call.get("approval") for call in turn.get("calls", ())):

@@ -21,7 +21,7 @@ def changed_labels(before: SessionState, decision: Decision, *, is_delegate: boo
     labels = {}
     for event in decision.events:
         if isinstance(event, TurnEnded):
-            labels = ending_labels(event.status, event.exit_reason, event.source)
+            labels = ending_labels(event.status, event.exit_reason, event.source, event.can_complete)
     if not is_delegate and (is_waiting := bool(decision.state.approvals)) != bool(before.approvals):
         labels |= approval_labels(is_waiting)
     return labels

@@ -1,6 +1,7 @@
 """The route that lists sessions."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import count
 from typing import Literal
@@ -15,7 +16,18 @@ from gateway.http.routes import Routes
 from gateway.http.shapes import MAX_PAGE, Label, NamesQuery
 from gateway.sessions.kinds import NAME_PREFIXES, Kind, kind_of
 from persistence.actors import ActorSummary
-from persistence.catalog import APPROVAL, EXIT_REASON, OWNER, SOURCE, STATUS, TITLE, Place, Selection, folded
+from persistence.catalog import (
+    APPROVAL,
+    EXIT_REASON,
+    INCOMPLETE,
+    OWNER,
+    SOURCE,
+    STATUS,
+    TITLE,
+    Place,
+    Selection,
+    folded,
+)
 
 State = Literal["idle", "waiting", "running"]
 
@@ -47,6 +59,7 @@ class LastEnding(Struct):
     status: str
     exit_reason: str
     source: str | None
+    incomplete: bool
 
 
 class SessionSummary(Struct):
@@ -109,11 +122,15 @@ def summary_of(head: ActorSummary) -> SessionSummary:
         approvals=state.approvals,
         processes=len(state.processes),
         last_seq=head.last_seq,
-        last_ending=LastEnding(labels[STATUS], labels[EXIT_REASON], labels[SOURCE] or None)
-        if STATUS in labels
-        else None,
+        last_ending=_last_ending(labels) if STATUS in labels else None,
         created_at=datetime.fromtimestamp(head.created_ms / 1000, UTC),
         updated_at=datetime.fromtimestamp(head.updated_ms / 1000, UTC),
+    )
+
+
+def _last_ending(labels: Mapping[str, str]) -> LastEnding:
+    return LastEnding(
+        labels[STATUS], labels[EXIT_REASON], labels[SOURCE] or None, bool(labels.get(INCOMPLETE))
     )
 
 

@@ -56,6 +56,7 @@ def test_recency_and_filters(daemon, model):
         "status": "interrupted",
         "exit_reason": "interrupted_during_api_call",
         "source": "user_stop",
+        "incomplete": False,
     }
 
 
