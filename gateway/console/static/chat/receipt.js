@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { excerpt } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
-import { action, badge, code, link, loaded, onSubmit } from "../lib/widgets.js";
+import { action, badge, code, link, loaded, onSubmit, VERBATIM } from "../lib/widgets.js";
 import { applied, dropped, plain } from "../lib/words.js";
 import { goInTimeline } from "./pane.js";
 
@@ -19,9 +19,7 @@ export function receiptFinder(name) {
       type: "search",
       placeholder: "Find a message by its id",
       "aria-label": "Message id",
-      autocapitalize: "none",
-      autocomplete: "off",
-      spellcheck: "false",
+      ...VERBATIM,
     }),
     h("button", null, "Find"),
   );

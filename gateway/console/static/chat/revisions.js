@@ -13,11 +13,7 @@ export function formOpener(label, within, open, props) {
   function onPress() {
     press();
     open();
-    afterDraw(() => {
-      const form = document.querySelector(`${within} .form`);
-      form?.scrollIntoView({ block: "nearest" });
-      form?.elements[0].focus();
-    });
+    afterDraw(() => document.querySelector(`${within} .form`)?.scrollIntoView({ block: "nearest" }));
   }
   return action(label, onPress, { ...props, harmless: true });
 }

@@ -1,7 +1,7 @@
 // What can be done to a session as a whole: rename, fork and delete.
 import { path, put, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { createForm } from "../lib/form.js";
 import { go } from "../lib/route.js";
 import { action } from "../lib/widgets.js";
@@ -14,7 +14,7 @@ export function createSessionTools(session, onChange) {
 
   function toggle() {
     [isOpen, form] = [!isOpen, null];
-    afterDraw(() => document.querySelector(isOpen ? ".session-tools button" : ".session .more")?.focus());
+    focusOn(isOpen ? ".session-tools button" : ".session .more");
   }
 
   function renameForm() {

@@ -22,7 +22,7 @@ export function createDeliveries(scope, only = {}) {
 
   /** The server looks at only so many in one request, so where matches are rare a page takes several. */
   async function readPage(after) {
-    const [page, began] = [{ deliveries: [], next: after }, performance.now()];
+    const [page, began] = [{ deliveries: [], next: after }, Date.now()];
     for (let reads = 0; reads < MAX_READS && page.next !== null && page.deliveries.length < PAGE; reads++) {
       const wanted = filter && { state: filter, replaced: false };
       const query = { ...only, ...wanted, after: page.next, limit: PAGE - page.deliveries.length };
@@ -30,7 +30,7 @@ export function createDeliveries(scope, only = {}) {
       page.deliveries.push(...deliveries);
       page.next = next;
     }
-    tookMs = filter ? performance.now() - began : 0;
+    tookMs = filter ? Date.now() - began : 0;
     return page;
   }
 
@@ -54,7 +54,7 @@ export function createDeliveries(scope, only = {}) {
       Queued: ({ queued_at: at }) => zonedTime(at),
       Job: ({ job }) => job && link(href({ view: "jobs", name: job }), job),
       Result: ({ session, turn }) => session && link(href({ name: session, turn }), "See the turn"),
-      Action: ({ id, state, retried }) =>
+      "Action#": ({ id, state, retried }) =>
         state !== "sent" && !retried && action("Retry", retry(id), { subject: `delivery/${id}` }),
     });
   }

@@ -36,7 +36,7 @@ export function createSenders(channels) {
         Channel: where,
         Code: (pairing) => code(pairing.code),
         Expires: ({ expires_at: at }) => ago(at),
-        Action: (pairing) =>
+        "Action#": (pairing) =>
           action("Approve", () => approve(pairing), { subject: `pairing/${pairing.code}` }),
       }),
     );
@@ -56,7 +56,7 @@ export function createSenders(channels) {
         ? table(found.slice(0, MAX_ROWS), keyOf, {
             Sender: who,
             Channel: where,
-            Action: (sender) => action("Revoke", () => revoke(sender)),
+            "Action#": (sender) => action("Revoke", () => revoke(sender), { class: "danger" }),
           })
         : empty("Nobody has that name or id."),
       found.length > MAX_ROWS && h("p.muted", null, `And ${number(found.length - MAX_ROWS)} more.`),

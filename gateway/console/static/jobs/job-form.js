@@ -1,5 +1,5 @@
 import { get, path, post, put } from "../lib/api.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { createForm } from "../lib/form.js";
 import { watch } from "../lib/watch.js";
 import { problem } from "../lib/widgets.js";
@@ -59,7 +59,6 @@ export function createJobForm(scope, job, close) {
     ],
   });
   const zones = ZONES.map((zone) => h("option", null, zone));
-  afterDraw(() => document.querySelector(".job-form :is(input, textarea)")?.focus());
   return () => h("div.job-form", null, problem(choices.error), form(), h("datalist", { id: "zones" }, zones));
 }
 

@@ -1,12 +1,12 @@
 import { deliveryState } from "../health/deliveries.js";
 import { get, path, post, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { go, href } from "../lib/route.js";
 import { slot, watch } from "../lib/watch.js";
 import { action, aside, badge, code, empty, facts, link, loaded, section, table } from "../lib/widgets.js";
-import { plain } from "../lib/words.js";
+import { failure, plain } from "../lib/words.js";
 import { zonedTime } from "../lib/zones.js";
 import { createJobForm } from "./job-form.js";
 import {
@@ -38,7 +38,7 @@ export function createJob(scope, name) {
     isEditing = false;
     if (saved) watched.data.job = saved;
     watched.refresh();
-    afterDraw(() => document.getElementById("edit-job")?.focus());
+    focusOn("#edit-job");
   }
 
   async function erase() {
@@ -87,7 +87,7 @@ function definition(job, failingDestinations, tenant) {
     "div.card",
     null,
     facts({
-      State: jobState(job, failingDestinations),
+      State: h("div.job-state", null, jobState(job, failingDestinations)),
       Schedule: schedule(job),
       "Next run": nextRun(job),
       "After an outage": job.catch_up === "skip" && "Skip what was missed",
@@ -113,7 +113,7 @@ function runList(runs, zone) {
       status === "completed" && canComplete === false
         ? badge("warn", "Incomplete")
         : badge(RUN_TONES[status] ?? "bad", plain(status)),
-      reason && reason !== "answered" && aside(code(reason)),
+      reason && reason !== "answered" && aside(failure(reason) ?? code(reason)),
       status === "skipped" && !reason && aside("The run before it was still at work"),
     ],
     Delivery: ({ delivery }) => delivery && deliveryState(delivery),

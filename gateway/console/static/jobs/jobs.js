@@ -1,6 +1,6 @@
 import { createDeliveries } from "../health/deliveries.js";
 import { get, path } from "../lib/api.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { excerpt } from "../lib/format.js";
 import { go, href } from "../lib/route.js";
 import { slot, watchPages } from "../lib/watch.js";
@@ -15,7 +15,7 @@ export function createJobs(scope) {
   function close(job) {
     if (job) return go({ view: "jobs", name: job.name });
     isAdding = false;
-    afterDraw(() => document.getElementById("new-job")?.focus());
+    focusOn("#new-job");
   }
 
   const add = () =>
@@ -30,7 +30,7 @@ export function createJobs(scope) {
 }
 
 function createList(scope) {
-  const pages = watchPages(scope, 3000, (after) => get(scope, path`v1/jobs?limit=25&after=${after}`));
+  const pages = watchPages(scope, 5000, (after) => get(scope, path`v1/jobs?limit=25&after=${after}`));
   const failing = watchFailingDestinations(scope);
   const deliveries = createDeliveries(scope);
   const list = ({ jobs }) =>

@@ -28,7 +28,7 @@ export function schedule(job) {
 
 /** The destinations that are failing now. A job knows only that its delivery is pending. */
 export function watchFailingDestinations(scope) {
-  return watch(scope, 5000, async () => {
+  return watch(scope, 10_000, async () => {
     const { problems } = await get(scope, "v1/health");
     return problems.filter(({ kind, severity }) => kind === "delivery" && severity === "failing");
   });
@@ -50,7 +50,7 @@ function activity({ paused, failures, trigger, schedule: times, next_due: due, l
   if (last?.status === "running") return ["live", paused ? "Running, then paused" : "Running"];
   if (paused) return [failures ? "bad" : "quiet", "Paused"];
   const isOver = times && !due && !trigger;
-  if (failures) return isOver ? ["bad", "Failed"] : ["warn", "Failing"];
+  if (failures) return ["bad", isOver ? "Failed" : "Failing"];
   if (!isOver) return ["good", due ? "Scheduled" : "Ready"];
   if (last?.status === "missed") return ["warn", "Missed"];
   // Saving or resuming a job clears its count of failures.

@@ -5,7 +5,7 @@ const TIMEOUT_MS = 20_000;
 
 export const connection = { isLost: false };
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** The status is 0 if no answer came. */
   constructor(status, message, retryAfterS = 0, code = null) {
     super(message);

@@ -36,6 +36,8 @@ export function afterDraw(task) {
   redraw();
 }
 
+export const focusOn = (selector) => afterDraw(() => document.querySelector(selector)?.focus());
+
 /** Describes a part anew only when one of `inputs` has changed. A description that is reused is not patched. */
 export function memo() {
   let last;

@@ -1,8 +1,8 @@
 // A form keeps what was typed, whatever goes wrong, and shows an error beside the field that it names.
-import { afterDraw, h, redraw } from "./dom.js";
+import { afterDraw, focusOn, h, redraw } from "./dom.js";
 import { sentence } from "./format.js";
 import { isTooSoon, press } from "./guard.js";
-import { action } from "./widgets.js";
+import { action, VERBATIM } from "./widgets.js";
 
 let forms = 0;
 
@@ -35,6 +35,7 @@ export function createForm({ title, verb, fields, initial = {}, submit, cancel, 
   const shown = () => fields(values).filter(Boolean);
   let error = null;
   let isBusy = false;
+  focusOn(`#${id} :is(input, select, textarea)`);
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -100,7 +101,6 @@ export function createForm({ title, verb, fields, initial = {}, submit, cancel, 
   };
 }
 
-const VERBATIM = { autocapitalize: "none", autocomplete: "off", spellcheck: "false" };
 const typed = (props, value, set) => ({
   value: value ?? "",
   oninput: ({ target }) => set(target.value),

@@ -13,6 +13,11 @@ export const sentence = (text) =>
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
+export function dollars(value) {
+  const maximumFractionDigits = value < 0.01 ? 6 : value < 1 ? 4 : 2;
+  return `$${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits })}`;
+}
+
 export function excerpt(text, length = 140) {
   const line = text
     .slice(0, 4 * length)
@@ -42,6 +47,6 @@ export function relative(at) {
 
 export function tokens({ input, cached_input: cached, output, estimated, cost }) {
   const ofWhich = cached ? ` (${number(cached)} cached)` : "";
-  const price = cost === undefined ? "" : `, $${cost.toFixed(4)}`;
+  const price = cost === undefined ? "" : `, ${dollars(cost)}`;
   return `${estimated ? "about " : ""}${number(input)} in${ofWhich}, ${number(output)} out${price}`;
 }

@@ -6,6 +6,9 @@ import { zonedMoment } from "./zones.js";
 
 const NAME_END = 12;
 
+/** For a field whose text is a name or an id. */
+export const VERBATIM = { autocapitalize: "none", autocomplete: "off", spellcheck: "false" };
+
 /** Each tone has its own shape as well as its own colour. */
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 export const code = (text) => h("code", null, text);

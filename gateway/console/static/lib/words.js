@@ -41,6 +41,7 @@ const DROPPED = {
 export const plain = (value) => capital(spaced(value));
 export const applied = (how) => APPLIED[how] ?? `Applied as ${how}`;
 export const dropped = (reason) => `Dropped: ${DROPPED[reason] ?? `its parent was stopped (${reason})`}`;
+export const failure = (reason) => FAILURES[reason];
 export const toolOutcome = (status) => TOOL_OUTCOMES[status] ?? ["quiet", plain(status)];
 
 /** The tone and the headline of a `turn.ended`. */
@@ -48,7 +49,7 @@ export function ending({ status, source, exit_reason: reason, can_complete: canC
   if (source)
     return [source.startsWith("user_") ? "quiet" : "bad", SOURCES[source] ?? `Stopped by ${source}`];
   if (status === "terminated") return ["warn", "Ended by a hook"];
-  if (status !== "completed") return ["bad", FAILURES[reason] ?? plain(status)];
+  if (status !== "completed") return ["bad", failure(reason) ?? plain(status)];
   if (canComplete === false) return ["warn", "Answered, but incomplete"];
   return notice ? ["warn", "No whole answer"] : ["good", "Completed"];
 }
@@ -80,5 +81,6 @@ export function sessionState({ state, approvals, processes, last_ending: last })
   if (state === "idle" && processes) return ["live", "Process running"];
   if (state === "idle" && last && last.status !== "completed")
     return [ending(last)[0], last.source === "user_stop" ? "Stopped" : plain(last.status)];
+  if (state === "idle" && last?.incomplete) return ["warn", "Incomplete"];
   return { running: ["live", "Running"], waiting: ["wait", "Waiting"] }[state] ?? ["idle", plain(state)];
 }

@@ -1,4 +1,4 @@
-import { get } from "../lib/api.js";
+import { get, path } from "../lib/api.js";
 import { redraw } from "../lib/dom.js";
 
 const LOOK_BACK = 5;
@@ -15,11 +15,15 @@ export function createLastEvents(scope) {
     if (!kept.has(key)) {
       if (kept.size >= MAX_KEPT) kept.delete(kept.keys().next().value);
       kept.set(key, []);
-      const after = Math.max(0, length - LOOK_BACK);
-      get(scope, `v1/sessions/${encodeURIComponent(id)}/events?after=${after}&limit=${LOOK_BACK}`)
-        .then(({ events }) => kept.set(key, events))
+      read(scope, id, length)
+        .then((events) => kept.set(key, events))
         .then(redraw, () => {});
     }
     return kept.get(key).findLast(isWanted);
   };
+}
+
+async function read(scope, name, length) {
+  const after = Math.max(0, length - LOOK_BACK);
+  return (await get(scope, path`v1/sessions/${name}/events?after=${after}&limit=${LOOK_BACK}`)).events;
 }

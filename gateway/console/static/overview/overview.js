@@ -2,30 +2,20 @@
 import { callSubject } from "../chat/tool-call.js";
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, dotted, number, relative } from "../lib/format.js";
+import { dotted, number, relative } from "../lib/format.js";
+import { limitFormat, limitName, NEARLY_USED } from "../lib/limits.js";
 import { go, href } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
-import { action, badge, link, loaded, onSubmit, problem, section } from "../lib/widgets.js";
+import { action, link, loaded, onSubmit, problem, section, VERBATIM } from "../lib/widgets.js";
 import { cause, dropped, ending } from "../lib/words.js";
 import { startChat } from "../sessions/session-list.js";
 import { watchFeed } from "./feed.js";
 import { createIncidents } from "./incidents.js";
 import { createLastEvents } from "./last-events.js";
-import {
-  budgetName,
-  describeNode,
-  describeProblem,
-  describeTenant,
-  isFault,
-  isTroubled,
-} from "./problems.js";
+import { describeNode, describeProblem, describeTenant, isFault, isTroubled } from "./problems.js";
+import { verdict } from "./verdict.js";
 
 const TENANTS_LISTED = 200;
-const dollars = new Intl.NumberFormat("en-US", {
-  style: "currency",
-  currency: "USD",
-  maximumFractionDigits: 4,
-});
 
 export function createOverview(scope) {
   const health = watch(scope, 3000, () => get(scope, "v1/health"));
@@ -146,15 +136,11 @@ export function createOverview(scope) {
 
   return () =>
     h(
-      "div.overview",
+      "div.column.overview",
       null,
-      h(
-        "div.column",
-        null,
-        h("header", null, h("h1", null, "Overview"), action("Start a chat", startChat, { class: "primary" })),
-        h("div", null, loaded(health, state), health.data && history(feed.data ?? [])),
-        section("Where is that message?", null, finder()),
-      ),
+      h("header", null, h("h1", null, "Overview"), action("Start a chat", startChat, { class: "primary" })),
+      h("div", null, loaded(health, state), health.data && history(feed.data ?? [])),
+      section("Where is that message?", null, finder()),
     );
 }
 
@@ -170,56 +156,21 @@ async function readService(scope) {
   };
 }
 
-/** It says that all is well only once it knows of the nodes and the other tenants too. */
-function verdict({ status, problems, counts }, service) {
-  const { nodes = [], tenants = [], next } = service ?? {};
-  const faults = problems.filter(isFault);
-  const parts = [
-    faults.length && count(faults.length, "problem"),
-    nodes.length && `${count(nodes.length, "node")} to look at`,
-    tenants.length && `${count(tenants.length, "other tenant")}${next ? " or more" : ""} affected`,
-    counts.approvals && `${count(counts.approvals, "approval")} waiting`,
-    problems.length > faults.length && "someone waiting to be paired",
-  ].filter(Boolean);
-  const isFailing =
-    status === "failing" ||
-    nodes.some(({ state }) => state === "lost") ||
-    tenants.some(({ severity }) => severity === "failing");
-  const [tone, words] = isFailing
-    ? ["bad", "Something is failing."]
-    : parts.length
-      ? ["warn", "Something needs attention."]
-      : service
-        ? ["good", "Nothing needs attention."]
-        : ["wait", "Looking…"];
-  return h(
-    "p.verdict-line",
-    { class: tone, role: "status" },
-    badge(tone, words),
-    h("span", null, dotted(...parts)),
-  );
-}
-
 function budget({ name, used, limit, renews_on: renewal }) {
-  const show = name === "tokens_per_day" ? number : dollars.format;
+  const show = limitFormat(name);
   return h(
     "li",
-    { key: name, class: used >= limit ? "bad" : used >= 0.8 * limit && "warn" },
-    h("span.name", null, budgetName(name)),
-    h("progress", { value: limit ? used / limit : 1, "aria-label": budgetName(name) }),
+    { key: name, class: used >= limit ? "bad" : used >= NEARLY_USED * limit && "warn" },
+    h("span.name", null, limitName(name)),
+    h("progress", { value: limit ? used / limit : 1, "aria-label": limitName(name) }),
     h("span", null, `${show(used)} of ${show(limit)}`),
-    h("span.muted", null, `Renewed ${relative(`${renewal}T00:00:00Z`)}`),
+    h("span.muted", null, `Renews ${relative(`${renewal}T00:00:00Z`)}`),
   );
 }
 
 function finder() {
   const field = (label, name) =>
-    h(
-      "label",
-      null,
-      h("span", null, label),
-      h("input", { name, required: true, autocapitalize: "none", autocomplete: "off", spellcheck: "false" }),
-    );
+    h("label", null, h("span", null, label), h("input", { name, required: true, ...VERBATIM }));
   const find = ({ name, message }) => go({ name: name.trim(), message: message.trim() });
   return h(
     "form.fields",

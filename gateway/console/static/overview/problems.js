@@ -1,13 +1,9 @@
 // The problems of `GET /v1/health` and of the admin's routes, in plain words.
 import { count, dotted, sentence } from "../lib/format.js";
+import { limitName } from "../lib/limits.js";
 import { plain } from "../lib/words.js";
 
 const TONES = { failing: "bad", warning: "warn", waiting: "wait" };
-const BUDGETS = {
-  tokens_per_day: "Tokens a day",
-  spend_per_day: "Spending a day",
-  spend_per_month: "Spending a month",
-};
 // For each kind: its noun, its headline when it is failing and when it is less, and the view that mends it.
 const KINDS = {
   job: ["job", "The job is failing", "The job failed", "jobs"],
@@ -28,13 +24,12 @@ const PLACES = {
 };
 
 export const isFault = ({ severity }) => severity !== "waiting";
-export const budgetName = (name) => BUDGETS[name] ?? plain(name);
 
 export function describeProblem({ severity, kind, name, cause, since, to, jobs }) {
   const [, failing, lesser, view = "health"] = KINDS[kind] ?? [];
   return {
     key: [kind, name, to].join("/"),
-    name: kind === "budget" ? budgetName(name) : dotted(name, to) || "Sessions",
+    name: kind === "budget" ? limitName(name) : dotted(name, to) || "Sessions",
     state: [TONES[severity], (severity === "failing" ? failing : lesser) || plain(severity)],
     at: since,
     detail: sentence(cause) + (jobs ? ` Affects ${count(jobs.length, "job")}: ${jobs.join(", ")}.` : ""),

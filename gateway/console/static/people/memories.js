@@ -1,6 +1,6 @@
 import { allow, get, path, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { excerpt, number } from "../lib/format.js";
 import { announce } from "../lib/notices.js";
 import { watch } from "../lib/watch.js";
@@ -20,7 +20,7 @@ export function createMemories(scope, sender) {
     await watched.refresh();
     announce("The memory is deleted.");
     // Its button has gone, and the focus must not land on the next one's.
-    afterDraw(() => document.querySelector(".memories")?.focus());
+    focusOn(".memories");
   }
 
   const item = (memory) =>

@@ -3,7 +3,7 @@ import { h, redraw } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { go, href } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
-import { empty, link, loaded, onSubmit, section, table } from "../lib/widgets.js";
+import { empty, link, loaded, onSubmit, section, table, VERBATIM } from "../lib/widgets.js";
 import { dayName, lastDays } from "../usage/periods.js";
 import { ranked, readUsage, usageUrl } from "../usage/report.js";
 import { figureColumns } from "../usage/tables.js";
@@ -58,7 +58,6 @@ export function createPeople(scope) {
     ];
   }
 
-  const verbatim = { autocapitalize: "none", autocomplete: "off", spellcheck: "false" };
   return () =>
     h(
       "div.column.people",
@@ -71,7 +70,7 @@ export function createPeople(scope) {
           "label",
           null,
           h("span", null, "Find a person by id: a message's sender, or CHANNEL:ID in a chat"),
-          h("input", { type: "search", value: typed, oninput, ...verbatim }),
+          h("input", { type: "search", value: typed, oninput, ...VERBATIM }),
         ),
         h("button", null, "Open"),
       ),

@@ -3,7 +3,7 @@ import { get } from "../lib/api.js";
 import { h, redraw } from "../lib/dom.js";
 import { capital, dotted } from "../lib/format.js";
 import { currentRoute, href } from "../lib/route.js";
-import { action, select } from "../lib/widgets.js";
+import { action, select, VERBATIM } from "../lib/widgets.js";
 
 const CHOICES = {
   state: {
@@ -99,6 +99,5 @@ function inWords([name, value]) {
 }
 
 function textField(props) {
-  const asTyped = { autocapitalize: "none", autocomplete: "off", spellcheck: "false" };
-  return h("input", { ...asTyped, maxlength: 200, ...props });
+  return h("input", { ...VERBATIM, maxlength: 200, ...props });
 }

@@ -1,6 +1,6 @@
 // The page that makes or edits one definition: #/setup/KIND, or #/setup/KIND.NAME.
 import { path, put } from "../lib/api.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { createForm, FieldError } from "../lib/form.js";
 import { capital } from "../lib/format.js";
 import { requireName } from "../lib/names.js";
@@ -60,7 +60,6 @@ export function createDefinition(scope, key) {
       submit: (values) => save(values, base),
       cancel: leave,
     });
-    afterDraw(() => document.querySelector(".form :is(input, select)")?.focus());
   }
 
   function rebase(base, mine) {

@@ -24,9 +24,10 @@ export function trouble({ problem, failure }) {
   );
 }
 
+/** Of one `kind`, or of any. */
 export function notAllowed({ isAdmin, tenant }, kind) {
   return [
-    `This tenant may not define ${KINDS[kind].noun}s. `,
+    `This tenant may not define ${kind ? `${KINDS[kind].noun}s` : "agents, models, MCP servers or channels"}. `,
     isAdmin ? link(href({ view: "tenants", name: tenant }), "Allow it") : "The operator can allow it",
     ".",
   ];

@@ -1,6 +1,6 @@
 import { path, put, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { randomHex } from "../lib/key.js";
 import { KIND_NAMES } from "../lib/names.js";
 import { go, href } from "../lib/route.js";
@@ -15,7 +15,7 @@ export function createSetup(scope) {
     const { noun, onRemoval = "" } = KINDS[kind];
     if (!(await confirmed(`Delete the ${noun} ${name}? ${onRemoval}`, "Delete"))) return;
     await remove(scope, path`v1/config/${kind}/${name}?version=${version}`).finally(watched.refresh);
-    afterDraw(() => document.getElementById(`new-${kind}`)?.focus());
+    focusOn(`#new-${kind}`);
   }
 
   const list = (kind, definitions) =>
@@ -46,13 +46,24 @@ export function createSetup(scope) {
     );
   }
 
+  function parts(setup) {
+    const kinds = Object.keys(KINDS);
+    if (!setup.grants.may_define.length && kinds.every((kind) => !setup[kind].length))
+      return empty(notAllowed(scope));
+    return kinds.map((kind) => part(kind, setup));
+  }
+
   return () =>
     h(
       "div.column.setup",
       null,
       h("h1", null, "Setup"),
-      h("p.muted", null, `What ${scope.tenant} defines for itself, beside what the operator gives it.`),
-      loaded(watched, (setup) => Object.keys(KINDS).map((kind) => part(kind, setup))),
+      h(
+        "p.muted",
+        null,
+        `What the tenant ${scope.tenant} defines for itself, beside what the operator gives it.`,
+      ),
+      loaded(watched, parts),
     );
 }
 

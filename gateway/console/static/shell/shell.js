@@ -1,6 +1,6 @@
 import { createOutbox } from "../chat/outbox.js";
 import { connection, get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { afterDraw, h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { forgetKey } from "../lib/key.js";
 import { currentRoute, go, href, setHomeTenant } from "../lib/route.js";
@@ -34,7 +34,14 @@ export function createShell(scope) {
     return h("main", { key, tabindex: -1, class: !view.fillsTheScreen && "page" }, draw(route));
   }
 
+  addEventListener("resize", showCurrentTab, { signal: scope.signal });
+  let shownAddress;
   return () => {
+    if (viewer.data && shownAddress !== location.hash) {
+      afterDraw(showCurrentTab);
+      if (shownAddress !== undefined) afterDraw(catchFocus);
+      shownAddress = location.hash;
+    }
     const route = currentRoute();
     const title = dotted(route.name, VIEWS[route.view]?.title, "Turnkeeper");
     if (document.title !== title) document.title = title;
@@ -93,6 +100,18 @@ function header(route, { tenant: own, isAdmin, tenants } = { tenants: [] }) {
     own && !isAdmin && h("span.whose", { title: own }, own),
     h("button.plain", { onclick: () => forgetKey() }, "Sign out"),
   );
+}
+
+/** On a phone the row of tabs scrolls. `scrollIntoView` would also move where Tab starts from. */
+function showCurrentTab() {
+  const tab = document.querySelector(".top [aria-current]");
+  tab?.parentNode.scrollTo(tab.offsetLeft + (tab.offsetWidth - innerWidth) / 2, 0);
+}
+
+/** The link that was followed may have gone with its page. */
+function catchFocus() {
+  const focused = document.activeElement;
+  if (focused === document.body || !focused.checkVisibility()) document.querySelector("main").focus();
 }
 
 function skipToContent() {

@@ -1,5 +1,5 @@
 import { request } from "../lib/api.js";
-import { afterDraw, h, redraw } from "../lib/dom.js";
+import { focusOn, h, redraw } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { account, keepKey } from "../lib/key.js";
 import { code, onSubmit } from "../lib/widgets.js";
@@ -29,7 +29,7 @@ async function signIn(form) {
 
 export function createSignIn() {
   document.title = "Sign in · Turnkeeper";
-  afterDraw(() => document.getElementById("key")?.focus());
+  focusOn("#key");
   return () =>
     h(
       "main.sign-in",

@@ -1,10 +1,9 @@
 import { path, post, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { announce } from "../lib/notices.js";
-import { action, code, empty, section, table, time } from "../lib/widgets.js";
-
-const focus = (id) => afterDraw(() => document.getElementById(id)?.focus());
+import { action, code, empty, section, table } from "../lib/widgets.js";
+import { zonedTime } from "../lib/zones.js";
 
 /** A new key is held only here, so it is gone once it is dismissed or the page is left. */
 export function createKeys(scope, tenant, onChange) {
@@ -13,12 +12,12 @@ export function createKeys(scope, tenant, onChange) {
   async function make() {
     made = await post(scope, path`v1/tenants/${tenant}/keys`);
     onChange();
-    focus("new-key");
+    focusOn("#new-key");
   }
 
   function dismiss() {
     made = null;
-    focus("make-key");
+    focusOn("#make-key");
   }
 
   // navigator.clipboard is missing on plain HTTP.
@@ -36,7 +35,7 @@ export function createKeys(scope, tenant, onChange) {
     if (!(await confirmed(question, "Revoke"))) return;
     await remove(scope, path`v1/tenants/${tenant}/keys/${id}`).finally(onChange);
     if (made?.id === id) made = null;
-    focus("make-key");
+    focusOn("#make-key");
   }
 
   const newKey = () =>
@@ -63,7 +62,7 @@ export function createKeys(scope, tenant, onChange) {
     table(keys, ({ id }) => id, {
       Id: ({ id }) => code(id),
       ...(!configured && {
-        Made: ({ created_at: at }) => at && time(at),
+        Made: ({ created_at: at }) => at && zonedTime(at),
         "Action#": ({ id }) =>
           action("Revoke", () => revoke(id), { class: "danger", "aria-label": `Revoke ${id}` }),
       }),

@@ -1,36 +1,25 @@
 // A tenant's limits: in words, and as the fields of a form.
 import { get } from "../lib/api.js";
 import { FieldError, numberIn } from "../lib/form.js";
-import { count, dotted, number } from "../lib/format.js";
+import { count, dollars, dotted, number } from "../lib/format.js";
+import { limitFormat, limitName } from "../lib/limits.js";
 import { KIND_NAMES } from "../lib/names.js";
 import { facts } from "../lib/widgets.js";
 
-const money = new Intl.NumberFormat("en-US", {
-  style: "currency",
-  currency: "USD",
-  maximumFractionDigits: 9,
-});
-const dollars = (label, per) => ({
-  label,
-  unit: " ($)",
-  show: money.format,
-  brief: (n) => `${money.format(n)} ${per}`,
-});
-const whole = (label, noun, per, least = 1) => ({
-  label,
+const money = (per) => ({ unit: " ($)", brief: (n) => `${dollars(n)} ${per}` });
+const whole = (noun, per, least = 1) => ({
   rule: { isWhole: true, least },
-  show: number,
   brief: (n) => `${count(n, noun)} ${per}`,
 });
 
 const AMOUNTS = Object.entries({
-  spend_per_day: dollars("Spending a day", "a day"),
-  spend_per_month: dollars("Spending a month", "a month"),
-  tokens_per_day: whole("Tokens a day", "token", "a day", 0),
-  max_running_turns: whole("Turns at once", "turn", "at once"),
-  messages_per_minute: whole("Messages a minute", "message", "a minute"),
-  sender_messages_per_minute: whole("Each sender's messages a minute", "message", "a minute for each sender"),
-  sender_spend_per_day: dollars("Each sender's spending a day", "a day for each sender"),
+  spend_per_day: money("a day"),
+  spend_per_month: money("a month"),
+  tokens_per_day: whole("token", "a day", 0),
+  max_running_turns: whole("turn", "at once"),
+  messages_per_minute: whole("message", "a minute"),
+  sender_messages_per_minute: whole("message", "a minute for each sender"),
+  sender_spend_per_day: money("a day for each sender"),
 });
 const UNITS = Object.entries({ d: 86_400, h: 3600, m: 60 });
 
@@ -42,9 +31,9 @@ export function limitsInBrief(tenant) {
 }
 
 export function limitFacts(tenant) {
-  const amounts = AMOUNTS.map(([name, { label, show }]) => [
-    label,
-    tenant[name] != null && show(tenant[name]),
+  const amounts = AMOUNTS.map(([name]) => [
+    limitName(name),
+    tenant[name] != null && limitFormat(name)(tenant[name]),
   ]);
   return facts({
     Amounts: amounts.every(([, shown]) => !shown) && "No limit",
@@ -58,9 +47,9 @@ export function limitFacts(tenant) {
 
 export function limitFields(agents) {
   return [
-    ...AMOUNTS.map(([name, { label, unit = "" }]) => ({
+    ...AMOUNTS.map(([name, { unit = "" }]) => ({
       name,
-      label: label + unit,
+      label: limitName(name) + unit,
       kind: "number",
       placeholder: "No limit",
     })),

@@ -1,6 +1,6 @@
 import { allow, get, path, put, remove } from "../lib/api.js";
 import { confirmed } from "../lib/confirm.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { downloadExport } from "../lib/export.js";
 import { createForm } from "../lib/form.js";
 import { announce } from "../lib/notices.js";
@@ -22,7 +22,7 @@ export function createTenant({ signal, refreshViewer }, name) {
 
   function closeForm() {
     form = null;
-    afterDraw(() => document.getElementById("edit-limits")?.focus());
+    focusOn("#edit-limits");
   }
 
   async function edit() {
@@ -36,7 +36,6 @@ export function createTenant({ signal, refreshViewer }, name) {
       submit: (values) => save(limitsIn(initial), limitsIn(values)),
       cancel: closeForm,
     });
-    afterDraw(() => document.querySelector(".form input")?.focus());
   }
 
   /** Sends only what was changed here, so that it undoes no other admin's change. */

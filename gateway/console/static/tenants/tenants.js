@@ -1,11 +1,11 @@
 import { get, path, post } from "../lib/api.js";
-import { afterDraw, h } from "../lib/dom.js";
+import { focusOn, h } from "../lib/dom.js";
 import { createForm, FieldError } from "../lib/form.js";
 import { count } from "../lib/format.js";
 import { requireName } from "../lib/names.js";
 import { go, href } from "../lib/route.js";
 import { watchPages } from "../lib/watch.js";
-import { action, aside, badge, empty, link, loaded, pager, section, table } from "../lib/widgets.js";
+import { action, aside, badge, empty, link, loaded, pager, table, VERBATIM } from "../lib/widgets.js";
 import { limitFields, limitsIn, limitsInBrief, operatorsAgents } from "./limits.js";
 
 const PAGE = 25;
@@ -38,10 +38,9 @@ export function createTenants({ signal, refreshViewer }) {
       submit: create,
       cancel() {
         form = null;
-        afterDraw(() => document.getElementById("new-tenant").focus());
+        focusOn("#new-tenant");
       },
     });
-    afterDraw(() => document.querySelector("[name=id]")?.focus());
   }
 
   function oninput({ target }) {
@@ -59,9 +58,7 @@ export function createTenants({ signal, refreshViewer }) {
         placeholder: "Part of a name",
         "aria-label": "Find a tenant",
         maxlength: 64,
-        autocapitalize: "none",
-        autocomplete: "off",
-        spellcheck: "false",
+        ...VERBATIM,
         oninput,
       }),
       h("span.muted", { role: "status" }, pages.data && count(pages.data.total, "tenant")),
@@ -74,10 +71,10 @@ export function createTenants({ signal, refreshViewer }) {
       h(
         "header",
         null,
-        h("h1", null, "Tenants"),
+        h("h1", null, form ? "New tenant" : "Tenants"),
         !form && action("New tenant", openForm, { id: "new-tenant", class: "primary", harmless: true }),
       ),
-      form ? section("New tenant", null, form()) : [finder(), loaded(pages, list), pager(pages)],
+      form ? form() : [finder(), loaded(pages, list), pager(pages)],
     );
 }
 

@@ -1,23 +1,12 @@
 // Each of a tenant's limits, with what is used of it.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, excerpt, number } from "../lib/format.js";
+import { count, excerpt } from "../lib/format.js";
+import { limitFormat, limitName, NEARLY_USED } from "../lib/limits.js";
 import { href } from "../lib/route.js";
 import { aside, badge, empty, link, table } from "../lib/widgets.js";
 import { dayName, lastDays } from "./periods.js";
-import { dollars, ranked, readUsage } from "./report.js";
-
-const NAMES = {
-  spend_per_month: "Spending a month",
-  spend_per_day: "Spending a day",
-  tokens_per_day: "Tokens a day",
-  sender_spend_per_day: "Each sender's spending a day",
-  max_running_turns: "Turns at once",
-  messages_per_minute: "Messages a minute",
-  sender_messages_per_minute: "Each sender's messages a minute",
-};
-/** The daemon warns from the same share. */
-const NEARLY = 0.8;
+import { ranked, readUsage } from "./report.js";
 
 /** Adds today's highest spender to a sender's limit, which a report gives only as set. */
 export async function withTopSender(scope, limits) {
@@ -39,19 +28,19 @@ export async function withRunningTurns(scope, limits) {
 }
 
 export function limitTable(limits) {
-  const rows = Object.entries(limits).map(([name, view]) => ({ name, label: NAMES[name] ?? name, ...view }));
+  const rows = Object.entries(limits).map(([name, view]) => ({ name, label: limitName(name), ...view }));
   if (!rows.length) return empty("No limit is set.");
   return table(rows, ({ name }) => name, {
     Limit: ({ label }) => label,
     Used: use,
     State: state,
-    Renewed: ({ name, renews_on: day }) =>
+    Renews: ({ name, renews_on: day }) =>
       day ? `${dayName(day)}, 00:00 UTC` : name.endsWith("_day") && "At 00:00 UTC",
   });
 }
 
 function use({ name, limit, used, sender, reached }) {
-  const show = name.includes("spend") ? dollars : number;
+  const show = limitFormat(name);
   if (used === undefined) return `At most ${show(limit)}`;
   return [
     `${show(used)} of ${show(limit)}`,
@@ -70,6 +59,6 @@ function state({ name, label, limit, used }) {
   if (used >= limit) return isBudget ? badge("bad", "Used up") : badge("wait", "Further turns wait");
   return [
     h("progress", { max: limit, value: used, "aria-label": label }),
-    isBudget && used >= NEARLY * limit && aside(badge("warn", "Nearly used up")),
+    isBudget && used >= NEARLY_USED * limit && aside(badge("warn", "Nearly used up")),
   ];
 }

@@ -1,13 +1,8 @@
 // Reads usage, and adds it up.
 import { get } from "../lib/api.js";
-import { number } from "../lib/format.js";
+import { dollars, number } from "../lib/format.js";
 
 export const MAX_ROWS = 20_000;
-
-export function dollars(value) {
-  const maximumFractionDigits = value < 0.01 ? 6 : value < 1 ? 4 : 2;
-  return `$${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits })}`;
-}
 
 export const MEASURES = {
   cost: { of: (row) => row.cost ?? 0, show: dollars },
