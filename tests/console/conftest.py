@@ -1,5 +1,4 @@
 import shutil
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,16 +10,23 @@ PATIENCE_MS = 15_000
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) => console.error(`violated ${event.violatedDirective}`))
 """
-# Lists are polled every 2 to 10 s, which the tests need not sit through.
-POLL_SOONER = """
-const later = setTimeout;
-window.setTimeout = (task, ms) => later(task, ms >= 2000 && ms <= 10000 ? 600 : ms);
+# The tests need not sit through the 2 to 10 s between polls, nor the guard's waits, over which the clock
+# jumps. A test of the guard stops the clock.
+HURRY = """
+const [later, now] = [setTimeout, performance.now.bind(performance)];
+let skippedMs = 0;
+Performance.prototype.now = () => now() + skippedMs;
+window.setTimeout = (task, ms) => {
+  const isGuard = task.name === "redraw";
+  if (isGuard) skippedMs += ms;
+  return later(task, isGuard ? 0 : ms >= 2000 && ms <= 10000 ? 250 : ms);
+};
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """Playwright keeps an asyncio loop running, which must be gone before other modules' tests begin."""
+    """Playwright keeps an asyncio loop running, which must be gone before other packages' tests begin."""
     # The whole browser also builds a window for each test, which costs more than the test.
     program = "chromium-headless-shell" if shutil.which("chromium-headless-shell") else "chromium"
     require_program(program, "chromium-headless-shell")
@@ -33,8 +39,8 @@ def browser():
 
 @pytest.fixture
 def page(browser, daemons):
-    """Fails its test on a page error, a breach of the policy, or a request to a second host."""
-    faults, hosts = [], set()
+    """Fails its test on a page error, or a breach of the policy, as any request to a second host is."""
+    faults = []
 
     def on_console(message):
         # Chromium logs each refusal and each lost connection, which are a part of normal use.
@@ -44,14 +50,12 @@ def page(browser, daemons):
     context = browser.new_context(viewport={"width": 1280, "height": 800}, locale="en-GB")
     context.set_default_timeout(PATIENCE_MS)
     context.add_init_script(REPORT_VIOLATIONS)
-    context.add_init_script(f"{{{POLL_SOONER}}}")
+    context.add_init_script(f"{{{HURRY}}}")
     context.on("console", on_console)
     context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
-    context.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
     yield context.new_page()
     context.close()
     assert not faults
-    assert len(hosts) <= 1, hosts
 
 
 @pytest.fixture

@@ -7,15 +7,11 @@ from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
-from tests.support.console import accessibility_faults, fits_the_screen, row
+from tests.support.console import accessibility_faults, fits_the_screen, press, row
 from tests.support.daemon import wait_until
 
 SECRET = "a secret of some length"
 STATE = {"name", "next_due", "failures", "queued", "last_run", "configured"}
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
 
 
 def field(page, label):
@@ -89,7 +85,7 @@ def test_an_edit_changes_only_what_was_touched_and_a_deletion_asks_first(page, v
     daemon.http.put("/v1/jobs/j", json=job).raise_for_status()
     visit(daemon, "jobs/j")
     press(page, "Edit")
-    field(page, "Prompt").fill("Triage well.")
+    page.get_by_role("textbox", name="Prompt").fill("Triage well.")
     daemon.http.put("/v1/jobs/j", json=job | {"paused": True, "jitter": "5s"}).raise_for_status()
     meanwhile = saved(daemon, "j")
     press(page, "Save")
@@ -111,7 +107,7 @@ def test_an_edit_changes_only_what_was_touched_and_a_deletion_asks_first(page, v
     press(page, "Delete")
     expect(page.get_by_role("dialog")).to_contain_text("1 waiting event")
     assert saved(daemon, "j")
-    press(page, "Delete")
+    press(page.get_by_role("dialog"), "Delete")
     expect(page.get_by_text("No jobs yet.")).to_be_visible()
 
 
@@ -158,7 +154,8 @@ def test_a_job_is_run_and_its_failed_delivery_retried(page, visit, start, webhoo
     job = {"schedule": {"every": "7d"}, "prompt": "Report.", "deliver": {"channel": "hook"}}
     daemon.http.put("/v1/jobs/digest", json=job).raise_for_status()
     visit(daemon, "jobs")
-    page.get_by_role("link", name="digest").click()
+    page.get_by_role("link", name="digest").press("Enter")
+    expect(page.get_by_role("main")).to_be_focused()
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     page.get_by_role("button", name="Run now").click()

@@ -6,17 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.console import accessibility_faults, expect_mistake, fill, fits_the_screen, press, row
-from tests.support.model_server import WEBHOOK_SECRET, ModelServer
+from tests.support.model_server import WEBHOOK_SECRET
 from tests.support.platforms.telegram import Telegram
 
 HOSTILE = "<img src=x onerror=alert(1)> " + "w" * 200
-
-
-@pytest.fixture
-def own():
-    with ModelServer() as server:
-        server.always_answer("Roses are red.")
-        yield server
 
 
 @pytest.fixture
@@ -44,13 +37,14 @@ def save(page, verb="Save"):
 
 
 def test_a_customer_is_onboarded_in_the_browser_alone(page, visit, start, own):
+    own.always_answer("Roses are red.")
     daemon = start({"models.main.price.input": 1, "models.main.price.output": 2})
     visit(daemon, "tenants")
     press(page, "New tenant")
     fill(page, {"Name": "acme", "Spending a month ($)": "400", "Hosts": urlsplit(own.url).netloc})
     press(page, "Create")
     page.get_by_label("This tenant").get_by_role("link", name="Setup").click()
-    page.get_by_label("Models").get_by_role("link", name="Allow it").click()
+    page.get_by_role("link", name="Allow it").click()
     press(page, "Edit")
     fill(page, {"Agents": True, "Models": True})
     press(page, "Save")

@@ -65,6 +65,7 @@ def test_a_tenant_is_made_changed_given_keys_exported_and_erased(page, visit, st
     page.add_init_script("delete Navigator.prototype.clipboard")  # As on plain HTTP.
     page.set_viewport_size({"width": 390, "height": 800})
     visit(daemon, "tenants")
+    expect(page.get_by_role("link", name="Tenants", exact=True)).to_be_in_viewport(ratio=0.9)
     press(page, "New tenant")
     fill(page, {"Name": "default", "Tokens a day": "1,000", "Hosts": "api.acme.invalid\nhttps://x"})
     press(page, "Create")

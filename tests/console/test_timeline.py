@@ -41,6 +41,7 @@ def test_the_timeline_has_the_policies_decisions(page, visit, start, model):
         ["efficient tier", "shell · failed", "Switched to the capable tier", "Escalated", "Completion gate"]
     )
     expect(page.locator(".verdict")).to_contain_text("the tests were not run")
+    expect(page.locator(".session-list .badge")).to_have_text("Incomplete")
     expect(step(page, "Model call 1")).to_contain_text(
         re.compile(r"took [\d.]+ m?s.*efficient tier.*\$0\.04")
     )

@@ -12,7 +12,6 @@ from gateway.config.build.store import open_store
 from gateway.config.schema import StoreSettings
 from gateway.sessions.outbox_mail import DeliveryRequest
 from tests.support.console import accessibility_faults, click_twice, fits_the_screen, row
-from tests.support.daemon import wait_until
 from tests.support.platforms.telegram import Telegram
 
 
@@ -101,12 +100,15 @@ def test_a_failed_delivery_is_found_behind_many_and_retried(page, visit, start, 
     receiver.next().refuse(410)
     expect(page.get_by_label("Deliveries").get_by_role("row")).to_have_count(26)
     page.get_by_label("State").select_option("failed")
-    row(page, "answered 410").get_by_role("button", name="Retry").click()
-    receiver.next().refuse(404)
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    expect(retry := page.get_by_role("button", name="Retry")).to_have_count(1)
+    click_twice(page, retry, lambda: receiver.next().refuse(404))
     expect(row(page, "webhook")).to_contain_text("Failing")
     expect(page.get_by_text("No failed deliveries.")).to_be_visible()
     receiver.next().refuse(200)
     expect(row(page, "webhook")).to_contain_text("Outbound")
+    assert len(posts) == 1
 
 
 def test_nodes_of_one_name_a_bot_that_cannot_send_and_its_senders(page, visit, start, redis):
@@ -116,7 +118,7 @@ def test_nodes_of_one_name_a_bot_that_cannot_send_and_its_senders(page, visit, s
         daemon, _ = start(settings), start(settings, "b")
         visit(daemon, "health")
         expect(row(page, "agent default")).to_contain_text("Connected")
-        telegram.fail("server_error", times=100)
+        telegram.fail("bad_gateway", times=100)
         for person in (telegram.alice, telegram.bob):
             telegram.say(telegram.direct(person), person, "Hello.")
         expect(row(page, "agent default")).to_contain_text("it cannot send")
@@ -130,7 +132,11 @@ def test_nodes_of_one_name_a_bot_that_cannot_send_and_its_senders(page, visit, s
             return daemon.http.get("/v1/channels").json()["channels"][0]["senders"]
 
         assert len(senders()) == 1
-        page.get_by_role("button", name="Revoke").click()
-        page.get_by_role("button", name="Shut out").click()
-        expect(page.get_by_label("Paired senders")).to_be_hidden()
-        wait_until(lambda: not senders())
+        approve.click()
+        revoke, shut_out = (page.get_by_role("button", name=name) for name in ("Revoke", "Shut out"))
+        expect(revoke).to_have_count(2)
+        click_twice(page, revoke.first, expect(shut_out).to_be_visible)
+        assert len(senders()) == 2
+        click_twice(page, shut_out, lambda: expect(revoke).to_have_count(1))
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        assert len(senders()) == 1

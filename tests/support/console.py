@@ -2,10 +2,13 @@
 
 import re
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 DOUBLE_CLICK_MS = 400
+FIND_FAULTS = """async (options) => (await axe.run({ resultTypes: ["violations"], ...options })).violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .flatMap(({ id, nodes }) => nodes.map(({ html }) => [id, html.slice(0, 200)]))"""
 DOLLAR_A_CALL = {
     "models.main.price.input": 50_000,
     "models.main.price.cached_input": 10_000,
@@ -25,14 +28,13 @@ def fits_the_screen(page):
 
 def accessibility_faults(page):
     """The serious ones that axe-core finds, in the light and in the dark."""
-    found = set()
-    for scheme, only in ("light", {}), ("dark", {"runOnly": ["color-contrast"]}):
-        page.emulate_media(color_scheme=scheme)
-        violations = Axe().run(page, options={"resultTypes": ["violations"], **only}).response["violations"]
-        serious = (one for one in violations if one["impact"] in ("serious", "critical"))
-        found |= {(one["id"], node["html"][:200]) for one in serious for node in one["nodes"]}
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    found = page.evaluate(FIND_FAULTS, {})
+    page.emulate_media(color_scheme="dark")
+    found += page.evaluate(FIND_FAULTS, {"runOnly": ["color-contrast"]})
     page.emulate_media(color_scheme="light")
-    return sorted(found)
+    return found
 
 
 def click_twice(page, button, between):
@@ -45,7 +47,7 @@ def click_twice(page, button, between):
     between()
     page.evaluate(f"stoppedAt += {DOUBLE_CLICK_MS}")
     page.mouse.click(*spot)
-    page.evaluate("delete performance.now")
+    page.evaluate("delete performance.now; dispatchEvent(new Event('resize'))")
 
 
 def press(within, button):

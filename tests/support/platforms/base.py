@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
 
-FAULTS = {"throttle", "lost_reply", "lost_request", "server_error", "forbidden", "hold"}
+FAULTS = {"throttle", "lost_reply", "lost_request", "server_error", "bad_gateway", "forbidden", "hold"}
 
 
 @dataclass(frozen=True)
@@ -295,6 +295,8 @@ class Platform:
             raise self._forbidden(chat)
         if fault == "server_error":
             raise web.HTTPInternalServerError
+        if fault == "bad_gateway":
+            raise web.HTTPBadGateway
         result = None if fault == "lost_request" else apply()
         if fault in ("lost_request", "lost_reply"):
             request.transport.abort()
