@@ -99,16 +99,18 @@ def test_a_failed_delivery_is_found_behind_many_and_retried(page, visit, start, 
     visit(start(webhook | {"store.url": url}), "health")
     receiver.next().refuse(410)
     expect(page.get_by_label("Deliveries").get_by_role("row")).to_have_count(26)
-    page.get_by_label("State").select_option("failed")
     posts = []
     page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
-    expect(retry := page.get_by_role("button", name="Retry")).to_have_count(1)
-    click_twice(page, retry, lambda: receiver.next().refuse(404))
+    retry = page.get_by_role("button", name="Retry").first
+    click_twice(page, retry, lambda: expect(page.locator("[aria-busy]")).to_have_count(0))
+    page.get_by_label("State").select_option("failed")
+    row(page, "answered 410").get_by_role("button", name="Retry").click()
+    receiver.next().refuse(404)
     expect(row(page, "webhook")).to_contain_text("Failing")
     expect(page.get_by_text("No failed deliveries.")).to_be_visible()
     receiver.next().refuse(200)
     expect(row(page, "webhook")).to_contain_text("Outbound")
-    assert len(posts) == 1
+    assert len(posts) == 2
 
 
 def test_nodes_of_one_name_a_bot_that_cannot_send_and_its_senders(page, visit, start, redis):

@@ -38,16 +38,23 @@ def accessibility_faults(page):
 
 
 def click_twice(page, button, between):
-    """A slow double click. `between` waits for the page to change, while the page's own time stands still."""
+    """A slow double click. `between` waits for the page to change, while the page's own time stands still.
+
+    The second click is aimed at the button's successor, if it has one, so no test depends on the layout.
+    """
     button.click(trial=True)
-    box = button.bounding_box()
-    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    spot = _centre(button)
     page.evaluate("window.stoppedAt = performance.now(); performance.now = () => stoppedAt")
     page.mouse.click(*spot)
     between()
     page.evaluate(f"stoppedAt += {DOUBLE_CLICK_MS}")
-    page.mouse.click(*spot)
+    page.mouse.click(*(_centre(button) or spot))
     page.evaluate("delete performance.now; dispatchEvent(new Event('resize'))")
+
+
+def _centre(locator):
+    boxes = locator.evaluate_all("all => all.map((one) => one.getBoundingClientRect().toJSON())")
+    return next(((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes), None)
 
 
 def press(within, button):
