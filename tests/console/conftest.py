@@ -1,12 +1,9 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.browser import PATIENCE_MS, chromium
 from tests.support.daemon import KEY
-from tests.support.programs import require_program
 
-PATIENCE_MS = 15_000
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) => console.error(`violated ${event.violatedDirective}`))
 """
@@ -26,15 +23,8 @@ window.setTimeout = (task, ms) => {
 
 @pytest.fixture(scope="package")
 def browser():
-    """Playwright keeps an asyncio loop running, which must be gone before other packages' tests begin."""
-    # The whole browser also builds a window for each test, which costs more than the test.
-    program = "chromium-headless-shell" if shutil.which("chromium-headless-shell") else "chromium"
-    require_program(program, "chromium-headless-shell")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=shutil.which(program))
+    with chromium() as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture

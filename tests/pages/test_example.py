@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ops.rig.processes import free_port
-from tests.console.conftest import PATIENCE_MS, browser  # noqa: F401
+from tests.support.browser import PATIENCE_MS, chromium
 from tests.support.daemon import wait_until
 from tests.support.examples import DOCS, serve_example
 from tests.support.npm import node_modules
@@ -40,7 +40,13 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def test_it_sends_reloads_edits_and_uploads(browser, site, model):  # noqa: F811
+@pytest.fixture
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+def test_it_sends_reloads_edits_and_uploads(browser, site, model):
     (daemon, address), faults = site, []
     page = browser.new_page(viewport={"width": 1000, "height": 520})
     page.set_default_timeout(PATIENCE_MS)
