@@ -130,6 +130,8 @@ def test_failed_deliveries_are_found_behind_others_and_not_once_retried(start, m
     page = daemon.http.get("/v1/deliveries?state=failed&limit=1").json()
     failed = page["deliveries"] + deliveries(daemon, state="failed", after=page["next"])
     assert [one["id"][-2:] for one in failed] == [".3", ".1"]
+    beyond_the_newest = failed[0]["id"].removesuffix(".3") + ".99"
+    assert deliveries(daemon, state="failed", after=beyond_the_newest) == failed
     assert deliveries(daemon, channel="hoo") == [] and len(deliveries(daemon, channel="hook")) == 5
 
     daemon.http.post(f"/v1/deliveries/{failed[0]['id']}/retry")

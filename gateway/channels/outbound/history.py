@@ -16,7 +16,7 @@ from persistence.address import Address
 async def newest_first(
     store: Actors, outbox: Address, state: OutboxState, wanted: DeliveryState | None, before: int | None
 ) -> AsyncIterator[Delivery]:
-    """It may also give some in other states. `before` is one that it has given."""
+    """It may also give some in other states."""
     floor = state.settled if wanted == "pending" else max(0, state.queued - RING_SIZE)
     only_unsent = wanted in ("failed", "uncertain")
 
@@ -27,8 +27,10 @@ async def newest_first(
 
     if before is None:
         number = state.latest_unsent if only_unsent else state.queued
+    elif last := await read_delivery(store, outbox, before):
+        number = preceding(last)
     else:
-        number = preceding(last) if (last := await read_delivery(store, outbox, before)) else 0
+        number = min(before - 1, state.queued)
     while number > floor and (delivery := await read_delivery(store, outbox, number)):
         yield delivery
         number = preceding(delivery)
