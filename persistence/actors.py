@@ -5,7 +5,9 @@ of its lease may write. An actor is *due* while it has unseen mail, once its wak
 when its lease has expired. Nodes claim what is due.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
@@ -88,8 +90,26 @@ class Claim(Struct, frozen=True):
     inbox: Inbox
     has_slot: bool
     """False for a background actor, and for a session that was claimed for control mail or a deadline."""
-    asked_at: float | None = None
-    """On trio's clock, from a store whose answer can outlast the call that asked for it."""
+    asked_at: float = -math.inf
+    """On trio's clock: a time before the store was asked, from which the lease is to be counted."""
+
+
+class Offer(NamedTuple):
+    """A node's terms for claiming one session."""
+
+    ttl_s: float
+    slots: int | None
+    """The tenant's limit."""
+
+
+class Claimant(Protocol):
+    """A node that claims an idle session in the step that posts to it, which saves a write to the disk."""
+
+    def offer(self, tenant: str) -> Offer | None:
+        """Sets room aside for a session, if there is some to spare."""
+
+    def settle(self, claim: Claim | None) -> None:
+        """Follows each offer, once."""
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -185,6 +205,12 @@ class Leases(Protocol):
 
         `slots` limits them for some tenants. Sessions with control mail come on top, and so do background
         actors and sessions at their deadline, unless `background` is false.
+        """
+
+    def claiming_with_posts(self, claimant: Claimant) -> AbstractContextManager[None]:
+        """A post claims its session if that is neither leased nor scheduled, and then gives no hint.
+
+        Under a limit of slots it takes one only if none of the tenant's sessions is due.
         """
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:

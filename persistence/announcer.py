@@ -17,6 +17,9 @@ class Topics:
         for subscription in self._subscriptions.get(topic, ()):
             subscription.put(notice)
 
+    def subscriptions(self, topic: Hashable) -> frozenset[Subscription]:
+        return frozenset(self._subscriptions.get(topic, ()))
+
     def topics(self) -> list[Hashable]:
         return list(self._subscriptions)
 

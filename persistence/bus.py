@@ -58,5 +58,10 @@ class Bus(Protocol):
     def publish(self, address: Address, notice: bytes) -> None:
         """Hands a notice to the actor's subscribers, without waiting for any of them."""
 
-    def subscribe(self, address: Address) -> AbstractAsyncContextManager[Subscription]:
-        """Notices from now on. They can be lost. An empty one says: look at the store."""
+    def subscribe(
+        self, address: Address, *, before_posting: bool = False
+    ) -> AbstractAsyncContextManager[Subscription]:
+        """Notices from now on. They can be lost. An empty one says: look at the store.
+
+        A caller that is about to post to the actor may say so. It then gets those that follow its post.
+        """

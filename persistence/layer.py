@@ -10,4 +10,6 @@ class Layer(Generic[Inner]):
         self.inner = inner
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.inner, name)
+        """Remembers it, since only a failed lookup leads here, and that is slow. So it must not change."""
+        setattr(self, name, found := getattr(self.inner, name))
+        return found

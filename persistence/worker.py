@@ -13,11 +13,12 @@ import trio
 from prometheus_client import Histogram
 
 from persistence.errors import StoreUnavailable
+from persistence.rounds import after_each_round
 
 Request = TypeVar("Request")
 MAX_UNAWAITED = 10_000
-MAX_BATCH = 256
-"""So that an urgent call never waits long for the batch before it."""
+MAX_BATCH = 64
+"""So that an urgent call never waits long for the batch before it, though a busy loop slows this thread."""
 
 _LATENCY = Histogram(
     "turnkeeper_store_seconds",
@@ -50,11 +51,12 @@ class Worker(Generic[Request]):
         self._calls: deque[_Call[Request]] = deque()
         self._bell: SimpleQueue[bool] = SimpleQueue()
         """True for more calls, and False to stop."""
+        self._has_news = False
 
     async def call(self, request: Request, *, urgent: bool = False) -> Any:
         """A cancelled call is still carried out. An urgent one goes ahead of those that wait."""
         (self._calls.appendleft if urgent else self._calls.append)(call := _Call(request, trio.Event()))
-        await self._wait_for(call)
+        await self._wait_for(call, at_once=urgent)
         return call.result()
 
     async def call_each(self, requests: Sequence[Request]) -> list[Any]:
@@ -62,7 +64,7 @@ class Worker(Generic[Request]):
         calls = [_Call(request, None) for request in requests]
         calls[-1].done = trio.Event()
         self._calls.extend(calls)
-        await self._wait_for(calls[-1])
+        await self._wait_for(calls[-1], at_once=True)
         return [call.outcome for call in calls]
 
     def send(self, request: Request) -> None:
@@ -77,15 +79,25 @@ class Worker(Generic[Request]):
         self._token = trio.lowlevel.current_trio_token()
         (thread := Thread(target=self._run, name="store")).start()
         try:
-            yield self
+            with after_each_round(self._ring):
+                yield self
         finally:
+            self._ring()
             self._bell.put(False)
             thread.join()
 
-    async def _wait_for(self, call: _Call[Request]) -> None:
+    def _ring(self) -> None:
+        """Mostly at the end of a round. Woken earlier, the thread vies for the GIL, for smaller batches."""
+        if self._has_news:
+            self._has_news = False
+            self._bell.put(True)
+
+    async def _wait_for(self, call: _Call[Request], *, at_once: bool) -> None:
         asked_at, done = time.monotonic(), call.done
         assert done is not None
-        self._bell.put(True)
+        self._has_news = True
+        if at_once:
+            self._ring()
         await done.wait()
         self._latency.observe(time.monotonic() - asked_at)
 

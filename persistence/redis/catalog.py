@@ -4,13 +4,16 @@
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+import trio
 
 from persistence.actors import ActorSummary
 from persistence.address import SESSION
 from persistence.catalog import CARDS_AT_ONCE, Facet, Place, Selected, Selection
 from persistence.redis import wire
 
+T = TypeVar("T")
 HEADS_AT_ONCE = 500
 MAX_SORTED = 2000
 """An index that is not in the wanted order is used only if it gives no more sessions than this."""
@@ -69,7 +72,7 @@ class Search:
         oldest, newest = members_between(self._facet, before=before)
         size, wanted = (CARDS_AT_ONCE, self._on_the_card()) if self._reads_cards else (limit, "")
         members, last = await self._run("catalog", self._tenant, newest, oldest, size, wanted)
-        places = [_place(member) for member in members if self._facet or self._fits(member)]
+        places = [*map(_place, members if self._facet else await self._keep(self._fits, members))]
         return (places[:limit], places[limit - 1]) if places[limit:] else (places, last and _place(last))
 
     def _on_the_card(self) -> str:
@@ -106,7 +109,12 @@ class Search:
     async def _heads(self, names: Sequence[str]) -> list[ActorSummary]:
         actors = [f"{SESSION}:{name}" for name in names if name.startswith(self._selection.prefix)]
         found = await self._run("heads", self._tenant, actors, about=actors) if actors else ()
-        return list(filter(self._selection.admits, (wire.head(*fields) for fields in found)))
+        return await self._keep(self._selection.admits, [wire.head(*fields) for fields in found])
+
+    async def _keep(self, is_wanted: Callable[[T], bool], items: list[T]) -> list[T]:
+        """A search for text runs on a thread, since folding can make a title 18 times as long."""
+        wanted = filter(is_wanted, items)
+        return await trio.to_thread.run_sync(lambda: [*wanted]) if self._selection.text else [*wanted]
 
 
 def _place(member: bytes) -> Place:

@@ -1,6 +1,7 @@
 """Claims and renewals. They span tenants, so one tenant's failure, or one primary's, must spare the rest."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -20,6 +21,8 @@ POLL_INTERVAL_S = 0.1
 POLL_INTERVAL_WITHOUT_ROOM_S = 0.5
 RETRY_MS = 200
 _LEASES_PER_SCRIPT = 500
+_SCRIPTS_AT_A_STRETCH = 2000
+"""A renewal needs one for each tenant, and encoding them holds the event loop."""
 
 
 class Leasing:
@@ -58,28 +61,34 @@ class Leasing:
         return claims
 
     async def renew(self, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
-        positions: dict[Lease, int | None] = {}
-        by_tenant: dict[str, list[Lease]] = {}
-        for lease in leases:
-            by_tenant.setdefault(lease.address.tenant, []).append(lease)
+        positions: list[int | None] = [None] * len(leases)
+        by_tenant: defaultdict[str, list[int]] = defaultdict(list)
+        for index, lease in enumerate(leases):
+            by_tenant[lease.address.tenant].append(index)
         parts = [
             own[start : start + _LEASES_PER_SCRIPT]
             for own in by_tenant.values()
             for start in range(0, len(own), _LEASES_PER_SCRIPT)
         ]
 
-        async def renew_all(group: list[list[Lease]]) -> None:
-            outcomes = await self._link.run_each([self._renewal(part, ttl_s) for part in group], "renewal")
+        async def renew_all(group: list[list[int]]) -> None:
+            calls = []
+            for part in group:
+                calls.append(self._renewal([leases[index] for index in part], ttl_s))
+                if len(calls) % _SCRIPTS_AT_A_STRETCH == 0:
+                    await trio.lowlevel.checkpoint()
+            outcomes = await self._link.run_each(calls, "renewal")
             if all(isinstance(outcome, Exception) for outcome in outcomes):
                 raise outcomes[0]
             for part, outcome in zip(group, outcomes, strict=True):
                 if not isinstance(outcome, Exception):
-                    positions.update(zip(part, outcome, strict=True))
+                    for index, position in zip(part, outcome, strict=True):
+                        positions[index] = position
 
-        groups = self._link.by_primary(parts, lambda part: part[0].address.tenant)
+        groups = self._link.by_primary(parts, lambda part: leases[part[0]].address.tenant)
         errands = {primary: partial(renew_all, group) for primary, group in groups.items()}
         await self._renewing.run(errands, patience_s=ttl_s / 4)
-        return [positions.get(lease) for lease in leases]
+        return positions.copy()  # A slow primary may yet answer.
 
     def _can_ask(self, tenant: str) -> bool:
         return not self._claiming.busy or self._link.primaries.of(tenant) not in self._claiming.busy
@@ -93,12 +102,14 @@ class Leasing:
             self._failing_tenants.discard(ask.tenant)
             session_in_ms, background_in_ms, claimed = outcome
             claims = [replace(wire.claim(ask.tenant, *fields), asked_at=asked_at) for fields in claimed]
-            served = any(claim.has_slot for claim in claims)
-            self._rotation.heard(ask.tenant, session_in_ms, background_in_ms, served=served)
+            if any(claim.has_slot for claim in claims):
+                self._rotation.served(ask.tenant)
+            self._rotation.heard(ask.tenant, session_in_ms, background_in_ms)
             self._claimed += claims
 
     def _note_failure(self, tenant: str, error: Exception) -> None:
-        self._rotation.heard(tenant, RETRY_MS, RETRY_MS, served=True)
+        self._rotation.served(tenant)
+        self._rotation.heard(tenant, RETRY_MS, RETRY_MS)
         if tenant not in self._failing_tenants:
             self._failing_tenants.add(tenant)
             structlog.get_logger().error("store.unavailable", tenant=tenant, cause=str(error))

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+import hiredis
 import redis
 from redis.exceptions import AskError, MovedError, NoScriptError, TryAgainError
 
 from persistence import errors
 from persistence.errors import StoreUnavailable
 from persistence.redis.primaries import Primaries
-from persistence.redis.scripts import ScriptCall, Scripts
+from persistence.redis.scripts import Command, ScriptCall, Scripts
 
 REPLICA_TIMEOUT_MS = 1000
 MAX_ROUNDS = 8
+SEND_BYTES = 2**20
+"""The socket's timeout is for one send, however large."""
 
 
 class Moved(StoreUnavailable):
@@ -54,10 +57,7 @@ class Pipeline:
         if must_confirm:
             mark = self.scripts.command(self.scripts.call("mark", calls[0][0].tenant), whole=True)
             commands += [mark, ("WAIT", self._replicas, REPLICA_TIMEOUT_MS)]
-        with server.pipeline(transaction=False) as pipeline:
-            for command in commands:
-                pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
-            replies: list[Any] = pipeline.execute(raise_on_error=False)
+        replies = _round_trip(server.connection_pool, commands)
         failures = {type(reply) for reply in replies}
         # A primary that a failover has demoted still answers. Only connecting anew finds the new one.
         if redis.ReadOnlyError in failures:
@@ -78,6 +78,27 @@ class Pipeline:
             raise StoreUnavailable(
                 f"store.replicas is {self._replicas}, but {confirmed} of Redis's replicas confirmed in time"
             )
+
+
+def _round_trip(pool: redis.ConnectionPool, commands: Sequence[Command]) -> list[Any]:
+    """The library's own pipeline costs several times as much for each command, and we need nothing of it."""
+    packed = memoryview(b"".join(map(hiredis.pack_command, commands)))  # type: ignore[arg-type]
+    pieces = [packed[start : start + SEND_BYTES] for start in range(0, len(packed), SEND_BYTES)]
+    connection: Any = pool.get_connection()
+    replies = []
+    try:
+        connection.send_packed_command(pieces)
+        for _ in commands:
+            try:
+                replies.append(connection.read_response())
+            except redis.ResponseError as error:
+                replies.append(error.with_traceback(None))
+    except Exception:
+        connection.disconnect()  # Or the next exchange would read this one's replies.
+        raise
+    finally:
+        pool.release(connection)
+    return replies
 
 
 def _outcome(reply: object) -> object:

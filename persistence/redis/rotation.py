@@ -43,11 +43,10 @@ class Rotation:
         shares = dict.fromkeys(looks, 0) | {tenant: room // len(in_turn) for tenant in in_turn}
         return {tenant: (share, looks.get(tenant, set())) for tenant, share in shares.items()}
 
-    def heard(
-        self, tenant: str, session_in_ms: int | None, background_in_ms: int | None, *, served: bool
-    ) -> None:
-        if served:
-            self._last_served[tenant] = next(self._servings)
+    def served(self, tenant: str) -> None:
+        self._last_served[tenant] = next(self._servings)
+
+    def heard(self, tenant: str, session_in_ms: int | None, background_in_ms: int | None) -> None:
         for due_at, in_ms in (
             (self._session_due_at, session_in_ms),
             (self._background_due_at, background_in_ms),

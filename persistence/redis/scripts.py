@@ -3,9 +3,10 @@
 import functools
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from persistence import actors, catalog, ledger, logs, references, shares
 
@@ -29,6 +30,8 @@ _CONSTANTS = {
 _SENT_WHOLE = frozenset({"mark", "remind"})
 """Their place in a pipeline matters, so they cannot wait to hear that Redis does not know them."""
 _IN_FORMAT_1 = {"actor:ID": "head:ID", "count_days": "days"}
+
+Command = tuple[bytes | str | int, ...]
 
 
 class ScriptCall(NamedTuple):
@@ -60,15 +63,14 @@ class Scripts:
         All is encoded here, so that what cannot be fails its own caller, and not a pipeline.
         """
         fixed, by_id, by_kind = _declared(script, self.version)
-        prefix, names = f"turnkeeper:{{{tenant}}}:", [*fixed, *keys]
-        for subject in about:
-            names += [part + subject for part in by_id]
-            names += [part + subject.partition(":")[0] for part in by_kind]
-        return ScriptCall(
-            script, tenant, [(prefix + name).encode() for name in names], [*_flatten(arguments)]
-        )
+        names = [*fixed, *map(str.encode, keys)]
+        subjects = [*map(str.encode, about)]
+        names += [part + subject for part in by_id for subject in subjects]
+        names += [part + subject.partition(b":")[0] for part in by_kind for subject in subjects]
+        prefix = f"turnkeeper:{{{tenant}}}:".encode()
+        return ScriptCall(script, tenant, [prefix + name for name in names], _flatten(arguments, []))
 
-    def command(self, call: ScriptCall, *, whole: bool) -> tuple[bytes | str | int, ...]:
+    def command(self, call: ScriptCall, *, whole: bool) -> Command:
         script = (
             ("EVAL", _source(call.script, self.version))
             if whole or call.script in _SENT_WHOLE
@@ -78,35 +80,36 @@ class Scripts:
         return *script, len(call.keys), *call.keys, *common, *call.arguments
 
 
-def _flatten(values: Iterable[object]) -> Iterator[bytes | int]:
+def _flatten(values: Iterable[Any], flat: list[bytes | int]) -> list[bytes | int]:
     """As the scripts take them: a tuple is just its items; a list or mapping has its length first."""
     for value in values:
-        if isinstance(value, bytes):
-            yield value
-        elif isinstance(value, str):
-            yield value.encode()
+        if value is None:
+            flat.append(b"")
         elif isinstance(value, int):
-            yield int(value)
-        elif value is None:
-            yield b""
+            flat.append(+value)  # Which makes a bool a number.
+        elif isinstance(value, str):
+            flat.append(value.encode())
+        elif isinstance(value, bytes):
+            flat.append(value)
         elif isinstance(value, tuple):
-            yield from _flatten(value)
+            _flatten(value, flat)
         else:
-            assert isinstance(value, list | Mapping)
-            yield len(value)
-            yield from _flatten(value.items() if isinstance(value, Mapping) else value)
+            flat.append(len(value))
+            if value:
+                _flatten(value if isinstance(value, list) else chain(*value.items()), flat)
+    return flat
 
 
 @functools.cache
-def _declared(script: str, version: int) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+def _declared(script: str, version: int) -> tuple[Sequence[bytes], Sequence[bytes], Sequence[bytes]]:
     """The names of its fixed keys, and the beginnings of those that end in an id, and in a kind."""
     names = ["tenant", *" ".join(re.findall("--#keys (.*)", _read(script))).split()]
     if version == 1:
         names = [_IN_FORMAT_1.get(name, name) for name in names]
     by_id, by_kind = (
-        [name.removesuffix(end) for name in names if name.endswith(end)] for end in ("ID", "KIND")
+        [name.removesuffix(end).encode() for name in names if name.endswith(end)] for end in ("ID", "KIND")
     )
-    return [name for name in names if name.islower()], by_id, by_kind
+    return [name.encode() for name in names if name.islower()], by_id, by_kind
 
 
 @functools.cache

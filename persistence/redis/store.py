@@ -7,13 +7,14 @@ from typing import Any
 
 import trio
 
-from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Offer, Post
 from persistence.address import Address
 from persistence.catalog import Facet, Place, Selected, Selection
 from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import require_known_format
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
+from persistence.offers import Offers
 from persistence.redis import wire
 from persistence.redis.agenda import SHARDS, Agenda
 from persistence.redis.bus import RedisBus
@@ -39,6 +40,8 @@ class RedisStore(RedisBus):
         self.warnings = warnings
         self.agenda = Agenda(link)
         self._leasing = Leasing(link, self.agenda, self._rotation)
+        self._offers = Offers(self._post)
+        self.claiming_with_posts = self._offers.made_by
 
     async def stamp(self) -> None:
         """Gives a new store its format. It writes to no other, so that a full Redis can be opened."""
@@ -55,12 +58,19 @@ class RedisStore(RedisBus):
         return require_known_format(await self.run("ping", last, True), "this Redis")
 
     async def post(self, address: Address, post: Post) -> int:
-        last_seq, ours_to_hint = await self.run_on(
-            "post", address, wire.post(post), keys=wire.rate_keys(post.account_rate)
+        return await self._offers.post(address, post)
+
+    async def _post(self, address: Address, post: Post, offer: Offer | None) -> tuple[int, Claim | None]:
+        last_seq, ours_to_hint, *claimed = await self.run_on(
+            "post", address, wire.post(post), wire.offer(offer), keys=wire.rate_keys(post.account_rate)
         )
+        if claimed:
+            self._rotation.served(address.tenant)
+            return last_seq, wire.claim(address.tenant, *claimed[0])
+        self._hear_other_nodes(self._live_channel(address))
         if ours_to_hint:
             self._hint_here(address)
-        return int(last_seq)
+        return last_seq, None
 
     async def check_rate(
         self, tenant: str, per_minute: int | None, account_rate: AccountRate | None = None
@@ -127,13 +137,17 @@ class RedisStore(RedisBus):
 
     async def commit(self, lease: Lease, commit: Commit) -> int:
         tenant, actor = lease.address.tenant, actor_id(lease.address)
-        last_position, leaves_work, to_hint = await self.run(
-            "commit",
-            tenant,
-            (actor, lease.epoch, wire.commit(commit)),
-            about=[actor, *(actor_id(to) for to, _ in commit.sends)],
-            keys=wire.commit_keys(commit),
-        )
+        try:
+            last_position, leaves_work, to_hint = await self.run(
+                "commit",
+                tenant,
+                (actor, lease.epoch, wire.commit(commit)),
+                about=[actor, *(actor_id(to) for to, _ in commit.sends)],
+                keys=wire.commit_keys(commit),
+            )
+        finally:
+            if commit.release:  # One that failed may have landed.
+                self._note_release(lease.address)
         for number in to_hint:
             self._hint_here(commit.sends[number - 1][0])
         if leaves_work:

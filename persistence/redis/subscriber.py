@@ -3,9 +3,8 @@
 import selectors
 import socket
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from queue import SimpleQueue
 from threading import Thread
@@ -33,31 +32,32 @@ class Subscriber:
         self._max_silence_s = CLUSTER_SILENCE_S if primaries.is_cluster else PING_INTERVAL_S + TIMEOUT_S
         self._on_message = on_message
         self._on_reconnect = on_reconnect
-        self._users: Counter[str] = Counter()
         self._confirmations: dict[str, trio.Event] = {}
+        self._on_confirmed: dict[str, Callable[[], None]] = {}
         # Only the thread uses the connection, since a TLS socket cannot be shared. The bell wakes it.
         self._requests: SimpleQueue[tuple[str, str]] = SimpleQueue()
         self._bell, self._clapper = socket.socketpair()
         self._clapper.setblocking(False)
         self._stopping = False
 
-    @asynccontextmanager
-    async def subscribed(self, channel: str) -> AsyncIterator[None]:
-        self._users[channel] += 1
-        try:
-            if self._users[channel] == 1:
-                self._confirmations[channel] = trio.Event()
-                self._request("SUBSCRIBE", channel)
-            with trio.move_on_after(TIMEOUT_S) as waiting:
-                await self._confirmations[channel].wait()
-            if waiting.cancelled_caught:
-                raise StoreUnavailable("Redis did not confirm a subscription")
-            yield
-        finally:
-            self._users[channel] -= 1
-            if not self._users[channel]:
-                del self._users[channel], self._confirmations[channel]
-                self._request("UNSUBSCRIBE", channel)
+    def join(self, channel: str, on_confirmed: Callable[[], None] | None = None) -> None:
+        """It calls back only if Redis has yet to confirm."""
+        if channel not in self._confirmations:
+            self._confirmations[channel] = trio.Event()
+            self._request("SUBSCRIBE", channel)
+        if on_confirmed and not self._confirmations[channel].is_set():
+            self._on_confirmed[channel] = on_confirmed
+
+    async def join_and_wait(self, channel: str) -> None:
+        self.join(channel)
+        with trio.move_on_after(TIMEOUT_S):
+            return await self._confirmations[channel].wait()
+        raise StoreUnavailable("Redis did not confirm a subscription")
+
+    def leave(self, channel: str) -> None:
+        if self._confirmations.pop(channel, None) is not None:
+            self._on_confirmed.pop(channel, None)
+            self._request("UNSUBSCRIBE", channel)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -82,6 +82,8 @@ class Subscriber:
                 self._on_message(channel.decode(), rest[0])
             elif kind == b"subscribe" and channel.decode() in self._confirmations:
                 self._confirmations[channel.decode()].set()
+                if callback := self._on_confirmed.pop(channel.decode(), None):
+                    callback()
 
     # On the thread
 

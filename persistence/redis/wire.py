@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Offer, Post
 from persistence.address import Address
 from persistence.logs import FeedEntry
 from persistence.shares import WHOLE_TENANT
@@ -32,6 +32,10 @@ def post(mail: Post) -> Fields:
         mail.only_if_new,
         list(mail.dedup_keys),
     )
+
+
+def offer(made: Offer | None) -> Fields:
+    return (round(made.ttl_s * 1000), made.slots) if made else (None, None)
 
 
 def rates(per_minute: int | None, account_rate: AccountRate | None) -> Fields:

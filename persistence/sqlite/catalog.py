@@ -19,7 +19,8 @@ from persistence.catalog import (
     Selection,
 )
 from persistence.errors import UnknownActor
-from persistence.sqlite.reads import existing, heads_from, now_ms
+from persistence.sqlite.reads import existing, heads_from
+from persistence.sqlite.rows import update_actor
 
 _INDEXES = {APPROVAL: "sessions_asking", OWNER: "sessions_owned", STATUS: "sessions_cut_short"}
 
@@ -33,24 +34,7 @@ def require_owner(db: Connection, actor_id: int, owner: str | None) -> None:
 
 
 def relabel(db: Connection, address: Address, labels: Mapping[str, str | None]) -> None:
-    set_labels(db, existing(db, address).id, labels)
-
-
-def set_labels(db: Connection, actor_id: int, labels: Mapping[str, str | None]) -> None:
-    if labels:
-        db.execute(
-            "UPDATE actors SET labels = json_patch(labels, ?) WHERE id = ?", (json.dumps(labels), actor_id)
-        )
-
-
-def move_to_front(
-    db: Connection, actor_id: int, *, defaults: Mapping[str, str] = {}, labels: Mapping[str, str] = {}
-) -> None:
-    db.execute(
-        "UPDATE actors SET updated_ms = ?1, recent_ms = ?1, labels = json_patch(json_patch(?2, labels), ?3)"
-        " WHERE id = ?4",
-        (now_ms(), json.dumps(defaults), json.dumps(labels), actor_id),
-    )
+    update_actor(db, existing(db, address).id, labels=labels)
 
 
 def select(db: Connection, tenant: str, selection: Selection, after: Place | None, limit: int) -> Selected:

@@ -1,16 +1,18 @@
 """Claims, renewals and slots. Each runs on the writer's thread."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
 import msgspec
-from msgspec.structs import astuple
 
-from persistence.actors import CLAIMED_MAIL, MAX_URGENT_CLAIMS, SETTINGS, Claim, Inbox, Lease
+from persistence.actors import CLAIMED_MAIL, MAX_URGENT_CLAIMS, SETTINGS, Claim, Inbox, Lease, Offer, Post
 from persistence.address import SESSION, Address
 from persistence.errors import LeaseLost
-from persistence.sqlite.reads import find, mail_of, now_ms, record_of
+from persistence.sqlite import writes
+from persistence.sqlite.reads import find, mail_of, now_ms
+from persistence.sqlite.rows import as_json
 
 
 def claim(
@@ -18,18 +20,7 @@ def claim(
 ) -> list[Claim]:
     now = now_ms()
     expiry = now + round(ttl_s * 1000)
-    claims: list[Claim] = []
-    in_turn = _tenants_with_work(db, now) if room else []
-    while in_turn and len(claims) < room:
-        share, wanting_more = max(1, (room - len(claims)) // len(in_turn)), []
-        for tenant in in_turn:
-            allowed = min(share, room - len(claims))
-            if allowed and tenant in slots:
-                allowed = min(allowed, slots[tenant] - _slots_in_use(db, tenant, now))
-            if allowed > 0 and (served := _serve(db, tenant, allowed, now, expiry)):
-                claims += served
-                wanting_more += [tenant] if len(served) == share else []
-        in_turn = wanting_more
+    claims = _claim_sessions(db, room, slots, now, expiry) if room else []
     # Each tenant's first background actor (the column `chore`) goes before any tenant's second.
     urgent = db.execute(
         "SELECT actor, 0 AS place, due_ms FROM schedule WHERE urgent AND NOT chore"
@@ -42,17 +33,55 @@ def claim(
     return claims + [_lease(db, actor_id, expiry, has_slot=False) for actor_id, *_ in urgent.fetchall()]
 
 
+def post_and_claim(
+    db: Connection, address: Address, mail: Post, offer: Offer | None
+) -> tuple[int, Claim | None]:
+    actor, is_added = writes.add_mail(db, address, mail)
+    if not is_added:
+        return actor.last_seq, None
+    now = now_ms()
+    if offer and actor.due_ms is None and _has_spare_slot(db, address.tenant, offer.slots, now):
+        return actor.last_seq, _lease(db, actor.id, now + round(offer.ttl_s * 1000), has_slot=True)
+    writes.make_due(db, address, actor.id, urgent=mail.control)
+    return actor.last_seq, None
+
+
+def _claim_sessions(
+    db: Connection, room: int, slots: Mapping[str, int], now: int, expiry: int
+) -> list[Claim]:
+    query = "SELECT name FROM tenants WHERE due_ms <= ? ORDER BY served_at"
+    if not (in_turn := [name for (name,) in db.execute(query, (now,))]):
+        return []
+    claims: list[Claim] = []
+    while in_turn and len(claims) < room:
+        share, wanting_more = max(1, (room - len(claims)) // len(in_turn)), []
+        for tenant in in_turn:
+            allowed = min(share, room - len(claims))
+            if allowed and tenant in slots:
+                allowed = min(allowed, slots[tenant] - _slots_in_use(db, tenant, now))
+            if allowed > 0 and (due := _due_sessions(db, tenant, allowed, now)):
+                claims += [_lease(db, actor_id, expiry, has_slot=True) for actor_id in due]
+                wanting_more += [tenant] if len(due) == share else []
+        in_turn = wanting_more
+    earliest = "(SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)"
+    db.execute(
+        f"UPDATE tenants SET due_ms = {earliest} WHERE due_ms <= ? AND due_ms IS NOT {earliest}", (now,)
+    )
+    return claims
+
+
 def renew(db: Connection, leases: Sequence[Lease], ttl_s: float) -> list[int | None]:
     """Two statements for all of them, since after each one this thread must win the interpreter back."""
     now = now_ms()
-    asked = [(*astuple(lease.address), lease.epoch) for lease in leases]
+    asked: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for index, lease in enumerate(leases):
+        asked[lease.address.tenant][index] = lease.epoch
     [(actors, positions)] = db.execute(
-        "SELECT json_group_array(actors.id), json_group_object(CAST(asked.key AS TEXT), last_position)"
-        " FROM json_each(?) AS asked CROSS JOIN actors CROSS JOIN schedule"
-        " WHERE actors.tenant = json_extract(value, '$[0]') AND name = json_extract(value, '$[1]')"
-        " AND kind = json_extract(value, '$[2]') AND epoch = json_extract(value, '$[3]')"
-        " AND actor = actors.id AND due_ms > ?",
-        (msgspec.json.encode(asked).decode(), now),
+        "SELECT json_group_array(actor), json_group_object(lease.key, last_position)"
+        " FROM json_each(?) AS own CROSS JOIN json_each(own.value) AS lease"
+        " CROSS JOIN schedule ON schedule.tenant = own.key AND epoch = lease.value"
+        " CROSS JOIN actors ON actors.id = actor WHERE due_ms > ?",
+        (as_json(asked), now),
     )
     db.execute(
         "UPDATE schedule SET due_ms = ? WHERE actor IN (SELECT value FROM json_each(?))",
@@ -82,34 +111,42 @@ def _set_slot(db: Connection, lease: Lease, *, held: bool) -> None:
 
 def _slots_in_use(db: Connection, tenant: str, now: int) -> int:
     [(count,)] = db.execute(
-        "SELECT count(*) FROM schedule WHERE slot AND tenant = ? AND due_ms > ?", (tenant, now)
+        "SELECT count(*) FROM schedule INDEXED BY schedule_leases"
+        " WHERE tenant = ? AND epoch IS NOT NULL AND slot AND due_ms > ?",
+        (tenant, now),
     )
     return int(count)
 
 
-def _tenants_with_work(db: Connection, now: int) -> list[str]:
-    query = "SELECT name FROM tenants WHERE due_ms <= ? ORDER BY served_at"
-    return [name for (name,) in db.execute(query, (now,))]
+def _has_spare_slot(db: Connection, tenant: str, limit: int | None, now: int) -> bool:
+    """One that none of its sessions is waiting for."""
+    return limit is None or (not _due_sessions(db, tenant, 1, now) and _slots_in_use(db, tenant, now) < limit)
 
 
-def _serve(db: Connection, tenant: str, limit: int, now: int, expiry: int) -> list[Claim]:
+def _due_sessions(db: Connection, tenant: str, limit: int, now: int) -> list[int]:
     query = (
         "SELECT actor FROM schedule WHERE NOT chore AND tenant = ? AND due_ms <= ? ORDER BY due_ms LIMIT ?"
     )
-    due = db.execute(query, (tenant, now, limit)).fetchall()
-    db.execute("UPDATE tenants SET served_at = ? WHERE name = ?", (time.time_ns(), tenant))
-    return [_lease(db, actor_id, expiry, has_slot=True) for (actor_id,) in due]
+    return [actor_id for (actor_id,) in db.execute(query, (tenant, now, limit))]
 
 
 def _lease(db: Connection, actor_id: int, expiry: int, *, has_slot: bool) -> Claim:
-    tenant, kind, name, agent, last_position, state = db.execute(
-        "SELECT tenant, kind, name, agent, last_position, state FROM actors WHERE id = ?", (actor_id,)
+    """One that takes a slot sends its tenant to the back of the rotation."""
+    tenant, kind, name, agent, last_position, state, epoch, served_at, settings = db.execute(
+        "SELECT tenant, kind, actors.name, agent, last_position, state, epoch + 1, served_at, value"
+        " FROM actors JOIN tenants ON tenants.name = tenant"
+        " LEFT JOIN records ON actor = id AND records.name = ? WHERE id = ?",
+        (SETTINGS, actor_id),
     ).fetchone()
-    [(epoch,)] = db.execute("UPDATE tenants SET epoch = epoch + 1 WHERE name = ? RETURNING epoch", (tenant,))
     db.execute(
-        "UPDATE schedule SET epoch = ?, due_ms = ?, slot = ?, urgent = 0, deadline_ms = NULL WHERE actor = ?",
-        (epoch, expiry, has_slot, actor_id),
+        "UPDATE tenants SET epoch = ?, served_at = ? WHERE name = ?",
+        (epoch, time.time_ns() if has_slot else served_at, tenant),
+    )
+    db.execute(
+        "INSERT OR REPLACE INTO schedule (actor, tenant, chore, due_ms, epoch, slot)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        (actor_id, tenant, kind != SESSION, expiry, epoch, has_slot),
     )
     mail = mail_of(db, actor_id, 0, CLAIMED_MAIL if kind == SESSION else None)
-    inbox = Inbox(mail, last_position, agent, record_of(db, actor_id, SETTINGS))
+    inbox = Inbox(mail, last_position, agent, settings)
     return Claim(Lease(Address(tenant, name, kind), epoch), actor_id, state, inbox, has_slot)

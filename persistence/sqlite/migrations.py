@@ -61,22 +61,28 @@ def _add_deadlines(db: Connection) -> Iterator[str]:
 
 
 def _add_due_tenants(db: Connection) -> Iterator[str]:
-    update = (
+    db.execute("ALTER TABLE tenants ADD COLUMN due_ms INTEGER")
+    db.execute(
         "UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)"
     )
-    db.execute("ALTER TABLE tenants ADD COLUMN due_ms INTEGER")
-    db.execute(update)
     db.execute("CREATE INDEX tenants_due ON tenants (due_ms) WHERE due_ms IS NOT NULL")
-    for name, change, row in (
-        ("added", "INSERT", "new"),
-        ("moved", "UPDATE OF due_ms", "new"),
-        ("removed", "DELETE", "old"),
-    ):
-        db.execute(
-            f"CREATE TRIGGER schedule_{name} AFTER {change} ON schedule WHEN NOT {row}.chore BEGIN\n"
-            f"    {update}\n    WHERE name = {row}.tenant; END"
-        )
+    db.execute(
+        "CREATE TRIGGER schedule_added AFTER INSERT ON schedule WHEN NOT new.chore BEGIN\n"
+        "    UPDATE tenants SET due_ms = new.due_ms\n"
+        "    WHERE name = new.tenant AND (due_ms IS NULL OR due_ms > new.due_ms); END"
+    )
+    db.execute(
+        "CREATE TRIGGER schedule_advanced AFTER UPDATE OF due_ms ON schedule\n"
+        "    WHEN new.due_ms < old.due_ms AND NOT new.chore BEGIN\n"
+        "    UPDATE tenants SET due_ms = new.due_ms WHERE name = new.tenant AND due_ms > new.due_ms; END"
+    )
     yield "tenants indexed by when they are due"
+
+
+def _index_leases(db: Connection) -> Iterator[str]:
+    db.execute("DROP INDEX schedule_slots")
+    db.execute("CREATE INDEX schedule_leases ON schedule (tenant, epoch) WHERE epoch IS NOT NULL")
+    yield "leases indexed"
 
 
 def _add_erased(db: Connection) -> Iterator[str]:
@@ -150,6 +156,7 @@ STEPS: dict[int, list[Callable[[Connection], Iterator[str]]]] = {
         _add_objects,
         _add_deadlines,
         _add_due_tenants,
+        _index_leases,
         _add_erased,
         _add_labels,
         _give_receipts_rowids,

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from persistence.actors import RATE_WINDOW_MS, SETTINGS, ActorSummary, Inbox, Lease, Mail
+from persistence.actors import SETTINGS, ActorSummary, Inbox, Lease, Mail
 from persistence.address import Address
-from persistence.errors import LeaseLost, RateLimited, UnknownActor
+from persistence.errors import LeaseLost, UnknownActor
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage, page_of
 
-_NAMED = "tenant = ? AND kind = ? AND name = ?"
+_NAMED = "tenant = ? AND kind = +? AND name = ?"
+"""Without the plus, SQLite plans the query anew on each call, to see whether an index of sessions fits."""
+FEED_END = (
+    "max(coalesce((SELECT max(position) FROM feed WHERE tenant = ?1), 0),"
+    " coalesce((SELECT feed_end FROM tenants WHERE name = ?1), 0))"
+)
 
 
 class ActorRow(NamedTuple):
@@ -106,8 +111,8 @@ def mail(db: Connection, address: Address) -> list[Mail]:
 
 
 def mail_of(db: Connection, actor_id: int, after: int, limit: int | None = None) -> list[Mail]:
-    query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position LIMIT ?"
-    return [Mail(*row) for row in db.execute(query, (actor_id, after, limit or -1))]
+    query = "SELECT position, payload FROM mail WHERE actor = ? AND position > ? ORDER BY position"
+    return [Mail(*row) for row in db.execute(f"{query} LIMIT {limit or -1}", (actor_id, after))]
 
 
 def body(db: Connection, address: Address, position: int) -> bytes | None:
@@ -148,11 +153,7 @@ def receipt_of(db: Connection, actor_id: int, mail_id: str) -> bytes | None:
 
 
 def feed(db: Connection, tenant: str, after: int, limit: int, max_bytes: int) -> FeedPage:
-    [(end, first)] = db.execute(
-        "SELECT coalesce((SELECT feed_end FROM tenants WHERE name = ?1), 0),"
-        " (SELECT min(position) FROM feed WHERE tenant = ?1)",
-        (tenant,),
-    )
+    [(end, first)] = db.execute(f"SELECT {FEED_END}, min(position) FROM feed WHERE tenant = ?1", (tenant,))
     rows = db.execute(
         "SELECT position, at_ms, kind, name, feed.seq, entry FROM feed LEFT JOIN actors ON id = feed.actor"
         " LEFT JOIN log USING (actor, seq) WHERE feed.tenant = ? AND position > ? ORDER BY position LIMIT ?",
@@ -166,16 +167,6 @@ def feed(db: Connection, tenant: str, after: int, limit: int, max_bytes: int) ->
             if (size := size + len(row[-1])) >= max_bytes:
                 break
     return FeedPage(entries, read_to, first - 1 if first else end, end)
-
-
-def check_rate(db: Connection, tenant: str, per_minute: int) -> None:
-    oldest = db.execute(
-        "SELECT at_ms FROM recent_posts JOIN tenants ON name = tenant"
-        " WHERE tenant = ? AND number = posts + 1 - ?",
-        (tenant, per_minute),
-    ).fetchone()
-    if oldest and (wait_ms := oldest[0] + RATE_WINDOW_MS - now_ms()) > 0:
-        raise RateLimited(wait_ms / 1000)
 
 
 def counts(db: Connection, tenant: str, first_day: int, last_day: int) -> dict[int, dict[str, int]]:

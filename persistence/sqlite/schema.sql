@@ -1,10 +1,10 @@
 CREATE TABLE tenants (
     name      TEXT PRIMARY KEY,
     epoch     INTEGER NOT NULL DEFAULT 0,
-    feed_end  INTEGER NOT NULL DEFAULT 0,
+    feed_end  INTEGER NOT NULL DEFAULT 0,  -- its feed ends here, unless that has a later row
     posts     INTEGER NOT NULL DEFAULT 0,
     served_at INTEGER NOT NULL DEFAULT 0,  -- place in the rotation: the lowest goes next
-    due_ms    INTEGER  -- the earliest of its sessions in the schedule, kept by the triggers below
+    due_ms    INTEGER  -- none of its sessions is due earlier. Triggers lower it, and a claim raises it
 ) WITHOUT ROWID;
 CREATE INDEX tenants_due ON tenants (due_ms) WHERE due_ms IS NOT NULL;
 
@@ -52,17 +52,14 @@ CREATE TABLE schedule (
 CREATE INDEX schedule_due ON schedule (tenant, due_ms) WHERE NOT chore;
 CREATE INDEX schedule_chores ON schedule (due_ms) WHERE chore;
 CREATE INDEX schedule_deadlines ON schedule (deadline_ms) WHERE deadline_ms IS NOT NULL;
-CREATE INDEX schedule_slots ON schedule (tenant, due_ms) WHERE slot;
+CREATE INDEX schedule_leases ON schedule (tenant, epoch) WHERE epoch IS NOT NULL;
 CREATE INDEX schedule_urgent ON schedule (due_ms) WHERE urgent;
 CREATE TRIGGER schedule_added AFTER INSERT ON schedule WHEN NOT new.chore BEGIN
-    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
-    WHERE name = new.tenant; END;
-CREATE TRIGGER schedule_moved AFTER UPDATE OF due_ms ON schedule WHEN NOT new.chore BEGIN
-    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
-    WHERE name = new.tenant; END;
-CREATE TRIGGER schedule_removed AFTER DELETE ON schedule WHEN NOT old.chore BEGIN
-    UPDATE tenants SET due_ms = (SELECT min(due_ms) FROM schedule WHERE NOT chore AND tenant = name)
-    WHERE name = old.tenant; END;
+    UPDATE tenants SET due_ms = new.due_ms
+    WHERE name = new.tenant AND (due_ms IS NULL OR due_ms > new.due_ms); END;
+CREATE TRIGGER schedule_advanced AFTER UPDATE OF due_ms ON schedule
+    WHEN new.due_ms < old.due_ms AND NOT new.chore BEGIN
+    UPDATE tenants SET due_ms = new.due_ms WHERE name = new.tenant AND due_ms > new.due_ms; END;
 
 CREATE TABLE mail (
     actor    INTEGER NOT NULL,

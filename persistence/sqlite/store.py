@@ -7,7 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
-from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Post
+import trio
+from msgspec.structs import replace
+
+from persistence.actors import AccountRate, ActorSummary, Claim, Commit, Inbox, Lease, Mail, Offer, Post
 from persistence.address import Address
 from persistence.announcer import Announcer
 from persistence.bus import Subscription
@@ -16,6 +19,7 @@ from persistence.documents import Document, DocumentKey
 from persistence.errors import StoreUnavailable
 from persistence.formats import MigrationProgress
 from persistence.logs import MAX_PAGE_BYTES, FeedEntry, FeedPage, LogPage
+from persistence.offers import Offers
 from persistence.shares import LAST_DAY, Share, all_shares
 from persistence.sqlite import (
     catalog,
@@ -24,6 +28,7 @@ from persistence.sqlite import (
     erasure,
     leasing,
     ledger,
+    rates,
     reads,
     transactions,
     transfer,
@@ -90,6 +95,8 @@ class SqliteStore(Announcer):
         self._writer = writer
         self._reader = reader
         self._check_room = check_room
+        self._offers = Offers(self._post)
+        self.claiming_with_posts = self._offers.made_by
 
     async def _write(self, operation: Callable[..., T], *arguments: object) -> T:
         return cast(T, await self._writer.call(Call(operation, arguments)))
@@ -108,14 +115,18 @@ class SqliteStore(Announcer):
         await self._write(self._check_room)
 
     async def post(self, address: Address, post: Post) -> int:
-        last_seq = await self._write(writes.post, address, post)
-        self.hint(address, "mail")
-        return last_seq
+        return await self._offers.post(address, post)
+
+    async def _post(self, address: Address, post: Post, offer: Offer | None) -> tuple[int, Claim | None]:
+        last_seq, claim = await self._write(leasing.post_and_claim, address, post, offer)
+        if not claim:
+            self.hint(address, "mail")
+        return last_seq, claim
 
     async def check_rate(
         self, tenant: str, per_minute: int | None, account_rate: AccountRate | None = None
     ) -> None:
-        await self._read(writes.check_rates, tenant, per_minute, account_rate)
+        await self._read(rates.check, tenant, per_minute, account_rate)
 
     async def withdraw(self, address: Address, mail_id: str, receipt: bytes, notice: bytes) -> bool:
         withdrawn = await self._write(writes.withdraw, address, mail_id, receipt, notice)
@@ -162,7 +173,9 @@ class SqliteStore(Announcer):
     async def claim(
         self, room: int, ttl_s: float, slots: Mapping[str, int], *, background: bool = True
     ) -> list[Claim]:
-        return await self._write(partial(leasing.claim, background=background), room, ttl_s, slots)
+        asked_at = trio.current_time()
+        claims = await self._write(partial(leasing.claim, background=background), room, ttl_s, slots)
+        return [replace(claim, asked_at=asked_at) for claim in claims]
 
     async def take_slot(self, lease: Lease, limit: int) -> bool:
         return await self._write(leasing.take_slot, lease, limit)
@@ -300,6 +313,8 @@ class SqliteStore(Announcer):
         self.bus.publish(address, notice)
 
     @asynccontextmanager
-    async def subscribe(self, address: Address) -> AsyncIterator[Subscription]:
+    async def subscribe(
+        self, address: Address, *, before_posting: bool = False
+    ) -> AsyncIterator[Subscription]:
         with self.bus.subscribe(address) as subscription:
             yield subscription

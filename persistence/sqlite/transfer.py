@@ -10,7 +10,8 @@ from persistence.references import size_of
 from persistence.sqlite import ledger
 from persistence.sqlite.counters import add_counts
 from persistence.sqlite.reads import existing, head
-from persistence.sqlite.writes import add_body, create, put_records
+from persistence.sqlite.rows import update_actor
+from persistence.sqlite.writes import add_body, append_to_log, create, put_records
 from persistence.transfer import Snapshot, StoredMail
 
 
@@ -73,9 +74,8 @@ def load_parts(
     actor = existing(db, address)
     objects = ledger.reserved_in(db, address.tenant, actor.id, (*entries, *records.values()))
     ledger.forget(db, address.tenant, objects)
-    rows = [(actor.id, seq, entry) for seq, entry in enumerate(entries, actor.last_seq + 1)]
-    db.executemany("INSERT INTO log VALUES (?, ?, ?)", rows)
-    db.execute("UPDATE actors SET last_seq = last_seq + ? WHERE id = ?", (len(entries), actor.id))
+    append_to_log(db, actor, entries)
+    update_actor(db, actor.id, {"last_seq": actor.last_seq + len(entries)})
     put_records(db, address.tenant, actor.id, records)
 
 

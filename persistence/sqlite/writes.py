@@ -1,10 +1,11 @@
 """The store's changes. Each runs on the writer's thread, and refuses before it writes anything."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
+from typing import NamedTuple
 
-from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, AccountRate, Commit, Lease, Post
+from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS, Commit, Lease, Post
 from persistence.address import SESSION, Address
 from persistence.errors import (
     ActorBusy,
@@ -18,29 +19,40 @@ from persistence.errors import (
 )
 from persistence.logs import FEED_RETENTION_MS
 from persistence.references import MAX_REFERENCE_BYTES, size_of
-from persistence.sqlite import catalog, counters, ledger
-from persistence.sqlite.reads import ActorRow, check_rate, existing, find, now_ms, receipt_of, record_of
+from persistence.sqlite import catalog, counters, ledger, rates
+from persistence.sqlite.reads import FEED_END, ActorRow, existing, find, now_ms, receipt_of, record_of
+from persistence.sqlite.rows import insert, update_actor
+
+
+class _Waiting(NamedTuple):
+    position: int
+    id: str | None
+    control: bool
+    size: int
+    body_start: bytes | None
 
 
 def post(db: Connection, address: Address, mail: Post) -> int:
+    actor, is_added = add_mail(db, address, mail)
+    if is_added:
+        make_due(db, address, actor.id, urgent=mail.control)
+    return actor.last_seq
+
+
+def add_mail(db: Connection, address: Address, mail: Post) -> tuple[ActorRow, bool]:
+    """Gives the actor as it was before, and false for a duplicate."""
     actor = find(db, address)
     if actor is None:
         if mail.agent is None:
             raise UnknownActor
     elif not _admits(db, actor, mail):
-        return actor.last_seq
+        return actor, False
     objects = ledger.reserved_in(db, address.tenant, actor and actor.id, (mail.body, *mail.records.values()))
-    if mail.account_rate:
-        check_rates(db, address.tenant, mail.per_minute, mail.account_rate)
-        counters.count_post(db, address.tenant, mail.account_rate)
-    if mail.per_minute is not None:
-        _count_post(db, address.tenant, mail.per_minute)
-    moves = not (actor and mail.control) and (mail.labels or address.kind == SESSION)
-    actor = actor or create(db, address, mail.agent or "", ephemeral=mail.ephemeral)
-    if moves:
-        catalog.move_to_front(db, actor.id, defaults=mail.labels)
+    rates.count_post(db, address.tenant, mail.per_minute, mail.account_rate)
 
-    now, position = now_ms(), actor.last_position + 1
+    moves = not (actor and mail.control) and bool(mail.labels or address.kind == SESSION)
+    actor = actor or create(db, address, mail.agent or "", ephemeral=mail.ephemeral)
+    position = actor.last_position + 1
     db.execute(
         "INSERT INTO mail VALUES (?, ?, ?, ?, ?)", (actor.id, position, mail.id, mail.control, mail.payload)
     )
@@ -50,20 +62,22 @@ def post(db: Connection, address: Address, mail: Post) -> int:
         db.execute("INSERT INTO receipts VALUES (?, ?, x'')", (actor.id, mail.id))
     for key in mail.dedup_keys:
         db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", (actor.id, key, b"seen"))
-    count, size = (0, 0) if mail.control else (1, len(mail.payload) + size_of(mail.body))
-    db.execute(
-        "UPDATE actors SET last_position = ?, pending = pending + ?, pending_bytes = pending_bytes + ?"
-        " WHERE id = ?",
-        (position, count, size, actor.id),
-    )
+    columns = {"last_position": position}
+    if not mail.control:
+        size = len(mail.payload) + size_of(mail.body)
+        columns |= {"pending": actor.pending + 1, "pending_bytes": actor.pending_bytes + size}
+    update_actor(db, actor.id, columns, to_front=moves, default_labels=mail.labels if moves else {})
     put_records(db, address.tenant, actor.id, mail.records)
+    return actor, True
+
+
+def make_due(db: Connection, address: Address, actor_id: int, *, urgent: bool) -> None:
     db.execute(
         "INSERT INTO schedule (actor, tenant, chore, due_ms, urgent) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE"
         " SET due_ms = min(due_ms, excluded.due_ms), urgent = urgent OR excluded.urgent WHERE epoch IS NULL",
-        (actor.id, address.tenant, address.kind != SESSION, now, mail.control),
+        (actor_id, address.tenant, address.kind != SESSION, now_ms(), urgent),
     )
-    return actor.last_seq
 
 
 def _admits(db: Connection, actor: ActorRow, mail: Post) -> bool:
@@ -88,7 +102,9 @@ def withdraw(db: Connection, address: Address, mail_id: str, receipt: bytes, not
     actor = existing(db, address)
     row = db.execute("SELECT position FROM mail WHERE actor = ? AND id = ?", (actor.id, mail_id)).fetchone()
     if row:
-        _consume(db, address.tenant, actor.id, {row[0]: receipt})
+        mail = _waiting(db, actor.id, row[0])
+        _consume(db, address.tenant, actor.id, mail, receipt)
+        update_actor(db, actor.id, _pending_without(actor, [mail]))
         post(db, address, Post(notice, control=True))
     return row is not None
 
@@ -107,8 +123,7 @@ def configure(
     if (record_of(db, actor.id, SETTINGS) if actor else None) != replacing:
         raise Outdated
     actor = actor or create(db, address, agent)
-    db.execute("UPDATE actors SET agent = ? WHERE id = ?", (agent, actor.id))
-    catalog.move_to_front(db, actor.id, labels=labels)
+    update_actor(db, actor.id, {"agent": agent}, to_front=True, labels=labels)
     put_records(db, address.tenant, actor.id, {SETTINGS: settings})
 
 
@@ -120,39 +135,28 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
         raise LeaseLost
     if change.defer_to_controls and _has_control_after(db, actor, change.seen):
         raise Outdated
-    for position in change.consumed:
-        if not db.execute(
-            "SELECT 1 FROM mail WHERE actor = ? AND position = ?", (actor.id, position)
-        ).fetchone():
-            raise Outdated
+    consumed = [_waiting(db, actor.id, position) for position in change.consumed]
     tenant = lease.address.tenant
     objects = ledger.reserved_in(db, tenant, actor.id, (*change.entries, *change.records.values()))
 
     ledger.forget(db, tenant, objects)
-    _consume(db, tenant, actor.id, change.consumed)
+    for mail in consumed:
+        _consume(db, tenant, actor.id, mail, change.consumed[mail.position])
     for key in change.expired_keys:
         db.execute("DELETE FROM receipts WHERE actor = ? AND id = ?", (actor.id, key))
-    db.executemany(
-        "INSERT INTO log VALUES (?, ?, ?)",
-        [(actor.id, seq, entry) for seq, entry in enumerate(change.entries, actor.last_seq + 1)],
-    )
-    db.execute(
-        "UPDATE actors SET state = ?, busy = ?, last_seq = last_seq + ?, commit_epoch = ?, commit_number = ?,"
-        " updated_ms = coalesce(?, updated_ms) WHERE id = ?",
-        (
-            change.state,
-            change.busy,
-            len(change.entries),
-            lease.epoch,
-            change.number,
-            now_ms() if change.entries else None,
-            actor.id,
-        ),
-    )
-    if change.entries and not change.busy and lease.address.kind == SESSION:
-        catalog.move_to_front(db, actor.id, labels=change.labels)
-    else:
-        catalog.set_labels(db, actor.id, change.labels)
+    append_to_log(db, actor, change.entries)
+    columns = {
+        "state": change.state,
+        "busy": change.busy,
+        "last_seq": actor.last_seq + len(change.entries),
+        "commit_epoch": lease.epoch,
+        "commit_number": change.number,
+        **_pending_without(actor, consumed),
+    }
+    if change.entries:
+        columns["updated_ms"] = now_ms()
+    moves = bool(change.entries) and not change.busy and lease.address.kind == SESSION
+    update_actor(db, actor.id, columns, to_front=moves, labels=change.labels)
     put_records(db, tenant, actor.id, change.records)
     counters.add_counts(db, tenant, change.day, change.counts)
     counters.add_shares(db, tenant, change.day, change.shares)
@@ -161,9 +165,9 @@ def commit(db: Connection, lease: Lease, change: Commit) -> int:
         _add_to_feed(db, tenant, actor.id, seq)
     if change.release:
         _release(db, actor, change)
-    for address, mail in change.sends:
+    for address, sent in change.sends:
         with suppress(Refusal):
-            post(db, address, mail)
+            post(db, address, sent)
     return existing(db, lease.address).last_position if change.sends else actor.last_position
 
 
@@ -197,32 +201,13 @@ def create(db: Connection, address: Address, agent: str, *, ephemeral: bool = Fa
     return existing(db, address)
 
 
-def check_rates(
-    db: Connection, tenant: str, per_minute: int | None, account_rate: AccountRate | None
-) -> None:
-    if account_rate:
-        counters.check_rate(db, tenant, account_rate)
-    if per_minute is not None:
-        check_rate(db, tenant, per_minute)
-
-
-def _count_post(db: Connection, tenant: str, per_minute: int) -> None:
-    check_rate(db, tenant, per_minute)
-    [(number,)] = db.execute(
-        "INSERT INTO tenants (name, posts) VALUES (?, 1)"
-        " ON CONFLICT DO UPDATE SET posts = posts + 1 RETURNING posts",
-        (tenant,),
-    )
-    db.execute("INSERT INTO recent_posts VALUES (?, ?, ?)", (tenant, number, now_ms()))
-    db.execute("DELETE FROM recent_posts WHERE tenant = ? AND number <= ?", (tenant, number - per_minute))
+def append_to_log(db: Connection, actor: ActorRow, entries: Sequence[bytes]) -> None:
+    insert(db, "log", [(actor.id, seq, entry) for seq, entry in enumerate(entries, actor.last_seq + 1)])
 
 
 def _add_to_feed(db: Connection, tenant: str, actor_id: int, seq: int) -> None:
     now = now_ms()
-    [(end,)] = db.execute(
-        "UPDATE tenants SET feed_end = feed_end + 1 WHERE name = ? RETURNING feed_end", (tenant,)
-    )
-    db.execute("INSERT INTO feed VALUES (?, ?, ?, ?, ?)", (tenant, end, now, actor_id, seq))
+    db.execute(f"INSERT INTO feed VALUES (?1, {FEED_END} + 1, ?2, ?3, ?4)", (tenant, now, actor_id, seq))
     # Dropping up to two for each one added keeps up with any rate, at a constant cost.
     db.execute(
         "DELETE FROM feed WHERE tenant = ?1 AND at_ms < ?2"
@@ -236,27 +221,29 @@ def _has_control_after(db: Connection, actor: ActorRow, position: int) -> bool:
     return actor.last_position > position and db.execute(query, (actor.id, position)).fetchone() is not None
 
 
-def _consume(db: Connection, tenant: str, actor_id: int, receipts: Mapping[int, bytes]) -> None:
-    for position, receipt in receipts.items():
-        [(mail_id, control, size)] = db.execute(
-            "DELETE FROM mail WHERE actor = ? AND position = ? RETURNING id, control, length(payload)",
-            (actor_id, position),
-        )
-        for body_size, start in db.execute(
-            "DELETE FROM bodies WHERE actor = ? AND position = ? RETURNING size, substr(body, 1, ?)",
-            (actor_id, position, MAX_REFERENCE_BYTES),
-        ).fetchall():
-            size += body_size
-            ledger.discard(db, tenant, [(start,)])
-        if mail_id is not None:
-            db.execute(
-                "UPDATE receipts SET receipt = ? WHERE actor = ? AND id = ?", (receipt, actor_id, mail_id)
-            )
-        if not control:
-            db.execute(
-                "UPDATE actors SET pending = pending - 1, pending_bytes = pending_bytes - ? WHERE id = ?",
-                (size, actor_id),
-            )
+def _waiting(db: Connection, actor_id: int, position: int) -> _Waiting:
+    row = db.execute(
+        "SELECT position, id, control, length(payload) + coalesce(size, 0), substr(body, 1, ?)"
+        " FROM mail LEFT JOIN bodies USING (actor, position) WHERE actor = ? AND position = ?",
+        (MAX_REFERENCE_BYTES, actor_id, position),
+    ).fetchone()
+    if not row:
+        raise Outdated
+    return _Waiting(*row)
+
+
+def _consume(db: Connection, tenant: str, actor_id: int, mail: _Waiting, receipt: bytes) -> None:
+    db.execute("DELETE FROM mail WHERE actor = ? AND position = ?", (actor_id, mail.position))
+    if mail.body_start:
+        db.execute("DELETE FROM bodies WHERE actor = ? AND position = ?", (actor_id, mail.position))
+        ledger.discard(db, tenant, [(mail.body_start,)])
+    if mail.id is not None:
+        db.execute("UPDATE receipts SET receipt = ? WHERE actor = ? AND id = ?", (receipt, actor_id, mail.id))
+
+
+def _pending_without(actor: ActorRow, consumed: Sequence[_Waiting]) -> dict[str, int]:
+    sizes = [mail.size for mail in consumed if not mail.control]
+    return {"pending": actor.pending - len(sizes), "pending_bytes": actor.pending_bytes - sum(sizes)}
 
 
 def add_body(db: Connection, actor_id: int, position: int, body: bytes) -> None:

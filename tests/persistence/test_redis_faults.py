@@ -1,6 +1,7 @@
 """One fault stays one fault, and a Redis that is full or locked down can still be used."""
 
 import signal
+import threading
 from contextlib import contextmanager
 from itertools import count
 
@@ -8,6 +9,7 @@ import pytest
 import trio
 from redis.crc import key_slot
 
+from persistence import catalog
 from persistence.actors import Post
 from persistence.address import Address
 from persistence.errors import StoreUnavailable
@@ -132,7 +134,7 @@ async def test_a_call_that_cannot_be_encoded_fails_alone(redis):
 
 async def test_these_tests_would_notice_a_key_that_is_not_declared(redis, monkeypatch):
     async with open_redis(redis.url) as store:
-        monkeypatch.setattr(scripts, "_declared", lambda *_: (["tenant"], [], []))
+        monkeypatch.setattr(scripts, "_declared", lambda *_: ([b"tenant"], [], []))
         with pytest.raises(StoreUnavailable, match="undeclared key turnkeeper:"):
             await store.head(A)
 
@@ -161,3 +163,12 @@ async def test_a_full_redis_can_be_opened_and_archives_and_erases(redis, tmp_pat
         await node.store.erase(A)
         await node.store.erase_tenant(A.tenant)
         assert not node.parts_in_redis()
+
+
+async def test_a_search_folds_no_title_on_the_event_loop(redis, monkeypatch):
+    threads = []
+    monkeypatch.setattr(catalog, "folded", lambda text: threads.append(threading.current_thread()) or text)
+    async with open_redis(redis.url) as store:
+        await store.configure(A, "default", b"", None, {"title": "a needle"})
+        assert (await store.select(A.tenant, catalog.Selection(text="needle"), None, 9)).heads
+    assert threads and threading.current_thread() not in threads

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import pytest
 import trio
 
-from persistence.actors import Commit, Post
+from persistence.actors import Commit, Offer, Post
 from persistence.address import Address
 from persistence.bus import MAX_BUFFERED_BYTES, Subscription
 from persistence.errors import IncompatibleStore, MailboxFull, StoreFull, StoreUnavailable
@@ -152,3 +152,19 @@ def test_a_claim_does_no_work_for_tenants_and_sessions_that_are_not_due(db):
     while leasing.claim(db, 1000, 3600, {}):
         pass
     assert steps_of_a_claim("second") < 1.2 * alone
+
+
+def test_a_turn_plans_no_statement_anew(db):
+    def turn(number):
+        _, claim = leasing.post_and_claim(db, A, Post(b"mail", str(number), "default"), Offer(5, 1))
+        written = {"consumed": {number: b"done"}, "entries": [b"e"], "feed": [number], "release": True}
+        change = Commit(number=1, after_seq=number - 1, state=b"", busy=False, seen=number, **written)
+        writes.commit(db, claim.lease, change)
+
+    planned = []
+    db.set_authorizer(lambda *action: planned.append(action) or sqlite3.SQLITE_OK)
+    turn(1)
+    turn(2)
+    planned.clear()
+    turn(3)
+    assert not planned
