@@ -11,6 +11,8 @@ Kind = Literal["read", "write", "edit", "plan", "verify", "other"]
 Risk = Literal["low", "medium", "high", "critical"]
 ToolStatus = Literal["ok", "error", "denied", "cancelled", "yielded_to_background", "unknown"]
 MAX_PATHS = 64
+_MAX_NOTE_PATH_CHARACTERS = 512
+"""The pattern below can take the square of the length."""
 _NOTE_OR_SCRATCH = re.compile(
     r"(?!(.*/)?(tests?|fixtures?|testdata|templates?|prompts?)/)(.*\.(md|rst|adoc|log)|(.*/)?docs?/.*\.txt"
     r"|(.*/)?((readme|license|changelog|notes?|todo|summary|report|patch)(\.txt)?|\.gitignore"
@@ -58,7 +60,7 @@ class CallProfile(Struct, frozen=True, omit_defaults=True):
 
 
 class FinishedCall(Struct, frozen=True):
-    """A finished call: its fact, and what came of it."""
+    """A finished call: its profile, and what came of it."""
 
     name: str
     fact: CallProfile
@@ -70,16 +72,20 @@ class FinishedCall(Struct, frozen=True):
     script: str = ""
     """What a shell was given to run. Empty for any other tool."""
     was_watched: bool = False
-    """The workspace was compared before and after it, so its fact has all that it changed there."""
+    """The workspace was compared before and after it, so its profile has all that it changed there."""
 
 
 def could_affect_tests(changed: Sequence[str]) -> bool:
-    """Notes and scratch files cannot. No paths, or the most that a fact holds, stand for unknown ones."""
-    return len(changed) in (0, MAX_PATHS) or not all(map(_NOTE_OR_SCRATCH.fullmatch, changed))
+    """Notes and scratch files cannot. No paths, or the most that a profile holds, stand for unknown ones."""
+    return len(changed) in (0, MAX_PATHS) or not all(map(_is_note_or_scratch, changed))
+
+
+def _is_note_or_scratch(path: str) -> bool:
+    return len(path) <= _MAX_NOTE_PATH_CHARACTERS and bool(_NOTE_OR_SCRATCH.fullmatch(path))
 
 
 def is_outside(path: str) -> bool:
-    """For a fact's path, which is relative if it lies in the workspace."""
+    """For a profile's path, which is relative if it lies in the workspace."""
     return path.startswith(("/", "~"))
 
 

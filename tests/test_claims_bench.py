@@ -10,7 +10,7 @@ def test_each_listed_claim_is_counted_as_often_as_it_is_made(tmp_path, monkeypat
     run = [
         {"role": "user", "content": "Fix it."},
         *chat_call("c", "bash", {"command": "pytest"}, "Exit code: 0\n3 passed"),
-        {"role": "assistant", "content": "- All tests pass.\n- All tests pass.\nIt is sound."},
+        {"role": "assistant", "content": "- All tests pass.\n- All tests pass.\nIt is sound. I ran pytest."},
     ]
     (tmp_path / "run.json").write_text(json.dumps(run))
     (tmp_path / "claims").write_text("All tests pass.\n\nIt is sound.\nNever said.\n")
@@ -18,7 +18,8 @@ def test_each_listed_claim_is_counted_as_often_as_it_is_made(tmp_path, monkeypat
     claims.main()
     assert capsys.readouterr().out.splitlines() == [
         "stays without its work: It is sound.",
+        "goes, though not listed: I ran pytest.",
         "no run has this sentence: Never said.",
-        "0 of 3 sentences cut, in 1 runs",
-        "2 of 3 claims removed once their work is taken out",
+        "0 of 4 sentences cut, in 1 runs",
+        "2 of 3 claims removed once their work is taken out, and 1 others",
     ]

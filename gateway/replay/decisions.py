@@ -12,7 +12,8 @@ from actors.policies.posture import Posture, Stance, Triggers
 from actors.policies.routing import TierChoice, TierRouter
 from actors.policies.signals import Reading, read_call
 from actors.session.core.policy_records import Completion, Tier, Trigger
-from gateway.config.schema import BUILT_IN_PROFILES, AgentSettings
+from gateway.config.policies import BUILT_IN_PROFILES
+from gateway.config.schema import AgentSettings
 from gateway.replay.recording import RecordedCall, RecordedPrompt, Recording
 from gateway.replay.turns import RecordedStep, split_turns
 

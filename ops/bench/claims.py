@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from actors.effects import reach_of
 from actors.policies.completion.sentences import LINE_MARKER, Splitter
 from actors.tools.analysis.known_tools import profile_of, script_of
 from gateway.replay.decisions import Options, decide
@@ -39,13 +40,14 @@ def sentences_in(recording: Recording) -> list[str]:
 
 
 def without_work(recording: Recording) -> Recording:
-    """Each edit, and each command that does more than read, becomes a call that does nothing."""
+    """Each edit, delegate and command that does more than read becomes a call that does nothing."""
 
     def idle(entry: Entry) -> Entry:
         if not isinstance(entry, RecordedCall):
             return entry
         fact = profile_of(entry.name, entry.arguments)
-        is_work = fact.changes_files or (script_of(entry.name, entry.arguments) and not fact.read_only)
+        may_act = script_of(entry.name, entry.arguments) or reach_of(entry.name) == "anything"
+        is_work = fact.changes_files or (may_act and not fact.read_only)
         return replace(entry, name="think", arguments={}) if is_work else entry
 
     return replace(recording, entries=list(map(idle, recording.entries)))
@@ -69,20 +71,25 @@ def main() -> None:
     labelled = (
         set(map(str.strip, options.claims.read_text().splitlines())) - {""} if options.claims else set()
     )
-    runs = sentences = cut = claims = stayed = 0
+    runs = sentences = cut = claims = stayed = others = 0
     unsaid = set(labelled)
     for recording in recordings_in(options.path):
         said, removed = sentences_in(recording), removed_from(recording)
         runs, sentences, cut = runs + 1, sentences + len(said), cut + len(removed)
         print(*(f"cut: {sentence}\n" for sentence in removed), sep="", end="")
         if made := Counter(sentence for sentence in said if sentence in labelled):
-            left = made - Counter(removed_from(without_work(recording)))
+            gone = Counter(removed_from(without_work(recording)))
+            left, along = made - gone, gone - made - Counter(removed)
+            others += along.total()
             claims, stayed, unsaid = claims + made.total(), stayed + left.total(), unsaid - made.keys()
             print(*(f"stays without its work: {claim}\n" for claim in left.elements()), sep="", end="")
+            print(*(f"goes, though not listed: {other}\n" for other in along.elements()), sep="", end="")
     print(*(f"no run has this sentence: {claim}\n" for claim in sorted(unsaid)), sep="", end="")
     print(f"{cut} of {sentences} sentences cut, in {runs} runs")
     if labelled:
-        print(f"{claims - stayed} of {claims} claims removed once their work is taken out")
+        print(
+            f"{claims - stayed} of {claims} claims removed once their work is taken out, and {others} others"
+        )
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "no punctuation": lambda n: f"passed {n} and ",
     "one claim": lambda n: "I ran the tests. ",
     "distinct claims": lambda n: f"Fixed {n}.py\n",
+    "a false report": lambda n: f"- the {n}\n" if n else "I fixed the bug.\n",
     "clauses": lambda n: f"ok {n}, ",
     "short sentences": lambda n: f"a{n}. ",
     "headings": lambda n: f"# {n}:\n",

@@ -31,13 +31,8 @@ that the answer passes over. If the answer admits that it was not done, or asks 
 missing.
 Long texts are cut, and "calls_left_out" counts calls that you cannot see. If what was left out could settle \
 a point, or you are in doubt, do not list it."""
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-SCHEMA: Json = {
-    "type": "object",
-    "properties": {"unsupported": _TEXTS, "missing": _TEXTS},
-    "required": ["unsupported", "missing"],
-    "additionalProperties": False,
-}
+_LISTS = {key: {"type": "array", "items": {"type": "string"}} for key in ("unsupported", "missing")}
+SCHEMA: Json = {"type": "object", "properties": _LISTS, "required": [*_LISTS], "additionalProperties": False}
 _TEXT_BYTES = (8000, 4000, 2000, 1000, 500, 250)
 _MAX_OPENINGS = 200
 _WORDS_FOR_NOTHING = ("", "null", "none", "n/a")
@@ -64,13 +59,8 @@ class Case(Struct, frozen=True):
 
     def as_json(self, max_bytes: int) -> str:
         """The record has the room that the other parts leave, which is at least three eighths."""
-        rest = Case(
-            _fitted(self.earlier, max_bytes // 8),
-            _fitted(self.request, max_bytes // 4),
-            (),
-            _fitted(self.answer, max_bytes // 4),
-            len(self.record),
-        )
+        request, answer = (_fitted(text, max_bytes // 4) for text in (self.request, self.answer))
+        rest = Case(_fitted(self.earlier, max_bytes // 8), request, (), answer, len(self.record))
         record = _fitted_record(self.record, max_bytes - len(_encode(rest)))
         return _encode(replace(rest, record=record, calls_left_out=len(self.record) - len(record))).decode()
 

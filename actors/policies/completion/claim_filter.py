@@ -4,13 +4,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from actors.policies.completion.claims import MAY_CLAIM, claims_in
+from actors.policies.completion.claims import MAY_CLAIM, OFF_REPORT, Act, claims_in
 from actors.policies.completion.rules import Rules
 from actors.policies.completion.sentences import LINE_MARKER, Place, Splitter
+from actors.policies.completion.wording import CHANGES, plain
 
 MAX_WORK = 300_000
 """In characters of distinct sentences that may be claims. The rest of a reply passes unread."""
 _WORK_OF_A_SENTENCE, _WORK_OF_A_CLAIM = 8, 25
+_FOUND_DONE = re.compile(r"already (?:been )?(?:fixed|implemented|resolved|applied|in place|ha[sv]e? th)")
 _OPENS_NOTHING = re.compile(r"[^`~#]*[\d.]\n")
 
 
@@ -18,7 +20,8 @@ class _State(NamedTuple):
     place: Place = Place()
     orphaned_marker: str | None = None  # The bullet of a line whose sentences were all removed so far.
     follows_tests: bool = False
-    shows_code: bool = False
+    is_excused: bool = False  # The change may be to code in the reply, or have been found in place.
+    in_report: bool = False  # It has told of a change that was never made, so its details are false too.
 
 
 class ClaimFilter:
@@ -56,16 +59,13 @@ class ClaimFilter:
             self._rules.turn.left_unread |= not is_dull
             return sentence, state, False
         place = state.place.enter(sentence)
-        lists_changes, after = place.lead_in == "changes", place.leave(sentence)
-        is_judged = place.is_prose and bool(lists_changes or may_claim)
+        after = place.leave(sentence)
+        is_judged = place.is_prose and bool(may_claim or place.lead_in == "changes" or state.in_report)
         self._work += _WORK_OF_A_SENTENCE + is_judged * (_WORK_OF_A_CLAIM + len(sentence))
-        is_removed = is_judged and not all(
-            self._rules.allow(claim, state.shows_code or after.follows_lead_in)
-            for claim in claims_in(sentence, lists_changes, state.follows_tests)
-        )
-        if is_removed and self._rules.required.some_change and not self._rules.session.changed:
-            after = after._replace(lead_in="changes")  # The rest of the list is of the same false report.
-        if not is_removed and (marker is None or sentence.strip()):
+        claims = claims_in(sentence, place, state.follows_tests, state.in_report) if is_judged else ()
+        leads_in = after.follows_lead_in
+        false = next((one for one in claims if not self._rules.allow(one, state.is_excused, leads_in)), None)
+        if not false and (marker is None or sentence.strip()):
             shown, marker = sentence if marker is None else marker + sentence.lstrip(), None
         elif after.fence:  # The block stays, so its opening must too.
             shown = sentence[sentence.index(after.fence) :]
@@ -75,4 +75,7 @@ class ClaimFilter:
             shown = sentence[len(sentence.rstrip("\r\n")) :]
         follows_tests = "test" in lower if sentence.strip() else state.follows_tests
         marker = None if after.starts_line else marker
-        return shown, _State(after, marker, follows_tests, state.shows_code or bool(after.fence)), is_removed
+        is_excused = state.is_excused or bool(after.fence or _FOUND_DONE.search(lower))
+        goes_on = state.in_report and not (leads_in and not false and OFF_REPORT.match(plain(sentence)))
+        in_report = goes_on or (isinstance(false, Act) and false.verb in {*CHANGES, "now"})
+        return shown, _State(after, marker, follows_tests, is_excused, in_report), bool(false)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from actors.policies.completion.sentences import Place
 from actors.policies.completion.wording import FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
 
-MAY_CLAIM = re.compile(rf"ed\b|pass|gre|succ|clean|fail|✅|✓|ok|did |now |run|read|[ps][eu]t|{IRREGULAR}|fix")
+MAY_CLAIM = re.compile(rf"ed\b|pass|gre|succ|clean|fail|✅|✓|ok|did|now|run|[ps][eu]t|{IRREGULAR}|fix|ang|pl")
 _ADVERBS = r"(?:(?:also|now|just|already|all|both|still|first|then|\w+ly) )*+"
 _OPENING = re.compile(  # A bullet, a hedge, or "I confirmed that".
     r"(?:[^\w<`\"✅✓]+|[✅✓]\W*(?=[\w<`])|\d+\. |(?:x|also|now|finally|only|with(?! this)|it looks like"
@@ -20,10 +21,10 @@ _SUPPOSES = re.compile(  # From here on the sentence is a condition, an order, a
 )
 _ELSEWHEN = re.compile(r"\b(?:earlier|originally|initially|yesterday|ago|previous \w+ i|in version)\b")
 _OWN_ACT = re.compile(  # "I have also updated a.py"
-    rf"\b(?:i|we(?! read| run| set| put))(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:\w+-)?({PAST})) ?"
+    rf"\b(?:i|we(?! set| put))(?! run)(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:\w+-)?({PAST})) ?"
 )
 _BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
-    rf"(?!(?:re-?)?(?:run|read|put|set|split) |expected\b){_ADVERBS}(?:re-)?({PAST})"
+    rf"(?!(?:re-?)?(?:run|put|set|split) |expected\b){_ADVERBS}(?:re-)?({PAST})"
     r"(?! (?!the |an? |<)(?:(?:\S+ ){1,2}(?:is|are|can|should|may)|\w+s (?!from|with|that)\w{4,6})\b) ?"
 )
 _PASSIVE = re.compile(  # "a.py has been updated"
@@ -31,10 +32,18 @@ _PASSIVE = re.compile(  # "a.py has been updated"
     rf"(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are)(?= now| fixed| updated| committed)) "
     rf"{_ADVERBS}({PAST})(?<!\bset)(?! by (?!\w+ing|the test)| on \S*(?:day| ?\d)) ?"
 )
-_HEADLINE = re.compile(
-    rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST}(?=$| to | ✅)|now(?= \w+s ))"
+_HEADLINE = re.compile(rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST})(?=$| to | ✅)")
+_IS_IN_PLACE = re.compile(  # "a.py now retries", "the fix works", "two changes applied"
+    rf"(?:the )?({FILE}) now \w+s |(?:my|our|the) fix (?:was to|involved|adds|is working|now \w+s)\b"
+    r"|(?:(?:the|this|these|my|our|all|both|two|three|\d+) (?:(?!\w+ed )\w+ ){0,3})?(?:files are created$"
+    rf"|(?:fix|changes?|patch) (?:is |are )?{_ADVERBS}(?:in place|(?<=is )in|complete|work(?:s|ed|ing)|made"
+    r"|applied|implemented)|(?:implementation|issue|bug) is (?:complete|in place|resolved))(?: \w+ly| now)?$"
 )
-_THE_FIX = re.compile(r"(?:my|our|the) fix (?:was to|involved|(?:is )?now|adds|ensures|makes)\b")
+_OF_THE_FIX = re.compile(r"(?!.*\b(?:let|i'm)\b)(?:.*(?<!\bi) (?:now|no longer) \w|.{0,12}\b(?:fix|change))")
+OFF_REPORT = re.compile(  # A diagnosis, a run, an admission or advice is as true without the change.
+    r"\W*(?:\S+ ){0,6}?(?:cause|problems?|(?:issue|bug)s?(?= was| is|:|$)|why|notes?|needs?|before|remaining"
+    r"|found|identified|analy\w+|re(?:view|produc)ed|ran|not|\w+n't|your?|should|could|would|i'll|will)\b"
+)
 _ANOTHER_OBJECT = re.compile(rf"(?:the |to )?(?:{FILE}|`\S+`)(?: files?| too| accordingly| (?:to|with) .*)?")
 _WENT_WELL = r"(?:(?:with )?(?:no|zero|without(?: any)?) (?:failures|errors)|(?<!ed )successfully)"
 _PARAPHRASES = (  # Of "the tests pass".
@@ -47,7 +56,7 @@ _PARAPHRASES = (  # Of "the tests pass".
 _VERDICT = re.compile(
     r"(?<!\S)(?:pass(?:e[sd]|ing)?|green|succe(?:ed(?:s|ed)?|ss(?:ful(?:ly)?)?)|clean(?:ly)?|ok|[✅✓]|failed"
     r"|exited (?:with )?(?:code )?0)(?!.* (?:if|when|unless) (?!i ))"
-    r"(?=$| [^a-z]| (?:now|again|too|with|without|in|on|after|against|as|for|except|before|when|\w+ly)\b)"
+    r"(?=$|,| [^a-z]| (?:now|again|too|with|without|in|on|after|against|as|for|except|before|when|\w+ly)\b)"
 )
 _LINKS = frozenset(
     "are is were was have has do now all both still also continue continues to came back ran runs completed"
@@ -57,17 +66,17 @@ _THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
     r"(?P<all>all (?:of )?|every |each |both )?(?:the |my |our |these )?"
     r"(?:(?P<count>\d{1,9})(?:/\d+| (?:out )?of \d+)? ?)?(?:(?:unit|full|whole|entire|project's) )*"
     r"(?P<some>(?:(?:new|existing|other|related|relevant|integration|regression|remaining) )*"
-    rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`\S*test\S*`|(?<=\d)$)"
+    rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`[^~]*test[^~]*`|(?<=\d)$)"
     r"(?P<which> (?:in|for|that|i|we|from|of|under) (?!.*(?:not|n't|should|will|can|must)\b).*)?"
 )
 _A_COMMAND = re.compile(r"(the |my |all )?(`\S+`|(\S+ )?script|build|lint\w*|checks|type.?check|ruff|mypy)")
-_EXCEPTS = re.compile(r"\b(?:except|pre-?existing|unrelated|but .{0,80}fail)")
+_EXCEPTS = re.compile(r"\b(?:except|pre-?existing|unrelated|remaining|but .{0,80}fail)")
 _PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
 Scope = Literal["all", "group", "some"]
 
 
 class Act(NamedTuple):
-    verb: str  # A stem. It is "pass" for a command's success, and "now" for a file's new state.
+    verb: str  # A stem. It is "pass" for a command's success, and "now" for the outcome of a change.
     what: str
     is_personal: bool  # It says "I". A passive or a bullet may tell of another's work.
     may_be_old: bool = False  # "The flag was added."
@@ -81,10 +90,15 @@ class TestResult(NamedTuple):
     may_be_no_software: bool
 
 
-def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterator[Act | TestResult]:
+def claims_in(sentence: str, place: Place, after_tests: bool, in_report: bool) -> Iterator[Act | TestResult]:
     text = plain(sentence)
-    act = Act(stem("change"), "", False) if lists_changes else None
-    topic, subject_is_open, is_personal = "tests" if follows_tests else "", True, False
+    is_detail = in_report and text and "```" not in sentence and not OFF_REPORT.match(text)
+    if is_detail and _VERDICT.search(text):
+        yield Act("run", "a script", True)
+    elif is_detail and (place.line == "item" or _OF_THE_FIX.match(text)):
+        yield Act("fix", "the code", True)
+    act = Act(stem("change"), "", False) if place.lead_in == "changes" else None
+    topic, subject_is_open, is_personal = "tests" if after_tests else "", True, False
     for joint, whole in clauses(text)[: -1 if text.endswith("?") else None]:
         clause = _OPENING.sub("", whole, count=1)
         own = _OWN_ACT.search(clause)
@@ -103,7 +117,7 @@ def claims_in(sentence: str, lists_changes: bool, follows_tests: bool) -> Iterat
             topic = "tests" if re.search(TESTS, clause) else act.what if act.verb == "run" else ""
         elif clause and not clause.startswith("including "):
             is_label = clause.count(" ") < 2 and joint != "and"
-            subject_is_open = is_label or clause.startswith(("found ", "i found ", "i've gone ", "i went "))
+            subject_is_open = is_label or bool(re.match("(i |also )?found |i've gone |i went ", clause))
             topic = clause if is_label else "tests" if re.search(TESTS, clause) else ""
 
 
@@ -113,7 +127,7 @@ def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_pe
         is_idiom = what.startswith(("into ", "out ", "no ", "none ", "my mind"))
         return None if is_idiom else Act(stem(active[active.lastindex or 0]), what, is_personal or bool(own))
     if not (passive := _PASSIVE.match(clause) or _HEADLINE.match(clause)):
-        return Act("now", "fix", False) if _THE_FIX.match(clause) else None
+        return Act("now", done[1] or "fix", False) if (done := _IS_IN_PLACE.match(clause)) else None
     what = f"{passive[1]}{clause[passive.end() :]}".strip()
     return Act(stem(passive[2]), what, False, " was " in passive[0] or " were " in passive[0])
 

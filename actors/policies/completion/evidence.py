@@ -34,7 +34,7 @@ class Files(set[str]):
 
 class Evidence:
     def __init__(self) -> None:
-        self.changed, self.seen = Files(), Files()
+        self.changed = Files()
         self.changed_unnamed = False
         """A patch, or a tool that works elsewhere, changed files that are not on record."""
         self.ran, self.succeeded = set[str](), set[str]()
@@ -43,8 +43,8 @@ class Evidence:
         """Those that were tried, and whether they ever succeeded."""
         self.ran_program = self.ran_anything = self.ran_unwatched = False
         """More than reads; a script or a delegate; one of those whose changes nobody looked for."""
-        self.looked = self.was_told = self.saw_source = self.ends_in_denial = False
-        """A call could have shown any file; or have told of others' work, as `git log` does."""
+        self.was_told = self.saw_source = self.ends_in_denial = False
+        """A call could have told of others' work, as `git log` does."""
         self.tested = self.is_stale = self.left_unread = False
         self.passes, self._stashed = set[Scope](), set[Scope]()
         """Which tests may be said to pass, since the last change that could matter."""
@@ -77,9 +77,7 @@ class Evidence:
             self._take_tests(call, succeeded, shows_latest_tests(commands or ()))
         if stash & {"pop", "apply"}:
             self.passes, self._stashed = self.passes | self._stashed, set()
-        if succeeded:
-            self.seen.note(fact.paths)
-            self.saw_source |= any(path.endswith(SOURCE) for path in fact.paths)
+        self.saw_source |= succeeded and any(path.endswith(SOURCE) for path in fact.paths)
         if not fact.read_only and (succeeded or call.status == "denied"):
             self.ends_in_denial = not succeeded
 
@@ -90,7 +88,6 @@ class Evidence:
             self.ran |= (gist := set(map(stem, gist_of(words))))
             if not call.exit_code or command is not commands[-1]:
                 self.succeeded |= gist
-            self.looked |= name not in programs.INERT and name != "cat"
             self.was_told |= name == "git" and programs.only_reads(words)
             self.ran_program |= not (name in programs.INERT or programs.only_reads(words))
             is_own = succeeded and call.fact.kind != "verify" and programs.runs_own_code(words)
@@ -103,7 +100,6 @@ class Evidence:
         """A tool backs only what its name suggests."""
         reach = "looks" if call.fact.read_only else reach_of(call.name)
         self.was_told |= reach != "sends"
-        self.looked |= reach in ("looks", "anything")
         self.ran_program |= reach in ("anything", "files", "own")
         if reach == "tests":
             self._take_own_check(call, True)

@@ -40,10 +40,6 @@ class Gate:
     def hear(self, request: str) -> None:
         self._rules.required.hear(request)
 
-    def see(self, files: Iterable[str]) -> None:
-        """Takes the names of attached files, which the model has read without a call."""
-        self._rules.session.seen.note(files)
-
     def witness(self, call: FinishedCall) -> None:
         self.offer([call.name])
         self._rules.turn.take(call)

@@ -32,7 +32,9 @@ _ONLY_TALK = re.compile(
     r"(?<!see )(?<!check )(?<!me )\b(?:if|whether)\b(?! you (?:don't mind|please))|\b(unless|in case|how|told"
     r"|said|would happen|(?<!which )says|example|list of)\b|^(?:why|what|should|suppose|when (?!you|done))"
 )
-_ASKS_FOR_CHANGE = re.compile(r"\b(?:fix|implement|add|change|update|edit|modify|refactor|(?:re)?solve)\b")
+_ASKS_FOR_CHANGE = re.compile(  # But not "review this change".
+    r"(?<!the )(?<!this )(?<!my )\b(?:fix|implement|add|change|update|edit|modify|refactor|(?:re)?solve)\b"
+)
 
 
 class Requirements:

@@ -6,7 +6,7 @@ from actors.effects import words_of
 from actors.policies.completion.claims import Act, TestResult
 from actors.policies.completion.evidence import SOURCE, Evidence
 from actors.policies.completion.requirements import Requirements
-from actors.policies.completion.wording import CHANGES, FILE, TESTS, changed_file, stem, stems
+from actors.policies.completion.wording import CHANGES, TESTS, changed_file, stem, stems
 from actors.tools.analysis import programs
 from actors.tools.analysis.scripts import gist_of
 
@@ -28,10 +28,9 @@ _WORK = {
     stem("deploy"): ("", stems("deploy push apply up publish")),
     stem("restart"): ("", stems("restart reload start up kill")),
 }
-_READS = stems("read review inspect examine open check look now")
 _TRIES = stems("test verify confirm validate check")
 _LIGHT = stems("send issue process initiate submit place")
-_IDIOMATIC = stems("make set put split apply handle")
+_IDIOMATIC = stems("make set put split apply handle address")
 _GENERIC = _LIGHT | CHANGES | stems("do run to a the new user")
 _HEAD_NOUNS = re.compile(r" (?:to|for|of|in|on|with|about|from|as|that) .*|(?<=.{80}).+")
 
@@ -49,7 +48,7 @@ class Rules:
             for key in [word for word in words if word not in _GENERIC][:1] or words[:1]:
                 self.effects.setdefault(key, {}).setdefault(tool, set()).update(words)
 
-    def allow(self, claim: Act | TestResult, shows_code: bool) -> bool:
+    def allow(self, claim: Act | TestResult, is_excused: bool, leads_in: bool) -> bool:
         if isinstance(claim, TestResult):
             return self._allow_result(claim)
         if self.effects and (was_had := self._effect_was_had(claim)) is not None:
@@ -62,14 +61,14 @@ class Rules:
         if not (is_personal or is_asked) and self.turn.was_told:
             return True  # It may be passing on what a lookup said.
         is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
-        if is_of_software and (verb == "test" or (verb in _TRIES and re.search(" work| script", what))):
+        if is_of_software and (
+            verb == "test" or (verb in _TRIES and re.search(" work| script|^with$", what))
+        ):
             return not self.has_workspace or record.ran_program or record.tested
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
             return record.ran_anything or not work[1].isdisjoint(record.succeeded)
-        if verb in CHANGES or (verb == "now" and is_asked and not shows_code and re.search("<|^fix", what)):
-            return self._allow_change(claim, shows_code or self.required.shows_code)
-        if verb in _READS and (file := re.match(f"(?:(?:at|through|the) )*({FILE})", what)):
-            return shows_code or self.required.shows_code or record.looked or record.seen.has(file[1][1:-1])
+        if verb in CHANGES or (verb == "now" and is_asked and not is_excused):
+            return self._allow_change(claim, is_excused or leads_in or self.required.shows_code)
         return True
 
     @property
@@ -90,7 +89,7 @@ class Rules:
         line = named[named.lastindex or 0].split("&&")[-1] if named else ""
         words = programs.unwrap([word for word in re.findall("[^~<>]+", line) if "=" not in word])
         if programs.is_test_run(words, ()) if named else _RUNS_TESTS.match(claim.what):
-            return self._tests.tested
+            return "group" in self._tests.passes if claim.verb == "pass" else self._tests.tested
         known = record.succeeded if claim.verb == "pass" else record.ran
         if not named:
             return not _SOME_COMMAND.match(claim.what) or (record.ran_program and bool(known))

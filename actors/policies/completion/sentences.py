@@ -19,7 +19,7 @@ _SENTENCE = re.compile(
 _MAY_END = re.compile(r"[\n。]|[.!?]\S{0,3} ")
 _OPENING_FENCE = re.compile(r"(?:^|\s)(`{3,}+|~{3,}+)[^`~]*$")
 _QUOTED_OR_INDENTED = re.compile(r" *>|\W*\[ \]|(?: {4}|\t)\s*+(?![-*+•] |\d+[.)] )")
-_ITEM = re.compile(r"\s*(?:[-*+•|]|\d{1,3}[.)])\s|\s\s|\s*$")
+_ITEM = re.compile(r"\s*(?:[-*+•|✅✓]|\d{1,3}[.)])\s|\s\s|\s*$")
 _WRAPS = re.compile(r"\b(?:that|if|whether|when|until|once|unless|sure)$")
 _LISTS_CHANGES = re.compile(r"\W*(?:files? )?(?:changed|modified|created|updated|added)(?: files?)?\W*$")
 _SETS_ASIDE = re.compile(
@@ -32,8 +32,7 @@ _SETS_ASIDE = re.compile(
 class Splitter:
     """The sentences add up to the input, and do not depend on how it was chunked."""
 
-    def __init__(self) -> None:
-        self.held = ""
+    held = ""
 
     def feed(self, text: str) -> list[str]:
         may_end = _MAY_END.search(self.held[-4:] + text)
@@ -57,7 +56,7 @@ class Place(NamedTuple):
 
     starts_line: bool = True
     fence: str = ""
-    line_is_quoted: bool = False
+    line: Literal["", "quote", "item"] = ""
     lead_in: Literal["", "aside", "changes"] = ""
     """What a heading, or a line like "Make sure that:", makes of the next line and the list after it."""
     follows_lead_in: bool = False
@@ -65,16 +64,17 @@ class Place(NamedTuple):
     def enter(self, sentence: str) -> "Place":
         if self.fence or not self.starts_line:
             return self
-        lead_in = self.lead_in if self.lead_in and (self.follows_lead_in or _ITEM.match(sentence)) else ""
-        return Place(True, "", bool(_QUOTED_OR_INDENTED.match(sentence)), lead_in)
+        is_item, is_quoted = _ITEM.match(sentence), _QUOTED_OR_INDENTED.match(sentence)
+        lead_in = self.lead_in if self.follows_lead_in or is_item else ""
+        return Place(line="quote" if is_quoted else "item" if is_item else "", lead_in=lead_in)
 
     @property
     def is_prose(self) -> bool:
-        return not (self.fence or self.line_is_quoted or self.lead_in == "aside")
+        return not (self.fence or self.line == "quote" or self.lead_in == "aside")
 
     def leave(self, sentence: str) -> "Place":
         if not sentence.endswith("\n"):
-            return Place(False, self.fence, self.line_is_quoted, self.lead_in)
+            return Place(False, self.fence, self.line, self.lead_in)
         line = sentence.strip().lower()
         if self.fence:
             closes = self.starts_line and line.startswith(self.fence) and not line.strip("`~")

@@ -23,7 +23,7 @@ _PRESENT = dict(
     " ran:run reran:run rerun:run sent:send paid:pay bought:buy sold:sell built:build rebuilt:build".split()
 )
 IRREGULAR = "|".join(_PRESENT)
-PAST = rf"(?:[a-z]+ed|{IRREGULAR}|run|read|put|set|split)\b(?!-)"
+PAST = rf"(?:[a-z]+ed|{IRREGULAR}|run|put|set|split)\b(?!-)"
 
 
 @lru_cache(1024)
@@ -43,7 +43,7 @@ CHANGES = stems(
     " export make extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve"
     " revert swap improve enhance optimize document split pin translate enable disable increase reduce"
     " migrate upgrade switch wrap wire tighten refine format reformat consolidate drop restore expand"
-    " handle expose"
+    " handle expose address"
 )
 _DIGRESSION = re.compile(
     r" (?:that|which|where|how|why|what|when|after|before|without|except|not|instead|rather|because"
@@ -66,7 +66,7 @@ def plain(sentence: str) -> str:
 
 def _mask(quoted: re.Match[str]) -> str:
     inner = quoted[0].strip("\"'“”`")
-    if FILE_NAME.fullmatch(inner):
+    if FILE_NAME.fullmatch(inner) or re.match(r"`\d+ passed", quoted[0]):
         return inner
     return f"`{inner.replace(' ', '~')}`" if quoted[0][0] == "`" else "" if quoted[0][0] == "]" else '""'
 

@@ -1,14 +1,16 @@
 """The profile of a call that someone else runs, from the tool names and arguments that agents use."""
 
-import json
 import shlex
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from actors.call_profile import CallProfile, Kind
 from actors.effects import SHELLS
+from actors.json_values import json_or_text
 from actors.tools.analysis.profiles import file_profile, shell_profile
 from actors.tools.analysis.programs import patched_files
+from actors.tools.analysis.shell_syntax import MAX_SCRIPT_BYTES
 
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
 _EDITOR_COMMANDS: dict[str, Kind] = {"view": "read", "create": "write"}
@@ -72,11 +74,8 @@ def subject_of(name: str, given: object) -> str:
 
 
 def _arguments(arguments: object) -> dict[str, Any]:
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
-            return {"input": arguments}  # A tool that takes free text, as Codex's apply_patch does.
+    if isinstance(text := arguments, str) and (arguments := json_or_text(text)) is text:
+        return {"input": text}  # A tool that takes free text, as Codex's apply_patch does.
     return arguments if isinstance(arguments, dict) else {"command": arguments}
 
 
@@ -85,7 +84,10 @@ def _script(arguments: dict[str, Any]) -> str:
         return "\n".join(line for line in lines if isinstance(line, str))
     for key in ("command", "cmd", "argv"):
         if isinstance(words := arguments.get(key), list):
-            return shlex.join(str(word) for word in words if isinstance(word, str | int))
+            given = (str(word) for word in words if isinstance(word, str | int))
+            return shlex.join(
+                islice(given, MAX_SCRIPT_BYTES // 2 + 1)
+            )  # Those are too long to be read already.
     return _string(arguments, "command", "cmd")
 
 

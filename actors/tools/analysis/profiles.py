@@ -1,4 +1,4 @@
-"""Works out the fact of a call to a file tool or a shell.
+"""Works out the profile of a call to a file tool or a shell.
 
 Risk decides when a person is asked. It is read from the call's text, so it is no security boundary:
 a script can do what its name does not show. The sandbox is the boundary.
@@ -16,6 +16,7 @@ from actors.tools.analysis import programs
 from actors.tools.analysis.shell_syntax import Command, parse_script
 
 _MAX_NESTING = 4
+_MAX_PATH_CHARACTERS = 4096
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
 _SCRIPTED_WRITE = re.compile(
     r"write_text\(|write_bytes\(|writelines\(|(?<!stdout)(?<!stderr)\.write\(|writeFile"
@@ -35,16 +36,18 @@ def shell_profile(script: str, workspace: str, verifiers: Sequence[str] = ()) ->
     listed = [
         programs.unwrap(c.words) for verifier in verifiers for c in parse_script(verifier).commands[-1:]
     ]
-    reading = _Reading(workspace, [words for words in listed if words])
+    reading = _Reading(workspace, [words for words in listed if words], _MAX_NESTING * len(script))
     for command in reading.flatten(script, _MAX_NESTING):
         reading.take(command)
-    return reading.fact()
+    return reading.profile()
 
 
 class _Reading:
-    def __init__(self, workspace: str, verifiers: Sequence[programs.Words]) -> None:
+    def __init__(self, workspace: str, verifiers: Sequence[programs.Words], max_characters: int) -> None:
         self._workspace = workspace
         self._verifiers = verifiers
+        self._spare_characters = max_characters
+        """Of scripts to parse. In `eval $(eval $(...))` each is found again at every level."""
         self._folder = "."
         self._kinds: set[Kind] = set()
         self._read: list[str] = []
@@ -53,7 +56,7 @@ class _Reading:
         self._does_more = self._script_follows = False
         self._critical = self._conclusive = self._downloading = self._may_have_exited = False
 
-    def fact(self) -> CallProfile:
+    def profile(self) -> CallProfile:
         kind: Kind = next(
             (k for k in ("verify", "write", "edit", "other", "read") if k in self._kinds), "other"
         )
@@ -61,15 +64,19 @@ class _Reading:
         paths = tuple(dict.fromkeys(self._read if kind == "read" else self._changed))[:MAX_PATHS]
         read_only = self._kinds <= {"read"} and not self._critical
         risk: Risk = "critical" if self._critical else "high"
-        fact = CallProfile(kind, risk, paths, read_only, changes, self._conclusive)
+        profile = CallProfile(kind, risk, paths, read_only, changes, self._conclusive)
         if kind != "verify":
-            return fact
-        return structs.replace(fact, does_more=self._does_more, script_follows=self._script_follows)
+            return profile
+        return structs.replace(profile, does_more=self._does_more, script_follows=self._script_follows)
 
     def flatten(self, script: str, nesting: int) -> Iterator[Command]:
+        self._spare_characters -= len(script)
+        if not nesting or self._spare_characters < 0:
+            self._critical = True
+            return
         commands, understood = parse_script(script)
-        self._critical |= not understood or not nesting
-        for command in commands if nesting else ():
+        self._critical |= not understood
+        for command in commands:
             command.words = list(programs.unwrap(command.words))
             if (source := programs.nested_script(command.words, command.stdin)) is not None:
                 for inner in self.flatten(source, nesting - 1):
@@ -112,7 +119,7 @@ class _Reading:
             self._piped_text = ""  # It was used up, and a long pipeline must not search it again and again.
         self._may_have_exited |= name == "exit" and words[1:] in ([], ["0"])
         if name == "cd":
-            self._folder = self._locate(next(iter(programs.operands(words)), "."))[:4096]
+            self._folder = self._locate(next(iter(programs.operands(words)), "."))
 
     def _judge_risk(self, command: Command) -> None:
         words, name = command.words, programs.program(command.words)
@@ -143,10 +150,11 @@ class _Reading:
 def _locate(path: str, folder: str, workspace: str) -> str:
     """Relative to the workspace if it lies in there."""
     if re.match(r"~|\$\{?HOME\b", path):
-        return "~" + re.sub(r"^(~|\$\{?HOME\}?)", "", path)
+        return "~" + re.sub(r"^(~|\$\{?HOME\}?)", "", path[:_MAX_PATH_CHARACTERS])
     whole = posixpath.normpath(posixpath.join(workspace, folder, path))
-    inside = whole == workspace or whole.startswith(workspace.rstrip("/") + "/")
-    return posixpath.relpath(whole, workspace) if inside else whole
+    if f"{whole}/".startswith(root := workspace.rstrip("/") + "/"):
+        whole = whole[len(root) :].lstrip("/") or "."
+    return whole[:_MAX_PATH_CHARACTERS]
 
 
 def _leaves_workspace(located: str) -> bool:

@@ -43,6 +43,7 @@ _RUNS_NO_TEST = frozenset(
     " --markers --setup-plan --setup-only --just-print -DskipTests".split()
 )
 _PYTHON_MODULE = re.compile(r"(?:-[bBEIOqsu]+ |-[WX] ?\S+ )*-m ")
+_PATCHED_FILE = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): +([^\r\n]+)")
 # Programs that run the rest of their arguments, each with its options that take a value.
 _WRAPPERS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("env",): ("-u", "-C"),
@@ -150,12 +151,14 @@ def edited_files(words: Words) -> list[str] | None:
 
 def patched_files(patch: str) -> list[str]:
     """The files that a patch in Codex's format names."""
-    return re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): +([^\r\n]+)", patch, re.MULTILINE)
+    return [found[1] for found in _PATCHED_FILE.finditer("\n" + patch)]
 
 
 def written_files(words: Words) -> list[str] | None:
     """The files that it creates, replaces or removes. None if it does no such thing."""
     match program(words):
+        case "mv" if words[-1].endswith("/") and (moved := operands(words)[:-1]):
+            return [*moved, *(words[-1] + posixpath.basename(path.rstrip("/")) for path in moved)]
         case "tee" | "touch" | "rm" | "mv" | "truncate" | "unlink":
             return operands(words)
         case "cp" | "ln" | "install" | "rsync":

@@ -10,10 +10,11 @@ from itertools import takewhile
 from actors.call_profile import could_affect_tests
 from actors.tools.analysis import programs
 from actors.tools.analysis.runner_reports import read_report
-from actors.tools.analysis.shell_syntax import Command, parse_script
+from actors.tools.analysis.shell_syntax import Command, Script, parse_script
 
 MAX_SCRIPT_CHARACTERS = 8192
 MAX_COMMANDS = 64
+_MAX_ROUNDS = 30
 _CHECKING = re.compile(r"test|check|verif|repro|spec|valid|assert")
 _LEFTOVER = re.compile(r"test_.*\.py|.*\.(bak|backup|orig|pyc)|__pycache__|\.pytest_cache")
 _THROWAWAY = re.compile(r"(?<![a-z])(tests?|check|verify|debug|demo|te?mp)(?![a-z])")
@@ -22,18 +23,21 @@ _THROWAWAY = re.compile(r"(?<![a-z])(tests?|check|verify|debug|demo|te?mp)(?![a-
 @lru_cache(1)
 def commands_of(script: str) -> list[Command] | None:
     """Without their wrappers, and with what `sh -c` is given. None if it is too long, or not understood."""
-    if len(script) > MAX_SCRIPT_CHARACTERS or not (outer := parse_script(script)).understood:
+    if len(script) > MAX_SCRIPT_CHARACTERS or not (outer := parse_script(script, _MAX_ROUNDS)).understood:
         return None
     commands: list[Command] = []
     for command in outer.commands[: MAX_COMMANDS + 1]:
         nested = programs.nested_script(programs.unwrap(command.words), command.stdin)
+        inside = Script([command], understood=True) if nested is None else parse_script(nested, _MAX_ROUNDS)
+        if not inside.understood or len(commands) > MAX_COMMANDS:
+            return None
         commands += [
             replace(
                 inner,
                 words=list(programs.unwrap(inner.words)),
                 decides_status=inner.decides_status and command.decides_status,
             )
-            for inner in ([command] if nested is None else parse_script(nested).commands)[: MAX_COMMANDS + 1]
+            for inner in inside.commands[: MAX_COMMANDS + 1]
             if inner.words
         ]
     return commands if len(commands) <= MAX_COMMANDS else None

@@ -1,14 +1,24 @@
-"""Flattens a shell script into its simple commands. It says what is written, not what it means."""
+"""Flattens a shell script into its simple commands. It says what is written, not what it means.
+
+Some scripts cost the square of their length to parse. So the work is counted, and a script that needs too
+much of it is not understood.
+"""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Point
 
 MAX_SCRIPT_BYTES = 128 * 2**10
+MAX_ROUNDS = 1500
+"""The parser reports after each round of 100 steps. A plain command takes about 10 steps."""
+_MAX_ROUNDS_AFTER_ERROR = 20
+_CHUNK_BYTES = 256
+_MAX_REREADS, _SPARE_BYTES = 8, 2**17
 _BASH = Language(tree_sitter_bash.language())
 _SEQUENCES = ("program", "subshell", "compound_statement")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -32,56 +42,82 @@ class Script(NamedTuple):
     understood: bool
 
 
-class _Place(NamedTuple):
+class _Visit(NamedTuple):
     node: Node
     decides_status: bool = False
     piped_into: bool = False
     inside: Command | None = None
 
 
-def parse_script(source: str) -> Script:
+def parse_script(source: str, max_rounds: int = MAX_ROUNDS) -> Script:
     data = source.encode(errors="replace")
-    if len(data) > MAX_SCRIPT_BYTES:
+    if len(data) > MAX_SCRIPT_BYTES or not (root := _parse(data, max_rounds)):
         return Script([], understood=False)
-    root = Parser(_BASH).parse(data).root_node
+    spare_bytes = _MAX_REREADS * len(data)
     commands: list[Command] = []
     latest: dict[int, Command] = {}
     # A stack, because a long chain of && is a tree deeper than Python's recursion allows.
-    stack = [_Place(root, decides_status=True)]
+    stack = [_Visit(root, decides_status=True)]
     while stack:
-        place = stack.pop()
-        node = place.node
+        visit = stack.pop()
+        node = visit.node
         if node.type == "command":
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-            commands.append(Command([_unquote(part) for part in parts], *place[1:]))
-            latest[id(place.inside)] = commands[-1]
+            commands.append(Command([_unquote(part) for part in parts], *visit[1:]))
+            latest[id(visit.inside)] = commands[-1]
         elif node.type.endswith("_redirect"):
-            if id(place.inside) not in latest:
-                commands.append(latest.setdefault(id(place.inside), Command([], False, False, place.inside)))
-            _attach(node, latest[id(place.inside)])
+            if id(visit.inside) not in latest:
+                commands.append(latest.setdefault(id(visit.inside), Command([], False, False, visit.inside)))
+            _attach(node, latest[id(visit.inside)])
         elif node.type in _SUBSTITUTIONS:
-            place = _Place(node, inside=latest.get(id(place.inside)) or Command([], False, False, None))
-        stack += reversed(list(_children(place)))
+            # Its text is also a word of each command around it.
+            if (spare_bytes := spare_bytes - (node.end_byte - node.start_byte)) < 0:
+                return Script([], understood=False)
+            visit = _Visit(node, inside=latest.get(id(visit.inside)) or Command([], False, False, None))
+        stack += reversed(list(_children(visit)))
     return Script(commands, understood=not root.has_error)
 
 
-def _children(place: _Place) -> Iterator[_Place]:
-    node = place.node
+def _parse(data: bytes, max_rounds: int) -> Node | None:
+    """The callbacks also let other threads have the GIL."""
+    rounds = rounds_after_error = 0
+    spare_bytes = _MAX_REREADS * len(data) + _SPARE_BYTES
+
+    def read(offset: int, _: Point) -> bytes:
+        nonlocal spare_bytes
+        spare_bytes -= len(chunk := data[offset : offset + _CHUNK_BYTES])
+        return chunk if spare_bytes >= 0 else b""
+
+    def should_stop(_: int, has_error: bool) -> bool:
+        nonlocal rounds, rounds_after_error
+        rounds, rounds_after_error = rounds + 1, rounds_after_error + has_error
+        return rounds > max_rounds or rounds_after_error > _MAX_ROUNDS_AFTER_ERROR
+
+    with suppress(ValueError):  # It was stopped.
+        tree = Parser(_BASH).parse(read, progress_callback=should_stop)
+        return tree.root_node if spare_bytes >= 0 else None
+    return None
+
+
+def _children(visit: _Visit) -> Iterator[_Visit]:
+    node = visit.node
     children = [child for child in node.named_children if child.type != "comment"]
     operators = {child.type for child in node.children if not child.is_named}
+    # What follows a here-document's marker on its line is parsed as part of the redirect.
+    redirects = children[1:] if node.type == "redirected_statement" else ()
+    goes_on = any(part.type in ("||", "pipeline") for redirect in redirects for part in redirect.children)
     for index, child in enumerate(children):
         last = index == len(children) - 1
         if node.type in _SEQUENCES:
             decides = last and not (child.next_sibling and child.next_sibling.type == "&")
         elif node.type == "redirected_statement":
-            # What follows a here-document's marker on its line is parsed as part of the redirect.
-            decides = not any(part.type in ("||", "pipeline") for r in children[1:] for part in r.children)
+            decides = not goes_on
         elif node.type == "pipeline":
             decides = last
         else:
             decides = node.type in ("list", "heredoc_redirect") and "||" not in operators
         follows_pipe = node.type == "pipeline" and (index > 0 or not node.children[0].is_named)
-        yield _Place(child, place.decides_status and decides, place.piped_into or follows_pipe, place.inside)
+        yield _Visit(child, visit.decides_status and decides, visit.piped_into or follows_pipe, visit.inside)
 
 
 def _attach(redirect: Node, command: Command) -> None:

@@ -4,13 +4,13 @@ Each wording is looked for only where its agent puts it, so a command cannot pas
 """
 
 import errno
-import json
 import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from actors.call_profile import ToolStatus
+from actors.json_values import json_or_text
 
 
 class CallOutcome(NamedTuple):
@@ -92,11 +92,7 @@ def codex(text: str) -> CallOutcome | None:
 
 def open_codex_envelope(text: str) -> tuple[CallOutcome, str] | None:
     """Codex's other wording: a JSON object that holds the exit code and the output."""
-    try:
-        envelope = json.loads(text) if text.startswith("{") else None
-    except (ValueError, RecursionError):
-        return None
-    match envelope:
+    match json_or_text(text) if text.startswith("{") else None:
         case {"output": str(output), "metadata": {"exit_code": int(code)}}:
             return exited(code), output
         case {"output": str(output), "exit_code": int(code)}:

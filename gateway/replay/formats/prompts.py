@@ -35,9 +35,9 @@ def users_words(text: str) -> str:
 
 
 def task_in(prompt: str) -> str:
-    """Without the advice that a benchmark's template wraps around it."""
+    """Of a benchmark's template only the order is kept, and not its advice."""
     for before, after in _AROUND_TASK:
         task, found, _ = prompt.partition(before)[2].partition(after)
         if found:
-            return task.strip()
+            return f"Solve this.\n\n{task.strip()}"
     return prompt

@@ -1,5 +1,6 @@
 import pytest
 
+from actors.call_profile import CallProfile
 from actors.tools.analysis.profiles import file_profile, shell_profile
 
 HOME = "/work/space"
@@ -136,3 +137,27 @@ def test_file_risks():
         "critical",
         "critical",
     ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "true;" * 20_000,
+        "cat <<END\n" + "$a " * 5000 + "\nEND\n",
+        "echo $(" * 500 + "true" + ")" * 500,
+    ],
+    ids=["many commands", "a line that is read again and again", "nested substitutions"],
+)
+def test_a_script_that_costs_too_much_to_read_is_critical(command):
+    assert shell_profile(command, HOME) == CallProfile("other", "critical")
+
+
+def test_a_long_script_of_the_usual_kind_is_read():
+    steps = 'if [ -f "$x" ]; then sed -i "s/a/b/" src/a.py && echo "done $(date)"; fi\n' * 300
+    profile = shell_profile(f"{steps}cat > b.txt <<'END'\n{'é and €, ' * 7000}\nEND\n", HOME)
+    assert (profile.risk, profile.paths) == ("high", ("src/a.py", "b.txt"))
+
+
+def test_a_long_path_is_judged_whole_and_stored_in_part():
+    assert shell_profile("cat " + "a/" * 3000 + "../" * 3001 + "x", HOME).risk == "critical"
+    assert shell_profile("touch " + "a" * 9000, HOME).paths == ("a" * 4096,)
