@@ -3,11 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
+
+from actors.json_values import TOO_MANY_VALUES, has_too_many_values
 
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "content_filter", "aborted"]
@@ -15,6 +18,9 @@ MAX_JSON_DEPTH = 64
 NANOS = 10**9
 """In a dollar. Costs are added up in these, so that sums are exact."""
 NOTICE_HEADING = "[A notice from the gateway. It is not from the user.]"
+_CONTAINERS = (dict, list)
+_MAX_QUICK_CHARACTERS = 1024
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -104,16 +110,23 @@ class ToolCall(Struct, frozen=True):
     arguments: str
     """As the model wrote them, which may not be JSON."""
 
+    @property
+    def is_long(self) -> bool:
+        """Whether to repair or profile it could take too long for the event loop."""
+        return len(self.arguments) > _MAX_QUICK_CHARACTERS
+
     def parse_arguments(self) -> Json:
         """Raises `ValueError`, with the cause, unless they are a JSON object."""
         try:
             text = self.arguments
             if text.startswith('"'):  # Some models encode them twice.
                 text = msgspec.json.decode(text, type=str)
+            if has_too_many_values(text):
+                raise ValueError(f"they have {TOO_MANY_VALUES}")
             arguments = msgspec.json.decode(text, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(str(error)) from None
-        if is_too_deep(arguments):
+        if len(text) > 2 * MAX_JSON_DEPTH and is_too_deep(arguments):  # Each level takes two brackets.
             raise ValueError(f"they are nested more than {MAX_JSON_DEPTH} deep")
         return arguments
 
@@ -128,14 +141,16 @@ class ToolCall(Struct, frozen=True):
         return msgspec.json.encode(self.legal_arguments()).decode()
 
     def legal_name(self) -> str:
-        return re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"
+        return _NOT_IN_A_NAME.sub("_", self.name[:64]) or "unnamed"
 
 
 def is_too_deep(value: object, allowed: int = MAX_JSON_DEPTH) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    inner_values = value.values() if isinstance(value, dict) else value
-    return not allowed or any(is_too_deep(inner, allowed - 1) for inner in inner_values)
+    level: list[Any] = [value] if isinstance(value, _CONTAINERS) else []
+    for _ in range(allowed):
+        inner = chain.from_iterable(one.values() if isinstance(one, dict) else one for one in level if one)
+        if not (level := [one for one in inner if isinstance(one, _CONTAINERS)]):
+            break
+    return bool(level)
 
 
 class ToolResult(Struct, frozen=True):

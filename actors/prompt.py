@@ -2,9 +2,10 @@
 
 from base64 import b64encode
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from actors.conversation import Image, Item, Json, ToolChoice, ToolSchema
 
@@ -18,19 +19,18 @@ def asking_for(schema: Json) -> str:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     system: str
     items: Sequence[Item]
     tokens: int
     """An estimate of the whole prompt's size."""
     tools: Sequence[ToolSchema] = ()
-    images: Mapping[str, bytes] = field(default_factory=dict)
+    images: Mapping[str, bytes] = {}
     effort: str | None = None
     cache_key: str | None = None
     revision: int = 0
     """Changes whenever an earlier item does."""
-    encodings: dict[Hashable, list[bytes]] = field(default_factory=dict)
+    encodings: dict[Hashable, list[bytes]] = {}
     """Items that earlier prompts of this revision have encoded."""
     tool_choice: ToolChoice | None = None
     schema: Json | None = None

@@ -4,7 +4,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from actors.text import keep_ends
+
 SHORTEST_SECRET = 6
+_MAX_BYTES = 2**17
 _SECRET_NAME = r"(?:key|token|secret|password|passwd|credentials?|authorization)"
 _LABELLED_SECRET = re.compile(
     rf"""((?:{_SECRET_NAME}["']?\s?[=:]\s?["']?(?:(?:Bearer|Basic) )?|Bearer ))[^\s"',]+""", re.IGNORECASE
@@ -31,6 +34,8 @@ class Redactor:
         )
 
     def hide_secrets(self, text: str) -> str:
+        """The middle of a very long text is left out."""
+        text = keep_ends(text, _MAX_BYTES)
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         text = _ADDRESS.sub(lambda address: address[1] + address[2] if address[2] else address[0], text)

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 MAX_NAME_BYTES = 200
 UNKNOWN_TYPE = "application/octet-stream"
 _MAX_SUFFIX_BYTES = 20
+_MAX_CHARACTERS_READ = 1000
+"""From each end. Normalizing a run of accents takes the square of its length."""
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+_-]{1,60}/[a-z0-9.+_-]{1,100}")
 # Control characters, and those that make "gpj.exe" read as "exe.jpg".
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,8 +17,10 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 def safe_name(given: str) -> str:
     """Its last part, which any file system takes."""
-    name = _UNPRINTABLE.sub("_", re.split(r"[/\\]", given)[-1])
-    name = unicodedata.normalize("NFC", name).strip()
+    name = given.rpartition("/")[2].rpartition("\\")[2]
+    if len(name) > 2 * _MAX_CHARACTERS_READ:
+        name = name[:_MAX_CHARACTERS_READ] + name[-_MAX_CHARACTERS_READ:]
+    name = unicodedata.normalize("NFC", _UNPRINTABLE.sub("_", name)).strip()
     if len(name.encode()) > MAX_NAME_BYTES:
         suffix = PurePosixPath(name).suffix.encode()[:_MAX_SUFFIX_BYTES]
         name = (name.encode()[: MAX_NAME_BYTES - len(suffix)] + suffix).decode(errors="ignore")

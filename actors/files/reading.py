@@ -16,6 +16,7 @@ import trio
 from msgspec import Struct
 
 from actors.conversation import Attachment, Image
+from actors.extras import Extra
 from actors.files.storage import FILE, NoSuchFile, read_file
 from persistence.address import Address
 from persistence.errors import UnknownActor
@@ -27,15 +28,26 @@ MAX_IMAGE_BYTES = 3_500_000
 TIMEOUT_S: float = 20
 MAX_MEMORY_BYTES = 2**30
 MAX_WORKERS, MAX_WORKERS_PER_TENANT = 4, 2
+DOCUMENTS = Extra(
+    "documents",
+    "reading PDF and Office files and large images",
+    ("docx2python", "openpyxl", "PIL", "pptx", "pypdfium2"),
+)
 _RECORD = "reading"
 _WORKER = str(Path(__file__).with_name("worker.py"))
 
+log = structlog.get_logger()
 
-class Reading(Struct, frozen=True, omit_defaults=True):
+
+class FileContent(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     """Of more than `MAX_TEXT_BYTES`, only the start, which is a little longer than that."""
     image: bytes = b""
     problem: str = ""
+
+
+class _NodeCannotRead(Exception):
+    """Another node, or this one later, may succeed. So the problem is not kept with the file."""
 
 
 class Readers:
@@ -46,31 +58,31 @@ class Readers:
             lambda: trio.Semaphore(MAX_WORKERS_PER_TENANT)
         )
 
-    async def read(self, tenant: str, file: Attachment) -> Reading:
+    async def read(self, tenant: str, file: Attachment) -> FileContent:
         """What a worker has found is kept with the file."""
         try:
             return await self._read(Address(tenant, file.id, FILE), file)
         except UnknownActor:
             raise NoSuchFile(file.id) from None
+        except _NodeCannotRead as problem:
+            return FileContent(problem=str(problem))
 
-    async def _read(self, address: Address, file: Attachment) -> Reading:
+    async def _read(self, address: Address, file: Attachment) -> FileContent:
         if not file.size:
-            return Reading(problem="it is empty")
+            return FileContent(problem="it is empty")
         if kept := await self._store.read_record(address, _RECORD):
-            return msgspec.msgpack.decode(kept, type=Reading)
+            return msgspec.msgpack.decode(kept, type=FileContent)
         chunks = read_file(self._store, address.tenant, file)
         first = await anext(chunks)
         if (is_image := Image.of(first) is not None) and file.size <= MAX_IMAGE_BYTES:
-            return Reading(image=b"".join([first, *[chunk async for chunk in chunks]]))
+            return FileContent(image=b"".join([first, *[chunk async for chunk in chunks]]))
         async with self._tenants_places[address.tenant], self._places:
             reading = await _ask_worker("image" if is_image else "document", first, chunks)
-        if reading is None:  # On a quieter node, it may go well.
-            return Reading(problem="reading it takes too much time or memory")
         await self._store.load_parts(address, (), {_RECORD: msgspec.msgpack.encode(reading)})
         return reading
 
 
-async def _ask_worker(kind: str, first: bytes, rest: AsyncIterator[bytes]) -> Reading | None:
+async def _ask_worker(kind: str, first: bytes, rest: AsyncIterator[bytes]) -> FileContent:
     limits = map(str, (MAX_TEXT_BYTES, int(TIMEOUT_S) + 1, MAX_MEMORY_BYTES))
     worker = await trio.lowlevel.open_process(
         [sys.executable, "-P", _WORKER, kind, *limits],
@@ -90,8 +102,8 @@ async def _ask_worker(kind: str, first: bytes, rest: AsyncIterator[bytes]) -> Re
             output = b"".join([piece async for piece in worker.stdout])
             if await worker.wait() == 0:
                 return _parse(output)
-        structlog.get_logger().warning("file.reader_failed", exit_code=worker.returncode)
-        return None
+        log.warning("file.reader_failed", exit_code=worker.returncode)
+        raise _NodeCannotRead("reading it takes too much time or memory")
     finally:
         worker.kill()
         with trio.CancelScope(shield=True):
@@ -100,9 +112,12 @@ async def _ask_worker(kind: str, first: bytes, rest: AsyncIterator[bytes]) -> Re
             await worker.wait()
 
 
-def _parse(output: bytes) -> Reading:
+def _parse(output: bytes) -> FileContent:
     result, _, body = output.partition(b"\n")
+    if result == b"not installed":
+        log.warning("file.reader_failed", cause=DOCUMENTS.how_to_install)
+        raise _NodeCannotRead(DOCUMENTS.how_to_install)
     if result == b"image":
-        return Reading(image=body)
+        return FileContent(image=body)
     text = body.decode(errors="ignore")
-    return Reading(text=text) if result == b"text" else Reading(problem=text)
+    return FileContent(text=text) if result == b"text" else FileContent(problem=text)

@@ -1,6 +1,7 @@
 """A program that is given a file on its input, and writes what a model can be shown of it.
 
-The first line of its output is `text`, `image` or `problem`. What a file is, its bytes say, and not its name.
+The first line of its output is `text`, `image`, `problem` or `not installed`.
+What a file is, its bytes say, and not its name.
 """
 
 import io
@@ -166,7 +167,9 @@ def _main(kind: str, max_bytes: int, cpu_s: int, memory_bytes: int) -> None:
         result, body = "problem", str(problem).encode()
     except MemoryError:
         result, body = "problem", b"reading it takes too much memory"
-    except ImportError:
+    except ModuleNotFoundError:
+        result, body = "not installed", b""
+    except ImportError:  # A library could not be loaded, which is no fault of the file.
         raise
     except Exception:
         result, body = "problem", b"it is damaged, or too large to read"

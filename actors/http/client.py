@@ -13,6 +13,7 @@ import trio
 from actors.http.ration import Ration
 from actors.http.reach import Address, Reach
 from actors.http.reader import HttpError, HttpHead, Reader, encode_head
+from actors.http.tcp import TcpStream
 
 MAX_IDLE_CONNECTIONS = 64
 KEEP_ALIVE_S = 30
@@ -20,6 +21,7 @@ CONNECT_TIMEOUT_S = 10
 NEXT_ADDRESS_AFTER_S = 3
 MAX_RESPONSE_BYTES, MAX_LINES_PER_S = 64 * 2**20, 10_000
 """From a tenant's own server."""
+_PIECE_BYTES = 2**20
 
 
 class NotConnected(HttpError):
@@ -49,10 +51,16 @@ class _Connection:
         self.reader = Reader(stream, of_requests=False)
         self.idle_since = 0.0
 
-    async def exchange(self, request: bytes) -> HttpHead:
+    async def send(self, head: bytes, body: bytes = b"") -> None:
         # A server may refuse a request, and close, before it has read all of it.
         with suppress(trio.BrokenResourceError):
-            await self.stream.send_all(request)
+            await self.stream.send_all(head + body[:_PIECE_BYTES])
+            # No copy of a large body is made, and TLS encrypts only a piece at a time.
+            for start in range(_PIECE_BYTES, len(body), _PIECE_BYTES):
+                await trio.lowlevel.checkpoint()
+                await self.stream.send_all(body[start : start + _PIECE_BYTES])
+
+    async def response(self) -> HttpHead:
         while (head := await self.reader.head()).status < 200:
             await self.reader.body()
         return head
@@ -66,7 +74,8 @@ class Connections:
         self._proxy = proxy_for(url)
         self._idle: list[_Connection] = []
         self._closed = not keep_alive
-        self._tls = tls_context()
+        uses_tls = any(one and one.scheme == "https" for one in (url, self._proxy))
+        self._tls = tls_context() if uses_tls else None
 
     @asynccontextmanager
     async def send(
@@ -84,9 +93,9 @@ class Connections:
                 connection.reader.before_parsing = Ration(MAX_RESPONSE_BYTES, MAX_LINES_PER_S).take
             if self._proxy and self._url.scheme == "http":
                 path, headers = f"http://{connection.to.netloc.decode()}{path}", headers | _login(self._proxy)
-            head = await connection.exchange(encode_head(f"{method} {path} HTTP/1.1", headers) + body)
-            del body  # A response may stream for minutes, and a prompt is large.
-            yield head, connection.reader
+            await connection.send(encode_head(f"{method} {path} HTTP/1.1", headers), body)
+            del body  # A response may take minutes, and a prompt is large.
+            yield (head := await connection.response()), connection.reader
             reusable = head.keep_alive and not (connection.reader.in_body or connection.reader.has_more)
         finally:
             if reusable and not self._closed and len(self._idle) < MAX_IDLE_CONNECTIONS:
@@ -137,7 +146,7 @@ class Connections:
     async def _open(self, to: httpx2.URL) -> _Connection:
         first = self._proxy or to
         with ExitStack() as on_failure:
-            tcp = await trio.open_tcp_stream(first.raw_host, _port(first))
+            tcp = TcpStream(await trio.open_tcp_stream(first.raw_host, _port(first)))
             on_failure.callback(tcp.socket.close)
             stream = await self._secured(tcp, self._proxy or self._url)
             if self._proxy and to.scheme == "https":
@@ -149,16 +158,15 @@ class Connections:
     async def _secured(self, stream: trio.abc.Stream, url: httpx2.URL) -> trio.abc.Stream:
         if url.scheme != "https":
             return stream
+        assert self._tls
         secured = trio.SSLStream(stream, self._tls, server_hostname=url.raw_host, https_compatible=True)
         await secured.do_handshake()
         return secured
 
     async def _open_tunnel(self, to_proxy: _Connection, proxy: httpx2.URL) -> None:
         place = to_proxy.to.netloc.decode() + ("" if self._url.port else ":443")
-        head = await to_proxy.exchange(
-            encode_head(f"CONNECT {place} HTTP/1.1", {"host": place} | _login(proxy))
-        )
-        if head.status >= 300:
+        await to_proxy.send(encode_head(f"CONNECT {place} HTTP/1.1", {"host": place} | _login(proxy)))
+        if (head := await to_proxy.response()).status >= 300:
             raise HttpError(f"the proxy answered {head.status}")
 
 

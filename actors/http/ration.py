@@ -3,9 +3,9 @@
 import trio
 
 from actors.http.reader import HttpError
+from actors.json_values import MAX_VALUES, values_in
 
 BYTES_PER_S = 2 * 2**20
-MAX_VALUES = 200_000
 VALUES_PER_S = 50_000
 _BURST_S = 1
 
@@ -43,11 +43,6 @@ class Ration(Pace):
         if self._bytes > self._max_bytes:
             raise HttpError(f"it sent more than {self._max_bytes // 2**20} MiB")
         await self._pay(len(data), max(1, data.count(b"\n"), data.count(b"\r")))
-
-
-def values_in(json: bytes) -> int:
-    """At most. What it costs to parse goes by these more than by its size."""
-    return sum(map(json.count, b",[{"))
 
 
 def require_few(values: int) -> int:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx2
-import trio
 from msgspec import Struct
 
 Address = IPv4Address | IPv6Address
@@ -44,6 +43,8 @@ class _Pattern(Struct, frozen=True):
 
 class Reach:
     def __init__(self, hosts: Callable[[], Sequence[str]]) -> None:
+        import trio  # Every command reads settings that name this class, and only a daemon makes one.
+
         self._hosts = hosts
         self._lookups = trio.Semaphore(MAX_LOOKUPS_AT_ONCE)
 
@@ -83,6 +84,8 @@ class Reach:
 
     async def _look_up(self, name: bytes) -> list[Address]:
         """It keeps its place even when given up, since it holds one of the node's threads until it ends."""
+        import trio
+
         send, answers = trio.open_memory_channel[list[Address] | OSError](1)
 
         async def ask() -> None:

@@ -37,6 +37,9 @@ class Reader:
         """Whether the latest message has more to be read."""
         self.before_parsing: Callable[[bytes], Awaitable[None]] | None = None
         self._stream = stream
+        self._parsed: deque[HttpHead | bytes | None] = deque()
+        """None ends a message."""
+        self.on_body = self._parsed.append
         self._parser = (
             httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
         )
@@ -48,8 +51,6 @@ class Reader:
                 lenient_optional_cr_before_lf=True,
                 lenient_spaces_after_chunk_size=True,
             )
-        self._parsed: deque[HttpHead | bytes | None] = deque()
-        """None ends a message."""
         self._ends_with_connection = False
         self._target = b""
         self._headers: dict[str, str] = {}
@@ -60,6 +61,11 @@ class Reader:
     @property
     def has_more(self) -> bool:
         return bool(self._parsed or self._fault)
+
+    @property
+    def has_whole_body(self) -> bool:
+        """Then reading it does not wait."""
+        return not self.in_body or None in self._parsed
 
     async def head(self) -> HttpHead:
         while not self._parsed:
@@ -146,9 +152,6 @@ class Reader:
             head.status = parser.get_status_code()
         self._parsed.append(head)
         self._target, self._headers = b"", {}
-
-    def on_body(self, piece: bytes) -> None:
-        self._parsed.append(piece)
 
     def on_message_complete(self) -> None:
         self._parsed.append(None)

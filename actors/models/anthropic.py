@@ -19,6 +19,7 @@ from actors.prompt import Prompt
 DEFAULT_MAX_TOKENS = 32_000
 """It includes the thinking, and a tool call that it cuts short is lost."""
 _CACHE = {"type": "ephemeral"}
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "content_filter"}
 
 
@@ -34,6 +35,7 @@ class AnthropicMessages(ModelExchange):
         self._blocks: dict[int, Json] = {}
         self._calls: dict[int, PartialCall] = {}
         self._thinking: list[str] = []
+        self._signature: list[str] = []
         self._usage: dict[str, int] = {}
 
     @staticmethod
@@ -145,7 +147,10 @@ class AnthropicMessages(ModelExchange):
             case "text":
                 self.reply.text(block.get("text") or "")
             case "thinking":
-                self._thinking = [block.get("thinking") or ""]
+                self._thinking, self._signature = (
+                    [block.get("thinking") or ""],
+                    [block.get("signature") or ""],
+                )
             case "tool_use":
                 self._calls[index] = self.reply.begin_call(block.get("id") or "", block.get("name") or "")
 
@@ -157,8 +162,7 @@ class AnthropicMessages(ModelExchange):
                 self._thinking.append(delta["thinking"])
                 self.reply.reasoning(delta["thinking"])
             case "signature_delta":
-                block = self._blocks[index]
-                block["signature"] = (block.get("signature") or "") + self.reply.keep(delta["signature"])
+                self._signature.append(self.reply.keep(delta["signature"]))
             # Tools that the provider runs itself stream their input too.
             case "input_json_delta" if index in self._calls:
                 self.reply.arguments(self._calls[index], delta["partial_json"])
@@ -167,7 +171,9 @@ class AnthropicMessages(ModelExchange):
         block = self._blocks.pop(index, {})
         match block.get("type"):
             case "thinking":
-                self.reply.thought(block | {"thinking": "".join(self._thinking)})
+                self.reply.thought(
+                    block | {"thinking": "".join(self._thinking), "signature": "".join(self._signature)}
+                )
             case "redacted_thinking":
                 self.reply.thought(block)
             case "tool_use":
@@ -183,7 +189,7 @@ class AnthropicMessages(ModelExchange):
 
     def _read_usage(self, usage: Json | None) -> None:
         # The counts are running totals, and a later frame may leave some out.
-        self._usage |= {key: token_count(value) for key, value in (usage or {}).items() if token_count(value)}
+        self._usage |= {key: count for key in _COUNTS if (count := token_count((usage or {}).get(key)))}
         if self._usage:
             cached = self._usage.get("cache_read_input_tokens", 0)
             written = self._usage.get("cache_creation_input_tokens", 0)

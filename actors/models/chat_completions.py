@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, cast
+
+import msgspec
+from msgspec import Struct
 
 from actors.conversation import (
     AssistantMessage,
@@ -14,19 +17,47 @@ from actors.conversation import (
     ToolCall,
     Usage,
     UserMessage,
-    text_of,
 )
+from actors.json_values import json_or_text
 from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.exchange import AFTER_RESULTS, ModelExchange
 from actors.models.output_format import openai_format
-from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.models.reply import PartialCall, ReplyBuilder, listed, token_count
 from actors.models.think_tags import ThinkTags
 from actors.prompt import Prompt
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 _BREAKDOWNS = ("error", "network_error", "insufficient_system_resource", "abort")
 _SIGNED_BY_ANOTHER_MODEL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+class _TextDelta(Struct, forbid_unknown_fields=True):
+    content: str
+    role: str | None = None
+    reasoning: None = None
+    reasoning_content: None = None
+    refusal: None = None
+    tool_calls: None = None
+
+
+class _TextChoice(Struct):
+    delta: _TextDelta
+    finish_reason: None = None
+    error: None = None
+
+
+class _TextFrame(Struct):
+    """Decoding it fails if the frame has anything else that `read` would look at."""
+
+    choices: tuple[_TextChoice]
+    object: Literal["chat.completion.chunk"] | None = None
+    usage: None = None
+    x_groq: None = None
+    error: None = None
+
+
+_decode_text_frame = msgspec.json.Decoder(_TextFrame).decode
 
 
 class ChatCompletions(ModelExchange):
@@ -42,6 +73,7 @@ class ChatCompletions(ModelExchange):
         self._latest_call: PartialCall | None = None
         self._reasoning_fields: dict[str, list[str]] = {}
         self._reasoning_details: list[Json] = []
+        self._detail_pieces: dict[tuple[int, str], list[str]] = {}
 
     def request(self, options: Json) -> Json:
         prompt = self.prompt
@@ -110,14 +142,23 @@ class ChatCompletions(ModelExchange):
         return message | {"tool_calls": calls} if calls else message
 
     def _user_content(self, message: UserMessage) -> str | list[Json]:
-        if all(isinstance(part, str) for part in message.content):
-            return text_of(message.content)
+        if Image not in map(type, message.content):
+            return "\n".join(cast("tuple[str, ...]", message.content))
         return [
             {"type": "text", "text": part}
             if isinstance(part, str)
             else {"type": "image_url", "image_url": {"url": self.prompt.data_url(part)}}
             for part in message.content
         ]
+
+    def text_alone(self, data: str) -> str | None:
+        try:
+            return _decode_text_frame(data).choices[0].delta.content
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    def read_text(self, text: str) -> None:
+        self._content.feed(text)
 
     def read(self, frame: Json) -> None:
         try:
@@ -155,6 +196,8 @@ class ChatCompletions(ModelExchange):
     def _keep_reasoning(self) -> None:
         """It goes back with the calls that it led to, in the field in which it came, even if empty."""
         fields: Json = {name: "".join(pieces) for name, pieces in self._reasoning_fields.items()}
+        for (index, key), pieces in self._detail_pieces.items():
+            self._reasoning_details[index][key] = "".join(pieces)
         if self._reasoning_details or "reasoning_content" in fields:
             fields.pop("reasoning", None)
         if self._reasoning_details:
@@ -175,20 +218,19 @@ class ChatCompletions(ModelExchange):
             self.reply.used(Usage(counts[0], counts[1], counts[2]), cache_writes=written)
 
     def _read_delta(self, delta: Json) -> None:
-        content = delta.get("content")
-        if len(delta) > 1 or not content:  # Most frames have only text.
-            self._read_reasoning(delta)
-        if isinstance(content, list):
-            self._read_parts(content)
+        self._read_reasoning(delta)
+        if isinstance(content := delta.get("content"), list):
+            self._read_parts(listed(content))
         elif content:
             self._content.feed(content)
         if refusal := delta.get("refusal"):
             self.reply.text(refusal)
-        for place, fragment in enumerate(delta.get("tool_calls") or ()):
-            self._read_call(fragment, first_in_frame=place == 0)
+        if fragments := delta.get("tool_calls"):
+            for place, fragment in enumerate(listed(fragments)):
+                self._read_call(fragment, first_in_frame=place == 0)
 
     def _read_reasoning(self, delta: Json) -> None:
-        details = delta.get("reasoning_details") or ()
+        details = listed(delta.get("reasoning_details"))
         for detail in details:
             self._merge_detail(detail)
         for name in ("reasoning_content", "reasoning"):
@@ -210,7 +252,8 @@ class ChatCompletions(ModelExchange):
             return
         for key, value in detail.items():
             if value and key in ("text", "summary"):
-                last[key] = (last.get(key) or "") + str(value)
+                place = len(self._reasoning_details) - 1, key
+                self._detail_pieces.setdefault(place, [str(last.get(key) or "")]).append(str(value))
             elif value and value != last.get(key):
                 last[key] = self.reply.keep(value)
 
@@ -234,10 +277,10 @@ class ChatCompletions(ModelExchange):
         if index is None:
             call = self._calls_by_id.get(call_id, self._latest_call) if first_in_frame or not name else None
         elif call and not call.fragments and name != call.name and call_id in ("", call.id):
-            call.name, name = call.name + name, ""
+            call.name, name = self.reply.keep(call.name + name), ""
         if call is None and not name:
             call = None if call_id else self._latest_call
-        if call is None or _begins_another(call, call_id, name, arguments):
+        if call is None or self._begins_another(call, call_id, name, arguments):
             call = self.reply.begin_call()
         self._latest_call = self._calls_by_index[index] = call
         call.id = call.id or call_id
@@ -248,26 +291,24 @@ class ChatCompletions(ModelExchange):
             call.extra["extra_content"] = self.reply.keep(extra)
         self.reply.arguments(call, arguments)
 
+    def _begins_another(self, call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
+        """Whether a fragment starts a new call, although its index, or its lack of one, points at `call`.
 
-def _begins_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
-    """Whether a fragment starts a new call, although its index, or its lack of one, points at `call`.
-
-    Some servers number every call 0, some repeat the name in each fragment, and some repeat or
-    leave out ids, so no single field can tell.
-    """
-    if not name or not call.name:
-        return False
-    if name != call.name or (call_id and call.id and call_id != call.id):
-        return True
-    return arguments.lstrip().startswith("{") and _is_json("".join(call.fragments))
+        Some servers number every call 0, some repeat the name in each fragment, and some repeat or
+        leave out ids, so no single field can tell.
+        """
+        if not name or not call.name:
+            return False
+        if name != call.name or (call_id and call.id and call_id != call.id):
+            return True
+        may_be_whole = bool(call.fragments) and call.fragments[-1].rstrip()[-1:] in ("}", "")
+        if not (may_be_whole and arguments.lstrip().startswith("{")):
+            return False
+        return _is_json(self.reply.keep("".join(call.fragments)))  # Counted, since it may be read many times.
 
 
 def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
+    return json_or_text(text) is not text
 
 
 def _words(thinking: Any) -> str:

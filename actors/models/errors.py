@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+from actors.json_values import json_or_text
 from actors.text import keep_ends
 
 REQUEST_FAULTS = (400, 403, 404, 413, 415, 422, 500)
@@ -99,7 +100,7 @@ def classify(
     whole = keep_ends(json.dumps(error), _MAX_EXAMINED_BYTES)
     message = keep_ends(": ".join(dict.fromkeys(_explanations(error))) or whole, _MAX_MESSAGE_BYTES)
     status = status or _status_within(details) or (400 if _ABOUT_IMAGES.search(message) else 502)
-    if _is_overflow(f"{message}\n{details.get('code')} {details.get('type')}", status):
+    if _is_overflow(f"{message}\n{_kind_of(details)}", status):
         overflow = ContextOverflow(message, status=status, retryable=False)
         if stated := _STATED_WINDOW.search(whole):
             overflow.stated_window = int(stated[1])
@@ -150,12 +151,6 @@ def _explanations(error: object, depth: int = 6) -> Iterator[str]:
                 yield f"see {param}"
 
 
-def json_or_text(text: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return text
-
-
 def _innermost(error: object) -> Mapping[str, object]:
     match error:
         case [first, *_] | {"error": dict() | str() as first}:
@@ -165,11 +160,15 @@ def _innermost(error: object) -> Mapping[str, object]:
     return {"message": error}
 
 
+def _kind_of(details: Mapping[str, object]) -> str:
+    return f"{details.get('code')!s:.200} {details.get('type')!s:.200}"
+
+
 def _status_within(details: Mapping[str, object]) -> int | None:
     for key in ("status_code", "status", "code", "http_code"):
         if re.fullmatch(r"[45]\d\d", value := str(details.get(key))):
             return int(value)
-    kind = f"{details.get('code')} {details.get('type')}".lower()
+    kind = _kind_of(details).lower()
     return next((status for word, status in _STATUS_BY_KIND.items() if word in kind), None)
 
 

@@ -21,20 +21,22 @@ class EventStream:
         self._unfinished_line = bytearray()
         self._after_carriage_return = False
         self._name = b""
-        self._data = bytearray()
+        self._data: list[bytes] = []
+        self._data_bytes = 0
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, str]]:
         """The name and the data of each event that this completes."""
         for line in self._finished_lines(chunk):
             if line.startswith(b"data:"):
-                self._data += line[5:] + b"\n"
-            elif not line:
-                name, data = self._name, self._data.decode(errors="replace").strip()
-                self._name, self._data = b"", bytearray()
+                self._data.append(line[6:] if line[5:6] == b" " else line[5:])
+                self._data_bytes += len(line)
+            elif not line and (self._data or self._name):
+                name, data = self._name, b"\n".join(self._data).decode(errors="replace").strip()
+                self._name, self._data, self._data_bytes = b"", [], 0
                 yield name, data
             elif line.startswith(b"event:"):
                 self._name = line[6:].strip()
-        if len(self._data) + len(self._unfinished_line) > self._max_frame_bytes:
+        if self._data_bytes + len(self._unfinished_line) > self._max_frame_bytes:
             raise ModelError(f"the model sent a frame of more than {self._max_frame_bytes // 2**20} MiB")
 
     def _finished_lines(self, chunk: bytes) -> list[bytes]:
@@ -44,5 +46,6 @@ class EventStream:
         if not (end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1):
             self._unfinished_line += chunk
             return []
-        finished, self._unfinished_line = bytes(self._unfinished_line) + chunk[:end], bytearray(chunk[end:])
+        finished = b"".join((self._unfinished_line, chunk[:end]))
+        self._unfinished_line = bytearray(chunk[end:])
         return finished.removeprefix(codecs.BOM_UTF8).splitlines()

@@ -8,11 +8,14 @@ from typing import ClassVar
 
 import msgspec
 
-from actors.conversation import AssistantMessage, Content, Item, Json, ToolChoice, ToolSchema, UserMessage
+from actors.conversation import AssistantMessage, Image, Item, Json, ToolChoice, ToolSchema, UserMessage
 from actors.models.dialect import Dialect
 from actors.models.reply import ReplyBuilder
 from actors.prompt import Prompt
 
+SLICE_BYTES = 256 * 2**10
+_ITEM_BYTES = 200
+"""What it costs to encode an item at all."""
 BETWEEN_JOINED_MESSAGES = "\n---\n"
 AFTER_RESULTS = AssistantMessage("I have the results.")
 _BEFORE_UNPROMPTED_REPLY = UserMessage(("[No message from the user.]",))
@@ -51,6 +54,13 @@ class ModelExchange(ABC):
     @abstractmethod
     def read(self, frame: Json) -> None:
         """Takes one frame of the stream. Raises `ModelError` if that is what it says."""
+
+    def text_alone(self, data: str) -> str | None:
+        """A shortcut for the commonest frame: its text, if it says nothing else. That goes to `read_text`."""
+        return None
+
+    def read_text(self, text: str) -> None:
+        self.reply.text(text)
 
     def end(self) -> None:  # noqa: B027
         """Called after the last frame."""
@@ -95,14 +105,23 @@ class ModelExchange(ABC):
         return stored
 
     def history(self) -> list[msgspec.Raw]:
-        """The elements of the request's list of messages. Each item is encoded only once."""
-        items, encoded = self.prompt.items, self.prompt.encoding((self.binding, self.dialect))
-        if encoded and self._joins_next(len(encoded) - 1):
+        """The elements of the request's list of messages."""
+        while self.encode_some():
+            pass
+        return list(map(msgspec.Raw, filter(None, self.prompt.encoding((self.binding, self.dialect)))))
+
+    def encode_some(self) -> bool:
+        """Encodes a slice of the items that no earlier request has. True if some are left."""
+        items, encoded, size = self.prompt.items, self.prompt.encoding((self.binding, self.dialect)), 0
+        if 0 < len(encoded) < len(items) and self._joins_next(len(encoded) - 1):
             encoded[-1] = b""
         for index in range(len(encoded), len(items)):
+            if size > SLICE_BYTES:
+                return True
             messages = (message for item in self._sent_at(index) for message in self.messages(item))
-            encoded.append(b",".join(map(msgspec.json.encode, messages)))
-        return [msgspec.Raw(b",".join(filter(None, encoded)))]
+            encoded.append(data := b",".join(map(msgspec.json.encode, messages)))
+            size += len(data) + _ITEM_BYTES
+        return False
 
     @cached_property
     def _numbered_ids(self) -> dict[str, str]:
@@ -128,13 +147,12 @@ class ModelExchange(ABC):
 
 
 def _joined(run: Sequence[Item]) -> UserMessage:
-    content: Content = tuple(
-        part
-        for message in run
-        if isinstance(message, UserMessage)
-        for part in (BETWEEN_JOINED_MESSAGES, *message.content)
-    )
-    return UserMessage(content[1:])
+    content: list[str | Image] = []
+    for message in run:
+        assert isinstance(message, UserMessage)
+        content.append(BETWEEN_JOINED_MESSAGES)
+        content += message.content
+    return UserMessage(tuple(content[1:]))
 
 
 def _filler(before: Item | None, item: Item) -> Item | None:

@@ -30,7 +30,7 @@ def may_be_listed(base_url: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def list_price(base_url: str, name: str) -> Price | None:
-    """Its first use imports the library, which takes a third of a second."""
+    """Its first use imports the library, which is slow."""
     if not may_be_listed(base_url):
         return None
     from genai_prices.data import providers

@@ -1,7 +1,5 @@
 """A model behind HTTP: sends a protocol's request, and feeds it the stream."""
 
-import dataclasses
-import json
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,17 +15,19 @@ from msgspec.structs import replace
 from actors.conversation import Json, Reply
 from actors.http.client import Connections, NotConnected
 from actors.http.reach import OutOfReach, Reach
-from actors.http.reader import HttpError, HttpHead, Reader
+from actors.http.reader import HttpError
+from actors.json_values import json_or_text
 from actors.models.anthropic import AnthropicMessages, default_max_tokens
 from actors.models.chat_completions import ChatCompletions
 from actors.models.corrections import Correction, as_settings, corrections, holds_for_others
 from actors.models.dialect import Dialect
-from actors.models.errors import ContextOverflow, ModelError, classify, json_or_text
+from actors.models.errors import ContextOverflow, ModelError
 from actors.models.event_stream import EventStream, frame_limit
 from actors.models.exchange import ModelExchange
 from actors.models.model import CoolDown, Listener
 from actors.models.output_format import ABOUT_OUTPUT_FORMAT
 from actors.models.price_list import list_price, may_be_listed
+from actors.models.receiving import Patience, read_frame, read_stream, read_whole
 from actors.models.reply import ReplyBuilder
 from actors.models.responses import Responses
 from actors.prices import Price
@@ -40,8 +40,6 @@ PROTOCOLS: Mapping[str, type[ModelExchange]] = {
 }
 MAX_CORRECTIONS = 10
 MAX_REFUSED_SCHEMAS = 256
-_WAIT_FOR_USAGE_S = 2
-_WAIT_FOR_CLOSE_S = 0.1
 
 log = structlog.get_logger()
 
@@ -103,7 +101,7 @@ class RemoteModel:
         return self.price
 
     async def stream(self, prompt: Prompt, listener: Listener) -> Reply:
-        with self._witnessed(), self._hiding_secrets():
+        with self._witnessed():
             return await self._negotiate(prompt, listener)
 
     async def post(self, path: str, content_type: str, body: bytes) -> object:
@@ -111,11 +109,11 @@ class RemoteModel:
         target = self._base.copy_with(path=self._base.path.rstrip("/") + path).raw_path
         headers = {**self._endpoints[ChatCompletions][1], "content-type": content_type}
         server = self._base.netloc.decode()
-        with self._witnessed(), self._hiding_secrets():
+        with self._witnessed():
             try:
                 with trio.fail_after(self.stall_timeout):
                     async with self._connections.send("POST", target, headers, body) as (head, reader):
-                        return json_or_text(await _read_whole(head, reader, self._max_frame_bytes))
+                        return json_or_text(await read_whole(head, reader, self._max_frame_bytes))
             except OutOfReach as error:
                 raise _Unreachable(str(error), retryable=False) from None
             except NotConnected as error:
@@ -130,6 +128,7 @@ class RemoteModel:
         try:
             yield
         except ModelError as error:
+            self._hide_secrets(error)
             if self.witness and not isinstance(error, ContextOverflow):
                 self.witness(self._outline(error))
             raise
@@ -143,36 +142,29 @@ class RemoteModel:
             return f"{server} answered {error.status} {responses.get(error.status, '')}".rstrip()
         return error.message if isinstance(error, _Unreachable) else f"{server} gave no usable reply"
 
-    @contextmanager
-    def _hiding_secrets(self) -> Iterator[None]:
-        try:
-            yield
-        except ModelError as error:
-            # Providers like to quote the key that they refuse.
-            for secret in filter(
-                None, (self.api_key, *(value for value in self.headers.values() if value[7:]))
-            ):
-                error.message = error.message.replace(secret, "[hidden]")
-            raise
+    def _hide_secrets(self, error: ModelError) -> None:
+        """Providers like to quote the key that they refuse."""
+        for secret in filter(None, (self.api_key, *(value for value in self.headers.values() if value[7:]))):
+            error.message = error.message.replace(secret, "[hidden]")
 
     async def _negotiate(self, prompt: Prompt, listener: Listener) -> Reply:
         """Asks again for as long as refusals say what to change. Only what then works is remembered."""
         if not self.dialect.images and prompt.has_images:
             raise ModelError("this model takes no images", status=415, retryable=False)
         if prompt.schema is not None and _schema_key(prompt) in self._refused_schemas:
-            prompt = dataclasses.replace(prompt, schema=None)
+            prompt = replace(prompt, schema=None)
         exchange, changes = self._exchange(self.dialect, prompt, listener), Correction()
         tried: list[Json] = []
         while True:
-            tried.append(request := self._request(exchange))
+            tried.append(request := await self._request(exchange))
             try:
                 await self._call(exchange, request, listener)
             except ModelError as error:
-                has_schema = self._may_blame_schema(error, exchange, listener)
+                has_schema = await self._may_blame_schema(error, exchange, listener)
                 # Such a refusal quotes the caller's schema, whose words must teach the dialect nothing.
                 if has_schema and ABOUT_OUTPUT_FORMAT.search(error.message):
                     return await self._ask_without_schema(prompt, listener, error)
-                if not (correction := self._correction(error, exchange, tried, listener)):
+                if not (correction := await self._correction(error, exchange, tried, listener)):
                     if has_schema and not (error.retryable or isinstance(error, ContextOverflow)):
                         return await self._ask_without_schema(prompt, listener, error)
                     raise
@@ -185,16 +177,16 @@ class RemoteModel:
                 self._learn(changes | exchange.observed)
                 return reply
 
-    def _may_blame_schema(self, error: ModelError, refused: ModelExchange, listener: Listener) -> bool:
+    async def _may_blame_schema(self, error: ModelError, refused: ModelExchange, listener: Listener) -> bool:
         if refused.schema is None or refused.reply.has_begun or not error.may_blame_request:
             return False
-        without = self._exchange(refused.dialect, dataclasses.replace(refused.prompt, schema=None), listener)
-        return self._request(without) != self._request(refused)
+        without = self._exchange(refused.dialect, replace(refused.prompt, schema=None), listener)
+        return await self._request(without) != await self._request(refused)
 
     async def _ask_without_schema(self, prompt: Prompt, listener: Listener, refusal: ModelError) -> Reply:
         """The model still has it in words. Only this very schema is remembered as refused."""
         dialect = self.dialect
-        reply = await self._negotiate(dataclasses.replace(prompt, schema=None), listener)
+        reply = await self._negotiate(replace(prompt, schema=None), listener)
         if self.dialect == dialect and ABOUT_OUTPUT_FORMAT.search(refusal.message):
             self._refused_schemas.append(_schema_key(prompt))
         log.info("model.schema_refused", model=self.name, status=refusal.status)
@@ -203,7 +195,9 @@ class RemoteModel:
     def _exchange(self, dialect: Dialect, prompt: Prompt, listener: Listener) -> ModelExchange:
         return PROTOCOLS[dialect.api](self.model, dialect, prompt, ReplyBuilder(listener, self.price))
 
-    def _request(self, exchange: ModelExchange) -> Json:
+    async def _request(self, exchange: ModelExchange) -> Json:
+        while exchange.encode_some():
+            await trio.lowlevel.checkpoint()
         tools = exchange.prompt.tools
         if (unsent := tools[len(tools[: exchange.dialect.max_tools]) :]) and not self._warned_of_tools:
             self._warned_of_tools = True
@@ -214,14 +208,14 @@ class RemoteModel:
             if value is not None and key not in exchange.dialect.refused_fields
         }
 
-    def _correction(
+    async def _correction(
         self, error: ModelError, refused: ModelExchange, tried: list[Json], listener: Listener
     ) -> Correction | None:
         if not error.may_blame_request or refused.reply.has_begun or len(tried) > MAX_CORRECTIONS:
             return None
         for correction in corrections(refused.dialect, tried[-1], error.message):
             corrected = self._exchange(replace(refused.dialect, **correction), refused.prompt, listener)
-            if self._request(corrected) in tried:
+            if await self._request(corrected) in tried:
                 continue
             if not any(entry in self.fixed_entries for entry in correction):
                 return correction
@@ -241,7 +235,7 @@ class RemoteModel:
 
     async def _call(self, exchange: ModelExchange, request: Json, listener: Listener) -> None:
         target, headers = self._endpoints[type(exchange)]
-        server, patience = self._base.netloc.decode(), _Patience(self.stall_timeout, listener)
+        server, patience = self._base.netloc.decode(), Patience(self.stall_timeout, listener)
         try:
             with patience.scope:
                 sending = self._connections.send("POST", target, headers, msgspec.json.encode(request))
@@ -254,10 +248,10 @@ class RemoteModel:
                             f"{server} sent {coding[:20]}, which was not asked for", retryable=False
                         )
                     if head.status < 300 and "text/event-stream" in head.headers.get("content-type", ""):
-                        await _read_stream(reader, EventStream(self._max_frame_bytes), exchange, patience)
+                        await read_stream(reader, EventStream(self._max_frame_bytes), exchange, patience)
                     else:
-                        _read_frame(
-                            exchange, await _read_whole(head, reader, self._max_frame_bytes, patience.heard)
+                        read_frame(
+                            exchange, await read_whole(head, reader, self._max_frame_bytes, patience.heard)
                         )
         except OutOfReach as error:
             raise _Unreachable(str(error), retryable=False) from None
@@ -266,6 +260,8 @@ class RemoteModel:
         except HttpError as error:
             if not (exchange.reply.finish or exchange.reply.closed):
                 raise ModelError(f"the connection to {server} broke: {error}") from None
+        finally:
+            patience.alarm.clear()
         if patience.scope.cancelled_caught and not (exchange.reply.finish or exchange.reply.closed):
             raise _Unreachable(f"{server} sent nothing for {self.stall_timeout:g} s")
         exchange.end()
@@ -274,65 +270,3 @@ class RemoteModel:
 def _schema_key(prompt: Prompt) -> int:
     """Some providers refuse a schema only beside tools."""
     return hash((msgspec.json.encode(prompt.schema), bool(prompt.tools)))
-
-
-class _Patience:
-    """How long to wait for the next bytes. Keep-alives count only until the reply is finished."""
-
-    def __init__(self, stall_timeout_s: float, listener: Listener) -> None:
-        self.scope = trio.move_on_after(stall_timeout_s)
-        self._stall_timeout_s: float | None = stall_timeout_s
-        self._listener = listener
-
-    def heard(self) -> None:
-        self._listener.on_bytes()
-        if self._stall_timeout_s:
-            self.scope.relative_deadline = self._stall_timeout_s
-
-    def wait_only(self, seconds: float) -> None:
-        self._stall_timeout_s, self.scope.relative_deadline = None, seconds
-
-
-async def _read_stream(
-    reader: Reader, events: EventStream, exchange: ModelExchange, patience: _Patience
-) -> None:
-    """Reads on to the body's end, so that the connection can be used again."""
-    reply = exchange.reply
-    while reader.in_body:
-        chunk = await reader.body()
-        patience.heard()
-        # Some servers leave their last frame unterminated.
-        for name, data in events.feed(chunk if reader.in_body else chunk + b"\n\n"):
-            if name == b"error":
-                raise classify(json_or_text(data))
-            if not data or reply.closed or name == b"ping":
-                continue
-            if data == "[DONE]":
-                reply.closed = True
-            else:
-                _read_frame(exchange, data)
-            if reply.finish or reply.closed:
-                patience.wait_only(_WAIT_FOR_CLOSE_S if reply.closed else _WAIT_FOR_USAGE_S)
-
-
-async def _read_whole(
-    head: HttpHead, reader: Reader, max_bytes: int, on_bytes: Callable[[], None] = lambda: None
-) -> str:
-    body = bytearray()
-    while reader.in_body and len(body) <= max_bytes:
-        body += await reader.body()
-        on_bytes()
-    text = body.decode(errors="replace").strip()
-    if head.status >= 300:
-        raise classify(
-            json_or_text(text) or responses.get(head.status, "no reason given"), head.status, head.headers
-        )
-    return text
-
-
-def _read_frame(exchange: ModelExchange, data: str) -> None:
-    try:
-        # Not msgspec, which refuses the half of a surrogate pair that a frame may end in.
-        exchange.read(json.loads(data) or {})
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        raise ModelError(f"the model sent something that is not of its protocol: {data[:200]!r}") from None

@@ -18,28 +18,25 @@ from actors.conversation import (
     ToolCall,
     Usage,
 )
+from actors.json_values import TOO_MANY_VALUES, has_too_many_values, values_in
 from actors.models.errors import ModelError
 from actors.models.model import Listener
 from actors.prices import Price, priced
-from actors.text import BYTES_PER_TOKEN
+from actors.text import BYTES_PER_TOKEN, well_formed
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
 MAX_CALLS = 256
+MAX_PARTS = 4096
 MAX_KEPT_VALUES = 200_000
 
 Kept = TypeVar("Kept")
 
 
-def well_formed(value: Any) -> Any:
-    """Joins the halves of surrogate pairs, and replaces those that have no partner."""
-    match value:
-        case str():
-            return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        case list():
-            return [well_formed(inner) for inner in value]
-        case dict():
-            return {well_formed(key): well_formed(inner) for key, inner in value.items()}
-    return value
+def listed(parts: Any) -> Any:
+    """A list in a frame, which may be null. Its parts are read one by one while all else waits."""
+    if parts and len(parts) > MAX_PARTS:
+        raise ModelError(f"the model sent more than {MAX_PARTS} parts in one frame", retryable=False)
+    return parts or ()
 
 
 @dataclass(slots=True)
@@ -110,7 +107,7 @@ class ReplyBuilder:
         """Counts what a protocol holds on to without showing it, so that this has a bound too."""
         text = json.dumps(value)
         self._kept_characters += len(text)
-        self._kept_values += 1 + sum(map(text.count, ",[{"))
+        self._kept_values += 1 + values_in(text)
         if self._kept_characters > MAX_REPLY_CHARACTERS or self._kept_values > MAX_KEPT_VALUES:
             raise ModelError("the reply carries too much beside its text", retryable=False)
         return value
@@ -145,9 +142,13 @@ class ReplyBuilder:
         # No arguments at all mean an empty object, unless the reply was cut off.
         nothing = "{}" if self.finish == "stop" else ""
         calls = tuple(
-            ToolCall(*well_formed([part.id, part.name, "".join(part.fragments).strip() or nothing]))
+            ToolCall(
+                *well_formed([*self.keep((part.id, part.name)), "".join(part.fragments).strip() or nothing])
+            )
             for part in partial_calls
         )
+        if calls and has_too_many_values(*(call.arguments for call in calls)):
+            raise ModelError(f"the arguments of the reply's calls have {TOO_MANY_VALUES}", retryable=False)
         layout = tuple(map(_settle, self._layout))
         needed = any(isinstance(part, Thought) or part.extra for part in layout)
         message = AssistantMessage(

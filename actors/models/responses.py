@@ -7,7 +7,7 @@ from actors.models.dialect import Dialect
 from actors.models.errors import classify
 from actors.models.exchange import ModelExchange
 from actors.models.output_format import openai_format
-from actors.models.reply import PartialCall, ReplyBuilder, token_count
+from actors.models.reply import PartialCall, ReplyBuilder, listed, token_count
 from actors.prompt import Prompt
 
 
@@ -153,7 +153,7 @@ class Responses(ModelExchange):
 
     def _finish(self, response: Json) -> None:
         if not (self._any_item or self._any_text or self._open_calls):
-            for index, item in enumerate(response.get("output") or ()):
+            for index, item in enumerate(listed(response.get("output"))):
                 self._finish_item(index, item)
         self._read_usage(response)
         reason = (response.get("incomplete_details") or {}).get("reason")

@@ -23,8 +23,9 @@ class ThinkTags:
         self._read: Callable[[ThinkTags, str], None] = ThinkTags._at_start
 
     def feed(self, text: str) -> None:
-        text, self._held = self._held + text, ""
-        self._read(self, text)
+        if text:
+            text, self._held = self._held + text, ""
+            self._read(self, text)
 
     def flush(self) -> None:
         held, self._held = self._held, ""

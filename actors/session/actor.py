@@ -1,5 +1,6 @@
 """The task that drives a session's state machine while this node holds its lease."""
 
+import itertools
 import math
 import secrets
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ from actors.session.draft import Draft
 from actors.session.ended_turn import EndedTurn
 from actors.session.follower import Notice
 from actors.session.history import History
-from actors.session.log import SessionLog
+from actors.session.log import PAGE_ENTRIES, SessionLog
 from actors.session.mailbox import Mailbox
 from actors.session.milestones import log_interrupt, log_milestones
 from actors.session.node import Node, Setup
@@ -43,6 +44,7 @@ from actors.session.slot import Slot
 from persistence.actors import Claim
 from persistence.bus import Hint
 from persistence.errors import ObjectsUnavailable, Outdated
+from persistence.logs import MAX_PAGE_BYTES
 from persistence.retry import retry_store
 
 
@@ -60,11 +62,13 @@ class SessionActor:
         self._mailbox = Mailbox(node.store, claim)
         self._running: RunningTurn | None = None
         self._wakeup = trio.Event()
-        self._awaiting_slot = trio.CancelScope()
+        self._awaiting_slot: trio.CancelScope | None = None
+        self._fresh_ids = itertools.count(secrets.randbits(63))
         self._repeat_draft = False
         self._takes_turns = True
         self._leaving = False
         self._released = False
+        self._wakes = False
         self.has_run = False
 
     @property
@@ -79,6 +83,11 @@ class SessionActor:
     @property
     def mail_seen(self) -> int:
         return self._mailbox.seen
+
+    @property
+    def has_left_idle(self) -> bool:
+        """Whether it has released the session with no time to wake, and has heard of no mail since."""
+        return self._released and not self._wakes and not self._mailbox.stale
 
     def hint(self, hint: Hint) -> None:
         if hint == "mail":
@@ -139,7 +148,7 @@ class SessionActor:
             decision = await decide_on_whole_mail(
                 self._node.store, self._address, self._mailbox.items, partial(self._decision, input)
             )
-            if turn := decision.state.turn or before.turn:
+            if (turn := decision.state.turn or before.turn) and not running:
                 structlog.contextvars.bind_contextvars(turn=turn.id)  # The turn's tasks inherit it.
             if before.turn and any(isinstance(event, TurnEnded) for event in decision.events):
                 decision = await self._list_actions(before.turn, decision)
@@ -155,10 +164,19 @@ class SessionActor:
             return False
         if changes:
             self._state, self._released = decision.state, decision.releases
+            self._wakes = decision.wake_after_s is not None
             if decision.ended and self._node.turn_observers:
                 self._tell_of_ending(decision.ended, decision.events)
-            self._history.extend(decision.events)
-            self._publish(before.seq, events=[public(event) for event in decision.events])
+            # Whoever lacks what is more than a page reads it from the log, a page at a time.
+            fits_page = (
+                decision.state.seq - before.seq <= PAGE_ENTRIES and decision.body_bytes <= MAX_PAGE_BYTES
+            )
+            if fits_page or running:
+                self._history.extend(decision.events)
+            if fits_page:
+                self._publish(before.seq, events=[public(event) for event in decision.events])
+            else:
+                self._publish(decision.state.seq)
             log_milestones(decision.events)
             if turn and decision.spent:
                 self._node.on_use(self._address.tenant, turn.payer)
@@ -197,7 +215,7 @@ class SessionActor:
             tenant=self._address.tenant,
             session=self._address.name,
             parent=next(reversed(self._mailbox.settings.ancestors), None),
-            fresh_id=secrets.token_hex(8),
+            fresh_id=f"{next(self._fresh_ids):016x}",
             agent=self._mailbox.agent,
             settings=self._mailbox.settings_digest,
             max_resumes=self._node.max_resumes,
@@ -226,7 +244,7 @@ class SessionActor:
         elif not running:
             pass
         elif effect is Effect.HALT:
-            running.scope.cancel()
+            running.halt()
             self._running = None
         elif effect is Effect.OPEN_MODEL_CALL:
             assert self._state.turn
@@ -241,10 +259,12 @@ class SessionActor:
 
     async def _align_with(self, decision: Decision) -> None:
         """A process lives only while the state has a place for it, and a slot is held only for a turn."""
-        background = {process.id for process in self._state.processes}
-        calls = {call.id for call in self._state.turn.calls} if self._state.turn else set()
-        self._processes.keep_only(lambda process: process.id in background or process.call in calls)
-        self._awaiting_slot.cancel()
+        if self._processes.by_id:
+            background = {process.id for process in self._state.processes}
+            calls = {call.id for call in self._state.turn.calls} if self._state.turn else set()
+            self._processes.keep_only(lambda process: process.id in background or process.call in calls)
+        if self._awaiting_slot:
+            self._awaiting_slot.cancel()
         if self._running:
             self._running.session = self._state
         elif not self._released:
@@ -277,8 +297,7 @@ class SessionActor:
 
     async def _run_turn(self, running: RunningTurn) -> None:
         with running.scope:
-            async with trio.open_nursery() as watchdogs:
-                await running.report(await self._work_until_failure(running, watchdogs))
+            await running.report(await self._work_until_failure(running))
 
     async def _setup_for(self, running: RunningTurn) -> Setup:
         if not self._setup:
@@ -287,16 +306,16 @@ class SessionActor:
             self._setup = self._borrowed.enter_context(self._node.borrow_setup(self._address.tenant))
         return self._setup
 
-    async def _work_until_failure(self, running: RunningTurn, watchdogs: trio.Nursery) -> Failure | Concluded:
+    async def _work_until_failure(self, running: RunningTurn) -> Failure | Concluded:
         try:
             setup, name = await self._setup_for(running), running.state.agent
             if name not in running.tenant_limits().agents or not (engine := setup.agents.get(name)):
                 problem = setup.problems.get(name, f"the agent {name!r} is not configured for this tenant")
                 return Failure("internal_error", Error(problem))
             running.settings = await self._mailbox.settings_of(running.session)
-            watchdogs.start_soon(setup.watch, running)
-            await running.read(lambda: self._history.catch_up(lambda: self._state))
-            return await engine.run(running)
+            with setup.watching(running):
+                await running.read(lambda: self._history.catch_up(lambda: self._state))
+                return await engine.run(running)
         except ObjectsUnavailable as error:
             return Failure("internal_error", Error(str(error)))
         except Exception as error:

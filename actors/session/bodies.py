@@ -9,10 +9,12 @@ from functools import partial
 
 import msgspec
 import structlog
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.conversation import text_of
+from actors.offload import offload
 from actors.session.core.inputs import Decision
 from actors.session.core.mail import MailboxItem, Message, decode_item
 from actors.session.late_files import with_readings
@@ -25,7 +27,10 @@ from persistence.retry import retry_store
 
 MAX_INLINE_BYTES = 4096
 STAND_IN_CHARACTERS = 2000
+MAX_QUICK_BYTES = 128 * 2**10
+"""A decision on more than this of bodies is made, and encoded, in a thread."""
 RETRY_AFTER_S = 2
+_BYTES_FOR_A_PART = 32
 
 Mail = Mapping[int, MailboxItem]
 
@@ -52,6 +57,7 @@ def split(message: Message, images: Mapping[str, bytes]) -> tuple[bytes, bytes]:
         schema=None,
         files=files,
         body="unread",
+        body_bytes=len(whole) + _BYTES_FOR_A_PART * len(message.content),
     )
     body = msgspec.msgpack.encode(_Body(whole, images))
     return msgspec.json.encode(stand_in), Blob(body) if images else body
@@ -67,18 +73,23 @@ async def decide_on_whole_mail(
     store: Actors, address: Address, mail: Mail, decide: Callable[[Mail], Decision]
 ) -> Decision:
     """Raises `Outdated` if a message was withdrawn meanwhile."""
+    if not mail:
+        return decide(mail)
     images: dict[int, Mapping[str, bytes]] = {}
     unreadable: set[int] = set()
-    is_held_back = False
+    is_held_back, body_bytes = False, 0
     while True:
-        decision = decide(mail)
+        decision = await offload(decide, mail) if body_bytes > MAX_QUICK_BYTES else decide(mail)
         applied = {position for position, outcome in decision.consumed.items() if outcome.state == "applied"}
         if wanted := [p for p in decision.consumed if _is_unread(mail[p]) and p not in unreadable]:
             mail = dict(mail)
             read = partial(_read, store, address)
             for position, body in zip(wanted, await map_concurrently(read, wanted), strict=True):
                 if isinstance(body, _Body):
-                    mail[position], images[position] = decode_item(body.message), body.images
+                    if (body_bytes := body_bytes + len(body.message)) > MAX_QUICK_BYTES:
+                        await trio.lowlevel.checkpoint()
+                    mail[position] = _in_place_of(mail[position], body)
+                    images[position] = body.images
                 elif isinstance(body, ObjectLost):
                     mail[position] = replace(mail[position], body="lost")
                 else:
@@ -99,8 +110,13 @@ async def decide_on_whole_mail(
     for position in applied & images.keys():
         decision = replace(decision, records={**decision.records, **image_records(images[position])})
     if is_held_back and decision.wake_after_s is None:
-        return replace(decision, wake_after_s=RETRY_AFTER_S)
-    return decision
+        decision = replace(decision, wake_after_s=RETRY_AFTER_S)
+    return replace(decision, body_bytes=body_bytes) if body_bytes else decision
+
+
+def _in_place_of(stand_in: MailboxItem, body: _Body) -> MailboxItem:
+    assert isinstance(stand_in, Message)
+    return replace(decode_item(body.message), body_bytes=stand_in.body_bytes)
 
 
 def _is_unread(item: MailboxItem) -> bool:

@@ -11,7 +11,7 @@ from actors.prices import Price, priced
 from actors.session.core.events import Delta
 from actors.session.core.inputs import ModelCall
 from actors.session.core.state import Turn
-from actors.session.metrics import FIRST_TOKEN, model_label
+from actors.session.metrics import first_token_seconds
 from actors.session.watchdog_clocks import WatchdogClocks
 from actors.text import BYTES_PER_TOKEN
 
@@ -141,7 +141,7 @@ class Draft:
     def _add(self, track: _Track | None, text: str) -> None:
         self._clocks.progressed()
         if self._silent_since is not None:
-            FIRST_TOKEN.labels(model_label(self._model)).observe(trio.current_time() - self._silent_since)
+            first_token_seconds(self._model).observe(trio.current_time() - self._silent_since)
             self._silent_since = None
         self._characters += len(text)
         if track and self._shown and not self.withheld:
@@ -156,8 +156,9 @@ class Draft:
             self._unfiltered += (text[start : start + SLICE] for start in range(0, len(text), SLICE))
             self._filter_some()
         elif text:
+            if not track.fresh:
+                self._on_output()
             track.fresh.append(text)
-            self._on_output()
 
     def _filter_some(self) -> None:
         while self._filter and self._unfiltered and len(self._unfiltered[0]) <= self._allowance:

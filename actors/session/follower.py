@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import msgspec
-import trio
 from msgspec import Struct
 
+from actors.alarm import Alarm
 from actors.session.core.events import CompletionDecided, Delta, Event, decode_event, public
 from actors.session.log import PAGE_ENTRIES
 from persistence.address import Address
@@ -58,6 +58,7 @@ class Follower:
         self._store = store
         self._address = address
         self._subscription = subscription
+        self._poll = Alarm(lambda: subscription.put(b""))
         self._seq = after
         self._must_exist = must_exist
         self._gate_notice_as_delta = gate_notice_as_delta
@@ -88,9 +89,11 @@ class Follower:
         """
         if self._behind:
             return list(await self._read_log())
-        notices: list[bytes] = [b""]
-        with trio.move_on_after(POLL_INTERVAL_S):
+        self._poll.set(POLL_INTERVAL_S)
+        try:
             notices = await self._subscription.receive()
+        finally:
+            self._poll.clear()
         items: list[Event | Delta] = []
         for data in notices:
             notice = _decode_notice(data) if data else None

@@ -1,10 +1,11 @@
 """Reading a session's log."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from typing import TypeVar
 
 import msgspec
+import trio
 from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Image, UserMessage
@@ -16,6 +17,7 @@ from persistence.address import Address
 from persistence.store import Store
 
 PAGE_ENTRIES = 1000
+SLICE_BYTES = 256 * 2**10
 END = 2**53
 E = TypeVar("E", bound=Event)
 
@@ -102,6 +104,18 @@ def hides_its_input(event: Event) -> bool:
     )
 
 
+async def _decoded(entries: Sequence[bytes]) -> list[Event]:
+    """In slices, since a message's metadata can hold very many values."""
+    found, slice_bytes = [], 0
+    for entry in entries:
+        if slice_bytes > SLICE_BYTES:
+            await trio.lowlevel.checkpoint()
+            slice_bytes = 0
+        found.append(decode_event(entry))
+        slice_bytes += len(entry)
+    return found
+
+
 class SessionLog:
     def __init__(self, store: Store, address: Address) -> None:
         self.store = store
@@ -109,7 +123,7 @@ class SessionLog:
 
     async def after(self, seq: int, limit: int = PAGE_ENTRIES) -> list[Event]:
         page = await self.store.read_log(self._address, seq, min(limit, PAGE_ENTRIES))
-        return [decode_event(entry) for entry in page.entries]
+        return await _decoded(page.entries)
 
     async def between(self, first: int, last: int) -> list[Event]:
         found: list[Event] = []
@@ -121,7 +135,7 @@ class SessionLog:
         """Newest first."""
         limit = 64
         while seq > 1 and (page := await self.store.read_log_backwards(self._address, seq, limit)).entries:
-            for event in map(decode_event, page.entries):
+            for event in await _decoded(page.entries):
                 seq = event.seq
                 yield event
             limit = min(4 * limit, PAGE_ENTRIES)

@@ -7,8 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from actors.files.uses import use_records
+from actors.offload import offload
 from actors.session import metrics
 from actors.session.backlog import backlog_after, needs_all_mail
+from actors.session.bodies import MAX_QUICK_BYTES
 from actors.session.core import events
 from actors.session.core.inputs import Decision, Send
 from actors.session.core.mail import (
@@ -88,15 +90,28 @@ class Mailbox:
             self.seen, self._gap, self._is_behind = self._gap.after, None, True
         if self._is_behind:
             raise Outdated
-        backlog = backlog_after(decision, self.items, self.seen, self._skipped)
         self._commits += 1
+        if decision.body_bytes > MAX_QUICK_BYTES:
+            commit = await offload(self._encoded, before, decision)
+        else:
+            commit = self._encoded(before, decision)
+        last_position = await retry_store(lambda: self._store.commit(self._lease, commit))
+        metrics.count(decision, self.items)
+        for position in decision.consumed:
+            del self.items[position]
+        if commit.feed:
+            self._store.publish(feed_of(self._lease.address.tenant), b"")
+        self.stale |= last_position > self.seen
+
+    def _encoded(self, before: SessionState, decision: Decision) -> Commit:
+        backlog = backlog_after(decision, self.items, self.seen, self._skipped)
         records = {name: b"%d" % event.seq for event in decision.events if (name := index_record(event))}
         records |= use_records(file.id for event in decision.events for file in events.files_in(event))
         records |= decision.records
         if decision.state.settings != before.settings:
             records[_TURN_SETTINGS] = self._settings
         turn = decision.state.turn or before.turn
-        commit = Commit(
+        return Commit(
             number=self._commits,
             after_seq=before.seq,
             state=_encode(replace(decision.state, backlog=backlog if backlog.size > CLAIMED_MAIL else None)),
@@ -114,13 +129,6 @@ class Mailbox:
             deadline_after_s=decision.deadline_after_s,
             **(counters_for(decision.spent, decision.events, turn.agent, turn.payer) if turn else {}),
         )
-        last_position = await retry_store(lambda: self._store.commit(self._lease, commit))
-        metrics.count(decision, self.items)
-        for position in decision.consumed:
-            del self.items[position]
-        if commit.feed:
-            self._store.publish(feed_of(self._lease.address.tenant), b"")
-        self.stale |= last_position > self.seen
 
     @property
     def _skipped(self) -> int:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import get_args
+from typing import TypeVar, cast, get_args
 
 from prometheus_client import Counter, Histogram
 
@@ -16,8 +16,10 @@ _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 TENANTS_OWN = "(tenants)"
 """The label of all that tenants have defined: their names are theirs, and without number."""
 _named_models: set[str] = set()
+_known_series: dict[tuple[object, ...], object] = {}
+Metric = TypeVar("Metric", Counter, Histogram)
 
-FIRST_TOKEN = Histogram(
+_FIRST_TOKEN = Histogram(
     "turnkeeper_first_token_seconds",
     "From a model call's start to its first output.",
     ["model"],
@@ -48,24 +50,36 @@ def name_models(names: Iterable[str]) -> None:
     _named_models.update(names)
 
 
-def model_label(model: str) -> str:
+def first_token_seconds(model: str) -> Histogram:
+    return _series(_FIRST_TOKEN, _model_label(model))
+
+
+def _model_label(model: str) -> str:
     return model if model in _named_models else TENANTS_OWN
+
+
+def _series(metric: Metric, *labels: str) -> Metric:
+    """`labels` checks its arguments and takes a lock, each time."""
+    if (key := (metric, *labels)) not in _known_series:
+        _known_series[key] = metric.labels(*labels)
+    return cast(Metric, _known_series[key])
 
 
 def count_tokens(spent: Iterable[tuple[str, Usage]]) -> None:
     for model, usage in spent:
         for kind in ("input", "cached_input", "output") if model else ():
-            _TOKENS.labels(model_label(model), kind).inc(getattr(usage, kind))
+            _series(_TOKENS, _model_label(model), kind).inc(getattr(usage, kind))
 
 
 def count(decision: Decision, mail: Mapping[int, MailboxItem]) -> None:
     """For a decision that has been committed. `mail` is what it was made from."""
     for position, outcome in decision.consumed.items():
         if outcome.applied_as and isinstance(message := mail[position], Message) and message.accepted_at:
-            _WAIT.labels(outcome.applied_as).observe(max(0, time.time() - message.accepted_at))
+            _series(_WAIT, outcome.applied_as).observe(max(0, time.time() - message.accepted_at))
     count_tokens(decision.spent)
     for event in decision.events:
         if isinstance(event, TurnEnded):
-            _TURNS.labels(event.status, event.source or "").inc()
-            _TIER_SWITCHES.inc(event.tier_switches)
-            _ESCALATIONS.inc(event.posture_escalations)
+            _series(_TURNS, event.status, event.source or "").inc()
+            if event.tier_switches or event.posture_escalations:
+                _TIER_SWITCHES.inc(event.tier_switches)
+                _ESCALATIONS.inc(event.posture_escalations)

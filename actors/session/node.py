@@ -17,7 +17,7 @@ class Setup:
     """One version of the configuration. A turn keeps the one that it started with."""
 
     agents: Mapping[str, Engine]
-    watch: Callable[[RunningTurn], Awaitable[None]]
+    watching: Callable[[RunningTurn], AbstractContextManager[None]]
     problems: Mapping[str, str]
     """Why an agent that its tenant has defined is not among them."""
 

@@ -3,18 +3,18 @@
 import copy
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import trio
 
 from actors.context import Context
+from actors.offload import TimeSlice
 from actors.process import Processes
 from actors.session.core.audience import Audience
 from actors.session.core.endings import Termination
 from actors.session.core.events import Event, MessageApplied
-from actors.session.core.inputs import CallingModel, Remembering, Report, Stalling
+from actors.session.core.inputs import CallingModel, Remembering, Report
 from actors.session.core.mail import CallerSetup, CallResult, CallResults, MailboxItem, Settings
 from actors.session.core.state import SessionState, Turn
 from actors.session.draft import Draft
@@ -26,7 +26,6 @@ from persistence.address import Address
 from persistence.retry import retry_store
 
 T = TypeVar("T")
-_EVENTS_AT_ONCE = 16
 
 
 @dataclass(eq=False)
@@ -83,6 +82,8 @@ class RunningTurn:
             return await retry_store(call)
 
     async def budget_refusal(self) -> str | None:
+        if not self.tenant_limits().budgets:
+            return None
         store, tenant = self.log.store, self.address.tenant
         return await self.read(lambda: budget_refusal(store, tenant, self.tenant_limits(), self.state.payer))
 
@@ -91,13 +92,12 @@ class RunningTurn:
 
     async def observe(self, observer: Callable[[Event], None]) -> None:
         """Tells it the turn's events so far, and from then on each as it is committed."""
-        told = 0
-        while batch := (await self.events())[told : told + _EVENTS_AT_ONCE]:
-            for event in batch:
+        first_seq, told, time_slice = self.state.first_seq, 0, TimeSlice()
+        while first_seq + told <= self.history.seq:
+            for event in (await self.events())[told:]:
                 observer(event)
-            told += len(batch)
-            if len(batch) == _EVENTS_AT_ONCE:
-                await trio.lowlevel.checkpoint()  # A long record must not hold up other sessions.
+                told += 1
+                await time_slice.checkpoint()  # A policy can take long over one tool's output.
         self._observers.append(observer)
 
     async def caller_setup(self) -> CallerSetup:
@@ -107,6 +107,10 @@ class RunningTurn:
         """The first that the caller has posted."""
         posted = (item.results for item in self.mail.values() if isinstance(item, CallResults))
         return next((result for results in posted for result in results if result.call == call), None)
+
+    def halt(self) -> None:
+        self.scope.cancel()
+        self._observers.clear()  # They refer back here, which would keep the turn until a collection.
 
     def tell_observers(self, events: Sequence[Event]) -> None:
         for observer in self._observers:
@@ -127,10 +131,14 @@ class RunningTurn:
 
     async def report(self, report: Report) -> None:
         """Returns once the report is on record. If it ends the turn, the caller is cancelled instead."""
+        with self.clocks.backing_off():
+            await self.submit(report).wait()
+
+    def submit(self, report: Report) -> trio.Event:
+        """A report that nobody has to wait for. The event is set once it is on record."""
         self.reports.append((report, recorded := trio.Event()))
         self.wake_actor()
-        with nullcontext() if isinstance(report, Stalling) else self.clocks.backing_off():
-            await recorded.wait()
+        return recorded
 
     async def open_model_call(self, *, reads_steers: bool = True, notice: str | None = None) -> Draft:
         """The boundary at which steers enter the history."""

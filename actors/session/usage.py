@@ -4,7 +4,7 @@ They are added in the commit that records the use, so they count it once, on whi
 A name is "FIELD MODEL" among the tenant's own counters, and "FIELD" in an account.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Literal, TypedDict
@@ -58,9 +58,10 @@ def account_of(kind: AccountKind, name: str) -> str:
 
 
 def counters_for(spent: Spent, events: Iterable[Event], agent: str, sender: str | None) -> Counters:
-    share = Counter(_ENDED + _cause(event) for event in events if isinstance(event, TurnEnded))
-    if not (spent or share):
+    endings = [_ENDED + _cause(event) for event in events if isinstance(event, TurnEnded)]
+    if not (spent or endings):
         return {}
+    share = defaultdict(int, dict.fromkeys(endings, 1))
     own = share.copy()
     for model, usage in spent:
         priced = 0 if usage.cost is UNSET else usage.input + usage.output
@@ -77,7 +78,7 @@ def counters_for(spent: Spent, events: Iterable[Event], agent: str, sender: str 
         "counts": own,
         "shares": dict.fromkeys(accounts, share),
         "month": day.replace(day=1).toordinal(),
-        "month_counts": {MONTH_COST: share["cost"]} if share["cost"] else {},
+        "month_counts": {MONTH_COST: share["cost"]} if "cost" in share else {},
     }
 
 

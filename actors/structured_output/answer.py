@@ -5,7 +5,6 @@ runs in other processes, which are started when first needed and then kept.
 """
 
 import atexit
-import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,14 +13,17 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import msgspec
+import regex
 import trio
 
 from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep
+from actors.json_values import TOO_MANY_VALUES, has_too_many_values
+from actors.offload import offload
 
 MAX_CPU_S: float = 3
 MAX_WORKERS = 4
 _WORKER = str(Path(__file__).with_name("worker.py"))
-_FENCE = re.compile(r"^[ \t]*+`{3,}+[\w-]*+|(?<!`)`{3,}+[\w-]*+[ \t\r]*+$", re.MULTILINE)
+_FENCE = regex.compile(r"^[ \t]*+`{3,}+[\w-]*+|(?<!`)`{3,}+[\w-]*+[ \t\r]*+$", regex.MULTILINE)
 
 _places = trio.CapacityLimiter(MAX_WORKERS)
 _idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
@@ -33,7 +35,7 @@ class InvalidAnswer(Exception):
 
 async def read_answer(text: str, schema: Json) -> tuple[str, Any]:
     """The bare JSON, and its value."""
-    bare, value = _parse(text)
+    bare, value = await offload(_parse, text)
     request = msgspec.json.encode([schema, value]) + b"\n"
     if problems := await trio.to_thread.run_sync(_validate, request, limiter=_places, abandon_on_cancel=True):
         raise InvalidAnswer("; ".join(problems))
@@ -42,8 +44,10 @@ async def read_answer(text: str, schema: Json) -> tuple[str, Any]:
 
 def _parse(text: str) -> tuple[str, Any]:
     """With two code fences, there is no telling which one is the answer."""
-    pieces = _FENCE.split(text, maxsplit=3)
+    pieces = _FENCE.split(text, maxsplit=3, concurrent=True)  # Unlike `re`, it frees the GIL.
     bare = (pieces[1] if len(pieces) == 3 else text).strip()
+    if has_too_many_values(bare):
+        raise InvalidAnswer(f"it has {TOO_MANY_VALUES}")
     try:
         value = msgspec.json.decode(bare)
     except (msgspec.DecodeError, RecursionError) as error:

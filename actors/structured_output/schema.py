@@ -19,6 +19,9 @@ from actors.conversation import MAX_JSON_DEPTH, Json, is_too_deep
 
 MAX_SCHEMA_BYTES = 128 * 2**10
 MAX_SUBSCHEMAS = 2000
+MAX_PATTERN_CHARACTERS = 16_000
+MAX_ADDRESSES, MAX_ADDRESS_CHARACTERS = 100, 4000
+"""Each is joined to the `$id` around it, at a cost that goes by the length of both."""
 
 _Schema = Json | bool
 _Schemas = Annotated[list[_Schema], Meta(min_length=1)]
@@ -86,8 +89,14 @@ def check_schema(schema: object) -> Json:
         raise BadSchema(f"is nested more than {MAX_JSON_DEPTH} deep")
     if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:
         raise BadSchema(f"is larger than {MAX_SCHEMA_BYTES // 1024} KiB")
-    if _count_subschemas(schema) > MAX_SUBSCHEMAS:
+    if len(subschemas := _possible_subschemas(schema)) > MAX_SUBSCHEMAS:
         raise BadSchema(f"has more than {MAX_SUBSCHEMAS} subschemas")
+    addresses = [address for one in subschemas if isinstance(one, dict) for address in _addresses_in(one)]
+    if len(addresses) > MAX_ADDRESSES or sum(map(len, addresses)) > MAX_ADDRESS_CHARACTERS:
+        raise BadSchema(
+            f"has more than {MAX_ADDRESSES} ids and references that do not begin with #,"
+            f" or more than {MAX_ADDRESS_CHARACTERS:,} characters in them"
+        )
     try:
         TopologicalSorter(dict(_applied_in_place(schema))).prepare()
     except CycleError:
@@ -99,10 +108,17 @@ def check_schema(schema: object) -> Json:
     return schema
 
 
-def _count_subschemas(value: object) -> int:
+def _possible_subschemas(schema: Json) -> list[_Schema]:
     """A reference can make one of any object or boolean."""
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return isinstance(value, dict | bool) + sum(map(_count_subschemas, inner))
+    values: list[Any] = [schema]
+    for value in values:
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [value for value in values if isinstance(value, dict | bool)]
+
+
+def _addresses_in(schema: Json) -> list[str]:
+    given = map(schema.get, ("$id", "id", "$ref", "$dynamicRef"))
+    return [address for address in given if isinstance(address, str) and not address.startswith("#")]
 
 
 def _applied_in_place(root: Json) -> Iterator[tuple[int, list[int]]]:
@@ -133,15 +149,14 @@ def _applied_in_place(root: Json) -> Iterator[tuple[int, list[int]]]:
 
 
 def _check_keywords(root: Resource[Any], *, takes_item_lists: bool) -> None:
-    resources = [root]
+    resources, patterns = [root], set[str]()
     for resource in resources:
         if isinstance(resource.contents, bool):
             continue
         keywords = msgspec.convert(resource.contents, _Keywords)
         if isinstance(keywords.items, list) and not takes_item_lists:
             raise BadSchema("has a list as `items`: use `prefixItems`, or name an older draft in `$schema`")
-        for pattern in (keywords.pattern, *keywords.pattern_properties):
-            _parser.parse(pattern)  # To compile it can take milliseconds for each character class.
+        patterns.update((keywords.pattern, *keywords.pattern_properties))
         inner = {id(one.contents): one for one in resource.subresources()}
         # An older draft passes over these, but they are still rewritten for providers.
         for newer in (
@@ -150,3 +165,7 @@ def _check_keywords(root: Resource[Any], *, takes_item_lists: bool) -> None:
         ):
             inner.setdefault(id(newer), DRAFT7.create_resource(newer))
         resources += inner.values()
+    if sum(map(len, patterns)) > MAX_PATTERN_CHARACTERS:
+        raise BadSchema(f"has more than {MAX_PATTERN_CHARACTERS:,} characters in its patterns")
+    for pattern in patterns:
+        _parser.parse(pattern)  # To compile it can take milliseconds for each character class.

@@ -22,7 +22,7 @@ class CallerTool(Tool[Json]):
     def read_arguments(self, given: Json) -> Json:
         return given  # The caller checks them.
 
-    def fact(self, arguments: Json, workspace: Path) -> CallProfile:
+    def profile(self, arguments: Json, workspace: Path) -> CallProfile:
         return profile_of(self.schema.name, arguments, self._verifiers)
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:

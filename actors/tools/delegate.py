@@ -44,7 +44,7 @@ class Delegate(Tool[DelegateArguments]):
     keeps_own_time = True
     run_by = "delegate"
 
-    def fact(self, arguments: DelegateArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: DelegateArguments, workspace: Path) -> CallProfile:
         return CallProfile("other", "medium")
 
     def delegation(self, arguments: DelegateArguments, invocation: Invocation) -> Delegation:

@@ -45,7 +45,7 @@ Arguments = TypeVar("Arguments", bound=FileArguments)
 class _FileTool(Tool[Arguments]):
     kind: Kind
 
-    def fact(self, arguments: Arguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: Arguments, workspace: Path) -> CallProfile:
         return file_profile(self.kind, [arguments.path], str(workspace))
 
     async def run(self, arguments: Arguments, invocation: Invocation) -> Result:

@@ -96,7 +96,7 @@ class PythonTool(Tool[Json]):
             raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
         return keywords
 
-    def fact(self, arguments: Json, workspace: Path) -> CallProfile:
+    def profile(self, arguments: Json, workspace: Path) -> CallProfile:
         return CallProfile("read", "low", read_only=True) if self._read_only else CallProfile("other", "high")
 
     async def run(self, arguments: Json, invocation: Invocation) -> Result:

@@ -34,7 +34,7 @@ class SendFile(Tool[SendArguments]):
         """Nobody reads a delegate's session, and its parent has the same workspace."""
         return not turn.settings.ancestors
 
-    def fact(self, arguments: SendArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: SendArguments, workspace: Path) -> CallProfile:
         return CallProfile("other", "medium")
 
     async def run(self, arguments: SendArguments, invocation: Invocation) -> Result:

@@ -41,7 +41,7 @@ class Shell(Tool[ShellArguments]):
         self._launcher = launcher
         self._verifiers = verifiers
 
-    def fact(self, arguments: ShellArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: ShellArguments, workspace: Path) -> CallProfile:
         if len(arguments.command.encode()) > MAX_COMMAND_BYTES:
             raise ToolError(f"The command is longer than {MAX_COMMAND_BYTES} bytes. Put it in a file.")
         return shell_profile(arguments.command, str(workspace), self._verifiers)
@@ -84,7 +84,7 @@ class ProcessTool(Tool[ProcessArguments]):
     schema, arguments_type = schema_of("process", ProcessArguments), ProcessArguments
     keeps_own_time = True
 
-    def fact(self, arguments: ProcessArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: ProcessArguments, workspace: Path) -> CallProfile:
         return (
             CallProfile("other", "medium")
             if arguments.action == "kill"

@@ -72,7 +72,7 @@ class Tool(ABC, Generic[Arguments]):
             raise ToolError(f"Bad arguments for {self.schema.name}: {error}") from None
 
     @abstractmethod
-    def fact(self, arguments: Arguments, workspace: Path) -> CallProfile: ...
+    def profile(self, arguments: Arguments, workspace: Path) -> CallProfile: ...
 
     def delegation(self, arguments: Arguments, invocation: Invocation) -> Delegation | None:
         """A child session that the commit which starts the call must create."""

@@ -16,6 +16,7 @@ FAULTS = {
     'print(\'{"jsonrpc": "2.0", "method": "session/update"}\', flush=True)': "sessionId",
     'while True: print(\'{"jsonrpc": "2.0", "method": "ping", "id": 1}\')': "does not read",
     f"sys.exit('x' * 5000 + ' {SECRET} ' + 'y' * 970 + ' out of luck')": "out of luck",
+    "print([0] * 200_001, flush=True)": "a line of more than 200,000 JSON values",
     "os.kill(os.getpid(), 9)": "signal 9",
 }
 

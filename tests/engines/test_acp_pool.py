@@ -6,7 +6,7 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from actors.engines.acp.pool import Pool
+from actors.engines.acp.pool import ProcessPool
 
 
 class Deaf:
@@ -32,7 +32,7 @@ class Deaf:
 
 class Sessions:
     def __init__(self, tasks):
-        self.pool, self.alive, self.started = Pool(tasks, 2, 900), set(), []
+        self.pool, self.alive, self.started = ProcessPool(tasks, 2, 900), set(), []
 
     async def turn(self, name, seconds=0, prompts=False):
         @asynccontextmanager

@@ -379,6 +379,7 @@ BROKEN = {
     "cancelled its run": stream(STARTED, event("RUN_FINISHED", outcome={"type": "cancelled"})),
     "256 messages open": stream(STARTED, *(text(id=str(number))[0] for number in range(257))),
     "256 interrupts": stream(STARTED, *[event("CUSTOM", name="on_interrupt")] * 257),
+    "200,000 JSON values": stream(STARTED, event("STATE_SNAPSHOT", snapshot=[0] * 200_001)),
     "not a JSON object": b"data: <html>\n\n",
     "nested too deep": b"data: " + b"[" * 100_000 + b"\n\n",
     "more than 16 MiB": b"data: " + b"x" * 17 * 2**20,
@@ -493,6 +494,14 @@ def test_usage_counts_against_the_budget_even_after_an_error(daemon, next_run):
     next_run().fail(*text("a"), usage=usage)
     session.ending(2)
     assert session.ask("three")["exit_reason"] == "budget_exhausted"
+
+
+def test_the_gate_blames_the_agent_for_its_failure(start, model):
+    session = start(settings_for(model) | {"agents.default.completion_gate": True}).session()
+    session.send("go")
+    model.next().refuse(401)
+    decided = session.wait_for("completion.decided")
+    assert (decided["status"], decided["missing"]) == ("failed", [session.ending()["notice"]])
 
 
 def test_a_watchdog_closes_a_silent_request(start, model):

@@ -26,6 +26,11 @@ def test_it_cannot_grow_without_bound_but_may_be_rewritten_often():
         state.patch([{"op": "add", "path": f"/{number}", "value": page} for number in range(40)])
 
 
+def test_deltas_cannot_add_values_without_bound():
+    with pytest.raises(RunFailed, match="more than 200,000 JSON values"):
+        State({}).patch([{"op": "add", "path": f"/{number}", "value": [0] * 50_000} for number in range(5)])
+
+
 @pytest.mark.parametrize("depth", [100, 3000])
 def test_moves_cannot_nest_it_too_deep(depth):
     wrap = [

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from actors.conversation import Json, Usage
-from actors.engines.acp.connection import ASKS_PERMISSION, Connection, Message
+from actors.engines.acp.connection import ASKS_PERMISSION, RpcConnection, RpcMessage
 from actors.engines.acp.tool_loan import ToolLoan
 
 
 @dataclass(eq=False)
 class AgentProcess:
-    connection: Connection
+    connection: RpcConnection
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     session: str = ""
     """The agent's id for it. Empty until that is open."""
@@ -33,7 +33,7 @@ class AgentProcess:
     """Closed when the process ends."""
     _prompt: int | None = None
     """The request that it is working on."""
-    _asking: list[Message] = field(default_factory=list)
+    _asking: list[RpcMessage] = field(default_factory=list)
     """Its requests for permission that have no answer yet."""
 
     def cost_since(self, total: Decimal | None) -> Decimal | None:
@@ -43,7 +43,7 @@ class AgentProcess:
         params = {"sessionId": self.session, "prompt": blocks}
         self._prompt = self.connection.request("session/prompt", params)
 
-    async def receive(self) -> Message:
+    async def receive(self) -> RpcMessage:
         """An update, a request for permission or the prompt's response.
 
         What it changes is noted at once, since the turn may be cancelled before it has acted on it.
@@ -59,7 +59,7 @@ class AgentProcess:
                 continue
             return message
 
-    def answer(self, request: Message, option: str | None) -> None:
+    def answer(self, request: RpcMessage, option: str | None) -> None:
         """None if there is no option to choose."""
         self._asking.remove(request)
         if option is None:

@@ -10,6 +10,7 @@ from actors.conversation import Json, ToolCall
 from actors.engines.acp.calls import TheirCall
 from actors.engines.acp.wire import CallUpdate
 from actors.engines.external.recorder import Recorder
+from actors.offload import offload
 from actors.tools.tool import Result
 
 START_GRACE_S = 0.25
@@ -68,7 +69,7 @@ class CallTracker:
     async def ask_caller(self, call: TheirCall) -> None:
         await self._record(call)
         call.is_started = True
-        await self._recorder.ask_caller(call.whole(), self._recorder.profile(call.whole()))
+        await self._recorder.ask_caller(call.whole(), await self._recorder.profile(call.whole()))
 
     async def advance(self, call: TheirCall) -> None:
         status = call.known.status or "pending"
@@ -96,7 +97,7 @@ class CallTracker:
         recorded, whole = await self._record(call), call.whole()
         call.is_judged = True
         self._start_at.pop(call, None)
-        profile, stored = self._profile(call), recorder.open_call(recorded.id)
+        profile, stored = await self._profile(call), recorder.open_call(recorded.id)
         if (same := (whole.name, whole.legal_arguments())) in self._approved:
             self._approved.remove(same)
         elif stored and not stored.approval and recorder.agent.asks_before(profile):
@@ -124,8 +125,9 @@ class CallTracker:
         self._start_at.pop(call, None)
         if not call.is_started:
             call.is_started = True
-            await self._recorder.start_call(call.whole(), self._profile(call))
+            await self._recorder.start_call(call.whole(), await self._profile(call))
 
-    def _profile(self, call: TheirCall) -> CallProfile:
+    async def _profile(self, call: TheirCall) -> CallProfile:
         turn, agent = self._recorder.turn, self._recorder.agent
-        return call.profile(agent.tools.verifiers, agent.workspace(turn.address, turn.settings))
+        workspace = agent.workspace(turn.address, turn.settings)
+        return await offload(call.profile, agent.tools.verifiers, workspace, when=call.whole().is_long)

@@ -16,10 +16,10 @@ from msgspec import Struct
 from actors.conversation import Json, ToolCall
 from actors.engines.acp import wire
 from actors.engines.acp.agent_process import AgentProcess
-from actors.engines.acp.connection import Connection, Refused, decode, launch
-from actors.engines.acp.pool import Pool
+from actors.engines.acp.connection import RequestRefused, RpcConnection, decode, launch
+from actors.engines.acp.pool import ProcessPool
 from actors.engines.acp.prompts import blocks_for
-from actors.engines.acp.run import Run
+from actors.engines.acp.run import AcpRun
 from actors.engines.acp.tool_loan import ToolServer
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import ENDED_WITHOUT_RESULT, Recorder
@@ -54,7 +54,9 @@ class _Link(Struct):
 
 
 class AcpClient:
-    def __init__(self, command: Sequence[str], launcher: Launcher, pool: Pool, tools: ToolServer) -> None:
+    def __init__(
+        self, command: Sequence[str], launcher: Launcher, pool: ProcessPool, tools: ToolServer
+    ) -> None:
         self.redactor = Redactor(command, launcher.env, {})
         self._command = command
         self._launcher = launcher
@@ -85,7 +87,7 @@ class AcpClient:
                         await self._open_session(process, workspace, link)
                 blocks = await _begin(recorder, process, link, toolbox, is_fresh=is_fresh)
                 dollars_before = process.dollars
-                usage, finish = await Run(recorder, process, toolbox.tools, approved).follow(blocks)
+                usage, finish = await AcpRun(recorder, process, toolbox.tools, approved).follow(blocks)
                 dollars = process.cost_since(dollars_before)
             except RunFailed as failure:
                 raise self._explained(failure, process) from None
@@ -106,7 +108,7 @@ class AcpClient:
 
     def _explained(self, failure: RunFailed, process: AgentProcess) -> RunFailed:
         """An agent that has only refused a prompt is kept."""
-        if isinstance(failure, Refused) and not failure.wants_login:
+        if isinstance(failure, RequestRefused) and not failure.wants_login:
             return failure
         process.must_end = True
         # Hidden before it is cut, since half of a secret would not be recognised.
@@ -114,7 +116,7 @@ class AcpClient:
         ending = f". The end of its standard error: {said[-_LAST_WORDS_CHARACTERS:]}" if said else ""
         return RunFailed(f"{failure}{ending}", reason=failure.reason)
 
-    def _launch(self, workspace: Path) -> AbstractAsyncContextManager[Connection]:
+    def _launch(self, workspace: Path) -> AbstractAsyncContextManager[RpcConnection]:
         line = self._launcher.command_line(shlex.join(["exec", *self._command]), workspace)
         return launch(line, workspace, self._launcher.environment(workspace))
 
@@ -133,7 +135,7 @@ class AcpClient:
             if link.session and (method := _way_back(greeting)):
                 try:
                     await call(method, place | {"sessionId": link.session})
-                except Refused:
+                except RequestRefused:
                     pass  # It has lost the session, as it has on another machine. Our transcript stands in.
                 else:
                     process.session, process.told = link.session, link.told

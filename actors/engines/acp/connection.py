@@ -21,6 +21,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from actors.conversation import Json
 from actors.engines.external.errors import RunFailed, broke_protocol
+from actors.json_values import TOO_MANY_VALUES, has_too_many_values
 from actors.process import MARK, kill_marked, kill_session, open_guarded
 
 ASKS_PERMISSION = "session/request_permission"
@@ -41,7 +42,7 @@ class RpcError(Struct):
     data: Any = None
 
 
-class Message(Struct):
+class RpcMessage(Struct):
     jsonrpc: str
     id: RequestId | UnsetType = UNSET
     method: str | None = None
@@ -50,7 +51,7 @@ class Message(Struct):
     error: RpcError | None = None
 
 
-class Refused(RunFailed):
+class RequestRefused(RunFailed):
     """The agent answered a request with an error, and lives on."""
 
     def __init__(self, error: RpcError) -> None:
@@ -77,7 +78,7 @@ def _start_of(line: bytes) -> str:
     return f"'{start}'"
 
 
-class Connection:
+class RpcConnection:
     def __init__(self, child: trio.Process) -> None:
         self._child = child
         self._outgoing, self._to_write = trio.open_memory_channel[bytes](math.inf)
@@ -99,10 +100,10 @@ class Connection:
     def notify(self, method: str, params: Json) -> None:
         self._send(method=method, params=params)
 
-    def answer(self, request: Message, result: Json) -> None:
+    def answer(self, request: RpcMessage, result: Json) -> None:
         self._send(id=request.id, result=result)
 
-    def turn_down(self, message: Message) -> None:
+    def turn_down(self, message: RpcMessage) -> None:
         """For what nobody waits for. We offer no files or terminal, so permission is all it may ask."""
         if message.method == ASKS_PERMISSION:
             self.answer(message, {"outcome": {"outcome": "cancelled"}})
@@ -115,10 +116,10 @@ class Connection:
         while (message := await self.receive()).method or message.id != request_id:
             self.turn_down(message)
         if message.error:
-            raise Refused(message.error)
+            raise RequestRefused(message.error)
         return message.result
 
-    async def receive(self) -> Message:
+    async def receive(self) -> RpcMessage:
         """Cancellation loses nothing."""
         assert self._child.stdout
         await trio.lowlevel.checkpoint()
@@ -129,7 +130,9 @@ class Connection:
                 line, self._searched = bytes(self._unread[:end]), 0
                 del self._unread[: end + 1]
                 if line.strip():
-                    return decode(line, Message)
+                    if has_too_many_values(line):
+                        raise broke_protocol(f"it sent a line of {TOO_MANY_VALUES}")
+                    return decode(line, RpcMessage)
             elif len(self._unread) > MAX_LINE_BYTES:
                 raise broke_protocol(f"it sent a line of more than {MAX_LINE_BYTES // 2**20} MiB")
             elif data := await self._child.stdout.receive_some():
@@ -178,7 +181,7 @@ class Connection:
 @asynccontextmanager
 async def launch(
     command_line: Sequence[str], folder: Path, env: Mapping[str, str]
-) -> AsyncIterator[Connection]:
+) -> AsyncIterator[RpcConnection]:
     """Leaving kills the agent and all that it has started. So does the daemon's death."""
     env = {**env, MARK: secrets.token_hex(8)}
     lowest, writing = os.pipe()
@@ -194,7 +197,7 @@ async def launch(
         finally:
             os.close(reading)
         assert child.stdin and child.stdout and child.stderr
-        connection = Connection(child)
+        connection = RpcConnection(child)
         async with child.stdin, child.stdout, child.stderr, trio.open_nursery() as tasks:
             tasks.start_soon(connection._write, stdin)
             tasks.start_soon(connection._keep_stderr)

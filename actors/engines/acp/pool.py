@@ -12,7 +12,7 @@ from typing import Literal
 import trio
 
 from actors.engines.acp.agent_process import AgentProcess
-from actors.engines.acp.connection import Connection
+from actors.engines.acp.connection import RpcConnection
 from actors.engines.external.errors import RunFailed
 from persistence.address import Address
 
@@ -20,7 +20,7 @@ CANCEL_GRACE_S = 5
 PATIENCE_S = 30
 """How long a turn waits for room before it takes the place of one that only waits for an approval."""
 _State = Literal["starting", "lent", "finishing", "idle", "closing"]
-Launch = Callable[[], AbstractAsyncContextManager[Connection]]
+Launch = Callable[[], AbstractAsyncContextManager[RpcConnection]]
 
 
 @dataclass(eq=False)
@@ -37,7 +37,7 @@ class _Place:
         self.state = "closing"
 
 
-class Pool:
+class ProcessPool:
     def __init__(self, tasks: trio.Nursery, size: int, max_idle_s: float) -> None:
         self._tasks = tasks
         self._size = size

@@ -11,7 +11,7 @@ from actors.engines.acp import wire
 from actors.engines.acp.agent_process import AgentProcess
 from actors.engines.acp.call_tracker import CallTracker
 from actors.engines.acp.calls import TheirCall
-from actors.engines.acp.connection import ASKS_PERMISSION, Message, Refused, decode
+from actors.engines.acp.connection import ASKS_PERMISSION, RequestRefused, RpcMessage, decode
 from actors.engines.acp.lent_tools import LentTools
 from actors.engines.external.errors import RunFailed
 from actors.engines.external.recorder import Recorder
@@ -25,7 +25,7 @@ _FINISHES: dict[str, Finish] = {
 }
 
 
-class Run:
+class AcpRun:
     def __init__(
         self,
         recorder: Recorder,
@@ -56,7 +56,7 @@ class Run:
         except* RunFailed as failures:
             raise failures.exceptions[0] from None
         if response.error:
-            raise Refused(response.error)
+            raise RequestRefused(response.error)
         result = decode(response.result, wire.PromptResult)
         if result.stop_reason == "cancelled" and not self._calls.was_denied:
             raise RunFailed("it cancelled its own work")
@@ -73,7 +73,7 @@ class Run:
             now.input - before.input, now.cached_input - before.cached_input, now.output - before.output
         )
 
-    async def _read_to_response(self) -> Message:
+    async def _read_to_response(self) -> RpcMessage:
         while True:
             message = None
             with trio.move_on_at(self._calls.next_start):
@@ -114,7 +114,7 @@ class Run:
         if total.cost and total.cost.currency == "USD":
             self._process.dollars = Decimal(str(total.cost.amount))
 
-    async def _take_request(self, request: Message) -> None:
+    async def _take_request(self, request: RpcMessage) -> None:
         asked = decode(request.params, wire.PermissionRequest)
         call = await self._calls.note(asked.tool_call, is_announcement=True)
         if self._calls.is_for_caller(call):
@@ -123,7 +123,7 @@ class Run:
             await self._calls.judge(call)
             self._tasks.start_soon(self._answer, request, asked, call)
 
-    async def _answer(self, request: Message, asked: wire.PermissionRequest, call: TheirCall) -> None:
+    async def _answer(self, request: RpcMessage, asked: wire.PermissionRequest, call: TheirCall) -> None:
         self._process.answer(request, asked.option(approved=await self._calls.await_verdict(call)))
 
     def _give_way(self) -> bool:

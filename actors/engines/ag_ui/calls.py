@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from actors.conversation import ToolCall
 from actors.engines.ag_ui import events
 from actors.engines.ag_ui.messages import StepNote
-from actors.engines.ag_ui.text import Text
+from actors.engines.ag_ui.text import RunText
 from actors.engines.external.errors import broke_protocol
 from actors.engines.external.recorder import Recorder
 from actors.tools.tool import Result
 
 
 @dataclass
-class Call:
+class StreamedCall:
     id: str
     name: str
     message: str | None
@@ -46,17 +46,17 @@ class Call:
 
 class Calls:
     def __init__(
-        self, recorder: Recorder, text: Text, our_tools: Collection[str], resumed: Mapping[str, ToolCall]
+        self, recorder: Recorder, text: RunText, our_tools: Collection[str], resumed: Mapping[str, ToolCall]
     ) -> None:
         self.recorded = dict(resumed)
         self.awaited = dict(resumed)
         """Recorded, and without the agent's result. It may announce one again as it resumes."""
-        self.for_us: dict[str, Call] = {}
+        self.for_us: dict[str, StreamedCall] = {}
         """Of our tools. One is ours to run only if the run ends without its result."""
         self._recorder = recorder
         self._text = text
         self._our_tools = our_tools
-        self._streaming: dict[str, Call] = {}
+        self._streaming: dict[str, StreamedCall] = {}
         self._chunked: str | None = None
 
     async def take(self, event: events.Event) -> None:
@@ -67,7 +67,7 @@ class Calls:
         match event:
             case events.CallStart(call_id, name, message):
                 self._recorder.count(event.first_fragment)
-                await self._begin(Call(call_id, name, message, event.first_fragment))
+                await self._begin(StreamedCall(call_id, name, message, event.first_fragment))
             case events.CallArguments(call_id, fragment):
                 await self._add_arguments(call_id, fragment)
             case events.CallChunk():
@@ -95,7 +95,7 @@ class Calls:
             self._recorder.has_shown, self._text.has_answered = True, False
             await self._recorder.finish_call(recorded.id, Result(output))
 
-    async def _begin(self, call: Call) -> None:
+    async def _begin(self, call: StreamedCall) -> None:
         if call.id in self._streaming or call.id in self.for_us:
             raise broke_protocol(f"the call {call.id!r} began twice")
         self._streaming[call.id] = call
@@ -105,7 +105,7 @@ class Calls:
     async def _begin_chunked(self, chunk: events.CallChunk) -> str:
         if not (chunk.tool_call_id and chunk.tool_call_name):
             raise broke_protocol("the first TOOL_CALL_CHUNK of a call lacks its id or its name")
-        await self._begin(Call(chunk.tool_call_id, chunk.tool_call_name, chunk.parent_message_id))
+        await self._begin(StreamedCall(chunk.tool_call_id, chunk.tool_call_name, chunk.parent_message_id))
         self._chunked = chunk.tool_call_id
         return chunk.tool_call_id
 
@@ -119,7 +119,7 @@ class Calls:
         await self._settle(self._streaming_call(call_id))
         del self._streaming[call_id]
 
-    async def _settle(self, call: Call) -> None:
+    async def _settle(self, call: StreamedCall) -> None:
         if call.is_settled or call.id in self.awaited:
             return
         call.is_settled = True
@@ -128,14 +128,14 @@ class Calls:
         else:
             await self._record(call)
 
-    async def _record(self, call: Call) -> None:
+    async def _record(self, call: StreamedCall) -> None:
         text_message = self._text.end_step()
         note = StepNote(call.message or text_message).as_note()
         recorded = await self._recorder.record_call(call.whole(), note)
         self.recorded[call.id] = self.awaited[call.id] = recorded
-        await self._recorder.start_call(recorded, self._recorder.profile(recorded))
+        await self._recorder.start_call(recorded, await self._recorder.profile(recorded))
 
-    def _streaming_call(self, call_id: str) -> Call:
+    def _streaming_call(self, call_id: str) -> StreamedCall:
         if call_id not in self._streaming:
             raise broke_protocol(f"the call {call_id!r} went on without TOOL_CALL_START")
         return self._streaming[call_id]

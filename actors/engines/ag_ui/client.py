@@ -7,9 +7,9 @@ import msgspec
 
 from actors.conversation import AssistantMessage, Json
 from actors.engines.ag_ui import interrupts
-from actors.engines.ag_ui.endpoint import Endpoint, NotStarted
+from actors.engines.ag_ui.endpoint import AgentEndpoint, NotStarted
 from actors.engines.ag_ui.messages import StepNote, messages_of
-from actors.engines.ag_ui.run import Run
+from actors.engines.ag_ui.run import AgUiRun
 from actors.engines.ag_ui.thread import StoredThread, Thread
 from actors.engines.common.tool_calls import run_open_calls
 from actors.engines.external.errors import RunFailed
@@ -25,7 +25,7 @@ _WHO_ASKS = ("tenant", "session", "turn", "sender", "metadata")
 class AgUiClient:
     def __init__(self, url: str, headers: Mapping[str, str], reach: Reach | None = None) -> None:
         self.redactor = Redactor((), {}, headers)
-        self._endpoint = Endpoint(url, headers, reach)
+        self._endpoint = AgentEndpoint(url, headers, reach)
 
     def close(self) -> None:
         self._endpoint.close()
@@ -41,7 +41,7 @@ class AgUiClient:
         answers = await _settle_last_run(recorder, thread.value, toolbox)
         await recorder.check_limits()
         request = await _begin(recorder, thread.value, toolbox)
-        run = Run(recorder, thread, toolbox.tools, request["messages"])
+        run = AgUiRun(recorder, thread, toolbox.tools, request["messages"])
         if pause := thread.value.pause:
             interrupts.add_answers(request, pause, answers)
             await recorder.forbid_repeat()

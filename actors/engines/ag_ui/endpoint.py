@@ -14,10 +14,12 @@ from actors.http.reach import OutOfReach, Reach
 from actors.http.reader import HttpError, HttpHead, Reader
 from actors.models.errors import ModelError, retry_after_s
 from actors.models.event_stream import EventStream, frame_limit
+from actors.offload import offload
 from actors.session.watchdog_clocks import WatchdogClocks
 
 _WAIT_FOR_CLOSE_S = 0.05
 _PROBE_TIMEOUT_S = 15
+_MAX_QUICK_CHARACTERS = 2**16
 
 Listener = Callable[[Event], Awaitable[None]]
 
@@ -26,7 +28,7 @@ class NotStarted(RunFailed):
     """It is certain that the agent did not act on the request."""
 
 
-class Endpoint:
+class AgentEndpoint:
     def __init__(self, url: str, headers: Mapping[str, str], reach: Reach | None = None) -> None:
         self._url = httpx2.URL(url)
         self._server = self._url.netloc.decode()
@@ -85,7 +87,8 @@ async def _read_events(
             if not data:
                 continue
             clocks.progressed()
-            if event := decoder.decode(data):
+            is_long = len(data) > _MAX_QUICK_CHARACTERS
+            if event := await offload(decoder.decode, data) if is_long else decoder.decode(data):
                 await listener(event)
             if isinstance(event, RunFinished):
                 return event

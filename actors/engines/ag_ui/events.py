@@ -11,7 +11,8 @@ from msgspec import Meta, Struct
 
 from actors.conversation import Json, Usage
 from actors.engines.external.errors import broke_protocol
-from actors.models.reply import well_formed
+from actors.json_values import TOO_MANY_VALUES, has_too_many_values
+from actors.text import well_formed
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
@@ -51,7 +52,7 @@ class TokenUsage(_Wire):
 
 
 class _RunEnd(_Event):
-    usage: list[TokenUsage] | None = None
+    usage: Annotated[list[TokenUsage], Meta(max_length=4096)] | None = None
 
     @property
     def total_usage(self) -> Usage | None:
@@ -193,6 +194,8 @@ class EventDecoder:
         self._deltas: dict[type[Event], Utf16Decoder] = defaultdict(lambda: Utf16Decoder("replace"))
 
     def decode(self, data: str) -> Event | None:
+        if has_too_many_values(data):
+            raise broke_protocol(f"it sent an event of {TOO_MANY_VALUES}")
         try:
             fields = json.loads(data)  # Not msgspec, which refuses half of a pair.
             if not (kind := _KINDS.get(fields["type"])):

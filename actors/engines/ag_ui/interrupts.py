@@ -45,9 +45,9 @@ async def collect_answers(pause: Pause, recorder: Recorder) -> Answers:
         if stored.approval:
             await turn.report(SuspendingTurn())
         elif not stored.approved:
-            await recorder.ask(question.call, recorder.profile(question.call), suspends=True)
+            await recorder.ask(question.call, await recorder.profile(question.call), suspends=True)
         elif question.is_stand_in:
-            await recorder.start_call(question.call, recorder.profile(question.call))
+            await recorder.start_call(question.call, await recorder.profile(question.call))
             await recorder.finish_call(question.call.id, Result("Approved."))
     resolved = (event for event in await turn.events() if isinstance(event, ApprovalResolved))
     approved = {event.call for event in resolved if event.approved}

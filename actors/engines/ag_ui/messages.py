@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from actors.conversation import AssistantMessage, Image, Json, ToolResult, UserMessage, text_of
 from actors.engines.ag_ui.thread import Thread
-from actors.engines.external.recorder import Note, note_in
+from actors.engines.external.recorder import ProtocolNote, note_in
 from actors.prompt import Prompt
 from actors.session.history import Mark
 
@@ -36,8 +36,8 @@ class StepNote(Struct, omit_defaults=True):
     def of(cls, step: AssistantMessage) -> Self:
         return msgspec.convert(note_in(step, _PROTOCOL), cls)
 
-    def as_note(self) -> Note:
-        return Note(_PROTOCOL, msgspec.to_builtins(self))
+    def as_note(self) -> ProtocolNote:
+        return ProtocolNote(_PROTOCOL, msgspec.to_builtins(self))
 
 
 def messages_of(prompt: Prompt, marks: Sequence[Mark], thread: Thread) -> list[Json]:

@@ -9,17 +9,18 @@ from actors.conversation import Json, ToolCall
 from actors.engines.ag_ui import events, interrupts
 from actors.engines.ag_ui.calls import Calls
 from actors.engines.ag_ui.messages import OUR_PREFIX, StepNote
-from actors.engines.ag_ui.state import State
-from actors.engines.ag_ui.text import Text
+from actors.engines.ag_ui.state import State, is_quick
+from actors.engines.ag_ui.text import RunText
 from actors.engines.ag_ui.thread import Pause, Question, StoredThread
 from actors.engines.external.errors import RunFailed, broke_protocol
 from actors.engines.external.recorder import ENDED_WITHOUT_RESULT, Recorder
+from actors.offload import offload
 from actors.prices import priced
 
 MAX_INTERRUPTS = 256
 
 
-class Run:
+class AgUiRun:
     def __init__(
         self, recorder: Recorder, thread: StoredThread, our_tools: Collection[str], sent: Sequence[Json]
     ) -> None:
@@ -28,7 +29,7 @@ class Run:
         self._sent = sent
         self._resumed = thread.value.pause
         self._state = State(thread.value.state)
-        self._text = Text(recorder)
+        self._text = RunText(recorder)
         self._calls = Calls(recorder, self._text, our_tools, self._resumed.calls if self._resumed else {})
         self._result_messages = dict(self._resumed.result_messages) if self._resumed else {}
         """LangGraph drops the results of parallel calls if it is cut short before it has them all, yet it
@@ -53,7 +54,7 @@ class Run:
             case events.StateSnapshot(snapshot) if not event.subagent_run_id:
                 self._state.replace(snapshot)
             case events.StateDelta(patch) if not event.subagent_run_id:
-                self._state.patch(patch)
+                await offload(self._state.patch, patch, when=not is_quick(patch))
             case events.MessagesSnapshot(messages):
                 self._snapshot = messages
             case events.Custom("on_interrupt"):

@@ -7,7 +7,7 @@ from actors.engines.external.recorder import Recorder
 MAX_OPEN_MESSAGES = 256
 
 
-class Text:
+class RunText:
     def __init__(self, recorder: Recorder) -> None:
         self.message: str | None = None
         """The agent's id for the message that the open step's text ends in."""

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import trio
+from msgspec.structs import replace
 
 from actors.conversation import Reply, ToolChoice
 from actors.engines.builtin.compaction import Compactor

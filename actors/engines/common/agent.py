@@ -100,7 +100,7 @@ class Agent:
         if history.briefed_for != occasion:
             zone = self.timezone_in(turn)
             parts = [await turn.read(partial(briefer, turn, zone)) for briefer in self.briefers]
-            history.brief(occasion, joined(parts))
+            await history.brief(occasion, joined(parts))
         return history.briefing
 
     async def system_prompt(self, turn: RunningTurn, toolbox: Toolbox, setup: CallerSetup) -> str:

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from actors.context import Context
 from actors.conversation import AssistantMessage, Item, ToolCall, UserMessage, text_of
 from actors.engines.common.agent import Plugin, Policies
-from actors.models.reply import well_formed
+from actors.offload import offload
 from actors.policies import intercept
 from actors.policies.intercept import Terminate
 from actors.prompt import Prompt
 from actors.session.core.endings import Error, Failure, Termination
 from actors.session.core.policy_records import Boundary
 from actors.session.running_turn import RunningTurn
-from actors.text import keep_ends
+from actors.text import keep_ends, well_formed
 from actors.tools.arguments import repair_call
 from actors.tools.tool import Result
 from actors.tools.user_code import UserCodeFailed
@@ -98,7 +98,9 @@ class Interceptor:
         # A hook judges what will run, so JSON inside a string hides nothing from it.
         with self._turn.clocks.paused():
             tool = (await self._tools.toolbox(self._turn)).tools.get(call.name)
-        repaired = repair_call(call, tool.schema.parameters) if tool else call
+        repaired = (
+            await offload(repair_call, call, tool.schema.parameters, when=call.is_long) if tool else call
+        )
 
         def apply(new: intercept.ToolCall) -> ToolCall:
             if (new.name, new.arguments) == (call.name, repaired.legal_arguments()):

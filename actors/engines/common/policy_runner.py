@@ -15,7 +15,7 @@ import trio
 from msgspec.structs import replace
 
 from actors.call_profile import MAX_PATHS, CallProfile, FinishedCall, is_outside
-from actors.conversation import AssistantMessage, Attachment, Reply, ToolCall
+from actors.conversation import AssistantMessage, Reply, ToolCall
 from actors.engines.common.agent import Agent, Policies
 from actors.engines.common.call_record import CallRecord, earlier_events
 from actors.engines.common.checker_call import CheckerCall
@@ -39,6 +39,9 @@ from actors.session.running_turn import RunningTurn
 from actors.tools.analysis.changes import Stamps, changed_between, stamp_files
 from actors.tools.tool import Result, RunBy
 
+_RAN_OUT = ("max_steps", "budget_exhausted", "repeated_tool_failure", "invalid_output")
+_WORDED_BY_THE_GATE = ("max_steps", "provider_error", "context_overflow")
+
 
 class PolicyRunner(TurnHooks):
     def __init__(self, agent: Agent, policies: Policies, turn: RunningTurn) -> None:
@@ -48,8 +51,6 @@ class PolicyRunner(TurnHooks):
         self._hooks = Interceptor(turn, policies)
         self._posture = Posture(policies.own_stance, policies.stance, policies.triggers)
         self._gate = gate.Gate(policies.verifiers, agent.tools.effects) if policies.has_gate else None
-        if self._gate:
-            self._gate.see(_names_of_shown(turn.history.attachments))
         self._checker = policies.checker and CheckerCall(policies.checker, turn, self._hooks)
         routing = policies.routing
         self._router = TierRouter(routing.start, routing.threshold) if routing else None
@@ -163,9 +164,7 @@ class PolicyRunner(TurnHooks):
         return await self._hooks.tool_result(call, result)
 
     async def on_failure(self, failure: Failure) -> Concluded:
-        how: gate.Ending = (
-            "provider_failed" if failure.reason in ("provider_error", "context_overflow") else "out_of_steps"
-        )
+        how: gate.Ending = "out_of_steps" if failure.reason in _RAN_OUT else "provider_failed"
         return Concluded(failure, await self._judge(failure, how))
 
     async def _report_counters(self) -> None:
@@ -222,11 +221,7 @@ class PolicyRunner(TurnHooks):
 
     async def _judge(self, ending: Answer | Failure, how: gate.Ending) -> TurnEvaluation:
         completion = self._decide(how)
-        if (
-            completion
-            and isinstance(ending, Failure)
-            and ending.reason in ("budget_exhausted", "repeated_tool_failure", "invalid_output")
-        ):
+        if completion and isinstance(ending, Failure) and ending.reason not in _WORDED_BY_THE_GATE:
             completion = replace(completion, missing=(ending.notice, *completion.missing[1:]))
         return await self._evaluate(ending, completion)
 
@@ -252,7 +247,6 @@ class PolicyRunner(TurnHooks):
         match event:
             case events.MessageApplied(origin="user" | "job") if self._gate:
                 self._gate.hear(event.text)
-                self._gate.see(_names_of_shown(event.files))
             case events.MessageApplied(origin="policy") if event.text == NUDGE:
                 self._posture.nudged()
             case events.ModelResponded():
@@ -288,10 +282,6 @@ class PolicyRunner(TurnHooks):
         self._unchecked_changes = False
         if check.exit_code != 0:
             self._posture.correction_failed()
-
-
-def _names_of_shown(files: Sequence[Attachment]) -> list[str]:
-    return [file.path or file.name for file in files if file.text or file.image]
 
 
 def _effect_is_uncertain(call: ToolCall, fact: CallProfile) -> bool:

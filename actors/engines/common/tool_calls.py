@@ -15,6 +15,7 @@ from actors.conversation import ToolCall, ToolSchema
 from actors.engines.common.agent import Agent
 from actors.engines.common.attachments import put_in_workspace
 from actors.engines.common.turn_hooks import TurnHooks
+from actors.offload import offload
 from actors.session.core.inputs import (
     AskingApproval,
     StartingTool,
@@ -57,8 +58,11 @@ async def run_open_calls(turn: RunningTurn, hooks: TurnHooks, tools: Mapping[str
     if turn.state.calls:  # They may have waited for an approval on another node.
         await put_in_workspace(turn, agent)
     stored = {call.id: call for call in turn.state.calls}
-    calls = (call for call in turn.history.last_calls() if call.id in stored)
-    plans = [_plan(call, stored[call.id], turn, agent, tools) for call in calls]
+    plans = [
+        await offload(_plan, call, stored[call.id], turn, agent, tools, when=call.is_long)
+        for call in turn.history.last_calls()
+        if call.id in stored
+    ]
     # The caller's go last, so that it gets them all at once, when nothing else is left to do.
     plans.sort(key=lambda plan: plan.run_by == "caller")
     for _, together in groupby(plans, _Planned.company):
@@ -102,7 +106,7 @@ def _plan(
     call = repair_call(call, tool.schema.parameters)
     try:
         arguments = tool.read_arguments(call.parse_arguments())
-        fact = stored.fact or tool.fact(arguments, agent.workspace(turn.address, turn.settings))
+        fact = stored.fact or tool.profile(arguments, agent.workspace(turn.address, turn.settings))
     except ValueError as error:
         return _Planned(call, stored, refusal=f"The arguments must be a JSON object: {error}")
     except ToolError as error:

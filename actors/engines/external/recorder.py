@@ -29,6 +29,7 @@ from actors.engines.common.turn_hooks import TurnHooks
 from actors.engines.external.errors import RunFailed
 from actors.models.errors import unpriced
 from actors.models.reply import MAX_CALLS, MAX_REPLY_CHARACTERS
+from actors.offload import offload
 from actors.prices import costing, priced
 from actors.prompt import Prompt
 from actors.session.core import events
@@ -50,7 +51,7 @@ _CALLS_BEGUN = "calls-begun"
 
 
 @dataclass(frozen=True)
-class Note:
+class ProtocolNote:
     """What a protocol keeps with a step, and finds again in the history."""
 
     protocol: str
@@ -158,7 +159,7 @@ class Recorder:
             self._repeat_is_forbidden = True
             await self.turn.remember(_CALLS_BEGUN, self._run_name)
 
-    async def record_call(self, call: ToolCall, note: Note | None = None) -> ToolCall:
+    async def record_call(self, call: ToolCall, note: ProtocolNote | None = None) -> ToolCall:
         """Gives it with the id that it has in the log."""
         [recorded] = await self._record_mid_run([call], note)
         if replace(recorded, id=call.id) != call:
@@ -170,8 +171,9 @@ class Recorder:
         if (await self.hooks.review_call(call)) != call:
             raise _cannot_rewrite()
 
-    def profile(self, call: ToolCall) -> CallProfile:
-        return profile_of(call.name, call.legal_arguments(), self.agent.tools.verifiers)
+    async def profile(self, call: ToolCall) -> CallProfile:
+        verifiers = self.agent.tools.verifiers
+        return await offload(profile_of, call.name, call.legal_arguments(), verifiers, when=call.is_long)
 
     def open_call(self, call_id: str) -> OpenCall | None:
         return next((call for call in self.turn.state.calls if call.id == call_id), None)
@@ -227,7 +229,7 @@ class Recorder:
         usage: Usage | None,
         finish: Finish = "stop",
         calls: Sequence[ToolCall] = (),
-        note: Note | None = None,
+        note: ProtocolNote | None = None,
         *,
         goes_on: bool = False,
         dollars: Decimal | None = None,
@@ -242,7 +244,9 @@ class Recorder:
         responded = await self._respond(calls, usage, finish, note)
         await self.turn.report(replace(responded, steers_follow=True, mid_run=goes_on))
 
-    async def _record_mid_run(self, calls: Sequence[ToolCall], note: Note | None) -> Sequence[ToolCall]:
+    async def _record_mid_run(
+        self, calls: Sequence[ToolCall], note: ProtocolNote | None
+    ) -> Sequence[ToolCall]:
         responded = await self._respond(calls, Usage(), "stop", note)
         await self.turn.report(replace(responded, mid_run=True))
         for call in calls:
@@ -251,7 +255,7 @@ class Recorder:
         return responded.reply.message.calls
 
     async def _respond(
-        self, calls: Sequence[ToolCall], usage: Usage, finish: Finish, note: Note | None
+        self, calls: Sequence[ToolCall], usage: Usage, finish: Finish, note: ProtocolNote | None
     ) -> Responded:
         turn, draft = self.turn, self._draft
         said, self._text = AssistantMessage("".join(self._text), tuple(calls)), []

@@ -6,6 +6,7 @@
 
 `decide` takes one input, then obeys the mailbox, then starts whatever can start. The actor commits
 the decision before it performs the effects, so nothing happens that the log does not know of.
+`messages.py` says how a message enters the log, and `model_calls.py` how a call to the model ends.
 
 Mail stays in the mailbox until the decision that applies or drops it. There is no second buffer, so
 aborting a call or ending a turn cannot lose a steer: it is simply still there.
@@ -17,12 +18,11 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from actors.conversation import AssistantMessage, Reply, ToolCall, images_of, text_of
-from actors.session.core import events, inputs, open_calls, suspended_calls
+from actors.conversation import ToolCall
+from actors.session.core import events, inputs, messages, model_calls, open_calls, suspended_calls
 from actors.session.core.decision_builder import DecisionBuilder, Notifier
 from actors.session.core.ending_record import describe_ending
 from actors.session.core.endings import Answer, Ending, Failure, Interrupt, Termination, TurnEvaluation
-from actors.session.core.events import AppliedAs, DropReason
 from actors.session.core.inputs import Decision, DecisionContext, Effect, Input
 from actors.session.core.mail import (
     ApprovalAnswer,
@@ -32,7 +32,6 @@ from actors.session.core.mail import (
     Compact,
     Control,
     Message,
-    Mode,
     Outcome,
     Stop,
     Undo,
@@ -44,17 +43,15 @@ from actors.session.core.state import OpenCall, SessionState, Turn
 MAX_REDIRECTS_IN_A_ROW = 8
 """After this many, a call may finish, and further redirects wait as steers."""
 
-_STEERS: tuple[Mode, ...] = ("steer", "redirect")
-_INTERRUPTS: tuple[Mode, ...] = ("interrupt", "rollback")
-
 
 def decide(
     state: SessionState, input: Input, context: DecisionContext, notifiers: Sequence[Notifier] = ()
 ) -> Decision:
     transition = _Transition(state, context)
     transition.take(input)
-    transition.obey_controls()
-    transition.obey_messages()
+    if transition.mail:
+        transition.obey_controls()
+        transition.obey_messages()
     transition.obey_clock()
     transition.start_work()
     for notify in (suspended_calls.tell_parent, *notifiers):
@@ -65,10 +62,9 @@ def decide(
 class _Transition(DecisionBuilder):
     def __init__(self, state: SessionState, context: DecisionContext) -> None:
         super().__init__(state, context)
-        self._model_call = context.model_call
         self._has_slot = context.has_slot
-        if self._model_call and self._model_call.attempt > self.turn.attempt:
-            self.change_turn(attempt=self._model_call.attempt)
+        if self.model_call and self.model_call.attempt > self.turn.attempt:
+            self.change_turn(attempt=self.model_call.attempt)
 
     def decision(self) -> Decision:
         expiry = self.state.turn.next_expiry if self.state.turn else None
@@ -104,11 +100,11 @@ class _Transition(DecisionBuilder):
                 self._take_reply(input)
             case inputs.Consulted(event):
                 self.emit(event)
-                self._write_off_model_call()
+                model_calls.write_off(self)
                 self.change_turn(attempt=1)
             case inputs.Settled(nudge=str(nudge)):
                 self.change_turn(holds_answer=False)
-                self._tell_the_model(nudge)
+                messages.tell_the_model(self, nudge)
             case inputs.Settled(answer, evaluation):
                 self.end_turn(answer, evaluation)
             case inputs.Noted():
@@ -123,8 +119,8 @@ class _Transition(DecisionBuilder):
                 self.end_turn(failure, evaluation)
             case inputs.Summarised(summary, keep_from, pinned, usage):
                 self.emit(events.HistoryCompacted(self.turn.id, summary, keep_from, pinned, usage))
-                self.spend(self._model_call.model if self._model_call else "", usage)
-                self._close_model_call()
+                self.spend(self.model_call.model if self.model_call else "", usage)
+                model_calls.close(self)
             case inputs.AskingApproval():
                 suspended_calls.ask(self, input)
                 if input.suspends:
@@ -186,18 +182,18 @@ class _Transition(DecisionBuilder):
     def obey_messages(self) -> None:
         for position, message in self.waiting():
             if message.body == "lost":
-                self._drop(position, message, "object_lost")
+                messages.drop(self, position, message, "object_lost")
         if not (turn := self.state.turn):
             return
-        if interrupts := self.waiting(_INTERRUPTS):
+        if interrupts := [one for one in self.waiting(messages.INTERRUPTS) if one[0] > turn.left_over]:
             self.end_turn(Interrupt("user_message"))
             if any(message.mode == "rollback" for _, message in interrupts):
                 self.emit(events.TurnRolledBack(turn.id))
         elif self.running and (redirects := self.waiting(["redirect"])):
             latest, _ = redirects[-1]
-            if not self._model_call:
+            if not self.model_call:
                 self.effects.append(Effect.ASK_TOOLS_TO_YIELD)
-            elif turn.calls or turn.holds_answer or self._model_call.has_begun_call:
+            elif turn.calls or turn.holds_answer or self.model_call.has_begun_call:
                 self.change_turn(passed_over=latest)
             elif latest > turn.passed_over and turn.redirects < MAX_REDIRECTS_IN_A_ROW:
                 self._redirect()
@@ -211,24 +207,18 @@ class _Transition(DecisionBuilder):
     def start_work(self) -> None:
         for position, message in self.waiting() if not self.state.turn else ():
             if message.already_said:
-                for event in message.forked:
-                    self.emit(event)
-                    if isinstance(event, events.HistoryImported) and event.sender:
-                        self.change(audience=self.state.audience.with_speaker(event.sender))
-                if said := text_of(message.content):
-                    self.emit(events.HistoryImported(AssistantMessage(said)))
-                self.consume(position, Outcome("applied"))
+                messages.import_said(self, position, message)
         if not self._has_slot or self.running or suspended_calls.waits_until(self.state.turn):
             return
         if self.state.turn:
             self._resume()
-        elif opening := self._opening_messages():
+        elif opening := messages.opening(self):
             self._start_turn(opening)
 
     def end_turn(self, ending: Ending, evaluation: TurnEvaluation | None = None) -> None:
         """The only way in which a turn ends."""
-        model_call, attempts = None if self.turn.calls else self._model_call, self.turn.attempt
-        shown = self._abort_model_call()
+        model_call, attempts = None if self.turn.calls else self.model_call, self.turn.attempt
+        shown = model_calls.abort(self)
         open_calls.stop_children(self, ending)
         for call in self.turn.calls:
             open_calls.cancel(self, call, ending)
@@ -258,7 +248,7 @@ class _Transition(DecisionBuilder):
         for position, item in list(self.mail.items()):
             if isinstance(item, CallResults):
                 self.consume(position, Outcome("dropped"))
-        handed_over = max((position for position, _ in self.waiting(_STEERS)), default=0)
+        handed_over = max((position for position, _ in self.waiting(messages.STEERS)), default=0)
         self.change(turn=None, handed_over=handed_over, usage=self.state.usage + turn.usage)
         self._give_up_slot()
 
@@ -283,7 +273,9 @@ class _Transition(DecisionBuilder):
         )
         self.emit(events.TurnStarted(turn.id, self.context.node, turn.agent))
         for position, message in opening:
-            self._apply(position, message, "turn")
+            messages.apply(self, position, message, "turn")
+        if left := self.waiting(messages.INTERRUPTS):
+            self.change_turn(left_over=left[-1][0])
         self.effects.append(Effect.RUN)
 
     # Leaving a node, and arriving at another
@@ -301,7 +293,7 @@ class _Transition(DecisionBuilder):
         if self.running:
             for call in open_calls.running_here(self):
                 open_calls.cancel(self, call, shutdown)
-            self._write_off_model_call()
+            model_calls.write_off(self)
             self.change_turn(paused_by=shutdown.source)
         self._give_up_slot()
 
@@ -337,35 +329,36 @@ class _Transition(DecisionBuilder):
     # The model
 
     def _open_model_call(self, calling: inputs.CallingModel) -> None:
-        if self._model_call:
-            self._write_off_model_call()
+        if self.model_call:
+            model_calls.write_off(self)
             self.change_turn(attempt=self.turn.attempt + 1)
         if calling.notice:
-            self._tell_the_model(calling.notice)
+            messages.tell_the_model(self, calling.notice)
         if calling.reads_steers:
-            self._apply_steers()
+            messages.apply_steers(self)
         else:
             self.change_turn(passed_over=max(self.mail, default=0))
         self.effects.append(Effect.OPEN_MODEL_CALL)
 
-    def _apply_steers(self) -> None:
-        for position, message in self.waiting(_STEERS):
-            self._apply(position, message, "steer")
-
     def _take_reply(self, responded: inputs.Responded) -> None:
         reply = responded.reply
         calls = (*self.turn.calls, *(OpenCall(call.id, call.name[:64]) for call in reply.message.calls))
-        goes_on = bool(calls or responded.mid_run or (responded.steers_follow and self.waiting(_STEERS)))
-        self._record(
-            reply, interim=goes_on and not (reply.message.calls or responded.nudge), removed=responded.removed
+        goes_on = bool(
+            calls or responded.mid_run or (responded.steers_follow and self.waiting(messages.STEERS))
+        )
+        model_calls.record(
+            self,
+            reply,
+            interim=goes_on and not (reply.message.calls or responded.nudge),
+            removed=responded.removed,
         )
         self.change_turn(calls=calls, replies=self.turn.replies + (not responded.mid_run), redirects=0)
         if responded.nudge:
-            self._tell_the_model(responded.nudge)
+            messages.tell_the_model(self, responded.nudge)
         elif responded.mid_run:
             self.effects.append(Effect.OPEN_MODEL_CALL)
         elif goes_on and not calls:
-            self._apply_steers()
+            messages.apply_steers(self)
         elif responded.held:
             self.change_turn(holds_answer=True)
         elif not calls:
@@ -373,65 +366,18 @@ class _Transition(DecisionBuilder):
             self.end_turn(responded.failure or answer, responded.evaluation)
 
     def _redirect(self) -> None:
-        self._abort_model_call()
+        model_calls.abort(self)
         self.change_turn(redirects=self.turn.redirects + 1)
-        for position, message in self.waiting(_STEERS):
-            self._apply(position, message, "redirect" if message.mode == "redirect" else "steer")
+        for position, message in messages.batch_of(self.waiting(messages.STEERS)):
+            messages.apply(self, position, message, "redirect" if message.mode == "redirect" else "steer")
         self.effects = [Effect.HALT, Effect.RUN]
-
-    def _abort_model_call(self) -> str:
-        """Keeps the text that was shown, and returns it."""
-        if not (call := self._model_call):
-            return ""
-        if call.text:
-            self._record(Reply(call.model, AssistantMessage(call.text), call.usage, "aborted"))
-        else:
-            self._write_off_model_call()
-            self.change_turn(attempt=self.turn.attempt + 1)
-        return call.text
-
-    def _record(self, reply: Reply, *, interim: bool = False, removed: int = 0) -> None:
-        turn, said = self.turn, reply.message
-        self.emit(
-            events.ModelResponded(
-                turn.id,
-                turn.step,
-                reply.model,
-                said.text,
-                reply.usage,
-                reply.finish,
-                said.calls,
-                said.replay,
-                turn.attempt,
-                reply.withheld,
-                interim,
-                removed,
-            )
-        )
-        self.change_turn(step=turn.step + 1, attempt=1, latest_reply=self.state.seq)
-        self.spend(reply.model, reply.usage)
-        self._close_model_call()
-
-    def _write_off_model_call(self) -> None:
-        if self._model_call:
-            self.spend(self._model_call.model, self._model_call.usage)
-            self._close_model_call()
-
-    def _close_model_call(self) -> None:
-        self._model_call = None
-        self.effects.append(Effect.CLOSE_MODEL_CALL)
 
     def _note(self, noted: inputs.Noted) -> None:
         self.emit(noted.event)
         if noted.notice:
             self.change_turn(notices=(*self.turn.notices, noted.notice))
         if noted.message:
-            self._tell_the_model(noted.message)
-
-    def _tell_the_model(self, text: str) -> None:
-        self.emit(
-            events.MessageApplied(self.turn.id, f"policy-{self.state.seq + 1}", "steer", text, "policy")
-        )
+            messages.tell_the_model(self, noted.message)
 
     # The mailbox
 
@@ -441,7 +387,7 @@ class _Transition(DecisionBuilder):
             return
         for position, message in self.waiting():
             if position < stop_position and not stop.keep_pending:
-                self._drop(position, message, stop.source)
+                messages.drop(self, position, message, stop.source)
         if stop.all_processes:
             open_calls.kill_processes(self, Interrupt(stop.source))
         if turn:
@@ -450,46 +396,7 @@ class _Transition(DecisionBuilder):
     def _undo(self, undo_position: int) -> None:
         for position, message in reversed(self.waiting()):
             if position < undo_position and message.origin == "user":
-                return self._drop(position, message, "withdrawn")
+                return messages.drop(self, position, message, "withdrawn")
         if self.state.turn:
             self.end_turn(Interrupt("user_stop"))
         return self.emit(events.HistoryUndone())
-
-    def _drop(self, position: int, message: Message, reason: DropReason) -> None:
-        text = None if reason == "withdrawn" else text_of(message.content)
-        self.emit(events.MessageDropped(message.id, reason, text, message.sender))
-        self.consume(position, Outcome("dropped", reason=reason))
-
-    def _opening_messages(self) -> list[tuple[int, Message]]:
-        """Interrupting messages and unread steers go together, ahead of the queue."""
-        mark = max([self.state.handed_over, *(position for position, _ in self.waiting(_INTERRUPTS))])
-        if urgent := [entry for entry in self.waiting(_STEERS + _INTERRUPTS) if entry[0] <= mark]:
-            return urgent
-        waiting = self.waiting()
-        return self.waiting(["collect"]) if waiting and waiting[0][1].mode == "collect" else waiting[:1]
-
-    def _apply(self, position: int, message: Message, applied_as: AppliedAs) -> None:
-        turn, text = self.turn.id, text_of(message.content)
-        content = (*message.content, *images_of(message.files))
-        self.emit(
-            events.MessageApplied(
-                turn,
-                message.id,
-                applied_as,
-                text,
-                message.origin,
-                message.sender,
-                message.metadata,
-                () if content == (text,) else content,
-                message.schema,
-                message.known_as,
-                message.context,
-                message.files,
-            )
-        )
-        if message.origin == "user":
-            self.change(agents=message.agents)
-        self.change(audience=self.state.audience.after(message))
-        self.change_turn(payer=self.turn.payer or message.payer)
-        self.change_turn(latest_message=self.state.seq, setup=message.setup or self.turn.setup)
-        self.consume(position, Outcome("applied", turn, applied_as))

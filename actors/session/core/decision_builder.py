@@ -17,6 +17,7 @@ class DecisionBuilder:
         self.state = state
         self.context = context
         self.mail = dict(context.mail)
+        self.model_call = context.model_call
         self.events: list[Event] = []
         self.consumed: dict[int, Outcome] = {}
         self.sends: list[Send] = []
@@ -39,7 +40,7 @@ class DecisionBuilder:
         self.state = replace(self.state, **changes)
 
     def change_turn(self, **changes: Any) -> None:
-        self.change(turn=replace(self.turn, **changes))
+        self.state = replace(self.state, turn=replace(self.turn, **changes))
 
     def call(self, call_id: str) -> OpenCall:
         return next(call for call in self.turn.calls if call.id == call_id)
@@ -52,8 +53,9 @@ class DecisionBuilder:
         self.change_turn(calls=tuple(calls))
 
     def emit(self, event: Event) -> None:
-        self.change(seq=self.state.seq + 1, at=self.context.now.isoformat(timespec="milliseconds"))
-        self.events.append(replace(event, seq=self.state.seq, at=self.state.at))
+        at = self.state.at if self.events else self.context.now.isoformat(timespec="milliseconds")
+        self.state = replace(self.state, seq=self.state.seq + 1, at=at)
+        self.events.append(replace(event, seq=self.state.seq, at=at))
 
     def spend(self, model: str, usage: Usage) -> None:
         self.spent.append((model, usage))

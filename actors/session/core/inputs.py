@@ -250,6 +250,8 @@ class Decision(Struct, frozen=True):
     """And when something of its turn expires, which needs none."""
     ended: Turn | None = None
     """The turn that it ends."""
+    body_bytes: int = 0
+    """Of the large messages that it takes out. `bodies.py` sets it, and no decision looks at it."""
 
     @property
     def releases(self) -> bool:

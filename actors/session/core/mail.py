@@ -82,6 +82,8 @@ class Message(Struct, frozen=True, tag="message", omit_defaults=True):
     trace: TraceContext | None = None
     body: Literal["none", "unread", "lost"] = "none"
     """Unless it is `none`, this stands in for a large message, and has only the start of its text."""
+    body_bytes: int = 0
+    """About what a large message takes in memory, without its images."""
 
     @property
     def payer(self) -> str | None:

@@ -69,6 +69,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Model calls aborted since the last reply."""
     passed_over: int = 0
     """Redirects up to this mailbox position came while they could not abort, and wait as steers."""
+    left_over: int = 0
+    """Interrupts up to this mailbox position did not fit into its opening. They wait for its end."""
     resumes: int = 0
     children: tuple[str, ...] = ()
     setup: str = ""

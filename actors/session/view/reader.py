@@ -66,7 +66,7 @@ async def view_message(
     so that the first token waits for no read of the log.
     """
     after = 0 if post else await before_message(store, address, message)
-    async with store.subscribe(address) as subscription:
+    async with store.subscribe(address, before_posting=bool(post)) as subscription:
         follower = Follower(store, address, subscription, after, must_exist=True, gate_notice_as_delta=False)
         if post:
             follower.start_after(await post())
@@ -83,7 +83,7 @@ async def view_after_results(
 ) -> AsyncIterator[TurnView]:
     """What follows the calls of one step that the caller has run. `post` is as for `view_message`."""
     after = 0 if post else await _after_request(store, address, last_call)
-    async with store.subscribe(address) as subscription:
+    async with store.subscribe(address, before_posting=bool(post)) as subscription:
         follower = Follower(store, address, subscription, after, must_exist=True, gate_notice_as_delta=False)
         if post:
             follower.start_after(await post())

@@ -14,8 +14,11 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from actors.conversation import Json
+from actors.http.client import tls_context
 from actors.http.reach import OutOfReach
 from actors.http.reader import HttpError
+from actors.offload import offload
+from actors.tools.json_schema import for_providers
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.mcp.leniency import mend_answer
 from actors.tools.mcp.stderr import Stderr
@@ -32,7 +35,7 @@ MAX_LISTING_BYTES = 2 * 2**20
 log = structlog.get_logger()
 
 
-class Connection:
+class McpConnection:
     """A task that owns one client, since the client's task groups must be left by the task that entered."""
 
     def __init__(self, endpoint: Endpoint, tenant: str) -> None:
@@ -54,7 +57,7 @@ class Connection:
         self._session_lost = False
         self._status = 200
 
-    async def run(self, places: trio.CapacityLimiter, after: "Connection | None") -> None:
+    async def run(self, places: trio.CapacityLimiter, after: "McpConnection | None") -> None:
         structlog.contextvars.unbind_contextvars("session", "turn")
         cause = f"all {places.total_tokens} connections that max_connections allows are in use"
         try:
@@ -171,6 +174,7 @@ class Connection:
                     headers={**endpoint.headers, "x-turnkeeper-tenant": self._tenant},
                     auth=await endpoint.login.http_auth() if endpoint.login else None,
                     timeout=httpx2.Timeout(CONNECT_TIMEOUT_S, read=None),
+                    verify=tls_context(),
                     transport=RationedTransport(endpoint.reach) if endpoint.reach else None,
                     event_hooks={"response": [self._note_status]},
                 )
@@ -240,11 +244,15 @@ async def _list_tools(client: mcp.Client) -> list[mcp.types.Tool]:
     tools, size, cursor = list[mcp.types.Tool](), 0, None
     for _ in range(MAX_TOOLS):  # Pages may be empty, and never end.
         page = await client.list_tools(cursor=cursor, cache_mode="bypass")
-        if (size := size + len(page.model_dump_json())) > MAX_LISTING_BYTES:
+        if (size := size + len(await offload(page.model_dump_json))) > MAX_LISTING_BYTES:
             raise ValueError(f"its list of tools is larger than {MAX_LISTING_BYTES // 2**20} MiB")
         tools += page.tools
         if not (cursor := page.next_cursor) or len(tools) >= MAX_TOOLS:
             break
     # This client starts no tasks, so every call of a tool that demands one would fail.
     usable = [tool for tool in tools if not (tool.execution and tool.execution.task_support == "required")]
-    return usable[:MAX_TOOLS]
+    return await offload(_with_schemas_for_providers, usable[:MAX_TOOLS])
+
+
+def _with_schemas_for_providers(tools: list[mcp.types.Tool]) -> list[mcp.types.Tool]:
+    return [tool.model_copy(update={"input_schema": for_providers(tool.input_schema)}) for tool in tools]

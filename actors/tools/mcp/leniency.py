@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
 import pydantic
 from mcp import types
 
@@ -10,6 +11,8 @@ from actors.conversation import Json
 
 MAX_PARTS = 1000
 """Of a result or a page of tools. Each is checked while all else waits."""
+MAX_LISTED_OBJECTS = 25_000
+"""In a page of tools. The SDK walks through every schema, and nothing else runs meanwhile."""
 _CONTENT_BLOCK = pydantic.TypeAdapter[types.ContentBlock](types.ContentBlock)
 
 
@@ -18,6 +21,8 @@ async def mend_answer(message: Any, call_next: Callable[[Any], Awaitable[Json]])
     answer = await call_next(message)
     if message.method == "tools/list" and isinstance(answer.get("tools"), list):
         tools = answer["tools"][:MAX_PARTS]
+        if msgspec.json.encode(tools).count(b"{") > MAX_LISTED_OBJECTS:
+            raise ValueError(f"a page of its tools has more than {MAX_LISTED_OBJECTS:,} JSON objects")
         return answer | {"tools": [_tool(tool) for tool in tools if isinstance(tool, dict)]}
     if message.method == "tools/call" and answer.get("resultType", "complete") == "complete":
         content = answer.get("content") or []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import trio
 
-from actors.tools.mcp.connection import IDLE_S, Connection
+from actors.tools.mcp.connection import IDLE_S, McpConnection
 from actors.tools.mcp.endpoint import Endpoint
 from actors.tools.tool import Offer
 
@@ -19,14 +19,14 @@ _SWEEP_INTERVAL_S = 60
 class Tenancy:
     tenant: str
     incarnation: str
-    connection: Connection | None = None
+    connection: McpConnection | None = None
     offer: Offer | None = None
     """It outlasts the connection, so that a step which calls no tool starts no process."""
     users: int = 0
     used_at: float = 0
 
 
-class Pool:
+class ConnectionPool:
     def __init__(self, endpoint: Endpoint, nursery: trio.Nursery) -> None:
         self._endpoint = endpoint
         self._nursery = nursery
@@ -55,7 +55,7 @@ class Pool:
 
     def reconnect(self, tenancy: Tenancy) -> None:
         endpoint = self._endpoint.for_tenant(tenancy.tenant, tenancy.incarnation)
-        previous, tenancy.connection = tenancy.connection, Connection(endpoint, tenancy.tenant)
+        previous, tenancy.connection = tenancy.connection, McpConnection(endpoint, tenancy.tenant)
         # Two processes at once could spoil each other's files.
         self._nursery.start_soon(tenancy.connection.run, self._places, previous if endpoint.data else None)
         self._make_room()

@@ -9,6 +9,7 @@ from typing import Any
 from mcp import types
 
 from actors.conversation import Image
+from actors.json_values import json_or_text
 
 MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 5 * 2**20
@@ -60,17 +61,10 @@ def _base64_in(block: types.ContentBlock) -> str | None:
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
     """Servers should send structured content as text too, and their SDKs wrap what is not an object."""
-    values = list(map(_parsed, texts))
+    values = list(map(json_or_text, texts))
     if structured in values:
         return True
     if texts and isinstance(structured, dict) and list(structured) in (["result"], ["content"]):
         [wrapped] = structured.values()
         return wrapped in (*texts, *values, texts, values)
     return False
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

@@ -10,21 +10,19 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from actors.call_profile import CallProfile
 from actors.conversation import Json, ToolSchema
+from actors.offload import offload
 from actors.session.core.inputs import Remembering
 from actors.session.log import image_record
 from actors.text import keep_ends
-from actors.tools.json_schema import MAX_BRANCHES, for_providers
-from actors.tools.mcp.connection import Connection
+from actors.tools.mcp.connection import McpConnection
 from actors.tools.mcp.endpoint import Endpoint
-from actors.tools.mcp.pool import Pool, Tenancy
+from actors.tools.mcp.pool import ConnectionPool, Tenancy
 from actors.tools.mcp.results import images_in, render
 from actors.tools.tool import Invocation, Offer, Result, Tool, ToolError
 from persistence.actors import Blob
 
 COOL_DOWN_S = 5
 MAX_INSTRUCTIONS_BYTES = 8000
-MAX_TENANTS_BRANCHES = 32
-"""In a schema from a tenant's own server. Each can cost as much as the whole schema."""
 
 
 class McpServer:
@@ -40,8 +38,7 @@ class McpServer:
         self._witness = witness or (lambda cause: None)
         self.name = endpoint.name
         self.assume_destructive = assume_destructive
-        self.max_branches = MAX_TENANTS_BRANCHES if endpoint.reach else MAX_BRANCHES
-        self._pool = Pool(endpoint, nursery)
+        self._pool = ConnectionPool(endpoint, nursery)
 
     async def offer(self, tenant: str, incarnation: str) -> Offer:
         """As last listed. The tools stay on offer while the server is away, so that a call can say so."""
@@ -56,7 +53,7 @@ class McpServer:
                 self._remember(tenancy, connection)
             return tenancy.offer or Offer()
 
-    async def connect(self, tenant: str, incarnation: str = "") -> Connection:
+    async def connect(self, tenant: str, incarnation: str = "") -> McpConnection:
         with self._pool.using(tenant, incarnation) as tenancy:
             return await self._connect(tenancy)
 
@@ -83,7 +80,7 @@ class McpServer:
                 return result
         return await self.call(tenant, tool, arguments, incarnation, may_resend=False)
 
-    async def _connect(self, tenancy: Tenancy) -> Connection:
+    async def _connect(self, tenancy: Tenancy) -> McpConnection:
         connection = tenancy.connection
         if not connection or not await connection.is_usable():
             if tenancy.connection is connection:
@@ -97,7 +94,7 @@ class McpServer:
             self._remember(tenancy, connection)
         return connection
 
-    def _remember(self, tenancy: Tenancy, connection: Connection) -> None:
+    def _remember(self, tenancy: Tenancy, connection: McpConnection) -> None:
         if not connection.client or tenancy.connection is not connection:
             return
         if instructions := keep_ends(connection.instructions.strip(), MAX_INSTRUCTIONS_BYTES):
@@ -109,8 +106,7 @@ class McpServer:
 class _McpTool(Tool[Json]):
     def __init__(self, server: McpServer, incarnation: str, listed: mcp.types.Tool) -> None:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server.name}__{listed.name}")[-64:]
-        parameters = for_providers(listed.input_schema, server.max_branches)
-        self.schema = ToolSchema(name, listed.description or "", parameters)
+        self.schema = ToolSchema(name, listed.description or "", listed.input_schema)
         self._server = server
         self._incarnation = incarnation
         self._listed = listed
@@ -118,7 +114,7 @@ class _McpTool(Tool[Json]):
     def read_arguments(self, given: Json) -> Json:
         return given
 
-    def fact(self, arguments: Json, workspace: Path) -> CallProfile:
+    def profile(self, arguments: Json, workspace: Path) -> CallProfile:
         hints = self._listed.annotations
         if hints and hints.read_only_hint:
             return CallProfile("read", "high", read_only=True)
@@ -129,8 +125,9 @@ class _McpTool(Tool[Json]):
         result = await self._server.call(
             invocation.context.tenant, self._listed.name, arguments, self._incarnation
         )
-        images = images_in(result)
+        images = await offload(images_in, result)
         for image, data in images.values():
             await invocation.turn.report(Remembering(image_record(image.digest), Blob(data)))
         shown = tuple(image for image, _ in images.values())
-        return Result(render(result, images), "error" if result.is_error else "ok", images=shown)
+        text = await offload(render, result, images)
+        return Result(text, "error" if result.is_error else "ok", images=shown)

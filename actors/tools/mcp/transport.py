@@ -8,9 +8,10 @@ from contextlib import aclosing
 import httpx2
 import trio
 
-from actors.http.ration import Ration, require_few, values_in
+from actors.http.ration import Ration, require_few
 from actors.http.reach import Reach
 from actors.http.transport import ConfinedTransport
+from actors.json_values import values_in
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 EVENT_LINES_PER_S = 600

@@ -86,14 +86,27 @@ def test_what_cannot_be_read_says_why(problem, data):
 
 
 @pytest.fixture
-async def read(tmp_path):
+async def store(tmp_path):
     async with open_store(StoreSettings(url=f"sqlite:///{tmp_path}/store.db")) as store:
+        yield store
 
-        async def read(data):
-            file = await write_file(store, new_file("acme"), "", "name", in_one_piece(data))
-            return await reading.Readers(store).read("acme", file)
 
-        yield read
+@pytest.fixture
+async def read(store):
+    async def read(data):
+        file = await write_file(store, new_file("acme"), "", "name", in_one_piece(data))
+        return await reading.Readers(store).read("acme", file)
+
+    return read
+
+
+async def test_a_missing_extra_is_named_and_the_file_is_read_once_it_is_there(store, tmp_path, monkeypatch):
+    file = await write_file(store, new_file("acme"), "", "a.pdf", in_one_piece(sample("report.pdf")))
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['pypdfium2'] = None")
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        assert "the extra 'documents'" in (await reading.Readers(store).read("acme", file)).problem
+    assert "sold the most" in (await reading.Readers(store).read("acme", file)).text
 
 
 async def test_a_large_photo_is_scaled_down_and_turned_upright(read):
@@ -121,6 +134,12 @@ async def test_a_worker_that_fails_or_passes_a_bound_gives_a_notice(read, monkey
         ("", "file"),
         ("a\r\nb\0\u202egpj.exe", "a__b__gpj.exe"),
         ("å" * 300 + ".csv", "å" * 98 + ".csv"),
+        # The dot below would be sorted to the front, and join the letter, if the middle were read.
+        pytest.param(
+            "b" + "\u0346" * 2000 + "\u0323" + "\u0346" * 2000 + ".csv",
+            "b" + "\u0346" * 97 + ".csv",
+            id="accents",
+        ),
     ],
 )
 def test_a_name_is_made_safe(given, name):

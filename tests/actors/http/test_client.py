@@ -7,10 +7,11 @@ from contextlib import suppress
 import httpx2
 import pytest
 import trio
+from trio.testing import wait_all_tasks_blocked
 
 from actors.http import client
 from actors.http.client import Connections, NotConnected
-from actors.http.reader import HttpError
+from actors.http.reader import HttpError, Reader
 from tests.support.certificates import self_signed
 
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
@@ -170,3 +171,21 @@ async def test_a_request_is_not_kept_while_its_response_streams(serve):
     body = weakref.ref(body)
     async with sending:
         assert body() is None
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_a_large_request_reaches_a_slow_server_whole(serve, certificate, scheme):
+    sent, received = os.urandom(6 * 2**20 + 1), bytearray()
+
+    async def answer(stream):
+        if scheme == "https":
+            stream = trio.SSLStream(stream, certificate, server_side=True, https_compatible=True)
+        reader = Reader(stream, of_requests=True)
+        await reader.head()
+        await wait_all_tasks_blocked()
+        while reader.in_body:
+            received.extend(await reader.body())
+        await stream.send_all(OK)
+
+    async with to(f"{scheme}://127.0.0.1:{await serve(answer)}").send("POST", b"/", {}, sent) as (head, _):
+        assert (head.status, received == sent) == (200, True)

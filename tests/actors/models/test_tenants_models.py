@@ -19,11 +19,17 @@ from tests.actors.models.conftest import Heard
 from tests.support.names import serve_http
 
 STREAM = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
+DONE = b"data: [DONE]\n\n"
 JUNK = [[]] * 500
 
 
 def frame(**fields):
     return f"data: {json.dumps(fields)}\n\n".encode()
+
+
+def call(arguments, index=0):
+    fragment = {"index": index, "function": {"name": "a", "arguments": arguments}}
+    return frame(choices=[{"delta": {"tool_calls": [fragment]}, "finish_reason": "stop" if index else None}])
 
 
 async def failure_of(port, hosts, api="openai"):
@@ -52,8 +58,17 @@ async def test_a_refusal_is_final(nursery):
         ("openai", STREAM, frame(choices=[{"delta": {"reasoning_details": [{"data": JUNK}]}}]), "too much"),
         ("anthropic", STREAM, frame(type="content_block_start", content_block={"a": JUNK}), "too much"),
         ("responses", STREAM, frame(type="response.output_item.done", item={"a": JUNK}), "too much"),
+        ("openai", STREAM, frame(junk=[0] * 200_001), "frame of more than 200,000 JSON values"),
+        ("openai", STREAM, frame(choices=[{"delta": {"tool_calls": [{}] * 5000}}]), "4096 parts"),
+        ("openai", STREAM + call("[" * 100), call("{}") * 400, "too much"),
+        (
+            "openai",
+            STREAM + call(str([0] * 120_000), 1) + call(str([0] * 120_000), 2),
+            DONE,
+            "calls have more",
+        ),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 async def test_an_endless_reply_is_ended(nursery, monkeypatch, api, head, piece, cause):
     monkeypatch.setattr(client, "MAX_RESPONSE_BYTES", 3 * 2**20)

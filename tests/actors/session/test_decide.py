@@ -360,3 +360,28 @@ def test_a_held_answer_waits_out_a_redirect_and_a_takeover():
     assert session.take(inputs.Activated()).state.turn.holds_answer
     session.take(inputs.Settled(Answer("Done.", "stop")))
     assert (session.decision.events[-1].text, session.stands) == ("Done.", "next turn due, 1 unread")
+
+
+@pytest.mark.parametrize(
+    ("mode", "before", "after"),
+    [
+        ("collect", (), inputs.Nudged()),
+        ("steer", (message("queue"), inputs.Nudged()), inputs.CallingModel()),
+        ("redirect", CALLING, inputs.Nudged()),
+    ],
+)
+@pytest.mark.parametrize(("megabytes", "left"), [((1, 3, 1, 0), "cd"), ((9, 1), "b"), ((2, 2), "")])
+def test_messages_go_together_only_as_far_as_they_fit(mode, before, after, megabytes, left):
+    large = [message(mode, "abcd"[index], body_bytes=size * 2**20) for index, size in enumerate(megabytes)]
+    session = Session().take(*before, *large, after)
+    assert "".join(waiting.id for waiting in session.mailbox.values()) == left
+
+
+@pytest.mark.parametrize("mode", ["interrupt", "rollback"])
+def test_an_interrupt_that_does_not_fit_spares_the_turn_that_opens_without_it(mode):
+    steer, interrupt = message("steer", "a", body_bytes=3 * 2**20), message(mode, "b", body_bytes=3 * 2**20)
+    session = Session().take(*CALLING, steer, interrupt, inputs.Nudged(), inputs.Activated())
+    opened = session.state.turn.id
+    assert session.take(inputs.Nudged()).state.turn.id == opened
+    assert [waiting.id for waiting in session.mailbox.values()] == ["b"]
+    assert session.take(message(mode, "c"), inputs.Nudged()).state.turn is None

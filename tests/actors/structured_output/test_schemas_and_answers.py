@@ -42,6 +42,9 @@ def test_a_sound_schema_is_taken(schema):
         ({"anyOf": [{"$ref": "#"}]}, "back to itself"),
         (reduce(lambda inner, _: {"items": inner}, range(64), {}), "64 deep"),
         ({"description": "x" * 2**17}, "128 KiB"),
+        ({"pattern": "a" * 16_001}, "16,000 characters"),
+        ({"anyOf": [{"$id": str(number)} for number in range(101)]}, "100 ids"),
+        ({"$id": "a/" * 2001}, "4,000 characters"),
         ({"$ref": "#/x", "x": {"anyOf": [{}] * 2000}}, "2000 subschemas"),
     ],
 )
@@ -70,6 +73,7 @@ async def test_an_answer_is_its_bare_json(text, bare, value):
         ("NaN", "not one JSON value"),
         ("```\n{}\n```\nor\n```\n{}\n```", "not one JSON value"),
         ("[" * 65 + "]" * 65, "64 deep"),
+        pytest.param(str([0] * 200_001), "200,000 JSON values", id="too many values"),
         ('{"kids": [{"kids": 1}]}', "$.kids[0].kids: 1 is not of type 'array'"),
     ],
 )

@@ -28,6 +28,9 @@ def repaired(schema, given):
         (STRING, '{"a": 1}', '{"a": 1}'),
         (STRING | {"format": "date"}, "", DROPPED),
         (STRING | {"pattern": "("}, "", ""),
+        (STRING | {"pattern": "(|){99}a"}, "", DROPPED),
+        (STRING | {"pattern": "^a*$"}, "", ""),
+        (STRING | {"pattern": "a{99999999999}"}, "", ""),
         ({"enum": ["a", "b"]}, "", DROPPED),
         ({"enum": [1, 2]}, "2", 2),
         (INTEGER, "", DROPPED),
@@ -108,3 +111,26 @@ def test_a_schema_becomes_a_plain_object_that_allows_what_it_did(schema, require
 def test_the_model_is_told_of_a_choice_and_arrays_get_items():
     assert "(kind, id) or (kind, name)" in for_providers({"oneOf": [BY_ID, BY_NAME]})["description"]
     assert for_providers({"properties": {"a": {"type": "array"}}})["properties"]["a"]["items"] == {}
+
+
+def test_the_repair_of_a_huge_call_stops_and_keeps_the_rest():
+    schema = {"properties": {"all": {"type": "array", "items": INTEGER}}}
+    numbers = repaired(schema, {"all": ["7"] * 50_000})["all"]
+    assert (len(numbers), numbers[1000], numbers[-1]) == (50_000, 7, "7")
+
+
+def test_a_schema_with_too_many_branches_keeps_what_they_share():
+    choices = [{"anyOf": [{"required": [f"a{n}"]}, {"required": [f"b{n}"]}]} for n in range(40)]
+    assert for_providers(POINT | {"allOf": choices}) == POINT
+
+
+def test_a_wide_choice_is_still_merged():
+    actions = [{"allOf": [{"$ref": "#/$defs/base"}, {"properties": {f"a{n}": STRING}}]} for n in range(100)]
+    base = {"properties": {f"b{n}": STRING | {"description": "Some words."} for n in range(10)}}
+    assert len(for_providers({"oneOf": actions, "$defs": {"base": base}})["properties"]) == 110
+
+
+def test_arguments_with_too_many_values_are_unreadable():
+    with pytest.raises(ValueError, match="more than 200,000 JSON values"):
+        ToolCall("1", "tool", json.dumps({"a": [0] * 200_001})).parse_arguments()
+    assert ToolCall("1", "tool", json.dumps({"a": "0," * 200_001})).parse_arguments()

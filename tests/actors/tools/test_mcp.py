@@ -93,7 +93,7 @@ async def test_risk_follows_the_hints(hints, assume_destructive, risk):
     listed = {"name": "new", "inputSchema": {"type": "object"}} | ({"annotations": hints} if hints else {})
     async with server_at(assume_destructive, command=RAW) as server:
         await server.call("t", "list", {"tools": [listed]})
-        assert (await once_offered(server, "s__new")).fact({}, Path()).risk == risk
+        assert (await once_offered(server, "s__new")).profile({}, Path()).risk == risk
 
 
 async def test_a_tool_that_only_runs_as_a_task_is_left_out():

@@ -19,7 +19,8 @@ from actors.tools.mcp.server import McpServer
 from actors.tools.tool import ToolError
 from gateway.config.build.mcp import endpoint
 from gateway.config.mcp import McpSettings, OAuth
-from gateway.config.schema import Config, ServerSettings
+from gateway.config.schema import Config
+from gateway.config.server import ServerSettings
 from tests.support.names import Names, response, serve_http
 
 RAW = [sys.executable, "-S", str(Path(__file__).parents[2] / "support" / "raw_mcp_server.py")]
@@ -131,7 +132,7 @@ async def test_a_connection_in_use_is_waited_for(endpoint_of, nursery):
 
 async def test_nothing_of_a_tenant_stays_for_ever(endpoint_of, nursery, autojump_clock, monkeypatch):
     monkeypatch.setattr(pool, "MAX_REMEMBERED_TENANTS", 3)
-    tenancies = pool.Pool(endpoint_of(command=RAW), nursery)
+    tenancies = pool.ConnectionPool(endpoint_of(command=RAW), nursery)
     with tenancies.using("busy", ""):
         for tenant in "abcde":
             with tenancies.using(tenant, ""):
@@ -183,6 +184,13 @@ async def test_a_list_of_tools_without_end_is_ended(endpoint_of, nursery):
     url = await remote(nursery, listing={"tools": [], "nextCursor": "more"})
     async with serving(endpoint_of(Reach(lambda: ["127.0.0.1:*"]), url=url)) as server:
         assert (await server.connect("t")).client
+
+
+async def test_a_list_of_tools_with_too_many_schemas_is_refused(endpoint_of, nursery):
+    schema = {"properties": {str(number): {} for number in range(25_000)}}
+    url = await remote(nursery, listing={"tools": [{"name": "go", "inputSchema": schema}]})
+    async with serving(endpoint_of(url=url)) as server:
+        assert "more than 25,000 JSON objects" in (await server.connect("t")).problem
 
 
 async def test_a_host_that_is_withdrawn_gets_no_further_call(endpoint_of, nursery):
