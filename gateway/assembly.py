@@ -45,7 +45,7 @@ from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.leases import LeaseTable
 from gateway.runtime.nodes import REPORT_INTERVAL_S, NodeReport, Roster
 from gateway.runtime.store_loss import LossDetector
-from gateway.runtime.watchdogs import watch
+from gateway.runtime.watchdogs import Watchdog
 from gateway.sessions.erasure import Eraser
 from gateway.sessions.retention import Retention
 from gateway.telemetry.metrics import (
@@ -299,4 +299,4 @@ class Gateway:
 
 
 def _open_setup(config: Config, operators: OpenSetup | None) -> AbstractAsyncContextManager[OpenSetup]:
-    return open_setup(config, TOOLS, partial(watch, config.watchdogs), operators)
+    return open_setup(config, TOOLS, partial(Watchdog, config.watchdogs), operators)

@@ -18,7 +18,7 @@ from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from gateway.assembly import Gateway
 from gateway.config import state_folder
 from gateway.config.build.agents import check_agents
-from gateway.config.build.store import open_store, sqlite_path
+from gateway.config.build.store import open_store
 from gateway.config.schema import Config
 from gateway.http.app import Api
 from gateway.http.call import Services
@@ -162,7 +162,7 @@ async def _live(config: Config, role: Role) -> None:
         life.start_soon(give_up_the_start)
         life.start_soon(room.serve, role.new_server())
 
-        if database := sqlite_path(config.store_url):
+        if database := config.store_settings.sqlite_path:
             await _prepare_store(config)  # First, since an older release's daemon is waited for longer.
             lock = stack.enter_context(closing(await SqliteLock.acquire(database)))
         admin_key = role.announce()
@@ -180,7 +180,7 @@ async def _live(config: Config, role: Role) -> None:
             await tasks.start(gateway.run)
             tasks.start_soon(server.serve, Api(services, gateway.routes()))
             tasks.start_soon(gateway.keep_reporting)
-            _collect_garbage_less_often()
+            gc.freeze()  # What the start has made stays, so no collection need look at it.
             tasks.start_soon(role.serve, gateway, server)
 
             await role.stopping.wait()
@@ -207,7 +207,7 @@ async def _prepare_store(config: Config) -> None:
 
 
 async def _open_store(config: Config, stack: AsyncExitStack) -> Store:
-    if not sqlite_path(config.store_url):
+    if not config.store_settings.sqlite_path:
         await _prepare_store(config)
     store = await stack.enter_async_context(open_store(config.store_settings))
     for warning in store.warnings:
@@ -227,9 +227,3 @@ def _allow_many_connections() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS reports no limit, but refuses to set none.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-
-def _collect_garbage_less_often() -> None:
-    """Reference counting frees nearly all. With thousands of open turns, a collection is a long pause."""
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     import click
 
+    from actors.extras import Extra
     from actors.session.core.decision_builder import Notifier
     from actors.session.ended_turn import TurnObserver
     from actors.session.tenant_limits import TenantLimits
@@ -50,6 +51,8 @@ class Leaf:
     chat_commands: Mapping[str, ChatCommand] = field(default_factory=dict)
     engines: Engines = field(default_factory=dict)
     """By the name that an agent's `engine` gives."""
+    extras: Sequence[Extra] = ()
+    """What it needs that a plain install lacks."""
     examine: Callable[[Config], Awaitable[list[Finding]]] | None = None
     """Its checks for `turnkeeper doctor`."""
     attach: Callable[[Core], Service] | None = None

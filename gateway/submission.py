@@ -7,11 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from actors.conversation import Attachment, Content, Item, Json
-from actors.session.core.mail import (
-    Destination,
-    Mode,
-    Settings,
-)
+from actors.session.core.mail import Destination, Mode, Settings
 
 
 def new_message_id() -> str:

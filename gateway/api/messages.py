@@ -9,13 +9,7 @@ from msgspec.structs import asdict
 from actors.conversation import Json, text_of
 from actors.session.bodies import STAND_IN_CHARACTERS
 from actors.session.core.events import Origin
-from actors.session.core.mail import (
-    Message,
-    Mode,
-    Outcome,
-    Stop,
-    decode_item,
-)
+from actors.session.core.mail import Message, Mode, Outcome, Stop, decode_item
 from gateway.http import json_body
 from gateway.http.call import Call
 from gateway.http.content import Parts, read_content
@@ -83,13 +77,31 @@ class StopRequest(Struct, forbid_unknown_fields=True):
     turn: Label | None = None
 
 
+def _read_message(body: NewMessage) -> Submission:
+    parts = body.text if body.content is None else body.content
+    if (parts is None and not body.files) or (body.text is not None and body.content is not None):
+        raise bad_request("text: give either text or content")
+    images: dict[str, bytes] = {}
+    field = "text" if body.content is None else "content"
+    return Submission(
+        id=body.id or new_message_id(),
+        content=read_content(parts or "", field, images, may_be_empty=bool(body.files)),
+        images=images,
+        files=body.files,
+        mode=body.mode,
+        agent=body.agent,
+        sender=body.sender,
+        metadata=checked_metadata(body.metadata or {}),
+        schema=None if body.schema is None else read_schema(body.schema, "schema"),
+    )
+
+
 async def _admit_message(call: Call) -> None:
     """Over the tenant's rate, only the repeat of an accepted message is worth decoding."""
     try:
         await call.ingress.check_rate(call.tenant)
     except RateLimited:
-        async with call.decoding_budget.spend():
-            given = json_body.peek(call.body, "id").get("id", b"")
+        given = await call.decode(lambda: json_body.peek(call.body, "id").get("id", b""))
         with suppress(msgspec.DecodeError, UnicodeDecodeError, UnknownActor):
             if await call.ingress.receipt(call.session, msgspec.json.decode(given, type=Label)):
                 return
@@ -107,22 +119,7 @@ async def _admit_message(call: Call) -> None:
 )
 async def post_message(call: Call, body: NewMessage) -> Accepted:
     """Answers once the message is durable. The same `id` again adds nothing."""
-    parts = body.text if body.content is None else body.content
-    if (parts is None and not body.files) or (body.text is not None and body.content is not None):
-        raise bad_request("text: give either text or content")
-    images: dict[str, bytes] = {}
-    field = "text" if body.content is None else "content"
-    submission = Submission(
-        id=body.id or new_message_id(),
-        content=read_content(parts or "", field, images, may_be_empty=bool(body.files)),
-        images=images,
-        files=body.files,
-        mode=body.mode,
-        agent=body.agent,
-        sender=body.sender,
-        metadata=checked_metadata(body.metadata or {}),
-        schema=None if body.schema is None else read_schema(body.schema, "schema"),
-    )
+    submission = await call.offload(_read_message, body)
     if body.replaces:
         await edit(call.store, call.ingress, call.session, body.replaces, submission)
     else:

@@ -9,9 +9,7 @@ from msgspec.structs import asdict
 
 from actors.conversation import Json, ToolSchema
 from actors.session.core.events import ToolRequested
-from actors.session.core.mail import (
-    decode_settings,
-)
+from actors.session.core.mail import decode_settings
 from actors.session.core.state import SessionState, decode_state
 from actors.session.log import SessionLog
 from gateway.api.listing import SessionSummary, summary_of
@@ -22,7 +20,7 @@ from gateway.http.errors import bad_request
 from gateway.http.metadata import checked_metadata
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done, Label, LabelOrEmpty
-from gateway.http.tool_schemas import MAX_TOOLS, read_tool
+from gateway.http.tool_schemas import MAX_TOOLS, as_providers_take, read_tool
 from gateway.sessions.erasure import Eraser
 from gateway.sessions.forking import fork
 from persistence.actors import SETTINGS
@@ -69,10 +67,11 @@ class Session(SessionSummary):
 @routes.add("PUT", "/v1/sessions/{session}", callers="user", on_unknown="warn", opens_session=True)
 async def configure_session(call: Call, body: SessionChanges) -> Session:
     """Creates or changes a session, from its next turn on. What is left out stays as it is."""
+    tools = await call.offload(_read_tools, body.tools or [])
     changes = {
         "instructions": body.instructions,
         "metadata": body.metadata and checked_metadata(body.metadata),
-        "tools": None if body.tools is None else _read_tools(body.tools),
+        "tools": None if body.tools is None else _within_size(await as_providers_take(tools)),
         "timezone": body.timezone and _zone_name(body.timezone),
     }
     labels = {TITLE: body.title, OWNER: body.owner}
@@ -132,9 +131,13 @@ def _read_tools(declared: list[DeclaredTool]) -> tuple[ToolSchema, ...]:
         if tool.name in tools:
             raise bad_request(f"tools[{index}]: two tools are named {tool.name!r}")
         tools[tool.name] = read_tool(tool.name, tool.description, tool.parameters, f"tools[{index}]")
+    return tuple(tools.values())
+
+
+def _within_size(tools: tuple[ToolSchema, ...]) -> tuple[ToolSchema, ...]:
     if len(msgspec.json.encode(tools)) > MAX_TOOLS_BYTES:
         raise bad_request(f"tools: at most {MAX_TOOLS_BYTES // 2**20} MiB in all")
-    return tuple(tools.values())
+    return tools
 
 
 async def _requested_calls(log: SessionLog, state: SessionState) -> list[ToolRequested]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from actors.http.reach import Reach
 from gateway.config.schema import DestinationSettings
 from gateway.config.table import BadSetting
 
+DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
 Part = TypeVar("Part")
 Error = TypeVar("Error", bound="ChannelError")
 

@@ -7,7 +7,7 @@ import structlog
 
 from gateway.channels.channel import ChannelError, Outgoing, TokenRefused
 from gateway.channels.chat_settings import ChatSettings
-from gateway.channels.markup.spans import Span, read_markdown
+from gateway.channels.markup.spans import Span
 from gateway.channels.markup.splitting import split
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import Button, OutboundFile, OutboundMessage, Platform
@@ -36,6 +36,8 @@ class ChatChannel:
         return self.messages(outgoing)
 
     def messages(self, outgoing: Outgoing) -> Sequence[OutboundMessage]:
+        from gateway.channels.markup.reading import read_markdown
+
         answer, notices = outgoing.answer[:MAX_ANSWER_CHARACTERS], [outgoing.notice]
         if left_out := len(outgoing.answer) - len(answer):
             notices.insert(0, f"The last {left_out} characters are not shown: it is too long for a chat.")

@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from gateway.channels.outbound.deliveries import DeliveryState
+from gateway.channels.channel import DeliveryState
 from gateway.client.options import client_options, json_option
 from gateway.client.remote import Client, path_step
 from gateway.client.tables import print_listing, print_table

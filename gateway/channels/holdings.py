@@ -16,8 +16,8 @@ from gateway.channels.links import Links, Member, person_of
 from gateway.channels.open_channels import Channels
 from gateway.channels.outbound.deliveries import RING_SIZE, Delivery, Forget, decode_outbox, read_delivery
 from gateway.channels.outbound.routes import view_of
-from gateway.sessions.holdings import Entry, Person
-from gateway.sessions.outbox_mail import OUTBOX, outbox_name
+from gateway.sessions.holdings import ExportLine, Person
+from gateway.sessions.outbox_mail import OUTBOX, outbox_address, outbox_name
 from gateway.tenants.problems import erase_reporter
 from persistence.actors import Post
 from persistence.address import Address
@@ -49,7 +49,7 @@ class ChannelHoldings:
         # Where a direct chat has its user's id, this finds one that never came to have a session.
         person.direct_chats.update(Destination(*account) for account in _accounts(person))
 
-    async def export_tenant(self, tenant: str) -> AsyncIterator[Entry]:
+    async def export_tenant(self, tenant: str) -> AsyncIterator[ExportLine]:
         async for document in all_documents(self._store, tenant, access.COLLECTION):
             for entry in await self._pairings(tenant, document.key.name):
                 yield entry
@@ -58,21 +58,21 @@ class ChannelHoldings:
                 yield _link_entry(members[0], guest)
         async for head in all_heads(self._store, tenant, OUTBOX):
             async for delivery in self._deliveries(Address(tenant, head.name, OUTBOX)):
-                yield Entry("delivery", view_of(head.name, delivery))
+                yield ExportLine("delivery", view_of(head.name, delivery))
 
-    async def export_person(self, person: Person) -> AsyncIterator[Entry]:
+    async def export_person(self, person: Person) -> AsyncIterator[ExportLine]:
         for channel, user in _accounts(person):
             for entry in await self._pairings(person.tenant, channel, user):
                 yield entry
         for chat in sorted(person.direct_chats, key=outbox_name):
             for link in await self._links(person.tenant).hosted_by(chat):
                 yield _link_entry(link.home, link.guest)
-            async for delivery in self._deliveries(outbox := _outbox(person.tenant, chat)):
-                yield Entry("delivery", view_of(outbox.name, delivery))
+            async for delivery in self._deliveries(outbox := outbox_address(person.tenant, chat)):
+                yield ExportLine("delivery", view_of(outbox.name, delivery))
         async for outbox in self._shared_outboxes(person):
             async for delivery in self._deliveries(outbox):
                 if delivery.request.session in person.private_sessions:
-                    yield Entry("delivery", view_of(outbox.name, delivery))
+                    yield ExportLine("delivery", view_of(outbox.name, delivery))
 
     async def erase_person(self, person: Person) -> None:
         store, tenant = self._store, person.tenant
@@ -83,7 +83,7 @@ class ChannelHoldings:
         for chat in person.direct_chats:
             await store.delete_document(DocumentKey(tenant, reply_address.COLLECTION, outbox_name(chat)))
             with suppress(UnknownActor):
-                await erase_reporter(store, _outbox(tenant, chat))
+                await erase_reporter(store, outbox_address(tenant, chat))
         async for outbox in self._shared_outboxes(person):
             numbers = [
                 one.number async for one in self._deliveries(outbox) if one.request.session in person.sessions
@@ -97,14 +97,14 @@ class ChannelHoldings:
             while not await self._store.read_receipt(outbox, key):  # noqa: ASYNC110 - any node may read it
                 await trio.sleep(0.05)
 
-    async def _pairings(self, tenant: str, channel: str, only: str | None = None) -> list[Entry]:
+    async def _pairings(self, tenant: str, channel: str, only: str | None = None) -> list[ExportLine]:
         guests = await Access(self._store, tenant, channel).read()
         people = [
             *((user, name, True) for user, name in guests.senders.items()),
             *((one.sender, one.name, False) for one in guests.pairings),
         ]
         return [
-            Entry("pairing", {"sender": person_of(channel, user), "name": name, "approved": approved})
+            ExportLine("pairing", {"sender": person_of(channel, user), "name": name, "approved": approved})
             for user, name, approved in people
             if only in (None, user)
         ]
@@ -135,12 +135,8 @@ def _accounts(person: Person) -> list[tuple[str, str]]:
     return [(found[1], found[2]) for id in sorted(person.ids) if (found := _ACCOUNT.fullmatch(id))]
 
 
-def _outbox(tenant: str, chat: Destination) -> Address:
-    return Address(tenant, outbox_name(chat), OUTBOX)
-
-
-def _link_entry(home: Member, guest: Member) -> Entry:
+def _link_entry(home: Member, guest: Member) -> ExportLine:
     def described(member: Member) -> dict[str, str]:
         return {"sender": member.person, "name": member.name, "session": member.session}
 
-    return Entry("link", {"home": described(home), "guest": described(guest)})
+    return ExportLine("link", {"home": described(home), "guest": described(guest)})

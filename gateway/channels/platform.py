@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from typing import IO, ClassVar, Literal, Protocol
 
+import msgspec
 import structlog
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,8 +20,10 @@ from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import Pacer
 
+MAX_EVENT_BYTES = 2**20
 
-class Attachment(Struct, frozen=True):
+
+class InboundFile(Struct, frozen=True):
     name: str
     source: str | None = None
     """What `download` needs. None for what is no file, such as a poll."""
@@ -34,7 +38,7 @@ class Quote(Struct, frozen=True):
     kind: Literal["reply", "forward", "thread"]
     author: str
     text: str
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[InboundFile, ...] = ()
     by_bot: bool = False
 
 
@@ -57,7 +61,7 @@ class InboundMessage(Struct, frozen=True, kw_only=True):
     """It is a direct message, mentions the bot or replies to it."""
     direct: bool = False
     """Only the sender and the bot are in the chat."""
-    attachments: Sequence[Attachment] = ()
+    attachments: Sequence[InboundFile] = ()
     is_forwarded: bool = False
     """Its attachments are someone else's."""
     quotes: Sequence[Quote] = ()
@@ -152,16 +156,19 @@ class Platform(ABC):
     def read(self, event: Json, /) -> InboundMessage | ButtonPress | None:
         """None for what does not concern the bot."""
 
-    def read_or_skip(self, event: Json) -> InboundMessage | ButtonPress | None:
+    async def read_or_skip(self, event: Json) -> InboundMessage | ButtonPress | None:
         """An event that cannot be read would otherwise come again for ever, ahead of all others."""
         try:
-            return self.read(event)
-        except (LookupError, TypeError, AttributeError):
+            if (size := len(msgspec.json.encode(event))) > MAX_EVENT_BYTES:
+                structlog.get_logger().warning("channel.event_too_large", size=size)
+                return None
+            return await trio.to_thread.run_sync(self.read, event)
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
             structlog.get_logger().exception("adapter.crashed")
             return None
 
     @abstractmethod
-    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]: ...
+    def download(self, attachment: InboundFile) -> AsyncGenerator[bytes, None]: ...
 
     async def name_of(self, message: InboundMessage) -> str:
         return message.name

@@ -17,7 +17,7 @@ from actors.http.ration import Pace
 from actors.http.reach import OutOfReach, Reach
 from actors.http.reader import HttpError
 from actors.http.transport import open_transport
-from actors.models.reply import well_formed
+from actors.text import well_formed
 from gateway.channels.channel import ChannelError, TokenRefused
 
 TIMEOUT_S = 20
@@ -37,9 +37,9 @@ class HttpResponse(Struct, frozen=True):
     headers: Mapping[str, str]
     body: bytes
 
-    def json(self) -> Json:
+    async def json(self) -> Json:
         """Empty for anything but a JSON object, such as a proxy's error page."""
-        return _read_object(self.body)
+        return await trio.to_thread.run_sync(_read_object, self.body)
 
 
 def _read_object(data: str | bytes) -> Json:
@@ -211,7 +211,7 @@ class Socket:
             raise SocketClosed(closed.code) from None
         if self._pace:
             await _take_at(self._pace, text.encode())
-        return _read_object(text)
+        return await trio.to_thread.run_sync(_read_object, text)
 
     async def send(self, frame: Json) -> None:
         """May be called from outside of `open_socket`, and after it."""

@@ -1,11 +1,11 @@
 """Commands that run or examine a daemon. They import it late, so that the others start quickly."""
 
+import gc
 import sys
 from pathlib import Path
 
 import click
 import msgspec
-import trio
 from msgspec.structs import replace
 
 from gateway.client.options import config_option, json_option
@@ -19,6 +19,9 @@ from gateway.wiring import TOOLS, load_config
 @click.option("--listen", metavar="HOST:PORT", help="In place of server.listen.")
 def serve(config_path: Path | None, listen: str | None) -> None:
     """Run the daemon."""
+    # Reference counting frees nearly all. Collections slow the imports, and pause thousands of open turns.
+    # The middle generation is kept small, since a pause grows with it.
+    gc.set_threshold(20_000, 2, 150)
     from gateway import daemon
     from gateway.startup.errors import CannotStart
 
@@ -56,6 +59,8 @@ def check(config_path: Path | None) -> None:
 @json_option
 def doctor(config_path: Path | None, as_json: bool) -> None:
     """Try the store, the sandbox, and every model, channel and MCP server for real."""
+    import trio
+
     from gateway.cli.doctor import examine
 
     findings = trio.run(examine, load_config(config_path))

@@ -3,18 +3,22 @@
 import trio
 
 from actors.engines.external.errors import RunFailed
+from actors.files.reading import DOCUMENTS
 from actors.models.demo import HOW_TO_ATTACH_A_MODEL
 from actors.models.probe import ProbeFailed, probe
 from actors.models.remote import RemoteModel
 from actors.tools.sandbox import sandbox_problem
+from gateway.config.build.agents import check_agent
 from gateway.config.build.models import build_model
 from gateway.config.build.setup import build_mcp_server
 from gateway.config.build.store import open_store
+from gateway.config.convert import ConfigError
 from gateway.config.external_agent import ExternalAgentSettings
-from gateway.config.schema import AgentSettings, Config, Profile
+from gateway.config.policies import Profile
+from gateway.config.schema import AgentSettings, Config
 from gateway.leaf import Finding
 from gateway.telemetry.logs import configure_logging
-from gateway.wiring import LEAVES
+from gateway.wiring import LEAVES, TOOLS
 from persistence.errors import IncompatibleStore, StoreUnavailable
 from persistence.formats import FORMAT_VERSION
 from persistence.objects.bucket import Bucket
@@ -30,8 +34,7 @@ async def examine(config: Config) -> list[Finding]:
     ]
     findings += [await _try_model(config, model) for model in chat_models]
     for name, agent in config.agents.items():
-        if isinstance(agent, ExternalAgentSettings):
-            findings.append(await _try_engine(config, name, agent))
+        findings += await _try_agent(config, name, agent)
     for leaf in LEAVES:
         findings += await leaf.examine(config) if leaf.examine else []
     if any(agent.sandbox == "bubblewrap" for agent in config.agents.values()):
@@ -45,6 +48,9 @@ async def examine(config: Config) -> list[Finding]:
         connections.cancel_scope.cancel()
     if not config.models and any(agent.main_model for agent in config.agents.values()):
         findings.append(Finding("model demo", True, f"a scripted stand-in. {HOW_TO_ATTACH_A_MODEL}"))
+    for extra in (DOCUMENTS, *(extra for leaf in LEAVES for extra in leaf.extras)):
+        if not extra.is_installed:  # What is configured and needs it has failed above.
+            findings.append(Finding(f"extra {extra.name}", True, f"not installed: {extra.how_to_install}"))
     return findings
 
 
@@ -66,6 +72,14 @@ async def _try_objects(url: str) -> Finding:
     except StoreUnavailable as error:
         return Finding("objects", False, str(error))
     return Finding("objects", True, f"{url} writes, reads, lists and deletes")
+
+
+async def _try_agent(config: Config, name: str, agent: AgentSettings) -> list[Finding]:
+    try:
+        check_agent(config, name, TOOLS)
+    except ConfigError as error:
+        return [Finding(f"agent {name}", False, str(error))]
+    return [await _try_engine(config, name, agent)] if isinstance(agent, ExternalAgentSettings) else []
 
 
 async def _try_engine(config: Config, name: str, agent: ExternalAgentSettings) -> Finding:

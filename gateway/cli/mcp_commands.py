@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import trio
 
 from gateway.client.options import config_option
 from gateway.config.convert import did_you_mean
@@ -54,6 +53,7 @@ def _run(
     config = load_config(config_path)
     if name not in config.mcp:
         raise click.ClickException(f"there is no [mcp.{name}]{did_you_mean(name, list(config.mcp))}")
+    import trio
     from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
     from gateway.config.build.mcp import endpoint

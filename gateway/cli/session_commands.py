@@ -149,8 +149,8 @@ def sessions(
             s["state"],
             str(s["pending"]),
             s["updated_at"][:19] + "Z",
-            harmless(s["owner"] or "-"),
-            harmless(s["title"] or "-"),
+            harmless(s.get("owner") or "-"),
+            harmless(s.get("title") or "-"),
         ]
         for s in found
     ]

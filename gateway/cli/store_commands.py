@@ -1,20 +1,21 @@
 """Commands that work on the store itself. They import it late, so that the others start quickly."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
-import trio
 
 from gateway.client.options import config_option
 from gateway.config.schema import StoreSettings
 from gateway.wiring import load_config
-from persistence.backup.lines import Progress
-from persistence.backup.restore import BadBackup, require_empty
-from persistence.backup.restore import restore as restore_store
-from persistence.backup.save import back_up
+
+if TYPE_CHECKING:
+    from persistence.backup.lines import Progress
 
 PROGRESS_INTERVAL_S = 2
 _GZIP = b"\x1f\x8b"
@@ -26,9 +27,8 @@ _GZIP = b"\x1f\x8b"
 def backup(file: Path, config_path: Path | None) -> None:
     """Save the whole store to FILE. The daemon may be running."""
     config = load_config(config_path)
-    url = config.store_url
-    if url.startswith("sqlite:///") and not Path(url.removeprefix("sqlite:///")).exists():
-        raise click.ClickException(f"there is no store at {url.removeprefix('sqlite:///')}")
+    if (database := config.store_settings.sqlite_path) and not database.exists():
+        raise click.ClickException(f"there is no store at {database}")
     with suppress(FileNotFoundError), file.open("rb") as existing:
         if existing.read(len(_GZIP)) not in (_GZIP, b""):
             raise click.ClickException(f"{file} exists and is not a backup, so it is left as it is")
@@ -48,6 +48,7 @@ def restore(file: Path, config_path: Path | None) -> None:
 
 async def _back_up(settings: StoreSettings, file: Path, progress: Progress) -> int:
     from gateway.config.build.store import open_store
+    from persistence.backup.save import back_up
 
     async with open_store(settings, migrate=False) as store:
         return await back_up(store, file, progress)
@@ -55,6 +56,8 @@ async def _back_up(settings: StoreSettings, file: Path, progress: Progress) -> i
 
 async def _restore(settings: StoreSettings, file: Path, progress: Progress) -> int:
     from gateway.config.build.store import open_store
+    from persistence.backup.restore import require_empty
+    from persistence.backup.restore import restore as restore_store
 
     async with open_store(settings, migrate=False) as store:
         await require_empty(store)  # So that a store named by mistake is not migrated.
@@ -65,6 +68,10 @@ async def _restore(settings: StoreSettings, file: Path, progress: Progress) -> i
 def _transfer(
     move: Callable[[StoreSettings, Path, Progress], Awaitable[int]], settings: StoreSettings, file: Path
 ) -> int:
+    import trio
+
+    from persistence.backup.restore import BadBackup
+
     reported_at = time.monotonic()
 
     def report(actors: int) -> None:

@@ -40,7 +40,7 @@ def list_tenants(as_json: bool, config_path: Path | None) -> None:
             ",".join(tenant["agents"]),
             *("-" if tenant[limit] is None else f"{tenant[limit]:.0f}" for limit in _LIMITS),
             ",".join(key["id"] for key in tenant["keys"]),
-            " ".join(f"{limit}={tenant[limit]}" for limit in _OTHER_LIMITS if tenant[limit] is not None),
+            " ".join(f"{limit}={tenant[limit]}" for limit in _OTHER_LIMITS if tenant.get(limit) is not None),
         ]
         for tenant in found
     ]

@@ -3,6 +3,7 @@
 import re
 
 MAX_DURATION_S = 100 * 365 * 86400
+_LONGEST_TEXT = 100
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _NUMBER = r"\d+(?:\.\d+)?"
 _TERM = rf"({_NUMBER})\s*(ms|s|m|h|d)\s*"
@@ -13,7 +14,9 @@ class Duration(float):
 
     @classmethod
     def parse(cls, value: object) -> "Duration":
-        text = str(value).strip().lower()
+        if len(text := str(value)) > _LONGEST_TEXT:
+            raise ValueError(f"Expected a duration of at most {_LONGEST_TEXT} characters")
+        text = text.strip().lower()
         if type(value) in (int, float) or re.fullmatch(_NUMBER, text):
             seconds = float(text)
         elif re.fullmatch(f"(?:{_TERM})+", text):

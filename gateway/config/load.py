@@ -86,7 +86,7 @@ def _build(
     config = replace(config, agents=agents, _folder=folder, _sections=tables)
     _check_references(config)
     _check_tenants(config)
-    if config.server.workers > 1 and config.store_url.startswith("sqlite:"):
+    if config.server.workers > 1 and config.store_settings.sqlite_path:
         raise ConfigError(
             "server.workers: more than one needs Redis as store.url, since SQLite serves one node"
         )

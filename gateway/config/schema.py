@@ -1,4 +1,4 @@
-"""The core's settings, with its type and default. `docs/configuration.md` says what each means."""
+"""The core's settings, each with its type and default. `docs/configuration.md` says what each means."""
 
 import os
 import re
@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from actors.call_profile import Risk
 from actors.effects import MAX_EFFECT_CHARACTERS
 from actors.http.reach import Reach, check_host_pattern
 from actors.models.dialect import Effort
@@ -19,7 +18,8 @@ from gateway.config.durations import Duration
 from gateway.config.mcp import McpSettings
 from gateway.config.models import ModelSettings
 from gateway.config.ownership import Key, Kind, Ownership
-from gateway.config.state_folder import default_state_dir
+from gateway.config.policies import BUILT_IN_PROFILES, Profile, RoutingSettings
+from gateway.config.server import ServerSettings
 from gateway.config.table import (
     DEFAULT_TENANT,
     BadSetting,
@@ -28,7 +28,6 @@ from gateway.config.table import (
     PositiveCount,
     Quota,
     Table,
-    is_host,
     require_header_value,
 )
 from gateway.config.timezones import zone_named
@@ -38,48 +37,7 @@ BUILTIN = "builtin"
 _STORE_URL = (
     r"sqlite:///[^:].*|rediss?://([^/]*@)?[^/@]+(/\d*)?(\?.*)?|rediss?\+sentinel://[^/]+/[^/?]+(/\d*)?(\?.*)?"
 )
-_ORIGIN = r"\*|(?!http:.*:80$|https:.*:443$)[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d+)?"
 _OBJECTS_URL = r"file:///.+|s3://[A-Za-z0-9._-]+(/[^?#]*)?"
-
-
-class ServerSettings(Table, frozen=True):
-    listen: str = "127.0.0.1:8750"
-    node: str | None = None
-    state_dir: Path = field(default_factory=default_state_dir)
-    admin_key: str | None = None
-    secret_key: str | tuple[str, ...] = ()
-    drain: Duration = Duration(30)
-    max_running_turns: PositiveCount = 2000
-    workers: Annotated[int, Meta(ge=1, le=256)] = 1
-    origins: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        for origin in self.origins:
-            if not re.fullmatch(_ORIGIN, origin):
-                raise BadSetting(
-                    "origins",
-                    f'{origin!r} must be as a browser sends it, such as "https://app.example.com":'
-                    " in lower case, with no path, last slash, wildcard or default port",
-                )
-        if not re.fullmatch(r".+:\d{1,5}", self.listen) or self.port > 65535 or not is_host(self.host):
-            raise BadSetting("listen", 'must be HOST:PORT, such as "127.0.0.1:8750"')
-        if self.admin_key is not None:
-            require_header_value("admin_key", self.admin_key)
-        if not all(map(str.strip, self.secret_keys)):
-            raise BadSetting("secret_key", "must not be empty")
-
-    @property
-    def secret_keys(self) -> tuple[str, ...]:
-        """Newest first."""
-        return (self.secret_key,) if isinstance(self.secret_key, str) else self.secret_key
-
-    @property
-    def host(self) -> str:
-        return self.listen.rpartition(":")[0].strip("[]")
-
-    @property
-    def port(self) -> int:
-        return int(self.listen.rpartition(":")[2])
 
 
 class StoreSettings(Table, frozen=True):
@@ -99,6 +57,11 @@ class StoreSettings(Table, frozen=True):
             )
         if self.replicas and not (self.url or "").startswith("redis"):
             raise BadSetting("replicas", "needs Redis as the store")
+
+    @property
+    def sqlite_path(self) -> Path | None:
+        url = self.url or ""
+        return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else None
 
 
 class SessionSettings(Table, frozen=True):
@@ -127,34 +90,6 @@ class WatchdogSettings(Table, frozen=True):
 
     def __post_init__(self) -> None:
         self._require_at_least(0.01, "liveness", "inactivity", "cron_inactivity")
-
-
-class RoutingSettings(Table, frozen=True, kw_only=True):
-    capable: str
-    efficient: str
-    start: Literal["efficient", "capable"] = "efficient"
-    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
-
-
-class TriggerSettings(Table, frozen=True):
-    tool_failure_streak: PositiveCount | None = None
-    uncertain_completions: PositiveCount | None = None
-    self_correct_failure: bool = False
-    risk: Risk | None = None
-    max_steps: bool = False
-
-
-class Profile(Table, frozen=True):
-    max_steps: PositiveCount | None = None
-    effort: Effort | None = None
-    completion_gate: bool | None = None
-    escalate_on: TriggerSettings = TriggerSettings()
-
-
-BUILT_IN_PROFILES = {
-    "fast": Profile(30, "low", False, TriggerSettings(2, 2, True, "critical", max_steps=True)),
-    "thorough": Profile(160, "high", True),
-}
 
 
 class AgentSettings(Table, frozen=True, kw_only=True):
@@ -378,15 +313,10 @@ class Config(Table, frozen=True):
         return Path(os.path.normpath(self.server.state_dir / "workspaces"))
 
     @property
-    def store_url(self) -> str:
-        return self.store.url or f"sqlite:///{self.server.state_dir / 'turnkeeper.db'}"
-
-    @property
     def store_settings(self) -> StoreSettings:
         """With the defaults that lie in the state folder."""
-        beside = (
-            (self.server.state_dir / "objects").absolute().as_uri()
-            if self.store_url.startswith("sqlite:")
-            else None
-        )
-        return replace(self.store, url=self.store_url, objects=self.store.objects or beside)
+        state_dir = self.server.state_dir
+        store = replace(self.store, url=self.store.url or f"sqlite:///{state_dir / 'turnkeeper.db'}")
+        if store.objects or not store.sqlite_path:
+            return store
+        return replace(store, objects=(state_dir / "objects").absolute().as_uri())

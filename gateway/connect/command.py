@@ -8,7 +8,7 @@ import click
 from gateway.client.options import config_option
 from gateway.config import state_folder
 from gateway.config.convert import NAME
-from gateway.config.schema import ServerSettings
+from gateway.config.server import ServerSettings
 from gateway.connect.clients import CLIENTS, KEY_VARIABLE
 
 

@@ -1,11 +1,13 @@
 """Drives a job. Its new state and its run's message are one commit, so a run is neither lost nor doubled."""
 
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 import structlog
+import trio
 from msgspec.structs import replace
 
 from actors.session.core.decision_builder import DecisionBuilder
@@ -24,7 +26,7 @@ from gateway.cron.schedule import read_time
 from gateway.cron.settings import Job
 from gateway.ingress import Ingress
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.outbox_mail import JOB, OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.outbox_mail import JOB, DeliveryRequest, to_outbox
 from gateway.sessions.past_runs import MAX_SAID_BYTES, PastRun
 from gateway.sessions.remarks import ends_in_silence
 from gateway.tenants.problems import OVER_AFTER, Problem, report_change
@@ -50,47 +52,26 @@ class JobActor:
         state = msgspec.json.decode(actor.state or b"{}", type=JobState)
         problem = _problem_of(name, state)
         step = JobStep(name, job, state, datetime.now(UTC), self._serving_since)
-        mail = {position: _decode_item(payload) for position, payload in actor.mail.items()}
-        events = {position: item for position, item in mail.items() if isinstance(item, queue.Event)}
-        items = [item for item in mail.values() if not isinstance(item, queue.Event)]
+        events, items = await _sort_mail(actor.mail)
         await self._enqueue(actor, state, events)
-        if (run := state.running) and not any(isinstance(item, RunEnded) for item in items):
+        if (run := state.running) and not any(isinstance(item, RunEnded) for item in items.values()):
             await self._check_on(tenant, _ticket(name, job, run), run, step)
-        step.take(items)
+        for item in items.values():
+            step.take([item])
+            await trio.lowlevel.checkpoint()  # Each resumption works out a schedule.
         step.fire_if_due()
-
-        traces = {stamp(item.at): item.trace for item in items if isinstance(item, RunNow)}
-        sends = [
-            await self._opening(tenant, _ticket(name, job, run), job, run, traces.get(run.due))
-            for run in step.started
-        ]
+        traces = {stamp(item.at): item.trace for item in items.values() if isinstance(item, RunNow)}
+        sends = [await self._opening(actor.address, job, run, traces.get(run.due)) for run in step.started]
         records: dict[str, object] = {}
         if step.is_ready_for_event:
             event, change = await queue.pop(self._store, actor.address, state.queue)
-            state.queue, records = change.queue, change.records
-            step.begin_for(event)
-            run = step.started[-1]
-            sends.append(
-                await self._opening(
-                    tenant, _ticket(name, job, run), job, run, event.trace, event.shown_to_model()
-                )
-            )
-        for run, notice in step.notices:
-            if (ticket := _ticket(name, job, run)).deliver:
-                # A notice of its own must not be taken for the delivery of that run's result.
-                request = DeliveryRequest(
-                    run=ticket if run.exit_reason == "never_ran" else replace(ticket, due=""), notice=notice
-                )
-                sends.append(
-                    (
-                        Address(tenant, outbox_name(ticket.deliver), OUTBOX),
-                        Post(_encode(request), agent=OUTBOX),
-                    )
-                )
+            state.queue, records, run = change.queue, change.records, step.begin_for(event)
+            sends.append(await self._opening(actor.address, job, run, event.trace, event.shown_to_model()))
+        sends += _notices(actor.address, job, step)
         wake_at = step.wake_at()
         await actor.commit(
             state,
-            consumed=mail.keys() - events.keys(),
+            consumed=items,
             records={**records, **step.records},
             sends=[*sends, *report_change(actor.address, problem, _problem_of(name, state))],
             release=True,
@@ -125,19 +106,14 @@ class JobActor:
         step.take([RunEnded(run.due, "failed", "never_ran", delivery="pending" if ticket.deliver else None)])
 
     async def _opening(
-        self,
-        tenant: str,
-        ticket: Run,
-        job: Job,
-        run: RunRecord,
-        trace: TraceContext | None,
-        context: str = "",
+        self, address: Address, job: Job, run: RunRecord, trace: TraceContext | None, context: str = ""
     ) -> tuple[Address, Post]:
+        tenant, ticket = address.tenant, _ticket(address.name, job, run)
         session, agent = Address(tenant, run.session or ""), job.agent or self._ingress.default_agent(tenant)
         payer = None
         if job.session:
             with suppress(UnknownActor):
-                payer = await self._store.read_record(Address(tenant, ticket.job, JOB), PAYER)
+                payer = await self._store.read_record(address, PAYER)
                 agent = (await self._store.head(session)).agent
         message = Message(
             _message_id(ticket),
@@ -169,6 +145,25 @@ def tell_the_job(builder: DecisionBuilder) -> None:
         if turn.run:
             run_ended = _run_ended(turn.run, replace(ended, at=builder.state.at))
             builder.sends.append(Send(turn.run.job, run_ended, kind=JOB))
+
+
+async def _sort_mail(mail: Mapping[int, bytes]) -> tuple[dict[int, queue.Event], dict[int, MailboxItem]]:
+    events, items = dict[int, queue.Event](), dict[int, MailboxItem]()
+    for position, payload in mail.items():
+        if isinstance(item := _decode_item(payload), queue.Event):
+            events[position] = item
+            await trio.lowlevel.checkpoint()  # After an outage there may be 64 MiB of them.
+        else:
+            items[position] = item
+    return events, items
+
+
+def _notices(address: Address, job: Job, step: JobStep) -> Iterator[tuple[Address, Post]]:
+    for run, notice in step.notices:
+        if to := (ticket := _ticket(address.name, job, run)).deliver:
+            # A notice of its own must not be taken for the delivery of that run's result.
+            about = ticket if run.exit_reason == "never_ran" else replace(ticket, due="")
+            yield to_outbox(address.tenant, to, DeliveryRequest(run=about, notice=notice))
 
 
 def _problem_of(name: str, state: JobState) -> Problem | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from gateway.cron import jobs, queue
-from gateway.sessions.holdings import Entry, Person
+from gateway.sessions.holdings import ExportLine, Person
 from gateway.sessions.outbox_mail import JOB
 from gateway.sessions.past_runs import LAST_REPORT, LAST_RUN, PastRun
 from gateway.sessions.reminders import REMINDER, reminders_prefix
@@ -34,13 +34,13 @@ async def trace_person(store: Store, person: Person) -> None:
                     person.jobs.add(head.name)
 
 
-async def export_tenant(store: Store, tenant: str) -> AsyncIterator[Entry]:
+async def export_tenant(store: Store, tenant: str) -> AsyncIterator[ExportLine]:
     async for head in all_heads(store, tenant, JOB):
         async for entry in _entries(store, Address(tenant, head.name, JOB)):
             yield entry
 
 
-async def export_person(store: Store, person: Person) -> AsyncIterator[Entry]:
+async def export_person(store: Store, person: Person) -> AsyncIterator[ExportLine]:
     for name in sorted(person.jobs):
         async for entry in _entries(store, Address(person.tenant, name, JOB)):
             yield entry
@@ -53,7 +53,7 @@ async def erase_person(store: Store, person: Person) -> None:
                 await jobs.erase(store, job)
 
 
-async def _entries(store: Store, job: Address) -> AsyncIterator[Entry]:
+async def _entries(store: Store, job: Address) -> AsyncIterator[ExportLine]:
     with suppress(UnknownActor):
         head = await store.head(job)
         past = {
@@ -61,10 +61,12 @@ async def _entries(store: Store, job: Address) -> AsyncIterator[Entry]:
             for name in (LAST_RUN, LAST_REPORT)
             if (stored := await store.read_record(job, name))
         }
-        yield Entry("job", msgspec.to_builtins(await jobs.describe(store, job.tenant, head)) | past)
+        yield ExportLine("job", msgspec.to_builtins(await jobs.describe(store, job.tenant, head)) | past)
         state = jobs.state_of(head)
         for run in state.runs:
-            yield Entry("job_run", {"job": job.name, **msgspec.to_builtins(run)})
+            yield ExportLine("job_run", {"job": job.name, **msgspec.to_builtins(run)})
         for number in range(state.queue.first, state.queue.end):
             event = await queue.read(store, job, number)
-            yield Entry("job_event", {"job": job.name, "id": event.id, "at": event.at, "input": event.input})
+            yield ExportLine(
+                "job_event", {"job": job.name, "id": event.id, "at": event.at, "input": event.input}
+            )

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from gateway.config.load import Section
-from gateway.cron import jobs
+from gateway.cron.checks import check_configured
 from gateway.cron.commands import cron
 from gateway.cron.settings import ConfiguredJob
 from gateway.leaf import Core, Leaf, Service
@@ -21,7 +21,7 @@ def _schedule_tool() -> "ScheduleTool":
 
 
 def _attach(core: Core) -> Service:
-    from gateway.cron import holdings, hooks
+    from gateway.cron import holdings, hooks, jobs
     from gateway.cron.actor import JobActor, tell_the_job
     from gateway.cron.configured import ConfiguredJobs
     from gateway.cron.routes import routes
@@ -45,7 +45,7 @@ def _attach(core: Core) -> Service:
 
 
 LEAF = Leaf(
-    sections=[Section("jobs", ConfiguredJob, jobs.check_configured)],
+    sections=[Section("jobs", ConfiguredJob, check_configured)],
     commands=[cron],
     tools={"schedule": _schedule_tool},
     attach=_attach,

@@ -130,13 +130,14 @@ class JobStep:
     def is_ready_for_event(self) -> bool:
         return bool(self.state.queue.length) and not (self.state.running or self.state.paused)
 
-    def begin_for(self, event: Event) -> None:
+    def begin_for(self, event: Event) -> RunRecord:
         due = event.at
         while self._runs_due_at(event_stamp(due)):  # Two nodes took events in the same microsecond.
             due += timedelta(microseconds=1)
         session = self._job.session or f"job-{self._name}-{due:%Y%m%dT%H%M%S.%f}"
         self._record(run := RunRecord(event_stamp(due), "running", session, id=event.id))
         self.started.append(run)
+        return run
 
     def wake_at(self) -> datetime | None:
         times = [self._fire_time(self.state.next_due)] if self.state.next_due else []

@@ -7,10 +7,12 @@ from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
+import trio
 from msgspec import Meta, Struct
 
 from gateway.config.table import BadSetting
 from gateway.cron import jobs
+from gateway.cron.checks import check_job
 from gateway.cron.hooks import enqueue
 from gateway.cron.jobs import JobView
 from gateway.cron.machine import MAX_RUNS_KEPT, RunNow, RunRecord, Switch, event_stamp, stamp
@@ -25,6 +27,7 @@ from gateway.sessions.outbox_mail import JOB
 from gateway.tenants.vault import Vault
 from persistence.address import Address
 from persistence.errors import ActorExists, OtherAgent, UnknownActor
+from persistence.logs import MAX_PAGE_BYTES
 
 MAX_PREVIEWED = 100
 
@@ -60,7 +63,7 @@ class PreviewRequest(Struct):
     count: Annotated[int, Meta(ge=1, le=MAX_PREVIEWED)] = 5
 
 
-class Preview(Struct):
+class SchedulePreview(Struct):
     times: list[datetime]
     """Each with the offset that the schedule's zone has then."""
 
@@ -68,12 +71,15 @@ class Preview(Struct):
 @routes.add("GET", "/v1/jobs", callers="tenant", on_unknown="warn")
 async def list_jobs(call: Call, query: NamesQuery) -> JobPage:
     """Jobs in order of name. Pass `next` as `after` for the following page."""
-    limit, views = min(query.limit, MAX_PAGE), []
+    limit, views, size = min(query.limit, MAX_PAGE), list[JobView](), 0
     heads = await call.store.heads(call.tenant, JOB, query.after, limit + 1)
-    for head in heads[:limit]:
+    for count, head in enumerate(heads):
+        if count == limit or size >= MAX_PAGE_BYTES:
+            return JobPage(views, heads[count - 1].name)
         with suppress(UnknownActor):
             views.append(await jobs.describe(call.store, call.tenant, head))
-    return JobPage(views, heads[limit - 1].name if heads[limit:] else None)
+            size += len(msgspec.json.encode(views[-1]))
+    return JobPage(views, None)
 
 
 @routes.add("POST", "/v1/jobs", 201, callers="tenant")
@@ -149,19 +155,21 @@ async def run_job(call: Call, body: RunRequest) -> RunRecord:
 
 
 @routes.add("POST", "/v1/schedules/preview", callers="tenant")
-async def preview_schedule(call: Call, body: PreviewRequest) -> Preview:
+async def preview_schedule(call: Call, body: PreviewRequest) -> SchedulePreview:
     """When a job with this schedule would be due, were it made now. Nothing is stored."""
     now = datetime.now(UTC)
     try:
         check_schedule(body.schedule, now)
     except BadSetting as error:
         raise bad_request(str(error)) from None
-    return Preview(list(islice(coming_times(body.schedule, now), body.count)))
+    return SchedulePreview(
+        await trio.to_thread.run_sync(list, islice(coming_times(body.schedule, now), body.count))
+    )
 
 
 async def _save(call: Call, vault: Vault, name: str, job: Job, *, only_if_new: bool = False) -> JobView:
     try:
-        jobs.check_job(call.config, call.tenant, job, datetime.now(UTC))
+        check_job(call.config, call.tenant, job, datetime.now(UTC))
     except BadSetting as error:
         raise bad_request(str(error)) from None
     call.ingress.require_agent(call.tenant, job.agent or call.ingress.default_agent(call.tenant))

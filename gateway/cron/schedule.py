@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice, takewhile
 
 from cronsim import CronSim, CronSimError
 
@@ -13,6 +14,7 @@ from gateway.cron.settings import Schedule
 
 SHORTEST_INTERVAL_S = 1
 _LATEST_YEAR = 9000
+_MAX_DUES = 20
 _LONG_NAME = re.compile(
     r"(MON|TUES|WEDNES|THURS|FRI|SATUR|SUN)DAY|(JAN|FEBR)UARY|MARCH|APRIL|JUNE|JULY|AUGUST"
     r"|(SEPTEM|OCTO|NOVEM|DECEM)BER"
@@ -65,8 +67,7 @@ def next_after(schedule: Schedule, after: datetime) -> datetime | None:
     if schedule.at is not None:
         return at if (at := read_time("schedule.at", schedule.at)) > after else None
     # Started inside a repeated hour, cronsim can give a time of that hour's first round.
-    times = (time.astimezone(UTC) for time in _cron_times(schedule, after))
-    return next((time for time in times if time > after), None)
+    return next((time for time in _cron_times(schedule, after) if time > after), None)
 
 
 def coming_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
@@ -81,16 +82,15 @@ def latest_due(schedule: Schedule, first: datetime, now: datetime) -> list[datet
     if schedule.every is not None:
         step = timedelta(seconds=Duration.parse(schedule.every))
         passed = (now - first) // step
-        return [first + step * number for number in range(max(0, passed - 19), passed + 1)]
-    window = timedelta(minutes=20)
-    while True:
-        reaches_first = now - first <= window
-        found, time = ([first], first) if reaches_first else ([], now - window)
-        while (following := next_after(schedule, time)) and following <= now:
-            found.append(time := following)
-        if found:
-            return found[-20:]
-        window *= 2
+        return [first + step * number for number in range(passed + 1)[-_MAX_DUES:]]
+    if schedule.cron is None:
+        return [first]
+    # Going back only finds where to start, so that `next_after` alone says what a change of clocks does.
+    backwards = takewhile(lambda time: time > first, _cron_times(schedule, now, reverse=True))
+    found = [next(islice(backwards, _MAX_DUES, None), first)]
+    while (following := next_after(schedule, found[-1])) and following <= now:
+        found.append(following)
+    return found[-_MAX_DUES:]
 
 
 def read_time(key: str, text: str) -> datetime:
@@ -112,7 +112,7 @@ def read_duration(key: str, value: float | str) -> float:
         raise BadSetting(key, str(error)) from None
 
 
-def _cron_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+def _cron_times(schedule: Schedule, start: datetime, *, reverse: bool = False) -> Iterator[datetime]:
     written = " ".join((schedule.cron or "").split())
     # cronsim knows only short names, and takes a Sunday at a range's end for the one before its start.
     expression = _NICKNAMES.get(written.lower()) or _LONG_NAME.sub(lambda name: name[0][:3], written.upper())
@@ -122,6 +122,7 @@ def _cron_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
             "schedule.cron", "needs five fields (minute, hour, day, month, weekday), or @daily and its kin"
         )
     try:
-        return CronSim(expression, after.astimezone(zone_named(schedule.timezone)))
+        times = CronSim(expression, start.astimezone(zone_named(schedule.timezone)), reverse)
     except CronSimError as error:
         raise BadSetting("schedule.cron", f"{error} in {written!r}, or it never fires") from None
+    return (time.astimezone(UTC) for time in times)

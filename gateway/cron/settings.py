@@ -1,7 +1,5 @@
 """A job's definition, under `[jobs.NAME]` or through the API."""
 
-import base64
-import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -9,6 +7,7 @@ from msgspec.structs import replace
 
 from actors.conversation import Json
 from actors.session.core.mail import SESSION_NAME
+from gateway.config.standard_webhooks import key_in
 from gateway.config.table import DEFAULT_TENANT, BadSetting, Table
 
 SHORTEST_SECRET, LONGEST_SECRET = 16, 1000
@@ -37,10 +36,8 @@ class Trigger(Table, frozen=True, kw_only=True, omit_defaults=True):
             return
         if not SHORTEST_SECRET <= len(self.secret) <= LONGEST_SECRET:
             raise BadSetting("secret", f"must have {SHORTEST_SECRET} to {LONGEST_SECRET} characters")
-        if self.scheme == "standard" and (
-            not re.fullmatch(r"[A-Za-z0-9+/]{2,}", self._encoded_key) or len(self._encoded_key) % 4 == 1
-        ):
-            raise BadSetting("secret", "must be whsec_ and then a key in base64")
+        if self.scheme == "standard":
+            key_in(self.secret)
 
     def __repr__(self) -> str:
         return f"Trigger(scheme={self.scheme!r})"
@@ -48,11 +45,7 @@ class Trigger(Table, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def key(self) -> bytes:
         assert self.secret
-        return self.secret.encode() if self.scheme == "github" else base64.b64decode(self._encoded_key + "==")
-
-    @property
-    def _encoded_key(self) -> str:
-        return (self.secret or "").removeprefix("whsec_").rstrip("=")
+        return self.secret.encode() if self.scheme == "github" else key_in(self.secret)
 
 
 class Job(Table, frozen=True, kw_only=True, omit_defaults=True):

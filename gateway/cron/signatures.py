@@ -1,6 +1,5 @@
 """Checks a signed request, and reads the event in it. There is no I/O here."""
 
-import base64
 import hashlib
 import hmac
 import re
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote_plus
 
 from actors.text import keep_ends
+from gateway.config.standard_webhooks import signature
 from gateway.cron.queue import MAX_INPUT_BYTES, Event
 from gateway.cron.settings import Trigger
 
@@ -33,27 +33,24 @@ def read_event(trigger: Trigger, headers: Mapping[str, str], body: bytes, now: f
 
 def _from_standard(key: bytes, headers: Mapping[str, str], body: bytes, now: float) -> Event:
     event_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
-    digest = hmac.digest(key, f"{event_id}.{timestamp}.".encode("latin-1") + body, "sha256")
-    _require_signature(headers, "webhook-signature", "v1," + base64.b64encode(digest).decode())
+    _require_signature(headers, "webhook-signature", signature(key, event_id, timestamp, body))
     if not 0 < len(event_id) <= MAX_ID_LENGTH:
         raise BadSignature(f"webhook-id must have 1 to {MAX_ID_LENGTH} characters")
     if not re.fullmatch(r"[0-9]{1,20}", timestamp) or abs(int(timestamp) - now) > TOLERANCE_S:
         raise StaleSignature(f"webhook-timestamp must be in seconds, and within {TOLERANCE_S} of {now:.0f}")
-    return Event.arriving(event_id, body.decode(errors="replace"))
+    return Event.arriving(event_id, keep_ends(body, MAX_INPUT_BYTES))
 
 
 def _from_github(key: bytes, headers: Mapping[str, str], body: bytes) -> Event | None:
     _require_signature(headers, "x-hub-signature-256", "sha256=" + hmac.digest(key, body, "sha256").hex())
     if (kind := headers.get("x-github-event", "")[:MAX_ID_LENGTH]) == "ping":
         return None
-    text = body.removeprefix(_FORM_FIELD).decode(errors="replace")
-    if body.startswith(_FORM_FIELD):
-        # Cut first, since unquoting is slow, and so that it still fits with the kind.
-        text = unquote_plus(keep_ends(text, MAX_INPUT_BYTES - 1000))
+    heading = f"X-GitHub-Event: {kind}\n\n" if kind else ""
+    text = keep_ends(body.removeprefix(_FORM_FIELD), MAX_INPUT_BYTES - len(heading.encode()))
     # Only the body is signed, so a replay could come under any id.
     return Event.arriving(
         headers.get("x-github-delivery", "")[:MAX_ID_LENGTH] or None,
-        f"X-GitHub-Event: {kind}\n\n{text}" if kind else text,
+        heading + (unquote_plus(text) if body.startswith(_FORM_FIELD) else text),
         f"body:{hashlib.sha256(body).hexdigest()[:32]}",
     )
 

@@ -60,13 +60,8 @@ class ScheduleArguments(Struct):
     id: str | None = None
 
     def __post_init__(self) -> None:
-        for field in (
-            "after",
-            "at",
-            "every",
-            "cron",
-            "timezone",
-        ):  # Models also fill an unused one with words.
+        # Models also fill an unused one with words.
+        for field in ("after", "at", "every", "cron", "timezone"):
             if (getattr(self, field) or "").strip().lower() in ("", "null", "none"):
                 setattr(self, field, None)
 
@@ -78,7 +73,7 @@ class ScheduleTool(Tool[ScheduleArguments]):
         # A scheduled run that could schedule more would never stop, and a short-lived session has no reader.
         return turn.unattended_s is None and not turn.settings.short_lived
 
-    def fact(self, arguments: ScheduleArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: ScheduleArguments, workspace: Path) -> CallProfile:
         return (
             CallProfile("read", "low", read_only=True)
             if arguments.action == "list"

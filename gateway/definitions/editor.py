@@ -9,6 +9,7 @@ import trio
 from msgspec import Struct
 
 from actors.conversation import Json
+from actors.offload import offload
 from gateway.config.convert import ConfigError
 from gateway.config.ownership import Key
 from gateway.definitions.errors import NameTaken, NotGiven
@@ -45,7 +46,7 @@ class Editor:
             keyring = await (vault.keyring_to_seal_with if has_secrets else vault.keyring)(tenant)
             before, document_version = await read_definitions(self._core.store, tenant)
             _require_version(key, old := before.by_key.get(key), expected)
-            settings = _sealed(key, written, old.settings if old else {}, keyring)
+            settings = await offload(_sealed, key, written, old.settings if old else {}, keyring)
             if old and old.settings == settings:
                 await self._check(key, before, before, keyring)
                 await self._announce(tenant, key)

@@ -94,6 +94,13 @@ class Grants:
                 raise NotGiven(
                     f"{prefix}{key}: it cannot be looser than in the operator's agent that it extends"
                 )
+        # The gate goes by effects. A refund relabelled, or a lookup called one, lets a false claim pass.
+        own, given = _server_prefixes({*agent.tools} - {*root.tools}), _server_prefixes(root.tools)
+        for tool in sorted(agent.effects.keys() - root.effects.keys()):
+            if not tool.startswith(own) or tool.startswith(given):
+                raise NotGiven(
+                    f"{prefix}effects.{tool}: here it can only be declared for your own MCP servers' tools"
+                )
 
     def _lenders(self, root: AgentSettings | None = None) -> list[AgentSettings]:
         """What is given only behind hooks, or an approval of each call, stays behind them."""
@@ -118,6 +125,10 @@ class Grants:
     def _plain_addon_settings(self) -> set[str]:
         every = (field for addon in self._vocabulary.addons for field in fields(addon))
         return {field.name for field in every if not _holds_a_path(field.type)}
+
+
+def _server_prefixes(tools: Collection[str]) -> tuple[str, ...]:
+    return tuple(f"{entry[4:]}__" for entry in tools if entry.startswith("mcp:"))
 
 
 def _holds_a_path(kind: object) -> bool:

@@ -6,7 +6,8 @@ from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
 
-from actors.conversation import Json
+from actors.conversation import Json, is_too_deep
+from actors.offload import TimeSlice
 from gateway.config.convert import NAME
 from gateway.config.ownership import Key, Kind
 from gateway.definitions.choices import Choices, choices_of
@@ -19,13 +20,15 @@ from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, not_found
 from gateway.http.routes import Routes
 from gateway.http.shapes import Done
-from gateway.sessions.holdings import Entry
+from gateway.sessions.holdings import ExportLine
 from gateway.tenants.health import Examiner
 from gateway.tenants.problems import Problem
 from persistence.documents import Documents
 
 MAX_BYTES = 256 * 2**10
 MAX_DEPTH = 32
+MAX_VALUES = 5000
+MAX_NAME_LENGTH = 200
 _READ_ONLY = ("name", "version", "updated_at", "problem", "failure")
 """They are passed over in a body, so that what was read can be saved."""
 
@@ -48,7 +51,11 @@ async def list_definitions(call: Call, examiner: Examiner) -> Json:
     """The tenant's own of one kind, in order of name, in a field that is named after the kind."""
     kind, (definitions, _) = _kind(call), await read_definitions(call.store, call.tenant)
     problems, by_key = await examiner.leaves_problems(call.tenant), definitions.by_key
-    return {kind: [_view(call, by_key[key], problems) for key in sorted(by_key) if key.kind == kind]}
+    views, time_slice = [], TimeSlice()
+    for key in sorted(key for key in by_key if key.kind == kind):
+        await time_slice.checkpoint()
+        views.append(_view(call, by_key[key], problems))
+    return {kind: views}
 
 
 @routes.add("GET", "/v1/config/{kind}/{name}", callers="tenant")
@@ -69,8 +76,7 @@ async def put_definition(call: Call, body: Json, editor: Editor, examiner: Exami
     key = _key(call)
     if len(call.body) > MAX_BYTES:
         raise ApiError(413, "too_large", f"a definition takes at most {MAX_BYTES // 2**10} KiB")
-    if _is_deeper(body, MAX_DEPTH):
-        raise bad_request(f"a definition is nested at most {MAX_DEPTH} deep")
+    _require_modest_shape(body)
     if body.get("name", key.name) != key.name:
         raise bad_request("name: it must be the one in the path, or be left out")
     written = {setting: value for setting, value in body.items() if setting not in _READ_ONLY}
@@ -85,9 +91,9 @@ async def remove_definition(call: Call, query: Removal, editor: Editor) -> Done:
     return Done()
 
 
-async def export(store: Documents, tenant: str) -> AsyncIterator[Entry]:
+async def export(store: Documents, tenant: str) -> AsyncIterator[ExportLine]:
     for one in (await read_definitions(store, tenant))[0].entries:
-        yield Entry("definition", {"kind": one.kind, **_header(one), "settings": hidden(one.settings)})
+        yield ExportLine("definition", {"kind": one.kind, **_header(one), "settings": hidden(one.settings)})
 
 
 def _kind(call: Call) -> str:
@@ -114,9 +120,17 @@ def _precondition(call: Call, version: object) -> Precondition | None:
     return None if version is None else Precondition(version, 409)
 
 
-def _is_deeper(value: object, depth: int) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth < 0 or any(_is_deeper(one, depth - 1) for one in inner)
+def _require_modest_shape(body: Json) -> None:
+    """Each value is later looked at with its whole path."""
+    values: list[object] = [body]
+    for value in values:
+        if isinstance(value, dict) and any(len(name) > MAX_NAME_LENGTH for name in value):
+            raise bad_request(f"a name in a definition has at most {MAX_NAME_LENGTH} characters")
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > MAX_VALUES:
+            raise bad_request(f"a definition holds at most {MAX_VALUES:,} values")
+    if is_too_deep(body, MAX_DEPTH):
+        raise bad_request(f"a definition is nested at most {MAX_DEPTH} deep")
 
 
 async def _answer(call: Call, definition: Definition, examiner: Examiner) -> Json:

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from msgspec.structs import replace
 
 from actors.conversation import Attachment, Image
-from actors.files.reading import MAX_TEXT_BYTES, Readers, Reading
+from actors.files.reading import MAX_TEXT_BYTES, FileContent, Readers
 from actors.files.storage import read_file
 from gateway.config.schema import Config
 from persistence.actors import Actors
@@ -37,8 +37,8 @@ async def attach(
     """Also gives the bytes of their images, by digest."""
     agent = config.agents[agent_name]
 
-    async def read(file: Attachment) -> Reading:
-        return Reading() if file.reader else await readers.read(tenant, file)
+    async def read(file: Attachment) -> FileContent:
+        return FileContent() if file.reader else await readers.read(tenant, file)
 
     readings = await map_concurrently(read, files)
     # No summary shortens a turn's own message. A byte for each token is half of the window at worst.
@@ -68,7 +68,7 @@ def _models(config: Config, agent: str) -> set[str]:
     return config.answering_models_of(config.agents[agent]) & config.models.keys()  # The demo has none.
 
 
-def _shown(file: Attachment, reading: Reading, max_bytes: int) -> Attachment:
+def _shown(file: Attachment, reading: FileContent, max_bytes: int) -> Attachment:
     if reading.problem:
         return replace(file, notice=f"Its content could not be read: {reading.problem}.")
     if reading.image:

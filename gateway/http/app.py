@@ -27,6 +27,11 @@ class Api:
             if route.missing_needs:
                 raise TypeError(f"{route.method} {route.path} was not given {', '.join(route.missing_needs)}")
         self._routes = routes
+        self._plain_routes = {
+            (route.method, route.path): self._search(route.method, route.path)
+            for route in routes
+            if not route.path_parameters
+        }
         self._services = services
 
     async def __call__(self, exchange: Exchange) -> None:
@@ -57,6 +62,9 @@ class Api:
 
     def _find(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
         method = "GET" if method == "HEAD" else method
+        return self._plain_routes.get((method, path)) or self._search(method, path)
+
+    def _search(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
         for route in self._routes:
             if route.method == method and (match := route.pattern.fullmatch(path)):
                 return route, {name: unquote(value) for name, value in match.groupdict().items()}

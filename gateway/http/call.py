@@ -1,20 +1,22 @@
 """One call of the API: who makes it, and how it is answered."""
 
-import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import TypeVar, TypeVarTuple
 
 import msgspec
 import trio
 
 from actors.http.reader import HttpError
+from actors.offload import offload
 from actors.session.core.mail import SESSION_NAME
 from actors.session.core.trace import TraceContext
 from gateway.config.reload import Configuration
 from gateway.config.schema import Config
+from gateway.http import json_body
 from gateway.http.decoding_budget import DecodingBudget
 from gateway.http.errors import ApiError, bad_request, forbidden, not_found
 from gateway.http.exchange import Exchange
@@ -27,6 +29,9 @@ from persistence.address import Address
 from persistence.catalog import OWNER
 from persistence.errors import UnknownActor
 from persistence.store import Store
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_TIMEOUT_S = 120
@@ -72,8 +77,8 @@ class Call:
         self.caller = _NOBODY
         self.path: Mapping[str, str] = {}
         self.body = b""
+        self._is_heavy = False
         self.response_headers: dict[str, str] = {}
-        self.hung_up = False
         self._exchange = exchange
         self._filler = b""
         self._last_write = trio.current_time()
@@ -105,12 +110,12 @@ class Call:
         return UserIngress(ingress, self.user) if self.user else ingress
 
     @property
-    def decoding_budget(self) -> DecodingBudget:
-        return self._services.decoding_budgets[self.tenant]
-
-    @property
     def responded(self) -> bool:
         return self._exchange.responded
+
+    @property
+    def hung_up(self) -> bool:
+        return self._exchange.hung_up
 
     @property
     def wants_body(self) -> bool:
@@ -147,11 +152,12 @@ class Call:
     async def read_body(self) -> None:
         _require_size(int(self.headers.get("content-length", 0)))
         body = bytearray()
-        with trio.move_on_after(BODY_TIMEOUT_S):
+        with nullcontext() if self._exchange.has_whole_body else trio.move_on_after(BODY_TIMEOUT_S):
             while chunk := await self.read_piece():
                 body += chunk
                 _require_size(len(body))
             self.body = bytes(body)
+            self._is_heavy = json_body.is_heavy(self.body)
             return
         raise ApiError(408, "timeout", f"the body did not arrive within {BODY_TIMEOUT_S} s")
 
@@ -161,6 +167,14 @@ class Call:
             return await self._exchange.read()
         except HttpError as error:
             raise bad_request(f"the connection: {error}") from None
+
+    async def decode(self, work: Callable[[], T]) -> T:
+        """For work on the body's bytes, which the tenant's budget pays for."""
+        return await self._services.decoding_budgets[self.tenant].spend(work, in_thread=self._is_heavy)
+
+    async def offload(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """For work that grows with the body. An ordinary request's is done in place, at no cost."""
+        return await offload(work, *arguments) if self._is_heavy else work(*arguments)
 
     async def respond(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> None:
         is_text = isinstance(body, str)
@@ -202,34 +216,30 @@ class Call:
             await self._exchange.write(data, last=last)
 
     @contextmanager
-    def while_served(self) -> Iterator[None]:
-        """Cancels the block if the caller's key is revoked or its token expires, or the daemon shuts down."""
-        with trio.move_on_after(
-            max(0, self.user.expires_at - time.time()) if self.user else math.inf
-        ) as wait:
-            self._services.waits[wait] = self.caller
-            if self.caller is not _NOBODY and not self.directory.is_valid(self.caller):
-                wait.cancel()
-            try:
-                yield
-            finally:
-                del self._services.waits[wait]
+    def cancelling_once_unserved(self, scope: trio.CancelScope) -> Iterator[None]:
+        """That is when the caller's key is revoked or its token expires, or the daemon shuts down."""
+        if self.user:
+            scope.deadline = min(scope.deadline, trio.current_time() + self.user.expires_at - time.time())
+        if self.caller is not _NOBODY and not self.directory.is_valid(self.caller):
+            scope.cancel()
+        self._services.waits[scope] = self.caller
+        try:
+            yield
+        finally:
+            del self._services.waits[scope]
 
     @asynccontextmanager
     async def until_disconnect(self) -> AsyncIterator[trio.Nursery]:
         """Cancels the block if the client goes away, its key is revoked, or the daemon shuts down."""
-
-        async def watch() -> None:
-            await self._exchange.wait_for_disconnect()
-            self.hung_up = True
-            nursery.cancel_scope.cancel()
-
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(watch)
-                with self.while_served():
-                    yield nursery
-                nursery.cancel_scope.cancel()
+            async with trio.open_nursery() as tasks:
+                with (
+                    self.cancelling_once_unserved(tasks.cancel_scope),
+                    self._exchange.cancelling_on_disconnect(tasks),
+                ):
+                    yield tasks
+                if tasks.child_tasks:
+                    tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 

@@ -1,10 +1,14 @@
 """Keeps one tenant's requests from taking the event loop from everyone else."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import trio
 
+from actors.offload import offload
+
+T = TypeVar("T")
 SHARE_OF_LOOP = 0.2
 BURST_S = 0.02
 
@@ -16,18 +20,21 @@ class DecodingBudget:
         self._repaid_at = trio.current_time()
         self._queue = trio.Lock()
 
-    @asynccontextmanager
-    async def spend(self) -> AsyncIterator[None]:
-        """Waits for room, and charges the block's time. The block must not await."""
-        if self._queue.locked() or self._wait_s() > 0:
+    async def spend(self, decode: Callable[[], T], *, in_thread: bool = False) -> T:
+        """Waits for room, calls it, and charges the time."""
+        if in_thread or self._queue.locked() or self._wait_s() > 0:
             async with self._queue:
                 await trio.sleep(max(0, self._wait_s()))
-        began_at = trio.current_time()
+                if in_thread:
+                    return await offload(self._charged, decode, trio.current_time(), time.thread_time)
+        return self._charged(decode, trio.current_time(), trio.current_time)
+
+    def _charged(self, decode: Callable[[], T], began_at: float, clock: Callable[[], float]) -> T:
+        before_s = clock()
         try:
-            yield
+            return decode()
         finally:
-            spent_s = trio.current_time() - began_at
-            self._repaid_at = max(self._repaid_at, began_at) + spent_s / SHARE_OF_LOOP
+            self._repaid_at = max(self._repaid_at, began_at) + (clock() - before_s) / SHARE_OF_LOOP
 
     def _wait_s(self) -> float:
         return self._repaid_at - BURST_S / SHARE_OF_LOOP - trio.current_time()

@@ -26,13 +26,13 @@ from persistence.errors import (
 _RETRY_SOON = {"retry-after": "1"}
 
 
-class Problem(Struct):
+class ErrorDetail(Struct):
     code: str
     message: str
 
 
 class ErrorBody(Struct):
-    error: Problem
+    error: ErrorDetail
 
 
 class Refused(Struct):
@@ -46,7 +46,7 @@ class Refused(Struct):
 class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: dict[str, str] | None = None) -> None:
         self.status = status
-        self.body = ErrorBody(Problem(code, message))
+        self.body = ErrorBody(ErrorDetail(code, message))
         self.headers = headers or {}
 
 

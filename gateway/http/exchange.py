@@ -5,14 +5,16 @@ import socket
 import struct
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from email.utils import formatdate
 from http import HTTPStatus
 
 import trio
 
 from actors.http.reader import HttpError, HttpHead, Reader, encode_head
-from gateway.runtime.locks import holding
+from actors.http.tcp import TcpStream
+from gateway.http.arrivals import Arrivals
+from gateway.runtime.locks import EagerLock
 
 DISCARD_TIMEOUT_S = 2
 LONGEST_DISCARD_S = 30
@@ -24,20 +26,26 @@ _VERSION = b"HTTP/1.1 "
 class Exchange:
     """Once the client has gone, writing does nothing. A write is never cut short by cancellation."""
 
-    def __init__(self, stream: trio.SocketStream, reader: Reader, head: HttpHead) -> None:
+    def __init__(self, stream: TcpStream, reader: Reader, head: HttpHead, arrivals: Arrivals) -> None:
         self.head = head
         self.responded = False
         self.finished = False
+        self.hung_up = False
         self.keep_alive = head.keep_alive and head.version == "1.1"
         self._stream = stream
+        self._arrivals = arrivals
         self._write_failed = trio.Event()
-        self._sending = trio.Lock()
+        self._sending = EagerLock()
         self._version_sent = False
         self._filler = b""
         self._reader = reader
         self._awaits_permission = (
             head.version == "1.1" and head.headers.get("expect", "").lower() == "100-continue"
         )
+
+    @property
+    def has_whole_body(self) -> bool:
+        return self._reader.has_whole_body
 
     async def read(self) -> bytes:
         """The body's next bytes, or none at its end. Raises `HttpError`."""
@@ -56,8 +64,7 @@ class Exchange:
         )
         await self._send(start if self.head.method == "HEAD" else start + body)
         if self._awaits_permission and self._reader.in_body:  # No body is coming, unless it is on its way.
-            with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
-                await self._stream.send_eof()
+            self._stream.shut_down(socket.SHUT_WR)
         await self._discard_body(LONGEST_DISCARD_S)
 
     async def respond_in_pieces(
@@ -95,8 +102,17 @@ class Exchange:
         if last:
             self._reset_on_close(False)
 
-    async def wait_for_disconnect(self) -> None:
-        """For after the body has been read."""
+    def cancelling_on_disconnect(self, nursery: trio.Nursery) -> AbstractContextManager[None]:
+        """For after the body has been read. The nursery must be cancelled when the block ends."""
+
+        async def watch() -> None:
+            await self._wait_for_disconnect()
+            self.hung_up = True
+            nursery.cancel_scope.cancel()
+
+        return self._arrivals.expecting(self._stream.socket, lambda: nursery.start_soon(watch))
+
+    async def _wait_for_disconnect(self) -> None:
         with suppress(HttpError):
             while not self._reader.has_more and await self._reader.receive():
                 pass
@@ -116,12 +132,17 @@ class Exchange:
             await self.write(self._filler)
         pause_s = 0.005
         with suppress(OSError):
-            while not self._stream.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            while not (
+                self._write_failed.is_set()
+                or self._stream.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            ):
                 await trio.sleep(pause_s)
                 pause_s = min(2 * pause_s, LONGEST_RESET_POLL_S)
 
     async def _discard_body(self, longest_s: float) -> None:
         """Most clients read nothing until they have sent everything, and would see only a reset."""
+        if not self._reader.in_body:
+            return
         give_up_at = trio.current_time() + longest_s
         with suppress(HttpError, trio.TooSlowError):
             while self._reader.in_body:
@@ -132,7 +153,9 @@ class Exchange:
         """Without chunks, only a reset tells a proxy that this node died before the stream's end."""
         if not self._chunked:
             with suppress(OSError):
-                self._stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+                self._stream.socket.setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0)
+                )
 
     def _start(self, status: int, headers: Mapping[str, str]) -> bytes:
         self.responded = True
@@ -141,15 +164,19 @@ class Exchange:
         return head if self._version_sent else _VERSION + head
 
     async def _send(self, *pieces: bytes) -> None:
+        first, *others = pieces
         try:
+            rest = first if self._sending.locked() else self._stream.send_at_once(first)
+            if not (rest or others):
+                return
             with trio.CancelScope(shield=True):
-                async with holding(self._sending):
-                    for piece in pieces:
+                async with self._sending:
+                    for piece in (rest, *others):
                         await self._stream.send_all(piece)
         except (trio.BrokenResourceError, trio.ClosedResourceError):
             self.keep_alive = False
             self._write_failed.set()
-            self._stream.socket.close()
+            self._stream.shut_down(socket.SHUT_RDWR)  # Which wakes whoever waits for the client to go.
 
 
 @functools.lru_cache(1)

@@ -1,20 +1,29 @@
 """Decodes a request's JSON, at a bounded cost. There is no I/O here."""
 
 import codecs
-import json
+import functools
+import math
 import re
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from actors.json_values import MAX_VALUES, has_too_many_values, values_in
 from actors.text import keep_ends
-from gateway.http.errors import bad_request
+from gateway.http.errors import ApiError, bad_request
 
-MAX_VALUES = 200_000
 MAX_MESSAGE_BYTES = 500
-_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+HEAVY_BYTES, HEAVY_VALUES, HEAVY_REFERENCES = 2**19, 10_000, 200
+_PAIR_OR_HALF = re.compile(rb"\\u[dD](?:[89abAB]..\\u[dD][c-fC-F]..|[89a-fA-F][0-9a-fA-F]{2})")
+_REPLACEMENT = rb"\ufffd"
+
+
+def is_heavy(body: bytes) -> bool:
+    """Whether reading it can take so long that it should be done in a thread."""
+    if not HEAVY_VALUES < len(body) <= HEAVY_BYTES:
+        return len(body) > HEAVY_BYTES
+    return values_in(body) > HEAVY_VALUES or body.count(b"$ref") > HEAVY_REFERENCES  # Each is looked up.
 
 
 def decode(body: bytes, kind: Any) -> Any:
@@ -26,29 +35,15 @@ def decode(body: bytes, kind: Any) -> Any:
 
 def peek(body: bytes, *names: str) -> dict[str, msgspec.Raw]:
     """Those of the top-level fields that are there. Nothing is built, however many values the body has."""
-    fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
-    text = _trimmed(body)
-    for _ in range(2):
-        with suppress(msgspec.DecodeError, RecursionError):
-            found = msgspec.json.decode(text, type=msgspec.defstruct("Fields", fields))
-            return {name: raw for name, raw in msgspec.structs.asdict(found).items() if len(raw)}
-        # The parser refuses half of a surrogate pair even in a value that it skips.
-        text = text.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
+    with suppress(ApiError):
+        found = msgspec.structs.asdict(_decode(body, _raw_fields(names)))
+        return {name: raw for name, raw in found.items() if len(raw)}
     return {}
 
 
-def has_too_many_values(body: bytes) -> bool:
-    """Every value but the outermost follows a comma or an opening bracket that is not in a string."""
-    if len(body) <= MAX_VALUES or _count_marks(body) <= MAX_VALUES:
-        return False
-    unescaped = body.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    if unescaped.count(b'"') > 4 * MAX_VALUES:  # A value has two quotes at most, and so has its name.
-        return True
-    return _count_marks(b"".join(unescaped.split(b'"')[::2])) > MAX_VALUES
-
-
-def _count_marks(text: bytes) -> int:
-    return text.count(b",") + text.count(b"[") + text.count(b"{")
+@functools.cache
+def _raw_fields(names: tuple[str, ...]) -> type:
+    return msgspec.defstruct("Fields", [(name, msgspec.Raw, msgspec.Raw()) for name in names])
 
 
 def _largest_field(body: bytes, kind: Any) -> str:
@@ -61,24 +56,39 @@ def _trimmed(body: bytes) -> bytes:
 
 
 def _decode(body: bytes, kind: Any) -> Any:
-    body = _trimmed(body)
+    body, decoder = _trimmed(body), _decoder(kind)
     try:
         try:
-            return msgspec.json.decode(body, type=kind)
-        except msgspec.DecodeError as error:
-            if isinstance(error, msgspec.ValidationError):
-                raise
-            text = body.decode()
-            if not _ESCAPED_SURROGATE.search(body):
-                raise
-        # JavaScript leaves half of a pair when it cuts a text inside an emoji, and msgspec refuses that.
-        paired = json.dumps(json.loads(text), ensure_ascii=False)
-        return msgspec.json.decode(_SURROGATE.sub("\ufffd", paired), type=kind)
+            return decoder.decode(body)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            body.decode()  # Another encoding is the cause to name.
+            return decoder.decode(_without_half_pairs(body))
     except UnicodeDecodeError:
         raise bad_request("the request is not UTF-8") from None
     except msgspec.DecodeError as error:
         raise bad_request(keep_ends(str(error), MAX_MESSAGE_BYTES)) from None  # It may quote a value.
-    except ValueError as error:
-        raise bad_request(f"JSON is malformed: {error}") from None
     except RecursionError:
         raise bad_request("the body is nested too deeply") from None
+
+
+@functools.cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, float_hook=_read_float)
+
+
+def _read_float(text: str) -> float:
+    """msgspec takes 10 microseconds for some numbers, and keeps the GIL through all of them."""
+    if math.isinf(number := float(text)):
+        raise ValueError("Number out of range")
+    return number
+
+
+def _without_half_pairs(body: bytes) -> bytearray:
+    """JavaScript leaves half of a surrogate pair when it cuts inside an emoji, and msgspec refuses that."""
+    mended = bytearray(body)
+    for escape in _PAIR_OR_HALF.finditer(body.replace(b"\\\\", b"__")):
+        if len(escape[0]) == len(_REPLACEMENT):
+            mended[escape.start() : escape.end()] = _REPLACEMENT
+    return mended

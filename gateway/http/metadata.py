@@ -9,6 +9,7 @@ MAX_METADATA_BYTES = 64 * 2**10
 
 
 def checked_metadata(metadata: Json) -> Json:
-    if len(msgspec.json.encode(metadata)) > MAX_METADATA_BYTES or is_too_deep(metadata):
+    has_too_many_keys = len(metadata) > MAX_METADATA_BYTES  # Known without encoding them.
+    if has_too_many_keys or len(msgspec.json.encode(metadata)) > MAX_METADATA_BYTES or is_too_deep(metadata):
         raise bad_request(f"metadata: at most {MAX_METADATA_BYTES // 1024} KiB, nested {MAX_JSON_DEPTH} deep")
     return metadata

@@ -27,7 +27,9 @@ def describe(routes: Sequence[Route]) -> Json:
         [reference], found = msgspec.json.schema_components(
             [kind], ref_template="#/components/schemas/{name}"
         )
-        components.update(found)
+        for name, described in found.items():
+            if components.setdefault(name, described) != described:
+                raise TypeError(f"two types of the API are named {name}")
         return reference
 
     def as_content(kind: Any) -> Json:

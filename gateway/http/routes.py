@@ -98,10 +98,7 @@ class Route:
             await (call.require_own_or_new if self._opens_session else call.require_own)(call.session)
         if self._admit and len(call.body) > LARGE_BODY_BYTES:
             await self._admit(call, **self._needs)
-        async with call.decoding_budget.spend():
-            arguments = self._decode(call, query_string)
-            if self.on_unknown != "ignore":
-                self._report_unknown(call, query_string)
+        arguments = await call.decode(lambda: self._decode(call, query_string))
         if self.takes_upload:
             arguments["body"] = await Upload.begin(call)
         return await self.handler(call, **arguments, **self._needs)
@@ -128,6 +125,8 @@ class Route:
                 arguments["query"] = msgspec.convert(query, self.query_type, strict=False)
             except msgspec.ValidationError as error:
                 raise bad_request(str(error)) from None
+        if self.on_unknown != "ignore":
+            self._report_unknown(call, query_string)
         return arguments
 
     def _report_unknown(self, call: Call, query_string: str) -> None:

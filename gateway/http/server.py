@@ -1,6 +1,7 @@
 """Accepts connections, and serves each one's requests in turn."""
 
 import errno
+import selectors
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
@@ -10,7 +11,10 @@ import msgspec
 import structlog
 import trio
 
+from actors.alarm import Alarm
 from actors.http.reader import HttpError, HttpHead, Malformed, Reader
+from actors.http.tcp import TcpStream
+from gateway.http.arrivals import Arrivals
 from gateway.http.errors import bad_request
 from gateway.http.exchange import Exchange
 
@@ -56,8 +60,8 @@ class HttpServer:
         self.url = url
         self.on_load: Callable[[int], None] = lambda connections: None
         self._listeners = list(listeners)
-        self._streams: set[trio.SocketStream] = set()
-        self._idle: set[trio.SocketStream] = set()
+        self._streams: set[TcpStream] = set()
+        self._idle: set[TcpStream] = set()
         """Between two requests. A new connection is not idle: its first request is on its way."""
         self._keeps_alive = True
         self._closes_idle = False
@@ -70,21 +74,28 @@ class HttpServer:
             return cls(bound.listeners(), bound.url)
 
     async def serve(self, handle: Handler) -> None:
-        async def on_connection(stream: trio.SocketStream) -> None:
-            self._streams.add(stream)
+        async def on_connection(accepted: trio.SocketStream) -> None:
+            self._streams.add(stream := TcpStream(accepted))
             self.on_load(len(self._streams))
             try:
                 with suppress(HttpError, OSError):
-                    await self._serve_connection(stream, handle)
+                    await self._serve_connection(stream, handle, arrivals)
             except Exception:
                 structlog.get_logger().exception("connection.crashed")
             finally:
+                stream.socket.close()
                 self._streams.remove(stream)
                 self.on_load(len(self._streams))
 
-        async with trio.open_nursery() as connections:
-            with self._accepting:
-                await trio.serve_listeners(on_connection, self._listeners, handler_nursery=connections)
+        with selectors.DefaultSelector() as selector:
+            async with trio.open_nursery() as background:
+                background.start_soon((arrivals := Arrivals(selector)).run)
+                async with trio.open_nursery() as connections:
+                    with self._accepting:
+                        await trio.serve_listeners(
+                            on_connection, self._listeners, handler_nursery=connections
+                        )
+                background.cancel_scope.cancel()
         self._closed.set()
 
     def end_keep_alive(self) -> None:
@@ -114,26 +125,29 @@ class HttpServer:
         for stream in self._streams:
             stream.socket.close()
 
-    async def _serve_connection(self, stream: trio.SocketStream, handle: Handler) -> None:
+    async def _serve_connection(self, stream: TcpStream, handle: Handler, arrivals: Arrivals) -> None:
         if hasattr(socket, "TCP_USER_TIMEOUT"):
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_S * 1000)
+            stream.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_S * 1000)
         reader = Reader(stream, of_requests=True)
-        while head := await self._next_request(stream, reader):
-            exchange = Exchange(stream, reader, head)
+        while True:
+            try:
+                exchange = Exchange(stream, reader, await self._next_request(stream, reader), arrivals)
+            except Malformed as error:
+                refusal = msgspec.json.encode(bad_request(f"the request: {error}").body)
+                exchange = Exchange(stream, reader, HttpHead({}, "1.1", keep_alive=False), arrivals)
+                return await exchange.respond(400, {"content-type": "application/json"}, refusal)
             exchange.keep_alive &= self._keeps_alive
             await handle(exchange)
             if not exchange.keep_alive or self._closes_idle:
-                return
+                return None
             self._idle.add(stream)
 
-    async def _next_request(self, stream: trio.SocketStream, reader: Reader) -> HttpHead | None:
+    async def _next_request(self, stream: TcpStream, reader: Reader) -> HttpHead:
+        (timeout := Alarm(stream.socket.close)).set(KEEP_ALIVE_S)
         try:
-            with trio.move_on_after(KEEP_ALIVE_S):
-                return await reader.head()
-        except Malformed as error:
-            refusal = msgspec.json.encode(bad_request(f"the request: {error}").body)
-            exchange = Exchange(stream, reader, HttpHead({}, "1.1", keep_alive=False))
-            await exchange.respond(400, {"content-type": "application/json"}, refusal)
+            if reader.has_more:  # Requests that were sent together must not keep other tasks waiting.
+                await trio.lowlevel.checkpoint()
+            return await reader.head()
         finally:
+            timeout.clear()
             self._idle.discard(stream)
-        return None

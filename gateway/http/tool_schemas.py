@@ -1,9 +1,14 @@
 """A tool that a caller declares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
 
 from actors.conversation import MAX_JSON_DEPTH, Json, ToolSchema, is_too_deep
-from actors.tools.json_schema import for_providers
+from actors.offload import offload
+from actors.tools.json_schema import COMBINING, for_providers
+from gateway.http import json_body
 from gateway.http.errors import bad_request
 
 MAX_TOOLS = 512
@@ -13,11 +18,19 @@ _NAMES_SCHEMAS = frozenset(("properties", "patternProperties", "$defs", "definit
 
 
 def read_tool(name: str, description: str, parameters: Json, where: str) -> ToolSchema:
+    """It must still go through `as_providers_take`."""
     if is_too_deep(parameters):
         raise bad_request(f"{where}: its schema is nested more than {MAX_JSON_DEPTH} deep")
     for fault in _faults(parameters):
         raise bad_request(f"{where}: the schema of {name!r} {fault}")
-    return ToolSchema(name, description, for_providers(parameters))
+    return ToolSchema(name, description, parameters)
+
+
+async def as_providers_take(tools: Sequence[ToolSchema]) -> tuple[ToolSchema, ...]:
+    """Even a short schema can take long, if it combines others."""
+    combines = any(keyword in tool.parameters for tool in tools for keyword in COMBINING)
+    rewritten = (replace(tool, parameters=for_providers(tool.parameters)) for tool in tools)
+    return await offload(tuple, rewritten, when=combines or json_body.is_heavy(msgspec.json.encode(tools)))
 
 
 def _faults(schema: object, *, has_base: bool = False) -> Iterator[str]:

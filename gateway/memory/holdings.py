@@ -4,18 +4,18 @@ from collections.abc import AsyncIterator, Iterator
 
 from gateway.memory.notebook import TOPIC, Notebook, notes_in, owner_in
 from gateway.sessions.belongings import COLLECTION, Owner
-from gateway.sessions.holdings import Entry, Person
+from gateway.sessions.holdings import ExportLine, Person
 from persistence.documents import Documents, all_documents
 
 
-async def export_tenant(store: Documents, tenant: str) -> AsyncIterator[Entry]:
+async def export_tenant(store: Documents, tenant: str) -> AsyncIterator[ExportLine]:
     async for document in all_documents(store, tenant, COLLECTION):
         if document.key.name.endswith(f"/{TOPIC}"):
             for entry in _entries(owner_in(document.value), document.value):
                 yield entry
 
 
-async def export_person(store: Documents, person: Person) -> AsyncIterator[Entry]:
+async def export_person(store: Documents, person: Person) -> AsyncIterator[ExportLine]:
     owners = [
         *(Owner("sender", name) for name in sorted(person.ids | person.names)),
         *(Owner("session", name) for name in sorted(person.private_sessions)),
@@ -32,7 +32,7 @@ async def erase_person(store: Documents, person: Person) -> None:
         await Notebook(store, person.tenant, Owner("sender", name).digest).clear()
 
 
-def _entries(owner: Owner, stored: bytes) -> Iterator[Entry]:
+def _entries(owner: Owner, stored: bytes) -> Iterator[ExportLine]:
     whose = {"scope": owner.kind, "owner": owner.name or None}
     for note in notes_in(stored):
-        yield Entry("memory", {"id": f"{owner.digest}-{note.id}", **whose, "text": note.text})
+        yield ExportLine("memory", {"id": f"{owner.digest}-{note.id}", **whose, "text": note.text})

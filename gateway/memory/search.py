@@ -5,8 +5,10 @@ import math
 import re
 import sqlite3
 import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import accumulate, chain
 
 import trio
 
@@ -14,7 +16,7 @@ from gateway.memory.notebook import Note, notes_in
 
 MAX_RESULTS = 20
 MAX_WORDS = 24
-MAX_RANKED = 500
+MAX_RANKED, MAX_RANKED_WORDS, FEWEST_RANKED = 500, 8000, 100
 _HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 _THAI_LAO_BURMESE_KHMER = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _KANA_HANGUL = "\u3041-\u30ff\uac00-\ud7a3"
@@ -33,12 +35,12 @@ async def search(stored: bytes, query: str) -> list[Note]:
 def best_matches(stored: bytes, query: str) -> list[Note]:
     if not (words := _words(query)):
         return []
-    notes = _shortlist(notes_in(stored), words)
-    texts = json.dumps([_spaced(note.text) for note in notes], ensure_ascii=False)
+    notes = notes_in(stored)
+    texts = json.dumps(dict(sorted(_shortlist(notes, words).items())), ensure_ascii=False)
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute(f"""CREATE VIRTUAL TABLE notes USING fts5(text, content='', tokenize="{_TOKENIZER}")""")
         # One statement, during which other threads can run.
-        index.execute("INSERT INTO notes (rowid, text) SELECT key, value FROM json_each(?)", (texts,))
+        index.execute("INSERT INTO notes (rowid, text) SELECT key + 0, value FROM json_each(?)", (texts,))
         found = index.execute(
             "SELECT rowid FROM notes WHERE notes MATCH ? ORDER BY rank, rowid LIMIT ?",
             (" OR ".join(term for word in words for term in _terms(word)), MAX_RESULTS),
@@ -46,20 +48,30 @@ def best_matches(stored: bytes, query: str) -> list[Note]:
         return [notes[position] for (position,) in found]
 
 
-def _shortlist(notes: list[Note], words: list[str]) -> list[Note]:
-    """Indexing is what takes the time. So of many notes it gets those that may match, rarest words first."""
-    if len(notes) <= MAX_RANKED:
-        return notes
-    texts = [_folded(note.text) for note in notes]
+def _shortlist(notes: list[Note], words: list[str]) -> dict[int, str]:
+    """The texts to index, by position. That is what takes the time, so they have a bound."""
+    chosen, size = dict[int, str](), 0
+    others = range(len(notes)) if len(notes) <= MAX_RANKED else ()
+    for position in chain(_likely(notes, words), others):
+        if position not in chosen:
+            chosen[position] = _spaced(notes[position].text)
+            size += chosen[position].count(" ")
+            if len(chosen) >= (MAX_RANKED if size < MAX_RANKED_WORDS else FEWEST_RANKED):
+                break
+    return chosen
+
+
+def _likely(notes: list[Note], words: list[str]) -> Iterator[int]:
+    """The positions of the notes that have the start of a word, for the rarest word first."""
+    texts = [_folded(note.text) + "\n" for note in notes]
+    whole, ends = "".join(texts), list(accumulate(map(len, texts)))
     starts = [word if word.isdigit() else _start(word, 3, 0.4) for word in words]
     starts += [word[0] for word in words if _IDEOGRAPH.match(word)]
-    hits = [
-        [position for position, text in enumerate(texts) if start in text]
-        for start in map(_folded, dict.fromkeys(starts))
-    ]
-    hits.sort(key=len)
-    chosen = list(dict.fromkeys(chain.from_iterable(hits)))[:MAX_RANKED]
-    return [notes[position] for position in sorted(chosen)]
+    for start in sorted(filter(None, dict.fromkeys(map(_folded, starts))), key=whole.count):
+        at = 0
+        while (at := whole.find(start, at)) >= 0:
+            yield (position := bisect_right(ends, at))
+            at = ends[position]
 
 
 def _words(query: str) -> list[str]:

@@ -47,7 +47,7 @@ class MemoryTool(Tool[MemoryArguments]):
     def __init__(self, settings: MemorySettings) -> None:
         self._settings = settings
 
-    def fact(self, arguments: MemoryArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: MemoryArguments, workspace: Path) -> CallProfile:
         if arguments.action == "search":
             return CallProfile("read", "low", read_only=True)
         return CallProfile("other", "low")

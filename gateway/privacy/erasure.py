@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from actors.files.storage import FILE
 from gateway.files.links import release_files
 from gateway.leaf import Core
-from gateway.privacy.search import Search
+from gateway.privacy.search import PersonSearch
 from gateway.runtime.background import BackgroundActor
 from gateway.sessions.belongings import Owner
 from gateway.sessions.holdings import Person
@@ -35,7 +35,7 @@ KEEP_REPORT_S = 7 * 86_400
 MAX_NAMED_SESSIONS = 1000
 
 
-class Report(Struct, frozen=True):
+class ErasureReport(Struct, frozen=True):
     erased: bool
     """False while it is under way. The rest is then empty."""
     sessions: int = 0
@@ -54,13 +54,13 @@ async def begin_erasure(store: Actors, tenant: str, sender: str) -> None:
             await store.erase(Address(tenant, head.name, KIND))
 
 
-async def read_report(store: Actors, tenant: str, sender: str) -> Report | None:
+async def read_report(store: Actors, tenant: str, sender: str) -> ErasureReport | None:
     """That of the latest erasure, once all have finished. None if there has been none of late."""
     heads = sorted(
         [head async for head in _erasures(store, tenant, sender)], key=lambda head: head.created_ms
     )
     if not all(map(_has_finished, heads)):
-        return Report(erased=False)
+        return ErasureReport(erased=False)
     return _decode(heads[-1].state) if heads else None
 
 
@@ -85,7 +85,9 @@ class PersonEraser:
                     person = await self._find_and_stop(actor)
                     await self._store.write_document(found, msgspec.json.encode(person))
                 await self._erase(person)
-            report = Report(False, len(person.sessions), sorted(person.visited_sessions)[:MAX_NAMED_SESSIONS])
+            report = ErasureReport(
+                False, len(person.sessions), sorted(person.visited_sessions)[:MAX_NAMED_SESSIONS]
+            )
             await actor.commit(report, consumed=list(actor.mail))
         # After the mail, since only a deletion has SQLite empty its log, where the sender's id lingers.
         await self._store.delete_document(found)
@@ -96,7 +98,7 @@ class PersonEraser:
         """A turn that went on could leave a note, a job or a delivery behind the erasure of those."""
         [sender], asked_ms = actor.mail.values(), (await self._store.head(actor.address)).created_ms
         person = Person(tenant=actor.address.tenant, ids={sender.decode()}, until_ms=asked_ms)
-        async for head in Search(self._store, self._core.services(), person).run():
+        async for head in PersonSearch(self._store, self._core.services(), person).run():
             if head.name in person.sessions:
                 with suppress(UnknownActor):
                     await self._core.eraser().stop(Address(person.tenant, head.name))
@@ -133,5 +135,5 @@ def _has_finished(head: ActorSummary) -> bool:
     return bool((report := _decode(head.state)) and report.erased)
 
 
-def _decode(state: bytes | None) -> Report | None:
-    return msgspec.json.decode(state, type=Report) if state else None
+def _decode(state: bytes | None) -> ErasureReport | None:
+    return msgspec.json.decode(state, type=ErasureReport) if state else None

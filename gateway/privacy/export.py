@@ -12,9 +12,9 @@ from actors.files.storage import FILE, NoSuchFile, find_file, read_file
 from actors.session.usage import MEASURES, AccountKind, by_model
 from gateway.http.errors import ApiError
 from gateway.leaf import Core
-from gateway.privacy.search import Search
+from gateway.privacy.search import PersonSearch
 from gateway.privacy.sessions import SessionExport
-from gateway.sessions.holdings import Entry, Person
+from gateway.sessions.holdings import ExportLine, Person
 from gateway.tenants.usage import DayOfAccount, read_accounts, read_sender_usage
 from persistence.address import SESSION, Address
 from persistence.catalog import OWNER
@@ -25,10 +25,8 @@ from persistence.walk import all_heads
 MAX_EXPORTS = 4
 """Of one tenant, on one node, at the same time."""
 
-Entries = AsyncIterator[Entry]
 
-
-class Exporter:
+class DataExporter:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._store = core.store
@@ -40,7 +38,7 @@ class Exporter:
             raise ApiError(429, "too_many_exports", problem, {"retry-after": "10"})
         self._running[tenant] += 1
         try:
-            yield _encode(Entry("export", {"tenant": tenant, "sender": sender, "at": datetime.now(UTC)}))
+            yield _encode(ExportLine("export", {"tenant": tenant, "sender": sender, "at": datetime.now(UTC)}))
             entries = (
                 self._of_person(Person(tenant=tenant, ids={sender})) if sender else self._of_tenant(tenant)
             )
@@ -48,13 +46,13 @@ class Exporter:
             async for entry in entries:
                 lost += entry.type == "lost"
                 yield _encode(entry)
-            yield _encode(Entry("end", {"whole": not lost}))
+            yield _encode(ExportLine("end", {"whole": not lost}))
         except StoreUnavailable as error:
-            yield _encode(Entry("error", {"message": f"the store is unavailable: {error}"}))
+            yield _encode(ExportLine("error", {"message": f"the store is unavailable: {error}"}))
         finally:
             self._running -= {tenant: 1}
 
-    async def _of_tenant(self, tenant: str) -> Entries:
+    async def _of_tenant(self, tenant: str) -> AsyncIterator[ExportLine]:
         async for head in all_heads(self._store, tenant, SESSION):
             async for entry in _what_is_left(
                 SessionExport(self._store, tenant, head).entries(), session=head.name
@@ -70,8 +68,8 @@ class Exporter:
                 async for entry in service.export_tenant(tenant):
                     yield entry
 
-    async def _of_person(self, person: Person) -> Entries:
-        search = Search(self._store, self._core.services(), person)
+    async def _of_person(self, person: Person) -> AsyncIterator[ExportLine]:
+        search = PersonSearch(self._store, self._core.services(), person)
         async for head in search.run():
             session = SessionExport(self._store, person.tenant, head, person)
             async for entry in _what_is_left(session.entries(), session=head.name):
@@ -88,38 +86,40 @@ class Exporter:
                 async for entry in service.export_person(person):
                     yield entry
 
-    async def _usage(self, tenant: str) -> Entries:
+    async def _usage(self, tenant: str) -> AsyncIterator[ExportLine]:
         days = await self._store.read_counts(tenant, 0, LAST_DAY)
         for day, counts in sorted(days.items()):
             for model, totals in by_model(counts).items():
                 used = {
                     name: value for name, value in msgspec.to_builtins(totals).items() if name in MEASURES
                 }
-                yield Entry("usage", {"day": date.fromordinal(day), "model": model, **used})
+                yield ExportLine("usage", {"day": date.fromordinal(day), "model": model, **used})
         for kind in get_args(AccountKind):
             async for found in read_accounts(self._store, tenant, kind, days):
                 yield _usage_entry(kind, found)
 
-    async def _file(self, tenant: str, id: str, only_for: Person | None = None) -> Entries:
+    async def _file(self, tenant: str, id: str, only_for: Person | None = None) -> AsyncIterator[ExportLine]:
         file = await find_file(self._store, tenant, id)
         owner = (await self._store.head(Address(tenant, id, FILE))).labels.get(OWNER) or None
         if only_for and owner and not only_for.is_called(owner):
             return
-        yield Entry(
+        yield ExportLine(
             "file",
             {"id": id, "name": file.name, "media_type": file.media_type, "size": file.size, "owner": owner},
         )
         offset = 0
         async for chunk in read_file(self._store, tenant, file):
-            yield Entry("file_content", {"file": id, "offset": offset, "data": bytes(chunk)})
+            yield ExportLine("file_content", {"file": id, "offset": offset, "data": bytes(chunk)})
             offset += len(chunk)
 
 
-def _usage_entry(kind: AccountKind, found: DayOfAccount) -> Entry:
-    return Entry(f"{kind}_usage", {"day": found.day, kind: found.name, **msgspec.to_builtins(found.totals)})
+def _usage_entry(kind: AccountKind, found: DayOfAccount) -> ExportLine:
+    return ExportLine(
+        f"{kind}_usage", {"day": found.day, kind: found.name, **msgspec.to_builtins(found.totals)}
+    )
 
 
-async def _what_is_left(entries: Entries, **subject: str) -> Entries:
+async def _what_is_left(entries: AsyncIterator[ExportLine], **subject: str) -> AsyncIterator[ExportLine]:
     """One thing that is erased meanwhile, or lost from the object store, does not end the export."""
     has_begun = False
     try:
@@ -128,11 +128,11 @@ async def _what_is_left(entries: Entries, **subject: str) -> Entries:
             yield entry
     except (UnknownActor, NoSuchFile):
         if has_begun:
-            yield Entry("erased", subject)
+            yield ExportLine("erased", subject)
     except ObjectLost as error:
-        yield Entry("lost", {**subject, "message": str(error)})
+        yield ExportLine("lost", {**subject, "message": str(error)})
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: ExportLine) -> bytes:
     fields = msgspec.to_builtins(entry.fields) if isinstance(entry.fields, Struct) else entry.fields
     return msgspec.json.encode({"type": entry.type, **fields})

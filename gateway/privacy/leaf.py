@@ -6,11 +6,11 @@ from gateway.privacy.commands import export, senders
 
 def _attach(core: Core) -> Service:
     from gateway.privacy.erasure import KIND, PersonEraser
-    from gateway.privacy.export import Exporter
+    from gateway.privacy.export import DataExporter
     from gateway.privacy.routes import routes
 
     return Service(
-        routes=routes.given(exporter=Exporter(core)), background_actors={KIND: PersonEraser(core).work}
+        routes=routes.given(exporter=DataExporter(core)), background_actors={KIND: PersonEraser(core).work}
     )
 
 

@@ -11,8 +11,8 @@ from gateway.http.errors import bad_request, not_found
 from gateway.http.json_lines import JsonLines
 from gateway.http.routes import Routes
 from gateway.http.shapes import Label
-from gateway.privacy.erasure import Report, begin_erasure, read_report
-from gateway.privacy.export import Exporter
+from gateway.privacy.erasure import ErasureReport, begin_erasure, read_report
+from gateway.privacy.export import DataExporter
 
 ERASURE_WAIT_S = 5
 
@@ -28,16 +28,16 @@ class ExportQuery(Struct):
 
 
 @routes.add("GET", "/v1/export", callers="tenant")
-async def export_data(call: Call, query: ExportQuery, exporter: Exporter) -> JsonLines:
+async def export_data(call: Call, query: ExportQuery, exporter: DataExporter) -> JsonLines:
     """All that is the tenant's, or one person's, as JSON lines. The last has the type `end`."""
     return JsonLines(exporter.lines(call.tenant, query.sender or None))
 
 
 @routes.add("DELETE", "/v1/senders/{sender}", 202, callers="tenant")
-async def erase_sender(call: Call) -> Report:
+async def erase_sender(call: Call) -> ErasureReport:
     """Erases a person's sessions, files, memories and all else. If that takes long, it goes on afterwards."""
     await begin_erasure(call.store, call.tenant, _sender(call))
-    report, pause_s = Report(erased=False), 0.01
+    report, pause_s = ErasureReport(erased=False), 0.01
     with trio.move_on_after(ERASURE_WAIT_S):
         while not report.erased:
             await trio.sleep(pause_s := min(2 * pause_s, 0.25))
@@ -46,7 +46,7 @@ async def erase_sender(call: Call) -> Report:
 
 
 @routes.add("GET", "/v1/senders/{sender}/erasure", callers="tenant")
-async def get_erasure(call: Call) -> Report:
+async def get_erasure(call: Call) -> ErasureReport:
     """Whether the person's erasure has finished, and what it has left. This is kept for 7 days."""
     if not (report := await read_report(call.store, call.tenant, _sender(call))):
         raise not_found("erasure")

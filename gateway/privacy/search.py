@@ -47,7 +47,7 @@ class _Contents:
             self.brought |= {(file.id, None if file.quoted else author) for file in files}
 
 
-class Search:
+class PersonSearch:
     def __init__(self, store: Store, services: Sequence[Service], person: Person) -> None:
         self.attached: set[str] = set()
         """The files of their messages and of their private sessions, whoever owns these."""

@@ -12,7 +12,7 @@ from actors.session.core.mail import Message, decode_settings
 from actors.session.log import image_record
 from gateway.privacy.authors import audience_of, author_of
 from gateway.privacy.reading import events_of, waiting_messages
-from gateway.sessions.holdings import Entry, Person
+from gateway.sessions.holdings import ExportLine, Person
 from gateway.sessions.kinds import kind_of
 from gateway.sessions.plain_text import QUOTES_PREAMBLE
 from gateway.sessions.scores import added_scores
@@ -34,9 +34,9 @@ class SessionExport:
         self._is_whole = not person or head.name in person.private_sessions
         self._images: set[str] = set()
 
-    async def entries(self) -> AsyncIterator[Entry]:
+    async def entries(self) -> AsyncIterator[ExportLine]:
         store, session = self._store, self._address
-        yield Entry("session", await self._description())
+        yield ExportLine("session", await self._description())
         async for message, images in waiting_messages(store, session, self._head):
             if self._admits(message):
                 yield self._entry("pending_message", message=_as_posted(shown := self._own_part(message)))
@@ -90,7 +90,9 @@ class SessionExport:
     def _own_part(self, said: Said) -> Said:
         return said if self._is_whole else _without_quotes(said)
 
-    async def _new_images(self, images: Iterable[Image], at_hand: dict[str, bytes]) -> AsyncIterator[Entry]:
+    async def _new_images(
+        self, images: Iterable[Image], at_hand: dict[str, bytes]
+    ) -> AsyncIterator[ExportLine]:
         for image in images:
             if image.digest not in self._images:
                 self._images.add(image.digest)
@@ -98,8 +100,8 @@ class SessionExport:
                 data = at_hand.get(image.digest) or await self._store.read_record(self._address, record)
                 yield self._entry("image", digest=image.digest, media_type=image.media_type, data=data)
 
-    def _entry(self, type: str, **fields: object) -> Entry:
-        return Entry(type, {"session": self._address.name, **fields})
+    def _entry(self, type: str, **fields: object) -> ExportLine:
+        return ExportLine(type, {"session": self._address.name, **fields})
 
 
 def _as_posted(message: Message) -> dict[str, object]:

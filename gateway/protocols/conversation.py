@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Content, Image, Item, ToolCall, ToolResult, UserMessage
 from actors.session.core.mail import CallResult
-from actors.session.history import with_unique_ids
-from actors.text import keep_ends
+from actors.session.items import with_unique_ids
+from actors.text import keep_ends, without_spaces
 from actors.tools.tool import MAX_OUTPUT_BYTES
 from gateway.http.errors import bad_request
 
 MAX_MESSAGES = 10_000
+MAX_CALLS = 10_000
 
 
 class Conversation:
@@ -31,12 +32,17 @@ class Conversation:
         self._first_results: list[CallResult] = []
         self._texts: list[str] = []
         self._calls: dict[str, ToolCall] = {}
+        self._call_count = 0
         self._in_reply = False
         self._where = ""
+        self._last_typed = 0
 
-    def add_user(self, content: Content) -> None:
+    def add_user(self, content: Content, *, is_instruction: bool = False) -> None:
+        """An instruction is a system or developer message in the midst of the conversation."""
         if content:
             self._end_reply()
+            if not is_instruction:
+                self._last_typed = len(self.items)
             self.items.append(UserMessage(content))
 
     def add_text(self, text: str) -> None:
@@ -49,6 +55,9 @@ class Conversation:
         self._begin_reply()
         if call.id in self._calls:
             raise bad_request(f"{where}: each tool call needs its own id")
+        self._call_count += 1
+        if self._call_count > MAX_CALLS:
+            raise bad_request(f"{where}: a request has at most {MAX_CALLS:,} tool calls")
         self._calls[call.id], self._where = call, where
 
     def add_result(self, result: CallResult, where: str) -> None:
@@ -72,6 +81,11 @@ class Conversation:
         while index and isinstance(self.items[index - 1], UserMessage):
             index -= 1
         return index
+
+    @property
+    def new_message(self) -> Content:
+        """The user's last, and the instructions after it. One before it may have had no reply."""
+        return joined(self.items[max(self.said_from, self._last_typed) :])
 
     def latest_images(self) -> dict[str, bytes]:
         """Those of the last results, and of what was said after them."""
@@ -158,7 +172,3 @@ def _essence(item: Item) -> Iterator[str]:
         for result in item.results:
             yield f"\0{result.call}\0"
             yield result.output.strip()
-
-
-def without_spaces(text: str) -> str:
-    return "".join(text.split())

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from actors.conversation import UserMessage
 from actors.session.core.mail import CallerSetup
 from actors.session.log import SessionLog
 from actors.session.view.reader import view_after_results, view_message
@@ -33,12 +32,12 @@ async def place_in_named_session(
     setup, records = stored_setup(request.setup if request.setup.tools else CallerSetup())
     if conversation.results and (placement := await _place_results(call, address, request, setup, records)):
         return placement
-    if not (conversation.items and isinstance(said := conversation.items[-1], UserMessage)):
+    if not (said := conversation.new_message):
         raise final_error(409, "call_closed", "the session does not wait for these results")
     message, is_repeat = await identify_message(call, address, attempt, retries)
     if attempt:
         records[attempt.record] = message.encode()
-    submission = replace(request.submission(said.content), id=message, setup=setup, records=records)
+    submission = replace(request.submission(message, said), setup=setup, records=records)
     post = None if is_repeat else partial(call.ingress.post, address, submission)
     view = partial(view_message, call.store, address, message, post)
     return Placement(

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Item
+from actors.offload import offload
 from actors.session.core.events import TurnEnded, TurnRolledBack
 from actors.session.view.parts import EndingPart
+from actors.text import without_spaces
 from gateway.protocols import held
-from gateway.protocols.conversation import importable, without_spaces
+from gateway.protocols.conversation import importable
 from gateway.protocols.held import HeldRequest, HeldSession
 from gateway.protocols.placement import awaited_calls, require_all_results
 from gateway.protocols.request import ClientRequest
@@ -173,7 +175,7 @@ class Recogniser:
             return BringsResults(session, turn, awaited[-1])
         answered = conversation.items[: conversation.said_from]
         history = await with_unseen_steers(self.store, session.address.tenant, answered)
-        return BringsResults(session, turn, awaited[-1], importable(history[:-1]))
+        return BringsResults(session, turn, awaited[-1], await offload(importable, history[:-1]))
 
     async def _too_late(self, session: HeldSession) -> ComesTooLate | None:
         conversation = self.request.conversation

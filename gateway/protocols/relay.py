@@ -15,6 +15,7 @@ from actors.session.view.parts import EndingPart, Part, ReasoningChunk, TextChun
 from actors.session.view.reader import TurnView
 from gateway.http.call import Call
 from gateway.http.errors import ApiError, bad_request, explain, forbidden
+from gateway.http.tool_schemas import as_providers_take
 from gateway.ingress import NodeDraining
 from gateway.protocols.errors import error_of, final_error
 from gateway.protocols.headers import client_session, named_session
@@ -57,8 +58,7 @@ class Relay:
         try:
             await call.ingress.check_rate(call.tenant)
         except RateLimited:
-            async with call.decoding_budget.spend():
-                attempt = Attempt.of(call.headers, call.caller.identity, call.body)
+            attempt = await call.decode(lambda: Attempt.of(call.headers, call.caller.identity, call.body))
             if not await self._may_be_accepted_already(call, attempt):
                 with self._noting_refusal(attempt):
                     raise
@@ -70,7 +70,12 @@ class Relay:
         _check(call, request)
         if call.user:
             await _check_token(call, request)
-        attempt, call.body = Attempt.of(call.headers, call.caller.identity, call.body), b""
+        attempt, call.body = (
+            await call.offload(Attempt.of, call.headers, call.caller.identity, call.body),
+            b"",
+        )
+        if tools := request.setup.tools:
+            request = replace(request, setup=replace(request.setup, tools=await as_providers_take(tools)))
         if name := client_session(call.headers):
             request = replace(request, client_session=name, shares_client_session=False)
         place = place_by_history if named_session(call.headers) is None else place_in_named_session
@@ -233,6 +238,6 @@ class _Response:
         within_s = self._attempt.next_try_within_s if self._attempt and not call.responded else 0
         within_s = max(within_s, RECONNECT_WITHIN_S if self._request.drives_turn else 0)
         if call.hung_up and within_s:
-            with call.while_served():
+            with trio.CancelScope() as waiting, call.cancelling_once_unserved(waiting):
                 return await is_retried(call.store, self._placement.address, within_s)
         return False

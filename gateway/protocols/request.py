@@ -29,7 +29,11 @@ class ClientRequest(Struct, frozen=True, kw_only=True):
         """Such a client comes back, with results or a retry, also after a broken connection."""
         return bool(self.setup.tools or self.client_session or self.conversation.results)
 
-    def submission(self, content: Content) -> Submission:
+    def submission(self, message_id: str, content: Content) -> Submission:
         return Submission(
-            content=content, images=self.conversation.images, agent=self.agent, schema=self.schema
+            id=message_id,
+            content=content,
+            images=self.conversation.images,
+            agent=self.agent,
+            schema=self.schema,
         )

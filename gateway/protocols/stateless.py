@@ -44,11 +44,13 @@ async def place_by_history(
         request, system_text = _with_system_text(request, inherited)
     conversation = request.conversation
     seed = (previous[1].nonce, *map(repr, conversation.results.values())) if previous else ()
-    digests = prefix_digests(conversation.items, repr((request.agent, request.client_session, *seed)))
+    digests = await call.offload(
+        prefix_digests, conversation.items, repr((request.agent, request.client_session, *seed))
+    )
     fingerprint = attempt.fingerprint if attempt else keyed_message(call.headers) or ""
     # A client that names its conversation may change its system prompt on the way.
     instructions = "" if request.client_session else request.setup.instructions
-    opening = held.opening_digest(digests[:2][-1], call.caller.identity, instructions)
+    opening = await call.offload(held.opening_digest, digests[:2][-1], call.caller.identity, instructions)
     recogniser = Recogniser(
         store=call.store,
         # Under a shared name, the same words may be another conversation's.
@@ -112,9 +114,8 @@ class _Placer:
             return self._placement(address, record, None)
         said = items[-1].content if isinstance(items[-1], UserMessage) else ()
         submission = replace(
-            self._request.submission(said),
-            id=record.message,
-            prelude=importable(items[:-1] if said else items),
+            self._request.submission(record.message, said),
+            prelude=await call.offload(importable, items[:-1] if said else items),
             setup=record.setup,
             settings=Settings(short_lived=True),
             ephemeral=True,
@@ -150,8 +151,7 @@ class _Placer:
     def _add_message(self, session: HeldSession, said: Content, replaces_turn: str | None) -> Placement:
         record, setup_records = self._next_record(session)
         submission = replace(
-            self._request.submission(said),
-            id=record.message,
+            self._request.submission(record.message, said),
             mode="queue",
             setup=record.setup,
             replaces_turn=replaces_turn,

@@ -44,8 +44,8 @@ class ClientTools:
 
 def our_name(name: str, group: str | None = None) -> str:
     whole = f"{group}__{name}" if group else name
-    legal = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
-    if legal == whole and 0 < len(whole) <= _MAX_NAME_LENGTH:
+    legal = re.sub(r"[^A-Za-z0-9_-]", "_", whole[:_MAX_NAME_LENGTH])
+    if whole and legal == whole:
         return whole
     return f"{legal[: _MAX_NAME_LENGTH - 9]}_{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 import trio
 
 from actors.session.history import History
-from gateway.runtime.locks import holding
+from gateway.runtime.locks import EagerLock
 from gateway.telemetry.metrics import CACHE_LOOKUPS
 from persistence.address import Address
 
@@ -38,7 +38,7 @@ class AgentCache:
         self._max_entries = max_entries
         self._max_bytes = max_bytes
         self._max_idle_s = max_idle_s
-        self._lock = trio.Lock()
+        self._lock = EagerLock()
         self._entries: OrderedDict[Address, _Entry] = OrderedDict()
         self._bytes = 0
 
@@ -47,14 +47,14 @@ class AgentCache:
         self, address: Address, incarnation: int, build: Callable[[], History]
     ) -> AsyncIterator[History]:
         """A borrower that raises or is cancelled does not give its entry back."""
-        async with holding(self._lock):
+        async with self._lock:
             entry = self._evict(address)
         cached = entry.history if entry and entry.incarnation == incarnation else None
         CACHE_LOOKUPS.labels("hit" if cached else "miss").inc()
         history = cached or build()
         yield history
         entry = _Entry(incarnation, history, history.size_bytes(), trio.current_time() + self._max_idle_s)
-        async with holding(self._lock):
+        async with self._lock:
             self._evict(address)
             if entry.size_bytes <= self._max_bytes:
                 self._entries[address] = entry
@@ -62,18 +62,18 @@ class AgentCache:
             self._trim()
 
     async def forget(self, address: Address) -> None:
-        async with holding(self._lock):
+        async with self._lock:
             self._evict(address)
 
     async def clear(self) -> None:
-        async with holding(self._lock):
+        async with self._lock:
             self._entries.clear()
             self._bytes = 0
 
     async def keep_trimmed(self) -> NoReturn:
         while True:
             await trio.sleep(self._max_idle_s / 10)
-            async with holding(self._lock):
+            async with self._lock:
                 self._trim()
 
     def _trim(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
+from contextvars import copy_context
 from functools import partial
 from typing import NoReturn
 
@@ -16,16 +17,15 @@ from actors.session.slot import Slot
 from gateway.runtime.agent_cache import AgentCache
 from gateway.runtime.background import BackgroundActor, BackgroundWork
 from gateway.runtime.leases import LeaseTable
+from gateway.runtime.room import MAX_CLAIMS_AT_ONCE, Room
 from gateway.runtime.waiting_parents import WaitingParents
 from gateway.telemetry.metrics import LEASES_LOST
-from persistence.actors import MAX_URGENT_CLAIMS, Claim
+from persistence.actors import Claim, Offer
 from persistence.address import SESSION, Address
 from persistence.bus import Hint
 from persistence.errors import LeaseLost, StoreUnavailable
 
 POLL_INTERVAL_S = 0.2
-MAX_CLAIMS_AT_ONCE = MAX_URGENT_CLAIMS
-MAX_LAG_S = 0.25
 MAX_QUEUED_HINTS = 10_000
 HAND_BACK_TIMEOUT_S = 3
 FORGET_PARENTS_INTERVAL_S = 60
@@ -50,7 +50,7 @@ class Dispatcher:
         self._leases = leases
         self._cache = cache
         self._tenant_slots = tenant_slots
-        self._places = trio.CapacityLimiter(max_running_turns)
+        self._room = Room(max_running_turns, POLL_INTERVAL_S)
         self._look = trio.Event()
         self._hints_in, self._hints_out = trio.open_memory_channel[tuple[Address, Hint]](MAX_QUEUED_HINTS)
         self._store_away = False
@@ -66,7 +66,7 @@ class Dispatcher:
 
     @property
     def running_turns(self) -> int:
-        return self._places.borrowed_tokens
+        return self._room.places.borrowed_tokens
 
     async def runs_here(self, address: Address) -> bool:
         """Whether a drain would wait for this session."""
@@ -74,15 +74,17 @@ class Dispatcher:
 
     async def run(self) -> None:
         """Returns after `drain`, once every actor has."""
+        self._context = copy_context()  # For actors, or one would log under the names of whoever posted.
         with self._node.store.listen(self._queue_hint):
             async with trio.open_nursery() as background:
                 background.start_soon(self._deliver_hints)
                 background.start_soon(self._watch_parents)
-                async with trio.open_nursery() as actors:
-                    while not self.draining or self._has_turns_to_finish():
-                        await self._claim(actors)
-                        with trio.move_on_after(POLL_INTERVAL_S):
-                            await self._look.wait()
+                async with trio.open_nursery() as self._actors:
+                    with self._node.store.claiming_with_posts(self):
+                        while not self.draining or self._has_turns_to_finish() or self._room.offered:
+                            await self._claim()
+                            with trio.move_on_after(POLL_INTERVAL_S):
+                                await self._look.wait()
                     await self._tell_of_drain()  # Again, for those that stayed for a session's sake.
                 background.cancel_scope.cancel()
         self._all_done.set()
@@ -105,6 +107,19 @@ class Dispatcher:
                 holder.hand_back()
             await self._all_done.wait()
 
+    def offer(self, tenant: str) -> Offer | None:
+        """With `settle`, this makes it the store's `Claimant`."""
+        if self.draining or not self._room.offer():
+            return None
+        return Offer(self._leases.store_ttl_s, self._slot_limit(tenant))
+
+    def settle(self, claim: Claim | None) -> None:
+        self._room.offered -= 1
+        if claim:
+            self._start(claim)
+        elif self.draining or self._room.is_wanted:
+            self._look.set()
+
     def _has_turns_to_finish(self) -> bool:
         return bool(self._sessions or self._parents) and not self._handing_back
 
@@ -118,16 +133,12 @@ class Dispatcher:
             with trio.move_on_after(FORGET_PARENTS_INTERVAL_S):
                 await self._drain_begun.wait()
         while True:
-            await self._parents.check(wake=self._places.available_tokens > 0)
+            await self._parents.check(wake=self._room.places.available_tokens > 0)
             await trio.sleep(POLL_INTERVAL_S)
 
-    async def _claim(self, actors: trio.Nursery) -> None:
-        room = await self._room()
-        self._look, asked_at = trio.Event(), trio.current_time()
+    async def _claim(self) -> None:
         try:
-            claims = await self._node.store.claim(
-                room, self._leases.store_ttl_s, self._tenant_slots(), background=not self.draining
-            )
+            claims = await self._room.fill(self._ask)
         except StoreUnavailable as error:
             if not self._store_away:
                 log.error("store.unavailable", cause=str(error))
@@ -139,33 +150,39 @@ class Dispatcher:
         if len(claims) >= MAX_CLAIMS_AT_ONCE:
             self._look.set()
         for claim in claims:
-            limit = partial(self._slot_limit, claim.lease.address.tenant)
-            slot = Slot(self._places, self._node.store, claim, limit, on_release=self._look_again)
-            if claim.has_slot and not self.draining:
-                slot.take_if_free()
-            self._sessions += claim.lease.address.kind == SESSION
-            actors.start_soon(self._activate, claim, slot, claim.asked_at or asked_at)
+            self._start(claim)
 
-    async def _room(self) -> int:
-        """A node that is short of CPU has none. More turns would cost it the leases of those that it has."""
-        yielded_at = trio.current_time()
-        await trio.lowlevel.checkpoint()
-        if self.draining or trio.current_time() - yielded_at > MAX_LAG_S:
-            return 0
-        return min(int(self._places.available_tokens), MAX_CLAIMS_AT_ONCE)
+    async def _ask(self, room: int) -> list[Claim]:
+        self._look = trio.Event()
+        return await self._node.store.claim(
+            0 if self.draining else room,
+            self._leases.store_ttl_s,
+            self._tenant_slots(),
+            background=not self.draining,
+        )
 
-    async def _activate(self, claim: Claim, slot: Slot, asked_at: float) -> None:
+    def _start(self, claim: Claim) -> None:
+        tenant = claim.lease.address.tenant
+        limit, on_release = partial(self._slot_limit, tenant), partial(self._pass_slot_on, tenant)
+        slot = Slot(self._room.places, self._node.store, claim, limit, on_release)
+        if claim.has_slot and not self.draining:
+            slot.take_if_free()
+        self._sessions += claim.lease.address.kind == SESSION
+        self._context.run(lambda: self._actors.start_soon(self._activate, claim, slot))
+
+    async def _activate(self, claim: Claim, slot: Slot) -> None:
+        is_idle = False
         address = claim.lease.address
         structlog.contextvars.bind_contextvars(**{"tenant": address.tenant, address.kind: address.name})
         try:
             if address.kind == SESSION:
-                await self._run_session(claim, slot, asked_at)
+                is_idle = await self._run_session(claim, slot)
             elif address.kind not in self._background_actors:
                 log.warning("actor.unknown_kind", notice="It waits for a node that has its feature.")
             else:
                 actor = BackgroundActor(self._node.store, claim)
                 async with (
-                    self._leases.hold(claim.lease, actor, asked_at),
+                    self._leases.hold(claim.lease, actor, claim.asked_at),
                     self._keep_configured(address.tenant),
                 ):
                     with actor.scope:
@@ -181,18 +198,24 @@ class Dispatcher:
         finally:
             self._sessions -= address.kind == SESSION
             slot.end_with_lease()
-            self._look_again()
+            if self.draining or not is_idle:
+                self._look.set()
 
-    async def _run_session(self, claim: Claim, slot: Slot, asked_at: float) -> None:
+    async def _run_session(self, claim: Claim, slot: Slot) -> bool:
+        """True if it has left the session with nothing to do."""
         session_log = SessionLog(self._node.store, address := claim.lease.address)
         async with self._cache.borrow(address, claim.incarnation, lambda: History(session_log)) as history:
             actor = SessionActor(self._node, claim, history, slot)
-            async with self._leases.hold(claim.lease, actor, asked_at), self._keep_configured(address.tenant):
+            async with (
+                self._leases.hold(claim.lease, actor, claim.asked_at),
+                self._keep_configured(address.tenant),
+            ):
                 if self.draining:
                     await self._join_drain(actor, claim, slot)
                 await actor.run()
                 if actor.has_run:
                     self._parents.note(address, actor.turn)
+        return actor.has_left_idle
 
     async def _join_drain(self, actor: SessionActor, claim: Claim, slot: Slot) -> None:
         actor.begin_draining()
@@ -204,8 +227,9 @@ class Dispatcher:
     def _slot_limit(self, tenant: str) -> int | None:
         return self._tenant_slots().get(tenant)
 
-    def _look_again(self) -> None:
-        self._look.set()
+    def _pass_slot_on(self, tenant: str) -> None:
+        if self._room.is_wanted or self._slot_limit(tenant) is not None:
+            self._look.set()
 
     def _queue_hint(self, address: Address, hint: Hint) -> None:
         try:

@@ -12,7 +12,7 @@ from typing import NoReturn, Protocol
 
 import trio
 
-from gateway.runtime.locks import holding
+from gateway.runtime.locks import EagerLock
 from gateway.telemetry.metrics import LEASES_LOST
 from persistence.actors import Lease, Leases
 from persistence.address import Address
@@ -50,16 +50,16 @@ class LeaseTable:
         # An outage may begin just before a renewal is due, and must still be survived for `ttl_s`.
         self._validity_s = ttl_s + self._interval_s
         self.store_ttl_s = self._validity_s + CLOCK_MARGIN_S
-        self._lock = trio.Lock()
+        self._lock = EagerLock()
         self._held: dict[Address, _Held] = {}
         self._alarm = trio.CancelScope()
-        """One timer for all. Moving a deadline for each lease would take a sixth of a busy node's CPU."""
+        """One timer for all. Moving a deadline for each lease would take much of a busy node's CPU."""
 
     @asynccontextmanager
     async def hold(self, lease: Lease, holder: Holder, asked_at: float) -> AsyncIterator[None]:
         """Keeps the lease renewed, and cancels the block once it can no longer be proved."""
         held = _Held(lease, holder, trio.CancelScope(), asked_at + self._validity_s)
-        async with holding(self._lock):
+        async with self._lock:
             if earlier := self._held.get(lease.address):
                 earlier.scope.deadline = earlier.proved_until  # It is releasing, and leaves the alarm's care.
             self._held[lease.address] = held
@@ -71,13 +71,12 @@ class LeaseTable:
         finally:
             if held.scope.cancelled_caught:
                 LEASES_LOST.inc()
-            with trio.CancelScope(shield=True):
-                async with holding(self._lock):
-                    if self._held.get(lease.address) is held:
-                        del self._held[lease.address]
+            async with self._lock:  # Nobody awaits while holding it, so a cancelled task gets it too.
+                if self._held.get(lease.address) is held:
+                    del self._held[lease.address]
 
     async def holder_of(self, address: Address) -> Holder | None:
-        async with holding(self._lock):
+        async with self._lock:
             held = self._held.get(address)
             return held.holder if held else None
 
@@ -85,7 +84,7 @@ class LeaseTable:
         return await self.holder_of(address) is not None
 
     async def holders(self) -> list[Holder]:
-        async with holding(self._lock):
+        async with self._lock:
             return [held.holder for held in self._held.values()]
 
     async def run(self) -> None:
@@ -97,7 +96,7 @@ class LeaseTable:
         while True:
             with self._alarm:
                 await trio.sleep_forever()
-            async with holding(self._lock):
+            async with self._lock:
                 now, soonest = trio.current_time(), math.inf
                 for held in self._held.values():
                     if held.proved_until <= now:
@@ -109,7 +108,7 @@ class LeaseTable:
     async def _keep_renewed(self) -> NoReturn:
         """On a busy node every await waits for all other tasks, so there are as few as can be."""
         while True:
-            async with holding(self._lock):
+            async with self._lock:
                 all_held = [held for held in self._held.values() if not held.scope.cancel_called]
             asked_at = trio.current_time()
             try:

@@ -1,9 +1,9 @@
 """Ends turns that have gone silent, make no progress or run out of time, each in its own name."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-import trio
-
+from actors.alarm import Alarm
 from actors.session.core.endings import Interrupt, Source
 from actors.session.core.inputs import Stalling
 from actors.session.running_turn import RunningTurn
@@ -14,41 +14,56 @@ TIE_S = 0.25
 """Limits that are reached this close together are a tie, which liveness wins."""
 
 
-async def watch(limits: WatchdogSettings, turn: RunningTurn) -> None:
-    """Runs beside a turn, until that is cancelled."""
-    deadline = turn.state.deadline
-    with (
-        trio.move_on_after(max(0, (deadline - datetime.now(UTC)).total_seconds()))
-        if deadline
-        else trio.CancelScope()
-    ):
-        if turn.unattended_s is None:
-            await _watch_clocks(turn, limits.liveness, limits.inactivity, "gateway_inactivity_watchdog")
-        else:
-            await _watch_clocks(turn, limits.liveness, limits.cron_inactivity, "cron_inactivity_watchdog")
-    await turn.report(Interrupt("cron_timeout"))
+class Watchdog:
+    """Watches a turn for as long as its `with` block lasts."""
+
+    def __init__(self, limits: WatchdogSettings, turn: RunningTurn) -> None:
+        self._turn = turn
+        self._pauses = (
+            _watch_clocks(turn, limits.liveness, limits.inactivity, "gateway_inactivity_watchdog")
+            if turn.unattended_s is None
+            else _watch_clocks(turn, limits.liveness, limits.cron_inactivity, "cron_inactivity_watchdog")
+        )
+
+    def __enter__(self) -> None:
+        self._next_look, self._timeout = Alarm(self._look), Alarm(self._time_out)
+        self._look()
+        if deadline := self._turn.state.deadline:
+            self._timeout.set((deadline - datetime.now(UTC)).total_seconds())
+
+    def __exit__(self, *_: object) -> None:
+        self._next_look.clear()
+        self._timeout.clear()
+        del self._next_look, self._timeout  # They refer back here, which would keep the turn in memory.
+
+    def _look(self) -> None:
+        if (pause_s := next(self._pauses, None)) is not None:
+            self._next_look.set(pause_s)
+
+    def _time_out(self) -> None:
+        self._turn.submit(Interrupt("cron_timeout"))
 
 
-async def _watch_clocks(
+def _watch_clocks(
     turn: RunningTurn, liveness_s: float, inactivity_s: float, inactivity: Source
-) -> None:
+) -> Iterator[float]:
+    """Yields how long to wait before it looks again, until it has interrupted the turn."""
     clocks, warning_s = turn.clocks, inactivity_s / 2
     warned = False
     while True:
         stall_limit_s = inactivity_s if warned else warning_s
-        await trio.sleep(
-            max(0, min(liveness_s - clocks.silent_s(), stall_limit_s - clocks.stalled_s(), warning_s))
-        )
-        # The extra moment lets bytes that came while this process was held up be read first.
-        await trio.sleep(SECOND_LOOK_S)
+        yield min(liveness_s - clocks.silent_s(), stall_limit_s - clocks.stalled_s(), warning_s)
+        yield SECOND_LOOK_S  # So that bytes which came while this process was held up are read first.
         if clocks.stalled_s() >= inactivity_s and liveness_s - clocks.silent_s() <= TIE_S:
-            await trio.sleep(TIE_S)
+            yield TIE_S
         if clocks.silent_s() >= liveness_s:
-            await turn.report(Interrupt("turn_liveness_watchdog"))
-        elif clocks.stalled_s() >= inactivity_s:
-            await turn.report(Interrupt(inactivity))
-        elif clocks.stalled_s() < warning_s:
+            turn.submit(Interrupt("turn_liveness_watchdog"))
+            return
+        if clocks.stalled_s() >= inactivity_s:
+            turn.submit(Interrupt(inactivity))
+            return
+        if clocks.stalled_s() < warning_s:
             warned = False
         elif not warned:
             warned = True
-            await turn.report(Stalling(inactivity))
+            turn.submit(Stalling(inactivity))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import msgspec
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -188,7 +189,7 @@ async def _status(request: CommandRequest) -> str:
         f"Waiting messages: {head.pending}. Background processes: {len(state.processes)}.",
     ]
     if state.approvals and (asked := await request.log.approval_request(state.approvals[0])):
-        paragraphs.append(story.approval_question(msgspec.to_builtins(asked)))
+        paragraphs.append(await trio.to_thread.run_sync(story.approval_question, msgspec.to_builtins(asked)))
     return "\n\n".join(paragraphs)
 
 
@@ -200,7 +201,7 @@ async def _why(request: CommandRequest) -> str:
                 turn.clear()
             turn.append(msgspec.to_builtins(events.public(event)))
             if isinstance(event, events.TurnStarted):
-                heading, *lines = story.tell(turn[::-1])
+                heading, *lines = await trio.to_thread.run_sync(list, story.tell(turn[::-1]))
                 gap = ["..."] if len(lines) > MAX_STORY_LINES else []
                 return story.code_block("\n".join([heading, *gap, *lines[-MAX_STORY_LINES:]]))
     return "There has been no turn yet."

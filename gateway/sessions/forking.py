@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from actors.conversation import AssistantMessage, Image, Item, ToolResult, Usage, UserMessage
 from actors.files.prompting import shown_to_model
+from actors.offload import offload
 from actors.session.core.events import HistoryCompacted, HistoryImported, HistoryReplaced
 from actors.session.core.mail import Message, Settings, decode_settings
 from actors.session.log import END, SessionLog
@@ -18,13 +19,18 @@ from persistence.actors import MAX_MAILBOX_BYTES, SETTINGS
 from persistence.address import Address
 from persistence.store import Store
 
+MAX_MESSAGES, MAX_TEXT_BYTES = 50_000, 16 * 2**20
+"""A fork is one post and one commit, and all else waits while those are encoded."""
 _NO_RESULT = "The conversation was forked before this call had a result."
 _Shortening = HistoryCompacted | HistoryReplaced
 
 
 class TooLargeToFork(Exception):
     def __init__(self) -> None:
-        super().__init__(f"a fork takes at most {MAX_MAILBOX_BYTES // 2**20} MiB of messages and images")
+        super().__init__(
+            f"a fork takes at most {MAX_MESSAGES:,} messages, {MAX_TEXT_BYTES // 2**20} MiB of text,"
+            f" and {MAX_MAILBOX_BYTES // 2**20} MiB with its images"
+        )
 
 
 async def fork(store: Store, ingress: Ingress, source: Address, to: Address, before: str | None) -> None:
@@ -32,7 +38,7 @@ async def fork(store: Store, ingress: Ingress, source: Address, to: Address, bef
     head, copy = await store.head(source), _Copy(SessionLog(store, source))
     await copy.read(before)
     settings = decode_settings(await store.read_record(source, SETTINGS))
-    start = Message("fork", (), "queue", already_said=True, forked=copy.events())
+    start = Message("fork", (), "queue", already_said=True, forked=await offload(copy.events))
     await ingress.create_fork(
         to,
         start,
@@ -48,7 +54,7 @@ class _Copy:
         self._log = log
         self._newest_first: list[Entry] = []
         self._shortening: _Shortening | None = None
-        self._size = 0
+        self._text_bytes = self._image_bytes = 0
 
     async def read(self, before: str | None) -> None:
         fold = EntryFold()
@@ -81,18 +87,23 @@ class _Copy:
 
     async def _keep(self, *items: Item) -> None:
         for item in items:
-            self._count(msgspec.json.encode(item))
+            self._text_bytes += len(msgspec.json.encode(item))
+            self._require_room()
             for image in item.images:
                 await self._keep_image(image)
 
     async def _keep_image(self, image: Image) -> None:
         if image.digest not in self.images:
             self.images[image.digest] = await self._log.image(image)
-            self._count(self.images[image.digest])
+            self._image_bytes += len(self.images[image.digest])
+            self._require_room()
 
-    def _count(self, data: bytes) -> None:
-        self._size += len(data)
-        if self._size > MAX_MAILBOX_BYTES:
+    def _require_room(self) -> None:
+        if (
+            len(self._newest_first) > MAX_MESSAGES
+            or self._text_bytes > MAX_TEXT_BYTES
+            or self._text_bytes + self._image_bytes > MAX_MAILBOX_BYTES
+        ):
             raise TooLargeToFork
 
 

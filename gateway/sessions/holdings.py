@@ -12,9 +12,7 @@ from actors.session.core.mail import Destination
 from actors.session.log import END
 
 
-class Entry(NamedTuple):
-    """One line of an export."""
-
+class ExportLine(NamedTuple):
     type: str
     fields: Struct | Mapping[str, object]
     """No secret is among them, and none is named `type`."""
@@ -47,10 +45,10 @@ class Person(Struct, kw_only=True, omit_defaults=True):
         return sender in self.ids or sender in self.names
 
 
-ExportTenant = Callable[[str], AsyncIterator[Entry]]
+ExportTenant = Callable[[str], AsyncIterator[ExportLine]]
 """Reads a page at a time, and holds no lock or cancel scope while it yields: the reader may take hours."""
 TracePerson = Callable[[Person], Awaitable[None]]
 """Adds what the leaf knows of them. It is called before their sessions are searched, and after."""
-ExportPerson = Callable[[Person], AsyncIterator[Entry]]
+ExportPerson = Callable[[Person], AsyncIterator[ExportLine]]
 ErasePerson = Callable[[Person], Awaitable[None]]
 """Their sessions have been stopped, and go afterwards. It may be cut short, and is then called again."""

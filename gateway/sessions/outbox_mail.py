@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+import msgspec
 from msgspec import Struct, field
 
 from actors.session.core.mail import Destination, Run
+from persistence.actors import Post
+from persistence.address import Address
 
 JOB, OUTBOX = "job", "outbox"
 ViaLink = Literal["only", "also"] | None
@@ -44,3 +47,12 @@ class Delivered(Struct, frozen=True, tag="delivered"):
 
 def outbox_name(destination: Destination) -> str:
     return f"{destination.channel}/{destination.to or ''}"
+
+
+def outbox_address(tenant: str, destination: Destination) -> Address:
+    return Address(tenant, outbox_name(destination), OUTBOX)
+
+
+def to_outbox(tenant: str, to: Destination, item: Struct, key: str | None = None) -> tuple[Address, Post]:
+    """With a `key`, only the first is taken."""
+    return outbox_address(tenant, to), Post(msgspec.json.encode(item), key, OUTBOX)

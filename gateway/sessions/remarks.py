@@ -8,12 +8,13 @@ from actors.session.log import SessionLog
 
 _DECORATION = r"""[\s*_`~"'“”\u2018\u2019«».。!…#>\\-]*+"""
 _MARKER = rf"[\[(<{{【]++{_DECORATION}(?i:silent)[\s*_`.\\]*+[\])>}}】]++|SILENT"
-_SILENCE = re.compile(rf"(?:\s*+```\w+\n)?{_DECORATION}(?:{_MARKER}){_DECORATION}")
+_LONGEST_SILENCE = 1000
+_SILENCE = re.compile(rf"(?:```\w+\n)?{_DECORATION}(?:{_MARKER}){_DECORATION}")
 
 
 def is_silence(text: str) -> bool:
     """Whether it is `[SILENT]` and no more, however that is dressed. The plain word "Silent" is an answer."""
-    return bool(_SILENCE.fullmatch(text))
+    return len(text := text.strip()) <= _LONGEST_SILENCE and bool(_SILENCE.fullmatch(text))
 
 
 def remark_in(event: Event) -> str:

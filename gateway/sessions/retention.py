@@ -27,6 +27,8 @@ FIRST_SWEEP_S = 60
 FORGOTTEN_FILES_INTERVAL_S = 86_400
 TENANTS_PER_S = 1000
 """Whose time is looked at, so that an idle node's cost does not grow with them."""
+FIRST_SWEEPS_PER_S = 5
+"""Tenants begin one after another, and so do not come due together later either."""
 _BATCH = 500
 
 SessionsToKeep = Callable[[str, Collection[str]], Awaitable[set[str]]]
@@ -46,18 +48,14 @@ class Retention:
         self, named_s: Callable[[], dict[str, float | None]], ephemeral_s: Callable[[], float]
     ) -> NoReturn:
         """`named_s` gives each tenant's retention."""
-        started, swept_at = trio.current_time(), dict[str, float]()
+        started, swept_at, retentions = trio.current_time(), dict[str, float](), named_s()
         while True:
-            await trio.sleep(max(1, len(swept_at) / TENANTS_PER_S))
-            for tenant, own_s in named_s().items():
+            await trio.sleep(max(1, len(retentions) / TENANTS_PER_S))
+            for place, (tenant, own_s) in enumerate((retentions := named_s()).items()):
                 shortest_s = min(ephemeral_s(), own_s or math.inf)
                 interval_s = min(shortest_s / SWEEPS_PER_RETENTION, LONGEST_SWEEP_INTERVAL_S)
-                due_at = (
-                    swept_at[tenant] + interval_s
-                    if tenant in swept_at
-                    else started + min(interval_s, FIRST_SWEEP_S)
-                )
-                if trio.current_time() >= due_at:
+                first_at = started + min(interval_s, FIRST_SWEEP_S) + place / FIRST_SWEEPS_PER_S % interval_s
+                if trio.current_time() >= (swept_at[tenant] + interval_s if tenant in swept_at else first_at):
                     try:
                         await self.sweep(tenant, own_s, shortest_s)
                     except StoreUnavailable:

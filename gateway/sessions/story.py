@@ -1,7 +1,6 @@
 """A turn's events, told in plain words."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -58,7 +57,9 @@ def approval_question(request: Json) -> str:
 
 
 def code_block(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "```"
+    while fence in text:
+        fence *= 2
     return f"{fence}\n{text}\n{fence}"
 
 

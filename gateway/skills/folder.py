@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from actors.models.reply import well_formed
+from actors.text import well_formed
 from gateway.config.table import BadSetting
 
 MAIN_FILE = "SKILL.md"

@@ -41,7 +41,7 @@ class SkillTool(Tool[SkillArguments]):
     async def brief(self, turn: RunningTurn, timezone: str) -> Briefing:
         return self._briefing
 
-    def fact(self, arguments: SkillArguments, workspace: Path) -> CallProfile:
+    def profile(self, arguments: SkillArguments, workspace: Path) -> CallProfile:
         return CallProfile("read", "low", read_only=True)
 
     async def run(self, arguments: SkillArguments, invocation: Invocation) -> Result:

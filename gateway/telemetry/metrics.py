@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from time import perf_counter
 from typing import NoReturn
 
 import trio
@@ -11,6 +12,7 @@ from persistence.errors import StoreUnavailable
 from persistence.store import Store
 
 LAG_INTERVAL_S = 0.5
+SHORTEST_HOLD_S = 0.1
 STORE_TIMEOUT_S = 2
 
 CACHE_LOOKUPS = Counter("turnkeeper_agent_cache_lookups", "Activations of a session.", ["result"])
@@ -23,6 +25,11 @@ _LOOP_LAG = Histogram(
     "turnkeeper_event_loop_lag_seconds",
     "How late a timer ran.",
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 1, 5),
+)
+_LOOP_HOLDS = Histogram(
+    "turnkeeper_event_loop_hold_seconds",
+    "Passes of the event loop that took 100 ms or more.",
+    buckets=(0.25, 0.5, 1, 5),
 )
 _TASKS = Gauge("turnkeeper_tasks", "Living trio tasks.")
 _TASKS.set_function(
@@ -40,10 +47,28 @@ ADDITIVE_GAUGES = {
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
+class _HoldTimer(trio.abc.Instrument):
+    """A timer that ran often enough to meet every hold would double an idle node's CPU."""
+
+    def __init__(self) -> None:
+        self._pass_began_at = perf_counter()
+
+    def after_io_wait(self, timeout: float) -> None:
+        self._pass_began_at = perf_counter()
+
+    def before_io_wait(self, timeout: float) -> None:
+        if (held_s := perf_counter() - self._pass_began_at) >= SHORTEST_HOLD_S:
+            _LOOP_HOLDS.observe(held_s)
+
+
 async def keep_measuring_lag() -> NoReturn:
-    while True:
-        await trio.sleep_until(due := trio.current_time() + LAG_INTERVAL_S)
-        _LOOP_LAG.observe(trio.current_time() - due)
+    trio.lowlevel.add_instrument(hold_timer := _HoldTimer())
+    try:
+        while True:
+            await trio.sleep_until(due := trio.current_time() + LAG_INTERVAL_S)
+            _LOOP_LAG.observe(trio.current_time() - due)
+    finally:
+        trio.lowlevel.remove_instrument(hold_timer)
 
 
 def measure_load(running_turns: Callable[[], int], slots: int) -> None:

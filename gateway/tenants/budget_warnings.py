@@ -19,6 +19,7 @@ from actors.session.usage import account_of
 from gateway.runtime.background import BackgroundActor
 from persistence.actors import Post
 from persistence.address import Address
+from persistence.concurrently import map_concurrently
 from persistence.errors import StoreUnavailable
 from persistence.store import Store
 
@@ -69,9 +70,7 @@ class BudgetWatcher:
         while True:
             await self._has_spenders.wait()
             spenders, self._spenders, self._has_spenders = self._spenders, set(), trio.Event()
-            async with trio.open_nursery() as looks:
-                for tenant, sender in spenders:
-                    looks.start_soon(self._look_or_put_off, tenant, sender)
+            await map_concurrently(lambda spender: self._look_or_put_off(*spender), list(spenders))
             await trio.sleep(INTERVAL_S)
 
     async def _look_or_put_off(self, tenant: str, sender: str | None) -> None:

@@ -33,7 +33,7 @@ REFRESH_INTERVAL_S = 1
 _SOONEST_REFRESH_S = 0.05
 
 
-class Key(Struct, frozen=True):
+class ApiKey(Struct, frozen=True):
     id: str
     digest: str
     created_at: datetime | None = None
@@ -41,7 +41,7 @@ class Key(Struct, frozen=True):
 
 class Tenant(Struct, frozen=True):
     limits: Limits = Limits()
-    keys: tuple[Key, ...] = ()
+    keys: tuple[ApiKey, ...] = ()
     erasing: bool = False
     incarnation: str = ""
 
@@ -64,9 +64,9 @@ def digest_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def new_key() -> tuple[str, Key]:
+def new_key() -> tuple[str, ApiKey]:
     secret = "tk_" + secrets.token_urlsafe(32)
-    return secret, Key("k_" + secrets.token_hex(6), digest_of(secret), datetime.now(UTC))
+    return secret, ApiKey("k_" + secrets.token_hex(6), digest_of(secret), datetime.now(UTC))
 
 
 def document_of(tenant: str) -> DocumentKey:
@@ -239,7 +239,9 @@ def _decode(stored: bytes) -> Tenant:
 def _configured(config: Config) -> dict[str, Tenant]:
     tenants = {DEFAULT_TENANT: Tenant()}
     for name, table in config.tenants.items():
-        keys = tuple(Key(f"configured-{number}", digest_of(key)) for number, key in enumerate(table.keys, 1))
+        keys = tuple(
+            ApiKey(f"configured-{number}", digest_of(key)) for number, key in enumerate(table.keys, 1)
+        )
         tenants[name] = Tenant(
             Limits(**{field: getattr(table, field) for field in Limits.__struct_fields__}), keys
         )

@@ -106,7 +106,7 @@ class Vault:
     def __init__(self, store: Documents, config: Config) -> None:
         self._store = store
         self._server = config.server
-        self._is_only_node = config.store_url.startswith("sqlite:")
+        self._is_only_node = bool(config.store_settings.sqlite_path)
         self._deriving = trio.CapacityLimiter(1)
 
     @property

@@ -20,20 +20,20 @@ _KEY_CHARACTERS = string.ascii_letters + string.digits + "-_+/=."
 Input = events.MessageApplied | events.ToolFinished
 
 
-class Content:
+class ContentFilter:
     def __init__(self, *redactors: Redactor) -> None:
         self._redactors = redactors
 
     @classmethod
-    def of_operator(cls, config: Config, admin_key: str) -> "Content":
+    def of_operator(cls, config: Config, admin_key: str) -> "ContentFilter":
         variables = (value for name, value in os.environ.items() if _SECRET_SETTING.fullmatch(name.lower()))
         return cls(_redactor([admin_key, *_secrets_in(config), *variables]))
 
-    def of_tenant(self, view: Config) -> "Content":
+    def of_tenant(self, view: Config) -> "ContentFilter":
         if not view.own.versions:
             return self
         tables = view.models, view.mcp, view.agents, view.tables(DestinationSettings)
-        return Content(*self._redactors, _redactor(_secrets_in(tables)))
+        return ContentFilter(*self._redactors, _redactor(_secrets_in(tables)))
 
     def text(self, text: str, shares: int = 1) -> str:
         if len(text) > (limit := MAX_CHARACTERS // shares):

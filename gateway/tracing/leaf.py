@@ -4,7 +4,7 @@ import os
 
 from gateway.config.load import Section
 from gateway.leaf import Core, Leaf, Service
-from gateway.tracing.settings import NOT_INSTALLED, TelemetrySettings, check_installed, is_installed
+from gateway.tracing.settings import OTEL, TelemetrySettings, check_installed
 
 
 def _variable(name: str) -> str:
@@ -23,8 +23,8 @@ def _is_asked_for_by_environment() -> bool:
         return False
     if _exporter_variable("PROTOCOL") not in ("", "http/protobuf"):
         cause = "traces are sent only as http/protobuf. Set telemetry.otlp, or OTEL_EXPORTER_OTLP_PROTOCOL"
-    elif not is_installed():
-        cause = NOT_INSTALLED
+    elif not OTEL.is_installed:
+        cause = OTEL.how_to_install
     else:
         return True
     structlog.get_logger().error("tracing.off", cause=f"an OTEL_ variable names an endpoint, but {cause}")
@@ -48,5 +48,7 @@ def _attach(core: Core) -> Service:
 
 
 LEAF = Leaf(
-    sections=[Section("telemetry", TelemetrySettings, check_installed, is_single=True)], attach=_attach
+    sections=[Section("telemetry", TelemetrySettings, check_installed, is_single=True)],
+    extras=[OTEL],
+    attach=_attach,
 )

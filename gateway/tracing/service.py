@@ -15,22 +15,23 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
+from actors.offload import TimeSlice, offload
 from actors.session.core.trace import TraceContext, TurnTrace
 from actors.session.ended_turn import EndedTurn
 from gateway.config.schema import Config
 from gateway.leaf import Core
-from gateway.tracing.content import Content
+from gateway.tracing.content import ContentFilter
 from gateway.tracing.exporter import Exporter
 from gateway.tracing.propagation import extract, propagate
 from gateway.tracing.settings import TelemetrySettings
-from gateway.tracing.spans import TurnSpans
+from gateway.tracing.spans import Span, TurnSpans
 from persistence.errors import ObjectsUnavailable, UnknownActor
 from persistence.retry import retry_store
 
 MAX_WAITING_TURNS = 1000
 READ_TIMEOUT_S = 10
 FLUSH_TIMEOUT_S = 3
-_SPANS_BETWEEN_PAUSES = 32
+_EVENTS_IN_PLACE = 500
 
 log = structlog.get_logger()
 
@@ -38,7 +39,7 @@ log = structlog.get_logger()
 class Tracing:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._content: Content | None = None
+        self._content: ContentFilter | None = None
         self._exporter = Exporter(core.configuration.current.table(TelemetrySettings), core.node)
         self._send, self._ended = trio.open_memory_channel[tuple[EndedTurn, TurnTrace, Config]](
             MAX_WAITING_TURNS
@@ -47,7 +48,7 @@ class Tracing:
 
     async def configure(self, config: Config) -> None:
         has_content = config.table(TelemetrySettings).content
-        self._content = Content.of_operator(config, self._core.admin_key) if has_content else None
+        self._content = ContentFilter.of_operator(config, self._core.admin_key) if has_content else None
 
     def observe(self, ended: EndedTurn) -> None:
         if (trace := ended.turn.trace) and trace.sampled:
@@ -84,15 +85,21 @@ class Tracing:
             record = await retry_store(partial(ended.events, self._core.store))
         if not record or getattr(record[0], "turn", None) != ended.turn.id:
             return  # A new session has taken the erased one's name.
-        spans = TurnSpans(ended, trace, config, self._content and self._content.of_tenant(config))
-        callers = extract(trace.parent)
-        under_root = _under(trace.id, spans.root.id, callers)
-        for number, span in enumerate(spans.children(record), 1):
+
+        def make_spans() -> tuple[Span, list[Span]]:
+            spans = TurnSpans(ended, trace, config, self._content and self._content.of_tenant(config))
+            return spans.root, list(spans.children(record))
+
+        # Each text is searched for each secret, and a tenant can have thousands.
+        is_slow = self._content is not None or len(record) > _EVENTS_IN_PLACE
+        root, children = await offload(make_spans, when=is_slow)
+        callers, time_slice = extract(trace.parent), TimeSlice()
+        under_root = _under(trace.id, root.id, callers)
+        for span in children:
+            await time_slice.checkpoint()
             self._exporter.send(span, trace.id, under_root)
-            if not number % _SPANS_BETWEEN_PAUSES:
-                await trio.lowlevel.checkpoint()
         links = [Link(_span_in(extract(TraceContext(link)))) for link in trace.links]
-        self._exporter.send(spans.root, trace.id, callers, links)
+        self._exporter.send(root, trace.id, callers, links)
 
 
 def _span_in(context: Context) -> SpanContext:

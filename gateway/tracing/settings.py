@@ -1,14 +1,13 @@
 """The settings under `[telemetry]`."""
 
-from importlib.util import find_spec
-
 from msgspec import field
 
+from actors.extras import Extra
 from gateway.config.convert import ConfigError
 from gateway.config.schema import Config
 from gateway.config.table import BadSetting, Table, require_headers, require_http_url
 
-NOT_INSTALLED = "traces need the extra 'otel'. In a checkout, run: pip install '.[otel]'"
+OTEL = Extra("otel", "sending traces", ("opentelemetry.sdk.trace", "opentelemetry.exporter.otlp.proto.http"))
 
 
 class TelemetrySettings(Table, frozen=True):
@@ -24,13 +23,6 @@ class TelemetrySettings(Table, frozen=True):
                 raise BadSetting("otlp", "must end before /v1/traces, and have no query")
 
 
-def is_installed() -> bool:
-    try:
-        return all(map(find_spec, ("opentelemetry.sdk.trace", "opentelemetry.exporter.otlp.proto.http")))
-    except ModuleNotFoundError:
-        return False
-
-
 def check_installed(config: Config) -> None:
-    if config.table(TelemetrySettings).otlp and not is_installed():
-        raise ConfigError(f"telemetry.otlp: {NOT_INSTALLED}")
+    if config.table(TelemetrySettings).otlp and not OTEL.is_installed:
+        raise ConfigError(f"telemetry.otlp: {OTEL.how_to_install}")

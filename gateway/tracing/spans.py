@@ -1,6 +1,6 @@
 """A turn's record as spans, by OpenTelemetry's conventions for generative AI.
 
-Only `Content` puts into a span what a person, a model or a tool has said. A hook's reason and a
+Only `ContentFilter` puts into a span what a person, a model or a tool has said. A hook's reason and a
 provider's error may quote them, and count as that too.
 """
 
@@ -20,7 +20,7 @@ from actors.session.core.trace import TurnTrace, UnloggedCall
 from actors.session.ended_turn import EndedTurn
 from gateway.config.schema import BUILTIN, Config
 from gateway.tracing import ids
-from gateway.tracing.content import Content, Input
+from gateway.tracing.content import ContentFilter, Input
 
 SUMMARY, ABORTED = "summary", "aborted"
 """The outcomes of an unlogged call that are no errors."""
@@ -59,7 +59,9 @@ class Span(Struct):
 
 
 class TurnSpans:
-    def __init__(self, ended: EndedTurn, trace: TurnTrace, config: Config, content: Content | None) -> None:
+    def __init__(
+        self, ended: EndedTurn, trace: TurnTrace, config: Config, content: ContentFilter | None
+    ) -> None:
         self._turn = ended.turn
         self._config = config
         self._content = content

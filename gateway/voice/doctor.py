@@ -10,7 +10,7 @@ from actors.models.probe import TIMEOUT_S, with_advice
 from gateway.config.build.models import build_model
 from gateway.config.schema import Config
 from gateway.leaf import Finding
-from gateway.voice.speech_model import Recording, transcribe_once
+from gateway.voice.speech_model import AudioClip, transcribe_once
 
 _SAMPLES_PER_SECOND = 16_000
 
@@ -34,8 +34,8 @@ async def _try_model(config: Config, name: str) -> Finding:
     return Finding(subject, True, f"transcribed a second of silence in {trio.current_time() - started:.2f} s")
 
 
-def _silence() -> Recording:
+def _silence() -> AudioClip:
     with wave.open(audio := io.BytesIO(), "wb") as file:
         file.setparams((1, 2, _SAMPLES_PER_SECOND, 0, "NONE", ""))
         file.writeframes(bytes(2 * _SAMPLES_PER_SECOND))
-    return Recording(audio.getvalue(), "wav", 1)
+    return AudioClip(audio.getvalue(), "wav", 1)

@@ -12,9 +12,8 @@ from actors.conversation import Usage
 from actors.models.attempts import Attempts
 from actors.models.errors import ModelError
 from actors.models.remote import RemoteModel
-from actors.models.reply import well_formed
 from actors.prices import Price, priced_audio
-from actors.text import estimate_tokens
+from actors.text import estimate_tokens, well_formed
 
 TOKENS_PER_SECOND = 10
 """What audio counts as, where the provider reports no tokens."""
@@ -22,7 +21,7 @@ BYTES_PER_SECOND = 4000
 """Those of a voice note, for a recording whose length nobody tells."""
 
 
-class Recording(Struct, frozen=True):
+class AudioClip(Struct, frozen=True):
     audio: bytes
     format: str
     seconds: float | None
@@ -34,7 +33,7 @@ class Transcription(Struct, frozen=True):
     usage: Usage
 
 
-async def transcribe(chain: Sequence[RemoteModel], recording: Recording) -> Transcription:
+async def transcribe(chain: Sequence[RemoteModel], recording: AudioClip) -> Transcription:
     """With retries and fallbacks. Raises the last `ModelError`."""
     attempts, by_name = Attempts(chain), {model.name: model for model in chain}
     while True:
@@ -46,7 +45,7 @@ async def transcribe(chain: Sequence[RemoteModel], recording: Recording) -> Tran
                 raise
 
 
-async def transcribe_once(model: RemoteModel, recording: Recording) -> Transcription:
+async def transcribe_once(model: RemoteModel, recording: AudioClip) -> Transcription:
     fields = {"model": model.model, **model.options}
     form = httpx2.Request(
         "POST",
@@ -61,7 +60,7 @@ async def transcribe_once(model: RemoteModel, recording: Recording) -> Transcrip
     raise ModelError("its answer is not JSON with a `text`", retryable=False)
 
 
-def _usage(reported: object, recording: Recording, text: str, price: Price | None) -> Usage:
+def _usage(reported: object, recording: AudioClip, text: str, price: Price | None) -> Usage:
     seconds, tokens = recording.seconds or 0, None
     match reported:
         case {"input_tokens": int(heard), "output_tokens": int(written)} if _are_counts(heard, written):

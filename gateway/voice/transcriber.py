@@ -24,10 +24,9 @@ from actors.session.tenant_limits import TenantLimits, budget_refusal
 from actors.session.usage import counters_for
 from gateway.config.reload import Configuration
 from gateway.runtime.background import BackgroundActor
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, outbox_name
+from gateway.sessions.outbox_mail import DeliveryRequest, to_outbox
 from gateway.voice import audio
-from gateway.voice.speech_model import Recording, transcribe
-from persistence.actors import Post
+from gateway.voice.speech_model import AudioClip, transcribe
 from persistence.address import Address
 from persistence.errors import LeaseLost, ObjectLost, StoreUnavailable, UnknownActor
 from persistence.store import Store
@@ -108,8 +107,7 @@ class Transcriber:
             reading = LateReading(notice=f"It was not transcribed: the gateway failed. {_TYPE_IT}.")
         sends = [(session, report(message, file, reading))]
         if message.reply_to:
-            outbox = Address(session.tenant, outbox_name(message.reply_to), OUTBOX)
-            sends.append((outbox, Post(msgspec.json.encode(_echo(session, file, reading)), agent=OUTBOX)))
+            sends.append(to_outbox(session.tenant, message.reply_to, _echo(session, file, reading)))
         await actor.commit({}, sends=sends)
 
     async def _transcript(
@@ -170,7 +168,7 @@ class Transcriber:
         async with tenants_places, nullcontext() if is_own else self._places:
             yield
 
-    async def _load(self, tenant: str, file: Attachment) -> Recording:
+    async def _load(self, tenant: str, file: Attachment) -> AudioClip:
         if file.size > MAX_BYTES:
             raise _NotTranscribed(f"it is larger than {MAX_BYTES // 10**6} MB. Send it in parts")
         data = b"".join([chunk async for chunk in read_file(self._store, tenant, file)])
@@ -180,15 +178,16 @@ class Transcriber:
         if seconds and seconds > MAX_MINUTES * 60:
             minutes = math.ceil(seconds / 60)
             raise _NotTranscribed(f"it lasts {minutes} minutes. Send it in parts of {MAX_MINUTES} at most")
-        return Recording(data, kind, seconds)
+        return AudioClip(data, kind, seconds)
 
 
 def _reading_of(transcript: str) -> LateReading:
-    if "".join(filter(str.isalnum, transcript)).lower() in _SILENCE:
+    kept = transcript[:MAX_CHARACTERS]
+    if "".join(filter(str.isalnum, kept)).lower() in _SILENCE:
         return LateReading(notice="No speech was heard in it.")
     if len(transcript) > MAX_CHARACTERS:
         notice = f"Only the first {MAX_CHARACTERS} characters of its transcript were kept."
-        return LateReading(transcript[:MAX_CHARACTERS], notice)
+        return LateReading(kept, notice)
     return LateReading(transcript)
 
 

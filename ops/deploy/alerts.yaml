@@ -100,3 +100,9 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} is short of CPU, or something blocks it." }
+
+      - alert: TurnkeeperEventLoopHeld
+        expr: increase(turnkeeper_event_loop_hold_seconds_count[5m]) > 5
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "All streams of {{ $labels.instance }} pause for 100 ms or longer, more than once a minute." }

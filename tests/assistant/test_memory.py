@@ -5,7 +5,7 @@ import trio
 
 from actors.session.core.audience import Audience
 from actors.session.core.mail import Message
-from gateway.memory import notebook
+from gateway.memory import notebook, search
 from gateway.memory.notebook import MAX_NOTES, MemoryFull, Note, Notebook, encode, newest_in, notes_in
 from gateway.memory.search import MAX_RANKED, best_matches
 from gateway.memory.settings import NO_SENDER, MemorySettings
@@ -82,6 +82,12 @@ def test_search_finds_other_forms_of_a_word(query, best):
         stored = encode(ADA, [Note(str(number), text) for number, text in enumerate([*newer, *TEXTS])])
         found = [note.text for note in best_matches(stored, query)]
         assert found[:1] == ([] if best is None else [TEXTS[best]])
+
+
+def test_of_many_long_notes_few_are_indexed_and_the_one_with_a_rare_word_is_among_them():
+    notes = [*(Note(str(number), "我们今天开会" * 20) for number in range(1000)), Note("old", "我对花生过敏")]
+    assert len(search._shortlist(notes, ["我们", "花生"])) == search.FEWEST_RANKED
+    assert best_matches(encode(ADA, notes), "我们的花生")[0].id == "old"
 
 
 def test_the_prompt_has_whole_notes_within_its_bound():

@@ -3,7 +3,8 @@
 import pytest
 from rich.console import Console
 
-from gateway.channels.markup.spans import plain, read_markdown
+from gateway.channels.markup.reading import read_markdown
+from gateway.channels.markup.spans import plain
 from gateway.cli.chat_view import ChatView
 from gateway.sessions.command_syntax import NAMES, parse_command
 from gateway.sessions.commands import COMMANDS

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from gateway.channels.markup.spans import Span, plain, read_markdown, utf16_length
+from gateway.channels.markup.reading import read_markdown
+from gateway.channels.markup.spans import Span, plain, utf16_length
 from gateway.channels.markup.splitting import split
 
 PIECES = [
@@ -64,3 +65,8 @@ def test_lists_and_tables_become_text_that_any_platform_can_show():
 )
 def test_what_only_looks_like_markdown_keeps_every_character(text):
     assert plain(read_markdown(text)) == text
+
+
+def test_a_table_of_far_more_cells_than_characters_stays_as_it_was_written():
+    text = "|a" * 100 + "|\n" + "|-" * 100 + "|\n" + "b\n" * 100
+    assert read_markdown(text) == [Span(text)]

@@ -97,7 +97,7 @@ def test_variables_and_relative_paths(load, tmp_path, monkeypatch):
         '[server]\nstate_dir = "state"\n[store]\nurl = "sqlite:///data/x.db"'
     )
     assert (config.agents["default"].max_steps, config.agents["default"].system) == (7, "${STEPS} costs $5")
-    assert (config.server.state_dir, config.store_url) == (
+    assert (config.server.state_dir, config.store_settings.url) == (
         tmp_path / "state",
         f"sqlite:///{tmp_path}/data/x.db",
     )

@@ -79,8 +79,16 @@ def test_the_runbook_has_every_way_to_end_and_the_manual_every_command():
     assert [name for name in (*COMMANDS, *LEAF_COMMANDS) if f"`/{name}" not in channels] == []
 
 
+def test_the_readme_lists_every_page_once_with_its_purpose():
+    contents = (ROOT / "README.md").read_text().partition("\n## Documentation\n")[2]
+    assert re.findall(r"^### (.*)", contents, re.MULTILINE) == ["Tutorial", "Guides", "Reference", "Design"]
+    linked = re.findall(r"\]\(docs/([^)#]+)", contents)
+    assert sorted(linked) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+    assert re.findall(r"\]\(docs/([^)]+)\) \| \w[^|]+ \|$", contents, re.MULTILINE) == linked
+
+
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
 )
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

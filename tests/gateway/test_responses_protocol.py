@@ -149,3 +149,14 @@ async def test_a_quiet_stream_gets_an_event(autojump_clock):
     assert quiet.frames([]) and not quiet.frames([])
     await trio.sleep(KEEP_ALIVE_INTERVAL_S)
     assert [event["type"] for event in events(quiet.frames([]))] == ["response.in_progress"]
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"), [("description", "characters of description"), ("name", "length <= 200")]
+)
+def test_a_namespace_is_not_copied_into_its_members_without_bound(field, cause):
+    members = [{"name": f"t{number}"} for number in range(100)]
+    namespace = {"type": "namespace", "name": "n", "tools": members, field: "a" * 100_000}
+    with pytest.raises(ApiError) as refused:
+        ResponsesRequest("default", "Hi.", tools=[namespace]).read({})
+    assert cause in refused.value.body.error.message

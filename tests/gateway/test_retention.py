@@ -1,8 +1,10 @@
 """Which sessions a sweep erases, and which it reads."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from gateway.sessions import retention
@@ -60,3 +62,16 @@ async def test_a_sweep_does_not_read_again_what_an_earlier_one_has_passed(bed):
     await bed.add("job-new", 10, ephemeral=True)
     assert len(await bed.sweep(15)) == 41 and len(bed.read) == 40
     assert len(await bed.sweep(20)) == 40 and len(bed.read) < 10
+
+
+async def test_many_tenants_are_swept_a_few_at_a_time_and_each_as_often_as_ever(autojump_clock):
+    tenants, swept = dict.fromkeys(map(str, range(50))), []
+
+    class Noting(retention.Retention):
+        async def sweep(self, tenant, named_s, ephemeral_s):
+            swept.append((tenant, trio.current_time()))
+
+    with trio.move_on_after(130):
+        await Noting(None, None, []).keep_sweeping(lambda: tenants, lambda: 1000)
+    assert Counter(tenant for tenant, _ in swept) == dict.fromkeys(tenants, 2)
+    assert max(Counter(at for _, at in swept).values()) < 10

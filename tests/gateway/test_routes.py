@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import httpx2
+import msgspec
 import pytest
 from openapi_spec_validator import validate
 
@@ -40,7 +41,7 @@ def test_a_route_is_not_served_without_what_it_needs():
 def test_only_the_routes_of_the_first_release_take_input_that_they_do_not_know():
     (new := Routes()).add("GET", "/v1/new", callers="tenant")(handler)
     assert new[0].on_unknown == "refuse"
-    assert Counter(route.on_unknown for route in ROUTES)["warn"] == 47
+    assert Counter(route.on_unknown for route in ROUTES if route.documented)["warn"] == 44
 
 
 def test_the_openapi_document_is_valid_and_its_arrays_have_items():
@@ -49,6 +50,18 @@ def test_the_openapi_document_is_valid_and_its_arrays_have_items():
         return schema
 
     validate(json.loads(json.dumps(describe(ROUTES)), object_hook=check))
+
+
+def test_the_openapi_document_does_not_describe_one_type_as_another_of_its_name():
+    routes = Routes()
+    for field in ("a", "b"):
+
+        async def get(call): ...
+
+        get.__annotations__["return"] = msgspec.defstruct("Thing", [(field, int)])
+        routes.add("GET", f"/{field}", callers="tenant")(get)
+    with pytest.raises(TypeError, match="Thing"):
+        describe(routes)
 
 
 def test_every_route_with_no_key_and_with_a_tenants(start):

@@ -5,7 +5,7 @@ from actors.session.core.endings import Interrupt
 from actors.session.core.state import Turn
 from actors.session.watchdog_clocks import WatchdogClocks
 from gateway.config.schema import WatchdogSettings
-from gateway.runtime.watchdogs import watch
+from gateway.runtime.watchdogs import Watchdog
 
 LIVENESS, INACTIVITY = Interrupt("turn_liveness_watchdog"), Interrupt("gateway_inactivity_watchdog")
 
@@ -16,7 +16,7 @@ class WatchedTurn:
     def __init__(self):
         self.clocks, self.reports, self.scope = WatchdogClocks(), [], trio.CancelScope()
 
-    async def report(self, report):
+    def submit(self, report):
         self.reports.append(
             (round(trio.current_time()), report if isinstance(report, Interrupt) else "warning")
         )
@@ -28,10 +28,9 @@ class WatchedTurn:
 def observe():
     async def observe(work, liveness=600, inactivity=1800):
         turn = WatchedTurn()
-        with turn.scope:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(watch, WatchdogSettings(liveness=liveness, inactivity=inactivity), turn)
-                await work(turn.clocks)
+        with turn.scope, Watchdog(WatchdogSettings(liveness=liveness, inactivity=inactivity), turn):
+            await work(turn.clocks)
+            await trio.sleep_forever()
         return turn.reports
 
     return observe

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing, contextmanager
 import redis
 import trio
 
-from gateway.config.build.store import open_store, sqlite_path
+from gateway.config.build.store import open_store
 from gateway.config.schema import StoreSettings
 from persistence.actors import Commit, Post
 from persistence.address import Address
@@ -104,7 +104,7 @@ class Shelf:
 
     def age_garbage(self, by_ms):
         """The store's own clock judges, so what it holds is made older."""
-        if path := sqlite_path(self.url):
+        if path := StoreSettings(url=self.url).sqlite_path:
             with closing(sqlite3.connect(path)) as db, db:
                 db.execute("UPDATE garbage SET due_ms = due_ms - ?", (by_ms,))
         else:

@@ -21,9 +21,9 @@ from gateway.channels.discord import markdown
 from gateway.channels.markup.spans import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import (
-    Attachment,
     ButtonPress,
     EventSink,
+    InboundFile,
     InboundMessage,
     OutboundFile,
     OutboundMessage,
@@ -143,12 +143,13 @@ class Discord(Platform):
         }
 
     async def _pass_on(self, frame: Json, progress: _Progress) -> None:
+        event = await self.read_or_skip(frame)  # First, or a heartbeat would count it as stored meanwhile.
         sink, data, progress.received = progress.sink, frame["d"], frame["s"] or progress.received
         if frame["t"] == "READY":
             sink.cursor = {"session": data["session_id"], "url": data["resume_gateway_url"]}
         if frame["t"] in ("READY", "RESUMED"):
             sink.beat()
-        if event := self.read_or_skip(frame):
+        if event:
             progress.unstored.add(frame["s"])
             await sink.take(event, partial(self._acknowledge, frame, progress))
         progress.update()
@@ -197,7 +198,7 @@ class Discord(Platform):
         for forwarded in _forwarded(message):
             yield Quote("forward", "", _words(forwarded), _attachments(forwarded))
 
-    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+    def download(self, attachment: InboundFile) -> AsyncGenerator[bytes, None]:
         return self.wire.download(attachment.source or "", "discordapp.com", attachment.media_type)
 
     def fits(self, spans: Sequence[Span]) -> bool:
@@ -235,7 +236,7 @@ class Discord(Platform):
     async def _call(self, method: str, path: str, chat: str | None = None, **fields: Any) -> Json:
         headers = {"authorization": f"Bot {self._token}", "user-agent": "DiscordBot (turnkeeper, 1)"}
         answer = await self.wire.call(method, path, headers=headers, **fields)
-        reply = answer.json()
+        reply = await answer.json()
         if chat and answer.headers.get("x-ratelimit-remaining") == "0":
             self.pacer.hold(chat, float(answer.headers.get("x-ratelimit-reset-after", 0)))
         if 200 <= answer.status < 300:
@@ -267,13 +268,13 @@ def _words(message: Json) -> str:
     return "\n".join(filter(None, texts))
 
 
-def _attachments(message: Json) -> tuple[Attachment, ...]:
-    stickers = (Attachment("sticker") for _ in message.get("sticker_items", ()))
+def _attachments(message: Json) -> tuple[InboundFile, ...]:
+    stickers = (InboundFile("sticker") for _ in message.get("sticker_items", ()))
     return (*map(_attachment, message.get("attachments", ())), *stickers)
 
 
-def _attachment(file: Json) -> Attachment:
-    return Attachment(file["filename"], file["url"], file.get("content_type", ""), file.get("size", 0))
+def _attachment(file: Json) -> InboundFile:
+    return InboundFile(file["filename"], file["url"], file.get("content_type", ""), file.get("size", 0))
 
 
 def _once(nonce: str) -> Json:

@@ -11,7 +11,7 @@ from gateway.sessions.command_syntax import parse_command
 NEXT_PIECE_WAIT_S = 1.5
 MAX_GAP_BETWEEN_PIECES_S = 3
 """By the platform's clock, since after an outage all that was sent arrives at once."""
-MAX_PIECES = 64
+MAX_PIECES, MAX_PASTE_CHARACTERS = 64, 500_000
 
 
 class Arrival:
@@ -68,6 +68,7 @@ class Arrival:
             isinstance(last, InboundMessage)
             and 2 * last.length >= self._longest_message
             and len(last.parts) < MAX_PIECES
+            and sum(len(part.text) for part in last.parts) < MAX_PASTE_CHARACTERS
         ):
             self._next_piece.deadline = trio.current_time() + NEXT_PIECE_WAIT_S
         else:

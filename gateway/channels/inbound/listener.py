@@ -87,7 +87,7 @@ async def listen(
     async with trio.open_nursery() as tasks:
         reception = Reception(store, ingress, channel, Links(store, channels, tenant))
         save_now = partial(actor.hint, "mail")
-        tasks.start_soon(_Connection(channel, reception, health, save_now, refresh, tasks).keep_open)
+        tasks.start_soon(_PlatformConnection(channel, reception, health, save_now, refresh, tasks).keep_open)
         saved, refreshed_at = b"", trio.current_time()
         while not (is_replaced() or channel.refusal or actor.draining):
             if (current := msgspec.json.encode(health)) != saved or actor.mail:
@@ -129,7 +129,7 @@ async def _wait_for_definition(own: OwnChannels, actor: BackgroundActor, health:
     )
 
 
-class _Connection:
+class _PlatformConnection:
     """The adapter's `EventSink`. One chat's events are stored in order, and different chats' side by side."""
 
     def __init__(

@@ -39,6 +39,6 @@ def _render(quote: Quote) -> str:
     words = "\n".join(filter(None, (quote.text, *(f"(attached: {file.name})" for file in quote.attachments))))
     if not words:
         return f"{heading}\n[The platform did not show its content to the bot.]"
-    marked = "\n".join(f"> {line}" for line in words.splitlines())
+    marked = "\n".join(f"> {line}" for line in words[: 2 * MAX_QUOTE_CHARACTERS].splitlines())
     cut = "\n[The rest is left out.]" if len(marked) > MAX_QUOTE_CHARACTERS else ""
     return f"{heading}\n{marked[:MAX_QUOTE_CHARACTERS]}{cut}"

@@ -170,9 +170,7 @@ class Reception:
                 )
         except ChannelError as error:
             unread = f"The agent did not get this thread's earlier posts ({error})."
-            await self._tell(
-                message, DeliveryRequest(notice=unread), "unread thread"
-            )  # Once for each thread.
+            await self._tell(message, DeliveryRequest(notice=unread), "unread thread")  # So only once.
         typed, left_out = await build_submission(self._ingress, self._channel, message, agent)
         if unread and (typed.content or typed.files):
             typed = replace(typed, content=(*typed.content, f"[{unread}]"))

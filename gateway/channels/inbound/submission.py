@@ -6,14 +6,14 @@ from functools import partial
 
 import trio
 
-from actors import conversation
+from actors.conversation import Attachment
 from actors.files.storage import MAX_FILE_BYTES, FileTooLarge
 from actors.session.core.mail import Destination
 from gateway.channels.channel import ChannelError
 from gateway.channels.chat import ChatChannel
 from gateway.channels.inbound.quotes import render_quotes
 from gateway.channels.links import hide_codes, person_of
-from gateway.channels.platform import Attachment, InboundMessage, Platform
+from gateway.channels.platform import InboundFile, InboundMessage, Platform
 from gateway.files.allowance import TooMuchUnused
 from gateway.files.attaching import MAX_FILES, TooManyFiles
 from gateway.ingress import Ingress
@@ -23,8 +23,9 @@ from gateway.submission import Submission
 
 DOWNLOADS_TIMEOUT_S = 120
 NAME_TIMEOUT_S = 2
+MAX_NOTICE_CHARACTERS = 2000
 
-Save = Callable[[str, AsyncIterable[bytes], int, str], Awaitable[conversation.Attachment]]
+Save = Callable[[str, AsyncIterable[bytes], int, str], Awaitable[Attachment]]
 
 
 async def build_submission(
@@ -63,10 +64,11 @@ async def name_of(platform: Platform, message: InboundMessage) -> str:
 
 
 async def _store_all(
-    platform: Platform, save: Save, attachments: Sequence[Attachment]
-) -> tuple[dict[str, Attachment], str | None]:
-    files, problems, deadline = dict[str, Attachment](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
+    platform: Platform, save: Save, attachments: Sequence[InboundFile]
+) -> tuple[dict[str, InboundFile], str | None]:
+    files, problems, deadline = dict[str, InboundFile](), [], trio.current_time() + DOWNLOADS_TIMEOUT_S
     for attachment in attachments:
+        await trio.lowlevel.checkpoint()
         try:
             if len(files) == MAX_FILES:
                 raise TooManyFiles
@@ -74,10 +76,11 @@ async def _store_all(
                 files[await _store(platform, save, attachment)] = attachment
         except (ChannelError, FileTooLarge, TooManyFiles, TooMuchUnused, trio.TooSlowError) as error:
             problems.append(f"{excerpt(attachment.name)} ({str(error) or 'the download took too long'})")
-    return files, f"The agent did not get this attachment: {'; '.join(problems)}." if problems else None
+    left_out = excerpt("; ".join(problems), MAX_NOTICE_CHARACTERS)
+    return files, f"The agent did not get this attachment: {left_out}." if left_out else None
 
 
-async def _store(platform: Platform, save: Save, attachment: Attachment) -> str:
+async def _store(platform: Platform, save: Save, attachment: InboundFile) -> str:
     if not attachment.source:
         raise ChannelError("only text and files are passed on")
     if attachment.size > MAX_FILE_BYTES:

@@ -1,24 +1,12 @@
-"""Reads Markdown into a flat run of styled text, which can be cut anywhere without breaking markup."""
+"""A flat run of styled text, which can be cut anywhere without breaking markup."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Literal
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 from msgspec import Struct
-from msgspec.structs import replace
-
-from gateway.sessions.markdown_literals import keep_literals
 
 Block = Literal["prose", "quote", "code"]
-
-_MAX_COLUMN_WIDTH = 40
-_STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
-_parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable(["table", "strikethrough"])
-# A line such as "[ERROR]: timeout" would vanish as a link's definition.
-_parser.disable("reference").use(keep_literals)
 
 
 class Span(Struct, frozen=True):
@@ -32,24 +20,6 @@ class Span(Struct, frozen=True):
     language: str = ""
 
 
-def read_markdown(text: str) -> list[Span]:
-    tokens, lines = _parser.parse(text), re.split(r"\r\n?|\n", text)
-    for token in tokens:
-        if token.type == "table_open" and token.map:
-            token.meta["lines"] = lines[slice(*token.map)]
-    try:
-        spans = list(_blocks(SyntaxTreeNode(tokens).children, Span(""), "\n\n", ""))
-    except RecursionError:
-        return [Span(text)]
-    return [
-        replace(style, text=joined)
-        for style, alike in groupby(
-            (span for span in spans if span.text), lambda span: replace(span, text="")
-        )
-        if (joined := "".join(span.text for span in alike))
-    ]
-
-
 def blocks_of(spans: Iterable[Span]) -> Iterator[tuple[Block, list[Span]]]:
     return ((block, list(run)) for block, run in groupby(spans, lambda span: span.block))
 
@@ -61,69 +31,3 @@ def plain(spans: Iterable[Span]) -> str:
 def utf16_length(text: str) -> int:
     """Never less than what a platform counts, whichever unit it uses."""
     return len(text.encode("utf-16-le")) // 2
-
-
-def _blocks(nodes: Sequence[SyntaxTreeNode], style: Span, gap: str, indent: str) -> Iterator[Span]:
-    for index, node in enumerate(nodes):
-        if index:
-            yield replace(style, text=gap)
-        match node.type:
-            case "fence" | "code_block":
-                language = "".join(node.info.split()[:1])[:20]
-                language = language if language.isascii() and language.isalnum() else ""
-                yield Span(node.content.removesuffix("\n"), block="code", language=language)
-            case "table":
-                yield Span(_table(node), block="code")
-            case "blockquote":
-                yield from _blocks(node.children, replace(style, block="quote"), "\n\n", indent)
-            case "bullet_list" | "ordered_list":
-                for number, item in enumerate(node.children, first := int(node.attrs.get("start", 1))):
-                    marker = f"{number}." if node.type == "ordered_list" else "•"
-                    yield replace(style, text="\n" * (number > first) + f"{indent}{marker} ")
-                    yield from _blocks(item.children, style, "\n", indent + "   ")
-            case "hr":
-                yield replace(style, text="———")
-            case _:
-                yield from _inline(node, replace(style, bold=node.type == "heading"))
-
-
-def _inline(parent: SyntaxTreeNode, style: Span) -> Iterator[Span]:
-    for node in parent.children:
-        match node.type:
-            case "text" | "code_inline":
-                yield replace(style, text=node.content, code=node.type == "code_inline")
-            case "softbreak" | "hardbreak":
-                yield Span("\n", block=style.block)
-            case "link" | "image":
-                yield from _link(node, style)
-            case _:
-                yield from _inline(
-                    node, replace(style, **{_STYLES[node.type]: True}) if node.type in _STYLES else style
-                )
-
-
-def _link(node: SyntaxTreeNode, style: Span) -> Iterator[Span]:
-    """Any other scheme stays text, since one such as tg:// can mention a person."""
-    target, label = str(node.attrs.get("href") or node.attrs.get("src") or ""), list(_inline(node, style))
-    if target.startswith(("https://", "http://")) and len(target) <= 1000:
-        yield from (replace(span, link=target) for span in label or [replace(style, text=target)])
-        return
-    yield from label
-    if target.removeprefix("mailto:") not in ("", plain(label)):
-        yield replace(style, text=f" ({target})")
-
-
-def _table(table: SyntaxTreeNode) -> str:
-    """No platform has tables, so it is lined up as code."""
-    rows = [[_cell(cell) for cell in row.children] for section in table.children for row in section.children]
-    # Cells beyond the header's are dropped by the parser, as after a bar inside code.
-    if any(len(re.split(r"(?<!\\)\|", line.strip(" >|"))) > len(rows[0]) for line in table.meta["lines"]):
-        return "\n".join(table.meta["lines"])
-    widths = [min(max(map(len, column)), _MAX_COLUMN_WIDTH) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _cell(cell: SyntaxTreeNode) -> str:
-    spans = _inline(cell, Span(""))
-    return "".join(f"{s.text} ({s.link})" if s.link not in (None, s.text) else s.text for s in spans)

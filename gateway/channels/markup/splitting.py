@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
-import regex
 from msgspec.structs import replace
 
 from gateway.channels.markup.spans import Span, plain
@@ -42,6 +41,8 @@ def _best_cut(text: str, start: int, end: int, is_code: Callable[[int], bool]) -
         while (cut := text.rfind(separator, (start + end + 1) // 2, cut)) >= 0:
             if in_code_too or not is_code(cut):
                 return cut, cut + len(separator)
+    import regex  # Slow to load, and needed only for text with no spaces.
+
     # The last of what a reader sees as one character may be only the start of an emoji.
     cut = end + 1 - len(regex.findall(r"\X", text[start : end + 1])[-1])
     return (cut, cut) if cut > start else (end, end)

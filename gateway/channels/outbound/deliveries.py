@@ -8,16 +8,16 @@ import base64
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from actors.session.core.mail import Destination
-from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_name
+from gateway.channels.channel import DeliveryState
+from gateway.sessions.outbox_mail import OUTBOX, DeliveryRequest, ViaLink, outbox_address, to_outbox
 from gateway.tenants.problems import Problem
-from persistence.actors import Actors, Post
+from persistence.actors import Actors
 from persistence.address import Address
 from persistence.errors import UnknownActor
 from persistence.walk import all_heads
@@ -26,7 +26,6 @@ RING_SIZE = 10_000
 UNSENT, UNKNOWN = "", "unknown"
 ERASED_SESSION = "(erased)"
 """No session can have this name."""
-DeliveryState = Literal["pending", "sent", "failed", "uncertain"]
 MAX_JOBS_NAMED = 20
 
 
@@ -118,21 +117,17 @@ class OutboxState(Struct, omit_defaults=True):
 
 async def queue(store: Actors, tenant: str, to: Destination, request: DeliveryRequest, key: str) -> None:
     """Once for each key."""
-    await store.post(
-        Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(request), key, OUTBOX)
-    )
+    await store.post(*to_outbox(tenant, to, request, key))
 
 
 async def mark(store: Actors, tenant: str, to: Destination, key: str) -> None:
     """Makes `is_queued` true for the key, and sends nothing: no delivery has the number 0."""
-    await store.post(
-        Address(tenant, outbox_name(to), OUTBOX), Post(msgspec.json.encode(Retry(0)), key, OUTBOX)
-    )
+    await store.post(*to_outbox(tenant, to, Retry(0), key))
 
 
 async def is_queued(store: Actors, tenant: str, to: Destination, key: str) -> bool:
     with suppress(UnknownActor):
-        return await store.read_receipt(Address(tenant, outbox_name(to), OUTBOX), key) is not None
+        return await store.read_receipt(outbox_address(tenant, to), key) is not None
     return False
 
 

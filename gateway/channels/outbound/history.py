@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 
+from gateway.channels.channel import DeliveryState
 from gateway.channels.outbound.deliveries import (
     RING_SIZE,
     Delivery,
-    DeliveryState,
     OutboxState,
     read_delivery,
 )

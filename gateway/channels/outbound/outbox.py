@@ -16,7 +16,7 @@ from prometheus_client import Counter
 
 from actors.session.core.mail import SESSION_NAME, Destination, Message
 from actors.session.metrics import TENANTS_OWN
-from gateway.channels.channel import Channel, ChannelError, NotInChat, Outgoing
+from gateway.channels.channel import Channel, ChannelError, DeliveryState, NotInChat, Outgoing
 from gateway.channels.chat import ChatChannel
 from gateway.channels.links import Link, Links
 from gateway.channels.open_channels import Channels
@@ -25,7 +25,6 @@ from gateway.channels.outbound.deliveries import (
     UNKNOWN,
     UNSENT,
     Delivery,
-    DeliveryState,
     Forget,
     Retry,
     Watch,

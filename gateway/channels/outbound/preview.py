@@ -13,10 +13,10 @@ from actors.session.view.parts import EndingPart, Part, TextChunk
 from actors.session.view.reader import view_turn
 from gateway.channels.channel import ChannelError, Outgoing, if_possible
 from gateway.channels.chat import ChatChannel
-from gateway.channels.markup.spans import Span, read_markdown
+from gateway.channels.markup.spans import Span
 from gateway.channels.markup.splitting import LONGEST_MESSAGE, split
 from gateway.channels.outbound.deliveries import OutboxState, PreviewMessage, Watch
-from gateway.channels.platform import OutboundMessage
+from gateway.channels.platform import OutboundMessage, Platform
 from gateway.sessions.plain_text import excerpt
 from gateway.sessions.remarks import is_silence
 from persistence.address import Address
@@ -43,6 +43,9 @@ class Preview:
         self._state = state
         self._save = save
         self._watched: _WatchedTurn | None = None
+        self._progress: tuple[str, str | None] = ("", None)
+        self._composed: OutboundMessage | None = None
+        """The draft for that text and activity."""
         self._shown: OutboundMessage | None = None
         self._typing_at = self._draft_at = 0.0
         self._has_typing_sign = True
@@ -116,15 +119,17 @@ class Preview:
                 self._draft_at = math.inf if error.final else now + PAUSE_AFTER_ERROR_S
 
     async def _show_draft(self, watched: "_WatchedTurn") -> None:
-        draft, spans = self._state.draft, read_markdown("" if is_silence(watched.text) else watched.text)
-        if not (spans or watched.activity or draft) and self._has_typing_sign:
+        draft, progress = (
+            self._state.draft,
+            ("" if is_silence(watched.text) else watched.text, watched.activity),
+        )
+        if progress != self._progress:
+            self._composed = await trio.to_thread.run_sync(_compose, self._channel.platform, *progress)
+            self._progress = progress
+        if not (self._composed or draft) and self._has_typing_sign:
             self._draft_at = 0
             return
-        tail = [Span("\n\n"), Span(watched.activity or "…", italic=True)]
-        first = next(split(spans, lambda part: self._channel.platform.fits([*part, *tail])), None)
-        outbound = OutboundMessage(
-            [*first, *tail] if first else [Span(watched.activity or "Working…", italic=True)]
-        )
+        outbound = self._composed or OutboundMessage([Span("Working…", italic=True)])
         if not draft:
             await self._post(watched.watch, outbound)
         elif draft.message and outbound != self._shown:
@@ -142,6 +147,16 @@ class Preview:
             self._state.draft = draft if error.maybe_sent else None
             raise
         await self._save()
+
+
+def _compose(platform: Platform, text: str, activity: str | None) -> OutboundMessage | None:
+    """As much of the text as fits one message, and below it what the turn is doing."""
+    from gateway.channels.markup.reading import read_markdown
+
+    tail = [Span("\n\n"), Span(activity or "…", italic=True)]
+    if first := next(split(read_markdown(text), lambda part: platform.fits([*part, *tail])), None):
+        return OutboundMessage([*first, *tail])
+    return OutboundMessage(tail[1:]) if activity else None
 
 
 class _WatchedTurn:

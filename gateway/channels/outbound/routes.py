@@ -5,9 +5,9 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from gateway.channels.channel import DeliveryState
 from gateway.channels.outbound.deliveries import (
     Delivery,
-    DeliveryState,
     Retry,
     decode_outbox,
     parse_id,

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import msgspec
+import trio
 from msgspec.structs import replace
 
 from actors.conversation import Json
@@ -85,4 +86,5 @@ async def _unpack_approval(
         return replace(empty, answer=code_block(call) if call else "", notice=_RESOLUTIONS[resolution])
     if not asked:
         raise ChannelError(ERASED, final=True)
-    return replace(empty, answer=approval_question(msgspec.to_builtins(asked)), approval=approval)
+    question = await trio.to_thread.run_sync(approval_question, msgspec.to_builtins(asked))
+    return replace(empty, answer=question, approval=approval)

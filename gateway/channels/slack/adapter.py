@@ -15,9 +15,9 @@ from gateway.channels.channel import ChannelError, NotInChat, TokenRefused
 from gateway.channels.markup.spans import Span
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import (
-    Attachment,
     ButtonPress,
     EventSink,
+    InboundFile,
     InboundMessage,
     OutboundFile,
     OutboundMessage,
@@ -90,7 +90,7 @@ class Slack(Platform):
 
     async def _pass_on(self, envelope: Json, socket: Socket, sink: EventSink) -> None:
         acknowledge = partial(self._acknowledge, socket, envelope["envelope_id"])
-        if event := self.read_or_skip(envelope.get("payload", {})):
+        if event := await self.read_or_skip(envelope.get("payload", {})):
             await sink.take(event, partial(acknowledge, event))
         else:
             await acknowledge(None, None)
@@ -157,9 +157,9 @@ class Slack(Platform):
         before = message.parts[0].id
         for _page in range(MAX_THREAD_PAGES if thread else 0):
             reply = await self._call("conversations.replies", **query, latest=before)
-            for post in reply["messages"]:  # Each page may repeat the one that opens the thread.
-                by_bot = post.get("user") == self._me
-                posts[post["ts"]] = ThreadPost(read_message(channel, post, self._mention), by_bot)
+            for post in reply["messages"][: THREAD_PAGE + 1]:  # Each page may repeat the one that opens it.
+                read = await trio.to_thread.run_sync(read_message, channel, post, self._mention)
+                posts[read.id] = ThreadPost(read, by_bot=post.get("user") == self._me)
             if not (cursor := reply.get("response_metadata", {}).get("next_cursor")):
                 break
             query["cursor"] = cursor
@@ -179,7 +179,7 @@ class Slack(Platform):
                 cause, final=answer.status < 500 and answer.status != 429, maybe_sent=answer.status >= 500
             )
 
-    def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+    def download(self, attachment: InboundFile) -> AsyncGenerator[bytes, None]:
         key = {"authorization": f"Bearer {self._token}"}
         return self.wire.download(attachment.source or "", "slack.com", attachment.media_type, key)
 
@@ -239,7 +239,7 @@ class Slack(Platform):
         setting = "app_token" if method.startswith("apps.") else "token"
         headers = {"authorization": f"Bearer {self._app_token if setting == 'app_token' else self._token}"}
         answer = await self.wire.call("POST", f"/{method}", data=fields, headers=headers)
-        if (reply := answer.json()).get("ok"):
+        if (reply := await answer.json()).get("ok"):
             return reply
         error = reply.get("error")
         if error in _BAD_TOKEN:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from actors.conversation import Json
 from gateway.channels.markup.spans import utf16_length
-from gateway.channels.platform import Attachment, InboundMessage, Quote
+from gateway.channels.platform import InboundFile, InboundMessage, Quote
 
 
 def read_message(channel: str, message: Json, mention: str) -> InboundMessage:
@@ -74,13 +74,13 @@ def _shared(message: Json) -> Iterator[Quote]:
             yield Quote("forward", author, unescaped(text), _files(shared))
 
 
-def _files(message: Json) -> tuple[Attachment, ...]:
+def _files(message: Json) -> tuple[InboundFile, ...]:
     return tuple(map(_attachment, message.get("files", ())))
 
 
-def _attachment(file: Json) -> Attachment:
+def _attachment(file: Json) -> InboundFile:
     name = file.get("name") or "file"
     media_type = file.get("mimetype", "")
     if file.get("subtype") == "slack_audio":  # A voice clip can be labelled as a video.
         media_type = media_type.replace("video/", "audio/")
-    return Attachment(name, file.get("url_private"), media_type, file.get("size", 0))
+    return InboundFile(name, file.get("url_private"), media_type, file.get("size", 0))

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
+import structlog
 import trio
 
 from actors.conversation import Json
@@ -14,9 +15,9 @@ from gateway.channels.channel import ChannelError
 from gateway.channels.markup.spans import Span, utf16_length
 from gateway.channels.pacing import EVERYTHING
 from gateway.channels.platform import (
-    Attachment,
     ButtonPress,
     EventSink,
+    InboundFile,
     InboundMessage,
     OutboundFile,
     OutboundMessage,
@@ -24,10 +25,14 @@ from gateway.channels.platform import (
     Quote,
 )
 from gateway.channels.telegram import html
-from gateway.channels.telegram.updates import Albums, Backlog
+from gateway.channels.telegram.updates import Albums, UpdateCursor
 from gateway.channels.transport import TIMEOUT_S, UPLOAD_TIMEOUT_S, refusal
 
 POLL_S = 20
+MAX_UPDATES = 100
+"""Telegram gives no more in one poll. If another server does, the rest come again."""
+MAX_WORDS_CHARACTERS = 2**18
+"""Far above what Telegram sends, but a tenant may name another server."""
 ALBUM_WAIT_S, MAX_ALBUM_WAITS = 0.7, 4
 SLOW_UPDATE_S = 0.5
 _FILE_NAMES = {
@@ -53,28 +58,28 @@ class Telegram(Platform):
         return f"@{self._me['username']}"
 
     async def listen(self, sink: EventSink) -> None:
-        backlog, wait_s = Backlog(), 0
+        cursor, wait_s = UpdateCursor(), 0
         while True:
-            updates = await self._poll_for_whole_albums(backlog, wait_s)
+            updates = await self._poll_for_whole_albums(cursor, wait_s)
             sink.beat()
-            for group in backlog.take(updates):
-                if events := list(filter(None, map(self.read_or_skip, group))):
-                    event = self._albums.join(group, events)
-                    await sink.take(event, partial(self._stored, backlog, group, event))
+            for group in cursor.take(updates):
+                if events := [event for update in group if (event := await self.read_or_skip(update))]:
+                    whole = self._albums.join(group, events)
+                    await sink.take(whole, partial(self._stored, cursor, group, whole))
                 else:
-                    backlog.stored(group)
+                    cursor.stored(group)
             with trio.move_on_after(SLOW_UPDATE_S):
                 await sink.settled()
             wait_s = POLL_S
 
-    async def _poll_for_whole_albums(self, backlog: Backlog, wait_s: int) -> Sequence[Json]:
+    async def _poll_for_whole_albums(self, cursor: UpdateCursor, wait_s: int) -> Sequence[Json]:
         """An album's parts come one by one, and nothing marks the last."""
-        updates, known = await self._poll(backlog.offset, wait_s), 0
+        updates, known = await self._poll(cursor.offset, wait_s), 0
         for _ in range(MAX_ALBUM_WAITS):
-            if (parts := backlog.new_album_parts(updates)) == known:
+            if (parts := cursor.new_album_parts(updates)) == known:
                 break
             await trio.sleep(ALBUM_WAIT_S)
-            updates, known = await self._poll(backlog.offset, 0), parts
+            updates, known = await self._poll(cursor.offset, 0), parts
         return updates
 
     async def _poll(self, offset: int | None, wait_s: int) -> Sequence[Json]:
@@ -82,12 +87,12 @@ class Telegram(Platform):
         updates: list[Json] = await self._call(
             "getUpdates", offset=offset, timeout=wait_s, allowed_updates=kinds
         )
-        return updates
+        return updates[:MAX_UPDATES]
 
     async def _stored(
-        self, backlog: Backlog, group: list[Json], event: InboundMessage | ButtonPress, notice: str | None
+        self, cursor: UpdateCursor, group: list[Json], event: InboundMessage | ButtonPress, notice: str | None
     ) -> None:
-        backlog.stored(group)
+        cursor.stored(group)
         if isinstance(event, ButtonPress):
             await self._call("answerCallbackQuery", callback_query_id=event.id, text=notice)
 
@@ -103,6 +108,9 @@ class Telegram(Platform):
     def _read_message(self, message: Json) -> InboundMessage | None:
         words, attachments = _words(message), list(_attachments(message))
         if not (words or attachments):
+            return None
+        if len(words) > MAX_WORDS_CHARACTERS:
+            structlog.get_logger().warning("channel.event_too_large", size=len(words))
             return None
         typed, quotes = words, list(self._replied_to(message))
         if origin := message.get("forward_origin"):
@@ -143,7 +151,7 @@ class Telegram(Platform):
                 "reply", _origin_name(elsewhere["origin"]), passage or "", tuple(_attachments(elsewhere))
             )
 
-    async def download(self, attachment: Attachment) -> AsyncGenerator[bytes, None]:
+    async def download(self, attachment: InboundFile) -> AsyncGenerator[bytes, None]:
         if not (path := (await self._call("getFile", file_id=attachment.source)).get("file_path")):
             raise ChannelError("Telegram does not offer it for download")
         address = f"{self.wire.api_url}/file/bot{self._token}/{path}"
@@ -183,7 +191,7 @@ class Telegram(Platform):
         timeout_s = POLL_S + 10 if method == "getUpdates" else UPLOAD_TIMEOUT_S if document else TIMEOUT_S
         sent = {"data": body, "files": {"document": document.as_field}} if document else {"json": body}
         answer = await self.wire.call("POST", f"/bot{self._token}/{method}", timeout_s, **sent)
-        if (reply := answer.json()).get("ok"):
+        if (reply := await answer.json()).get("ok"):
             return reply["result"]
         # The token is in the path, so a malformed one is a 404.
         status = 401 if answer.status == 404 and method == "getMe" else answer.status
@@ -214,14 +222,14 @@ def _origin_name(origin: Json) -> str:
     return origin.get("sender_user_name") or _name(who)
 
 
-def _attachments(message: Json) -> Iterator[Attachment]:
+def _attachments(message: Json) -> Iterator[InboundFile]:
     if sizes := message.get("photo"):
-        yield Attachment("photo.jpg", sizes[-1]["file_id"])
+        yield InboundFile("photo.jpg", sizes[-1]["file_id"])
     for kind, name in _FILE_NAMES.items():
         if file := message.get(kind):
             name = file.get("file_name", name)
-            yield Attachment(name, file["file_id"], file.get("mime_type", ""), file.get("file_size", 0))
-    yield from (Attachment(kind) for kind in _OTHER_MEDIA if kind in message)
+            yield InboundFile(name, file["file_id"], file.get("mime_type", ""), file.get("file_size", 0))
+    yield from (InboundFile(kind) for kind in _OTHER_MEDIA if kind in message)
 
 
 def _place(chat: str) -> Json:

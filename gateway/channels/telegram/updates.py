@@ -11,7 +11,7 @@ from gateway.channels.platform import ButtonPress, InboundMessage
 ALBUMS_REMEMBERED = 256
 
 
-class Backlog:
+class UpdateCursor:
     """An offset acknowledges all before it. So it stays at an update that is slow to store, such as
     one with a file, and those after it come again and are passed over."""
 

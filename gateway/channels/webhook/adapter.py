@@ -1,7 +1,5 @@
 """A channel that posts JSON, signed as Standard Webhooks specifies."""
 
-import base64
-import hmac
 import math
 import time
 from collections.abc import Sequence
@@ -14,6 +12,7 @@ from actors.http.reach import Reach
 from actors.models.errors import retry_after_s
 from gateway.channels.channel import ChannelError, ChannelSettings, Outgoing
 from gateway.channels.transport import exchange_once
+from gateway.config.standard_webhooks import signature
 
 MAX_SENDS_AT_ONCE = 32
 
@@ -54,10 +53,9 @@ class Webhook:
 
     def _headers(self, part_id: str, part: bytes) -> dict[str, str]:
         timestamp = str(int(time.time()))
-        signature = hmac.digest(self._key, f"{part_id}.{timestamp}.".encode() + part, "sha256")
         return {
             "content-type": "application/json",
             "webhook-id": part_id,
             "webhook-timestamp": timestamp,
-            "webhook-signature": "v1," + base64.b64encode(signature).decode(),
+            "webhook-signature": signature(self._key, part_id, timestamp, part),
         }

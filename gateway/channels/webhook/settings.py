@@ -1,12 +1,11 @@
 """A channel with `type = "webhook"`."""
 
-import base64
-import re
 from typing import Any
 
 from actors.http.reach import Reach
 from gateway.channels.channel import Channel, ChannelSettings
-from gateway.config.table import BadSetting, require_http_url
+from gateway.config.standard_webhooks import key_in
+from gateway.config.table import require_http_url
 
 
 class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
@@ -18,11 +17,7 @@ class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self._require("url", "secret")
         require_http_url("url", self.url)
-        if (
-            not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{2,}={0,2}", self.secret)
-            or len(self._encoded_key) % 4 == 1
-        ):
-            raise BadSetting("secret", "must be whsec_ and then a key in base64")
+        key_in(self.secret)
 
     @property
     def wants_turn_endings(self) -> bool:
@@ -35,11 +30,7 @@ class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
     def open(self, name: str, reach: Reach | None = None) -> Channel[Any]:
         from gateway.channels.webhook.adapter import Webhook
 
-        return Webhook(self, self.url, base64.b64decode(self._encoded_key + "=="), reach)
-
-    @property
-    def _encoded_key(self) -> str:
-        return self.secret.removeprefix("whsec_").rstrip("=")
+        return Webhook(self, self.url, key_in(self.secret), reach)
 
 
 SETTINGS = WebhookSettings

@@ -14,7 +14,8 @@ from actors.tools.sandbox import Launcher
 from actors.tools.user_code import UserCode
 from gateway.config.build.imports import import_function
 from gateway.config.convert import ConfigError
-from gateway.config.schema import Config, Profile
+from gateway.config.policies import Profile
+from gateway.config.schema import Config
 
 
 def build_policies(

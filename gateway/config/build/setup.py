@@ -1,7 +1,7 @@
 """Opens all that a version of the configuration runs with: models, MCP servers and engines."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,7 @@ class OpenSetup(Setup):
 async def open_setup(
     config: Config,
     leaf_tools: ToolMakers,
-    watch: Callable[[RunningTurn], Awaitable[None]],
+    watching: Callable[[RunningTurn], AbstractContextManager[None]],
     operators: OpenSetup | None = None,
 ) -> AsyncIterator[OpenSetup]:
     """With `operators`, `config` is a tenant's view, and only what is that tenant's own is opened.
@@ -58,8 +58,7 @@ async def open_setup(
             reach, witness = config.reach_of("models", name), config.own.witness_of("models", name)
             models[name] = model = build_model(name, config.models[name], reach, witness)
             stack.callback(model.close)
-            if not operators:
-                await model.find_price()  # Or the first turn would wait for the price list.
+            await trio.lowlevel.checkpoint()  # A tenant may have dozens, and a hundred agents.
         if not operators:
             name_models((*models, *config.agents))  # An external agent stands for its models.
 
@@ -87,10 +86,13 @@ async def open_setup(
                 engines[name] = ExternalEngine(agent, clients[name])
             if lineage:
                 engines[name] = _versioned(engines[name], lineage.parts, config.own.versions)
+            await trio.lowlevel.checkpoint()
 
+        if not operators:  # The price list is slow to load. Neither the start nor the first turn should wait.
+            connections.start_soon(_find_prices, models.values())
         usable = {name: engines[name] for name in config.agents}
         problems = {key.name: problem for key, problem in config.own.problems.items() if key.kind == "agents"}
-        yield OpenSetup(usable, watch, problems, models, servers, clients)
+        yield OpenSetup(usable, watching, problems, models, servers, clients)
 
 
 def build_mcp_server(config: Config, name: str, connections: trio.Nursery) -> "McpServer":
@@ -104,6 +106,11 @@ def build_mcp_server(config: Config, name: str, connections: trio.Nursery) -> "M
         assume_destructive=assume_destructive,
         witness=config.own.witness_of("mcp", name),
     )
+
+
+async def _find_prices(models: Iterable[Model]) -> None:
+    for model in models:
+        await model.find_price()
 
 
 def _versioned(engine: Engine, parts: tuple[Key, ...], versions: Mapping[Key, int]) -> Engine:

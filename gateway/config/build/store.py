@@ -3,7 +3,6 @@
 import math
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 
 import structlog
 import trio
@@ -22,10 +21,6 @@ OLDER_RELEASE_WAIT_S = 40
 PROGRESS_INTERVAL_S = 2
 
 log = structlog.get_logger()
-
-
-def sqlite_path(url: str) -> Path | None:
-    return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else None
 
 
 @asynccontextmanager
@@ -54,7 +49,7 @@ async def open_store(settings: StoreSettings, *, migrate: bool = True) -> AsyncI
 async def _open(stack: AsyncExitStack, settings: StoreSettings, migrate: MigrationProgress | None) -> Store:
     assert settings.url
     bucket = Bucket(settings.objects)
-    if path := sqlite_path(settings.url):
+    if path := settings.sqlite_path:
         return SpillingStore(stack.enter_context(open_sqlite(path, migrate)), bucket)
     # Only those who use Redis pay for the imports.
     from persistence.redis.archive.store import ArchivingStore

@@ -46,9 +46,9 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
         import trio
 
         from actors.engines.acp.client import AcpClient
-        from actors.engines.acp.pool import Pool
+        from actors.engines.acp.pool import ProcessPool
         from actors.tools.sandbox import Launcher
-        from gateway.engines.acp.tool_server import RELAY_MOUNTS, ToolServer
+        from gateway.engines.acp.tool_server import RELAY_MOUNTS, HttpToolServer
 
         program, *arguments = self.command
         mounts = self.mounts + self.addon_mounts + (RELAY_MOUNTS if self.network else ())
@@ -57,8 +57,8 @@ class AcpSettings(ExternalAgentSettings, frozen=True, kw_only=True):
             program, mounts = str(path), (*mounts, path)
         launcher = Launcher(self.sandbox == "bubblewrap", self.network, self.env, mounts)
         async with trio.open_nursery() as tasks:
-            tool_server = await ToolServer.start(tasks)
-            pool = Pool(tasks, self.max_processes, self.idle_timeout)
+            tool_server = await HttpToolServer.start(tasks)
+            pool = ProcessPool(tasks, self.max_processes, self.idle_timeout)
             yield AcpClient([program, *arguments], launcher, pool, tool_server)
             tasks.cancel_scope.cancel()
 

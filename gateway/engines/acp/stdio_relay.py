@@ -1,4 +1,4 @@
-"""The MCP server for an agent that takes none over HTTP. It posts each line that it reads to `ToolServer`.
+"""The MCP server for an agent that takes none over HTTP. It posts each line that it reads to the gateway.
 
 The agent starts it, perhaps in the sandbox, so it uses the standard library alone.
 """

@@ -39,7 +39,7 @@ class _Request(Struct):
     params: _Params = msgspec.field(default_factory=_Params)
 
 
-class ToolServer:
+class HttpToolServer:
     def __init__(self, url: str) -> None:
         self._url = url
         self._loans: dict[str, ToolLoan] = {}

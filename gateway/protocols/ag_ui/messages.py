@@ -3,18 +3,21 @@
 import msgspec
 
 from actors.conversation import Json, text_of
+from actors.offload import TimeSlice
 from actors.session.log import SessionLog
 from gateway.protocols.pages.attachments import PageFile, shown_parts
 from gateway.protocols.pages.parts import Called, Notice, Returned, SentFile, Steer, Text, UsersMessage
-from gateway.protocols.pages.transcript import Exchange
+from gateway.protocols.pages.transcript import MessageAndReply
 
 ACTIVITY_TYPES = ("notice", "file")
 
 
-async def messages_of(log: SessionLog, exchange: Exchange) -> list[Json]:
+async def messages_of(log: SessionLog, exchange: MessageAndReply) -> list[Json]:
     messages = [await _said(log, exchange.said)] if exchange.said else []
     steps: dict[str, Json] = {}
+    time_slice = TimeSlice()
     for part in exchange.parts:
+        await time_slice.checkpoint()
         if isinstance(part, Text | Called) and part.step not in steps:
             steps[part.step] = {"id": part.step, "role": "assistant"}
             messages.append(steps[part.step])

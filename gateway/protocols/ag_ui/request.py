@@ -4,12 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from actors.conversation import Json, ToolSchema
+from actors.conversation import Json
 from actors.session.core.mail import CallResult
 from gateway.http.errors import bad_request
 from gateway.http.shapes import Label
 from gateway.protocols.pages.attachments import FILES_PATH, PageFile
-from gateway.protocols.pages.tools import read_tools
 
 MAX_CONTEXT_BYTES = 64 * 2**10
 
@@ -91,9 +90,6 @@ class RunInput(Struct, rename="camel"):
     tools: list[Tool] = []
     context: list[Context] = []
     resume: list[Resumption] = []
-
-    def page_tools(self) -> list[ToolSchema]:
-        return read_tools((tool.name, tool.description, tool.parameters) for tool in self.tools)
 
     def context_text(self) -> str:
         text = "\n".join(f"{entry.description}: {entry.value}" for entry in self.context)

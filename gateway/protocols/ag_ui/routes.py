@@ -7,6 +7,7 @@ from gateway.protocols.ag_ui.request import RunInput
 from gateway.protocols.pages.chat import Chat, Plan
 from gateway.protocols.pages.said import Said
 from gateway.protocols.pages.stream import stream
+from gateway.protocols.pages.tools import read_tools
 
 routes = Routes()
 
@@ -15,8 +16,9 @@ routes = Routes()
 async def run_agent(call: Call, body: RunInput) -> None:
     """AG-UI. `threadId` is the session. A run with nothing new gets the thread, and joins what goes on."""
     chat = await Chat.open(call, body.thread_id)
-    plan = chat.with_answers(await _plan(chat, body) or Plan([]), body.results(), body.verdicts())
-    run = Run(chat.log, body, plan)
+    results = await call.offload(body.results)
+    plan = chat.with_answers(await _plan(chat, body) or Plan([]), results, body.verdicts())
+    run = await call.offload(Run, chat.log, body, plan)
     body.messages.clear()
     if plan.messages:
         return await stream(chat, plan, run)
@@ -33,7 +35,12 @@ async def _plan(chat: Chat, body: RunInput) -> Plan | None:
     is_last = message is spoken[-1]
     if not is_last and await chat.knows(message.id):
         return await chat.resume(last_call=next(reversed(spoken[-1].calls()), None))
-    said = Said(message.id, message.parts(), body.page_tools(), body.context_text(), request=body.run_id)
+    tools = await read_tools(
+        chat.call, ((tool.name, tool.description, tool.parameters) for tool in body.tools)
+    )
+    said = Said(
+        message.id, await chat.call.offload(message.parts), tools, body.context_text(), request=body.run_id
+    )
     said = await chat.with_unsent(said, newest_first)
     return await chat.earlier_try(said) or await _place(chat, said)
 

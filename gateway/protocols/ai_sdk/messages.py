@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from actors.conversation import Json, is_too_deep
+from actors.offload import TimeSlice
 from actors.session.log import SessionLog
 from actors.session.view.parts import EndingPart
 from gateway.protocols.pages.attachments import PageFile, shown_parts
@@ -24,10 +25,10 @@ from gateway.protocols.pages.parts import (
     UsersMessage,
     Waiting,
 )
-from gateway.protocols.pages.transcript import Exchange
+from gateway.protocols.pages.transcript import MessageAndReply
 
 
-async def messages_of(log: SessionLog, exchange: Exchange) -> list[Json]:
+async def messages_of(log: SessionLog, exchange: MessageAndReply) -> list[Json]:
     messages: list[Json] = []
     if said := exchange.said:
         messages.append({"id": said.id, "role": "user", "parts": await _said(log, said)})
@@ -38,11 +39,12 @@ async def messages_of(log: SessionLog, exchange: Exchange) -> list[Json]:
     return messages
 
 
-async def _reply(log: SessionLog, exchange: Exchange) -> list[Json]:
+async def _reply(log: SessionLog, exchange: MessageAndReply) -> list[Json]:
     parts: list[Json] = []
     calls: dict[str, Json] = {}
-    step = None
+    step, time_slice = None, TimeSlice()
     for part in exchange.parts:
+        await time_slice.checkpoint()
         if isinstance(part, Text | Called) and part.step != step:
             step = part.step
             parts.append({"type": "step-start"})

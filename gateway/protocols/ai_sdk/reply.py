@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from actors.conversation import Json
+from actors.offload import TimeSlice
 from actors.session.log import SessionLog
 from actors.session.view.parts import EndingPart
 from gateway.http.call import sse
@@ -43,7 +44,9 @@ class MessageStream:
 
     async def frames(self, parts: list[Part], position: int) -> bytes:
         chunks: list[Json] = []
+        time_slice = TimeSlice()
         for part in parts:
+            await time_slice.checkpoint()  # A tool's output is parsed.
             if isinstance(part, Steer):
                 chunks += [*self._step.close(), await steer_part(self._log, part)]
             else:

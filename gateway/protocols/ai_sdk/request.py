@@ -5,11 +5,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from actors.conversation import Json, ToolSchema
+from actors.conversation import Json
 from actors.session.core.mail import CallResult
 from gateway.http.shapes import Label
 from gateway.protocols.pages.attachments import PageFile
-from gateway.protocols.pages.tools import read_tools
 
 
 class Approval(Struct):
@@ -62,9 +61,6 @@ class ChatRequest(Struct, rename="camel"):
     message_id: str | None = None
     tools: dict[str, PageTool] = {}
     """Not the SDK's own: a page that has tools adds them with the transport's `body`."""
-
-    def page_tools(self) -> list[ToolSchema]:
-        return read_tools((name, tool.description, tool.parameters) for name, tool in self.tools.items())
 
     def results(self) -> list[CallResult]:
         return [

@@ -9,6 +9,7 @@ from gateway.protocols.pages.chat import Chat, Plan, gone
 from gateway.protocols.pages.parts import message_of
 from gateway.protocols.pages.said import Said
 from gateway.protocols.pages.stream import stream
+from gateway.protocols.pages.tools import read_tools
 
 _HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 
@@ -20,7 +21,7 @@ async def send_to_chat(call: Call, body: ChatRequest) -> None:
     """The AI SDK's UI message stream. `id` is the session, and only what is new in `messages` is taken."""
     chat = await Chat.open(call, body.id)
     plan, known_calls = await _plan(chat, body)
-    plan = chat.with_answers(plan, body.results(), body.verdicts())
+    plan = chat.with_answers(plan, await call.offload(body.results), body.verdicts())
     body.messages.clear()
     call.response_headers |= _HEADERS
     await stream(chat, plan, MessageStream(chat.log, known_calls))
@@ -45,7 +46,8 @@ async def _plan(chat: Chat, body: ChatRequest) -> tuple[Plan, list[str]]:
     if (subject := messages[place]).role == "assistant":
         return await _go_on(chat, subject), subject.calls()
     request = chat.call.headers.get("idempotency-key")
-    said = Said(subject.id, subject.content(), body.page_tools(), request=request)
+    declared = ((name, tool.description, tool.parameters) for name, tool in body.tools.items())
+    said = Said(subject.id, subject.content(), await read_tools(chat.call, declared), request=request)
     said = await chat.with_unsent(said, reversed(messages[:place]))
     return await chat.earlier_try(said) or await _place(chat, body, said), []
 

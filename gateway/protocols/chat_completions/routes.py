@@ -29,8 +29,8 @@ async def create_chat_completion(call: Call, body: CompletionRequest, relay: Rel
     messages are the whole conversation.
     """
     require_agent(call, body.model)
-    tools = body.client_tools()
-    request = body.as_request(tools, only_the_end=named_session(call.headers) is not None)
+    tools, is_named = await call.offload(body.client_tools), named_session(call.headers) is not None
+    request = await call.offload(lambda: body.as_request(tools, only_the_end=is_named))
     return await relay.serve(call, request, lambda placement: CompletionReply(placement, body, tools))
 
 

@@ -11,13 +11,13 @@ from msgspec import Meta, Struct
 from actors.conversation import Image, Json, ToolChoice
 from actors.models.dialect import EFFORTS
 from actors.session.core.mail import CallerSetup
-from actors.session.history import IMAGE_TOKENS
+from actors.session.items import IMAGE_TOKENS
 from actors.text import estimate_tokens
 from gateway.http.schemas import read_schema
 from gateway.protocols.conversation import MAX_MESSAGES, Conversation
 from gateway.protocols.headers import named_session
 from gateway.protocols.messages.blocks import Blocks, RawBlocks
-from gateway.protocols.messages.tools import DeclaredTool, offered_tools
+from gateway.protocols.messages.tools import MessagesTool, offered_tools
 from gateway.protocols.request import ClientRequest
 from gateway.protocols.tools import our_name
 
@@ -63,7 +63,7 @@ class MessagesRequest(Struct):
     messages: Annotated[list[InputMessage], Meta(min_length=1, max_length=MAX_MESSAGES)]
     system: RawBlocks | None = None
     stream: bool | None = None
-    tools: list[DeclaredTool] | None = None
+    tools: list[MessagesTool] | None = None
     tool_choice: MessagesToolChoice | None = None
     thinking: Thinking | None = None
     output_config: OutputConfig | None = None
@@ -166,4 +166,4 @@ def _add(message: Blocks, conversation: Conversation) -> None:
             conversation.add_result(result, message.where)
         conversation.add_user(message.content)
     elif message.text:
-        conversation.add_user((f"{_REMINDER}\n{message.text}\n</system-reminder>",))
+        conversation.add_user((f"{_REMINDER}\n{message.text}\n</system-reminder>",), is_instruction=True)

@@ -19,8 +19,8 @@ async def create_message(call: Call, body: MessagesRequest, relay: Relay) -> Jso
     whole conversation.
     """
     require_agent(call, body.model)
-    prompt = Prompt(body)
-    request = prompt.as_request(call.headers)
+    prompt = await call.offload(Prompt, body)
+    request = await call.offload(prompt.as_request, call.headers)
     return await relay.serve(call, request, lambda placement: MessageReply(placement, body, prompt.tools))
 
 
@@ -28,4 +28,4 @@ async def create_message(call: Call, body: MessagesRequest, relay: Relay) -> Jso
 async def count_message_tokens(call: Call, body: MessagesRequest) -> Json:
     """An estimate of the request's size. No model is asked."""
     require_agent(call, body.model)
-    return {"input_tokens": Prompt(body).estimate_tokens()}
+    return {"input_tokens": await call.offload(lambda: Prompt(body).estimate_tokens())}

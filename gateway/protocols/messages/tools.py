@@ -17,7 +17,7 @@ from gateway.protocols.messages.blocks import (
 from gateway.protocols.tools import ClientTool, ClientTools
 
 
-class DeclaredTool(Struct):
+class MessagesTool(Struct):
     type: str | None = None
     name: str = ""
     description: str | None = None
@@ -30,12 +30,12 @@ class DeclaredTool(Struct):
         return self.type in (None, "custom")
 
 
-def offered_tools(declared: Sequence[DeclaredTool], changes: Iterable[ToolChange]) -> ClientTools:
+def offered_tools(declared: Sequence[MessagesTool], changes: Iterable[ToolChange]) -> ClientTools:
     """A deferred tool joins once the conversation refers to it."""
     # We leave the provider's search out, so nothing would ever find the deferred ones.
     loads_all = any((tool.type or "").startswith("tool_search_tool") for tool in declared)
     loaded: dict[str, bool] = {}
-    defined: dict[str, DeclaredTool] = {}
+    defined: dict[str, MessagesTool] = {}
     for change in changes:
         match change:
             case ToolAddition(ChangedTool(definition=dict(definition))):
@@ -56,8 +56,8 @@ def offered_tools(declared: Sequence[DeclaredTool], changes: Iterable[ToolChange
     return tools
 
 
-def _read_definition(definition: Json) -> DeclaredTool:
+def _read_definition(definition: Json) -> MessagesTool:
     try:
-        return msgspec.convert(definition, DeclaredTool)
+        return msgspec.convert(definition, MessagesTool)
     except msgspec.ValidationError as error:
         raise bad_request(f"messages: in a block of type tool_addition: {error}") from None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from actors.conversation import Json, UserMessage
+from actors.offload import TimeSlice
 from actors.session.core import events
 from actors.session.core.mail import Message, decode_item
 from actors.session.core.state import decode_state
@@ -31,7 +32,7 @@ from persistence.store import Store
 
 
 @dataclass
-class Exchange:
+class MessageAndReply:
     """A user's message, the reply to it, or both."""
 
     reply: str
@@ -41,7 +42,7 @@ class Exchange:
     is_open: bool = False
 
 
-Encode = Callable[[SessionLog, Exchange], Awaitable[list[Json]]]
+Encode = Callable[[SessionLog, MessageAndReply], Awaitable[list[Json]]]
 
 
 async def read_transcript(encode: Encode, call: Call, before: int, limit: int) -> Transcript:
@@ -52,7 +53,7 @@ async def read_transcript(encode: Encode, call: Call, before: int, limit: int) -
     for message in pending:
         before = message.replaces_from or before
         said = UsersMessage(message.known_as or message.id, message.content, message.files)
-        waiting += await encode(log, Exchange(reply_id(message.id), END, said))
+        waiting += await encode(log, MessageAndReply(reply_id(message.id), END, said))
     turn = decode_state(head.state).turn
     page = await read_page(log, encode, min(before, head.last_seq + 1), limit, turn.id if turn else None)
     applied = {message["id"] for message in page.messages}
@@ -74,9 +75,10 @@ async def read_page(
 ) -> Transcript:
     """It holds whole turns."""
     messages: list[Json] = []
-    size = 0
+    size, time_slice = 0, TimeSlice()
     async with aclosing(newest_turns(log, before, open_turn)) as turns:
         async for exchanges in turns:
+            await time_slice.checkpoint()
             if len(messages) >= limit or size >= MAX_PAGE_BYTES:
                 return Transcript(messages, before)
             earlier = [message for exchange in exchanges for message in await encode(log, exchange)]
@@ -87,17 +89,17 @@ async def read_page(
 
 async def newest_turns(
     log: SessionLog, before: int, open_turn: str | None = None
-) -> AsyncGenerator[list[Exchange], None]:
+) -> AsyncGenerator[list[MessageAndReply], None]:
     """The exchanges of each turn. What a fork has brought counts as one turn for each user's message."""
     gathered: list[events.Event] = []
     async with aclosing(log.visible_before(before)) as visible:
         async for event in visible:
             gathered.append(event)
             if _begins_turn(event):
-                if exchanges := _exchanges(gathered[::-1], open_turn):
+                if exchanges := await _exchanges(gathered[::-1], open_turn):
                     yield exchanges
                 gathered.clear()
-    if exchanges := _exchanges(gathered[::-1], open_turn):
+    if exchanges := await _exchanges(gathered[::-1], open_turn):
         yield exchanges
 
 
@@ -107,19 +109,20 @@ def _begins_turn(event: events.Event) -> bool:
     return isinstance(event, events.TurnStarted)
 
 
-def _exchanges(turn: Iterable[events.Event], open_turn: str | None) -> list[Exchange]:
-    exchanges: list[Exchange] = []
-    fold, is_open = ReplyFold(), False
+async def _exchanges(turn: Iterable[events.Event], open_turn: str | None) -> list[MessageAndReply]:
+    exchanges: list[MessageAndReply] = []
+    fold, is_open, time_slice = ReplyFold(), False, TimeSlice()
     for event in turn:
         is_open |= isinstance(event, events.TurnStarted) and event.turn == open_turn
         if isinstance(event, events.HistoryImported):
             goes_on = bool(exchanges) and not fold.position
-            parts = list(_imported(event, goes_on))
+            parts: Iterable[Part] = _imported(event, goes_on)
         else:
             parts = fold.take([event])
         for part in parts:
+            await time_slice.checkpoint()
             if isinstance(part, Opening):
-                exchanges.append(Exchange(part.reply, part.seq, part.said))
+                exchanges.append(MessageAndReply(part.reply, part.seq, part.said))
             else:
                 exchanges[-1].parts.append(part)
     if is_open and exchanges:

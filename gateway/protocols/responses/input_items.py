@@ -155,7 +155,8 @@ def _add(item: _Item, where: str, conversation: Conversation) -> None:
         case _Message(role="assistant"):
             conversation.add_text(_text(item.content))
         case _Message():
-            conversation.add_user(_content(item.content, f"{where}.content", conversation))
+            content = _content(item.content, f"{where}.content", conversation)
+            conversation.add_user(content, is_instruction=item.role in _SYSTEM_ROLES)
         case _Call():
             arguments = item.arguments if item.input is None else free_form_arguments(item.input)
             conversation.add_call(

@@ -3,6 +3,7 @@
 import time
 from itertools import count
 
+import msgspec
 import trio
 
 from actors.conversation import Json, Usage
@@ -40,12 +41,12 @@ class ResponsesReply:
             "output": self._output.items,
             "usage": None,
             "model": request.model,
-            "instructions": request.instructions,
-            "metadata": request.metadata or {},
+            "instructions": _encoded(request.instructions),
+            "metadata": _encoded(request.metadata or {}),
             "parallel_tool_calls": request.parallel_tool_calls is not False,
             "previous_response_id": request.previous_response_id,
             "tool_choice": request.tool_choice or "auto",
-            "tools": request.tools or [],
+            "tools": _encoded(request.tools or []),
         }
         self._sequence = count()
         self._unsent: list[bytes] = []
@@ -115,6 +116,11 @@ class ResponsesReply:
         if frames:
             self._sent_at = trio.current_time()
         return frames
+
+
+def _encoded(value: object) -> msgspec.Raw:
+    """For what several events repeat of the request, which may be most of it."""
+    return msgspec.Raw(msgspec.json.encode(value))
 
 
 def _usage(usage: Usage) -> Json:

@@ -18,5 +18,5 @@ async def create_response(call: Call, body: ResponsesRequest, relay: Relay) -> J
     The input is the whole conversation, unless it follows `previous_response_id` or `X-Session-Id`.
     """
     require_agent(call, body.model)
-    request, tools = body.read(call.headers)
+    request, tools = await call.offload(body.read, call.headers)
     return await relay.serve(call, request, lambda placement: ResponsesReply(placement, body, tools))

@@ -1,21 +1,24 @@
 """Reads the tools that a request declares. Those that a provider would run are left out."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from actors.conversation import Json, ToolChoice
+from gateway.http.errors import bad_request
 from gateway.protocols.responses.tagged import of_known_types
 from gateway.protocols.tools import ClientTool, ClientTools, our_name
 
+MAX_DESCRIPTIONS = 8 * 2**20
 TOOL_SEARCH = ClientTool("search", group="deferred_tools")
 """The client's search among the tools that it has not declared yet. The protocol gives it no name."""
 
 
 class Declaration(Struct, frozen=True):
     tool: ClientTool
-    description: str
+    paragraphs: tuple[str | None, ...]
+    """Of its description. Members repeat their namespace's, so these are counted before joining."""
     parameters: Json | None
     where: str
 
@@ -38,7 +41,7 @@ class _Custom(Struct):
 
 
 class _Namespace(Struct):
-    name: str
+    name: Annotated[str, Meta(max_length=200)]
     tools: list[Json]
     description: str | None = None
 
@@ -57,17 +60,17 @@ _TYPES: dict[str, type[_Tool]] = {**_MEMBER_TYPES, "namespace": _Namespace, "too
 def declarations(tools: list[Json], field: str, within: _Namespace | None = None) -> Iterator[Declaration]:
     group, about_group = (within.name, within.description) if within else (None, None)
     for tool, where in of_known_types(tools, _MEMBER_TYPES if within else _TYPES, field, default="function"):
-        description = "\n\n".join(filter(None, (about_group, tool.description)))
+        about = about_group, tool.description
         match tool:
             case _Function():
-                yield Declaration(ClientTool(tool.name, group), description, tool.parameters, where)
+                yield Declaration(ClientTool(tool.name, group), about, tool.parameters, where)
             case _Custom():
                 free_form = ClientTool(tool.name, group, is_free_form=True)
-                yield Declaration(free_form, f"{description}\n\n{_usage(tool.format)}".strip(), None, where)
+                yield Declaration(free_form, (*about, _usage(tool.format)), None, where)
             case _Namespace():
                 yield from declarations(tool.tools, f"{where}.tools", tool)
             case _Search(execution="client"):
-                yield Declaration(TOOL_SEARCH, description, tool.parameters, where)
+                yield Declaration(TOOL_SEARCH, about, tool.parameters, where)
 
 
 def _usage(grammar: _Grammar | None) -> str:
@@ -96,9 +99,13 @@ def offered(declared: list[Declaration], choice: Choice) -> ClientTools:
     if isinstance(choice, ChosenTools) and choice.type == "allowed_tools":
         allowed = {tool.name for tool in choice.tools if tool.name}
         declared = [one for one in declared if one.tool.name in allowed or one.tool.group in allowed]
+    if sum(len(text) for one in declared for text in one.paragraphs if text) > MAX_DESCRIPTIONS:
+        raise bad_request(
+            f"tools: over {MAX_DESCRIPTIONS:,} characters of description, with a namespace's for each member"
+        )
     tools = ClientTools()
     for one in declared:
-        tools.add(one.tool, one.description, one.parameters, one.where)
+        tools.add(one.tool, "\n\n".join(filter(None, one.paragraphs)), one.parameters, one.where)
     return tools
 
 

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from gateway.config.table import BadSetting
+from gateway.cron import schedule as schedules
 from gateway.cron.machine import JobState, JobStep, RunEnded, Switch
 from gateway.cron.schedule import check_schedule, next_after
 from gateway.cron.settings import Job, Schedule
@@ -67,6 +68,26 @@ def test_a_year_with_restarts_has_exactly_the_expected_runs(zone, wall_time, cat
     assert [moment for moment in expected if moment not in runs and expected[moment] == "completed"] == []
 
 
+@pytest.mark.parametrize("cron", ["*/7 * * * *", "0-59/9 2 * * *", "* 2 * * *", "30 1-3 * * *", "0 9 * * 1"])
+@pytest.mark.parametrize("change", ["2027-03-28T01:00Z", "2027-10-31T01:00Z"])
+def test_the_latest_due_times_are_those_of_a_walk_through_the_whole_outage(cron, change):
+    schedule, change = Schedule(cron=cron, timezone="Europe/Berlin"), datetime.fromisoformat(change)
+    walk = [next_after(schedule, change - timedelta(days=8))]
+    for minutes in range(-70, 200, 13):
+        now = change + timedelta(minutes=minutes)
+        while (following := next_after(schedule, walk[-1])) <= now:
+            walk.append(following)
+        found = schedules.latest_due(schedule, walk[0], now)
+        assert found and found == walk[-len(found) :]
+
+
+def test_the_end_of_an_outage_is_found_without_a_walk_through_it(monkeypatch):
+    steps = []
+    monkeypatch.setattr(schedules, "next_after", lambda *given: steps.append(1) or next_after(*given))
+    found = schedules.latest_due(Schedule(cron="* * * 1 *"), START, START + timedelta(days=180))
+    assert (len(found), f"{found[-1]:%m-%d %H:%M}") == (20, "01-31 23:59") and len(steps) < 30
+
+
 def test_a_repeated_time_does_not_run_again_for_one_who_starts_inside_the_repeat():
     schedule = Schedule(cron="30 2 * * *", timezone="Europe/Berlin")
     after = datetime.fromisoformat("2027-10-31T02:10:00+01:00")
@@ -90,6 +111,7 @@ def test_ways_to_write_midnight(cron):
         (Schedule(cron="@daily", timezone="Europe/Berln"), "Did you mean 'Europe/Berlin'"),
         (Schedule(cron="@daily", timezone="../etc"), "no time zone"),
         (Schedule(every="500ms"), "at least 1 s"),
+        (Schedule(every="1s" * 51), "at most 100 characters"),
         (Schedule(at="2030-01-01T09:00:00"), "offset"),
         (Schedule(at="2020-01-01T09:00:00Z"), "in the past"),
     ],

@@ -68,9 +68,7 @@ export function createComposer(session, attachments, onSend) {
   }
 
   function agentChoice() {
-    agents ??= watch(scope, 60_000, async () =>
-      (await get(scope, "v1/models")).data.map(({ id }) => [id, id]),
-    );
+    agents ??= watch(scope, 60_000, async () => (await get(scope, "v1/me")).agents.map((id) => [id, id]));
     const others = agents.data?.filter(([id]) => id !== "default") ?? [];
     return [
       problem(agents.error),

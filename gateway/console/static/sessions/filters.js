@@ -57,8 +57,7 @@ export function createFilters(scope) {
   async function ontoggle({ target }) {
     if (!target.open) return;
     // Without the names, the other filters still work.
-    const { data } = await get(scope, "v1/models").catch(() => ({ data: [] }));
-    agents = data.map(({ id }) => id);
+    ({ agents } = await get(scope, "v1/me").catch(() => ({ agents: [] })));
     redraw();
   }
 
