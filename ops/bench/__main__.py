@@ -24,12 +24,14 @@ from ops.bench import (
     policies,
     scale,
     spending,
+    start,
     storage,
     tenants,
     tracing,
     workers,
 )
 from ops.bench.bed import Bed
+from ops.bench.holds.measure import longest_holds
 from ops.rig.processes import stand_in
 from ops.rig.redis_server import RedisServer
 
@@ -38,6 +40,7 @@ ON_A_STORE = {
     "spending": spending.cpu_for_a_turn,
     "workers": workers.cpu_for_a_turn,
     "ag-ui-cpu": ag_ui.cpu_for_a_turn,
+    "start": start.help_and_serve,
     "first-token": latency.first_token,
     "acp-first-token": acp.first_token,
     "abort": latency.abort,
@@ -65,14 +68,17 @@ ON_A_STORE = {
     "idle-jobs": jobs.idle,
     "due-jobs": jobs.due_together,
     "triggers": jobs.triggers,
+    "loop-holds": lambda bed: longest_holds(bed, options.only),
 }
 IN_PROCESS = {"routing": policies.routing, "gate": policies.gate}
 
 parser = argparse.ArgumentParser("ops/bench/run", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join([*ON_A_STORE, *IN_PROCESS]))
 parser.add_argument("--store", choices=["sqlite", "redis"])
+parser.add_argument("--only", default="", metavar="REGEX", help="of loop-holds, the cases so named")
 options = parser.parse_args()
-resource.setrlimit(resource.RLIMIT_NOFILE, (2**14, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+_, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+resource.setrlimit(resource.RLIMIT_NOFILE, (min(2**15, most_files), most_files))
 
 for name in options.names or [*ON_A_STORE, *IN_PROCESS]:
     if name in IN_PROCESS:

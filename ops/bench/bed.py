@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from gateway.config.build.store import open_store
 from gateway.config.schema import StoreSettings
-from ops.rig.processes import HEADERS, Node
+from ops.rig.processes import HEADERS, PROGRAM, Node
 from ops.rig.redis_server import RedisServer
 from ops.rig.stand_in import CHUNKS
 from persistence.address import Address
@@ -86,6 +86,10 @@ class Bed:
     def store_url(self) -> str:
         return self.redis.url if self.redis else f"sqlite:///{self.folder}/store.db"
 
+    @property
+    def program(self) -> list[str]:
+        return PROGRAM
+
     def redis_info(self, *names: str) -> float:
         """The sum of these figures, or 0 on SQLite."""
         if not self.redis:
@@ -103,7 +107,7 @@ class Bed:
     ) -> AsyncIterator[Client]:
         own = {"store.url": self.store_url, "agents.default.system": SYSTEM_PROMPT, **(settings or {})}
         node = Node(self.folder, name, self.model_url, own)
-        node.environment = environment or {}
+        node.program, node.environment = self.program, environment or {}
         with node:
             connector = aiohttp.TCPConnector(limit=0)
             async with aiohttp.ClientSession(node.url, headers=HEADERS, connector=connector) as http:

@@ -1,11 +1,18 @@
 """What a turn costs."""
 
+import json
+import statistics
 import time
 
-from ops.bench.bed import Bed, Client, for_each
+import aiohttp
+
+from ops.bench.bed import SYSTEM_PROMPT, Bed, Client, for_each
+from ops.rig.stand_in import CHUNKS
 
 SESSIONS, TURNS_PER_SESSION, ROUNDS = 32, 10, 10
-SHORT, LONG, MEASURED_TURNS = 20, 2000, 100
+SHORT, LONG, MEASURED_TURNS = 100, 1000, 25
+_SYSTEM = {"role": "system", "content": SYSTEM_PROMPT}
+_EXCHANGE = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "word00 " * CHUNKS}]
 
 
 async def cpu_for_a_turn(bed: Bed) -> str:
@@ -30,26 +37,32 @@ async def cpu_for_a_turn(bed: Bed) -> str:
 
 
 async def long_session(bed: Bed) -> str:
-    """The measured turns add messages too, so the short sessions are many, with a few turns each."""
+    """Short and long sessions take turns. From each time goes what the model takes to be sent that prompt."""
 
     def written() -> float:
         return bed.redis_info("total_net_input_bytes") or client.node.bytes_written()
 
-    async def measure(sessions: list[str]) -> tuple[float, float]:
-        cpu_s, was_written = client.node.cpu_s(), written()
-        for session in sessions:
-            await client.turn(session)
-        return (client.node.cpu_s() - cpu_s) * 1000 / len(sessions), (written() - was_written) / len(sessions)
+    async def measure(session: str, turns: int) -> tuple[float, float]:
+        body = json.dumps({"messages": [_SYSTEM, *_EXCHANGE * turns, _EXCHANGE[0]]}).encode()
+        was_written, started = written(), time.monotonic()
+        await client.turn(session)
+        through_s, started = time.monotonic() - started, time.monotonic()
+        async with direct.post(f"{bed.model_url}/chat/completions", data=body) as response:
+            await response.read()
+        return (through_s - (time.monotonic() - started)) * 1000, written() - was_written
 
-    async with bed.node({"models.main.context_tokens": 10**6}) as client:
-        shorts, longs = [f"short-{n:02}" for n in range(MEASURED_TURNS)], [f"long--{n:02}" for n in range(3)]
-        await for_each(shorts, lambda session: _converse(client, session, SHORT // 2))
-        await for_each(longs, lambda session: _converse(client, session, LONG // 2))
-        short_ms, short_bytes = await measure(shorts * 3)
-        long_ms, long_bytes = await measure(longs * MEASURED_TURNS)
+    sessions = {f"s{turns:04}-{number}": turns for number in range(4) for turns in (SHORT, LONG)}
+    samples: dict[int, list[tuple[float, float]]] = {SHORT: [], LONG: []}
+    async with bed.node({"models.main.context_tokens": 10**6}) as client, aiohttp.ClientSession() as direct:
+        await for_each(sessions, lambda session: _converse(client, session, sessions[session]))
+        for _ in range(MEASURED_TURNS):
+            for session, turns in sessions.items():
+                samples[turns].append(await measure(session, turns))
+    short_ms, short_bytes = map(statistics.median, zip(*samples[SHORT], strict=True))
+    long_ms, long_bytes = map(statistics.median, zip(*samples[LONG], strict=True))
     return (
-        f"{short_ms:.1f} ms of CPU and {short_bytes:.0f} bytes written with {SHORT} messages,"
-        f" {long_ms:.1f} ms and {long_bytes:.0f} bytes with {LONG}"
+        f"{short_ms:.1f} ms and {short_bytes:.0f} bytes written after {SHORT} turns,"
+        f" {long_ms:.1f} ms and {long_bytes:.0f} bytes after {LONG}: {long_ms / short_ms:.2f} times"
     )
 
 

@@ -9,7 +9,8 @@ import msgspec
 import trio
 
 from gateway.config.build.store import open_store
-from gateway.config.schema import Config, Limits, ServerSettings, StoreSettings
+from gateway.config.schema import Config, Limits, StoreSettings
+from gateway.config.server import ServerSettings
 from gateway.definitions import stored
 from gateway.tenants import directory
 from gateway.tenants.vault import Vault
@@ -66,7 +67,7 @@ async def _add_tenants(store_url: str, model_url: str) -> None:
     async def add(number: int) -> None:
         name, now = f"t{number}", datetime.now(UTC)
         limits = Limits(may_define=("agents", "models"), hosts=(model_url.split("/")[2],))
-        tenant = directory.Tenant(limits, (directory.Key("k", directory.digest_of(f"key-{number}"), now),))
+        tenant = directory.Tenant(limits, (directory.ApiKey("k", directory.digest_of(f"key-{number}"), now),))
         await store.write_document(directory.document_of(name), msgspec.json.encode(tenant))
         secret = (await vault.keyring_to_seal_with(name)).seal(f"sk-{number}")
         model = {"base_url": model_url, "model": "stand-in", "api_key": secret}

@@ -9,7 +9,7 @@ import trio
 
 from gateway.config.build.store import open_store
 from gateway.config.schema import Limits, StoreSettings
-from gateway.tenants.directory import Key, Tenant, digest_of, document_of
+from gateway.tenants.directory import ApiKey, Tenant, digest_of, document_of
 from ops.bench.bed import WATCH_S, Bed, for_each
 from persistence.address import Address
 from persistence.concurrently import map_concurrently
@@ -37,7 +37,7 @@ async def _add_tenants(store_url: str, numbers: range) -> None:
     """Each as the API makes it, with a session that has had a turn."""
 
     async def add(number: int) -> None:
-        tenant = Tenant(Limits(agents=("default",)), (Key("k", digest_of(f"key-{number}")),))
+        tenant = Tenant(Limits(agents=("default",)), (ApiKey("k", digest_of(f"key-{number}")),))
         await store.write_document(document_of(f"t{number}"), msgspec.json.encode(tenant))
         await store.load_actor(Address(f"t{number}", "earlier"), snapshot)
         await store.load_parts(Address(f"t{number}", "earlier"), log.entries, {})

@@ -4,22 +4,39 @@ import asyncio
 import itertools
 import os
 import random
+import resource
 import time
 
 from ops.bench.bed import PATIENCE_S, Bed, Client
+from ops.rig.stand_in import CHUNKS
 
-OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 5000, 150, 100_000
+OPEN_TURNS, OPENED_PER_S, IDLE_SESSIONS = 10_000, 150, 100_000
+SPARE_DESCRIPTORS = 100
 SOAK_S, SOAK_CLIENTS, SOAK_SAMPLES = float(os.environ.get("SOAK_MINUTES", 20)) * 60, 16, 10
 
 
 async def open_turns(bed: Bed) -> str:
-    """The model holds each answer back until all are open, so that all of them stream for the same 40 s."""
+    """The model holds each answer back until all are open, so that all of them stream for the same 40 s.
+
+    A turn with a client takes two descriptors. Those for which the hard limit has no room get no client.
+    """
+    with_client = resource.getrlimit(resource.RLIMIT_NOFILE)[1] - OPEN_TURNS - SPARE_DESCRIPTORS
+    spare = asyncio.Semaphore(SPARE_DESCRIPTORS // 3)
 
     async def turn(number: int) -> None:
         await asyncio.sleep(number / OPENED_PER_S)
         wait_s = (OPEN_TURNS - number) / OPENED_PER_S + random.uniform(2, 4)
-        async with asyncio.timeout(PATIENCE_S):
-            await client.turn(f"s{number}", f"wait:{wait_s} drip:2")
+        session, text = f"s{number}", f"wait:{wait_s} drip:2"
+        async with asyncio.timeout(wait_s + PATIENCE_S):
+            if number < with_client:
+                await client.turn(session, text)
+                return
+            async with spare:
+                await client.ask("POST", f"/v1/sessions/{session}/messages", {"text": text})
+            await asyncio.sleep(wait_s + 2 * CHUNKS + 5)
+            async with spare:
+                ended = await client.wait_for(session, "turn.ended")
+            assert ended["text"].count("word") == CHUNKS, ended
 
     async with bed.node({"server.max_running_turns": OPEN_TURNS}) as client:
         turns = asyncio.gather(*map(turn, range(OPEN_TURNS)), return_exceptions=True)
@@ -29,9 +46,11 @@ async def open_turns(bed: Bed) -> str:
             most_mb = max(most_mb, client.node.memory_mb())
             await asyncio.wait([turns], timeout=1)
         lost = await client.metric("turnkeeper_leases_lost_total")
+    failures = "".join(f"\n  {failure!r:.200}" for failure in [*filter(None, turns.result())][:3])
     return (
         f"{turns.result().count(None)} of {OPEN_TURNS} complete, {most_open:.0f} open at once,"
-        f" {lost:.0f} leases lost, at most {most_mb:.0f} MB"
+        f" {min(with_client, OPEN_TURNS)} with a client,"
+        f" {lost:.0f} leases lost, at most {most_mb:.0f} MB{failures}"
     )
 
 

@@ -16,6 +16,7 @@ import psutil
 
 KEY = "the-admin-key-of-the-rig"
 HEADERS = {"authorization": f"Bearer {KEY}"}
+PROGRAM = [str(Path(sys.executable).with_name("turnkeeper"))]
 
 _untried_ports = random.sample(range(10_000, 32_000), 22_000)
 
@@ -58,12 +59,12 @@ def stand_in() -> Iterator[str]:
 
 class Node:
     def __init__(self, folder: Path, name: str, model_url: str, settings: Mapping[str, object]) -> None:
-        self.program = [str(Path(sys.executable).with_name("turnkeeper"))]
+        self.program = PROGRAM
         self.environment: Mapping[str, str] = {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"{name}.log"
-        self._config = folder / f"{name}.toml"
+        self.config = folder / f"{name}.toml"
         defaults = {
             "server.listen": f"127.0.0.1:{self.port}",
             "server.node": name,
@@ -75,10 +76,10 @@ class Node:
         }
         chosen = {**defaults, **settings}
         lines = [f"{key} = {json.dumps(value)}" for key, value in chosen.items() if value is not None]
-        self._config.write_text("\n".join(lines))
+        self.config.write_text("\n".join(lines))
 
     def start(self) -> None:
-        command = [*self.program, "serve", "--config", str(self._config)]
+        command = [*self.program, "serve", "--config", str(self.config)]
         with self.log.open("a") as log:
             logged = log.tell()
             self.process = subprocess.Popen(command, stderr=log, env={**os.environ, **self.environment})

@@ -1,6 +1,7 @@
 """The command line."""
 
 import json
+import re
 import socket
 
 from tests.support.daemon import run_command
@@ -20,6 +21,22 @@ def test_with_no_configuration_the_demo_runs_and_says_so(daemons, tmp_path):
     assert "TURNKEEPER_MODEL" in daemon.log("daemon.demo_model")[0]["notice"]
     [key] = tmp_path.rglob("admin.key")
     assert key.stat().st_mode & 0o777 == 0o600 and key.read_text().strip() not in json.dumps(daemon.log())
+
+
+def test_a_start_loads_only_what_it_needs(daemons, tmp_path):
+    def imported(log):
+        return set(re.findall(r"^import time:.* (\S+)$", log, re.MULTILINE))
+
+    profiled = {"PYTHONPROFILEIMPORTTIME": "1"}
+    for_help = imported(run_command(tmp_path, "--help", env=profiled).stderr)
+    assert "click" in for_help and not for_help & {"trio", "structlog", "sqlite3", "prometheus_client"}
+    daemon = daemons()
+    daemon.env |= profiled
+    daemon.start()
+    to_serve = imported((daemon.folder / "a.log").read_text())
+    unused = {"actors.policies.completion.gate", "cryptography", "genai_prices", "httpcore2", "jsonschema"}
+    unused |= {"markdown_it", "mcp", "obstore", "prompt_toolkit", "pydantic", "redis", "regex", "yaml"}
+    assert "trio" in to_serve and not to_serve & unused
 
 
 def test_with_no_configuration_the_environment_names_the_model(daemons, model, tmp_path):

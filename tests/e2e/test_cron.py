@@ -174,6 +174,16 @@ def test_a_new_job_replaces_none(start, store_url):
     assert daemon.http.get("/v1/jobs/j").json() == made.json()
 
 
+def test_a_page_of_large_jobs_is_short_and_leads_on(daemon):
+    names = [f"j{number}" for number in range(6)]
+    for name in names:
+        daemon.http.put(f"/v1/jobs/{name}", json={"prompt": "🎉" * 2**18}).raise_for_status()
+    first = daemon.http.get("/v1/jobs").json()
+    rest = daemon.http.get("/v1/jobs", params={"after": first["next"]}).json()
+    assert [[job["name"] for job in page["jobs"]] for page in (first, rest)] == [names[:4], names[4:]]
+    assert rest["next"] is None
+
+
 def test_a_preview_has_the_times_that_a_job_gets_in_its_zone(daemon):
     def preview(count=3, **schedule):
         return daemon.http.post("/v1/schedules/preview", json={"schedule": schedule, "count": count})

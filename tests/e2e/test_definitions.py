@@ -92,6 +92,8 @@ REFUSED = [
     ("models/m", {"api_key": "********"}, 400, "there is none to keep"),
     ("models/m", {"options": json.loads('{"a":' * 40 + "1" + "}" * 40)}, 400, "nested at most"),
     ("agents/a", {"model": "own", "system": "x" * 2**18}, 413, "256 KiB"),
+    ("models/m", {"options": {"a": [0] * 5000}}, 400, "5,000 values"),
+    ("models/m", {"options": {"a" * 201: 0}}, 400, "200 characters"),
     ("agents/a b", {"model": "own"}, 400, "name:"),
     ("jobs/a", {}, 404, "Kinds: agents, channels, mcp, models"),
     ("agents/default", {"model": "own"}, 409, "Choose another"),
@@ -113,6 +115,7 @@ REFUSED = [
     ),
     ("agents/a", {"model": "own", "tools": ["mcp:private"]}, 403, "mcp.private"),
     ("agents/a", {"extends": "guarded", "tools": ["files"]}, 403, "'files'"),
+    ("agents/a", {"extends": "guarded", "effects": {"lookup": "refund"}}, 403, "effects.lookup"),
     *(
         ("agents/a", {"extends": "guarded", key: value}, 403, key)
         for key, value in {
@@ -205,6 +208,13 @@ def test_an_agent_that_extends_keeps_the_operators_safeguards_through_a_reload(s
     daemon.reload({"tenants.acme.agents": []})
     assert "not given this tenant agents.default" in acme.get("agents/mine")["problem"]
     daemon.reload({"tenants.acme.agents": ["default"]})
+    assert acme.get("agents/mine")["problem"] is None
+
+
+def test_an_agent_that_extends_may_declare_the_effects_of_its_own_servers_tools(start, hosting, own):
+    acme = Tenant(start(hosting))
+    acme.define("mcp/crm", url=own.url)
+    acme.define("agents/mine", extends="default", tools=["mcp:crm"], effects={"crm__close": "cancel"})
     assert acme.get("agents/mine")["problem"] is None
 
 

@@ -136,6 +136,16 @@ def test_a_fork_that_is_refused_makes_nothing(session):
     assert sibling(session, "copy").request("GET").status_code == 404 and len(shown(session)) == 4
 
 
+def test_a_fork_of_too_much_text_is_refused_with_the_limit(start, model):
+    model.autopilot = lambda call: call.answer("Read.")
+    daemon = start({"models.main.context_tokens": 10**8})
+    for _ in range(3):
+        daemon.session("long").ask("a" * 6 * 2**20)
+    refusal = daemon.http.post("/v1/sessions/long/fork", json={"to": "copy"})
+    assert refusal.status_code == 413 and "16 MiB of text" in refusal.text
+    assert daemon.http.get("/v1/sessions/copy").status_code == 404
+
+
 def test_a_fork_keeps_the_summary_and_the_whole_transcript(session, model):
     session.request("POST", "/commands", text="/compact")
     session.ask("Rome")

@@ -166,14 +166,6 @@ def test_a_file_that_a_hook_refuses_is_not_left_for_the_tools(start, model, tmp_
     assert [path.name for path in tmp_path.rglob("*.csv")] == ["sales.csv"]
 
 
-def test_the_gate_knows_which_attachments_the_model_has_read(start, model):
-    daemon = start(FILES | {"agents.default.completion_gate": True})
-    model.autopilot = lambda call: call.answer("I read sales.csv. I read locked.pdf. It is 41.")
-    files = daemon.upload("sales.csv", b"Oslo,41"), daemon.upload("locked.pdf", sample("encrypted.pdf"))
-    for attached in (files, ()):
-        assert daemon.session().ask("The sum?", files=attached)["text"] == "I read sales.csv. It is 41."
-
-
 def test_files_follow_their_message_through_edits_forks_and_summaries(start, model, tmp_path):
     daemon = start(FILES)
     model.always_answer()

@@ -59,7 +59,7 @@ def test_the_docs_and_the_alerts_name_the_metrics_that_there_are(start, redis):
     daemon = start({"store.url": redis.url, "server.workers": 2})
 
     def named(text):
-        return {re.sub("_bucket$", "", name) for name in re.findall(r"turnkeeper_\w+", text)}
+        return {re.sub("_(bucket|count)$", "", name) for name in re.findall(r"turnkeeper_\w+", text)}
 
     exported = set(re.findall(r"# TYPE (turnkeeper_\w+)", daemon.http.get("/metrics").text))
     alerts = (DEPLOY / "alerts.yaml").read_text()

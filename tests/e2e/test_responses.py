@@ -153,6 +153,18 @@ def test_a_named_session_takes_only_the_end(client, model):
     assert model.calls[-1].texts("user") == ["one", "two"]
 
 
+def test_a_named_session_takes_the_instructions_after_the_last_message(client, model):
+    said = [{"role": "assistant", "content": "Hi."}, user("Why?"), {"role": "developer", "content": "Short."}]
+    client.ask([user("old"), *said], extra_headers={"x-session-id": "s"})
+    assert " ".join(model.calls[-1].texts("user")).split() == ["Why?", "Short."]
+
+
+def test_a_named_session_does_not_take_again_a_message_whose_reply_the_client_lacks(client, model):
+    client.ask([user("one")], extra_headers={"x-session-id": "s"})
+    client.ask([user("one"), user("two")], extra_headers={"x-session-id": "s"})
+    assert model.calls[-1].texts("user") == ["one", "two"]
+
+
 def test_a_stream_parses_only_the_answer_that_fits_its_schema(client, model):
     class City(pydantic.BaseModel):
         name: str

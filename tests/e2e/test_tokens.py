@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gateway.config.convert import BadSetting
-from gateway.config.schema import ServerSettings
+from gateway.config.server import ServerSettings
 from tests.support.daemon import wait_until
 
 TOOL = {"name": "colour", "parameters": {"type": "object"}}

@@ -2,13 +2,13 @@
 
 import json
 import signal
+import sys
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from gateway.config.convert import ConfigError
-from gateway.tracing import settings
 from gateway.wiring import load_config
 from tests.support.collector import Collector
 from tests.support.daemon import KEY, wait_until
@@ -272,14 +272,14 @@ def test_switched_off_it_loads_nothing(daemons, collector, model):
 @pytest.mark.parametrize(
     ("written", "problem"),
     [
-        ('otlp = "http://127.0.0.1:4318"', "telemetry.otlp: traces need the extra 'otel'"),
+        ('otlp = "http://127.0.0.1:4318"', "telemetry.otlp: sending traces needs the extra 'otel'"),
         ('otlp = "http://127.0.0.1:4318/v1/traces"', "telemetry.otlp: must end before /v1/traces"),
         ('otlp = "127.0.0.1:4318"', "telemetry.otlp: must be an http"),
         ("contents = true", "telemetry.contents: unknown setting. Did you mean 'content'"),
     ],
 )
 def test_what_cannot_work_is_refused(written, problem, monkeypatch):
-    monkeypatch.setattr(settings, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", None)
     least = 'models.m = { base_url = "http://127.0.0.1:1", model = "m" }\nagents.default.model = "m"'
     with pytest.raises(ConfigError, match=problem):
         load_config(Path("a.toml"), f"{least}\n[telemetry]\n{written}")

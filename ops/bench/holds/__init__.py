@@ -1,0 +1,1 @@
+"""The longest that each worst case within the limits holds a node's event loop."""
