@@ -15,12 +15,13 @@ from actors.tools.analysis.shell_syntax import MAX_SCRIPT_BYTES
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
 _EDITOR_COMMANDS: dict[str, Kind] = {"view": "read", "create": "write"}
 _NAMES: dict[Kind, str] = {
-    "read": "read read_file glob grep ls list_dir grep_files view_image bashoutput taskoutput",
+    "read": "read read_file glob grep ls list_dir grep_files search_files view_image bashoutput taskoutput",
     "write": "write write_file",
-    "edit": "edit edit_file multiedit notebookedit",
+    "edit": "edit edit_file patch multiedit notebookedit",
     "plan": "update_plan todowrite exitplanmode taskcreate taskupdate task_tracker think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_PATH_KEYS = ("path", "file_path", "filePath", "notebook_path")
 _UNKNOWN = CallProfile("other", "high")
 # We do not know where their workspace is, so no path counts as outside it.
 _WORKSPACE = "/"
@@ -30,7 +31,7 @@ def profile_of(
     name: str, given: object, verifiers: Sequence[str] = (), workspace: str = _WORKSPACE
 ) -> CallProfile:
     name, arguments = name.lower(), _arguments(given)
-    paths = [path] if (path := _string(arguments, "path", "file_path", "notebook_path")) else []
+    paths = [path] if (path := _string(arguments, *_PATH_KEYS)) else []
     if name in SHELLS:
         script = _script(arguments)
         # OpenHands sends keys to a running command, or waits for it, through its shell tool.
@@ -70,7 +71,7 @@ def subject_of(name: str, given: object) -> str:
     if name.lower() in SHELLS:
         return _script(arguments)
     patched = patched_files(_string(arguments, "input", "patch"))
-    return _string(arguments, "path", "file_path", "notebook_path", "pattern") or " ".join(patched)
+    return _string(arguments, *_PATH_KEYS, "pattern") or " ".join(patched)
 
 
 def _arguments(arguments: object) -> dict[str, Any]:
