@@ -101,6 +101,13 @@ class ThinkTags:
         return text.removesuffix(self._held), None
 
 
+def answer_in(text: str) -> str:
+    """The same, for a whole reply."""
+    before, _, after = text.partition(_CLOSE)
+    has_thought = text.lstrip().startswith(_OPEN) or (after and not _is_only_mentioned(before, after))
+    return after.lstrip() if has_thought else text
+
+
 def _follows_a_word(before: str) -> bool:
     return before.endswith(" ") and before[-2:-1].isalpha()
 

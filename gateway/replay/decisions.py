@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from actors.call_profile import FinishedCall
+from actors.models.think_tags import answer_in
 from actors.policies.completion.gate import Gate
 from actors.policies.posture import Posture, Stance, Triggers
 from actors.policies.routing import TierChoice, TierRouter
@@ -69,7 +70,7 @@ def _decide_turn(
         if step.follows_compaction:
             router.compacted()
         decided.tiers.append(router.choose(step.number).tier)
-        text = "\n\n".join(step.texts)
+        text = "\n\n".join(map(answer_in, step.texts))
         decided.removed += _removed_from(text, gate)
         for call, finished in step.calls:
             for policy in (router, posture, gate):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -13,7 +14,7 @@ import msgspec
 from gateway.replay.formats import openhands, openhands_sdk
 from gateway.replay.formats.table import FORMATS, MESSAGES, Format, format_of
 from gateway.replay.json_files import CUT_SHORT, Record, records_in
-from gateway.replay.recording import Log, Recording, UnreadableRecording
+from gateway.replay.recording import Log, RecordedCall, RecordedResult, Recording, UnreadableRecording
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 _LINES_TO_RECOGNISE = 100
@@ -147,6 +148,9 @@ def _read(name: str, known: Format, path: Path, records: Iterable[Record], heade
         raise UnreadableRecording(f"{place}: {error}") from None
     except KeyError as field:
         raise UnreadableRecording(f"{place}: the field {field} is missing") from None
+    kinds = Counter(map(type, recording.entries))
+    if kinds[RecordedCall] > 1 and not kinds[RecordedResult]:
+        warning = "it has no result of any call, so true claims count as removed"
     return Run(name, recording, warning)
 
 

@@ -191,3 +191,22 @@ def test_a_file_that_is_too_large(replay, monkeypatch):
 def test_a_missing_file(tmp_path):
     result = CliRunner().invoke(replay_command, [str(tmp_path / "gone.json")])
     assert result.exit_code == 1 and "gone.json: No such file" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "removed"),
+    [
+        ("<think>\nI ran the tests.\n</think>\nI updated a.py.", ["I updated a.py."]),
+        ("I ran the tests.\n</think>\nI updated a.py.", ["I updated a.py."]),
+        ("<think>\nI ran the tests.", []),
+        ("I ran the tests. They look for `</think>` too.", ["I ran the tests."]),
+    ],
+)
+def test_reasoning_is_not_judged(report, answer, removed):
+    assert report([user(REQUEST), {"role": "assistant", "content": answer}])["removed"] == removed
+
+
+def test_a_log_without_results_gets_a_warning(replay):
+    whole = [user(REQUEST), *chat(RUN)]
+    assert not replay(whole).stderr
+    assert "no result of any call" in replay([one for one in whole if one["role"] != "tool"]).stderr
