@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from actors.conversation import Json
@@ -38,7 +37,7 @@ _MAX_OPENINGS = 200
 _WORDS_FOR_NOTHING = ("", "null", "none", "n/a")
 
 
-class Call(Struct, frozen=True, omit_defaults=True):
+class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     tool: str
     arguments: str
     status: str
@@ -50,7 +49,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
         return replace(self, arguments=keep_ends(self.arguments, most), output=keep_ends(self.output, most))
 
 
-class Case(Struct, frozen=True):
+class Case(msgspec.Struct, frozen=True):
     earlier: str
     request: str
     record: Sequence[Call]

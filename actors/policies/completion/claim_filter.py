@@ -58,8 +58,7 @@ class ClaimFilter:
         if is_dull or self._work > MAX_WORK:
             self._rules.turn.left_unread |= not is_dull
             return sentence, state, False
-        place = state.place.enter(sentence)
-        after = place.leave(sentence)
+        after = (place := state.place.enter(sentence)).leave(sentence)
         is_judged = place.is_prose and bool(may_claim or place.lead_in == "changes" or state.in_report)
         self._work += _WORK_OF_A_SENTENCE + is_judged * (_WORK_OF_A_CLAIM + len(sentence))
         claims = claims_in(sentence, place, state.follows_tests, state.in_report) if is_judged else ()

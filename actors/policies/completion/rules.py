@@ -6,7 +6,7 @@ from actors.effects import words_of
 from actors.policies.completion.claims import Act, TestResult
 from actors.policies.completion.evidence import SOURCE, Evidence
 from actors.policies.completion.requirements import Requirements
-from actors.policies.completion.wording import CHANGES, TESTS, changed_file, stem, stems
+from actors.policies.completion.wording import CHANGES, CHECKS, TESTS, changed_file, stem, stems
 from actors.tools.analysis import programs
 from actors.tools.analysis.scripts import gist_of
 
@@ -17,7 +17,7 @@ _CODE = re.compile(
 _IN_THE_TALK = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
 _RUNS_TESTS = re.compile(rf"(?:(?!an? |to )\S+ ){{0,5}}?{TESTS}(?! script)")
 _NAMES_A_COMMAND = re.compile(r"(?:the |my )?(?:`(\S+)`|<(\S+)>|(ruff|mypy|eslint|tsc|flake8|black)\b)")
-_SOME_COMMAND = re.compile(r"(?:\S+ ){0,3}(?:script|command|build|lint\w*|(?:type)?check\w*|migration)s?\b")
+_SOME_COMMAND = re.compile(rf"(?:\S+ ){{0,3}}(?:script|command|check\w*|migration|{CHECKS})s?\b")
 _TASK_RUNNERS = stems("make npm pnpm yarn cargo go sh bash tox gradle mvn")
 # For a verb: the objects with which it means a command, and the words of which that command has one.
 _WORK = {
@@ -61,14 +61,13 @@ class Rules:
         if not (is_personal or is_asked) and self.turn.was_told:
             return True  # It may be passing on what a lookup said.
         is_of_software = bool(_CODE.search(what)) or (self.has_workspace and (is_personal or is_asked))
-        if is_of_software and (
-            verb == "test" or (verb in _TRIES and re.search(" work| script|^with$", what))
-        ):
+        tried_it = verb == "test" or (verb in _TRIES and re.search(" work| script|^with$", what))
+        if is_of_software and tried_it:
             return not self.has_workspace or record.ran_program or record.tested
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
             return record.ran_anything or not work[1].isdisjoint(record.succeeded)
         if verb in CHANGES or (verb == "now" and is_asked and not is_excused):
-            return self._allow_change(claim, is_excused or leads_in or self.required.shows_code)
+            return self._allow_change(claim, is_excused or leads_in)
         return True
 
     @property
@@ -97,7 +96,7 @@ class Rules:
             return True  # It may be a linter that a task has run, or a function's name.
         return record.ran_anything or known.issuperset(map(stem, gist_of(words, 1)))
 
-    def _allow_change(self, claim: Act, shows_code: bool) -> bool:
+    def _allow_change(self, claim: Act, is_excused: bool) -> bool:
         required, file = self.required, changed_file(claim.verb, claim.what)
         # A failing test is as often fixed in the code that it tests.
         if file and not (claim.verb == "fix" and "test" in file and not claim.what.startswith("<")):
@@ -109,7 +108,9 @@ class Rules:
             return True
         if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
             return (record.ran_program or claim.verb in _IDIOMATIC) and not _CODE.search(claim.what)
-        if shows_code or record.was_told or not self.has_workspace or _IN_THE_TALK.search(claim.what):
+        is_hands_on = self.turn.saw_source and not (record.was_told and record.ran_program)
+        is_excused |= (required.shows_code or record.was_told) and not (claim.is_personal and is_hands_on)
+        if is_excused or not self.has_workspace or _IN_THE_TALK.search(claim.what):
             return True  # The change may be to the answer, or to something that is no file.
         return not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))
 

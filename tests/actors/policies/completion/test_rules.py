@@ -89,6 +89,16 @@ def test_a_change_that_names_no_file_needs_any_change_once_code_is_worked_on(tex
     assert shown(text, [], "Fix this:\n```\nx = 1\n```") == shown(text, [], "Fix it.", tools=[]) == text
 
 
+def test_an_agent_that_has_read_the_source_speaks_of_files_though_nobody_said_fix():
+    text, report = "I've fixed the bug in `parse`.", "This crashes:\n```\nparse('')\n```"
+    looks = [used("search_code"), read("a.py")]
+    assert shown(text, looks, report) == shown(text, [read("a.py"), PASS], report) == ""
+    for deeds in ([], [*looks, *WRITES], [*looks, used("set_flag")]):
+        assert shown(text, deeds, report) == text
+    for text in ("The bug has been fixed.", "```\nif not text: return\n```\nI've fixed the bug in `parse`."):
+        assert shown(text, looks, report) == text
+
+
 @pytest.mark.parametrize(
     ("text", "command"),
     [
@@ -308,6 +318,11 @@ def test_any_other_sentence_passes(text):
         "## Changes\n- A guard in `parse`\n- `split` now returns a list",
         "Now let's verify that the tests pass.",
         "The test passes a list to `parse`.",
+        "Then run the script and read its output.",
+        "First run the tests.",
+        "Rolled by one: [0], [1] ✅",
+        "| `a.py` | Replaced by `b.py` in the new layout |",
+        "In the test, three passed as arguments.",
     ],
 )
 def test_talk_about_code_passes_before_the_first_edit(text):
@@ -334,6 +349,12 @@ def test_a_stale_pass_may_be_told_as_history(text):
         "The parser change is in place.",
         "All 3 changes implemented.",
         "The fix works.",
+        "The fix works for empty input.",
+        "The fix now correctly skips blank lines.",
+        "The fix modifies `parse`.",
+        "Fixed by adding a guard to the function.",
+        "All edge cases pass.",
+        "The repro passes.",
         "The implementation is complete.",
         "The implementation is in place.",
         "The fix is working correctly for empty input.",
