@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from actors.effects import reach_of
+from actors.models.think_tags import answer_in
 from actors.policies.completion.sentences import LINE_MARKER, Splitter
 from actors.tools.analysis.known_tools import profile_of, script_of
 from gateway.replay.decisions import Options, decide
@@ -34,7 +35,7 @@ def removed_from(recording: Recording) -> list[str]:
 
 
 def sentences_in(recording: Recording) -> list[str]:
-    texts = (entry.text for entry in recording.entries if isinstance(entry, RecordedAnswer))
+    texts = (answer_in(entry.text) for entry in recording.entries if isinstance(entry, RecordedAnswer))
     split = (sentence for text in texts for sentence in Splitter().feed(f"{text}\n") if sentence.strip())
     return [LINE_MARKER.sub("", sentence, count=1).strip() for sentence in split]
 
@@ -50,7 +51,8 @@ def without_work(recording: Recording) -> Recording:
         is_work = fact.changes_files or (may_act and not fact.read_only)
         return replace(entry, name="think", arguments={}) if is_work else entry
 
-    return replace(recording, entries=list(map(idle, recording.entries)))
+    called = (entry.name for entry in recording.entries if isinstance(entry, RecordedCall))
+    return replace(recording, entries=list(map(idle, recording.entries)), tools=(*recording.tools, *called))
 
 
 def main() -> None:
