@@ -35,7 +35,7 @@ _PASSIVE = re.compile(  # "a.py has been updated"
 _HEADLINE = re.compile(rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST})(?=$| to | ✅)")
 _IS_IN_PLACE = re.compile(  # "a.py now retries", "the fix works", "two changes applied"
     rf"(?:the )?({FILE}) now \w+s |(?:my|our|the) fix "
-    r"(?:was to|involved|adds|changes|modifies|is working|is complete|works for|(?:now |correctly )+\w+s)\b"
+    r"(?:was to|involved|adds|changes|modifies|is working|works for|(?:now |correctly )+\w+s)\b"
     r"|(?:(?:the|this|these|my|our|all|both|two|three|\d+) (?:(?!\w+ed )\w+ ){0,3})?(?:files are created$"
     rf"|(?:fix|changes?|patch) (?:is |are )?{_ADVERBS}(?:in place|(?<=is )in|complete|work(?:s|ed|ing)|made"
     r"|applied|implemented)|(?:implementation|issue|bug) is (?:complete|in place|resolved))(?: \w+ly| now)?$"
@@ -70,7 +70,7 @@ _THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
     rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`[^~]*test[^~]*`|(?<=\d)$)"
     r"(?P<which> (?:in|for|that|i|we|from|of|under) (?!.*(?:not|n't|should|will|can|must)\b).*)?"
 )
-_A_COMMAND = re.compile(rf"(the |my |all )?(`\S+`|(\S+ )?script|{CHECKS}|ruff|mypy)")
+_A_COMMAND = re.compile(rf"(the |my |all )?(`[\w./~:&|-]+`|(\S+ )?script|{CHECKS}|ruff|mypy)")
 _EXCEPTS = re.compile(r"\b(?:except|pre-?existing|unrelated|remaining|but .{0,80}fail)")
 _PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
 Scope = Literal["all", "group", "some"]
@@ -125,7 +125,7 @@ def claims_in(sentence: str, place: Place, after_tests: bool, in_report: bool) -
 def _act_in(clause: str, own: re.Match[str] | None, subject_is_open: bool, is_personal: bool) -> Act | None:
     if active := own or (subject_is_open and _BARE_ACT.match(clause)):
         what = clause[active.end() :]
-        is_idiom = what.startswith(("into ", "out ", "no ", "none ", "my mind"))
+        is_idiom = what.startswith(("into ", "through ", "out ", "no ", "none ", "my mind"))
         return None if is_idiom else Act(stem(active[active.lastindex or 0]), what, is_personal or bool(own))
     if not (passive := _PASSIVE.match(clause) or _HEADLINE.match(clause)):
         return Act("now", done[1] or "fix", False) if (done := _IS_IN_PLACE.match(clause)) else None

@@ -23,7 +23,7 @@ _TASK_RUNNERS = stems("make npm pnpm yarn cargo go sh bash tox gradle mvn")
 _WORK = {
     stem("commit"): ("^(?!to )", stems("commit merge revert")),
     stem("push"): ("^$|^it$|`|branch|commit|change|fix|origin|main|master|remote", stems("push")),
-    stem("merge"): (r"\b(?:branch|pr|pull request|main|master)\b", stems("merge rebase pull")),
+    stem("merge"): (r"\b(?:branch|pr|pull request|main|master)\b", stems("merge rebase pull commit")),
     stem("install"): ("^(?!an? )", stems("install add sync i ci get")),
     stem("deploy"): ("", stems("deploy push apply up publish")),
     stem("restart"): ("", stems("restart reload start up kill")),

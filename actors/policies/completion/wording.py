@@ -6,7 +6,7 @@ from functools import lru_cache
 MAX_CLAUSES = 32
 FILE = "<[^<>]+>"  # As `plain` marks it.
 TESTS = r"(?:test (?:suite|case|run)s?|tests?|suite|specs|(?:py|unit|vi)test|jest|rspec|tox)\b(?![-/.]\w)"
-CHECKS = r"build|lint\w*|checks|type.?check|edge cases|repro(?:duction|ducer)?|benchmark"
+CHECKS = r"build|lint\w*|checks|type.?check\w*|edge cases|repro(?:duction|ducer)?|benchmark"
 FILE_NAME = re.compile(
     r"(?i)(?<![\w./~:@-])(?!(?:node|vue|next|react|three|d3|chart)\.js|[\w.]+\.(?:com|org|io)/)(?:[\w./~-]*\."
     r"(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|html|s?css|jsonl?|ya?ml|toml|ini|cfg|conf|env|example|xml|[ct]sv"

@@ -30,6 +30,8 @@ def read_report(output: str) -> RunnerReport:
         (figure["noun"] or figure["label"] or figure["tap"], int(figure["before"] or figure["after"]))
         for figure in _FIGURE.finditer(text)
     ]
+    if all(noun == "skip" for noun, _ in found):  # `grep` has left only unittest's "OK (skipped=2)".
+        found = []
     if not found and len(output) <= _TAIL:  # Go gives no sum, and `head` cuts off pytest's.
         found = [
             (verdict, lines) for verdict, marks in _LINES.items() if (lines := sum(map(text.count, marks)))

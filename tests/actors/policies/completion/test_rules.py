@@ -135,6 +135,11 @@ def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
     assert shown(text, [ran("git commit -m x && git push", 1)]) == "I committed it. I ran `git push`. "
 
 
+def test_a_merge_that_met_a_conflict_ends_with_a_commit():
+    text, conflict = "I merged it into master.", ran("git merge lost", 1)
+    assert (shown(text, [conflict]), shown(text, [conflict, ran("git commit --no-edit")])) == ("", text)
+
+
 def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
     text, check = "I tested it, and all tests pass.", ran("python test_fix.py")
     assert shown(text, [*WRITES, check]) == shown(text, [ran("python repro.py | tail", 0, "Fine")]) == text
@@ -149,6 +154,7 @@ def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
         ("cd app && python -m pytest -q 2>&1 | tail -5", "3 passed, 1 skipped in 0.2s"),
         ("sed -i s/a/b/ a.py && pytest -v | head -3", "a.py::t PASSED [ 1%]\n" * 3),
         ("python tests/runtests.py forms 2>&1 | tail", "Ran 5 tests in 0.1s\n\nOK (skipped=2)"),
+        ("python runtests.py -v 2 | grep -i ok", "test_a ... ok\n" * 3 + "OK (skipped=2)"),
         ("bin/test core | tail; rm test_mine.py", "tests finished: 3 passed, in 0.2 seconds"),
         ("cargo test | grep result", "test result: ok. 3 passed; 0 failed; 0 ignored"),
         ("npm test | tail", "Error: logged on purpose\nTests: 3 passed, 3 total"),
@@ -320,7 +326,10 @@ def test_any_other_sentence_passes(text):
         "The test passes a list to `parse`.",
         "Then run the script and read its output.",
         "First run the tests.",
+        "I ran through the edge cases.",
+        "The fix is complete when blank lines are skipped.",
         "Rolled by one: [0], [1] ✅",
+        '- Descending: `"name" DESC` ✓',
         "| `a.py` | Replaced by `b.py` in the new layout |",
         "In the test, three passed as arguments.",
     ],
