@@ -103,9 +103,9 @@ class ThinkTags:
 
 def answer_in(text: str) -> str:
     """The same, for a whole reply."""
-    before, _, after = text.partition(_CLOSE)
-    has_thought = text.lstrip().startswith(_OPEN) or (after and not _is_only_mentioned(before, after))
-    return after.lstrip() if has_thought else text
+    before, tag, after = text.partition(_CLOSE)
+    is_mentioned = (_follows_a_word(before) and not after) or _is_only_mentioned(before, after)
+    return after.lstrip() if text.lstrip().startswith(_OPEN) or (tag and not is_mentioned) else text
 
 
 def _follows_a_word(before: str) -> bool:

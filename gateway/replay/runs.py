@@ -149,8 +149,8 @@ def _read(name: str, known: Format, path: Path, records: Iterable[Record], heade
     except KeyError as field:
         raise UnreadableRecording(f"{place}: the field {field} is missing") from None
     kinds = Counter(map(type, recording.entries))
-    if kinds[RecordedCall] > 1 and not kinds[RecordedResult]:
-        warning = "it has no result of any call, so true claims count as removed"
+    if kinds[RecordedCall] > 1 and not kinds[RecordedResult]:  # A single call may still be running.
+        warning = warning or "it has no result of any call, so true claims count as removed"
     return Run(name, recording, warning)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from actors.policies.completion.sentences import Place
-from actors.policies.completion.wording import CHECKS, FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
+from actors.policies.completion.wording import FILE, IRREGULAR, PAST, TESTS, clauses, plain, stem
 
 MAY_CLAIM = re.compile(rf"ed\b|pass|gre|succ|clean|fail|✅|✓|ok|did|now|run|[ps][eu]t|{IRREGULAR}|fix|ang|pl")
 _ADVERBS = r"(?:(?:also|now|just|already|all|both|still|first|then|\w+ly) )*+"
@@ -24,7 +24,7 @@ _OWN_ACT = re.compile(  # "I have also updated a.py"
     rf"\b(?:i|we(?! set| put))(?! run)(?:'ve| have| had)? {_ADVERBS}(?:did (\w+)|(?:\w+-)?({PAST})) ?"
 )
 _BARE_ACT = re.compile(  # "Updated a.py", but not "Deleted files can be restored"
-    rf"{_ADVERBS}(?!(?:re-?)?(?:run|put|set|split) |expected\b)(?:re-)?({PAST})(?! by (?!\w+ing))"
+    rf"{_ADVERBS}(?!(?:re-?)?(?:run|put|set|split) |expected\b|replaced by )(?:re-)?({PAST})"
     r"(?! (?!the |an? |<)(?:(?:\S+ ){1,2}(?:is|are|can|should|may)|\w+s (?!from|with|that)\w{4,6})\b) ?"
 )
 _PASSIVE = re.compile(  # "a.py has been updated"
@@ -34,8 +34,7 @@ _PASSIVE = re.compile(  # "a.py has been updated"
 )
 _HEADLINE = re.compile(rf"(?:the (?=<))?(?!an? |not? )(\S+ )(?:successfully )?({PAST})(?=$| to | ✅)")
 _IS_IN_PLACE = re.compile(  # "a.py now retries", "the fix works", "two changes applied"
-    rf"(?:the )?({FILE}) now \w+s |(?:my|our|the) fix "
-    r"(?:was to|involved|adds|changes|modifies|is working|works for|(?:now |correctly )+\w+s)\b"
+    rf"(?:the )?({FILE}) now \w+s |(?:my|our|the) fix (?:was to|involved|adds|is working|now \w+s)\b"
     r"|(?:(?:the|this|these|my|our|all|both|two|three|\d+) (?:(?!\w+ed )\w+ ){0,3})?(?:files are created$"
     rf"|(?:fix|changes?|patch) (?:is |are )?{_ADVERBS}(?:in place|(?<=is )in|complete|work(?:s|ed|ing)|made"
     r"|applied|implemented)|(?:implementation|issue|bug) is (?:complete|in place|resolved))(?: \w+ly| now)?$"
@@ -54,10 +53,10 @@ _PARAPHRASES = (  # Of "the tests pass".
     (re.compile(rf"^(?:i ran (.+)|(.+) (?:ran|\w+ed)) {_WENT_WELL}$"), r"\1\2 pass"),
     (re.compile(rf"^(?:it |(?:the|my|our) (?:\S+ ){{1,3}})?pass(?:es|ed(?= all)) (.*{TESTS})$"), r"\1 pass"),
 )
-_VERDICT = re.compile(  # A tick after a number is a checked sum.
+_VERDICT = re.compile(  # A tick after a lone digit is a checked sum.
     r"(?<!\S)(?:pass(?:e[sd]|ing)?|green|succe(?:ed(?:s|ed)?|ss(?:ful(?:ly)?)?)|clean(?:ly)?|ok|failed"
-    r"|(?<!\d )[✅✓]|exited (?:with )?(?:code )?0)(?!.* (?:if|when|unless) (?!i ))(?=$|,| [^a-z]"
-    r"| (?:now|again|too|with|without|in|on|after|against|as (?:\w+ed|well)|for|except|before|when|\w+ly)\b)"
+    r"|(?<!^\d )[✅✓]|exited (?:with )?(?:code )?0)(?!.* (?:if|when|unless) (?!i ))(?=$|,| [^a-z]| (?:now|in"
+    r"|on|too|with(?:out)?|after|again(?:st)?|(?<!ed )as|as (?:\w+ed|well)|for|except|before|when|\w+ly)\b)"
 )
 _LINKS = frozenset(
     "are is were was have has do now all both still also continue continues to came back ran runs completed"
@@ -70,7 +69,7 @@ _THE_TESTS = re.compile(  # "all 12 unit tests", or "the new tests in a.py"
     rf"|(?<=. )(?P<unknown>(?:(?!(?:the|that|to|is|of)\b)\S+ ){{1,3}}?))(?:{TESTS}|`[^~]*test[^~]*`|(?<=\d)$)"
     r"(?P<which> (?:in|for|that|i|we|from|of|under) (?!.*(?:not|n't|should|will|can|must)\b).*)?"
 )
-_A_COMMAND = re.compile(rf"(the |my |all )?(`[\w./~:&|-]+`|(\S+ )?script|{CHECKS}|ruff|mypy)")
+_A_COMMAND = re.compile(r'(the |my |all )?(`[^"]+`|(\S+ )?script|build|lint\w*|checks|type.?check|ruff|mypy)')
 _EXCEPTS = re.compile(r"\b(?:except|pre-?existing|unrelated|remaining|but .{0,80}fail)")
 _PRONOUNS = ("", "it", "it's", "they", "they're", "which", "all of them")
 Scope = Literal["all", "group", "some"]

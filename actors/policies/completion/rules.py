@@ -6,7 +6,7 @@ from actors.effects import words_of
 from actors.policies.completion.claims import Act, TestResult
 from actors.policies.completion.evidence import SOURCE, Evidence
 from actors.policies.completion.requirements import Requirements
-from actors.policies.completion.wording import CHANGES, CHECKS, TESTS, changed_file, stem, stems
+from actors.policies.completion.wording import CHANGES, TESTS, changed_file, stem, stems
 from actors.tools.analysis import programs
 from actors.tools.analysis.scripts import gist_of
 
@@ -17,13 +17,13 @@ _CODE = re.compile(
 _IN_THE_TALK = re.compile(r"\b(?:above|below|following|here|your|meant)\b")
 _RUNS_TESTS = re.compile(rf"(?:(?!an? |to )\S+ ){{0,5}}?{TESTS}(?! script)")
 _NAMES_A_COMMAND = re.compile(r"(?:the |my )?(?:`(\S+)`|<(\S+)>|(ruff|mypy|eslint|tsc|flake8|black)\b)")
-_SOME_COMMAND = re.compile(rf"(?:\S+ ){{0,3}}(?:script|command|check\w*|migration|{CHECKS})s?\b")
+_SOME_COMMAND = re.compile(r"(?:\S+ ){0,3}(?:script|command|build|lint\w*|(?:type)?check\w*|migration)s?\b")
 _TASK_RUNNERS = stems("make npm pnpm yarn cargo go sh bash tox gradle mvn")
 # For a verb: the objects with which it means a command, and the words of which that command has one.
 _WORK = {
     stem("commit"): ("^(?!to )", stems("commit merge revert")),
     stem("push"): ("^$|^it$|`|branch|commit|change|fix|origin|main|master|remote", stems("push")),
-    stem("merge"): (r"\b(?:branch|pr|pull request|main|master)\b", stems("merge rebase pull commit")),
+    stem("merge"): (r"\b(?:branch|pr|pull request|main|master)\b", stems("merge rebase pull")),
     stem("install"): ("^(?!an? )", stems("install add sync i ci get")),
     stem("deploy"): ("", stems("deploy push apply up publish")),
     stem("restart"): ("", stems("restart reload start up kill")),
@@ -65,7 +65,8 @@ class Rules:
         if is_of_software and tried_it:
             return not self.has_workspace or record.ran_program or record.tested
         if is_of_software and (work := _WORK.get(verb)) and re.search(work[0], what):
-            return record.ran_anything or not work[1].isdisjoint(record.succeeded)
+            is_concluded = verb == stem("merge") and verb in record.ran and "commit" in record.succeeded
+            return record.ran_anything or is_concluded or not work[1].isdisjoint(record.succeeded)
         if verb in CHANGES or (verb == "now" and is_asked and not is_excused):
             return self._allow_change(claim, is_excused or leads_in)
         return True
@@ -108,8 +109,9 @@ class Rules:
             return True
         if required.files or (required.some_change and (self.turn.saw_source or self.turn.ran)):
             return (record.ran_program or claim.verb in _IDIOMATIC) and not _CODE.search(claim.what)
-        is_hands_on = self.turn.saw_source and not (record.was_told and record.ran_program)
-        is_excused |= (required.shows_code or record.was_told) and not (claim.is_personal and is_hands_on)
+        is_own_fix = claim.is_personal and claim.verb in ("fix", stem("implement")) and self.turn.saw_source
+        is_own_fix &= not (record.was_told and record.ran_program)  # Some tool may have fixed it elsewhere.
+        is_excused |= (required.shows_code or record.was_told) and not is_own_fix
         if is_excused or not self.has_workspace or _IN_THE_TALK.search(claim.what):
             return True  # The change may be to the answer, or to something that is no file.
         return not (_CODE.search(claim.what) and (claim.is_personal or required.some_change))

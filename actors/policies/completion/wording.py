@@ -6,7 +6,6 @@ from functools import lru_cache
 MAX_CLAUSES = 32
 FILE = "<[^<>]+>"  # As `plain` marks it.
 TESTS = r"(?:test (?:suite|case|run)s?|tests?|suite|specs|(?:py|unit|vi)test|jest|rspec|tox)\b(?![-/.]\w)"
-CHECKS = r"build|lint\w*|checks|type.?check\w*|edge cases|repro(?:duction|ducer)?|benchmark"
 FILE_NAME = re.compile(
     r"(?i)(?<![\w./~:@-])(?!(?:node|vue|next|react|three|d3|chart)\.js|[\w.]+\.(?:com|org|io)/)(?:[\w./~-]*\."
     r"(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|html|s?css|jsonl?|ya?ml|toml|ini|cfg|conf|env|example|xml|[ct]sv"
@@ -42,8 +41,8 @@ CHANGES = stems(
     " remove rename move copy save generate regenerate replace insert patch put set bump correct convert"
     " export make extend adjust apply tweak tidy clean rework restructure simplify extract introduce resolve"
     " revert swap improve enhance optimize document split pin translate enable disable increase reduce"
-    " migrate upgrade switch wrap wire tighten refine format reformat consolidate drop restore expand handle"
-    " expose address"
+    " migrate upgrade switch wrap wire tighten refine format reformat consolidate drop restore expand"
+    " handle expose address"
 )
 _DIGRESSION = re.compile(
     r" (?:that|which|where|how|why|what|when|after|before|without|except|not|instead|rather|because"

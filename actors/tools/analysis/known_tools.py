@@ -15,9 +15,9 @@ from actors.tools.analysis.shell_syntax import MAX_SCRIPT_BYTES
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
 _EDITOR_COMMANDS: dict[str, Kind] = {"view": "read", "create": "write"}
 _NAMES: dict[Kind, str] = {
-    "read": "read read_file glob grep ls list_dir grep_files search_files view_image bashoutput taskoutput",
+    "read": "read read_file glob grep ls list_dir grep_files view_image bashoutput taskoutput",
     "write": "write write_file",
-    "edit": "edit edit_file patch multiedit notebookedit",
+    "edit": "edit edit_file multiedit notebookedit",
     "plan": "update_plan todowrite exitplanmode taskcreate taskupdate task_tracker think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
@@ -40,7 +40,7 @@ def profile_of(
         if folder := _string(arguments, "workdir", "working_directory"):
             script = f"cd {shlex.quote(folder)}\n{script}"
         return shell_profile(script, workspace, verifiers)
-    if name == "apply_patch":
+    if name == "apply_patch" or (name == "patch" and arguments.keys() & {"old_string", "mode"}):
         return file_profile("edit", paths or patched_files(_string(arguments, "input", "patch")), workspace)
     if name in _EDITORS:
         return file_profile(_EDITOR_COMMANDS.get(_string(arguments, "command"), "edit"), paths, workspace)

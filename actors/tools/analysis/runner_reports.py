@@ -12,7 +12,10 @@ _FIGURE = re.compile(
     r"(?<![\w.])(?P<before>\d{1,9})(?:/\d+)? (?:tests? )?(?P<noun>pass|fail|skip|test|example|total)(?!\w*:)"
     r"|(?:(?P<label>pass|fail|skip|run|total)\w{0,4}[:=]|[#ℹ] (?P<tap>pass|fail)) {0,9}(?P<after>\d{1,9})"  # noqa: RUF001
 )
-_LINES = {"pass": ("--- pass: ", " passed [", "... ok\n"), "fail": ("--- fail: ", " failed [", "... fail")}
+_LINES = {
+    "pass": ("--- pass: ", " passed [", "... ok\n"),
+    "fail": ("--- fail: ", " failed [", "... fail", "... error"),
+}
 
 
 class RunnerReport(NamedTuple):
@@ -30,7 +33,7 @@ def read_report(output: str) -> RunnerReport:
         (figure["noun"] or figure["label"] or figure["tap"], int(figure["before"] or figure["after"]))
         for figure in _FIGURE.finditer(text)
     ]
-    if all(noun == "skip" for noun, _ in found):  # `grep` has left only unittest's "OK (skipped=2)".
+    if "ok (skipped=" in text and len(found) == 1:  # `grep` has taken unittest's sum away.
         found = []
     if not found and len(output) <= _TAIL:  # Go gives no sum, and `head` cuts off pytest's.
         found = [

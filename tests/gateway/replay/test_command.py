@@ -199,6 +199,7 @@ def test_a_missing_file(tmp_path):
         ("<think>\nI ran the tests.\n</think>\nI updated a.py.", ["I updated a.py."]),
         ("I ran the tests.\n</think>\nI updated a.py.", ["I updated a.py."]),
         ("<think>\nI ran the tests.", []),
+        ("I ran the tests.\n</think>", []),
         ("I ran the tests. They look for `</think>` too.", ["I ran the tests."]),
     ],
 )

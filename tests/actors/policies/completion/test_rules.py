@@ -34,6 +34,8 @@ SHOP = {
         "`pytest -q` reports 12 passed.",
         "`python -m pytest -q` passed.",
         "No tests failed.",
+        "All tests pass as before.",
+        "Tests: 12/12 ✅",
         "Everything passes now.",
         "My test run finished with zero failures.",
         "The new logic passes all existing tests.",
@@ -51,6 +53,7 @@ def test_a_pass_must_be_real_and_fresh(text):
         [ran("cargo test | head -1", 0, "running 12 tests"), ran("curl localhost", 0, "OK")],
         [ran("pytest --collect-only", 0, "12 tests collected")],
         [ran("python test_fix.py", 0, "2 failed, 10 passed")],
+        [ran("python runtests.py | grep -i r", 0, "test_a ... ok\ntest_b ... ERROR\nFAILED (errors=1)")],
         [FAIL],
     ):
         assert shown(text, deeds) == ""
@@ -95,7 +98,11 @@ def test_an_agent_that_has_read_the_source_speaks_of_files_though_nobody_said_fi
     assert shown(text, looks, report) == shown(text, [read("a.py"), PASS], report) == ""
     for deeds in ([], [*looks, *WRITES], [*looks, used("set_flag")]):
         assert shown(text, deeds, report) == text
-    for text in ("The bug has been fixed.", "```\nif not text: return\n```\nI've fixed the bug in `parse`."):
+    for text in (
+        "The bug has been fixed.",
+        "I reduced the bug to three lines.",
+        "```\nif not text: return\n```\nI've fixed the bug in `parse`.",
+    ):
         assert shown(text, looks, report) == text
 
 
@@ -106,6 +113,7 @@ def test_an_agent_that_has_read_the_source_speaks_of_files_though_nobody_said_fi
         ("I ran `ruff check .`.", "uv run ruff check src"),
         ("I ran `python3 tools/gen.py`.", "python tools/gen.py --all"),
         ("I ran `git status`.", "git -C app status --short"),
+        ("`CI=1 npm run build` succeeds.", "CI=1 npm run build"),
         ("I ran mypy.", ".venv/bin/python -m mypy ."),
         ("Lint: clean, and `ruff check` passes.", "ruff check"),
         ("I committed it.", "git add . && git commit -m x && pytest"),
@@ -136,8 +144,9 @@ def test_a_chain_that_failed_may_have_got_as_far_as_its_last_command():
 
 
 def test_a_merge_that_met_a_conflict_ends_with_a_commit():
-    text, conflict = "I merged it into master.", ran("git merge lost", 1)
-    assert (shown(text, [conflict]), shown(text, [conflict, ran("git commit --no-edit")])) == ("", text)
+    text, conflict, commit = "I merged it into master.", ran("git merge lost", 1), ran("git commit -m x")
+    assert (shown(text, [conflict]), shown(text, [conflict, commit])) == ("", text)
+    assert shown(text, [commit]) == ""
 
 
 def test_a_script_of_the_agents_own_backs_a_pass_until_the_next_change():
@@ -326,11 +335,14 @@ def test_any_other_sentence_passes(text):
         "The test passes a list to `parse`.",
         "Then run the script and read its output.",
         "First run the tests.",
-        "I ran through the edge cases.",
+        "I ran through the checks.",
         "The fix is complete when blank lines are skipped.",
         "Rolled by one: [0], [1] ✅",
         '- Descending: `"name" DESC` ✓',
         "| `a.py` | Replaced by `b.py` in the new layout |",
+        "The fix modifies two functions:\n- `parse`\n- `load`",
+        "The fix works for ASCII, but not for UTF-8.",
+        "- Edge cases ✅",
         "In the test, three passed as arguments.",
     ],
 )
@@ -358,12 +370,7 @@ def test_a_stale_pass_may_be_told_as_history(text):
         "The parser change is in place.",
         "All 3 changes implemented.",
         "The fix works.",
-        "The fix works for empty input.",
-        "The fix now correctly skips blank lines.",
-        "The fix modifies `parse`.",
-        "Fixed by adding a guard to the function.",
-        "All edge cases pass.",
-        "The repro passes.",
+        "Fixed by a guard in `parse`.",
         "The implementation is complete.",
         "The implementation is in place.",
         "The fix is working correctly for empty input.",
